@@ -1,0 +1,58 @@
+// Heap memory and arenas.
+#include "base/memory.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SMALLEST_CHUNK = 4096, LARGEST_CHUNK = 1 << 20 };
+
+struct arena_chunk {
+  struct arena_chunk *previous;
+  max_align_t data[];
+};
+
+void *mem_alloc(size_t bytes) { return calloc(1, bytes ? bytes : 1); }
+
+void *mem_aligned(size_t alignment, size_t bytes) {
+  void *block = NULL;
+  return posix_memalign(&block, alignment, bytes ? bytes : 1) == 0 ? block : NULL;
+}
+
+void *mem_resize(void *block, size_t bytes) { return realloc(block, bytes ? bytes : 1); }
+
+char *mem_string(const char *string) {
+  size_t bytes = strlen(string) + 1;
+  char *copy = mem_alloc(bytes);
+  return copy ? memcpy(copy, string, bytes) : NULL;
+}
+
+void mem_free(void *block) { free(block); }
+
+void *arena_alloc(arena *memory, size_t bytes) {
+  if (bytes > SIZE_MAX / 2) return NULL;
+  size_t unit = alignof(max_align_t);
+  bytes = bytes ? (bytes + unit - 1) / unit * unit : unit;
+  if (bytes > memory->left) {
+    size_t size = memory->total < SMALLEST_CHUNK ? SMALLEST_CHUNK : memory->total;
+    if (size > LARGEST_CHUNK) size = LARGEST_CHUNK;
+    if (size < bytes) size = bytes;
+    struct arena_chunk *chunk = mem_alloc(sizeof *chunk + size);
+    if (!chunk) return NULL;
+    chunk->previous = memory->chunks;
+    *memory = (arena){chunk, (char *)chunk->data, size, memory->total + size};
+  }
+  void *block = memory->next;
+  memory->next += bytes;
+  memory->left -= bytes;
+  return block;
+}
+
+void arena_free(arena *memory) {
+  for (struct arena_chunk *chunk = memory->chunks, *previous; chunk; chunk = previous) {
+    previous = chunk->previous;
+    mem_free(chunk);
+  }
+  *memory = (arena){0};
+}

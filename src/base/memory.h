@@ -1,0 +1,30 @@
+// Heap memory and arenas. Every allocation of the library goes through mem_alloc or mem_aligned.
+#ifndef HONE_BASE_MEMORY_H
+#define HONE_BASE_MEMORY_H
+
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+// Zeroed memory, or NULL.
+void *mem_alloc(size_t bytes);
+// Uninitialised memory at a multiple of `alignment`, a power of two, or NULL.
+void *mem_aligned(size_t alignment, size_t bytes);
+// A larger or smaller block with the same start, or NULL with the old block intact.
+void *mem_resize(void *block, size_t bytes);
+char *mem_string(const char *string);
+void mem_free(void *block);
+
+// Many small allocations that are freed together. A zeroed arena is empty.
+typedef struct arena {
+  struct arena_chunk *chunks;
+  char *next;
+  size_t left;
+  size_t total;
+} arena;
+
+// Zeroed memory aligned for any type, or NULL.
+void *arena_alloc(arena *memory, size_t bytes);
+void arena_free(arena *memory);
+
+#endif

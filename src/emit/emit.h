@@ -1,0 +1,24 @@
+// Turns lowered kernels into the source of one module for a device's compiler.
+#ifndef HONE_EMIT_EMIT_H
+#define HONE_EMIT_EMIT_H
+
+#include "ir/kernel.h"
+
+typedef enum emit_language {
+  EMIT_C,       // GNU C with vector types, for the cpu device; kernels have blocks of one thread
+  EMIT_PLAIN_C, // the same entry points in portable C11, for ahead-of-time builds
+  EMIT_CUDA,
+  EMIT_OPENCL,
+} emit_language;
+
+typedef struct emit_options {
+  emit_language language;
+  bool exact;       // no fused multiply-add; correctly rounded division and square root
+  int vector_bytes; // EMIT_C: the width of the machine's vectors
+  bool vector_math; // EMIT_C: glibc's libmvec is there
+  bool ptx;         // EMIT_OPENCL: NVIDIA's compiler, whose inline PTX gives SHUFFLE, BALLOT and FENCE
+} emit_options;
+
+const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options);
+
+#endif

@@ -1,0 +1,208 @@
+// The IR: structured SSA. A function is a region; a region has parameters, nodes in order, and values that it yields.
+// A node may use any value defined before it in its own or an enclosing region.
+//
+// A value is a scalar, an array or a reference. Arrays are immutable and hold scalars: an array of structs is one
+// array a field. References are a kernel's mutable memory. The sizes of both are i64 values, defined before them.
+//
+// Nothing checks its own operands: the CHECKs before a node make it safe, and a failed CHECK ends the program.
+//
+//   node        operands                    regions                                    results
+//   CONST                                                                              attr.word
+//   IF          condition                   then, else: () -> values                   values
+//   FOR         from, to, step, starts      (i, carried) -> go on?, next               last values
+//   WHILE       starts                      (carried) -> go on?, next                  last values
+//   CHECK       condition, at most 4 integers for the `{}` in attr.text; attr.kind is an ir_check_kind
+//   PRINT       scalars and arrays for the `{}` in attr.text, one line; `{{` is a brace in both
+//   EMPTY       sizes                                                                  an uninitialised array
+//   LITERAL     elements                                                               an array of rank 1
+//   RESHAPE     array, sizes                                                           the same elements
+//   INDEX       array, indices                                                         an element
+//   UPDATE      array, indices, element                                                the changed array
+//
+// The parallel nodes start with attr.rank sizes, their index space. Region 0 takes one i64 index an axis.
+//   TABULATE    sizes                       -> scalars or arrays (of outer sizes)      an array for each
+//   PUT         sizes, array, starts        -> element for array[starts + indices]     the changed array
+//   REDUCE      sizes, neutrals             -> terms, more scalars; op                 totals, arrays of the more
+//   SCAN        size, neutrals              -> terms; op                               inclusive prefixes
+//   FILTER      size                        -> keep?, elements                         count, arrays
+//   HISTOGRAM   sizes, bins                 -> i64 key, skipped outside 0..bins        i64 counts
+//   SCATTER     size, arrays                -> i64 place, elements; op or none         the changed arrays
+//   SORT        size                        -> key                                     the keys, stably, NaN last
+//   ARGSORT     size                        -> key                                     their i64 indices
+// An `op` region is (left scalars, right scalars) -> scalars. SCATTER applies it in index order.
+//
+//   LAUNCH      grid xyz, block xyz, arrays (thread xyz, block xyz, references) -> ()  the changed arrays
+//               attr.text is the kernel's name. Its region reads outer scalars and arrays like any other.
+//   COUNTERS    an array of IR_COUNTER_COUNT u32 zeros for a LAUNCH that leaves them zero; it costs no launch
+//   SHARED      constant sizes                                                         a block's reference
+//   LOAD        reference, indices                                                     an element
+//   STORE       reference, indices, element
+//   ATOMIC      reference, indices, [expected,] element; attr.kind is an ir_atomic_kind  the old element
+//   BARRIER     waits for the block, and orders its shared and global memory
+//   FENCE       orders this thread's global accesses for the whole device
+//   SHUFFLE     scalar, i32 lane; all 32 lanes of a subgroup reach it together         that lane's scalar
+//   BALLOT      bool; likewise                                                         a u32, one bit a lane
+//   GUARD                                   () -> scalars                              passed?, scalars or zeros
+//               On a GPU a failed CHECK in it is recorded and the thread goes on after it, to meet its barriers.
+//   RAW         scalars and arrays; attr.text is an expression in the device's language, and attr.names what it
+//               calls each operand                                                     a scalar
+//
+// Only in a lowered kernel (see kernel.h):
+//   LOCAL       constant size                                                          a thread's reference
+//   VOTE        bool; a BARRIER too                                                    true in any thread of the block?
+//   EXIT        ends the thread; with barriers ahead, all of the block's threads take it together
+#ifndef HONE_IR_IR_H
+#define HONE_IR_IR_H
+
+#include "ir/scalar.h"
+
+enum { IR_MAX_RANK = 4, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 16 };
+#define IR_SIZE_LIMIT ((int64_t)1 << 48) // sizes and element counts are below this
+
+typedef struct ir_node ir_node;
+typedef struct ir_region ir_region;
+
+enum ir_value_flags {
+  IR_REFERENCE = 1,
+  IR_READ_ONLY = 2, // a lowered kernel's buffer that it never writes
+  IR_MAY_ALIAS = 4, // a lowered kernel's buffer that may be the same memory as another with this flag
+};
+
+typedef struct ir_value {
+  int id; // dense in its function
+  ir_type type;
+  int rank;
+  unsigned flags;
+  struct ir_value *sizes[IR_MAX_RANK];
+  ir_node *node; // NULL for a parameter
+  ir_region *region;
+  int index;        // among the node's results or the region's parameters
+  const char *name; // the user's name for a parameter or reference, for messages only; may be NULL
+} ir_value;
+
+typedef LIST(ir_value *) ir_values;
+
+typedef enum ir_check_kind {
+  IR_CHECK_BOUNDS,
+  IR_CHECK_DIVISION,
+  IR_CHECK_SIZE, // mismatched, negative, too large or empty, and a loop's step
+  IR_CHECK_REQUIRES,
+  IR_CHECK_ASSERT,  // never dropped
+  IR_CHECK_BARRIER, // not all of a block's threads reach a barrier
+  IR_CHECK_SCRATCH, // asks the runtime for more scratch memory
+} ir_check_kind;
+
+typedef enum ir_atomic_kind {
+  IR_ATOMIC_ADD,
+  IR_ATOMIC_MIN,
+  IR_ATOMIC_MAX,
+  IR_ATOMIC_EXCHANGE,
+  IR_ATOMIC_CAS, // compares bits
+} ir_atomic_kind;
+
+enum ir_node_flags {
+  IR_COMMUTES = 1, // REDUCE: op is commutative, so that terms may be taken in any order
+  IR_UNROLL = 2,   // FOR: unroll it fully once its bounds are constants
+  // FOR with step 1 that always goes on, and whose turns are independent, so that they may run in SIMD lanes. If it
+  // carries values, region 1 is a commutative op, each turn yields op(carried, something), and the starts are neutral.
+  IR_LANES = 4,
+  IR_FRESH = 8,    // LOAD, STORE: reaches the device's memory, past any cache of the block (volatile)
+  IR_LIBRARY = 16, // LAUNCH, FOR, WHILE: written in std/internal, not by the user
+  IR_MAP = 32,     // LAUNCH: it writes element k of its results only after it has read element k of anything
+};
+
+typedef struct ir_attr {
+  ir_word word;
+  int kind, rank;
+  unsigned flags;
+  const char *text;
+  const char *const *names;
+} ir_attr;
+
+struct ir_node {
+  ir_op op;
+  int id; // dense in its function
+  position at;
+  ir_attr attr;
+  ir_values args, results;
+  ir_region *regions[2];
+  ir_region *parent;
+  ir_node *next;
+  ir_node *same_hash; // the builder's table of pure nodes
+};
+
+struct ir_region {
+  ir_values params, yields;
+  ir_node *first, *last;
+  ir_node *owner;    // NULL for the function's body, and while the region is being built
+  ir_region *parent; // NULL for the function's body
+  int depth;
+  bool repeats; // it may run many times for each run of its parent
+  bool open;
+};
+
+typedef struct ir_function {
+  ir_region *body;
+  int value_count, node_count;
+} ir_function;
+
+#define IR_EACH_NODE(node, region) for (ir_node * (node) = (region)->first; (node); (node) = (node)->next)
+
+static inline ir_value *ir_arg(const ir_node *node, int index) { return node->args.items[index]; }
+static inline ir_value *ir_result(const ir_node *node, int index) { return node->results.items[index]; }
+static inline bool ir_is(const ir_value *value, ir_op op) { return value->node && value->node->op == op; }
+static inline bool ir_is_const(const ir_value *value) { return ir_is(value, IR_CONST); }
+static inline ir_word ir_const_word(const ir_value *value) { return value->node->attr.word; }
+// Whether it is this integer or bool constant.
+static inline bool ir_equals(const ir_value *value, int64_t constant) {
+  return ir_is_const(value) && !ir_is_float(value->type) && ir_const_word(value).i == constant;
+}
+static inline bool ir_is_array(const ir_value *value) { return value->rank > 0 && !(value->flags & IR_REFERENCE); }
+static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= IR_ARGSORT; }
+
+// A view of `count` values; pushing to it copies them first.
+static inline ir_values ir_view(ir_value *const *items, int count) { return (ir_values){(ir_value **)items, count, 0}; }
+static inline ir_values ir_slice(ir_values values, int from, int to) {
+  return from < to ? ir_view(values.items + from, to - from) : (ir_values){0};
+}
+static inline ir_values ir_rest(ir_values values, int from) { return ir_slice(values, from, values.count); }
+static inline ir_values ir_sizes(const ir_value *array) { return ir_view(array->sizes, array->rank); }
+static inline ir_values ir_space(const ir_node *node) { return ir_slice(node->args, 0, node->attr.rank); }
+// A loop's starts, the parameters that carry them, and their next values.
+static inline ir_values ir_starts(const ir_node *loop) { return ir_rest(loop->args, loop->op == IR_FOR ? 3 : 0); }
+static inline ir_values ir_carried(const ir_node *loop) {
+  return ir_rest(loop->regions[0]->params, loop->op == IR_FOR);
+}
+static inline ir_values ir_nexts(const ir_node *loop) { return ir_rest(loop->regions[0]->yields, 1); }
+// IR_VALUES(a, b) is a view that lasts as long as the enclosing block.
+#define IR_VALUES(...) ir_view((ir_value *[]){__VA_ARGS__}, sizeof((ir_value *[]){__VA_ARGS__}) / sizeof(ir_value *))
+#define IR_NONE ((ir_values){0})
+
+bool ir_same_values(ir_values a, ir_values b);
+// Whether `inner` is `outer` or lies within it.
+bool ir_within(const ir_region *inner, const ir_region *outer);
+// Whether the region, at any depth, has a node for which `test` holds. The region may be NULL.
+bool ir_contains(const ir_region *region, bool (*test)(const ir_node *));
+// The same for a node and its regions.
+bool ir_node_contains(const ir_node *node, bool (*test)(const ir_node *));
+// The values from outside that the node's regions use, with their sizes, each once, without constants.
+ir_values ir_captures(job *j, const ir_node *node);
+
+// Writes a CHECK's message into `why`, as a run-time error at `at`, and returns false.
+bool ir_report(failure *why, position at, const char *message, const ir_type *types, const ir_word *values);
+
+// One operand of a PRINT: `elements` in the type's memory layout, one of them at rank 0.
+typedef struct ir_printed {
+  ir_type type;
+  int rank;
+  int64_t sizes[IR_MAX_RANK];
+  const void *elements;
+} ir_printed;
+// A PRINT's line, without its end.
+void ir_format_print(text *out, const char *format, const ir_printed *values);
+
+void ir_print(text *out, const ir_function *function);
+// Fails the job, as an internal error, if the function breaks a rule of this page.
+void ir_verify(job *j, const ir_function *function);
+
+#endif

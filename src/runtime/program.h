@@ -1,0 +1,41 @@
+// Compiles an IR function for a device and runs it there.
+#ifndef HONE_RUNTIME_PROGRAM_H
+#define HONE_RUNTIME_PROGRAM_H
+
+#include "emit/emit.h"
+#include "ir/ir.h"
+#include "runtime/engine.h"
+
+// Runs programs on an engine, and holds the record of their run-time errors. It has no lock of its own.
+typedef struct machine machine;
+typedef struct program program;
+
+// An argument or result. An array owns a share of `buffer`. A scalar is in `word`, or, in a result whose `buffer` is
+// set, still on the device, as that buffer's one element; pass it on as an array of the constant size 1.
+typedef struct datum {
+  ir_word word;
+  buffer *buffer;
+  int64_t sizes[IR_MAX_RANK]; // set in results only: an argument's sizes are arguments or constants
+} datum;
+
+machine *machine_new(engine *e, failure *why);
+void machine_free(machine *m);
+// Waits for the device, and reports the first run-time error since the last call. After one, whatever was computed
+// since that call is garbage. Call it before trusting what you read.
+bool machine_sync(machine *m, failure *why);
+// Whether kernels that can fail have been launched since then.
+bool machine_may_have_failed(const machine *m);
+// How many errors have been found in kernels, by machine_sync or inside a later program_run.
+uint64_t machine_failures(const machine *m);
+
+// `function` is copied. The source files of its positions, and the machine, must outlive the program.
+program *program_compile(machine *m, const ir_function *function, bool exact, failure *why);
+void program_free(program *p);
+// Takes a datum for each parameter and consumes them, also when it fails; gives one for each result. Kernels may still
+// be running when it returns. A buffer is changed in place only if the argument was its sole owner.
+bool program_run(program *p, datum *args, datum *results, failure *why);
+
+// The source of the function's kernels, as a typical device of that language would get it. Needs no device.
+const char *program_source(job *j, const ir_function *function, emit_language language, bool exact);
+
+#endif
