@@ -13,6 +13,7 @@ typedef struct device_info {
   char name[32];         // as the user names it: "cuda:0"
   char description[128]; // the hardware
   char identity[256];    // all that affects built code: compiler or driver, version, architecture
+  int ordinal;           // the N of the name
   bool is_gpu;
   bool host_memory; // memory handles are host pointers, and every call has finished when it returns
   bool has_f64, has_atomics64, has_exact_division;
@@ -40,5 +41,70 @@ typedef struct device_arg {
 // What the cpu device calls: blocks `first` to `last` (exclusive, x fastest) of `grid`. `args` has one word an
 // argument, the status buffer first.
 typedef void device_cpu_entry(const uint64_t *args, int64_t first, int64_t last, const int64_t *grid);
+
+// When the device met a piece of work, in nanoseconds of clock_now.
+typedef struct device_times {
+  int64_t queued, submit, start, end;
+} device_times;
+
+// A module's built code, as it is stored; `bytes` is from mem_alloc.
+typedef struct device_binary {
+  void *bytes;
+  size_t size;
+} device_binary;
+
+typedef struct device_module device_module;
+typedef struct device_timer device_timer;
+typedef struct device_graph device_graph;
+
+// The start of each back end's own record.
+typedef struct device {
+  const struct device_calls *calls;
+  device_info info;
+  bool caller_only; // cpu: launches use no other thread
+} device;
+
+// Calls that return bool or a pointer set `why` when they fail. Transfers are of at least one byte.
+typedef struct device_calls {
+  void (*close)(device *d);
+  // Fails with FAILURE_MEMORY when the device is full.
+  device_memory (*alloc)(device *d, uint64_t bytes, failure *why);
+  // Queued work may still use the memory.
+  void (*free)(device *d, device_memory memory);
+  bool (*write)(device *d, device_memory to, uint64_t offset, const void *from, uint64_t bytes, failure *why);
+  bool (*read)(device *d, device_memory from, uint64_t offset, void *to, uint64_t bytes, failure *why);
+  bool (*copy)(device *d, device_memory to, uint64_t to_offset, device_memory from, uint64_t from_offset,
+               uint64_t bytes, failure *why);
+  bool (*wait)(device *d, failure *why);
+
+  // Compiles and loads a module. It leaves `binary` empty if it has none to store.
+  device_module *(*build)(device *d, const char *source, bool exact, device_binary *binary, failure *why);
+  device_module *(*load)(device *d, const device_binary *binary, bool exact, failure *why);
+  // The kernel lasts as long as its module.
+  device_kernel *(*find)(device *d, device_module *module, const char *symbol, failure *why);
+  void (*unload)(device *d, device_module *module);
+  bool (*launch)(device *d, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
+                 const device_arg *args, int count, failure *why);
+
+  // Timing, absent with `host_memory`. A timer covers the work queued between its start and its stop.
+  device_timer *(*start_timer)(device *d, failure *why);
+  void (*stop_timer)(device *d, device_timer *timer);
+  // After a wait: overwrites those of `times` that the device knows, unless it is NULL, and frees the timer.
+  void (*finish_timer)(device *d, device_timer *timer, device_times *times);
+
+  // Graphs, absent on most devices. Launches and copies between the start and the end of a capture do not run.
+  bool (*start_capture)(device *d, failure *why);
+  device_graph *(*end_capture)(device *d, failure *why);
+  bool (*replay)(device *d, device_graph *graph, failure *why);
+  void (*free_graph)(device *d, device_graph *graph);
+} device_calls;
+
+// `name` is `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`.
+device *device_open(const char *name, failure *why);
+
+// Gets each device, with `missing` NULL; and each kind that has none, with only the `kind` and `name` of `info` set and
+// the reason in `missing`.
+typedef void device_visitor(void *data, const device_info *info, const char *missing);
+void device_list(device_visitor *visit, void *data);
 
 #endif

@@ -70,4 +70,23 @@ bool engine_build(engine *e, const char *source, bool exact, const char *label, 
 bool engine_launch(engine *e, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                    const device_arg *args, int count, const engine_label *label, failure *why);
 
+// Makes the cpu device run launches on the calling thread alone, with no lock, allocation or system call.
+void engine_use_caller_only(engine *e, bool caller_only);
+// Refuses allocations that would take the pool past `bytes` of device memory; 0 lifts the limit. HONE_MEMORY_LIMIT sets
+// it at the open.
+void engine_limit_memory(engine *e, uint64_t bytes);
+// The bytes of pool buffers that have an owner.
+uint64_t engine_memory_in_use(const engine *e);
+
+// Writes, copies and launches that can be run again and again; on CUDA, as one graph.
+typedef struct recording recording;
+
+// Until engine_end_recording, writes, copies and launches are stored and not run, and a read or wait is refused.
+// Buffers that lose their last owner meanwhile belong to the recording; the caller keeps the others that it uses alive.
+bool engine_start_recording(engine *e, failure *why);
+// Ends the recording, also when it fails.
+recording *engine_end_recording(engine *e, failure *why);
+bool engine_replay(engine *e, const recording *r, failure *why);
+void engine_free_recording(engine *e, recording *r); // accepts NULL
+
 #endif
