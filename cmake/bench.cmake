@@ -1,0 +1,12 @@
+# build/bench from the C files in bench/, and build/bench_NAME from those in each folder bench/NAME/.
+file(GLOB sources CONFIGURE_DEPENDS bench/*.c bench/*/*.c)
+foreach(path IN LISTS sources)
+  cmake_path(GET path PARENT_PATH folder)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${folder})
+  string(REPLACE "/" "_" name ${name})
+  if(NOT TARGET ${name})
+    add_executable(${name})
+    target_link_libraries(${name} PRIVATE hone_core)
+  endif()
+  target_sources(${name} PRIVATE ${path})
+endforeach()

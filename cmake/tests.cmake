@@ -1,0 +1,68 @@
+# A CTest entry for each tests/*_test.c and tests/*_test.py, and those that the files in cmake/tests/ add.
+if(NOT (CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY))
+  message(FATAL_ERROR "The tests need cmocka: install libcmocka-dev, or give its prefix as -DCMOCKA_ROOT=DIR")
+endif()
+set(HONE_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep compiled kernels between runs")
+find_program(HONE_PYTHON python3 DOC "The Python that runs tests; it needs NumPy")
+
+# hone_add_test(NAME COMMAND...) runs from the repository's root, with the build folder in $HONE_BUILD. The exit
+# status 77 means that it was skipped.
+function(hone_add_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set(environment
+      HONE_BUILD=${PROJECT_BINARY_DIR}
+      HONE_CACHE=${HONE_TEST_CACHE}/hone
+      POCL_CACHE_DIR=${HONE_TEST_CACHE}/pocl
+      PYTHONDONTWRITEBYTECODE=1
+      LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
+      ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0
+      UBSAN_OPTIONS=print_stacktrace=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+add_library(hone_testing INTERFACE)
+target_include_directories(hone_testing INTERFACE tests)
+target_include_directories(hone_testing SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(hone_testing INTERFACE hone_core ${CMOCKA_LIBRARY})
+
+file(GLOB support CONFIGURE_DEPENDS tests/support/*.c)
+if(support)
+  add_library(hone_test_support STATIC ${support})
+  target_link_libraries(hone_test_support PUBLIC hone_testing)
+endif()
+
+file(GLOB tests CONFIGURE_DEPENDS tests/*_test.c)
+foreach(path IN LISTS tests)
+  cmake_path(GET path STEM name)
+  set(libraries $<TARGET_NAME_IF_EXISTS:hone_test_support> hone_testing)
+  if(name MATCHES "^prove_")
+    if(NOT TARGET hone_prove)
+      hone_add_test(${name} sh -c "echo 'skipped: built without Z3' && exit 77")
+      continue()
+    endif()
+    list(PREPEND libraries hone_prove)
+  elseif(name MATCHES "^io_")
+    list(PREPEND libraries hone_io)
+  endif()
+  add_executable(${name} ${path})
+  target_link_libraries(${name} PRIVATE ${libraries})
+  hone_add_test(${name} ${name})
+  # The ThreadSanitizer build makes and runs only the tests that start threads.
+  file(STRINGS ${path} starts_threads REGEX "pthread_create")
+  if(starts_threads OR name MATCHES "thread")
+    set_tests_properties(${name} PROPERTIES LABELS threads)
+    list(APPEND thread_tests ${name})
+  endif()
+endforeach()
+add_custom_target(thread_tests DEPENDS ${thread_tests})
+
+file(GLOB tests CONFIGURE_DEPENDS tests/*_test.py)
+foreach(path IN LISTS tests)
+  cmake_path(GET path STEM name)
+  hone_add_test(${name}_py ${HONE_PYTHON} ${path})
+endforeach()
+
+file(GLOB parts CONFIGURE_DEPENDS cmake/tests/*.cmake)
+foreach(path IN LISTS parts)
+  include(${path})
+endforeach()
