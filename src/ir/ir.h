@@ -179,6 +179,8 @@ static inline ir_values ir_nexts(const ir_node *loop) { return ir_rest(loop->reg
 #define IR_NONE ((ir_values){0})
 
 bool ir_same_values(ir_values a, ir_values b);
+// The first place of `value`, or -1.
+int ir_find(ir_values values, const ir_value *value);
 // Whether `inner` is `outer` or lies within it.
 bool ir_within(const ir_region *inner, const ir_region *outer);
 // Whether the region, at any depth, has a node for which `test` holds. The region may be NULL.

@@ -22,6 +22,8 @@ struct ir_rewriter {
 ir_rewriter *ir_rewriter_new(ir_builder *into, const ir_function *from);
 // Copies the whole function into the builder's, which is new.
 ir_function *ir_rewrite(ir_rewriter *r);
+// The first half of that: only makes and binds the parameters.
+void ir_copy_params(ir_rewriter *r);
 // A copy of `from` in the job's arena, through the hook if there is one.
 ir_function *ir_transform(job *j, const ir_function *from, bool (*hook)(ir_rewriter *, const ir_node *), void *data);
 // Copies a function's body to the builder's current place, and gives its results.
@@ -40,6 +42,14 @@ ir_values ir_inline(ir_rewriter *r, const ir_region *region, ir_values args);
 // Drops the NULLs of dead yields, and binds `values` to the live ones of `old`.
 ir_values ir_compact(job *j, ir_values values);
 void ir_bind_live(ir_rewriter *r, ir_values old, ir_values values);
+// Those of `members` whose counterpart among a node's `results` is live.
+ir_values ir_live_members(ir_rewriter *r, ir_values results, ir_values members);
+// Inlines a node's op on its live members, the left ones and then the right ones.
+ir_values ir_inline_operator(ir_rewriter *r, const ir_node *node, ir_values args);
+// The number of turns for a FOR's from, to and step, or -1 if it is not a constant.
+int64_t ir_trip_count(ir_values bounds);
+// Copies a FOR as that many copies of its body.
+void ir_unroll(ir_rewriter *r, const ir_node *loop, int64_t trips);
 
 // Whether the node itself must run though nothing uses it: a print, an assert, a store, a barrier.
 bool ir_has_effect(const ir_node *node);
