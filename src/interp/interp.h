@@ -4,6 +4,9 @@
 // one moving up unchanged; the neutral is the result for no terms and takes no other part. Element i of a SCAN is
 // op(element i - k, that tree over terms i - k + 1 to i), where k is the largest power of two that divides i + 1, or
 // the tree alone if k = i + 1. This is the grouping of `--exact`.
+//
+// A LAUNCH runs its blocks in order, and a block's threads in order from one barrier to the next. Data races, divergent
+// barriers and reads of uninitialised shared memory are run-time errors; races.c says what a race is.
 #ifndef HONE_INTERP_INTERP_H
 #define HONE_INTERP_INTERP_H
 
@@ -16,13 +19,37 @@ typedef struct interp_datum {
   int64_t sizes[IR_MAX_RANK]; // set in results only
 } interp_datum;
 
+typedef enum interp_fault_kind {
+  INTERP_NO_FAULT, // the run succeeded, or failed through no fault of the program
+  INTERP_FAILED_CHECK,
+  INTERP_RACE,
+  INTERP_DIVERGENCE,
+  INTERP_UNINITIALISED,
+} interp_fault_kind;
+
+// What one thread did. `node` is NULL for a thread that had returned.
+typedef struct interp_event {
+  const ir_node *node;
+  int64_t block[3], thread[3];
+} interp_event;
+
+typedef struct interp_fault {
+  interp_fault_kind kind;
+  const ir_node *launch;  // NULL outside a kernel
+  interp_event events[2]; // the second is the earlier access of a race, or the thread that missed a barrier
+  int64_t element;        // the row-major place of the element that was accessed
+} interp_fault;
+
 typedef struct interp_options {
   void (*print)(void *data, const char *line);
   void *data;
+  int64_t max_block_threads, max_shared_bytes, max_array_bytes; // 0 for no limit
+  bool (*stop)(void *data);                                     // if set, it is asked now and then whether to give up
+  interp_fault *fault;                                          // if set, it describes a failure
 } interp_options;
 
 // One datum for each parameter and result. Arguments are only read. The caller frees each result's `elements` with
-// mem_free; after a failure there are none.
+// mem_free; after a failure there are none. `options` may be NULL.
 bool interp_run(const ir_function *function, const interp_datum *args, interp_datum *results,
                 const interp_options *options, failure *why);
 
