@@ -1,0 +1,101 @@
+// Writes a module: each kernel's signature and entry point around the walker's statements.
+#include "emit/link.h"
+#include "emit/walker.h"
+
+typedef struct survey {
+  bool *fresh; // by a buffer's id
+  bool talks;  // threads may pass values through buffers
+  bool votes;
+  LIST(const ir_node *) shared;
+} survey;
+
+static void survey_region(job *j, survey *s, const ir_region *region) {
+  if (!region) return;
+  IR_EACH_NODE(node, region) {
+    ir_op op = node->op;
+    if (op == IR_ATOMIC || ((op == IR_LOAD || op == IR_STORE) && (node->attr.flags & IR_FRESH)))
+      s->fresh[ir_arg(node, 0)->id] = true;
+    if (op == IR_SHARED) PUSH(j, s->shared, node);
+    s->votes |= op == IR_VOTE;
+    s->talks |= op == IR_BARRIER || op == IR_VOTE || op == IR_FENCE || op == IR_SHUFFLE || op == IR_BALLOT;
+    survey_region(j, s, node->regions[0]);
+    survey_region(j, s, node->regions[1]);
+  }
+}
+
+static const char *parameter(walker *w, const survey *s, const ir_value *value) {
+  const char *type = emit_stored_type(value->type);
+  if (!(value->flags & IR_REFERENCE)) return job_format(w->job, "const %s v%d", type, value->id);
+  // A compiler may keep what an unaliased pointer reaches in registers, even across a barrier.
+  bool read_only = value->flags & IR_READ_ONLY;
+  bool unaliased = !(value->flags & IR_MAY_ALIAS) && !s->fresh[value->id] && (read_only || !s->talks);
+  return job_format(w->job, "%s%s%s *%s v%d", w->dialect->global, read_only ? "const " : "", type,
+                    unaliased ? w->dialect->unaliased : "", value->id);
+}
+
+static void emit_signature(walker *w, const survey *s, const ir_kernel *kernel) {
+  const dialect *d = w->dialect;
+  const int64_t *block = kernel->block;
+  text head = {.job = w->job};
+  text_add(&head, d->kernel);
+  int threads = (int)(block[0] * block[1] * block[2]);
+  // Without a bound the compiler may use so many registers that a large block cannot start.
+  if (d->thread_bound) text_printf(&head, d->thread_bound, threads ? threads : 1024);
+  if (d->block_shape && threads) text_printf(&head, d->block_shape, (int)block[0], (int)block[1], (int)block[2]);
+  text_printf(&head, " %s%s(%si64 *status%s", kernel->symbol, d->host ? "_block" : "", d->global,
+              d->host ? ", const i64 *block" : "");
+  ir_values params = kernel->function->body->params;
+  for (int i = IR_ID_COUNT; i < params.count; i++) text_printf(&head, ", %s", parameter(w, s, params.items[i]));
+  emit_line(w, "%s) {", text_string(&head));
+}
+
+static void emit_host_entry(walker *w, const ir_kernel *kernel) {
+  ir_values params = ir_rest(kernel->function->body->params, IR_ID_COUNT);
+  text args = {.job = w->job};
+  for (int i = 0; i < params.count; i++) {
+    const ir_value *param = params.items[i];
+    if (param->flags & IR_REFERENCE)
+      text_printf(&args, ", ADDRESS(args[%d])", i + 1);
+    else
+      text_printf(&args, ", argument_%s(args[%d])", emit_stored_type(param->type), i + 1);
+  }
+  emit_line(w, "void %s(const u64 *args, i64 first, i64 last, const i64 *grid) {", kernel->symbol);
+  emit_line(w, "EACH_BLOCK(block, first, last, grid)");
+  emit_line(w, "if (!%s_block(ADDRESS(args[0]), block%s)) return;", kernel->symbol, text_string(&args));
+  emit_line(w, "}");
+}
+
+static void emit_kernel(walker *w, const ir_kernel *kernel) {
+  const dialect *d = w->dialect;
+  const ir_region *body = kernel->function->body;
+  survey s = {.fresh = NEW_ARRAY(w->job, bool, kernel->function->value_count)};
+  survey_region(w->job, &s, body);
+  w->function = kernel->function;
+  text_add(w->out, "\n");
+  emit_signature(w, &s, kernel);
+  for (int i = 0; i < s.shared.count; i++) {
+    const ir_value *array = ir_result(s.shared.items[i], 0);
+    // Whole words, since an atomic on a small element works on the word around it.
+    int64_t per_word = ir_type_size(array->type) < 4 ? 4 / ir_type_size(array->type) : 1;
+    int64_t count = (ir_const_word(ir_arg(s.shared.items[i], 0)).i + per_word - 1) / per_word * per_word;
+    emit_line(w, "%s%s v%d[%lld]%s;", d->shared, emit_stored_type(array->type), array->id,
+              (long long)(count ? count : per_word), d->aligned);
+  }
+  if (s.votes && d->vote_state) emit_line(w, "%s", d->vote_state);
+  for (int i = 0; i < IR_ID_COUNT; i++) {
+    const ir_value *id = body->params.items[i];
+    const char *type = ir_type_name(id->type);
+    emit_line(w, "const %s v%d = (%s)%s;", type, id->id, type, i < 3 && kernel->block[i] == 1 ? "0" : d->ids[i]);
+  }
+  emit_region(w, body);
+  if (d->host) emit_line(w, "return 1;");
+  emit_line(w, "}");
+  if (d->host) emit_host_entry(w, kernel);
+}
+
+const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options) {
+  text out = {.job = j};
+  walker w = {.job = j, .options = options, .dialect = &emit_dialects[options->language], .out = &out};
+  for (int i = 0; i < count; i++) emit_kernel(&w, &kernels[i]);
+  return emit_link(j, w.dialect->preludes, options, text_string(&out));
+}

@@ -1,0 +1,24 @@
+// Adds to a module's kernels the helpers that they name, from the templates in src/emit/prelude.
+//
+// A prelude is a list of sections, each after a line such as
+//
+//   //@ OP=min|max T=float if exact
+//
+// which offers min_f32, max_f32, min_f64 and max_f64: one pattern for each word of the name. A pattern lists words,
+// types or classes of types, and may bind the word to a placeholder. The first section that matches is copied with its
+// placeholders replaced, also as words within names, after the helpers that it names in turn. Sections called `start`
+// open every module.
+//
+// The last word is a type. Binding it to T also binds U and I (unsigned and signed, of its size), W (unsigned, and safe
+// from promotion), HALF and TWICE (its kind at other sizes), BITS, LOWEST, HIGHEST and SUFFIX (libm's `f`). Binding it
+// to V matches a vector such as f32x8, and binds T and the rest for its element, LANES, BYTES, UV, IV, HALFV, TWICEV,
+// M (the type of a mask), and AV for a vector of the type bound to A.
+#ifndef HONE_EMIT_LINK_H
+#define HONE_EMIT_LINK_H
+
+#include "emit/emit.h"
+
+// `preludes` are paths in order of preference, and end in NULL.
+const char *emit_link(job *j, const char *const *preludes, const emit_options *options, const char *kernels);
+
+#endif

@@ -1,0 +1,94 @@
+// CUDA for NVRTC, without headers. link.h explains the form.
+
+//@ start
+#pragma nv_diag_suppress 177, 550
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+#define HELPER static __device__ __forceinline__
+#define RARE HELPER
+#define UNLIKELY(x) __builtin_expect(x, 0)
+#define LIBM(name, suffix) name##suffix
+#define IN_global
+#define IN_shared
+
+//@ V=number
+struct __attribute__((aligned(LANES * sizeof(T) < 16 ? LANES * sizeof(T) : 16))) V {
+  T at[LANES];
+};
+
+//@ OP=min|max f32
+HELPER f32 OP_f32(f32 a, f32 b) {
+#if __CUDA_ARCH__ >= 800
+  asm("OP.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  if (a != a || b != b) return a + b;
+  asm("OP.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#endif
+}
+
+//@ cast f32 i32
+HELPER i32 cast_f32_i32(f32 x) {
+  i32 result;
+  asm("cvt.rzi.s32.f32 %0, %1;" : "=r"(result) : "f"(x));
+  return result;
+}
+
+//@ cast f32 u32
+HELPER u32 cast_f32_u32(f32 x) {
+  u32 result;
+  asm("cvt.rzi.u32.f32 %0, %1;" : "=r"(result) : "f"(x));
+  return result;
+}
+
+//@ cast f32 T=i8|i16|u8|u16
+#define cast_f32_T(x) ((T)min_i32(max_i32(cast_f32_i32(x), LOWEST), HIGHEST))
+
+//@ rsqrt T=float if fast
+#define rsqrt_T LIBM(rsqrt, SUFFIX)
+
+//@ popcount u32
+#define popcount_u32(a) ((u32)__popc(a))
+
+//@ popcount u64
+#define popcount_u64(a) ((u64)__popcll(a))
+
+//@ clz u32
+#define clz_u32(a) ((u32)__clz((i32)(a)))
+
+//@ clz u64
+#define clz_u64(a) ((u64)__clzll((i64)(a)))
+
+//@ SPACE=global|shared cas T=u32|u64
+#define SPACE_cas_T(place, expected, x) atomicCAS(place, (T)(expected), (T)(x))
+
+//@ SPACE=global|shared add T=i32|u32|i64|u64
+#define SPACE_add_T(place, x) ((T)atomicAdd((U *)(place), (U)(x)))
+
+//@ SPACE=global|shared add T=float if fast
+// The hardware flushes a subnormal f32 here.
+#define SPACE_add_T atomicAdd
+
+//@ SPACE=global|shared min T=i32|u32|i64|u64
+#define SPACE_min_T atomicMin
+
+//@ SPACE=global|shared max T=i32|u32|i64|u64
+#define SPACE_max_T atomicMax
+
+//@ SPACE=global|shared exchange T=i32|u32|i64|u64|float
+#define SPACE_exchange_T(place, x) bitcast_U_T(atomicExch((U *)(place), bitcast_T_U(x)))
+
+//@ shuffle u32
+#define shuffle_u32(x, lane) __shfl_sync(0xffffffffu, x, lane)
+
+//@ ballot u32
+#define ballot_u32(x) __ballot_sync(0xffffffffu, x)

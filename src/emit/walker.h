@@ -1,0 +1,58 @@
+// What the parts of the emitter share: the table that describes a language, and the walker that writes statements.
+#ifndef HONE_EMIT_WALKER_H
+#define HONE_EMIT_WALKER_H
+
+#include "emit/emit.h"
+
+typedef struct dialect {
+  const char *preludes[5];
+  bool host;                     // blocks have one thread, and an entry point runs a range of them
+  const char *kernel;            // what precedes a kernel's name
+  const char *thread_bound;      // a format for the number of threads in a block
+  const char *block_shape;       // a format for its three sizes
+  const char *global, *shared;   // what precedes a pointer to a buffer, and a block's array
+  const char *shared_pointer;    // what precedes a pointer into such an array
+  const char *aligned;           // follows an array that wide accesses may reach
+  const char *unaliased;         // `restrict`
+  const char *ids[IR_ID_COUNT];  // thread xyz, block xyz
+  const char *barrier, *fence;   // statements
+  const char *vote, *vote_state; // a format for an expression, and what it needs at the top of the kernel
+  const char *unroll;            // precedes a loop to unroll
+  const char *members[4];        // of the types of wide accesses; NULL if there are none
+} dialect;
+
+extern const dialect emit_dialects[];
+
+typedef struct walker {
+  job *job;
+  const emit_options *options;
+  const dialect *dialect;
+  const ir_function *function;
+  text *out;
+  int depth;
+  const ir_node *guard; // the nearest one that a failed check leaves
+} walker;
+
+// Writes an indented line; one that ends in `{` or starts with `}` changes the depth.
+void emit_line(walker *w, const char *format, ...) PRINTF_LIKE(2, 3);
+
+const char *emit_constant(walker *w, ir_type type, ir_word word);
+// A variable's name or a constant.
+const char *emit_name(walker *w, const ir_value *value);
+const char *emit_stored_type(ir_type type);
+// The operator between the operands, if C's has this scalar operation's meaning.
+const char *emit_infix(const walker *w, ir_op op, ir_type operand);
+// The prelude's helper for a scalar operation, without the last word, which is a type.
+const char *emit_helper(walker *w, const ir_node *node);
+// The call that makes an ATOMIC, given its index and operands.
+const char *emit_atomic(walker *w, const ir_node *node, const char *const *operands);
+// Records a failed CHECK with these values, and leaves.
+void emit_failure(walker *w, const ir_node *check, const char *const *values);
+// Open and close a FOR's loop, with its index as a scalar.
+void emit_open_count(walker *w, const ir_node *loop);
+void emit_close_count(walker *w, const ir_node *loop);
+
+void emit_node(walker *w, const ir_node *node);
+void emit_region(walker *w, const ir_region *region);
+
+#endif
