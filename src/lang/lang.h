@@ -21,6 +21,10 @@ typedef struct lang_type {
 bool lang_same_type(const lang_type *a, const lang_type *b);
 int lang_leaf_count(const lang_type *type);
 const char *lang_type_text(job *j, const lang_type *type);
+// A copy that shares nothing with the original, names included.
+const lang_type *lang_copy_type(job *j, const lang_type *type);
+// It is static.
+const lang_type *lang_scalar_type(ir_type scalar);
 
 // A value's leaves are its scalars and its arrays of scalars, depth first; an array of structs has one a field.
 typedef struct lang_value {
@@ -36,6 +40,9 @@ typedef struct lang_module lang_module;
 const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer);
 const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer);
 
+// The struct of this name that the module sees; NULL if there is none, or if it holds a function.
+const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name);
+
 // Something to call: a function's name (built-in ones too), or a lambda. `module` may be NULL.
 typedef struct lang_callee lang_callee;
 const lang_callee *lang_parse_callee(job *j, const lang_module *module, const char *source);
@@ -44,6 +51,35 @@ int lang_param_count(const lang_callee *callee);
 const char *lang_param_name(const lang_callee *callee, int index);
 // NULL if the parameter has no declared type, or a generic or function one.
 const lang_type *lang_param_type(job *j, const lang_callee *callee, int index);
+
+// What a parameter's type says of one size: a name, or else a constant (a literal or a `const`), or else, for `_` and
+// other expressions, -1.
+typedef struct lang_size {
+  const char *name;
+  int64_t constant;
+} lang_size;
+// The parameter's declared type is an array with this axis.
+lang_size lang_param_size(job *j, const lang_callee *callee, int index, int axis);
+
+// The module's own `fn`s, in the order of the source.
+int lang_function_count(const lang_module *module);
+const lang_callee *lang_function(job *j, const lang_module *module, int index);
+// A `fn` that the module declares, imports or has from an outer one; else NULL.
+const lang_callee *lang_find_function(job *j, const lang_module *module, const char *name);
+// NULL for a lambda.
+const char *lang_callee_name(const lang_callee *callee);
+position lang_callee_position(const lang_callee *callee);
+// What it `implements`, or NULL.
+const lang_callee *lang_spec(job *j, const lang_callee *callee);
+// Whether lang_param_type knows every parameter's type.
+bool lang_is_concrete(job *j, const lang_callee *callee);
+// Whether this is the CHECK of the callee's own `requires`, and not that of a function that it calls.
+bool lang_is_own_requires(const lang_callee *callee, const ir_node *node);
+
+// Adds the parameters of a concrete callee to the builder's function, and gives one value for each, for lang_apply.
+// Each size name and each `_` is one i64 parameter, before the first array that has it, and a constant size is a
+// constant. All have their `name` set, and their `index` tells their place. Sizes are taken to be valid.
+lang_value *lang_declare_params(ir_builder *b, const lang_callee *callee);
 
 // Inlines the call at the builder's place, with the CHECKs of its arguments' sizes.
 lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value *args, int count);
