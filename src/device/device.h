@@ -29,6 +29,8 @@ typedef struct device_info {
 typedef void *device_memory; // a pointer or a driver's handle
 typedef struct device_kernel device_kernel;
 
+enum { DEVICE_MOST_ARGUMENTS = 1024 };
+
 // A kernel argument: a scalar in the low `size` bytes of `bits`, or a buffer with `size` 0.
 typedef struct device_arg {
   union {

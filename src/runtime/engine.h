@@ -17,6 +17,7 @@ typedef struct buffer {
   position holder;         // where a caller last shared it, for the report of a forced copy
   void (*release)(void *); // for a caller's memory: called with `release_data` instead of a return to the pool
   void *release_data;
+  bool pooled;         // false for a caller's memory, which has no slack after it
   struct buffer *next; // the pool's
 } buffer;
 

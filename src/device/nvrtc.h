@@ -1,0 +1,14 @@
+// NVIDIA's run-time compiler, loaded when it is first needed. It works without a GPU.
+#ifndef HONE_DEVICE_NVRTC_H
+#define HONE_DEVICE_NVRTC_H
+
+#include "device/device.h"
+
+// Loads the newest NVRTC whose code a driver for CUDA `newest_major` can run; 0 takes any. The first call decides.
+// Gives its version, as in 13000 for 13.0, or 0.
+int nvrtc_version(int newest_major, failure *why);
+
+// Compiles for an architecture such as 90, to a CUBIN, or to PTX if this NVRTC is older than the architecture.
+bool nvrtc_compile(const char *source, int architecture, bool exact, device_binary *binary, failure *why);
+
+#endif
