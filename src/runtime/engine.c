@@ -104,7 +104,8 @@ bool label_copy(arena *memory, const engine_label *from, engine_label *to) {
   *to = from ? *from : (engine_label){0};
   to->name = string_copy(memory, to->name);
   to->sources = string_copy(memory, to->sources);
-  return to->name && to->sources;
+  to->lines = string_copy(memory, to->lines);
+  return to->name && to->sources && to->lines;
 }
 
 static bool holds(const buffer *b, uint64_t offset, uint64_t bytes, failure *why) {

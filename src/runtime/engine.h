@@ -37,6 +37,7 @@ typedef struct engine_label {
   const char *name;    // the user's function
   const char *sources; // `file:line` of what was fused into it, separated by `;`
   uint64_t work_items, bytes;
+  const char *lines; // the text at each of `sources`, separated by newlines
 } engine_label;
 
 // `name` is `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`; NULL is HONE_DEVICE, else `auto`.

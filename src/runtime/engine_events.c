@@ -14,6 +14,7 @@ static engine_event host_event(engine_event_kind kind, const engine_label *label
   engine_event event = {kind, *label, .device = {start, start, start, end}, .host_start = start, .host_end = end};
   if (!event.label.name) event.label.name = "";
   if (!event.label.sources) event.label.sources = "";
+  if (!event.label.lines) event.label.lines = "";
   return event;
 }
 
