@@ -47,6 +47,10 @@
 //   RAW         scalars and arrays; attr.text is an expression in the device's language, and attr.names what it
 //               calls each operand                                                     a scalar
 //
+// Only in a LAUNCH of one thread that the optimiser made, which has no other use of the reference:
+//   TAKE        reference                                                              its contents, as an array
+//   GIVE        reference, array of its sizes; it becomes the contents
+//
 // Only in a lowered kernel (see kernel.h):
 //   LOCAL       constant size                                                          a thread's reference
 //   VOTE        bool; a BARRIER too                                                    true in any thread of the block?

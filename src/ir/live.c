@@ -17,6 +17,7 @@ bool ir_has_effect(const ir_node *node) {
   case IR_CHECK: return node->attr.kind >= IR_CHECK_ASSERT;
   case IR_PRINT:
   case IR_STORE:
+  case IR_GIVE:
   case IR_ATOMIC:
   case IR_BARRIER:
   case IR_FENCE:

@@ -126,6 +126,8 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(LAUNCH, "launch")                                                                                                  \
   X(COUNTERS, "counters")                                                                                              \
   X(SHARED, "shared")                                                                                                  \
+  X(TAKE, "take")                                                                                                      \
+  X(GIVE, "give")                                                                                                      \
   X(LOCAL, "local")                                                                                                    \
   X(LOAD, "load")                                                                                                      \
   X(STORE, "store")                                                                                                    \

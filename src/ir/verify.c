@@ -78,9 +78,7 @@ static void verify_types(const verifier *v, const ir_node *node) {
     require_alike(v, ir_nexts(node), ir_carried(node));
     require_alike(v, node->results, ir_carried(node));
     break;
-  case IR_CHECK:
-    require(v, ir_arg(node, 0)->type == IR_BOOL && node->args.count <= 1 + IR_CHECK_VALUES, "the operands are wrong");
-    break;
+  case IR_CHECK: require(v, ir_arg(node, 0)->type == IR_BOOL, "the condition is not a bool"); break;
   case IR_REDUCE:
   case IR_SCAN: {
     ir_values neutrals = ir_rest(node->args, node->attr.rank);

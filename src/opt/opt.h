@@ -1,0 +1,30 @@
+// The optimiser: from a function of whole-array operations to a host program and its kernels.
+#ifndef HONE_OPT_OPT_H
+#define HONE_OPT_OPT_H
+
+#include "ir/library.h"
+
+// What the optimiser knows of a device.
+typedef struct opt_target {
+  bool gpu;       // many small threads and memory of its own; else a few tasks that share the host's
+  bool subgroups; // SHUFFLE, BALLOT and FENCE exist, and blocks start in order and then make progress
+  bool exact;
+  int workers; // threads, or multiprocessors
+} opt_target;
+
+enum { OPT_CONSTANT_COUNT = 4 };
+// The constants that std/internal needs for this target.
+void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]);
+
+// The host program: a function with the same parameters and results, and no parallel node outside its LAUNCHes. Outside
+// them it has scalar operations, IF, FOR, WHILE, CHECK, PRINT, EMPTY, LITERAL, RESHAPE, INDEX, UPDATE and COUNTERS. On
+// a GPU a scalar result may have become an array of one element. opt/lower.h makes the kernels.
+ir_function *optimise(job *j, const ir_function *function, const opt_target *target, ir_library *library);
+
+// The same function as one LAUNCH of one thread, after the scalar operations and CHECKs that give its results' sizes;
+// a result whose size depends on more than that is refused. Scalar results become arrays of one element. If
+// `in_place` is not NULL it gives, for each result, the array parameter whose memory is to hold it, or -1. The
+// LAUNCH's arrays are the results, in order. Give the outcome to `optimise`.
+ir_function *opt_serialise(job *j, const ir_function *function, const int *in_place);
+
+#endif

@@ -1,0 +1,90 @@
+// Costs and traits of nodes and regions.
+#include "opt/traits.h"
+
+#include "ir/rewrite.h"
+
+static int64_t turns_of(const ir_node *node) {
+  int64_t turns = node->op == IR_FOR ? ir_trip_count(node->args) : -1;
+  if (ir_is_parallel(node->op)) turns = constant_count(ir_space(node));
+  return turns < 0 ? LOOP_TURNS : turns < MOST_COST ? turns : MOST_COST;
+}
+
+int64_t region_cost(const ir_region *region) {
+  int64_t cost = 0;
+  if (!region) return 0;
+  IR_EACH_NODE(node, region) {
+    int64_t inner = region_cost(node->regions[0]) + region_cost(node->regions[1]);
+    if (is_loop(node))
+      cost += turns_of(node) * (inner + 1);
+    else
+      cost += inner + (ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : node->regions[0] ? 1 : LOAD_COST);
+    if (cost >= MOST_COST) return MOST_COST;
+  }
+  return cost;
+}
+
+bool is_check(const ir_node *node) { return node->op == IR_CHECK; }
+bool is_loop(const ir_node *node) { return node->op == IR_FOR || node->op == IR_WHILE || ir_is_parallel(node->op); }
+bool is_launch(const ir_node *node) { return node->op == IR_LAUNCH; }
+bool waits_for_block(const ir_node *node) { return node->op == IR_BARRIER || node->op == IR_VOTE; }
+
+bool makes_array(const ir_node *node) {
+  for (int i = 0; i < node->results.count; i++)
+    if (ir_is_array(ir_result(node, i))) return true;
+  return false;
+}
+
+bool is_pinned(const ir_node *node) {
+  return ir_has_effect(node) || node->op == IR_LOAD || node->op == IR_SHUFFLE || node->op == IR_BALLOT;
+}
+
+int count_nodes(const ir_region *region) {
+  int count = 0;
+  if (!region) return 0;
+  IR_EACH_NODE(node, region) count += 1 + count_nodes(node->regions[0]) + count_nodes(node->regions[1]);
+  return count;
+}
+
+bool runs_on_device(const ir_region *region) {
+  for (; region->owner; region = region->parent)
+    if (is_launch(region->owner) || ir_is_parallel(region->owner->op)) return true;
+  return false;
+}
+
+bool has_float(ir_values values) {
+  for (int i = 0; i < values.count; i++)
+    if (ir_is_float(values.items[i]->type)) return true;
+  return false;
+}
+
+bool yields_arrays(const ir_node *node) {
+  for (int i = 0; i < node->regions[0]->yields.count; i++)
+    if (node->regions[0]->yields.items[i]->rank) return true;
+  return false;
+}
+
+int64_t constant_count(ir_values sizes) {
+  int64_t count = 1;
+  for (int i = 0; i < sizes.count; i++)
+    if (!ir_is_const(sizes.items[i]) || __builtin_mul_overflow(count, ir_const_word(sizes.items[i]).i, &count))
+      return -1;
+  return count < 0 ? -1 : count;
+}
+
+ir_op plain_operator(const ir_region *op, int index) {
+  const ir_node *node = op->yields.items[index]->node;
+  if (!node || !ir_is_scalar_op(node->op) || node->args.count != 2) return IR_OP_COUNT;
+  bool takes_both = ir_find(node->args, op->params.items[index]) >= 0 &&
+                    ir_find(node->args, op->params.items[op->yields.count + index]) >= 0;
+  return takes_both ? node->op : IR_OP_COUNT;
+}
+
+bool commutes(const ir_node *reduce) {
+  if (reduce->attr.flags & IR_COMMUTES) return true;
+  for (int i = 0; i < reduce->regions[1]->yields.count; i++) {
+    ir_op op = plain_operator(reduce->regions[1], i);
+    if (op != IR_ADD && op != IR_MUL && op != IR_MIN && op != IR_MAX && op != IR_AND && op != IR_OR && op != IR_XOR)
+      return false;
+  }
+  return true;
+}

@@ -1,0 +1,32 @@
+// What a piece of IR costs and does, as several passes ask it.
+#ifndef HONE_OPT_TRAITS_H
+#define HONE_OPT_TRAITS_H
+
+#include "ir/ir.h"
+
+// Costs count simple operations. A loop counts as LOOP_TURNS turns unless its length is a constant.
+enum { LOAD_COST = 4, LOOP_TURNS = 256, MOST_COST = 1 << 24 };
+int64_t region_cost(const ir_region *region);
+
+// Tests for ir_contains.
+bool is_check(const ir_node *node);
+bool is_loop(const ir_node *node); // parallel nodes too
+bool is_launch(const ir_node *node);
+bool makes_array(const ir_node *node);
+bool waits_for_block(const ir_node *node);
+// It has an effect or reads a reference, so it can be neither moved nor repeated.
+bool is_pinned(const ir_node *node);
+
+int count_nodes(const ir_region *region);
+// Whether the region lies inside a LAUNCH or a parallel node.
+bool runs_on_device(const ir_region *region);
+bool has_float(ir_values values);
+bool yields_arrays(const ir_node *node);
+// The product of constant sizes, or -1.
+int64_t constant_count(ir_values sizes);
+// The scalar operation that member `index` of an `op` region applies to its own two operands, or IR_OP_COUNT.
+ir_op plain_operator(const ir_region *op, int index);
+// Whether a REDUCE may take its terms in any order.
+bool commutes(const ir_node *reduce);
+
+#endif

@@ -1,0 +1,32 @@
+// Where each value is used, and whether a use is its last: what updating in place rests on.
+#ifndef HONE_OPT_USES_H
+#define HONE_OPT_USES_H
+
+#include "ir/ir.h"
+
+typedef struct use {
+  const ir_node *node; // NULL for a yield
+  const ir_region *region;
+  int place;
+} use;
+
+typedef LIST(use) use_list;
+
+// Places count live nodes and yields in the order in which they are written.
+typedef struct uses {
+  use_list *of;     // by value, in order; none for constants, and none as another value's size
+  int *start, *end; // by node: its own place, and the last place inside it
+  bool *live_node;
+} uses;
+
+uses *find_uses(job *j, const ir_function *function);
+
+// Whether the value may still be needed once the node has finished.
+bool used_after(const uses *u, const ir_value *value, const ir_node *node);
+bool used_inside(const uses *u, const ir_value *value, const ir_node *node);
+// Whether the node may take over its operand number `index`: nothing else can read that value any more.
+bool can_consume(const uses *u, const ir_node *node, int index);
+// Whether the use may write into the array or pass it on to something that does.
+bool is_consuming(const use *site, const ir_value *array);
+
+#endif
