@@ -1,0 +1,156 @@
+// Turns the words of a command line or a test into arguments: JSON, files and random arrays.
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/progress.h"
+#include "io/formats.h"
+#include "io/json.h"
+
+typedef struct argument {
+  invocation *call;
+  const char *word;
+  const char *name;      // for messages
+  const hone_type *type; // or NULL
+  int place;
+  hone_value value;
+} argument;
+
+static bool holds_records(const hone_type *type) {
+  return type && (type->kind == HONE_ARRAY ? type->element : type)->kind != HONE_SCALAR;
+}
+
+static io_wish wish_for(const hone_type *type) {
+  return type ? (io_wish){true, type->dtype, type->rank} : (io_wish){.rank = IO_ANY_RANK};
+}
+
+// The output function of SplitMix64.
+static uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+  return bits ^ bits >> 31;
+}
+
+static void fill_randomly(io_array *array, uint64_t seed) {
+  int unused_bits = array->type == HONE_BOOL ? 63 : 64 - 8 * (int)hone_dtype_size(array->type);
+  uint64_t state = scramble(seed + 1);
+  for (int64_t i = 0, count = io_count(array); i < count; i++) {
+    uint64_t bits = scramble(state += 0x9e3779b97f4a7c15U);
+    if (array->type == HONE_F32)
+      ((float *)array->data)[i] = (float)(bits >> 40) * 0x1p-24F;
+    else if (array->type == HONE_F64)
+      ((double *)array->data)[i] = (double)(bits >> 11) * 0x1p-53;
+    else
+      io_set(array, i, (io_number){.magnitude = bits >> (unused_bits + io_type_is_signed(array->type))});
+  }
+}
+
+// random = "random:" type ["[" size {"," size} "]"]
+static io_array random_array(job *j, const argument *a, text *notes) {
+  const char *at = strchr(a->word, ':') + 1;
+  size_t length = strcspn(at, "[");
+  io_array shape = {0};
+  bool valid = io_type_named(job_string(j, at, length), &shape.type);
+  for (at += length; valid && *at == (shape.rank ? ',' : '[');) {
+    char *end = NULL;
+    long long size = strtoll(at + 1, &end, 10);
+    valid = end > at + 1 && shape.rank < HONE_MAX_RANK;
+    if (valid) shape.sizes[shape.rank++] = size;
+    at = end;
+  }
+  if (!valid || strcmp(at, shape.rank ? "]" : "") != 0)
+    REFUSE(j, "%s: write a scalar type and up to %d sizes, as in random:f32[1000,1000]", a->word, HONE_MAX_RANK);
+  if (a->type && (holds_records(a->type) || a->type->rank != shape.rank))
+    REFUSE(j, "%s: %s does not fit the type %s", a->name, a->word, a->type->name);
+  io_array array = io_new(j, a->word, shape.type, shape.rank, shape.sizes);
+  fill_randomly(&array, (uint64_t)a->place);
+  return a->type ? io_convert(j, a->word, array, a->type->dtype, notes) : array;
+}
+
+static bool exists(const char *path) { return access(path, F_OK) == 0; }
+
+// Splits `table.csv:a,b` into its path, which it gives, and its columns.
+static const char *split_columns(job *j, const char *word, const char **columns) {
+  if (strcmp(word, "-") == 0) return "/dev/stdin";
+  if (exists(word)) return word;
+  for (const char *colon = strchr(word, ':'); colon; colon = strchr(colon + 1, ':')) {
+    const char *path = job_string(j, word, (size_t)(colon - word));
+    bool is_input = strcmp(path, "-") == 0;
+    if (!is_input && !exists(path) && !io_format_of(path)) continue;
+    *columns = colon + 1;
+    return is_input ? "/dev/stdin" : path;
+  }
+  return word;
+}
+
+static io_value read_file(job *j, const argument *a, text *notes) {
+  io_request request = {.wish = wish_for(a->type), .notes = notes};
+  const char *path = split_columns(j, a->word, &request.columns);
+  if (!exists(path) && !io_format_of(path))
+    REFUSE(j, "%s: `%.200s` is neither JSON nor a file that exists", a->name, a->word);
+  progress_show("reading", path);
+  if (holds_records(a->type)) return io_load_records(j, path, a->type, &request);
+  io_value value = {.array = io_load(j, path, &request)};
+  if (!a->call->sample_rate) a->call->sample_rate = request.sample_rate;
+  return value;
+}
+
+static void read_argument(job *j, void *data) {
+  argument *a = data;
+  text notes = {.job = j};
+  io_value value = {0};
+  if (strncmp(a->word, "random:", strlen("random:")) == 0)
+    value.array = random_array(j, a, &notes);
+  else if (io_json_is_scalar(a->word) || ((a->word[0] == '[' || a->word[0] == '{') && !exists(a->word)))
+    value = io_json_value(j, a->name, io_json_parse(j, a->name, a->word), a->type);
+  else
+    value = read_file(j, a, &notes);
+  cli_print_notes(&notes);
+  a->value = cli_upload(j, a->call, &value, a->type);
+}
+
+static _Noreturn void refuse_count(job *j, const char *callee, const hone_signature *signature, int count) {
+  text list = {.job = j};
+  for (int i = 0; i < signature->count; i++) {
+    const hone_parameter *p = &signature->parameters[i];
+    text_printf(&list, "%s%s%s%s%s", i ? ", " : " (", p->name, p->type ? ": " : "", p->type ? p->type->name : "",
+                i == signature->count - 1 ? ")" : "");
+  }
+  REFUSE(j, "`%.200s` takes %d argument%s%s, but got %d", callee, signature->count, signature->count == 1 ? "" : "s",
+         text_string(&list), count);
+}
+
+// A JSON number as a literal of the language, or NULL if the word is none or would be spelled differently.
+static const char *as_literal(const char *word) {
+  if (!io_json_is_scalar(word)) return NULL;
+  if (strcmp(word, "NaN") == 0) return "nan";
+  if (strchr(word, 'I')) return word[0] == '-' ? "-inf" : "inf";
+  const char *point = strchr(word, '.');
+  return point && (point == word || point[-1] == '-' || !strchr("0123456789", point[1]) || !point[1]) ? NULL : word;
+}
+
+application cli_arguments(job *j, invocation *call, const char *callee, int count, const char *const *words) {
+  const hone_signature *signature = hone_get_signature(call->ctx, callee);
+  cli_require(j, call, signature != NULL);
+  if (signature->count >= 0 && signature->count != count) refuse_count(j, callee, signature, count);
+  // A number for a generic parameter goes into a lambda around the call, to take the type of the other arguments.
+  bool is_name = !strstr(callee, "=>");
+  text parameters = {.job = j}, passed = {.job = j};
+  application result = {callee, 0, NEW_ARRAY(j, hone_value, count)};
+  for (int i = 0; i < count; i++) {
+    const hone_parameter *p = signature->count >= 0 ? &signature->parameters[i] : NULL;
+    argument a = {.call = call, .word = words[i], .type = p ? p->type : NULL, .place = i};
+    const char *literal = is_name && !a.type && count > 1 ? as_literal(a.word) : NULL;
+    const char *own_name = job_format(j, "argument_%d", i + 1);
+    text_printf(&passed, "%s%s", i ? ", " : "", literal ? literal : own_name);
+    if (literal) continue;
+    text_printf(&parameters, "%s%s", result.count ? ", " : "", own_name);
+    a.name = p && p->name ? job_format(j, "argument `%s`", p->name) : job_format(j, "argument %d", i + 1);
+    if (!cli_try(j->why, read_argument, &a)) job_stop(j);
+    result.values[result.count++] = a.value;
+  }
+  if (result.count < count)
+    result.source = job_format(j, "(%s) => %s(%s)", text_string(&parameters), callee, text_string(&passed));
+  return result;
+}

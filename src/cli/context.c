@@ -1,0 +1,63 @@
+// Opens a context for a command, loads its program and reports what goes wrong.
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/progress.h"
+
+int cli_report(const failure *why) {
+  fflush(stdout);
+  progress_message(why->line ? "" : "hone: error: ", why->text, FAILURE_TEXT);
+  return why->kind == FAILURE_REFUSED ? EXIT_REFUSED : EXIT_FAILED;
+}
+
+void cli_print_notes(text *notes) {
+  for (const char *line = text_string(notes), *end; (end = strchr(line, '\n')); line = end + 1)
+    progress_message("hone: note: ", line, (int)(end - line));
+  *notes = (text){.job = notes->job};
+}
+
+bool cli_try(failure *why, void (*work)(job *, void *), void *data) {
+  arena memory = {0};
+  bool succeeded = job_run(&memory, why, work, data);
+  arena_free(&memory);
+  return succeeded;
+}
+
+void cli_require(job *j, const invocation *call, bool succeeded) {
+  if (succeeded) return;
+  static const failure_kind kinds[] = {
+      [HONE_OK] = FAILURE_INTERNAL,           [HONE_ERROR_RUN] = FAILURE_RUN,
+      [HONE_ERROR_REFUSED] = FAILURE_REFUSED, [HONE_ERROR_MEMORY] = FAILURE_MEMORY,
+      [HONE_ERROR_DEVICE] = FAILURE_DEVICE,   [HONE_ERROR_INTERNAL] = FAILURE_INTERNAL,
+  };
+  const char *message = hone_error(call->ctx);
+  if (!message) job_fail(j, FAILURE_INTERNAL, (position){0}, "a call failed without a message");
+  fail(j->why, kinds[hone_error_status()], "%s", message);
+  j->why->line = hone_error_line();
+  job_stop(j);
+}
+
+static void show_print(void *unused, const char *message) {
+  (void)unused;
+  progress_message("", message, (int)strlen(message));
+}
+
+void cli_open(job *j, invocation *call, const char *device) {
+  hone_close(call->ctx);
+  call->ctx = hone_open(device);
+  // Asking for a device that is not there is a wrong call.
+  const char *message = hone_error(call->ctx);
+  if (message) REFUSE(j, "%s", message);
+  cli_require(j, call, hone_on_print(call->ctx, show_print, NULL) == 0);
+  if (call->options[OPTION_EXACT]) cli_require(j, call, hone_set_exact(call->ctx, true) == 0);
+}
+
+const char *cli_load_entry(job *j, invocation *call, int *used) {
+  const char *path = call->words.items[0], *next = call->words.count > 1 ? call->words.items[1] : NULL;
+  cli_require(j, call, hone_load_file(call->ctx, path) == 0);
+  *used = next && hone_has_function(call->ctx, next) ? 2 : 1;
+  if (*used == 2) return next;
+  if (hone_has_function(call->ctx, "main")) return "main";
+  if (next) REFUSE(j, "%s has no function `%.60s`, and no `main`", path, next);
+  REFUSE(j, "%s has no function `main`; name the function after the file", path);
+}

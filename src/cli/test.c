@@ -1,0 +1,135 @@
+// `hone test`: finds the expectations in files' comments, and counts those that are met.
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/expectation.h"
+#include "cli/progress.h"
+#include "io/formats.h"
+
+enum { LARGEST_SOURCE = 1 << 26 };
+
+static void expect_refusal(job *j, void *data) {
+  const expectation *e = data;
+  char *end = NULL;
+  long line = e->count == 1 ? strtol(e->words[0], &end, 10) : 0;
+  if (line <= 0 || *end) MALFORMED(j, e, "write `// error: LINE`, with the number of the line that is refused");
+  if (hone_load_file(e->call->ctx, e->at.file->path) == 0) UNMET(j, e, "the file was accepted");
+  const char *message = hone_error(e->call->ctx);
+  if (hone_error_status() != HONE_ERROR_REFUSED || hone_error_line() != line)
+    UNMET(j, e, "expected a refusal at line %ld, but got: %.1200s", line, message);
+}
+
+static const struct expectation_kind {
+  const char *label;
+  void (*run)(job *, void *);
+  const char *missing; // without `run`, why it is skipped
+} kinds[] = {
+    {"test:", expect_result, NULL},
+    {"error:", expect_refusal, NULL},
+    {"check:", NULL, "this build has no prover: install libz3-dev and build Hone again"},
+    {"synth:", NULL, "this version fills no holes"},
+};
+
+typedef LIST(expectation) expectations;
+
+static void read_comment(job *j, expectation e, const char *comment, expectations *found) {
+  comment += strspn(comment, " \t");
+  for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    if (strncmp(comment, kinds[i].label, strlen(kinds[i].label)) == 0) e.kind = &kinds[i];
+  if (!e.kind) return;
+  LIST(const char *) words = {0};
+  char *rest = job_string(j, comment, strcspn(comment, "\n")) + strlen(e.kind->label);
+  for (const char *word; (word = strsep(&rest, " \t"));)
+    if (*word) PUSH(j, words, word);
+  e.count = words.count;
+  e.words = words.items;
+  PUSH(j, *found, e);
+}
+
+static expectations find_expectations(job *j, invocation *call, const char *path) {
+  io_content content = io_decode_text(j, io_read_file(j, path, LARGEST_SOURCE));
+  source_file *file = NEW(j, source_file);
+  *file = (source_file){path, content.bytes, content.length};
+  expectations found = {0};
+  int line = 1;
+  bool in_block = false;
+  for (const char *at = file->text, *start = at; *at; at++) {
+    if (*at == '\n') {
+      line++;
+      start = at + 1;
+    } else if (strncmp(at, in_block ? "*/" : "/*", 2) == 0) {
+      in_block = !in_block;
+      at++;
+    } else if (!in_block && strncmp(at, "//", 2) == 0) {
+      read_comment(j, (expectation){call, {file, NULL, line, (int)(at - start) + 1}, NULL, 0, NULL}, at + 2, &found);
+      at += strcspn(at, "\n") - 1;
+    }
+  }
+  return found;
+}
+
+typedef struct suite {
+  invocation *call;
+  const char *path;
+  int passed, failed, skipped, status;
+} suite;
+
+static void count_failure(suite *s, const failure *why) {
+  int status = cli_report(why);
+  if (status > s->status) s->status = status;
+  s->failed++;
+}
+
+static void test_file(job *j, void *data) {
+  suite *s = data;
+  expectations all = find_expectations(j, s->call, s->path);
+  bool must_load = true;
+  for (int i = 0; i < all.count; i++) must_load &= all.items[i].kind->run != expect_refusal;
+  if (must_load) cli_require(j, s->call, hone_load_file(s->call->ctx, s->path) == 0);
+  text notes = {.job = j};
+  if (!all.count) text_printf(&notes, "%s has no expectations, such as `// test: ENTRY ARG -> VALUE`\n", s->path);
+  for (int i = 0; i < all.count; i++) {
+    expectation *e = &all.items[i];
+    failure why = {0};
+    progress_show("testing", job_format(j, "%s:%d", s->path, e->at.line));
+    if (!e->kind->run) {
+      text_printf(&notes, "%s:%d: skipped: %s\n", s->path, e->at.line, e->kind->missing);
+      s->skipped++;
+    } else if (cli_try(&why, e->kind->run, e)) {
+      s->passed++;
+    } else {
+      count_failure(s, &why);
+    }
+  }
+  cli_print_notes(&notes);
+}
+
+static int test(job *j, invocation *call) {
+  suite s = {.call = call};
+  for (int i = 0; i < call->words.count; i++) {
+    // A context for each file, so that none sees another's declarations.
+    cli_open(j, call, call->options[OPTION_DEVICE]);
+    s.path = call->words.items[i];
+    failure why = {0};
+    if (!cli_try(&why, test_file, &s)) count_failure(&s, &why);
+  }
+  progress_end();
+  printf("%d passed, %d failed%s\n", s.passed, s.failed, s.skipped ? job_format(j, ", %d skipped", s.skipped) : "");
+  return s.status;
+}
+
+const command test_command = {
+    .name = "test",
+    .usage = "FILE... [--device D] [--exact]",
+    .summary = "Run the expectations in files' comments",
+    .details = "  // test: ENTRY ARG... -> VALUE...      equal; values are JSON without spaces\n"
+               "  // test: ENTRY ARG... ~> VALUE...      within 1e-5, relative or absolute\n"
+               "  // test: ENTRY ARG... -> error WORD    a run-time error whose message has WORD\n"
+               "  // check: ENTRY PROPERTY VERDICT       what `hone check` finds\n"
+               "  // error: LINE                         the file is refused, at that line\n",
+    .options = ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT),
+    .least_words = 1,
+    .most_words = INT_MAX,
+    .run = test,
+};

@@ -1,0 +1,72 @@
+// Arrays in host memory, as files hold them, and exact conversion between element types.
+#ifndef HONE_IO_ARRAY_H
+#define HONE_IO_ARRAY_H
+
+#include <stdint.h>
+
+#include "base/text.h"
+#include "hone.h"
+
+enum { IO_ANY_RANK = -1 };
+
+// Row-major, in a job's arena. Rank 0 is a scalar.
+typedef struct io_array {
+  hone_dtype type;
+  int rank;
+  int64_t sizes[HONE_MAX_RANK];
+  void *data;
+} io_array;
+
+// Any value. A record is a tuple or a struct, or an array of them; then each member has the record's shape.
+typedef struct io_value {
+  io_array array; // of a record, only the shape
+  bool is_record;
+  int count;
+  struct io_value *members;
+  const char *const *names; // of a struct's members
+} io_value;
+
+// What a parameter asks of the data that it is given.
+typedef struct io_wish {
+  bool typed;
+  hone_dtype type;
+  int rank; // or IO_ANY_RANK
+} io_wish;
+
+// One element of any type, without loss. A bool is the integer 0 or 1.
+typedef struct io_number {
+  bool is_float;
+  double real;
+  bool negative; // the sign and magnitude of an integer
+  uint64_t magnitude;
+} io_number;
+
+typedef enum io_fit { IO_EXACT, IO_ROUNDED, IO_UNFIT } io_fit;
+
+#define IO_REFUSE(j, ...) job_fail(j, FAILURE_REFUSED, (position){0}, __VA_ARGS__)
+
+bool io_type_is_float(hone_dtype type);
+bool io_type_is_signed(hone_dtype type);
+bool io_type_named(const char *name, hone_dtype *type);
+
+// The number of elements; refuses sizes that are negative or too large.
+int64_t io_checked_count(job *j, const char *name, int rank, const int64_t *sizes);
+int64_t io_count(const io_array *array);
+size_t io_bytes(const io_array *array);
+// Zeroed.
+io_array io_new(job *j, const char *name, hone_dtype type, int rank, const int64_t *sizes);
+// Such as `f32[2,3]`.
+const char *io_shape_text(job *j, const io_array *array);
+
+io_number io_get(const io_array *array, int64_t index);
+io_fit io_set(io_array *array, int64_t index, io_number number);
+double io_real(io_number number);
+void io_format(char out[NUMBER_TEXT], const io_array *array, int64_t index);
+// Stores a decimal number, `NaN`, `Infinity` or `-Infinity`, whose spelling the caller has checked. False if it does
+// not fit the array's type.
+bool io_set_text(io_array *array, int64_t index, const char *number);
+
+// Refuses a value that does not fit, and adds a line to `notes` if any is rounded.
+io_array io_convert(job *j, const char *name, io_array from, hone_dtype to, text *notes);
+
+#endif
