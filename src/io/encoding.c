@@ -55,7 +55,8 @@ io_content io_decode_text(job *j, io_content content) {
     content = from_utf16(j, content, true);
   else if (!is_utf8(content))
     content = from_latin1(j, content);
-  if (strlen(content.bytes) != content.length) IO_REFUSE(j, "%s: it is not a text file", content.name);
+  if (strlen(content.bytes) != content.length)
+    IO_REFUSE(j, "%s: it is not a text file, nor .npy, .png or .wav; save it in one of those forms", content.name);
   char *out = content.bytes;
   for (in = content.bytes; strncmp(in, "\xef\xbb\xbf", 3) == 0;) in += 3;
   // DOS ends a file with Ctrl-Z.

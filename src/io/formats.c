@@ -6,7 +6,7 @@
 
 #include "io/json.h"
 
-static const io_format_entry *const formats[] = {&io_npy, &io_json};
+static const io_format_entry *const formats[] = {&io_npy, &io_csv, &io_tsv, &io_txt, &io_json, &io_png, &io_wav};
 
 const io_format_entry *io_format_of(const char *path) {
   const char *ending = strrchr(path, '.');
@@ -35,16 +35,17 @@ const io_format_entry *io_require_format(job *j, const char *path) {
 }
 
 // For pipes and other files without a known ending.
-static const io_format_entry *recognise(job *j, io_content content) {
+static const io_format_entry *recognise(io_content content) {
   if (strncmp(content.bytes, "\x93NUMPY", 6) == 0) return &io_npy;
   if (content.bytes[strspn(content.bytes, " \t\r\n")] == '[') return &io_json;
-  refuse_ending(j, content.name);
+  if (strncmp(content.bytes, "\x89PNG", 4) == 0) return &io_png;
+  return strncmp(content.bytes, "RIFF", 4) == 0 ? &io_wav : &io_csv;
 }
 
 io_array io_load(job *j, const char *path, io_request *request) {
   const io_format_entry *format = io_format_of(path);
-  io_content content = io_read_file(j, path, format ? require_built(j, path, format)->limit : io_json.limit);
-  if (!format) format = require_built(j, path, recognise(j, content));
+  io_content content = io_read_file(j, path, format ? require_built(j, path, format)->limit : io_csv.limit);
+  if (!format) format = require_built(j, path, recognise(content));
   if (request->columns && !format->has_columns) IO_REFUSE(j, "%s: only a table has columns to choose from", path);
   io_array array = format->read(j, content, request);
   io_wish wish = request->wish;
