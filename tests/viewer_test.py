@@ -102,7 +102,7 @@ def tool(name: str) -> str:
 
 class Scripts(unittest.TestCase):
     def test_lint(self) -> None:
-        command = [tool("eslint"), "-f", "unix", "--no-eslintrc", "-c", "tests/viewer/eslintrc.json", "viewer"]
+        command = [tool("eslint"), "-f", "unix", "--no-eslintrc", "-c", "tests/viewer/eslintrc.json", "viewer", "bench"]
         # A Node.js that is not Debian's does not look where Debian's eslint keeps its modules.
         self.assertEqual(subprocess.call(command, cwd=ROOT, env={"NODE_PATH": "/usr/share/nodejs", **os.environ}), 0)
 

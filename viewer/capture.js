@@ -18,6 +18,7 @@
  * @property {number} end
  * @property {string} sources `file:line`, separated by `;`
  * @property {string[]} lines the text of each of `sources`, where the capture has it
+ * @property {boolean} cached whether it is a compilation whose code came from the disk
  * @property {boolean} forced whether it is a copy that sharing forced
  *
  * @typedef {object} Capture
@@ -139,6 +140,7 @@ function parseEvent(fields, line) {
     submit: Math.min(submit, start),
     sources: "",
     lines: NO_LINES,
+    cached: false,
     forced: false,
   };
 }
@@ -160,6 +162,7 @@ function applyDetail(field, line, event, capture) {
   if (device) capture.device = device;
   if (typeof detail.peak_gb_per_s === "number" && detail.peak_gb_per_s > 0) capture.peak = detail.peak_gb_per_s;
   if (typeof detail.dropped === "number") capture.dropped = detail.dropped;
+  event.cached = detail.cached === true;
   event.forced = detail.forced === true;
   if (!Array.isArray(detail.lines)) return;
   event.lines = /** @type {unknown[]} */ (detail.lines).map((text) => (typeof text === "string" ? text : ""));

@@ -191,6 +191,7 @@ function eventDetails(event, capture) {
   return [
     element("h2", "", swatch(event.category), event.label),
     ...(event.forced ? [element("p", "", "A forced copy: the array was changed while it was shared.")] : []),
+    ...(event.cached ? [element("p", "", "The code came from the cache on disk.")] : []),
     phases,
     factList([
       ["Start", formatInstant(start, 1, 1000)],
