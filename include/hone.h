@@ -356,4 +356,6 @@ inline hone_value hone_apply_at(const char *file, int line, const char *source, 
                (hone_value[]){__VA_ARGS__})
 #endif
 
+#include "hone_profile.h"
+
 #endif

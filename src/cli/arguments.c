@@ -100,12 +100,15 @@ static void read_argument(job *j, void *data) {
   argument *a = data;
   text notes = {.job = j};
   io_value value = {0};
+  int64_t start = hone_profile_clock();
   if (strncmp(a->word, "random:", strlen("random:")) == 0)
     value.array = random_array(j, a, &notes);
   else if (io_json_is_scalar(a->word) || ((a->word[0] == '[' || a->word[0] == '{') && !exists(a->word)))
     value = io_json_value(j, a->name, io_json_parse(j, a->name, a->word), a->type);
   else
     value = read_file(j, a, &notes);
+  if (a->word[0] != '[' && a->word[0] != '{' && !io_json_is_scalar(a->word))
+    cli_profile_file(j, a->call, "read/", a->word, start);
   cli_print_notes(&notes);
   a->value = cli_upload(j, a->call, &value, a->type);
 }

@@ -44,7 +44,7 @@ typedef struct command {
   int (*run)(job *j, invocation *call); // gives the exit status
 } command;
 
-extern const command run_command, test_command, emit_command, devices_command;
+extern const command run_command, test_command, emit_command, devices_command, view_command;
 
 #define REFUSE(j, ...) IO_REFUSE(j, __VA_ARGS__)
 
@@ -68,6 +68,12 @@ void cli_require(job *j, const invocation *call, bool succeeded);
 // Loads the file that is the first word, and finds the entry: the next word if it names a function there, else
 // `main`. `*used` becomes the number of words that this took.
 const char *cli_load_entry(job *j, invocation *call, int *used);
+
+// With --profile: checks its path and starts the capture; and writes it, with a summary on standard error.
+void cli_start_profile(job *j, const invocation *call);
+void cli_finish_profile(job *j, const invocation *call);
+// Adds a row for the loading or saving of a file since `start`, a time of hone_profile_clock.
+void cli_profile_file(job *j, const invocation *call, const char *prefix, const char *path, int64_t start);
 
 // A call that is ready to be made: the callee, or a lambda around it, and its arguments.
 typedef struct application {

@@ -16,7 +16,8 @@ static const struct {
     [OPTION_EXACT] = {"--exact", NULL, "give the reference's bits for + - * / sqrt and reductions"},
     [OPTION_TARGET] = {"--target", "T", "ir, c, cuda or opencl"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object a line"},
-    [OPTION_PROFILE] = {"--profile", "OUT", "record a profile, which `hone view` shows"},
+    [OPTION_PROFILE] = {"--profile", "OUT",
+                        "record a profile: .csv for `hone view`, .html as a page, .json for Perfetto"},
 };
 
 static void add_usage(text *out, const command *c) {

@@ -30,7 +30,9 @@ static void deliver(job *j, const invocation *call, const io_value *results, int
   text notes = {.job = j};
   for (int i = 0; i < call->outputs.count; i++) {
     progress_show("writing", call->outputs.items[i]);
+    int64_t start = hone_profile_clock();
     io_save(j, &(io_output){call->outputs.items[i], &results[i], call->sample_rate, &notes});
+    cli_profile_file(j, call, "write/", call->outputs.items[i], start);
     cli_print_notes(&notes);
   }
   progress_end();
@@ -42,6 +44,7 @@ static int run(job *j, invocation *call) {
     cli_misuse(j, call, "give a file, or a function with -e");
   check_outputs(j, call);
   cli_open(j, call, call->options[OPTION_DEVICE]);
+  cli_start_profile(j, call);
   int used = 0;
   const char *callee = find_callee(j, call, &used);
   application a =
@@ -55,12 +58,14 @@ static int run(job *j, invocation *call) {
     REFUSE(j, "there are %d -o options, but the function has %d result%s", call->outputs.count, count,
            count == 1 ? "" : "s");
   deliver(j, call, cli_results(j, call, result), count);
+  cli_finish_profile(j, call);
   return 0;
 }
 
 const command run_command = {
     .name = "run",
-    .usage = "FILE [ENTRY] [ARG...] [-o OUT]... [--device D] [--exact]\n-e FUNCTION [FILE] [ARG...] ...",
+    .usage =
+        "FILE [ENTRY] [ARG...] [-o OUT]... [--device D] [--exact] [--profile OUT]\n-e FUNCTION [FILE] [ARG...] ...",
     .summary = "Call a function, and print or save its results",
     .details = "The word after FILE is ENTRY if it names a function there; the default is `main`.\n"
                "An ARG takes its parameter's type. It is one of:\n"
@@ -70,7 +75,8 @@ const command run_command = {
                "  a random array         'random:f32[1000,1000]'\n"
                "Each member of a result tuple goes to the next -o, in the format of its ending, or else to\n"
                "standard output as a line of JSON.\n",
-    .options = ALLOW(OPTION_EXPRESSION) | ALLOW(OPTION_OUTPUT) | ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT),
+    .options = ALLOW(OPTION_EXPRESSION) | ALLOW(OPTION_OUTPUT) | ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT) |
+               ALLOW(OPTION_PROFILE),
     .many_outputs = true,
     .most_words = INT_MAX,
     .run = run,

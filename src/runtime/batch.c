@@ -98,14 +98,18 @@ void batch_forget_programs(context *c) {
   table_clear(&c->graph->programs, free_program);
 }
 
+static const char *batch_name(const batch *b) { return b->nodes[b->count - 1]->routine->name; }
+
 static program *find_program(context *c, const layout *l, failure *why) {
   graph *g = c->graph;
   program *found = table_find(&g->programs, g->key, l->key_length);
   if (found) return found;
   arena scratch = {0};
   joining request = {l, NULL};
+  int64_t start = clock_now();
   if (job_run(&scratch, why, join, &request)) found = program_compile(c->machine, request.joined, l->exact, why);
   arena_free(&scratch);
+  profile_add_span(c->profile, ROW_COMPILE, batch_name(l->batch), start, 0);
   if (!found || table_add(&g->programs, g->key, l->key_length, found)) return found;
   program_free(found);
   fail_memory(why);
@@ -188,6 +192,7 @@ void batch_run(context *c, const batch *b) {
   why.kind = FAILURE_NONE;
   layout l = {0};
   program *found = NULL;
+  profile_name_transfers(c->profile, batch_name(b));
   if (make_room(g, b)) {
     l = lay_out(g, b);
     if (place_inputs(c, &l, &why)) found = find_program(c, &l, &why);
@@ -198,7 +203,7 @@ void batch_run(context *c, const batch *b) {
   if (found) {
     for (int place = 0; place < b->count; place++) urgent |= b->nodes[place] == g->urgent;
     share_inputs(&l, g->data);
-    if (c->copies != HONE_COPIES_ALLOW) note_writers(c, &l);
+    if (context_traces_copies(c)) note_writers(c, &l);
     // The nodes go first, so that an input that nobody else holds reaches the program with a single owner.
     finish_nodes(c, b, NULL);
     datum *results = g->data + l.params;

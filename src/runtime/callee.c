@@ -21,6 +21,7 @@ static void parse_callee(job *j, void *data) {
   parsing *p = data;
   p->made = NEW(j, callee);
   p->made->source = job_format(j, "%s", p->source);
+  p->made->name = !p->parse ? "hone_unsafe_map" : strstr(p->source, "=>") ? "lambda" : p->made->source;
   if (p->parse) p->made->parsed = lang_parse_callee(j, p->module, p->made->source);
 }
 
@@ -90,6 +91,7 @@ typedef struct specialising {
 static void specialise(job *j, void *data) {
   specialising *s = data;
   routine *r = NEW(j, routine);
+  r->name = s->called->name;
   r->is_internal = s->called->is_internal;
   r->param_count = s->count;
   r->params = NEW_ARRAY(j, const type *, s->count);
@@ -123,7 +125,9 @@ const routine *routine_find(context *c, callee *called, value *const *args, int 
   for (const routine *r = called->routines; r; r = r->next)
     if (takes(r, args, count)) return r;
   specialising s = {c, called, args, count, NULL};
+  int64_t start = clock_now();
   if (!context_job(c, specialise, &s)) return NULL;
+  profile_add_span(c->profile, ROW_COMPILE, called->name, start, 0);
   s.made->next = called->routines;
   called->routines = s.made;
   return s.made;

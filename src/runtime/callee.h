@@ -13,6 +13,7 @@ typedef lang_value callee_builder(ir_builder *b, const callee *called, const lan
 struct callee {
   const lang_callee *parsed; // NULL if `source` is not Hone
   const char *source;
+  const char *name; // for profiles
   callee_builder *build;
   bool is_internal; // the API's own, so that its source means nothing to the caller
   struct routine *routines;
@@ -22,6 +23,7 @@ struct callee {
 // Its function's parameters are the arguments' leaves, each array after its sizes; it yields the result's leaves.
 typedef struct routine {
   struct routine *next;
+  const char *name;
   const type **params;
   int param_count, input_count;
   const type *result;

@@ -20,10 +20,12 @@ static int load(hone_ctx *ctx, const char *name, const char *source, bool is_fil
   context *c = context_enter(ctx);
   if (!c) return error_status();
   loading l = {c->module, name, source};
+  int64_t start = clock_now();
   if (!name || (!source && !is_file))
     fail(&c->why, FAILURE_REFUSED, "the %s to load is NULL", is_file ? "path" : name ? "source" : "name");
   else if (context_job(c, load_module, &l))
     c->module = l.module;
+  if (!c->why.kind) profile_add_span(c->profile, ROW_COMPILE, name, start, 0);
   return context_leave(c);
 }
 

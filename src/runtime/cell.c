@@ -157,6 +157,7 @@ bool cell_fill(context *c, cell *to, const void *from) {
     copy_elements(to, to->staged.bytes, from);
     return true;
   }
+  profile_name_transfers(c->profile, "hone_from");
   to->buffer = engine_alloc(c->engine, bytes, &c->why);
   if (!to->buffer || (bytes && !engine_write(c->engine, to->buffer, 0, from, bytes, &c->why))) return false;
   if (is_bool) copy_elements(to, to->buffer->memory, to->buffer->memory);
@@ -205,6 +206,7 @@ bool cell_read(context *c, const cell *from, void *to) {
   }
   uint64_t bytes = cell_bytes(from), stored = stored_bytes(from);
   if (bytes > stored) memcpy((char *)to + stored, from->staged.bytes, bytes - stored);
+  profile_name_transfers(c->profile, from->maker ? from->maker : "hone_read");
   return !stored || engine_read(c->engine, from->buffer, 0, to, stored, &c->why);
 }
 

@@ -28,6 +28,7 @@ typedef struct cell {
   verdict *verdict;  // NULL if it is known to be good
   struct node *node; // the pending call that will compute it, as its result number `result`
   int result;
+  const char *maker; // the name of that call, for profiles, or NULL
 
   ir_word word;   // a scalar without a buffer
   buffer *buffer; // an array, or a scalar that is still on the device

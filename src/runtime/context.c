@@ -131,6 +131,7 @@ static void free_contents(context *c) {
   verdict_release(c->open_verdict);
   verdict_release(c->unreported);
   close_device(c);
+  profile_free(c->capture);
   table_clear(&c->types, NULL);
   table_clear(&c->files, NULL);
   table_clear(&c->callees, NULL);
@@ -267,7 +268,7 @@ int hone_on_copy(hone_ctx *ctx, hone_copies policy, hone_handler *handler, void 
     c->copies = policy;
     c->copy_handler = handler;
     c->copy_data = data;
-    ctx->traces = policy != HONE_COPIES_ALLOW;
+    ctx->traces = context_traces_copies(c);
   }
   return context_leave(c);
 }

@@ -5,6 +5,7 @@
 #include "hone.h"
 #include "lang/lang.h"
 #include "runtime/errors.h"
+#include "runtime/profile.h"
 #include "runtime/program.h"
 #include "runtime/table.h"
 
@@ -50,6 +51,10 @@ typedef struct context {
   hone_handler *print_handler, *copy_handler;
   void *print_data, *copy_data;
   hone_copies copies;
+
+  profile *capture; // NULL until the first is started
+  profile *profile; // the capture while it is running, else NULL
+  double peak;      // the device's bandwidth once it has been measured, else 0
 } context;
 
 // Locks the context. NULL, after leaving this thread an error, if it cannot be used.
@@ -82,6 +87,8 @@ value *call_take(context *c, int index);
 // A handle that owns `v`. A failed one, with `v` freed, if the call has failed or memory ran out.
 hone_value handle_new(context *c, value *v);
 
+// Whether copies are being reported, to the caller or to a profile.
+static inline bool context_traces_copies(const context *c) { return c->copies != HONE_COPIES_ALLOW || c->profile; }
 // The place in the caller's source, while copies are being reported; else nowhere.
 position context_site(context *c, const char *file, int line);
 

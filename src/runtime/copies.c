@@ -74,10 +74,12 @@ static const char *place_text(char out[PLACE_TEXT], const char *before, position
 
 bool copies_report(void *data, uint64_t bytes, position writer, position holder, failure *why) {
   const context *c = data;
-  if (c->copies == HONE_COPIES_ALLOW) return true;
+  if (!context_traces_copies(c)) return true;
   char written[PLACE_TEXT], called[PLACE_TEXT], held[PLACE_TEXT], message[FAILURE_TEXT];
   position caller = find_caller(c->graph, &writer);
   bool refuses = c->copies == HONE_COPIES_ERROR;
+  if (!refuses) profile_force_copy(c->profile, bytes, writer, holder);
+  if (c->copies == HONE_COPIES_ALLOW) return true;
   snprintf(message, sizeof message, "%s: %s: this write%s copies %" PRIu64 " bytes, because %s",
            place_text(written, "", writer, "hone"), refuses ? "error" : "warning",
            place_text(called, ", in the call at ", caller, ""), bytes,
@@ -96,7 +98,7 @@ bool copies_report(void *data, uint64_t bytes, position writer, position holder,
 
 cell *copies_force(context *c, cell *shared, uint64_t room, position writer) {
   if (cell_bytes(shared)) {
-    position holder = c->copies == HONE_COPIES_ALLOW ? (position){0} : copies_find_holder(c, shared, NULL);
+    position holder = context_traces_copies(c) ? copies_find_holder(c, shared, NULL) : (position){0};
     if (!copies_report(c, cell_bytes(shared), writer, holder, &c->why)) return NULL;
     engine_counters(c->engine)->copies++;
   }

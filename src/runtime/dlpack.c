@@ -177,6 +177,7 @@ static void delete_versioned(struct DLManagedTensorVersioned *managed) { end_exp
 
 // A share of a buffer that nothing else will read, with the cell's elements.
 static buffer *own_buffer(context *c, cell *from) {
+  profile_name_transfers(c->profile, "hone_to_dlpack");
   if (!from->rank && !from->buffer) {
     buffer *made = engine_alloc(c->engine, cell_bytes(from), &c->why);
     uint64_t element = 0;

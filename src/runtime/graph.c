@@ -295,6 +295,7 @@ static cell *pending_cell(context *c, node *n, int result, bool forecast_holds) 
   if (!made) return NULL;
   made->node = n;
   made->result = result;
+  made->maker = r->name;
   n->results[result] = made;
   n->live++;
   return made;

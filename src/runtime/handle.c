@@ -209,7 +209,7 @@ bool hone_failed(hone_value handle) {
 
 // A name that finds no memory is left out of the report, which is no reason to fail the call.
 position context_site(context *c, const char *file, int line) {
-  if (c->copies == HONE_COPIES_ALLOW || !file) return (position){0};
+  if (!context_traces_copies(c) || !file) return (position){0};
   size_t length = strlen(file);
   source_file *known = table_find(&c->files, file, length);
   if (!known) {

@@ -16,13 +16,15 @@ static bool check_item(context *c, const value *array, const value *item, const 
               wanted->public.name, item->type->public.name);
 }
 
-// Calls `source` with the arguments and then the indices.
-static value *call_with_indices(context *c, const char *source, int count, const int64_t *indices) {
+// Calls `source`, under this name, with the arguments and then the indices.
+static value *call_with_indices(context *c, const char *name, const char *source, int count, const int64_t *indices) {
   value *args[4];
   int given = (int)c->arg_count;
   for (int i = 0; i < given; i++) args[i] = call_take(c, i);
   for (int i = 0; i < count; i++) args[given + i] = value_scalar(c, IR_I64, (ir_word){.i = indices[i]});
-  return graph_call(c, c->why.kind ? NULL : callee_of_library(c, source), args, given + count, (position){0});
+  callee *called = c->why.kind ? NULL : callee_of_library(c, source);
+  if (called) called->name = name;
+  return graph_call(c, called, args, given + count, (position){0});
 }
 
 static bool check_index(context *c, const value *array, int64_t index) {
@@ -44,7 +46,7 @@ hone_value hone_get(hone_value array, int64_t index) {
   const value *from = c->args[0];
   if (!value_expect_array(c, from, "hone_get") || !check_index(c, from, index)) return call_end(c, NULL);
   const void *element = find_element(c, from, index);
-  if (!element) return call_end(c, call_with_indices(c, "(array, index) => array[index]", 1, &index));
+  if (!element) return call_end(c, call_with_indices(c, "hone_get", "(array, index) => array[index]", 1, &index));
   ir_type scalar = from->cells[0]->type;
   return call_end(c, value_scalar(c, scalar, ir_word_load(scalar, element, 0)));
 }
@@ -57,9 +59,9 @@ hone_value(hone_set)(hone_value array, int64_t index, hone_value item) {
   const cell *given = c->args[1]->cells[0];
   void *element = find_element(c, to, index);
   if (!element || !cell_is_private(to->cells[0]) || !cell_is_known(c, given))
-    return call_end(
-        c, call_with_indices(c, "(old, item, index) => { var array = old; array[index] = item; return array; }", 1,
-                             &index));
+    return call_end(c, call_with_indices(
+                           c, "hone_set",
+                           "(old, item, index) => { var array = old; array[index] = item; return array; }", 1, &index));
   ir_word_store(given->type, element, 0, given->word);
   return call_end(c, call_take(c, 0));
 }
@@ -68,7 +70,8 @@ hone_value hone_slice(hone_value array, int64_t from, int64_t to) {
   context *c = call_begin(NULL, 1, &array);
   if (!c) return call_failed();
   if (!value_expect_array(c, c->args[0], "hone_slice")) return call_end(c, NULL);
-  return call_end(c, call_with_indices(c, "(array, from, to) => array[from..to]", 2, (int64_t[]){from, to}));
+  return call_end(c,
+                  call_with_indices(c, "hone_slice", "(array, from, to) => array[from..to]", 2, (int64_t[]){from, to}));
 }
 
 // The bytes of `items` items, or false if no array can have as many.
@@ -91,6 +94,7 @@ static bool replace_cell(context *c, cell **place, cell *with) {
 // Pending readers would force a copy, so they run first.
 static bool make_private(context *c, cell **array, uint64_t room, position writer) {
   if (!cell_is_private(*array)) graph_start_readers(c, *array);
+  profile_name_transfers(c->profile, "hone_push");
   return cell_is_private(*array) || replace_cell(c, array, copies_force(c, *array, room, writer));
 }
 
@@ -138,6 +142,7 @@ static bool reserve(context *c, cell **array, int64_t capacity) {
   uint64_t room;
   if (!measure_items(c, *array, capacity, &room)) return false;
   if (room <= cell_bytes(*array)) return true;
+  profile_name_transfers(c->profile, "hone_reserve");
   return cell_is_private(*array) ? cell_place(c, *array, room) : replace_cell(c, array, cell_clone(c, *array, room));
 }
 
@@ -155,6 +160,7 @@ hone_value hone_copy(hone_value x) {
   if (!c) return call_failed();
   value *v = call_take(c, 0);
   bool good = value_start(c, v, false);
+  profile_name_transfers(c->profile, "hone_copy");
   for (int i = 0; good && i < v->type->leaf_count; i++)
     if (v->cells[i]->rank && !cell_is_private(v->cells[i]))
       good = replace_cell(c, &v->cells[i], cell_clone(c, v->cells[i], 0));
