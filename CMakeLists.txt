@@ -1,8 +1,10 @@
 # Each part of the build is one file in cmake/. docs/building.md lists the options.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22...3.25)
+file(STRINGS include/hone.h version_line REGEX "^#define HONE_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(
   hone
-  VERSION 0.1.0
+  VERSION ${version}
   DESCRIPTION "Array computing on CPUs and GPUs"
   LANGUAGES C)
 
@@ -16,7 +18,8 @@ else()
 endif()
 
 option(HONE_TESTS "Build the tests, which need cmocka" ${can_test})
-option(HONE_PROGRAMS "Build the benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_PROGRAMS "Build the benchmarks, the examples and the demo" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_INSTALL "Add rules to install and package Hone" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/flags.cmake)
 include(cmake/library.cmake)
@@ -26,6 +29,10 @@ include(cmake/command.cmake)
 if(HONE_PROGRAMS)
   include(cmake/bench.cmake)
   include(cmake/examples.cmake)
+  include(cmake/demo.cmake)
+endif()
+if(HONE_INSTALL)
+  include(cmake/install.cmake)
 endif()
 if(HONE_TESTS)
   enable_testing()

@@ -6,6 +6,7 @@ endif()
 # A newer compiler's new warning must not stop a user's build, so only developers' builds make errors of them.
 option(HONE_WERROR "Make errors of warnings, as Debug builds always do" OFF)
 set(HONE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as `address,undefined` or `thread`")
+option(HONE_FUZZ "Build the fuzzers, with clang and HONE_SANITIZE=address" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -23,5 +24,8 @@ if(HONE_SANITIZE)
   add_link_options(-fsanitize=${HONE_SANITIZE})
 endif()
 
+if(HONE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 find_package(Threads REQUIRED)
-find_package(PkgConfig QUIET)

@@ -2,9 +2,6 @@
 option(HONE_PNG "Read and write PNG if libpng is found" ON)
 option(HONE_SNDFILE "Read and write WAV if libsndfile is found" ON)
 file(GLOB io CONFIGURE_DEPENDS src/io/*.c)
-if(NOT io)
-  return()
-endif()
 add_library(hone_io STATIC ${io})
 target_link_libraries(hone_io PUBLIC hone_core)
 

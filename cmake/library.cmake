@@ -14,7 +14,6 @@ set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(hone_objects OBJECT ${core} embedded.c)
 target_include_directories(hone_objects PRIVATE src include)
-target_compile_definitions(hone_objects PRIVATE HONE_BUILD_VERSION="${PROJECT_VERSION}")
 
 add_library(hone_core STATIC $<TARGET_OBJECTS:hone_objects>)
 target_include_directories(hone_core PUBLIC src include)

@@ -57,6 +57,10 @@ endforeach()
 add_custom_target(thread_tests DEPENDS ${thread_tests})
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*_test.py)
+if(HONE_SANITIZE OR NOT HONE_INSTALL)
+  # A sanitized library cannot be linked into a plain program.
+  list(FILTER tests EXCLUDE REGEX "/install_test.py$")
+endif()
 foreach(path IN LISTS tests)
   cmake_path(GET path STEM name)
   hone_add_test(${name}_py ${HONE_PYTHON} ${path})

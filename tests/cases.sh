@@ -1,0 +1,26 @@
+#!/bin/sh
+# Runs the programs with known answers on every test device of one kind; with HONE_SLOW=1, in exact mode too.
+# usage: tests/cases.sh HONE ref|cpu|opencl|cuda
+set -eu
+hone=$1
+kind=$2
+
+devices=""
+for device in ${HONE_TEST_DEVICES:-$kind}; do
+  [ "${device%%:*}" != "$kind" ] || devices="$devices $device"
+done
+if [ -z "$devices" ]; then
+  echo "skipped: HONE_TEST_DEVICES leaves out $kind"
+  exit 77
+fi
+if [ "$kind" = cuda ] && [ -z "${HONE_TEST_DEVICES:-}" ] && ! "$hone" devices | grep -q '^cuda'; then
+  echo "skipped: this machine has no CUDA device"
+  exit 77
+fi
+
+set -- tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone
+for device in $devices; do
+  echo "$device:"
+  "$hone" test "$@" --device "$device"
+  if [ "${HONE_SLOW:-}" = 1 ]; then "$hone" test "$@" --device "$device" --exact; fi
+done
