@@ -184,7 +184,7 @@ class Outputs(ProgramTest):
         if child == 0:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             os.chdir(self.folder)
-            os.execve(HONE, [HONE, *words], {**self.environment, "TERM": "xterm"})
+            os.execve(HONE, [str(HONE), *words], {**self.environment, "TERM": "xterm"})
         shown = b""
         try:
             while until not in shown and select.select([terminal], [], [], 60)[0]:

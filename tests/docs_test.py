@@ -1,0 +1,42 @@
+"""Runs the manual's `console` blocks, with the programs that its pages show, and follows its links."""
+
+import os
+import re
+import subprocess
+import unittest
+
+from support.command import BUILD, ROOT, CommandTest
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+class Manual(CommandTest):
+    def test_commands_print_what_is_shown(self) -> None:
+        environment = {**self.environment, "HONE_DEVICE": "cpu", "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
+        commands = []
+        for page in [ROOT / "README.md", ROOT / "docs/command.md"]:
+            text = page.read_text()
+            for program, name in re.findall(r"(?ms)^```hone\n(// (\w+\.hone)\n.*?)^```", text):
+                self.write(name, program)
+            for block in re.findall(r"(?ms)^```console\n(.*?)^```", text):
+                commands += re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block)
+        self.assertGreater(len(commands), 10)
+        for command, shown in commands:
+            with self.subTest(command):
+                done = subprocess.run(
+                    command, shell=True, cwd=self.folder, env=environment, capture_output=True, text=True
+                )
+                if "this build has no support" in done.stderr:
+                    self.skipTest(done.stderr)
+                self.assertEqual((done.returncode, done.stdout + done.stderr), (0, shown))
+
+    def test_links_lead_somewhere(self) -> None:
+        for page in PAGES:
+            prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+            for target in re.findall(r"\]\(([\w./-]+)[#)]", prose):
+                with self.subTest(page=page.name, target=target):
+                    self.assertTrue((page.parent / target).exists())
+
+
+if __name__ == "__main__":
+    unittest.main()
