@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
-
 #include "base/memory.h"
 #include "device/nvrtc.h"
 #include "hone.h"
+
+#include <cmocka.h>
 
 enum { ARCHITECTURE = 80 };
 
