@@ -154,6 +154,15 @@ class Tables(FormatTest):
         self.assertEqual(self.value(VECTOR, self.write("t.csv", "1,2,3\n")), [1, 2, 3])
         self.assertEqual(self.value("(x: i32) => x", self.write("t.csv", "n\n5\n")), 5)
 
+    def test_what_is_skipped_is_noted(self) -> None:
+        for note, content in [
+            ("t.csv:1: skipped this line as a title", "Report\na,b\n1,2\n"),
+            ("t.csv:3: skipped empty lines", "a\n1\n\n2\n"),
+            ("skipped 1 empty columns", "1,,2\n"),
+            ("numbers the rows", ",a\n0,5\n1,6\n"),
+        ]:
+            self.assertIn(note, self.hone("run", "-e", SAME, self.write("t.csv", content)).stderr)
+
     def test_doubtful_tables_are_refused(self) -> None:
         for cause, content in [
             ("t.csv:3: this row has 1 values", "a,b\n1,2\n3\n4,5\n"),
@@ -172,6 +181,9 @@ class Tables(FormatTest):
             ("not a number", "1,5 200,5\n"),
             ("never closed", 'a,b\n1,"2\n'),
             ("looks like a sum", "a,b\n1,2\nTotal,2\n"),
+            ("it is empty", "\n"),
+            ("a name or a damaged number", "level\nabout 1.5\n2\n3\n"),
+            ("not a number", "level\n\uff11\n2\n"),
             ("no numbers", "a,b\nc,d\n"),
             ("not a text file", "1,2\n\0\0\0"),
         ]:

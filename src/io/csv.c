@@ -39,6 +39,9 @@ static bool is_value(const reader *r, const char *cell) {
                                         "#REF!", "null", "None", "-",       "?"};
   for (size_t i = 0; i < COUNT_OF(missing); i++)
     if (strcasecmp(cell, missing[i]) == 0) return true;
+  // Full-width digits.
+  if (strncmp(cell, "\xef\xbc", 2) == 0 && (unsigned char)cell[2] >= 0x90 && (unsigned char)cell[2] <= 0x99)
+    return true;
   const char *digit = cell;
   while (*digit && (strchr("+-.,$(<>~=' \"", *digit) || *digit & 0x80)) digit++;
   char plain[CELL_NUMBER_TEXT];
@@ -177,13 +180,32 @@ static bool is_row_number(const reader *r, int column) {
 }
 
 static void choose_all_columns(reader *r) {
+  int empties = 0;
   for (int column = 0; column < r->width; column++) {
     bool unnamed = r->header < 0 || !*cell_at(r, r->header, column), empty = unnamed;
     for (int i = 0; empty && i < r->rows.count; i++) empty = !*cell_at(r, r->rows.items[i], column);
     if (column == 0 && r->header >= 0 && unnamed && r->rows.count && is_row_number(r, column))
       text_printf(r->notes, "%s: skipped the unnamed first column, which numbers the rows\n", r->name);
-    else if (!empty)
+    else if (empty)
+      empties++;
+    else
       PUSH(r->job, r->columns, column);
+  }
+  if (empties && r->rows.count) text_printf(r->notes, "%s: skipped %d empty columns\n", r->name, empties);
+}
+
+// In a single column, nothing else in the row shows that a line was meant as a value.
+static void check_single_column(const reader *r) {
+  if (r->width != 1) return;
+  const char *last_word = r->header >= 0 ? strrchr(cell_at(r, r->header, 0), ' ') : NULL;
+  if (last_word && !row_at(r, r->header)->is_comment && strpbrk(last_word, ".,") && is_value(r, last_word + 1) &&
+      strspn(last_word, " -.,0123456789") == strlen(last_word))
+    REFUSE_AT(r, r->header, "`%.60s` could be a name or a damaged number; change it", cell_at(r, r->header, 0));
+  for (int i = 0; i < r->rows.count; i++) {
+    int row = r->rows.items[i], line = row_at(r, row)->line;
+    if (row == 0 || row_at(r, row - 1)->line == line - 1) continue;
+    text_printf(r->notes, "%s:%d: skipped empty lines; write NaN if a value is missing\n", r->name, line - 1);
+    return;
   }
 }
 
@@ -250,7 +272,8 @@ static void require_number(const reader *r, int row, int column, char plain[CELL
   const char *cell = cell_at(r, row, column);
   if (read_number(r, cell, r->decimal_mark, plain)) return;
   if (!*cell) REFUSE_AT(r, row, "%s is empty; fill it in, with NaN for a missing float", column_text(r, column));
-  bool may_choose = r->columns.count > 1 && r->columns.count == r->width && row == r->rows.items[0];
+  bool may_choose =
+      r->columns.count > 1 && r->columns.count == r->width && row == r->rows.items[0] && !is_value(r, cell);
   REFUSE_AT(r, row, "`%.60s` in %s is not a number%s", cell, column_text(r, column),
             may_choose ? job_format(r->job, "; choose columns as in %s:NAME,NAME%s", r->name, column_names(r)) : "");
 }
@@ -282,12 +305,14 @@ static io_array new_array(const reader *r, io_wish wish) {
 
 static io_array read_table(job *j, io_content content, io_request *request) {
   reader r = {j, content.name, request->notes, table_split(j, io_decode_text(j, content)), .header = -1};
+  if (!r.table.rows.count) IO_REFUSE(j, "%s: it is empty", r.name);
   int start = find_data(&r);
   if (start == r.table.rows.count && start > 1) IO_REFUSE(j, "%s: it holds no numbers", r.name);
   if (request->columns) start = choose_columns(&r, request->columns, start);
   choose_rows(&r, start);
   if (!request->columns) choose_all_columns(&r);
   refuse_split_decimals(&r, start);
+  check_single_column(&r);
   r.decimal_mark = find_decimal_mark(&r);
   io_array array = new_array(&r, request->wish);
   int64_t index = 0;
