@@ -63,8 +63,11 @@ bool cli_try(failure *why, void (*work)(job *, void *), void *data);
 
 // Opens `device` (NULL for the default) as call->ctx, in place of any earlier context, and applies --exact.
 void cli_open(job *j, invocation *call, const char *device);
-// Fails the job with the context's error, unless `succeeded`.
-void cli_require(job *j, const invocation *call, bool succeeded);
+// Fails the job with the context's error.
+_Noreturn void cli_fail(job *j, const invocation *call);
+static inline void cli_require(job *j, const invocation *call, bool succeeded) {
+  if (!succeeded) cli_fail(j, call);
+}
 // Loads the file that is the first word, and finds the entry: the next word if it names a function there, else
 // `main`. `*used` becomes the number of words that this took.
 const char *cli_load_entry(job *j, invocation *call, int *used);

@@ -23,8 +23,7 @@ bool cli_try(failure *why, void (*work)(job *, void *), void *data) {
   return succeeded;
 }
 
-void cli_require(job *j, const invocation *call, bool succeeded) {
-  if (succeeded) return;
+void cli_fail(job *j, const invocation *call) {
   static const failure_kind kinds[] = {
       [HONE_OK] = FAILURE_INTERNAL,           [HONE_ERROR_RUN] = FAILURE_RUN,
       [HONE_ERROR_REFUSED] = FAILURE_REFUSED, [HONE_ERROR_MEMORY] = FAILURE_MEMORY,
