@@ -91,7 +91,6 @@ static void bind_type(linker *l, bindings *bound, ir_type type, int lanes) {
              {"U", "UV", resized(IR_U8, size)},
              {"I", "IV", resized(IR_I8, size)},
              {"W", "WV", size == 8 ? IR_U64 : IR_U32},
-             {"HALF", "HALFV", resized(type, size / 2)},
              {"TWICE", "TWICEV", resized(type, size * 2)}};
   for (size_t i = 0; i < COUNT_OF(kin); i++) {
     bind(l, bound, kin[i].scalar, ir_type_name(kin[i].type));
@@ -107,7 +106,16 @@ static void bind_type(linker *l, bindings *bound, ir_type type, int lanes) {
   if (!lanes) return;
   bind(l, bound, "LANES", job_format(j, "%d", lanes));
   bind(l, bound, "BYTES", job_format(j, "%d", lanes * size));
-  bind(l, bound, "M", job_format(j, "i%dx%d", 8 * l->options->vector_bytes / lanes, lanes));
+  int register_bytes = l->options->vector_bytes;
+  bind(l, bound, "REGISTER", job_format(j, "%d", register_bytes));
+  bind(l, bound, "ME", job_format(j, "i%d", 8 * register_bytes / lanes));
+  bind(l, bound, "M", job_format(j, "i%dx%d", 8 * register_bytes / lanes, lanes));
+  bind(l, bound, "BOOLV", job_format(j, "boolx%d", lanes));
+  bind(l, bound, "SHORTV", job_format(j, "i16x%d", lanes));
+  bind(l, bound, "WORDV", job_format(j, "i32x%d", lanes));
+  text numbers = {.job = j};
+  for (int lane = 0; lane < lanes; lane++) text_printf(&numbers, "%s%d", lane ? ", " : "", lane);
+  bind(l, bound, "NUMBERS", text_string(&numbers));
   const char *other = lookup(*bound, span_of("A"));
   if (other) bind(l, bound, "AV", job_format(j, "%sx%d", other, lanes));
 }

@@ -5,15 +5,24 @@
 #include <stdio.h>
 #include <string.h>
 
-void emit_line(walker *w, const char *format, ...) {
-  va_list values, again;
-  va_start(values, format);
+#include "emit/vectors.h"
+
+const char *emit_format(walker *w, const char *format, va_list values) {
+  va_list again;
   va_copy(again, values);
-  size_t length = (size_t)vsnprintf(NULL, 0, format, values);
-  va_end(values);
-  char *line = job_alloc(w->job, length + 1, 1);
-  vsnprintf(line, length + 1, format, again);
+  size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
   va_end(again);
+  char *string = job_alloc(w->job, size, 1);
+  vsnprintf(string, size, format, values);
+  return string;
+}
+
+void emit_line(walker *w, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  const char *line = emit_format(w, format, values);
+  va_end(values);
+  size_t length = strlen(line);
   if (line[0] == '}') w->depth--;
   for (int i = 0; i < w->depth; i++) text_add(w->out, "  ");
   text_append(w->out, line, length);
@@ -315,7 +324,9 @@ void emit_node(walker *w, const ir_node *node) {
   case IR_SHARED: break; // declared at the top of the kernel
   case IR_IF: emit_if(w, node); break;
   case IR_FOR:
-  case IR_WHILE: emit_loop(w, node); break;
+  case IR_WHILE:
+    if (!emit_lanes(w, node)) emit_loop(w, node);
+    break;
   case IR_CHECK:
     emit_line(w, "if (UNLIKELY(!%s)) {", emit_name(w, ir_arg(node, 0)));
     emit_failure(w, node, names(w, ir_rest(node->args, 1)));

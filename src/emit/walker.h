@@ -5,7 +5,7 @@
 #include "emit/emit.h"
 
 typedef struct dialect {
-  const char *preludes[5];
+  const char *preludes[6];
   bool host;                     // blocks have one thread, and an entry point runs a range of them
   const char *kernel;            // what precedes a kernel's name
   const char *thread_bound;      // a format for the number of threads in a block
@@ -33,6 +33,7 @@ typedef struct walker {
   const ir_node *guard; // the nearest one that a failed check leaves
 } walker;
 
+const char *emit_format(walker *w, const char *format, va_list values) PRINTF_LIKE(2, 0);
 // Writes an indented line; one that ends in `{` or starts with `}` changes the depth.
 void emit_line(walker *w, const char *format, ...) PRINTF_LIKE(2, 3);
 
