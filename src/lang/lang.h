@@ -43,6 +43,9 @@ const lang_module *lang_load_text(job *j, const char *name, const char *source, 
 // The struct of this name that the module sees; NULL if there is none, or if it holds a function.
 const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name);
 
+// How many parameters the kernel of this name has, or -1 if there is none; and which of the first few are `mut`.
+int lang_kernel_params(job *j, const lang_module *module, const char *name, bool *is_mut, int capacity);
+
 // Something to call: a function's name (built-in ones too), or a lambda. `module` may be NULL.
 typedef struct lang_callee lang_callee;
 const lang_callee *lang_parse_callee(job *j, const lang_module *module, const char *source);

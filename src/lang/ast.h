@@ -1,0 +1,190 @@
+// The syntax tree and modules. The parser makes the tree, the resolver annotates it, and then it never changes.
+#ifndef HONE_LANG_AST_H
+#define HONE_LANG_AST_H
+
+#include "lang/lang.h"
+
+// Limits that keep every recursive walk, here and in later stages, within the stack.
+enum { MAX_SOURCE_BYTES = 4 << 20, MAX_NESTING = 256, MAX_HEIGHT = 1200 };
+
+typedef enum ast_kind {
+  AST_INTEGER,    // integer
+  AST_FLOAT,      // name is its text
+  AST_BOOL,       // integer
+  AST_STRING,     // name
+  AST_NAME,       // name; in a type, that of a struct or type parameter
+  AST_SCALAR,     // integer is the ir_type: a type, or the conversion to it
+  AST_OPERATOR,   // name, op, items
+  AST_AND,        // a && b
+  AST_OR,         // a || b
+  AST_CHOICE,     // a ? b : c
+  AST_RANGE,      // a..b
+  AST_CALL,       // a(items)
+  AST_INDEX,      // a[items]
+  AST_FIELD,      // a.name
+  AST_TUPLE,      // (items): an expression, a type or a pattern
+  AST_ARRAY,      // [items]
+  AST_HOLE,       // a is a range, or NULL
+  AST_LAMBDA,     // (items) => b
+  AST_ANY_SIZE,   // `_`
+  AST_ARRAY_TYPE, // a[items]
+  AST_FN_TYPE,    // fn(items) -> a
+  AST_BINDING,    // name: a, where `a` may be NULL: a parameter, a field, or a name in a pattern
+  AST_BLOCK,      // { items }
+  AST_LET,        // let a: b = c, or var
+  AST_SHARED,     // shared a: b
+  AST_ASSIGN,     // a = b, or a op= b
+  AST_IF,         // if a b else c
+  AST_FOR,        // for a in items[0]..items[1] by items[2] b; integer holds its ir_node_flags
+  AST_WHILE,      // while a b
+  AST_BREAK,
+  AST_CONTINUE,
+  AST_RETURN,  // return a
+  AST_EFFECT,  // the call a
+  AST_BARRIER, // the end of a superstep
+  AST_LAUNCH,  // launch a(items) grid b block c, or over b; b and c are tuples; integer holds its ir_node_flags
+  AST_IMPORT,  // name
+  AST_CONST,   // const name: a = b
+  AST_STRUCT,  // struct name { items }
+  AST_FN,      // fn name(items) -> a requires c implements code->spec b
+  AST_KERNEL,  // kernel name(items) b
+} ast_kind;
+
+enum ast_flags {
+  AST_MUTABLE = 1,   // a `var`, or a `mut` parameter
+  AST_SWAPPED = 2,   // `>` and `>=`, whose op is that of `<` and `<=`
+  AST_COMPOUND = 4,  // an assignment with an op
+  AST_SPMD = 8,      // a function
+  AST_EXITS = 16,    // a statement that never lets the next one run
+  AST_BINDS = 32,    // a size name where it first appears among the parameters
+  AST_FROM_STD = 64, // part of the embedded library, where positions are those of the user's call
+};
+
+// What a name stands for; `slot` tells which one.
+typedef enum ast_meaning {
+  MEANS_LOCAL,
+  MEANS_CAPTURE,
+  MEANS_TYPE_PARAMETER,
+  MEANS_DECLARATION,
+  MEANS_BUILTIN
+} ast_meaning;
+
+// Every frame starts with these slots. The last three are bools that a `return`, `break` or `continue` clears.
+enum { SLOT_RESULT, SLOT_IN_FUNCTION, SLOT_IN_LOOP, SLOT_IN_TURN, FIRST_SLOT };
+
+typedef struct ast ast;
+typedef LIST(ast *) ast_list;
+typedef struct builtin builtin;
+
+// An outer variable that a loop assigns to.
+typedef struct ast_change {
+  int slot;
+  bool resizes;
+} ast_change;
+
+// What declarations, lambdas and `fn` types have, since each is evaluated in a frame of its own.
+typedef struct ast_code {
+  const lang_module *module;
+  ast_list type_parameters;
+  int type_parameter_count; // of the declaration around it
+  ast *spec;
+  int slot_count;
+  ast_list captures; // names, as the enclosing code sees them
+  ast_list uses;     // names of the declarations that a declaration mentions
+  int visit;         // the state of the search for recursion
+} ast_code;
+
+struct ast {
+  ast_kind kind;
+  unsigned flags;
+  position at;
+  const char *name;
+  uint64_t integer;
+  ir_op op;
+  int height;
+  ast *a, *b, *c;
+  ast_list items;
+  ast_code *code;
+
+  ast_meaning meaning;
+  int slot;          // a name's or binding's; a statement's is the number of slots in use before it
+  const ast *target; // a name's declaration or binding
+  const builtin *builtin;
+  LIST(ast_change) changes;
+};
+
+struct lang_module {
+  const source_file *file;
+  bool is_std, is_internal;
+  ast_list declarations; // in the order of the source
+  ast_list by_name;      // sorted, without the imports
+  LIST(const lang_module *) imports;
+  const lang_module *outer;
+};
+
+struct lang_callee {
+  const ast *expression; // a CONST whose value is the function, or NULL
+  const ast *code;       // the FN, STRUCT or LAMBDA, where it is plain which
+  const char *name;
+  int param_count;
+};
+
+// parser.c
+ast *new_ast(job *j, ast_kind kind, position at);
+void parse_module(job *j, lang_module *module);
+// The module's whole text as one expression, in a CONST.
+ast *parse_lone_expression(job *j, const lang_module *module);
+
+// resolve.c
+void resolve_declaration(job *j, ast *declaration);
+void refuse_recursion(job *j, const ast *declaration);
+
+// module.c. Both give NULL if there is none; `at` is where a name that two imports declare is refused.
+const ast *find_own_declaration(const lang_module *module, const char *name);
+const ast *find_declaration(job *j, const lang_module *module, const char *name, position at);
+const source_file *new_source(job *j, const char *path, const char *source, size_t length);
+
+// Loads files with their imports, each once.
+typedef struct loaded_file {
+  const char *key;
+  lang_module *module;
+} loaded_file;
+
+typedef struct loader {
+  job *job;
+  const lang_module *outer;
+  LIST(loaded_file) files;
+  int finished; // so many of the files are ready
+} loader;
+
+const lang_module *load_internal(loader *l, const char *name);
+void index_module(job *j, lang_module *module);
+
+// callee.c: refuses what can be found wrong in a declaration without knowing its callers.
+void check_declaration(job *j, const ast *declaration);
+
+// builtins.c
+enum builtin_flags {
+  BUILTIN_VALUE = 1,     // it is no function: its name alone calls it
+  BUILTIN_KERNEL = 2,    // only in kernels
+  BUILTIN_SPMD = 4,      // only in `spmd` functions
+  BUILTIN_REFERENCES = 8 // it takes references as they are, not copies of them
+};
+
+typedef struct specialiser specialiser;
+typedef struct value value;
+typedef struct builtin_call builtin_call;
+
+struct builtin {
+  const char *name;
+  int least, most; // arguments
+  const value *(*apply)(specialiser *s, const builtin_call *call);
+  int variant;
+  unsigned flags;
+  // Set instead of `apply` where the arguments are not all evaluated first.
+  const value *(*form)(specialiser *s, const ast *call);
+};
+
+const builtin *find_builtin(const char *name, bool internal);
+
+#endif

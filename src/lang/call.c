@@ -1,0 +1,279 @@
+// Functions as values, and calls: infers type arguments, binds parameters and sizes, and inlines the body.
+#include "lang/specialise.h"
+
+frame *new_frame(specialiser *s, const ast *code) {
+  frame *made = NEW(s->job, frame);
+  made->code = code;
+  made->slots = NEW_ARRAY(s->job, const value *, code->code->slot_count);
+  s->steps += code->code->slot_count / 16;
+  made->type_arguments = NEW_ARRAY(s->job, const lang_type *, code->code->type_parameters.count);
+  return made;
+}
+
+// A const is computed once, outside whatever loop or kernel first needs it.
+static const value *const_value(specialiser *s, const ast *declaration) {
+  for (int i = 0; i < s->memory.count; i++)
+    if (s->memory.items[i].declaration == declaration) return s->memory.items[i].value;
+  LIST(ir_region *) left = {0};
+  while (s->b->region != s->root) PUSH(s->job, left, ir_close(s->b, IR_NONE));
+  frame *outer_frame = s->frame;
+  const kernel_state *outer_kernel = s->kernel;
+  position outer = go_to(s, declaration);
+  s->frame = new_frame(s, declaration);
+  s->kernel = NULL;
+  const char *what = job_format(s->job, "`%s`", declaration->name ? declaration->name : "const");
+  const value *v = conform(s, evaluate(s, declaration->b), declaration->a, what);
+  s->frame = outer_frame;
+  s->kernel = outer_kernel;
+  go_back(s, outer);
+  while (left.count) ir_reopen(s->b, left.items[--left.count]);
+  PUSH(s->job, s->memory, ((remembered){.declaration = declaration, .value = v}));
+  return v;
+}
+
+const value *declaration_value(specialiser *s, const ast *declaration) {
+  if (declaration->kind == AST_CONST) return const_value(s, declaration);
+  value *function = new_value(s, VALUE_FUNCTION, &function_type);
+  function->code = declaration;
+  return function;
+}
+
+const value *closure_value(specialiser *s, const ast *code, const value *held) {
+  values captures = {0};
+  for (int i = 0; i < code->code->captures.count; i++)
+    PUSH(s->job, captures, variable_value(s, code->code->captures.items[i]));
+  if (held) PUSH(s->job, captures, held);
+  value *function = new_value(s, VALUE_FUNCTION, &function_type);
+  function->code = code;
+  function->type_arguments = s->frame->type_arguments;
+  set_members(s, function, captures);
+  return function;
+}
+
+const value *conversion_value(specialiser *s, const lang_type *target) {
+  value *function = new_value(s, VALUE_FUNCTION, &function_type);
+  function->target = target;
+  return function;
+}
+
+static bool is_type_parameter(const ast *type) {
+  return type->kind == AST_NAME && type->meaning == MEANS_TYPE_PARAMETER;
+}
+
+bool is_open_type(const ast *type, const lang_type *const *arguments) {
+  if (!type) return false;
+  if (is_type_parameter(type)) return !arguments || !arguments[type->slot];
+  for (int i = 0; type->kind != AST_ARRAY_TYPE && i < type->items.count; i++)
+    if (is_open_type(type->items.items[i], arguments)) return true;
+  return is_open_type(type->a, arguments);
+}
+
+static void infer_from_type(specialiser *s, const ast *declared, const lang_type *type) {
+  if (is_type_parameter(declared) && !s->frame->type_arguments[declared->slot])
+    s->frame->type_arguments[declared->slot] = type;
+  if (declared->kind == AST_ARRAY_TYPE) infer_from_type(s, declared->a, element_type(type));
+  if (declared->kind == AST_TUPLE && type->kind == LANG_TUPLE)
+    for (int i = 0; i < declared->items.count && i < type->count; i++)
+      infer_from_type(s, declared->items.items[i], type->members[i]);
+}
+
+// Each round takes weaker evidence than the one before.
+typedef enum evidence { FROM_TYPED, FROM_FUNCTIONS, FROM_FLOATS, FROM_INTEGERS, FROM_ANYTHING, ROUNDS } evidence;
+
+static void infer(specialiser *s, const ast *declared, const value *v, evidence when);
+
+static void infer_from_function(specialiser *s, const ast *declared, const value *function, evidence when) {
+  const ast *code = function->code;
+  for (int i = 0; code && i < declared->items.count && i < code->items.count; i++) {
+    const ast *own = code->kind == AST_FN_TYPE ? code->items.items[i] : code->items.items[i]->a;
+    if (own && !is_open_type(own, NULL)) infer_from_type(s, declared->items.items[i], resolve_type_of(s, own));
+  }
+  if (!is_open_type(declared->a, s->frame->type_arguments)) return;
+  for (int i = 0; i < declared->items.count; i++)
+    if (is_open_type(declared->items.items[i], s->frame->type_arguments)) return;
+  // Only a call tells a lambda's result. Its branch is never given to an IF.
+  ir_open_branch(s->b);
+  values samples = {0};
+  for (int i = 0; i < declared->items.count; i++) PUSH(s->job, samples, sample_of(s, declared->items.items[i]));
+  infer(s, declared->a, call_function(s, function, samples, NULL), when);
+  ir_close(s->b, IR_NONE);
+}
+
+static void infer(specialiser *s, const ast *declared, const value *v, evidence when) {
+  if (!is_open_type(declared, s->frame->type_arguments)) return;
+  if (declared->kind == AST_FN_TYPE) {
+    if (v->kind == VALUE_FUNCTION && (when == FROM_FUNCTIONS || when == FROM_ANYTHING))
+      infer_from_function(s, declared, v, when);
+  } else if (declared->kind == AST_TUPLE && v->kind == VALUE_TUPLE) {
+    for (int i = 0; i < declared->items.count && i < v->members.count; i++)
+      infer(s, declared->items.items[i], v->members.items[i], when);
+  } else if (!holds_loose(v) ||
+             when >= (has_scalar_elements(v) && ir_is_float(scalar_of(v)) ? FROM_FLOATS : FROM_INTEGERS)) {
+    infer_from_type(s, declared, v->type);
+  }
+}
+
+// Gives each size name the size that first has it.
+static void bind_sizes(specialiser *s, const ast *type, const value *v) {
+  for (int i = 0; type && type->kind != AST_FN_TYPE && i < type->items.count; i++) {
+    const ast *item = type->items.items[i];
+    if (type->kind == AST_TUPLE)
+      bind_sizes(s, item, v->members.items[i]);
+    else if (item->flags & AST_BINDS)
+      s->frame->slots[item->slot] = scalar_value(s, v->sizes.items[i]);
+  }
+}
+
+static const char *code_name(specialiser *s, const ast *code) {
+  if (code->name) return job_format(s->job, "`%s`", code->name);
+  return code->kind == AST_LAMBDA ? "the lambda" : "the function";
+}
+
+static const char *parameter_name(specialiser *s, const ast *code, int index) {
+  if (s->internal) return code->items.items[index]->name;
+  return job_format(s->job, "the argument `%s` of %s", code->items.items[index]->name, code_name(s, code));
+}
+
+static const value *typed_argument(specialiser *s, const ast *code, int index, const value *v) {
+  const ast *type = code->items.items[index]->a;
+  if (!type && is_loose(v)) {
+    value *copy = copy_value(s, v);
+    copy->indirect = true;
+    return copy;
+  }
+  if (!type) return v;
+  // The library's operand of no arrays cannot tell that it is an array.
+  if (s->internal && type->kind == AST_ARRAY_TYPE && v->kind == VALUE_TUPLE && !v->members.count) {
+    ir_value *none = ir_int(s->b, 0);
+    v = array_value(s, v->type, IR_NONE, ir_slice(IR_VALUES(none, none, none, none), 0, type->items.count));
+  }
+  return coerce(s, v, resolve_type_of(s, type), parameter_name(s, code, index));
+}
+
+void bind_parameters(specialiser *s, values args, const ast *site) {
+  const ast *code = s->frame->code;
+  ast *const *parameters = code->items.items;
+  for (evidence when = FROM_TYPED; when < ROUNDS && code->code->type_parameters.count; when++)
+    for (int i = 0; i < args.count; i++) infer(s, parameters[i]->a, args.items[i], when);
+  position outer = s->at;
+  const value **slots = s->frame->slots;
+  // Types come first, since a size may name any parameter.
+  for (int i = 0; i < args.count; i++) {
+    if (site) go_to(s, site->items.items[i]);
+    slots[parameters[i]->slot] = typed_argument(s, code, i, args.items[i]);
+    bind_sizes(s, parameters[i]->a, slots[parameters[i]->slot]);
+  }
+  for (int i = 0; i < args.count; i++) {
+    if (!parameters[i]->a || parameters[i]->a->kind == AST_SCALAR) continue;
+    if (site) go_to(s, site->items.items[i]);
+    slots[parameters[i]->slot] = conform(s, slots[parameters[i]->slot], parameters[i]->a, parameter_name(s, code, i));
+  }
+  go_back(s, outer);
+}
+
+static void need_count(specialiser *s, const char *name, int least, int most, int given) {
+  if (given >= least && given <= most) return;
+  const char *count = job_format(s->job, "%d argument%s", least, least == 1 ? "" : "s");
+  if (most > least)
+    count = job_format(s->job, "%s %d", given < least ? "at least" : "at most", given < least ? least : most);
+  REFUSE(s, "%s takes %s%s, but is given %d", name, count, most > least ? " arguments" : "", given);
+}
+
+static const value *construct(specialiser *s, const ast *declaration, values args, const ast *site) {
+  values members = {0};
+  position outer = s->at;
+  for (int i = 0; i < args.count; i++) {
+    if (site) go_to(s, site->items.items[i]);
+    PUSH(s->job, members, conform_field(s, snapshot(s, args.items[i]), declaration, i));
+  }
+  go_back(s, outer);
+  value *made = new_value(s, VALUE_TUPLE, struct_type(s, declaration));
+  made->code = declaration;
+  set_members(s, made, members);
+  return made;
+}
+
+static const value *call_through_type(specialiser *s, const value *function, values args) {
+  const ast *type = function->code;
+  values checked = {0};
+  for (int i = 0; i < args.count; i++)
+    PUSH(s->job, checked, conform(s, args.items[i], type->items.items[i], job_format(s->job, "argument %d", i + 1)));
+  if (function->opaque) {
+    s->effects++;
+    return sample_of(s, type->a);
+  }
+  const value *held = function->members.items[function->members.count - 1];
+  position outer = s->at;
+  if (held->code && held->code->kind == AST_LAMBDA) go_to(s, held->code);
+  const value *result = conform(s, call_function(s, held, checked, NULL), type->a, "the function's result");
+  go_back(s, outer);
+  return result;
+}
+
+static const value *call_code(specialiser *s, const value *function, values args, const ast *site) {
+  const ast *code = function->code;
+  if (args.count != code->items.count)
+    need_count(s, code_name(s, code), code->items.count, code->items.count, args.count);
+  if (code->kind == AST_STRUCT) return construct(s, code, args, site);
+  frame *outer = s->frame;
+  s->frame = new_frame(s, code);
+  s->frame->captures = function->members;
+  s->frame->opaque = function->opaque;
+  if (code->kind != AST_FN) s->frame->type_arguments = function->type_arguments;
+  const value *result = NULL;
+  if (code->kind == AST_FN_TYPE) {
+    result = call_through_type(s, function, args);
+  } else {
+    bind_parameters(s, args, site);
+    if (code->c) {
+      position call = go_to(s, code->c);
+      check_claim(s, IR_CHECK_REQUIRES, code->c);
+      go_back(s, call);
+    }
+    result = code->b->kind == AST_BLOCK ? run_body(s, code->b) : evaluate(s, code->b);
+  }
+  s->frame = outer;
+  return result;
+}
+
+static const value *call_builtin(specialiser *s, const builtin *function, values args, const ast *site) {
+  if (args.count < function->least || args.count > function->most)
+    need_count(s, job_format(s->job, "`%s`", function->name), function->least, function->most, args.count);
+  builtin_call call = {.builtin = function, .site = site};
+  for (int i = 0; i < args.count; i++)
+    PUSH(s->job, call.args, function->flags & BUILTIN_REFERENCES ? args.items[i] : snapshot(s, args.items[i]));
+  return function->apply(s, &call);
+}
+
+static const value *call_operand(specialiser *s, const ir_operand *operand, values args) {
+  ir_values leaves = {0};
+  for (int i = 0; i < args.count; i++) leaves = ir_join(s->job, leaves, leaves_of(s, settled(s, args.items[i])));
+  position outer = s->b->at;
+  ir_values results = operand->call(operand->data, s->b, leaves);
+  s->b->at = outer;
+  values members = {0};
+  for (int i = 0; i < results.count; i++) PUSH(s->job, members, leaf_value(s, results.items[i]));
+  return operand->bare && members.count ? members.items[0] : tuple_value(s, members);
+}
+
+static const value *call_conversion(specialiser *s, const lang_type *target, values args) {
+  if (args.count != 1) need_count(s, job_format(s->job, "`%s`", lang_type_text(s->job, target)), 1, 1, args.count);
+  if (target->kind != LANG_SCALAR) return coerce(s, args.items[0], target, "the argument");
+  return convert(s, snapshot(s, args.items[0]), target->scalar);
+}
+
+const value *call_function(specialiser *s, const value *function, values args, const ast *site) {
+  if (function->kind != VALUE_FUNCTION) refuse_type(s, "what is called", "a function", function);
+  descend(s);
+  const value *result = NULL;
+  if (function->code)
+    result = call_code(s, function, args, site);
+  else if (function->builtin)
+    result = call_builtin(s, function->builtin, args, site);
+  else if (function->operand)
+    result = call_operand(s, function->operand, args);
+  else
+    result = call_conversion(s, function->target, args);
+  s->depth--;
+  return result;
+}

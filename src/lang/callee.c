@@ -1,0 +1,267 @@
+// The front end's entry points: finding what to call, asking about it, applying it, and checking it without callers.
+#include <string.h>
+
+#include "lang/specialise.h"
+
+static const lang_callee *declared_callee(job *j, const ast *declaration) {
+  lang_callee *callee = NEW(j, lang_callee);
+  *callee = (lang_callee){.code = declaration, .name = declaration->name, .param_count = declaration->items.count};
+  return callee;
+}
+
+const lang_callee *lang_parse_callee(job *j, const lang_module *module, const char *source) {
+  lang_module *own = NEW(j, lang_module);
+  own->file = new_source(j, "<expression>", source, strlen(source));
+  own->outer = module;
+  ast *declaration = parse_lone_expression(j, own);
+  const ast *e = declaration->b;
+  if (e->kind == AST_NAME && !find_declaration(j, own, e->name, e->at) && !find_builtin(e->name, false))
+    job_fail(j, FAILURE_REFUSED, (position){0}, "there is no function named `%s`", e->name);
+  resolve_declaration(j, declaration);
+  if (e->kind == AST_NAME && e->target && e->target->kind != AST_CONST) return declared_callee(j, e->target);
+  lang_callee *callee = NEW(j, lang_callee);
+  *callee = (lang_callee){.expression = declaration, .name = e->kind == AST_NAME ? e->name : NULL, .param_count = -1};
+  if (e->kind == AST_NAME && e->target) e = e->target->b;
+  if (e->kind == AST_LAMBDA) {
+    callee->code = e;
+    callee->param_count = e->items.count;
+  }
+  if (e->kind == AST_SCALAR) callee->param_count = 1;
+  if (e->builtin && e->builtin->least == e->builtin->most) callee->param_count = e->builtin->least;
+  return callee;
+}
+
+int lang_function_count(const lang_module *module) {
+  int count = 0;
+  for (int i = 0; i < module->declarations.count; i++) count += module->declarations.items[i]->kind == AST_FN;
+  return count;
+}
+
+const lang_callee *lang_function(job *j, const lang_module *module, int index) {
+  for (int i = 0; i < module->declarations.count; i++)
+    if (module->declarations.items[i]->kind == AST_FN && index-- == 0)
+      return declared_callee(j, module->declarations.items[i]);
+  return NULL;
+}
+
+static const ast *find_kind(job *j, const lang_module *module, const char *name, ast_kind kind) {
+  const ast *found = find_declaration(j, module, name, (position){0});
+  return found && found->kind == kind ? found : NULL;
+}
+
+const lang_callee *lang_find_function(job *j, const lang_module *module, const char *name) {
+  const ast *found = find_kind(j, module, name, AST_FN);
+  return found ? declared_callee(j, found) : NULL;
+}
+
+const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name) {
+  const ast *found = find_kind(j, module, name, AST_STRUCT);
+  const lang_type *type = found ? struct_type(new_specialiser(ir_begin(j)), found) : NULL;
+  return type && is_data_type(type) ? type : NULL;
+}
+
+int lang_kernel_params(job *j, const lang_module *module, const char *name, bool *is_mut, int capacity) {
+  const ast *found = find_kind(j, module, name, AST_KERNEL);
+  for (int i = 0; found && i < found->items.count && i < capacity; i++)
+    is_mut[i] = found->items.items[i]->flags & AST_MUTABLE;
+  return found ? found->items.count : -1;
+}
+
+int lang_param_count(const lang_callee *callee) { return callee->param_count; }
+const char *lang_callee_name(const lang_callee *callee) { return callee->name; }
+position lang_callee_position(const lang_callee *callee) {
+  return (callee->code ? callee->code : callee->expression)->at;
+}
+
+static const ast *parameter(const lang_callee *callee, int index) {
+  return callee->code && index >= 0 && index < callee->code->items.count ? callee->code->items.items[index] : NULL;
+}
+
+const char *lang_param_name(const lang_callee *callee, int index) {
+  static const char *const places[] = {"first", "second", "third"};
+  if (parameter(callee, index)) return parameter(callee, index)->name;
+  return index >= 0 && index < (int)COUNT_OF(places) ? places[index] : "further";
+}
+
+const lang_type *lang_param_type(job *j, const lang_callee *callee, int index) {
+  const ast *binding = parameter(callee, index);
+  if (!binding || !binding->a || is_open_type(binding->a, NULL)) return NULL;
+  const lang_type *type = resolve_type_of(new_specialiser(ir_begin(j)), binding->a);
+  return is_data_type(type) ? type : NULL;
+}
+
+bool lang_is_concrete(job *j, const lang_callee *callee) {
+  for (int i = 0; i < callee->param_count; i++)
+    if (!lang_param_type(j, callee, i)) return false;
+  return callee->code && !callee->code->code->type_parameters.count;
+}
+
+const lang_callee *lang_spec(job *j, const lang_callee *callee) {
+  return callee->code && callee->code->code->spec ? declared_callee(j, callee->code->code->spec->target) : NULL;
+}
+
+bool lang_is_own_requires(const lang_callee *callee, const ir_node *node) {
+  const ast *clause = callee->code ? callee->code->c : NULL;
+  return clause && node->op == IR_CHECK && node->attr.kind == IR_CHECK_REQUIRES && node->at.file == clause->at.file &&
+         node->at.line == clause->at.line && node->at.column == clause->at.column;
+}
+
+static bool names_variables(const ast *e) {
+  if (!e) return false;
+  if (e->kind == AST_NAME) return e->meaning < MEANS_DECLARATION;
+  for (int i = 0; i < e->items.count; i++)
+    if (names_variables(e->items.items[i])) return true;
+  return names_variables(e->a) || names_variables(e->b) || names_variables(e->c);
+}
+
+static lang_size describe_size(job *j, const ast *size) {
+  if (size->kind == AST_NAME && size->meaning <= MEANS_CAPTURE) return (lang_size){size->name, -1};
+  if (size->kind == AST_ANY_SIZE || names_variables(size)) return (lang_size){NULL, -1};
+  specialiser *s = new_specialiser(ir_begin(j));
+  s->frame = NEW(j, frame);
+  go_to(s, size);
+  ir_value *constant = coerce_scalar(s, evaluate(s, size), IR_I64, "a size");
+  return (lang_size){NULL, ir_is_const(constant) && ir_const_word(constant).i >= 0 ? ir_const_word(constant).i : -1};
+}
+
+lang_size lang_param_size(job *j, const lang_callee *callee, int index, int axis) {
+  return describe_size(j, parameter(callee, index)->a->items.items[axis]);
+}
+
+typedef struct declarer {
+  specialiser *s;
+  ir_values named; // the sizes and i64 parameters so far
+} declarer;
+
+static ir_value *add_param(declarer *d, ir_type type, ir_values sizes, const char *name) {
+  ir_value *param = ir_param(d->s->b, d->s->b->function->body, type, sizes);
+  param->name = name;
+  return param;
+}
+
+static ir_value *named_integer(declarer *d, const char *name) {
+  for (int i = 0; i < d->named.count; i++)
+    if (strcmp(d->named.items[i]->name, name) == 0) return d->named.items[i];
+  PUSH(d->s->job, d->named, add_param(d, IR_I64, IR_NONE, name));
+  return d->named.items[d->named.count - 1];
+}
+
+static void declare_elements(declarer *d, const lang_type *type, ir_values sizes, const char *name, ir_values *leaves) {
+  job *j = d->s->job;
+  if (type->kind == LANG_SCALAR) PUSH(j, *leaves, add_param(d, type->scalar, sizes, name));
+  for (int i = 0; type->kind != LANG_SCALAR && i < type->count; i++) {
+    const char *member = type->kind == LANG_STRUCT ? job_format(j, "%s.%s", name, type->member_names[i])
+                                                   : job_format(j, "%s.%d", name, i);
+    declare_elements(d, type->members[i], sizes, member, leaves);
+  }
+}
+
+static void declare_leaves(declarer *d, const ast *declared, const char *name, ir_values *leaves) {
+  job *j = d->s->job;
+  const lang_type *type = resolve_type_of(d->s, declared);
+  ir_values sizes = {0};
+  for (int axis = 0; axis < rank_of(type); axis++) {
+    lang_size size = describe_size(j, declared->items.items[axis]);
+    if (size.name)
+      PUSH(j, sizes, named_integer(d, size.name));
+    else if (size.constant >= 0)
+      PUSH(j, sizes, ir_int(d->s->b, size.constant));
+    else
+      PUSH(j, sizes, add_param(d, IR_I64, IR_NONE, job_format(j, "%s.size%d", name, axis)));
+  }
+  if (is_element_type(element_type(type))) {
+    declare_elements(d, element_type(type), sizes, name, leaves);
+    return;
+  }
+  for (int i = 0; i < type->count; i++) {
+    const ast *field = type->kind == LANG_STRUCT ? declared->target->items.items[i] : NULL;
+    if (field)
+      declare_leaves(d, field->a, job_format(j, "%s.%s", name, field->name), leaves);
+    else
+      declare_leaves(d, declared->items.items[i], job_format(j, "%s.%d", name, i), leaves);
+  }
+}
+
+lang_value *lang_declare_params(ir_builder *b, const lang_callee *callee) {
+  if (!lang_is_concrete(b->job, callee))
+    job_fail(b->job, FAILURE_REFUSED, lang_callee_position(callee),
+             "this needs parameters whose types are declared, and are neither generic nor functions");
+  position outer = b->at;
+  declarer d = {.s = new_specialiser(b)};
+  lang_value *params = NEW_ARRAY(b->job, lang_value, callee->param_count);
+  for (int i = 0; i < callee->param_count; i++) {
+    const ast *binding = parameter(callee, i);
+    params[i].type = resolve_type_of(d.s, binding->a);
+    if (params[i].type == lang_scalar_type(IR_I64) && strcmp(binding->name, "_") != 0)
+      PUSH(b->job, params[i].leaves, named_integer(&d, binding->name));
+    else
+      declare_leaves(&d, binding->a, binding->name, &params[i].leaves);
+  }
+  b->at = outer;
+  return params;
+}
+
+lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value *args, int count) {
+  position outer = b->at;
+  specialiser *s = new_specialiser(b);
+  const ast *entry = callee->expression ? callee->expression : callee->code;
+  go_back(s, entry->at);
+  values given = {0};
+  for (int i = 0; i < count; i++) {
+    PUSH(s->job, given, value_of_type(s, args[i].type, args[i].leaves));
+    for (int k = 0; k < args[i].leaves.count; k++) know_shape(s, ir_sizes(args[i].leaves.items[k]));
+  }
+  const value *result = settled(s, call_function(s, declaration_value(s, entry), given, NULL));
+  if (!is_data_type(result->type)) REFUSE(s, "the result holds a function, which cannot leave the program");
+  b->at = outer;
+  return (lang_value){result->type, leaves_of(s, result)};
+}
+
+static bool same_declared_type(specialiser *s, const ast *a, const ast *b) {
+  if (a->kind == AST_FN_TYPE && b->kind == AST_FN_TYPE) {
+    for (int i = 0; i < a->items.count && i < b->items.count; i++)
+      if (!same_declared_type(s, a->items.items[i], b->items.items[i])) return false;
+    return a->items.count == b->items.count && same_declared_type(s, a->a, b->a);
+  }
+  return is_open_type(a, NULL) || is_open_type(b, NULL) || lang_same_type(resolve_type_of(s, a), resolve_type_of(s, b));
+}
+
+static void check_spec(specialiser *s, const ast *function) {
+  const ast *name = function->code->spec, *spec = name->target;
+  for (int i = 0; i < function->items.count; i++) {
+    const ast *own = function->items.items[i];
+    if (!same_declared_type(s, own->a, spec->items.items[i]->a))
+      job_fail(s->job, FAILURE_REFUSED, own->at, "`%s` must take the same parameters as `%s`, but `%s` differs in type",
+               function->name, spec->name, own->name);
+  }
+  if (!same_declared_type(s, function->a, spec->a))
+    job_fail(s->job, FAILURE_REFUSED, name->at, "`%s` must have the same result type as `%s`", function->name,
+             spec->name);
+}
+
+static void check_on_samples(job *j, void *data) {
+  const ast *declaration = *(const ast **)data;
+  specialiser *s = new_specialiser(ir_begin(j));
+  s->checking = true;
+  s->frame = new_frame(s, declaration);
+  go_to(s, declaration);
+  if (declaration->code->spec) check_spec(s, declaration);
+  if (declaration->code->type_parameters.count) return;
+  values samples = {0};
+  for (int i = 0; i < declaration->items.count; i++) PUSH(j, samples, sample_of(s, declaration->items.items[i]->a));
+  if (declaration->kind == AST_KERNEL) {
+    // A block's size may be a constant at the launch, and a `shared` array may have that size.
+    ir_value *one = ir_int(s->b, 1);
+    launch_kernel(s, declaration, samples, IR_VALUES(one, one, one, one, one, one), IR_NONE, NULL);
+    return;
+  }
+  const value *v = declaration_value(s, declaration);
+  if (declaration->kind != AST_CONST) call_function(s, v, samples, NULL);
+}
+
+void check_declaration(job *j, const ast *declaration) {
+  arena scratch = {0};
+  bool passed = job_run(&scratch, j->why, check_on_samples, (void *)&declaration);
+  arena_free(&scratch);
+  if (!passed) job_stop(j);
+}

@@ -1,0 +1,248 @@
+// Inlines the schedules of std/internal for the optimiser, and holds the built-in functions that only they have.
+#include <string.h>
+
+#include "lang/specialise.h"
+
+static const lang_type *sample_element(const builtin_call *call, int index) {
+  return element_type(call->args.items[index]->type);
+}
+
+static ir_type first_scalar(specialiser *s, const builtin_call *call, int index) {
+  if (!lang_leaf_count(sample_element(call, index))) REFUSE(s, "%s has no leaves", argument_name(s, call, index));
+  return leaf_type(sample_element(call, index), 0);
+}
+
+// empty(size..., sample)
+static const value *builtin_empty(specialiser *s, const builtin_call *call) {
+  int rank = call->args.count - 1;
+  ir_values sizes = size_arguments(s, call, 0, rank), leaves = {0};
+  const lang_type *element = sample_element(call, rank);
+  for (int i = 0; i < lang_leaf_count(element); i++) PUSH(s->job, leaves, ir_empty(s->b, leaf_type(element, i), sizes));
+  return array_value(s, element, leaves, sizes);
+}
+
+static const value *builtin_zero(specialiser *s, const builtin_call *call) {
+  const lang_type *element = sample_element(call, 0);
+  ir_values leaves = {0};
+  for (int i = 0; i < lang_leaf_count(element); i++) PUSH(s->job, leaves, ir_number(s->b, leaf_type(element, i), 0));
+  return value_of_type(s, element, leaves);
+}
+
+static const value *builtin_size_of(specialiser *s, const builtin_call *call) {
+  const lang_type *element = sample_element(call, 0);
+  uint64_t bytes = 0;
+  for (int i = 0; i < lang_leaf_count(element); i++) bytes += (uint64_t)ir_type_size(leaf_type(element, i));
+  return loose_integer(s, bytes);
+}
+
+// The variant is true for `is_float`, and false for `is_signed`.
+static const value *builtin_is_kind(specialiser *s, const builtin_call *call) {
+  ir_type type = first_scalar(s, call, 0);
+  return scalar_value(s, ir_bool(s->b, call->builtin->variant ? ir_is_float(type) : ir_is_signed(type)));
+}
+
+static ir_value *first_leaf(specialiser *s, const builtin_call *call) {
+  first_scalar(s, call, 0);
+  return leaves_of(s, settled(s, call->args.items[0])).items[0];
+}
+
+static const value *builtin_unsigned_bits(specialiser *s, const builtin_call *call) {
+  ir_value *x = first_leaf(s, call);
+  if (ir_is_float(x->type)) return scalar_value(s, ir_bitcast(s->b, x->type == IR_F32 ? IR_U32 : IR_U64, x));
+  return scalar_value(s, ir_cast(s->b, x->type == IR_BOOL ? IR_U8 : ir_unsigned(x->type), x));
+}
+
+static const value *builtin_cast_like(specialiser *s, const builtin_call *call) {
+  return convert(s, snapshot(s, call->args.items[0]), first_scalar(s, call, 1));
+}
+
+static const value *builtin_first(specialiser *s, const builtin_call *call) {
+  return leaf_value(s, first_leaf(s, call));
+}
+
+static const value *builtin_single(specialiser *s, const builtin_call *call) {
+  const value *v = settled(s, call->args.items[0]);
+  if (v->kind != VALUE_ARRAY) return tuple_value(s, VALUES(v));
+  return array_value(s, tuple_value(s, VALUES(builtin_zero(s, call)))->type, v->leaves, v->sizes);
+}
+
+static const value *flat_tuple(specialiser *s, ir_values leaves) {
+  values members = {0};
+  for (int i = 0; i < leaves.count; i++) PUSH(s->job, members, leaf_value(s, leaves.items[i]));
+  return tuple_value(s, members);
+}
+
+static const value *builtin_leaves(specialiser *s, const builtin_call *call) {
+  return flat_tuple(s, leaves_of(s, settled(s, call->args.items[0])));
+}
+
+// rebuild(sample, tuple, from)
+static const value *builtin_rebuild(specialiser *s, const builtin_call *call) {
+  const value *sample = settled(s, call->args.items[0]);
+  ir_values leaves = leaves_of(s, settled(s, call->args.items[1])), wanted = leaves_of(s, sample);
+  ir_value *from = coerce_scalar(s, call->args.items[2], IR_I64, argument_name(s, call, 2));
+  if (!ir_is_const(from) || ir_const_word(from).i < 0 || ir_const_word(from).i + wanted.count > leaves.count)
+    REFUSE(s, "`rebuild` needs a constant start with enough leaves after it");
+  leaves = ir_rest(leaves, (int)ir_const_word(from).i);
+  for (int i = 0; i < wanted.count; i++)
+    if (leaves.items[i]->type != wanted.items[i]->type || leaves.items[i]->rank != wanted.items[i]->rank)
+      REFUSE(s, "leaf %d of `rebuild` differs in type from the sample's", i);
+  return with_leaves(s, sample, leaves, false);
+}
+
+static const value *builtin_counters(specialiser *s, const builtin_call *call) {
+  (void)call;
+  ir_value *size = ir_int(s->b, IR_COUNTER_COUNT);
+  return leaf_value(s, ir_add_result(s->b, ir_add(s->b, IR_COUNTERS, IR_NONE, (ir_attr){0}), IR_U32, IR_VALUES(size)));
+}
+
+static const value *builtin_fence(specialiser *s, const builtin_call *call) {
+  (void)call;
+  ir_add(s->b, IR_FENCE, IR_NONE, (ir_attr){0});
+  return &no_value;
+}
+
+// load_fresh(place) and store_fresh(place, v)
+static const value *form_fresh(specialiser *s, const ast *call) {
+  element_place at = find_element(s, call->items.items[0], call->a->name);
+  const lang_type *element = at.array->type->element;
+  ir_values leaves = at.array->leaves, elements = {0};
+  if (call->items.count == 1) {
+    for (int i = 0; i < leaves.count; i++) PUSH(s->job, elements, ir_load(s->b, leaves.items[i], at.indices, IR_FRESH));
+    return value_of_type(s, element, elements);
+  }
+  elements = leaves_of(s, coerce(s, evaluate(s, call->items.items[1]), element, "the stored value"));
+  for (int i = 0; i < leaves.count; i++) ir_store(s->b, leaves.items[i], at.indices, elements.items[i], IR_FRESH);
+  return &no_value;
+}
+
+static const value *builtin_shuffle(specialiser *s, const builtin_call *call) {
+  const value *v = settled(s, call->args.items[0]);
+  ir_value *lane = ir_cast(s->b, IR_I32, coerce_integer(s, call->args.items[1], "a lane"));
+  ir_values leaves = leaves_of(s, v), moved = {0};
+  for (int i = 0; i < leaves.count; i++) {
+    ir_node *node = ir_add(s->b, IR_SHUFFLE, IR_VALUES(leaves.items[i], lane), (ir_attr){0});
+    PUSH(s->job, moved, ir_add_result(s->b, node, leaves.items[i]->type, IR_NONE));
+  }
+  return with_leaves(s, v, moved, true);
+}
+
+static const value *builtin_ballot(specialiser *s, const builtin_call *call) {
+  ir_value *vote = coerce_scalar(s, call->args.items[0], IR_BOOL, argument_name(s, call, 0));
+  return scalar_value(s, ir_add_result(s->b, ir_add(s->b, IR_BALLOT, IR_VALUES(vote), (ir_attr){0}), IR_U32, IR_NONE));
+}
+
+static const value *builtin_guarded(specialiser *s, const builtin_call *call) {
+  ir_open_branch(s->b);
+  const value *v = settled(s, call_function(s, call->args.items[0], (values){0}, NULL));
+  return with_leaves(s, v, ir_rest(ir_guard(s->b, ir_close(s->b, leaves_of(s, v))), 1), true);
+}
+
+// fold_lanes(from, to, neutral, i => term, op)
+static const value *builtin_fold_lanes(specialiser *s, const builtin_call *call) {
+  const value *const *args = call->args.items;
+  const lang_type *index = unify(s, args[0], args[1])->type;
+  ir_value *from = leaf_of(coerce(s, args[0], index, "a bound")), *to = leaf_of(coerce(s, args[1], index, "a bound"));
+  const value *neutral = settled(s, args[2]);
+  ir_region *combine = operator_region(s, args[4], neutral->type, "fold_lanes");
+  ir_loop *loop = ir_begin_for(s->b, from, to, ir_number(s->b, from->type, 1));
+  loop->flags = IR_LANES | IR_LIBRARY;
+  ir_values starts = leaves_of(s, neutral);
+  if (starts.count) loop->combine = combine;
+  for (int i = 0; i < starts.count; i++) ir_carry(s->b, loop, starts.items[i]);
+  const value *term = call_function(s, args[3], VALUES(scalar_value(s, loop->index)), NULL);
+  term = coerce(s, term, neutral->type, "a term");
+  const value *next = call_function(s, args[4], VALUES(with_leaves(s, neutral, loop->carried, true), term), NULL);
+  ir_values nexts = leaves_of(s, coerce(s, next, neutral->type, "the operator's result"));
+  return with_leaves(s, neutral, ir_end_loop(s->b, loop, ir_bool(s->b, true), nexts), true);
+}
+
+const builtin *find_internal_builtin(const char *name) {
+  static const builtin table[] = {
+      {"empty", 2, IR_MAX_RANK + 1, builtin_empty, 0, BUILTIN_REFERENCES, NULL},
+      {"zero", 1, 1, builtin_zero, 0, BUILTIN_REFERENCES, NULL},
+      {"size_of", 1, 1, builtin_size_of, 0, BUILTIN_REFERENCES, NULL},
+      {"is_float", 1, 1, builtin_is_kind, true, BUILTIN_REFERENCES, NULL},
+      {"is_signed", 1, 1, builtin_is_kind, false, BUILTIN_REFERENCES, NULL},
+      {"unsigned_bits", 1, 1, builtin_unsigned_bits, 0, 0, NULL},
+      {"cast_like", 2, 2, builtin_cast_like, 0, BUILTIN_REFERENCES, NULL},
+      {"first", 1, 1, builtin_first, 0, BUILTIN_REFERENCES, NULL},
+      {"single", 1, 1, builtin_single, 0, BUILTIN_REFERENCES, NULL},
+      {"leaves", 1, 1, builtin_leaves, 0, BUILTIN_REFERENCES, NULL},
+      {"rebuild", 3, 3, builtin_rebuild, 0, BUILTIN_REFERENCES, NULL},
+      {"counters", 0, 0, builtin_counters, 0, 0, NULL},
+      {"fence", 0, 0, builtin_fence, 0, 0, NULL},
+      {"load_fresh", 1, 1, NULL, 0, 0, form_fresh},
+      {"store_fresh", 2, 2, NULL, 0, 0, form_fresh},
+      {"shuffle", 2, 2, builtin_shuffle, 0, 0, NULL},
+      {"ballot", 1, 1, builtin_ballot, 0, 0, NULL},
+      {"guarded", 1, 1, builtin_guarded, 0, 0, NULL},
+      {"fold_lanes", 5, 5, builtin_fold_lanes, 0, 0, NULL},
+  };
+  return search_builtins(table, COUNT_OF(table), name);
+}
+
+typedef struct library {
+  ir_library interface; // first, so that one can be cast to the other
+  loader loader;
+  const specialiser *active; // the call whose operand is running, if any
+} library;
+
+static const value *operand_value(specialiser *s, const ir_operand *operand) {
+  if (operand->kind == IR_OPERAND_VALUE) return leaf_value(s, operand->values.items[0]);
+  if (operand->kind == IR_OPERAND_FUNCTION) {
+    value *function = new_value(s, VALUE_FUNCTION, &function_type);
+    function->operand = operand;
+    return function;
+  }
+  ir_values leaves = operand->values, zeros = {0};
+  if (!leaves.count || !leaves.items[0]->rank) return flat_tuple(s, leaves);
+  for (int i = 0; i < leaves.count; i++) PUSH(s->job, zeros, ir_number(s->b, leaves.items[i]->type, 0));
+  return array_value(s, flat_tuple(s, zeros)->type, leaves, ir_sizes(leaves.items[0]));
+}
+
+static ir_values call_library(ir_library *interface, ir_builder *b, const char *file, const char *function,
+                              const ir_operand *operands, int count) {
+  library *self = (library *)interface;
+  const ast *declaration = find_own_declaration(load_internal(&self->loader, file), function);
+  if (!declaration || declaration->kind != AST_FN)
+    job_fail(b->job, FAILURE_INTERNAL, b->at, "std/internal/%s.hone has no function `%s`", file, function);
+  const specialiser *outer = self->active;
+  specialiser *s = new_specialiser(b);
+  s->internal = true;
+  s->at = declaration->at;
+  if (outer) {
+    s->depth = outer->depth;
+    if (outer->b == b) s->kernel = outer->kernel;
+  }
+  self->active = s;
+  values args = {0};
+  for (int i = 0; i < count; i++) PUSH(s->job, args, operand_value(s, &operands[i]));
+  ir_values results = leaves_of(s, settled(s, call_function(s, declaration_value(s, declaration), args, NULL)));
+  self->active = outer;
+  return results;
+}
+
+static ast *constant_declaration(job *j, const lang_module *module, ir_constant constant) {
+  ast *declaration = new_ast(j, AST_CONST, (position){0}), *number = new_ast(j, AST_INTEGER, (position){0});
+  declaration->name = job_string(j, constant.name, strlen(constant.name));
+  declaration->code->module = module;
+  declaration->b = number;
+  number->integer = constant.value < 0 ? -(uint64_t)constant.value : (uint64_t)constant.value;
+  if (constant.value < 0) {
+    declaration->b = new_ast(j, AST_OPERATOR, (position){0});
+    declaration->b->op = IR_NEG;
+    declaration->b->name = "-";
+    PUSH(j, declaration->b->items, number);
+  }
+  return declaration;
+}
+
+ir_library *lang_library(job *j, const ir_constant *constants, int count) {
+  lang_module *outer = NEW(j, lang_module);
+  for (int i = 0; i < count; i++) PUSH(j, outer->declarations, constant_declaration(j, outer, constants[i]));
+  index_module(j, outer);
+  library *self = NEW(j, library);
+  *self = (library){.interface = {call_library}, .loader = {.job = j, .outer = outer}};
+  return &self->interface;
+}

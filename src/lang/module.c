@@ -1,0 +1,198 @@
+// Loads source files with their imports, and finds declarations by name.
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/embedded.h"
+#include "lang/ast.h"
+
+static int compare_declarations(const void *left, const void *right) {
+  const ast *a = *(const ast *const *)left, *b = *(const ast *const *)right;
+  int order = strcmp(a->name, b->name);
+  if (order) return order;
+  return a->at.line != b->at.line ? a->at.line - b->at.line : a->at.column - b->at.column;
+}
+
+void index_module(job *j, lang_module *module) {
+  ast_list *sorted = &module->by_name;
+  for (int i = 0; i < module->declarations.count; i++)
+    if (module->declarations.items[i]->kind != AST_IMPORT) PUSH(j, *sorted, module->declarations.items[i]);
+  if (sorted->count) qsort(sorted->items, (size_t)sorted->count, sizeof(ast *), compare_declarations);
+  for (int i = 1; i < sorted->count; i++) {
+    const ast *first = sorted->items[i - 1], *second = sorted->items[i];
+    if (strcmp(first->name, second->name) == 0)
+      job_fail(j, FAILURE_REFUSED, second->at, "`%s` is already declared, on line %d", first->name, first->at.line);
+  }
+}
+
+const ast *find_own_declaration(const lang_module *module, const char *name) {
+  for (int low = 0, high = module->by_name.count; low < high;) {
+    int middle = (low + high) / 2, order = strcmp(name, module->by_name.items[middle]->name);
+    if (order == 0) return module->by_name.items[middle];
+    if (order < 0)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return NULL;
+}
+
+const ast *find_declaration(job *j, const lang_module *module, const char *name, position at) {
+  for (; module; module = module->outer) {
+    const ast *found = find_own_declaration(module, name);
+    if (found) return found;
+    for (int i = 0; i < module->imports.count; i++) {
+      const ast *imported = find_own_declaration(module->imports.items[i], name);
+      if (found && imported && imported != found)
+        job_fail(j, FAILURE_REFUSED, at, "`%s` is declared in both %s and %s", name, found->at.file->path,
+                 imported->at.file->path);
+      if (imported) found = imported;
+    }
+    if (found) return found;
+  }
+  return NULL;
+}
+
+const source_file *new_source(job *j, const char *path, const char *source, size_t length) {
+  if (length > MAX_SOURCE_BYTES)
+    job_fail(j, FAILURE_REFUSED, (position){0}, "%s is larger than %d MiB, the limit for a program's text", path,
+             MAX_SOURCE_BYTES >> 20);
+  source_file *file = NEW(j, source_file);
+  *file = (source_file){job_string(j, path, strlen(path)), job_string(j, source, length), length};
+  return file;
+}
+
+// Reads up to one byte more than a program may have. Gives 0 or an errno.
+static int read_bytes(const char *path, arena *memory, char **bytes, size_t *length) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  struct stat status;
+  size_t room = MAX_SOURCE_BYTES + 1;
+  if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size < MAX_SOURCE_BYTES)
+    room = (size_t)status.st_size + 1;
+  *bytes = arena_alloc(memory, room);
+  int error = *bytes ? 0 : ENOMEM;
+  while (!error && *length < room) {
+    ssize_t count = read(descriptor, *bytes + *length, room - *length);
+    if (count == 0) break;
+    if (count > 0)
+      *length += (size_t)count;
+    else if (errno != EINTR)
+      error = errno;
+  }
+  close(descriptor);
+  return error;
+}
+
+static const source_file *read_source(job *j, const char *path, position at) {
+  char *bytes = NULL, reason[128];
+  size_t length = 0;
+  int error = read_bytes(path, j->memory, &bytes, &length);
+  if (error == ENOMEM) job_fail(j, FAILURE_MEMORY, (position){0}, "out of memory");
+  if (error) job_fail(j, FAILURE_REFUSED, at, "cannot read %s: %s", path, strerror_r(error, reason, sizeof reason));
+  return new_source(j, path, bytes, length);
+}
+
+static lang_module *find_loaded(const loader *l, const char *key) {
+  for (int i = 0; i < l->files.count; i++)
+    if (strcmp(l->files.items[i].key, key) == 0) return l->files.items[i].module;
+  return NULL;
+}
+
+static lang_module *add_module(loader *l, const char *key, const source_file *file, bool is_std) {
+  lang_module *module = NEW(l->job, lang_module);
+  module->file = file;
+  module->is_std = is_std;
+  module->is_internal = is_std && strncmp(key, "std/internal/", strlen("std/internal/")) == 0;
+  if (module->is_internal) module->outer = l->outer;
+  PUSH(l->job, l->files, ((loaded_file){key, module}));
+  parse_module(l->job, module);
+  index_module(l->job, module);
+  return module;
+}
+
+// NULL if there is no such file.
+static lang_module *add_embedded(loader *l, const char *path) {
+  lang_module *known = find_loaded(l, path);
+  if (known) return known;
+  const source_file *file = embedded_file(path);
+  return file ? add_module(l, path, file, true) : NULL;
+}
+
+static lang_module *add_file(loader *l, const char *path, position at) {
+  char *real = job_alloc(l->job, PATH_MAX, 1);
+  const char *key = realpath(path, real) ? real : path;
+  lang_module *known = find_loaded(l, key);
+  return known ? known : add_module(l, key, read_source(l->job, path, at), false);
+}
+
+static const lang_module *add_import(loader *l, const lang_module *from, const ast *import) {
+  const char *path = import->name;
+  if (strncmp(path, "std:", 4) == 0) {
+    const lang_module *found = strchr(path, '/') ? NULL : add_embedded(l, job_format(l->job, "std/%s.hone", path + 4));
+    if (!found) job_fail(l->job, FAILURE_REFUSED, import->at, "the standard library has no `%s`", path + 4);
+    return found;
+  }
+  const char *slash = strrchr(from->file->path, '/');
+  if (slash && *path != '/')
+    path = job_format(l->job, "%.*s/%s", (int)(slash - from->file->path), from->file->path, path);
+  const lang_module *found = from->is_std ? add_embedded(l, path) : add_file(l, path, import->at);
+  if (!found) job_fail(l->job, FAILURE_INTERNAL, import->at, "%s is not embedded", path);
+  return found;
+}
+
+static void each_new_declaration(loader *l, void (*visit)(job *, ast *)) {
+  for (int i = l->finished; i < l->files.count; i++) {
+    ast_list declarations = l->files.items[i].module->declarations;
+    for (int k = 0; k < declarations.count; k++)
+      if (declarations.items[k]->kind != AST_IMPORT) visit(l->job, declarations.items[k]);
+  }
+}
+
+static void search(job *j, ast *declaration) { refuse_recursion(j, declaration); }
+
+static void check(job *j, ast *declaration) {
+  if (!declaration->code->module->is_std) check_declaration(j, declaration);
+}
+
+// Every file is parsed before any is resolved, so files may import each other.
+static void finish_loading(loader *l) {
+  for (int i = l->finished; i < l->files.count; i++) {
+    lang_module *module = l->files.items[i].module;
+    for (int k = 0; k < module->declarations.count; k++)
+      if (module->declarations.items[k]->kind == AST_IMPORT)
+        PUSH(l->job, module->imports, add_import(l, module, module->declarations.items[k]));
+  }
+  each_new_declaration(l, resolve_declaration);
+  each_new_declaration(l, search);
+  each_new_declaration(l, check);
+  l->finished = l->files.count;
+}
+
+const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer) {
+  loader l = {.job = j};
+  lang_module *module = add_file(&l, path, (position){0});
+  module->outer = outer;
+  finish_loading(&l);
+  return module;
+}
+
+const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer) {
+  loader l = {.job = j};
+  lang_module *module = add_module(&l, "", new_source(j, name, source, strlen(source)), false);
+  module->outer = outer;
+  finish_loading(&l);
+  return module;
+}
+
+const lang_module *load_internal(loader *l, const char *name) {
+  const char *path = job_format(l->job, "std/internal/%s.hone", name);
+  const lang_module *module = add_embedded(l, path);
+  if (!module) job_fail(l->job, FAILURE_INTERNAL, (position){0}, "%s is not embedded", path);
+  finish_loading(l);
+  return module;
+}

@@ -1,0 +1,193 @@
+// Operators, conversions and scalar functions, on scalars and element by element on arrays.
+#include "lang/specialise.h"
+
+// What happens to each element.
+typedef struct element_rule {
+  ir_value *(*apply)(specialiser *s, const struct element_rule *rule, ir_values args);
+  ir_op op;
+  ir_type type;
+} element_rule;
+
+ir_values common_shape(specialiser *s, const char *name, values args) {
+  const value *first = NULL;
+  for (int i = 0; i < args.count; i++) {
+    const value *v = args.items[i];
+    if (v->kind != VALUE_ARRAY) continue;
+    if (!first) first = v;
+    if (v->sizes.count != first->sizes.count)
+      REFUSE(s, "`%s` needs arrays of one shape, but has %s and %s", name, describe(s, first), describe(s, v));
+    if (!ir_same_values(first->sizes, v->sizes))
+      check_same_shape(s, job_format(s->job, "`%s`", name), first->sizes, v->sizes);
+  }
+  return first ? first->sizes : IR_NONE;
+}
+
+static const value *each_element(specialiser *s, const char *name, values args, element_rule rule) {
+  ir_values sizes = common_shape(s, name, args), scalars = {0};
+  ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
+  for (int i = 0; i < args.count; i++) PUSH(s->job, scalars, leaf_of(element_at(s, args.items[i], indices)));
+  const value *element = scalar_value(s, rule.apply(s, &rule, scalars));
+  return sizes.count ? close_tabulate(s, sizes, element) : element;
+}
+
+static bool is_shift(ir_op op) { return op == IR_SHL || op == IR_SHR; }
+static bool gives_bool(ir_op op) { return (op >= IR_EQ && op <= IR_LE) || op == IR_ISNAN; }
+
+static ir_value *compute(specialiser *s, const element_rule *rule, ir_values args) {
+  ir_builder *b = s->b;
+  ir_op op = rule->op;
+  if (op >= IR_DIV && op <= IR_CDIV && ir_is_integer(rule->type) && !s->internal)
+    add_check(s, IR_CHECK_DIVISION, ir_binary(b, IR_NE, args.items[1], ir_number(b, rule->type, 0)),
+              "integer division of {} by zero", ir_slice(args, 0, 1));
+  if (is_shift(op)) args.items[1] = ir_cast(b, rule->type, args.items[1]);
+  return ir_scalar(b, op, gives_bool(op) ? IR_BOOL : rule->type, args);
+}
+
+// Whether the argument has the operation's own type.
+static bool is_operand(ir_op op, int index) {
+  return !(op == IR_SELECT && index == 0) && !(is_shift(op) && index == 1);
+}
+
+static const char *kinds_text(int types) {
+  switch (types) {
+  case IR_BOOLS: return "bools";
+  case IR_INTEGERS: return "integers";
+  case IR_FLOATS: return "floats";
+  case IR_NUMBERS: return "numbers";
+  case IR_BITS: return "integers or bools";
+  default: return "scalars";
+  }
+}
+
+static void need_kinds(specialiser *s, const char *name, int types, const value *v) {
+  ir_type type = scalar_of(v);
+  int kind = ir_is_float(type) ? IR_FLOATS : ir_is_integer(type) ? IR_INTEGERS : IR_BOOLS;
+  if (is_loose(v) && kind == IR_INTEGERS) kind = IR_NUMBERS;
+  if (!has_scalar_elements(v) || !(kind & types))
+    REFUSE(s, "`%s` takes %s, but is given %s", name, kinds_text(types), describe(s, v));
+}
+
+static const value *select_members(specialiser *s, values args) {
+  const lang_type *type = unify(s, args.items[1], args.items[2])->type;
+  if (!is_element_type(element_type(type)))
+    refuse_type(s, "what `select` chooses", "free of arrays and functions", args.items[1]);
+  values typed = {0};
+  PUSH(s->job, typed, settled(s, args.items[0]));
+  for (int i = 1; i < args.count; i++)
+    PUSH(s->job, typed,
+         coerce(s, args.items[i], array_type(s->job, element_type(type), rank_of(args.items[i]->type)),
+                "each choice of `select`"));
+  ir_values sizes = common_shape(s, "select", typed), chosen = {0};
+  ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
+  ir_value *condition = leaf_of(element_at(s, typed.items[0], indices));
+  ir_values yes = leaves_of(s, element_at(s, typed.items[1], indices));
+  ir_values no = leaves_of(s, element_at(s, typed.items[2], indices));
+  for (int i = 0; i < yes.count; i++) PUSH(s->job, chosen, ir_select(s->b, condition, yes.items[i], no.items[i]));
+  const value *element = value_of_type(s, element_type(type), chosen);
+  return sizes.count ? close_tabulate(s, sizes, element) : element;
+}
+
+static const value *loose_operation(specialiser *s, ir_op op, const char *name, values args, ir_type type) {
+  int rank = 0;
+  for (int i = 0; i < args.count; i++)
+    if (rank_of(args.items[i]->type) > rank) rank = rank_of(args.items[i]->type);
+  value *v = new_loose(s, LOOSE_OP, array_type(s->job, lang_scalar_type(type), rank), args);
+  v->op = op;
+  v->digits = name;
+  v->indirect |= (*name >= 'a' && *name <= 'z') || (is_shift(op) && !is_loose(args.items[1]));
+  return v;
+}
+
+static _Noreturn void refuse_mixture(specialiser *s, const char *name, const value *first, const value *second) {
+  const value *left = *name == '>' ? second : first, *right = *name == '>' ? first : second;
+  REFUSE(s, "`%s` needs operands of one type, but has %s and %s; convert one of them, as in `%s(...)`", name,
+         describe(s, left), describe(s, right),
+         ir_type_name(scalar_of(ir_is_float(scalar_of(second)) && !ir_is_float(scalar_of(first)) ? second : first)));
+}
+
+const value *apply_operator(specialiser *s, ir_op op, const char *name, values args) {
+  int types = op != IR_NOT ? ir_ops[op].types : *name == '!' ? IR_BOOLS : IR_INTEGERS;
+  if (op == IR_SELECT) need_kinds(s, name, IR_BOOLS, args.items[0]);
+  if (op == IR_SELECT && !has_scalar_elements(args.items[1])) return select_members(s, args);
+  const value *model = args.items[op == IR_SELECT];
+  for (int i = op == IR_SELECT; i < args.count; i++) {
+    need_kinds(s, name, types, args.items[i]);
+    if (is_operand(op, i)) model = unify(s, model, args.items[i]);
+  }
+  ir_type type = is_loose(model) && types == IR_FLOATS ? IR_F32 : scalar_of(model);
+  if (is_loose(model) && !gives_bool(op)) return loose_operation(s, op, name, args, type);
+  if (!ir_op_takes(op, type))
+    REFUSE(s, "`%s` takes %s, but is used as %s", name, kinds_text(types), ir_type_name(type));
+  values typed = {0};
+  for (int i = 0; i < args.count; i++) {
+    const value *v = args.items[i];
+    if (!is_operand(op, i))
+      v = settled_bits(s, v);
+    else if (is_loose(v) && type != IR_BOOL && (ir_is_float(type) || !ir_is_float(scalar_of(v))))
+      v = settle(s, v, lang_scalar_type(type));
+    else if (scalar_of(v) != type)
+      refuse_mixture(s, name, i ? model : v, i ? v : model);
+    PUSH(s->job, typed, v);
+  }
+  return each_element(s, name, typed, (element_rule){compute, op, type});
+}
+
+static ir_value *change_type(specialiser *s, const element_rule *rule, ir_values args) {
+  return ir_scalar(s->b, rule->op, rule->type, args);
+}
+
+const value *convert(specialiser *s, const value *v, ir_type to) {
+  need_kinds(s, ir_type_name(to), IR_ANY, v);
+  if (is_loose(v)) return convert_loose(s, v, to);
+  if (scalar_of(v) == to) return v;
+  return each_element(s, ir_type_name(to), VALUES(v), (element_rule){change_type, IR_CAST, to});
+}
+
+const value *builtin_operator(specialiser *s, const builtin_call *call) {
+  return apply_operator(s, (ir_op)call->builtin->variant, call->builtin->name, call->args);
+}
+
+const value *builtin_clamp(specialiser *s, const builtin_call *call) {
+  const value *const *args = call->args.items;
+  const value *raised = apply_operator(s, IR_MAX, "clamp", VALUES(args[0], args[1]));
+  return apply_operator(s, IR_MIN, "clamp", VALUES(raised, args[2]));
+}
+
+// The variant is true for `to_bits`.
+const value *builtin_bits(specialiser *s, const builtin_call *call) {
+  static const ir_type pairs[2][2] = {{IR_U32, IR_F32}, {IR_U64, IR_F64}};
+  int from = call->builtin->variant;
+  const value *v = call->args.items[0];
+  if (is_loose(v)) v = settle(s, v, lang_scalar_type(pairs[0][from]));
+  for (int i = 0; i < 2; i++)
+    if (has_scalar_elements(v) && scalar_of(v) == pairs[i][from])
+      return each_element(s, call->builtin->name, VALUES(v), (element_rule){change_type, IR_BITCAST, pairs[i][!from]});
+  refuse_type(s, argument_name(s, call, 0), from ? "f32 or f64" : "u32 or u64", v);
+}
+
+static ir_value *with_bits(ir_builder *b, ir_op op, ir_value *x, uint64_t bits) {
+  return ir_binary(b, op, x, ir_const(b, IR_U64, (ir_word){.u = bits}));
+}
+
+// Output `index` of SplitMix64, from this state.
+static ir_value *split_mix(ir_builder *b, ir_value *state, ir_value *index) {
+  ir_value *z = ir_binary(b, IR_ADD, state, with_bits(b, IR_MUL, with_bits(b, IR_ADD, index, 1), 0x9e3779b97f4a7c15));
+  z = with_bits(b, IR_MUL, ir_binary(b, IR_XOR, z, with_bits(b, IR_SHR, z, 30)), 0xbf58476d1ce4e5b9);
+  z = with_bits(b, IR_MUL, ir_binary(b, IR_XOR, z, with_bits(b, IR_SHR, z, 27)), 0x94d049bb133111eb);
+  return ir_binary(b, IR_XOR, z, with_bits(b, IR_SHR, z, 31));
+}
+
+// The seed is mixed first, so that no stream is a near shift of another.
+static ir_value *random_bits(specialiser *s, const element_rule *rule, ir_values args) {
+  ir_value *state = split_mix(s->b, ir_cast(s->b, rule->type, args.items[0]), ir_number(s->b, rule->type, 0));
+  return split_mix(s->b, state, ir_cast(s->b, rule->type, args.items[1]));
+}
+
+const value *builtin_random(specialiser *s, const builtin_call *call) {
+  values args = {0};
+  for (int i = 0; i < call->args.count; i++) {
+    need_kinds(s, "random", IR_INTEGERS, call->args.items[i]);
+    PUSH(s->job, args, settled_bits(s, call->args.items[i]));
+  }
+  return each_element(s, "random", args, (element_rule){.apply = random_bits, .type = IR_U64});
+}

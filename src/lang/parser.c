@@ -1,0 +1,616 @@
+// A recursive-descent parser, with one function for each rule of the grammar.
+#include <string.h>
+
+#include "lang/ast.h"
+#include "lang/lexer.h"
+
+typedef struct parser {
+  job *job;
+  const lang_module *module;
+  const token *first, *next;
+  const char *function;
+  int nesting;
+} parser;
+
+// Binary operators; a higher level binds tighter.
+enum { LEVEL_COMPARISON = 3 };
+static const struct binary {
+  const char *text;
+  int level;
+  ast_kind kind;
+  ir_op op;
+  unsigned flags;
+} binaries[] = {
+    {"||", 1, AST_OR, IR_OR, 0},
+    {"&&", 2, AST_AND, IR_AND, 0},
+    {"==", 3, AST_OPERATOR, IR_EQ, 0},
+    {"!=", 3, AST_OPERATOR, IR_NE, 0},
+    {"<", 3, AST_OPERATOR, IR_LT, 0},
+    {"<=", 3, AST_OPERATOR, IR_LE, 0},
+    {">", 3, AST_OPERATOR, IR_LT, AST_SWAPPED},
+    {">=", 3, AST_OPERATOR, IR_LE, AST_SWAPPED},
+    {"|", 4, AST_OPERATOR, IR_OR, 0},
+    {"^", 5, AST_OPERATOR, IR_XOR, 0},
+    {"&", 6, AST_OPERATOR, IR_AND, 0},
+    {"<<", 7, AST_OPERATOR, IR_SHL, 0},
+    {">>", 7, AST_OPERATOR, IR_SHR, 0},
+    {"+", 8, AST_OPERATOR, IR_ADD, 0},
+    {"-", 8, AST_OPERATOR, IR_SUB, 0},
+    {"*", 9, AST_OPERATOR, IR_MUL, 0},
+    {"/", 9, AST_OPERATOR, IR_DIV, 0},
+    {"%", 9, AST_OPERATOR, IR_REM, 0},
+};
+
+static ast *expression(parser *p);
+static ast *type(parser *p);
+static ast *block(parser *p);
+
+static position here(const parser *p) {
+  return (position){p->module->file, p->function, p->next->line, p->next->column};
+}
+
+static bool is(const token *t, const char *fixed) {
+  return t->kind == TOKEN_FIXED && t->text[0] == fixed[0] && strcmp(t->text, fixed) == 0;
+}
+
+static bool accept(parser *p, const char *fixed) {
+  if (!is(p->next, fixed)) return false;
+  p->next++;
+  return true;
+}
+
+// A contextual keyword.
+static bool accept_word(parser *p, const char *word) {
+  if (p->next->kind != TOKEN_NAME || strcmp(p->next->text, word) != 0) return false;
+  p->next++;
+  return true;
+}
+
+static _Noreturn void expected(parser *p, const char *what) {
+  const char *found = job_format(p->job, "`%.80s`", p->next->text);
+  if (p->next->kind == TOKEN_END) found = "the end of the text";
+  if (p->next->kind == TOKEN_STRING) found = "a string";
+  job_fail(p->job, FAILURE_REFUSED, here(p), "expected %s, but found %s", what, found);
+}
+
+static void expect(parser *p, const char *fixed) {
+  if (accept(p, fixed)) return;
+  if (*fixed == ';' && p->next > p->first && p->next[-1].line < p->next->line) {
+    position at = {p->module->file, p->function, p->next[-1].line, p->next[-1].column + (int)strlen(p->next[-1].text)};
+    job_fail(p->job, FAILURE_REFUSED, at, "expected `;` at the end of this line");
+  }
+  expected(p, job_format(p->job, "`%s`", fixed));
+}
+
+static const char *name(parser *p) {
+  if (p->next->kind == TOKEN_NAME) return p->next++->text;
+  if (p->next->kind == TOKEN_TYPE || (p->next->kind == TOKEN_FIXED && *p->next->text >= 'a' && *p->next->text <= 'z'))
+    job_fail(p->job, FAILURE_REFUSED, here(p), "`%s` is a reserved word and cannot be a name", p->next->text);
+  expected(p, "a name");
+}
+
+ast *new_ast(job *j, ast_kind kind, position at) {
+  ast *made = NEW(j, ast);
+  made->kind = kind;
+  made->at = at;
+  if (kind == AST_LAMBDA || kind == AST_FN_TYPE || kind >= AST_CONST) made->code = NEW(j, ast_code);
+  return made;
+}
+
+static ast *node(parser *p, ast_kind kind) {
+  ast *made = new_ast(p->job, kind, here(p));
+  if (p->module->is_std) made->flags = AST_FROM_STD;
+  if (made->code) made->code->module = p->module;
+  return made;
+}
+
+static ast *named(parser *p, ast_kind kind) {
+  ast *made = node(p, kind);
+  made->name = name(p);
+  return made;
+}
+
+static void enter(parser *p) {
+  if (++p->nesting > MAX_NESTING)
+    job_fail(p->job, FAILURE_REFUSED, here(p), "this is nested more than %d levels deep", MAX_NESTING);
+}
+
+static void grow_over(ast *parent, const ast *child) {
+  if (child && child->height >= parent->height) parent->height = child->height + 1;
+}
+
+// Chains of operators make a deep tree without nesting in the parser.
+static ast *measured(parser *p, ast *made) {
+  grow_over(made, made->a);
+  grow_over(made, made->b);
+  grow_over(made, made->c);
+  for (int i = 0; i < made->items.count; i++) grow_over(made, made->items.items[i]);
+  if (made->height > MAX_HEIGHT)
+    job_fail(p->job, FAILURE_REFUSED, made->at, "this is more than %d operations deep; split it up", MAX_HEIGHT);
+  return made;
+}
+
+static ast *leave(parser *p, ast *made) {
+  p->nesting--;
+  return measured(p, made);
+}
+
+// list = [item {"," item} [","]] close
+static ast_list list(parser *p, ast *(*item)(parser *), const char *close) {
+  ast_list items = {0};
+  while (!accept(p, close)) {
+    PUSH(p->job, items, item(p));
+    if (!is(p->next, close) && !accept(p, ",")) expected(p, job_format(p->job, "`,` or `%s`", close));
+  }
+  return items;
+}
+
+// group = "(" list ")", which is a tuple unless it has one item
+static ast *group(parser *p, ast *(*item)(parser *)) {
+  ast *tuple = node(p, AST_TUPLE);
+  expect(p, "(");
+  tuple->items = list(p, item, ")");
+  if (tuple->items.count == 1 && !(p->module->is_internal && is(p->next - 2, ","))) return tuple->items.items[0];
+  if (tuple->items.count == 0 && !p->module->is_internal)
+    job_fail(p->job, FAILURE_REFUSED, tuple->at, "a tuple needs at least two members");
+  return measured(p, tuple);
+}
+
+static ast *scalar_type(parser *p) {
+  ast *made = node(p, AST_SCALAR);
+  made->name = p->next->text;
+  made->integer = p->next++->integer;
+  return made;
+}
+
+// size = "_" | expression
+static ast *size(parser *p) {
+  ast *any = node(p, AST_ANY_SIZE);
+  return accept_word(p, "_") ? any : expression(p);
+}
+
+// type = "fn" "(" types ")" "->" type | (scalar | name | "(" types ")") ["[" sizes "]"]
+static ast *type(parser *p) {
+  enter(p);
+  ast *made = NULL;
+  if (is(p->next, "fn")) {
+    made = node(p, AST_FN_TYPE);
+    p->next++;
+    expect(p, "(");
+    made->items = list(p, type, ")");
+    if (is(p->next, "->") || !p->module->is_internal) {
+      expect(p, "->");
+      made->a = type(p);
+    }
+    return leave(p, made);
+  }
+  if (p->next->kind == TOKEN_TYPE)
+    made = scalar_type(p);
+  else if (p->next->kind == TOKEN_NAME)
+    made = named(p, AST_NAME);
+  else if (is(p->next, "("))
+    made = group(p, type);
+  else
+    expected(p, "a type");
+  if (!accept(p, "[")) return leave(p, made);
+  ast *array = node(p, AST_ARRAY_TYPE);
+  array->at = made->at;
+  array->a = made;
+  array->items = list(p, size, "]");
+  if (array->items.count < 1 || array->items.count > IR_MAX_RANK)
+    job_fail(p->job, FAILURE_REFUSED, array->at, "an array has 1 to %d sizes; `_` stands for any size", IR_MAX_RANK);
+  if (is(p->next, "["))
+    job_fail(p->job, FAILURE_REFUSED, here(p), "write an array's sizes together, as in `f32[h, w]`");
+  return leave(p, array);
+}
+
+// binding = name [":" type]
+static ast *binding(parser *p) {
+  ast *made = named(p, AST_BINDING);
+  if (accept(p, ":")) made->a = type(p);
+  return measured(p, made);
+}
+
+// range = expression [".." expression]
+static ast *range(parser *p) {
+  ast *from = expression(p);
+  if (!is(p->next, "..")) return from;
+  ast *made = node(p, AST_RANGE);
+  p->next++;
+  made->a = from;
+  made->b = expression(p);
+  return measured(p, made);
+}
+
+// hole = "??" | "hole" ["(" range ")"]
+static ast *hole(parser *p) {
+  ast *made = node(p, AST_HOLE);
+  if (is(p->next++, "??") || !accept(p, "(")) return made;
+  made->a = range(p);
+  if (made->a->kind != AST_RANGE) expected(p, "`..`");
+  expect(p, ")");
+  return measured(p, made);
+}
+
+static ast *literal(parser *p, ast_kind kind) {
+  ast *made = node(p, kind);
+  made->name = p->next->text;
+  made->integer = kind == AST_BOOL ? is(p->next, "true") : p->next->integer;
+  p->next++;
+  return made;
+}
+
+// primary = literal | name | scalar | hole | "(" expressions ")" | "[" expressions "]"
+static ast *primary(parser *p) {
+  switch (p->next->kind) {
+  case TOKEN_INTEGER: return literal(p, AST_INTEGER);
+  case TOKEN_FLOAT: return literal(p, AST_FLOAT);
+  case TOKEN_STRING: return literal(p, AST_STRING);
+  case TOKEN_NAME: return named(p, AST_NAME);
+  case TOKEN_TYPE: return scalar_type(p);
+  default: break;
+  }
+  if (is(p->next, "true") || is(p->next, "false")) return literal(p, AST_BOOL);
+  if (is(p->next, "hole") || is(p->next, "??")) return hole(p);
+  if (is(p->next, "(")) return group(p, expression);
+  ast *array = node(p, AST_ARRAY);
+  if (!accept(p, "[")) expected(p, "an expression");
+  array->items = list(p, expression, "]");
+  return measured(p, array);
+}
+
+// postfix = primary {"(" expressions ")" | "[" ranges "]" | "." name}
+static ast *postfix(parser *p) {
+  ast *made = primary(p);
+  for (;;) {
+    ast *outer = NULL;
+    if (accept(p, "(")) {
+      outer = node(p, AST_CALL);
+      outer->at = made->at;
+      outer->items = list(p, expression, ")");
+    } else if (accept(p, "[")) {
+      outer = node(p, AST_INDEX);
+      outer->at = made->at;
+      if (is(p->next, "]")) expected(p, "an index");
+      outer->items = list(p, range, "]");
+    } else if (accept(p, ".")) {
+      outer = named(p, AST_FIELD);
+    } else {
+      return made;
+    }
+    outer->a = made;
+    made = measured(p, outer);
+  }
+}
+
+// unary = ("-" | "!" | "~") unary | postfix
+static ast *unary(parser *p) {
+  if (!is(p->next, "-") && !is(p->next, "!") && !is(p->next, "~")) return postfix(p);
+  enter(p);
+  ast *made = node(p, AST_OPERATOR);
+  made->op = is(p->next, "-") ? IR_NEG : IR_NOT;
+  made->name = p->next++->text;
+  PUSH(p->job, made->items, unary(p));
+  return leave(p, made);
+}
+
+static const struct binary *binary_at(const token *t) {
+  for (size_t i = 0; i < COUNT_OF(binaries); i++)
+    if (is(t, binaries[i].text)) return &binaries[i];
+  return NULL;
+}
+
+// binary = unary {operator unary}, with operators of at least this level
+static ast *binary(parser *p, int level) {
+  ast *left = unary(p);
+  bool compared = false;
+  for (const struct binary *op; (op = binary_at(p->next)) && op->level >= level;) {
+    if (compared && op->level == LEVEL_COMPARISON)
+      job_fail(p->job, FAILURE_REFUSED, here(p), "comparisons do not chain; join them with `&&`");
+    compared = op->level == LEVEL_COMPARISON;
+    ast *made = node(p, op->kind);
+    made->name = p->next++->text;
+    made->op = op->op;
+    made->flags |= op->flags;
+    ast *right = binary(p, op->level + 1);
+    if (op->kind == AST_OPERATOR) {
+      PUSH(p->job, made->items, left);
+      PUSH(p->job, made->items, right);
+    } else {
+      made->a = left;
+      made->b = right;
+    }
+    left = measured(p, made);
+  }
+  return left;
+}
+
+static bool starts_lambda(const token *t) {
+  if (t->kind == TOKEN_NAME) return is(t + 1, "=>");
+  if (!is(t, "(")) return false;
+  if (is(t + 1, ")")) return is(t + 2, "=>");
+  if (t[1].kind != TOKEN_NAME) return false;
+  if (is(t + 2, ":")) return true;
+  for (t += 2; is(t, ",") || t->kind == TOKEN_NAME;) t++;
+  return is(t, ":") || (is(t, ")") && is(t + 1, "=>"));
+}
+
+// lambda = (name | "(" bindings ")") "=>" (block | expression)
+static ast *lambda(parser *p) {
+  ast *made = node(p, AST_LAMBDA);
+  if (accept(p, "("))
+    made->items = list(p, binding, ")");
+  else
+    PUSH(p->job, made->items, named(p, AST_BINDING));
+  expect(p, "=>");
+  made->b = is(p->next, "{") ? block(p) : expression(p);
+  return made;
+}
+
+// expression = lambda | binary ["?" expression ":" expression]
+static ast *expression(parser *p) {
+  enter(p);
+  if (starts_lambda(p->next)) return leave(p, lambda(p));
+  ast *condition = binary(p, 1);
+  if (!is(p->next, "?")) return leave(p, condition);
+  ast *made = node(p, AST_CHOICE);
+  p->next++;
+  made->a = condition;
+  made->b = expression(p);
+  expect(p, ":");
+  made->c = expression(p);
+  return leave(p, made);
+}
+
+// pattern = name | "(" patterns ")"
+static ast *pattern(parser *p) {
+  enter(p);
+  return leave(p, is(p->next, "(") ? group(p, pattern) : named(p, AST_BINDING));
+}
+
+// let = ("let" | "var") pattern [":" type] "=" expression ";"
+static void let_statement(parser *p, ast *made) {
+  if (is(p->next - 1, "var")) made->flags |= AST_MUTABLE;
+  made->a = pattern(p);
+  if (accept(p, ":")) made->b = type(p);
+  expect(p, "=");
+  made->c = expression(p);
+  expect(p, ";");
+}
+
+// shared = "shared" name ":" type ";"
+static void shared_statement(parser *p, ast *made) {
+  made->a = named(p, AST_BINDING);
+  expect(p, ":");
+  made->b = type(p);
+  expect(p, ";");
+}
+
+static ast *statement(parser *p);
+
+// if = "if" expression block ["else" (if | block)]
+static void if_statement(parser *p, ast *made) {
+  made->a = expression(p);
+  made->b = block(p);
+  if (!accept(p, "else")) return;
+  if (is(p->next, "if")) {
+    made->c = node(p, AST_BLOCK);
+    PUSH(p->job, made->c->items, statement(p));
+    measured(p, made->c);
+  } else {
+    made->c = block(p);
+  }
+}
+
+// Only std/internal has words such as `unroll` before a name.
+static bool accept_prefix(parser *p, const char *word) {
+  return p->module->is_internal && p->next->kind == TOKEN_NAME && p->next[1].kind == TOKEN_NAME && accept_word(p, word);
+}
+
+// for = "for" name "in" expression ".." expression ["by" expression] block
+static void for_statement(parser *p, ast *made) {
+  if (accept_prefix(p, "unroll"))
+    made->integer = IR_UNROLL;
+  else if (accept_prefix(p, "lanes"))
+    made->integer = IR_LANES;
+  made->a = named(p, AST_BINDING);
+  expect(p, "in");
+  PUSH(p->job, made->items, expression(p));
+  expect(p, "..");
+  PUSH(p->job, made->items, expression(p));
+  if (accept(p, "by")) PUSH(p->job, made->items, expression(p));
+  made->b = block(p);
+}
+
+// while = "while" expression block
+static void while_statement(parser *p, ast *made) {
+  made->a = expression(p);
+  made->b = block(p);
+}
+
+// ("break" | "continue" | "return" [expression]) ";"
+static void exit_statement(parser *p, ast *made) {
+  if (made->kind == AST_RETURN && !is(p->next, ";")) made->a = expression(p);
+  expect(p, ";");
+}
+
+// superstep = "superstep" block
+static void superstep_statement(parser *p, ast *made) {
+  ast *barrier = node(p, AST_BARRIER);
+  barrier->at = made->at;
+  PUSH(p->job, made->items, block(p));
+  PUSH(p->job, made->items, barrier);
+}
+
+static ast *launch_sizes(parser *p) {
+  ast *sizes = node(p, AST_TUPLE);
+  expect(p, "(");
+  sizes->items = list(p, expression, ")");
+  if (sizes->items.count < 1 || sizes->items.count > 3)
+    job_fail(p->job, FAILURE_REFUSED, sizes->at, "a launch takes one to three sizes here");
+  return measured(p, sizes);
+}
+
+// launch = "launch" name "(" expressions ")" ("grid" sizes "block" sizes | "over" sizes) ";"
+static void launch_statement(parser *p, ast *made) {
+  if (accept_prefix(p, "map")) made->integer = IR_MAP;
+  made->a = named(p, AST_NAME);
+  expect(p, "(");
+  made->items = list(p, expression, ")");
+  bool over = accept_word(p, "over");
+  if (!over && !accept_word(p, "grid")) expected(p, "`grid(...) block(...)` or `over(...)`");
+  made->b = launch_sizes(p);
+  if (!over) {
+    if (!accept_word(p, "block")) expected(p, "`block(...)`");
+    made->c = launch_sizes(p);
+  }
+  expect(p, ";");
+}
+
+// The operator of `+=` and its kin, or NULL.
+static const struct binary *compound_at(const token *t) {
+  for (size_t i = 0; t->kind == TOKEN_FIXED && i < COUNT_OF(binaries); i++) {
+    size_t length = strlen(binaries[i].text);
+    if (binaries[i].level > LEVEL_COMPARISON && strncmp(t->text, binaries[i].text, length) == 0 &&
+        t->text[length] == '=')
+      return &binaries[i];
+  }
+  return NULL;
+}
+
+// simple = (expression ("=" | "+=" | ...) expression | call) ";"
+static ast *simple_statement(parser *p) {
+  ast *made = node(p, AST_EFFECT);
+  made->a = expression(p);
+  const struct binary *op = compound_at(p->next);
+  if (op || is(p->next, "=")) {
+    made->kind = AST_ASSIGN;
+    made->name = p->next++->text;
+    made->flags |= op ? AST_COMPOUND : 0;
+    made->op = op ? op->op : IR_CONST;
+    made->b = expression(p);
+  } else if (made->a->kind != AST_CALL) {
+    job_fail(p->job, FAILURE_REFUSED, made->at, "this value is not used; assign it, or `return` it");
+  }
+  expect(p, ";");
+  return made;
+}
+
+static ast *statement(parser *p) {
+  static const struct {
+    const char *keyword;
+    ast_kind kind;
+    void (*rest)(parser *, ast *);
+  } rules[] = {
+      {"let", AST_LET, let_statement},          {"var", AST_LET, let_statement},
+      {"shared", AST_SHARED, shared_statement}, {"if", AST_IF, if_statement},
+      {"for", AST_FOR, for_statement},          {"while", AST_WHILE, while_statement},
+      {"break", AST_BREAK, exit_statement},     {"continue", AST_CONTINUE, exit_statement},
+      {"return", AST_RETURN, exit_statement},   {"superstep", AST_BLOCK, superstep_statement},
+      {"launch", AST_LAUNCH, launch_statement},
+  };
+  enter(p);
+  for (size_t i = 0; i < COUNT_OF(rules); i++) {
+    if (!is(p->next, rules[i].keyword)) continue;
+    ast *made = node(p, rules[i].kind);
+    p->next++;
+    rules[i].rest(p, made);
+    return leave(p, made);
+  }
+  return leave(p, is(p->next, "{") ? block(p) : simple_statement(p));
+}
+
+// block = "{" {statement} "}"
+static ast *block(parser *p) {
+  ast *made = node(p, AST_BLOCK);
+  expect(p, "{");
+  while (!accept(p, "}")) {
+    if (p->next->kind == TOKEN_END) job_fail(p->job, FAILURE_REFUSED, made->at, "this `{` is never closed");
+    PUSH(p->job, made->items, statement(p));
+  }
+  return measured(p, made);
+}
+
+// parameter = name ":" ["mut"] type
+static ast *parameter(parser *p) {
+  ast *made = named(p, AST_BINDING);
+  if (p->module->is_internal && !is(p->next, ":")) return made;
+  expect(p, ":");
+  if (accept(p, "mut")) made->flags |= AST_MUTABLE;
+  if (!p->module->is_internal || !(is(p->next, ",") || is(p->next, ")"))) made->a = type(p);
+  return made;
+}
+
+static ast *type_parameter(parser *p) { return named(p, AST_BINDING); }
+
+static ast *declared(parser *p, ast_kind kind) {
+  ast *made = named(p, kind);
+  made->at.function = p->function = made->name;
+  return made;
+}
+
+// function = name ["<" names ">"] "(" parameters ")" ["->" type ["requires" expression] ["implements" name]] block
+static ast *function(parser *p, ast_kind kind) {
+  ast *made = declared(p, kind);
+  if (accept(p, "<")) made->code->type_parameters = list(p, type_parameter, ">");
+  expect(p, "(");
+  made->items = list(p, parameter, ")");
+  if (kind == AST_FN) {
+    if (accept(p, "->"))
+      made->a = type(p);
+    else if (!p->module->is_internal)
+      expected(p, "`->` and the result's type");
+    if (accept(p, "requires")) made->c = expression(p);
+    if (accept(p, "implements")) made->code->spec = named(p, AST_NAME);
+  }
+  made->b = block(p);
+  return made;
+}
+
+// declaration = "import" string ";" | "const" name [":" type] "=" expression ";" | "struct" name "{" parameters "}"
+//             | "kernel" function | ["generator"] ["spmd"] "fn" function
+static ast *declaration(parser *p) {
+  p->function = NULL;
+  ast *made = NULL;
+  if (accept(p, "import")) {
+    if (p->next->kind != TOKEN_STRING) expected(p, "a path in quotes");
+    made = literal(p, AST_IMPORT);
+    expect(p, ";");
+  } else if (accept(p, "const")) {
+    made = declared(p, AST_CONST);
+    if (accept(p, ":")) made->a = type(p);
+    expect(p, "=");
+    made->b = expression(p);
+    expect(p, ";");
+  } else if (accept(p, "struct")) {
+    made = declared(p, AST_STRUCT);
+    expect(p, "{");
+    made->items = list(p, parameter, "}");
+  } else if (accept(p, "kernel")) {
+    made = function(p, AST_KERNEL);
+  } else {
+    bool generator = accept(p, "generator"), spmd = accept(p, "spmd");
+    if (!accept(p, "fn")) expected(p, generator || spmd ? "`fn`" : "`fn`, `kernel`, `struct`, `const` or `import`");
+    made = function(p, AST_FN);
+    if (spmd) made->flags |= AST_SPMD;
+  }
+  return made;
+}
+
+static parser new_parser(job *j, const lang_module *module) {
+  const token *tokens = lex_file(j, module->file);
+  return (parser){.job = j, .module = module, .first = tokens, .next = tokens};
+}
+
+void parse_module(job *j, lang_module *module) {
+  parser p = new_parser(j, module);
+  while (p.next->kind != TOKEN_END) PUSH(j, module->declarations, declaration(&p));
+}
+
+ast *parse_lone_expression(job *j, const lang_module *module) {
+  parser p = new_parser(j, module);
+  ast *made = node(&p, AST_CONST);
+  made->b = expression(&p);
+  if (p.next->kind != TOKEN_END) expected(&p, "the end of the text");
+  return made;
+}

@@ -1,0 +1,427 @@
+// Gives every name its meaning and every variable its slot, and enforces the rules that need no types.
+#include <string.h>
+
+#include "lang/ast.h"
+
+typedef enum local_kind { LOCAL_FIXED, LOCAL_PARAMETER, LOCAL_SIZE, LOCAL_VARIABLE, LOCAL_REFERENCE } local_kind;
+
+typedef struct local {
+  const ast *binding;
+  local_kind kind;
+} local;
+
+// One for the declaration, and one for each lambda or `fn` type that is open within it.
+typedef struct scope {
+  struct scope *outer;
+  ast *owner;
+  LIST(local) locals; // that of slot FIRST_SLOT + i
+  ast_list loops;
+} scope;
+
+typedef struct resolver {
+  job *job;
+  ast *declaration;
+  const lang_module *module;
+  scope *scope;
+} resolver;
+
+#define REFUSE(r, node, ...) job_fail((r)->job, FAILURE_REFUSED, (node)->at, __VA_ARGS__)
+
+static void resolve_expression(resolver *r, ast *e);
+static void resolve_type(resolver *r, ast *type);
+static void resolve_statement(resolver *r, ast *statement);
+
+static int slots_in_use(const scope *in) { return FIRST_SLOT + in->locals.count; }
+
+static int find_local(const scope *in, const char *name) {
+  for (int i = in->locals.count - 1; i >= 0; i--) {
+    const char *other = in->locals.items[i].binding->name;
+    if (*other == *name && strcmp(other, name) == 0) return FIRST_SLOT + i;
+  }
+  return -1;
+}
+
+static int find_named(ast_list list, const char *name) {
+  for (int i = 0; i < list.count; i++)
+    if (strcmp(list.items[i]->name, name) == 0) return i;
+  return -1;
+}
+
+static void declare(resolver *r, ast *binding, local_kind kind) {
+  scope *in = r->scope;
+  binding->slot = slots_in_use(in);
+  PUSH(r->job, in->locals, ((local){binding, kind}));
+  if (slots_in_use(in) > in->owner->code->slot_count) in->owner->code->slot_count = slots_in_use(in);
+}
+
+static void refuse_repeats(resolver *r, ast_list bindings) {
+  for (int i = 0; i < bindings.count; i++) {
+    const ast *binding = bindings.items[i];
+    if (strcmp(binding->name, "_") != 0 && find_named(bindings, binding->name) < i)
+      REFUSE(r, binding, "`%s` is declared twice", binding->name);
+  }
+}
+
+// A variable of an enclosing scope becomes a capture of each scope between.
+static bool resolve_variable(resolver *r, scope *in, ast *name) {
+  if (!in) return false;
+  name->slot = find_local(in, name->name);
+  if (name->slot >= 0) {
+    name->meaning = MEANS_LOCAL;
+    name->target = in->locals.items[name->slot - FIRST_SLOT].binding;
+    return true;
+  }
+  ast_list *captures = &in->owner->code->captures;
+  name->slot = find_named(*captures, name->name);
+  if (name->slot < 0) {
+    ast outer = *name;
+    if (!resolve_variable(r, in->outer, &outer)) return false;
+    name->slot = captures->count;
+    PUSH(r->job, *captures, job_copy(r->job, &outer, 1, sizeof outer));
+  }
+  name->meaning = MEANS_CAPTURE;
+  name->target = captures->items[name->slot]->target;
+  return true;
+}
+
+static bool resolve_global(resolver *r, ast *name) {
+  name->meaning = MEANS_TYPE_PARAMETER;
+  name->slot = find_named(r->declaration->code->type_parameters, name->name);
+  if (name->slot >= 0) return true;
+  name->meaning = MEANS_DECLARATION;
+  name->target = find_declaration(r->job, r->module, name->name, name->at);
+  if (name->target) PUSH(r->job, r->declaration->code->uses, name);
+  return name->target != NULL;
+}
+
+static void need_kernel(resolver *r, const ast *node, const char *what, bool in_lambdas_too) {
+  if (r->module->is_internal) return;
+  if (r->declaration->kind != AST_KERNEL) REFUSE(r, node, "`%s` can be used only in a kernel", what);
+  if (r->scope->outer && !in_lambdas_too) REFUSE(r, node, "`%s` cannot be used in a lambda", what);
+}
+
+static void resolve_name(resolver *r, ast *name, bool called) {
+  if (strcmp(name->name, "_") == 0) REFUSE(r, name, "`_` has no value");
+  if (resolve_variable(r, r->scope, name)) return;
+  if (resolve_global(r, name)) {
+    if (name->meaning == MEANS_DECLARATION && name->target->kind == AST_KERNEL)
+      REFUSE(r, name, "`%s` is a kernel; run it with `launch`", name->name);
+    return;
+  }
+  const builtin *known = find_builtin(name->name, r->module->is_internal);
+  if (!known) REFUSE(r, name, "unknown name `%s`", name->name);
+  name->meaning = MEANS_BUILTIN;
+  name->builtin = known;
+  if (known->flags & BUILTIN_KERNEL) need_kernel(r, name, name->name, known->flags & BUILTIN_VALUE);
+  if ((known->flags & BUILTIN_SPMD) && !(r->declaration->flags & AST_SPMD))
+    REFUSE(r, name, "`%s` can be used only in an `spmd fn`", name->name);
+  bool must_call = known->form || (known->flags & (BUILTIN_KERNEL | BUILTIN_VALUE)) == BUILTIN_KERNEL;
+  if (must_call && !called) REFUSE(r, name, "`%s` can only be called, not passed around", name->name);
+}
+
+static void resolve_all(resolver *r, ast_list list, void (*resolve)(resolver *, ast *)) {
+  for (int i = 0; i < list.count; i++) resolve(r, list.items[i]);
+}
+
+static void open_scope(resolver *r, scope *inner, ast *owner) {
+  *inner = (scope){.outer = r->scope, .owner = owner};
+  owner->code->slot_count = FIRST_SLOT;
+  owner->code->type_parameter_count = r->declaration->code->type_parameters.count;
+  r->scope = inner;
+}
+
+static void resolve_type(resolver *r, ast *type) {
+  if (!type || type->kind == AST_SCALAR) return;
+  if (type->kind == AST_NAME) {
+    if (!resolve_global(r, type)) REFUSE(r, type, "unknown type `%s`", type->name);
+    if (type->meaning == MEANS_DECLARATION && type->target->kind != AST_STRUCT)
+      REFUSE(r, type, "`%s` is not a type", type->name);
+  } else if (type->kind == AST_ARRAY_TYPE) {
+    resolve_type(r, type->a);
+    resolve_all(r, type->items, resolve_expression);
+  } else if (type->kind == AST_FN_TYPE) {
+    scope inner;
+    open_scope(r, &inner, type);
+    resolve_all(r, type->items, resolve_type);
+    resolve_type(r, type->a);
+    r->scope = inner.outer;
+  } else {
+    resolve_all(r, type->items, resolve_type);
+  }
+}
+
+static bool is_variable(const scope *in, const char *name) {
+  for (; in; in = in->outer)
+    if (find_local(in, name) >= 0) return true;
+  return false;
+}
+
+static void declare_sizes(resolver *r, const ast *type) {
+  for (int i = 0; type && type->kind != AST_FN_TYPE && i < type->items.count; i++) {
+    ast *item = type->items.items[i];
+    if (type->kind == AST_TUPLE) {
+      declare_sizes(r, item);
+    } else if (item->kind == AST_NAME && !is_variable(r->scope, item->name)) {
+      const ast *own = find_own_declaration(r->module, item->name);
+      if (own && own->kind == AST_CONST) continue;
+      if (r->module->is_internal && find_declaration(r->job, r->module, item->name, item->at)) continue;
+      item->flags |= AST_BINDS;
+      declare(r, item, LOCAL_SIZE);
+    }
+  }
+}
+
+// Parameters, result and body of a function, kernel or lambda, in its own scope.
+static void resolve_code(resolver *r, ast *code) {
+  refuse_repeats(r, code->items);
+  for (int i = 0; i < code->items.count; i++) {
+    ast *parameter = code->items.items[i];
+    bool writable = parameter->flags & AST_MUTABLE;
+    if (writable && !r->module->is_internal && code->kind != AST_KERNEL)
+      REFUSE(r, parameter, "only a kernel has `mut` parameters; a function returns what it makes");
+    if (writable && !r->module->is_internal && parameter->a->kind != AST_ARRAY_TYPE)
+      REFUSE(r, parameter, "a `mut` parameter must be an array");
+    declare(r, parameter, writable ? LOCAL_REFERENCE : LOCAL_PARAMETER);
+  }
+  for (int i = 0; i < code->items.count; i++) declare_sizes(r, code->items.items[i]->a);
+  for (int i = 0; i < code->items.count; i++) resolve_type(r, code->items.items[i]->a);
+  resolve_type(r, code->a);
+  resolve_expression(r, code->c);
+  if (code->b->kind != AST_BLOCK) {
+    resolve_expression(r, code->b);
+    return;
+  }
+  resolve_statement(r, code->b);
+  bool needs_result = code->a || (code->kind == AST_LAMBDA && !r->module->is_internal);
+  if (needs_result && !(code->b->flags & AST_EXITS))
+    REFUSE(r, code, "%s can reach its end without a `return`",
+           code->name ? job_format(r->job, "`%s`", code->name) : "this lambda");
+}
+
+static void resolve_expression(resolver *r, ast *e) {
+  if (!e) return;
+  if (e->kind == AST_NAME) {
+    resolve_name(r, e, false);
+  } else if (e->kind == AST_LAMBDA) {
+    scope inner;
+    open_scope(r, &inner, e);
+    resolve_code(r, e);
+    r->scope = inner.outer;
+  } else {
+    if (e->kind == AST_CALL && e->a->kind == AST_NAME)
+      resolve_name(r, e->a, true);
+    else
+      resolve_expression(r, e->a);
+    resolve_expression(r, e->b);
+    resolve_expression(r, e->c);
+    resolve_all(r, e->items, resolve_expression);
+  }
+}
+
+static void note_change(resolver *r, int slot, bool resizes) {
+  for (int i = 0; i < r->scope->loops.count; i++) {
+    ast *loop = r->scope->loops.items[i];
+    if (slot >= loop->slot) continue;
+    int k = 0;
+    while (k < loop->changes.count && loop->changes.items[k].slot != slot) k++;
+    if (k == loop->changes.count) PUSH(r->job, loop->changes, ((ast_change){.slot = slot}));
+    loop->changes.items[k].resizes |= resizes;
+  }
+}
+
+// `place` is resolved.
+static void note_assignment(resolver *r, const ast *place, bool resizes) {
+  const ast *root = place;
+  for (; root->kind == AST_INDEX || root->kind == AST_FIELD; root = root->a) resizes &= root->kind != AST_INDEX;
+  if (root->kind != AST_NAME) REFUSE(r, place, "only a `var`, or a part of one, can be assigned to");
+  if (root->meaning > MEANS_CAPTURE) REFUSE(r, root, "cannot assign to `%s`, which is not a `var`", root->name);
+  const local *own = root->meaning == MEANS_LOCAL ? &r->scope->locals.items[root->slot - FIRST_SLOT] : NULL;
+  if (own && own->kind == LOCAL_VARIABLE) {
+    note_change(r, root->slot, resizes);
+    return;
+  }
+  // In std/internal any name may turn out to be a reference.
+  if (r->module->is_internal || (own && own->kind == LOCAL_REFERENCE)) return;
+  if (!own) REFUSE(r, root, "a lambda cannot assign to `%s`, which it captures by value", root->name);
+  if (own->kind == LOCAL_SIZE) REFUSE(r, root, "cannot assign to the size `%s`", root->name);
+  if (own->kind == LOCAL_FIXED) REFUSE(r, root, "cannot assign to `%s`, which is not a `var`", root->name);
+  if (r->scope->owner->kind == AST_KERNEL)
+    REFUSE(r, root, "cannot write to `%s`, which is not a `mut` parameter", root->name);
+  REFUSE(r, root, "cannot assign to the parameter `%s`; copy it to a `var` first", root->name);
+}
+
+static void resolve_assignment(resolver *r, ast *statement) {
+  resolve_expression(r, statement->a);
+  resolve_expression(r, statement->b);
+  note_assignment(r, statement->a, !(statement->flags & AST_COMPOUND));
+}
+
+static void resolve_launch(resolver *r, ast *launch) {
+  if (r->declaration->kind == AST_KERNEL) REFUSE(r, launch, "a kernel cannot launch another");
+  ast *name = launch->a;
+  if (!resolve_global(r, name)) REFUSE(r, name, "unknown kernel `%s`", name->name);
+  if (name->meaning != MEANS_DECLARATION || name->target->kind != AST_KERNEL)
+    REFUSE(r, name, "`%s` is not a kernel", name->name);
+  ast_list parameters = name->target->items, written = {0};
+  if (launch->items.count != parameters.count)
+    REFUSE(r, name, "`%s` takes %d argument%s, but is given %d", name->name, parameters.count,
+           parameters.count == 1 ? "" : "s", launch->items.count);
+  resolve_all(r, launch->items, resolve_expression);
+  resolve_expression(r, launch->b);
+  resolve_expression(r, launch->c);
+  for (int i = 0; i < parameters.count; i++) {
+    if (!(parameters.items[i]->flags & AST_MUTABLE)) continue;
+    ast *argument = launch->items.items[i];
+    if (argument->kind != AST_NAME || argument->meaning != MEANS_LOCAL ||
+        r->scope->locals.items[argument->slot - FIRST_SLOT].kind != LOCAL_VARIABLE)
+      REFUSE(r, argument, "the `mut` parameter `%s` needs a `var` of this function", parameters.items[i]->name);
+    if (find_named(written, argument->name) >= 0)
+      REFUSE(r, argument, "`%s` is given to two `mut` parameters", argument->name);
+    PUSH(r->job, written, argument);
+    note_change(r, argument->slot, false);
+  }
+}
+
+static void gather_bindings(resolver *r, ast *pattern, ast_list *bindings) {
+  if (pattern->kind == AST_BINDING) PUSH(r->job, *bindings, pattern);
+  for (int i = 0; i < pattern->items.count; i++) gather_bindings(r, pattern->items.items[i], bindings);
+}
+
+static void resolve_let(resolver *r, ast *let) {
+  resolve_type(r, let->b);
+  resolve_expression(r, let->c);
+  ast_list bindings = {0};
+  gather_bindings(r, let->a, &bindings);
+  refuse_repeats(r, bindings);
+  // Later assignments look here for the sizes that the variable must keep.
+  if (let->a->kind == AST_BINDING) let->a->a = let->b;
+  for (int i = 0; i < bindings.count; i++) {
+    bindings.items[i]->flags |= let->flags & AST_MUTABLE;
+    declare(r, bindings.items[i], let->flags & AST_MUTABLE ? LOCAL_VARIABLE : LOCAL_FIXED);
+  }
+}
+
+static void resolve_loop(resolver *r, ast *loop) {
+  int outer_locals = r->scope->locals.count;
+  resolve_all(r, loop->items, resolve_expression);
+  if (loop->kind == AST_FOR)
+    declare(r, loop->a, LOCAL_FIXED);
+  else
+    resolve_expression(r, loop->a);
+  // A `break` takes this back.
+  if (loop->kind == AST_WHILE && loop->a->kind == AST_BOOL && loop->a->integer) loop->flags |= AST_EXITS;
+  PUSH(r->job, r->scope->loops, loop);
+  resolve_statement(r, loop->b);
+  r->scope->loops.count--;
+  r->scope->locals.count = outer_locals;
+}
+
+static void resolve_exit(resolver *r, ast *exit) {
+  exit->flags |= AST_EXITS;
+  ast_list loops = r->scope->loops;
+  if (exit->kind != AST_RETURN) {
+    if (!loops.count) REFUSE(r, exit, "`%s` is not inside a loop", exit->kind == AST_BREAK ? "break" : "continue");
+    if (exit->kind == AST_BREAK) loops.items[loops.count - 1]->flags &= ~(unsigned)AST_EXITS;
+    return;
+  }
+  bool in_kernel = r->scope->owner->kind == AST_KERNEL;
+  if (in_kernel && exit->a) REFUSE(r, exit, "a kernel returns no value; write to a `mut` parameter");
+  if (!in_kernel && !exit->a && !r->module->is_internal) REFUSE(r, exit, "`return` needs a value here");
+  resolve_expression(r, exit->a);
+}
+
+static void resolve_block(resolver *r, ast *block) {
+  int outer_locals = r->scope->locals.count;
+  for (int i = 0; i < block->items.count; i++) {
+    resolve_statement(r, block->items.items[i]);
+    block->flags |= block->items.items[i]->flags & AST_EXITS;
+  }
+  r->scope->locals.count = outer_locals;
+}
+
+static void resolve_statement(resolver *r, ast *statement) {
+  statement->slot = slots_in_use(r->scope);
+  switch (statement->kind) {
+  case AST_BLOCK: resolve_block(r, statement); break;
+  case AST_LET: resolve_let(r, statement); break;
+  case AST_ASSIGN: resolve_assignment(r, statement); break;
+  case AST_FOR:
+  case AST_WHILE: resolve_loop(r, statement); break;
+  case AST_LAUNCH: resolve_launch(r, statement); break;
+  case AST_BARRIER: need_kernel(r, statement, "superstep", false); break;
+  case AST_EFFECT: resolve_expression(r, statement->a); break;
+  case AST_SHARED:
+    need_kernel(r, statement, "shared", false);
+    if (statement->b->kind != AST_ARRAY_TYPE) REFUSE(r, statement->b, "a `shared` variable must be an array");
+    // std/internal may name a value here, which stands for its type.
+    if (r->module->is_internal && statement->b->a->kind == AST_NAME && resolve_variable(r, r->scope, statement->b->a))
+      resolve_all(r, statement->b->items, resolve_expression);
+    else
+      resolve_type(r, statement->b);
+    declare(r, statement->a, LOCAL_REFERENCE);
+    break;
+  case AST_IF:
+    resolve_expression(r, statement->a);
+    resolve_statement(r, statement->b);
+    if (!statement->c) break;
+    resolve_statement(r, statement->c);
+    statement->flags |= statement->b->flags & statement->c->flags & AST_EXITS;
+    break;
+  default: resolve_exit(r, statement);
+  }
+}
+
+static void resolve_spec(resolver *r, const ast *function) {
+  ast *name = function->code->spec;
+  name->meaning = MEANS_DECLARATION;
+  name->target = find_declaration(r->job, r->module, name->name, name->at);
+  if (!name->target) REFUSE(r, name, "unknown function `%s`", name->name);
+  if (name->target->kind != AST_FN) REFUSE(r, name, "`%s` is not a function", name->name);
+  if (name->target == function) REFUSE(r, name, "a function cannot implement itself");
+  if (name->target->items.count != function->items.count)
+    REFUSE(r, name, "`%s` must take the same parameters as `%s`", function->name, name->name);
+}
+
+void resolve_declaration(job *j, ast *declaration) {
+  resolver r = {.job = j, .declaration = declaration, .module = declaration->code->module};
+  scope outermost;
+  open_scope(&r, &outermost, declaration);
+  refuse_repeats(&r, declaration->code->type_parameters);
+  if (declaration->kind == AST_CONST) {
+    resolve_type(&r, declaration->a);
+    resolve_expression(&r, declaration->b);
+  } else if (declaration->kind == AST_STRUCT) {
+    if (!declaration->items.count) REFUSE(&r, declaration, "a struct needs at least one field");
+    refuse_repeats(&r, declaration->items);
+    for (int i = 0; i < declaration->items.count; i++) {
+      ast *field = declaration->items.items[i];
+      if ((field->flags & AST_MUTABLE) || !field->a) REFUSE(&r, field, "a field needs a type, without `mut`");
+      resolve_type(&r, field->a);
+    }
+  } else {
+    resolve_code(&r, declaration);
+    if (declaration->code->spec) resolve_spec(&r, declaration);
+  }
+}
+
+enum { UNSEEN, ON_PATH, CLEARED };
+
+static void search_for_cycle(job *j, const ast *declaration, int depth) {
+  ast_code *code = declaration->code;
+  if (code->visit == CLEARED) return;
+  if (depth > MAX_HEIGHT)
+    job_fail(j, FAILURE_REFUSED, declaration->at, "declarations depend on each other more than %d deep", MAX_HEIGHT);
+  code->visit = ON_PATH;
+  for (int i = 0; i < code->uses.count; i++) {
+    const ast *use = code->uses.items[i];
+    if (use->target == declaration)
+      job_fail(j, FAILURE_REFUSED, use->at, "recursion is not allowed: `%s` uses itself", use->name);
+    if (use->target->code->visit == ON_PATH)
+      job_fail(j, FAILURE_REFUSED, use->at, "recursion is not allowed: `%s` uses `%s`, which leads back to it",
+               declaration->name, use->name);
+    search_for_cycle(j, use->target, depth + 1);
+  }
+  code->visit = CLEARED;
+}
+
+void refuse_recursion(job *j, const ast *declaration) { search_for_cycle(j, declaration, 0); }

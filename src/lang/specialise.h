@@ -1,0 +1,301 @@
+// The specialiser runs the syntax tree on abstract values. That checks its types and leaves IR behind, with every
+// call and closure inlined.
+#ifndef HONE_LANG_SPECIALISE_H
+#define HONE_LANG_SPECIALISE_H
+
+#include "lang/ast.h"
+#include "lang/types.h"
+
+enum { MAX_DEPTH = 2000, MAX_STEPS = 4000000, MAX_MEMBERS = 8192 };
+
+typedef enum value_kind {
+  VALUE_NOTHING,
+  VALUE_SCALAR,   // one leaf
+  VALUE_ARRAY,    // a leaf for each scalar of an element, all arrays or all references
+  VALUE_TUPLE,    // members; a struct too, and then `code` may be its declaration
+  VALUE_FUNCTION, // its members are what it captures
+  // Loose values are literals, and what is made of them, while they wait for their context to give them a type. Until
+  // then `type` is the one that they would take without any.
+  LOOSE_NUMBER, // `digits`, or else `integer`
+  LOOSE_OP,     // `op` of the members, of which a condition or a shift's count may have a type
+  LOOSE_LIST,   // [members]
+  LOOSE_FILL,   // fill(members)
+  LOOSE_CHOICE, // a ? b : c, of arrays
+} value_kind;
+
+typedef LIST(const value *) values;
+
+// A value never changes once it is complete.
+struct value {
+  value_kind kind;
+  const lang_type *type;
+  ir_values leaves;
+  ir_values sizes; // equal to those of the leaves, but not always the same IR values
+  values members;
+  int height, weight; // of the tree of members
+
+  // A function is one of: `code`, a `builtin`, an `operand` of the library, or the conversion to `target`. Where `code`
+  // is a `fn` type, the last member is the function that is held to it; an `opaque` one stands for any such function.
+  const ast *code;
+  const lang_type **type_arguments;
+  const builtin *builtin;
+  const ir_operand *operand;
+  const lang_type *target;
+  bool opaque;
+
+  position at;
+  const char *digits; // also an op's name
+  uint64_t integer;
+  ir_op op;
+  bool indirect; // more than an expression of literals, so a conversion converts it where it might not fit
+};
+
+typedef struct frame {
+  const ast *code;
+  const value **slots;
+  values captures;
+  const lang_type **type_arguments; // shared with the closures made in it
+  bool opaque;                      // without captures, so it checks no sizes
+} frame;
+
+typedef enum kernel_id { ID_THREAD, ID_BLOCK, ID_GLOBAL, ID_BLOCK_SIZE, ID_GRID_SIZE, ID_KINDS } kernel_id;
+
+typedef struct kernel_state {
+  const value *ids[ID_KINDS];
+  bool is_over;
+} kernel_state;
+
+// Sizes that are valid together, for as long as the region is open.
+typedef struct known_shape {
+  ir_values sizes;
+  const ir_region *region;
+} known_shape;
+
+// A const's value or a struct's type.
+typedef struct remembered {
+  const ast *declaration;
+  const value *value;
+  const lang_type *type;
+} remembered;
+
+struct specialiser {
+  job *job;
+  ir_builder *b;
+  ir_region *root; // where it began
+  frame *frame;
+  const kernel_state *kernel;
+  const ast *statement; // the latest call that is a statement
+  position at;          // for errors
+  bool internal;        // running std/internal
+  bool checking;        // the IR will be thrown away
+  int muted;            // inside a probe, which must not print
+  int effects;          // how many there have been
+  int depth, steps;
+  LIST(known_shape) shapes;
+  LIST(remembered) memory;
+};
+
+struct builtin_call {
+  const builtin *builtin;
+  values args;
+  const ast *site; // NULL if it was called through a value
+};
+
+#define REFUSE(s, ...) job_fail((s)->job, FAILURE_REFUSED, (s)->at, __VA_ARGS__)
+#define VALUES(...)                                                                                                    \
+  ((values){(const value *[]){__VA_ARGS__}, sizeof((const value *[]){__VA_ARGS__}) / sizeof(const value *), 0})
+
+static inline bool is_loose(const value *v) { return v->kind >= LOOSE_NUMBER; }
+static inline bool is_reference(const value *v) {
+  return v->kind == VALUE_ARRAY && v->leaves.count && (v->leaves.items[0]->flags & IR_REFERENCE);
+}
+static inline ir_value *leaf_of(const value *v) { return v->leaves.items[0]; }
+static inline bool has_scalar_elements(const value *v) { return element_type(v->type)->kind == LANG_SCALAR; }
+static inline ir_type scalar_of(const value *v) { return element_type(v->type)->scalar; }
+static inline values some_values(values all, int from, int to) {
+  return from < to ? (values){all.items + from, to - from, 0} : (values){0};
+}
+
+// value.c
+extern const value no_value;
+specialiser *new_specialiser(ir_builder *b);
+// Moves to the node's position, and gives the one to go back to.
+position go_to(specialiser *s, const ast *node);
+void go_back(specialiser *s, position at);
+// Every recursion and repetition passes through these, which bound it.
+void count_step(specialiser *s);
+void descend(specialiser *s);
+value *new_value(specialiser *s, value_kind kind, const lang_type *type);
+value *copy_value(specialiser *s, const value *v);
+void set_members(specialiser *s, value *v, values members);
+const value *scalar_value(specialiser *s, ir_value *leaf);
+const value *array_value(specialiser *s, const lang_type *element, ir_values leaves, ir_values sizes);
+// A scalar, array or reference.
+const value *leaf_value(specialiser *s, ir_value *leaf);
+const value *tuple_value(specialiser *s, values members);
+// The same tuple or struct with other members.
+const value *with_members(specialiser *s, const value *tuple, values members);
+// Both leave out what functions capture. Nothing in the value is loose.
+ir_values leaves_of(specialiser *s, const value *v);
+const value *with_leaves(specialiser *s, const value *v, ir_values leaves, bool same_sizes);
+const value *value_of_type(specialiser *s, const lang_type *type, ir_values leaves);
+// A scalar is its own element everywhere.
+const value *element_at(specialiser *s, const value *v, ir_values indices);
+ir_values open_indices(specialiser *s, int rank);
+// Closes the body of a TABULATE.
+const value *close_tabulate(specialiser *s, ir_values sizes, const value *element);
+// Anything but a reference is returned as it is.
+const value *snapshot(specialiser *s, const value *v);
+const char *describe(specialiser *s, const value *v);
+_Noreturn void refuse_type(specialiser *s, const char *what, const char *wanted, const value *found);
+
+// checks.c
+void add_check(specialiser *s, ir_check_kind kind, ir_value *condition, const char *message, ir_values shown);
+void check_same_shape(specialiser *s, const char *what, ir_values first, ir_values second);
+void check_index(specialiser *s, ir_value *index, ir_value *size, const char *where);
+void know_shape(specialiser *s, ir_values sizes);
+bool is_known_shape(const specialiser *s, ir_values sizes);
+void check_shape(specialiser *s, ir_values sizes);
+// An `assert` or `requires`, whose message shows the integers that the condition names.
+void check_claim(specialiser *s, ir_check_kind kind, const ast *condition);
+
+// literal.c
+const value *loose_integer(specialiser *s, uint64_t integer);
+const value *loose_float(specialiser *s, const char *digits);
+value *new_loose(specialiser *s, value_kind kind, const lang_type *type, values members);
+bool holds_loose(const value *v);
+// Gives a loose value's elements this type.
+const value *settle(specialiser *s, const value *v, const lang_type *element);
+// Gives whatever is loose in the value its default type.
+const value *settled(specialiser *s, const value *v);
+// The same, but an integer literal may have any 64 bits.
+const value *settled_bits(specialiser *s, const value *v);
+const value *convert_loose(specialiser *s, const value *v, ir_type to);
+// The one of the two whose type the other should take, member by member.
+const value *unify(specialiser *s, const value *a, const value *b);
+const value *list_value(specialiser *s, values items);
+
+// conform.c
+const lang_type *resolve_type_of(specialiser *s, const ast *type);
+const lang_type *struct_type(specialiser *s, const ast *declaration);
+// Both refuse a value that cannot have the type; `what` names it in the message.
+const value *coerce(specialiser *s, const value *v, const lang_type *type, const char *what);
+const value *conform(specialiser *s, const value *v, const ast *type, const char *what);
+// A new value for a variable of this declared type keeps the old one's sizes, but for `_`.
+const value *keep_sizes(specialiser *s, const value *v, const value *old, const ast *type, const char *what);
+const value *conform_field(specialiser *s, const value *v, const ast *declaration, int field);
+ir_value *coerce_scalar(specialiser *s, const value *v, ir_type type, const char *what);
+// Of any integer type.
+ir_value *coerce_integer(specialiser *s, const value *v, const char *what);
+// A value of which nothing is known but its type. The IR that uses it must be thrown away.
+const value *sample_of(specialiser *s, const ast *type);
+
+// call.c
+frame *new_frame(specialiser *s, const ast *code);
+const value *declaration_value(specialiser *s, const ast *declaration);
+// A lambda or `fn` type with what it captures, and then `held` if that is not NULL.
+const value *closure_value(specialiser *s, const ast *code, const value *held);
+const value *conversion_value(specialiser *s, const lang_type *target);
+// Whether the type mentions a type parameter for which `arguments`, if there are any, has no type.
+bool is_open_type(const ast *type, const lang_type *const *arguments);
+// Fills in the parameters, sizes and type arguments of the current frame. `site` has the arguments' syntax, or is NULL.
+void bind_parameters(specialiser *s, values args, const ast *site);
+const value *call_function(specialiser *s, const value *function, values args, const ast *site);
+
+// expression.c
+const value *evaluate(specialiser *s, const ast *e);
+// The same, but a reference stays one.
+const value *evaluate_in_place(specialiser *s, const ast *e);
+ir_value *evaluate_condition(specialiser *s, const ast *e);
+const value *variable_value(const specialiser *s, const ast *name);
+
+// place.c
+typedef struct element_place {
+  const value *array; // a reference
+  ir_values indices;
+} element_place;
+
+const value *read_place(specialiser *s, const ast *e);
+void run_assignment(specialiser *s, const ast *statement);
+element_place find_element(specialiser *s, const ast *e, const char *user);
+
+// merge.c: joins the values of the two closed branches of an IF.
+typedef struct merger {
+  ir_value *condition;
+  ir_region *branches[2];
+  ir_values yields[2];
+  LIST(ir_value **) holes;
+} merger;
+
+// The result is complete after finish_merge. One side may be NULL, where nobody will look at the result.
+const value *merge_values(specialiser *s, merger *m, const value *yes, const value *no, const char *what);
+void finish_merge(specialiser *s, merger *m);
+// A copy of `v` for use outside `region`: its leaves from within are pushed to `inner`, and their places to `m->holes`.
+const value *export_value(specialiser *s, merger *m, const value *v, const ir_region *region, ir_values *inner);
+// Anything of the leaf's type and rank.
+ir_value *placeholder(specialiser *s, const ir_value *leaf);
+bool same_functions(const value *a, const value *b);
+
+// statement.c: runs the body of the current frame's code.
+const value *run_body(specialiser *s, const ast *body);
+
+// kernel.c
+void run_launch(specialiser *s, const ast *statement);
+// `shape` is grid xyz and block xyz, and `limits` the sizes of `over`. Gives the arguments after the launch.
+values launch_kernel(specialiser *s, const ast *kernel, values args, ir_values shape, ir_values limits,
+                     const ast *site);
+const value *shared_array(specialiser *s, const ast *statement);
+void add_barrier(specialiser *s);
+const value *builtin_id(specialiser *s, const builtin_call *call);
+const value *builtin_barrier(specialiser *s, const builtin_call *call);
+const value *form_atomic(specialiser *s, const ast *call);
+
+// operators.c
+const value *apply_operator(specialiser *s, ir_op op, const char *name, values args);
+const value *convert(specialiser *s, const value *v, ir_type to);
+// The shape that all the arrays among `args` have, which is checked; no sizes if there are none.
+ir_values common_shape(specialiser *s, const char *name, values args);
+const value *builtin_operator(specialiser *s, const builtin_call *call);
+const value *builtin_clamp(specialiser *s, const builtin_call *call);
+const value *builtin_bits(specialiser *s, const builtin_call *call);
+const value *builtin_random(specialiser *s, const builtin_call *call);
+
+// builtins.c
+const builtin *search_builtins(const builtin *table, size_t count, const char *name);
+const char *argument_name(specialiser *s, const builtin_call *call, int index);
+// Of this rank, or of any if it is 0.
+const value *array_argument(specialiser *s, const builtin_call *call, int index, int rank);
+const value *function_argument(specialiser *s, const builtin_call *call, int index);
+// The arguments from..to as a valid shape.
+ir_values size_arguments(specialiser *s, const builtin_call *call, int from, int to);
+
+// arrays.c
+const value *fill_array(specialiser *s, ir_values sizes, const value *v);
+const value *stack_values(specialiser *s, values items);
+const value *builtin_iota(specialiser *s, const builtin_call *call);
+const value *builtin_fill(specialiser *s, const builtin_call *call);
+const value *builtin_tabulate(specialiser *s, const builtin_call *call);
+const value *builtin_map(specialiser *s, const builtin_call *call);
+const value *builtin_len(specialiser *s, const builtin_call *call);
+const value *builtin_reshape(specialiser *s, const builtin_call *call);
+const value *builtin_transpose(specialiser *s, const builtin_call *call);
+const value *builtin_concat(specialiser *s, const builtin_call *call);
+const value *builtin_unzip(specialiser *s, const builtin_call *call);
+
+// parallel.c
+// The closed `op` region that calls `function` on two elements of this type.
+ir_region *operator_region(specialiser *s, const value *function, const lang_type *element, const char *user);
+const value *builtin_reduce(specialiser *s, const builtin_call *call);
+const value *builtin_total(specialiser *s, const builtin_call *call);
+const value *builtin_extreme_place(specialiser *s, const builtin_call *call);
+const value *builtin_dot(specialiser *s, const builtin_call *call);
+const value *builtin_matmul(specialiser *s, const builtin_call *call);
+const value *builtin_filter(specialiser *s, const builtin_call *call);
+const value *builtin_histogram(specialiser *s, const builtin_call *call);
+const value *builtin_scatter(specialiser *s, const builtin_call *call);
+const value *builtin_sort(specialiser *s, const builtin_call *call);
+
+// library.c
+const builtin *find_internal_builtin(const char *name);
+
+#endif

@@ -1,0 +1,293 @@
+// Runs statements. Variables become SSA values, and `return`, `break` and `continue` become structured control flow.
+//
+// Where one branch of an `if` always exits, the statements after it go into the other branch. Any other exit clears
+// flags in the frame, and what follows runs under `if` the turn goes on.
+#include <string.h>
+
+#include "lang/specialise.h"
+
+// The statements that are still to run: the rest of a block, and then the rest of the blocks around it.
+typedef struct rest {
+  const ast *block;
+  int next;
+  const struct rest *outer;
+} rest;
+
+static void run_rest(specialiser *s, const rest *todo);
+
+static ir_value *flag(const specialiser *s, int slot) { return leaf_of(s->frame->slots[slot]); }
+
+static void set_flags(specialiser *s, int first_slot, ir_value *to) {
+  for (int slot = first_slot; slot <= SLOT_IN_TURN; slot++) s->frame->slots[slot] = scalar_value(s, to);
+}
+
+static void run_block(specialiser *s, const ast *block) { run_rest(s, &(rest){.block = block}); }
+
+// How many slots outlive the statements.
+static int slots_after(const rest *todo) {
+  while (todo->outer) todo = todo->outer;
+  return todo->block->slot;
+}
+
+static bool is_done(const rest *todo) {
+  while (todo && todo->next == todo->block->items.count) todo = todo->outer;
+  return !todo;
+}
+
+// Either side may be NULL. If `resumes`, the condition says that nothing has exited.
+static void run_branches(specialiser *s, ir_value *condition, const rest *yes, const rest *no, int slot_count,
+                         bool resumes) {
+  const value **slots = s->frame->slots;
+  s->steps += slot_count / 8;
+  const value **before = job_copy(s->job, slots, (size_t)slot_count, sizeof(value *));
+  merger m = {.condition = condition};
+  ir_open_branch(s->b);
+  if (resumes) set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, true));
+  run_rest(s, yes);
+  m.branches[0] = ir_close(s->b, IR_NONE);
+  const value **after_yes = job_copy(s->job, slots, (size_t)slot_count, sizeof(value *));
+  memcpy(slots, before, (size_t)slot_count * sizeof(value *));
+  ir_open_branch(s->b);
+  if (resumes) set_flags(s, SLOT_IN_TURN, ir_bool(s->b, false));
+  run_rest(s, no);
+  m.branches[1] = ir_close(s->b, IR_NONE);
+  for (int slot = 0; slot < slot_count; slot++)
+    slots[slot] = merge_values(s, &m, after_yes[slot], slots[slot], "the returned values");
+  finish_merge(s, &m);
+}
+
+// True if it has run what comes after it, too.
+static bool run_if(specialiser *s, const ast *statement, const rest *after) {
+  ir_value *condition = evaluate_condition(s, statement->a);
+  rest yes = {.block = statement->b}, otherwise = {.block = statement->c};
+  const rest *no = statement->c ? &otherwise : NULL;
+  if (s->internal && ir_is_const(condition)) {
+    run_rest(s, ir_equals(condition, 1) ? &yes : no);
+    return false;
+  }
+  bool yes_exits = statement->b->flags & AST_EXITS, no_exits = statement->c && (statement->c->flags & AST_EXITS);
+  if (yes_exits == no_exits) {
+    run_branches(s, condition, &yes, no, statement->slot, false);
+    return false;
+  }
+  if (no_exits)
+    yes.outer = after;
+  else if (no)
+    otherwise.outer = after;
+  else
+    no = after;
+  run_branches(s, condition, &yes, no, slots_after(after), false);
+  return true;
+}
+
+static void carry_variables(specialiser *s, const ast *statement, ir_loop *loop) {
+  for (int i = 0; i < statement->changes.count; i++) {
+    ast_change change = statement->changes.items[i];
+    const value **variable = &s->frame->slots[change.slot];
+    ir_values starts = leaves_of(s, *variable), carried = {0};
+    for (int k = 0; k < starts.count; k++) {
+      ir_value *start = starts.items[k];
+      PUSH(s->job, carried,
+           change.resizes ? ir_carry(s->b, loop, start) : ir_carry_sized(s->b, loop, start, ir_sizes(start)));
+    }
+    *variable = with_leaves(s, *variable, carried, !change.resizes);
+  }
+}
+
+static ir_values next_values(specialiser *s, const ast *statement, const ir_loop *loop, const value *const *before) {
+  ir_values nexts = {0};
+  for (int i = 0; i < statement->changes.count; i++) {
+    ast_change change = statement->changes.items[i];
+    const value *variable = s->frame->slots[change.slot];
+    if (!same_functions(before[change.slot], variable))
+      REFUSE(s, "this loop changes which function a variable holds; that must be known at compile time");
+    ir_values leaves = leaves_of(s, variable);
+    for (int k = 0; k < leaves.count; k++) {
+      ir_value *next = leaves.items[k];
+      if (next->rank && !change.resizes) next = ir_reshape(s->b, next, ir_sizes(loop->carried.items[nexts.count]));
+      PUSH(s->job, nexts, next);
+    }
+  }
+  return nexts;
+}
+
+// Carries out of the loop that its body has returned, and what.
+static const value *carry_return(specialiser *s, ir_loop *loop, merger *exported, ir_values *nexts) {
+  ir_carry(s->b, loop, ir_bool(s->b, true));
+  PUSH(s->job, *nexts, flag(s, SLOT_IN_FUNCTION));
+  const value *result = s->frame->slots[SLOT_RESULT];
+  if (!result) return NULL;
+  int first = nexts->count;
+  result = export_value(s, exported, result, loop->body, nexts);
+  for (int i = first; i < nexts->count; i++) {
+    ir_close(s->b, IR_NONE);
+    ir_value *start = placeholder(s, nexts->items[i]);
+    ir_reopen(s->b, loop->body);
+    ir_carry(s->b, loop, start);
+  }
+  return result;
+}
+
+static void run_while_turn(specialiser *s, const ast *statement) {
+  ir_value *condition = evaluate_condition(s, statement->a);
+  if (!ir_equals(condition, 1)) {
+    ast *leave = new_ast(s->job, AST_BREAK, statement->at), *otherwise = new_ast(s->job, AST_BLOCK, statement->at);
+    leave->flags = statement->flags & AST_FROM_STD;
+    PUSH(s->job, otherwise->items, leave);
+    run_branches(s, condition, &(rest){.block = statement->b}, &(rest){.block = otherwise}, statement->slot, false);
+  } else {
+    run_block(s, statement->b);
+  }
+}
+
+static void run_loop(specialiser *s, const ast *statement, ir_loop *loop) {
+  const value **slots = s->frame->slots;
+  s->steps += statement->slot / 16;
+  const value **before = job_copy(s->job, slots, (size_t)statement->slot, sizeof(value *));
+  loop->flags = (unsigned)statement->integer | (s->internal ? IR_LIBRARY : 0);
+  carry_variables(s, statement, loop);
+  slots[SLOT_RESULT] = NULL;
+  if (loop->index) {
+    slots[statement->a->slot] = scalar_value(s, loop->index);
+    loop->index->name = statement->a->name;
+    run_block(s, statement->b);
+  } else {
+    run_while_turn(s, statement);
+  }
+  ir_values nexts = next_values(s, statement, loop, before);
+  merger exported = {0};
+  bool may_return = !ir_equals(flag(s, SLOT_IN_FUNCTION), 1);
+  const value *result = may_return ? carry_return(s, loop, &exported, &nexts) : NULL;
+  ir_values lasts = ir_end_loop(s->b, loop, flag(s, SLOT_IN_LOOP), nexts);
+  memcpy(slots, before, (size_t)statement->slot * sizeof(value *));
+  for (int i = 0; i < statement->changes.count; i++) {
+    ast_change change = statement->changes.items[i];
+    slots[change.slot] = with_leaves(s, before[change.slot], lasts, !change.resizes);
+    lasts = ir_rest(lasts, leaves_of(s, before[change.slot]).count);
+  }
+  if (!may_return) return;
+  set_flags(s, SLOT_IN_FUNCTION, statement->flags & AST_EXITS ? ir_bool(s->b, false) : lasts.items[0]);
+  for (int i = 0; i < exported.holes.count; i++) *exported.holes.items[i] = lasts.items[1 + i];
+  if (result) slots[SLOT_RESULT] = result;
+}
+
+static ir_loop *begin_for(specialiser *s, const ast *statement) {
+  const value *given[3], *model = NULL;
+  for (int i = 0; i < 3; i++) {
+    given[i] = i < statement->items.count ? evaluate(s, statement->items.items[i]) : loose_integer(s, 1);
+    model = model ? unify(s, model, given[i]) : given[i];
+  }
+  if (model->type->kind != LANG_SCALAR || !ir_is_integer(model->type->scalar))
+    refuse_type(s, "a loop's bound", "an integer", model);
+  static const char *const names[] = {"the loop's start", "the loop's end", "the loop's step"};
+  ir_value *bounds[3];
+  position outer = s->at;
+  for (int i = 0; i < 3; i++) {
+    if (i < statement->items.count) go_to(s, statement->items.items[i]);
+    bounds[i] = coerce_scalar(s, given[i], model->type->scalar, names[i]);
+  }
+  add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LT, ir_number(s->b, bounds[2]->type, 0), bounds[2]),
+            "a loop's step must be positive, but is {}", IR_VALUES(bounds[2]));
+  go_back(s, outer);
+  return ir_begin_for(s->b, bounds[0], bounds[1], bounds[2]);
+}
+
+static void refuse_changing_size(specialiser *s, const ast *binding, const value *v) {
+  for (int axis = 0; axis < v->sizes.count; axis++)
+    if (!ir_is_const(v->sizes.items[axis]))
+      REFUSE(s, "`%s` is a thread's own array, so its sizes must be constants", binding->name);
+}
+
+static void bind_pattern(specialiser *s, const ast *pattern, const value *v) {
+  if (pattern->kind == AST_BINDING) {
+    if (s->frame->code->kind == AST_KERNEL && !s->internal && (pattern->flags & AST_MUTABLE))
+      refuse_changing_size(s, pattern, v);
+    s->frame->slots[pattern->slot] = v;
+    return;
+  }
+  if (v->type->kind != LANG_TUPLE || v->members.count != pattern->items.count)
+    refuse_type(s, "this value", job_format(s->job, "a tuple of %d members", pattern->items.count), v);
+  for (int i = 0; i < v->members.count; i++) bind_pattern(s, pattern->items.items[i], v->members.items[i]);
+}
+
+static void run_let(specialiser *s, const ast *statement) {
+  const value *v = evaluate(s, statement->c);
+  go_to(s, statement->c);
+  if (statement->b) {
+    const char *name = statement->a->name;
+    v = conform(s, v, statement->b, name ? job_format(s->job, "the value of `%s`", name) : "this value");
+  }
+  bind_pattern(s, statement->a, settled(s, v));
+}
+
+static void run_return(specialiser *s, const ast *statement) {
+  if (statement->a) {
+    const ast *code = s->frame->code;
+    const value *v = evaluate(s, statement->a);
+    go_to(s, statement->a);
+    if (code->a) v = conform(s, v, code->a, job_format(s->job, "the result of `%s`", code->name));
+    s->frame->slots[SLOT_RESULT] = v;
+  }
+  set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, false));
+}
+
+static void run_effect(specialiser *s, const ast *call) {
+  int effects = s->effects;
+  s->statement = call;
+  evaluate_in_place(s, call);
+  if (s->effects == effects && !s->internal)
+    REFUSE(s, "this call has no effect, and its result is not used; values never change in place, so assign it");
+}
+
+static void run_simple(specialiser *s, const ast *statement) {
+  switch (statement->kind) {
+  case AST_LET: run_let(s, statement); break;
+  case AST_SHARED: s->frame->slots[statement->a->slot] = shared_array(s, statement); break;
+  case AST_ASSIGN: run_assignment(s, statement); break;
+  case AST_FOR: run_loop(s, statement, begin_for(s, statement)); break;
+  case AST_WHILE: run_loop(s, statement, ir_begin_while(s->b)); break;
+  case AST_BREAK: set_flags(s, SLOT_IN_LOOP, ir_bool(s->b, false)); break;
+  case AST_CONTINUE: set_flags(s, SLOT_IN_TURN, ir_bool(s->b, false)); break;
+  case AST_RETURN: run_return(s, statement); break;
+  case AST_BARRIER: add_barrier(s); break;
+  case AST_LAUNCH: run_launch(s, statement); break;
+  case AST_BLOCK: run_block(s, statement); break;
+  default: run_effect(s, statement->a);
+  }
+}
+
+// False if nothing is left for the caller to run.
+static bool run_statement(specialiser *s, const ast *statement, const rest *after) {
+  if (statement->kind != AST_IF)
+    run_simple(s, statement);
+  else if (run_if(s, statement, after))
+    return false;
+  ir_value *goes_on = flag(s, SLOT_IN_TURN);
+  if (ir_is_const(goes_on)) return ir_equals(goes_on, 1);
+  if (!is_done(after)) run_branches(s, goes_on, after, NULL, slots_after(after), true);
+  return false;
+}
+
+static void run_rest(specialiser *s, const rest *todo) {
+  if (!todo) return;
+  descend(s);
+  position outer = s->at;
+  for (rest left = *todo; !is_done(&left);) {
+    while (left.next == left.block->items.count) left = *left.outer;
+    const ast *statement = left.block->items.items[left.next++];
+    go_to(s, statement);
+    if (!run_statement(s, statement, &left)) break;
+  }
+  go_back(s, outer);
+  s->depth--;
+}
+
+const value *run_body(specialiser *s, const ast *body) {
+  set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, true));
+  run_block(s, body);
+  const value *result = s->frame->slots[SLOT_RESULT];
+  if (result) return result;
+  if (s->internal || s->frame->code->kind == AST_KERNEL) return &no_value;
+  go_to(s, s->frame->code);
+  REFUSE(s, "this function never returns");
+}
