@@ -10,3 +10,6 @@ foreach(path IN LISTS sources)
   endif()
   target_sources(${name} PRIVATE ${path})
 endforeach()
+# The checks compute billions of values, also in a Debug build.
+target_compile_options(bench PRIVATE -O2)
+target_compile_definitions(bench PRIVATE BENCH_FOLDER="${PROJECT_SOURCE_DIR}/bench")

@@ -1,0 +1,15 @@
+// Times one workload on a device, and checks its result.
+#ifndef HONE_BENCH_MEASURE_H
+#define HONE_BENCH_MEASURE_H
+
+#include "workload.h"
+
+typedef struct measurement {
+  double median_ms, first_call_ms;
+  uint64_t launches, allocations, downloads; // of the last timed run
+} measurement;
+
+// Opens a context of its own. `runs` is the number of timed runs, or 0 to choose it by their length.
+bool measure(trial *t, const char *device, int runs, measurement *result);
+
+#endif
