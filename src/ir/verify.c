@@ -30,7 +30,9 @@ static void set_scope(const verifier *v, ir_values values, bool inside) {
 static void define(const verifier *v, ir_values values) {
   set_scope(v, values, true);
   for (int i = 0; i < values.count; i++) {
-    use(v, ir_sizes(values.items[i]));
+    // A function's parameter comes before the constant that is its size.
+    for (int axis = 0; axis < values.items[i]->rank; axis++)
+      if (!ir_is_const(values.items[i]->sizes[axis])) use(v, IR_VALUES(values.items[i]->sizes[axis]));
     require_sizes(v, ir_sizes(values.items[i]));
   }
 }
