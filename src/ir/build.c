@@ -208,6 +208,10 @@ ir_value *ir_select(ir_builder *b, ir_value *condition, ir_value *yes, ir_value 
 ir_value *ir_cast(ir_builder *b, ir_type type, ir_value *x) { return ir_scalar(b, IR_CAST, type, IR_VALUES(x)); }
 ir_value *ir_bitcast(ir_builder *b, ir_type type, ir_value *x) { return ir_scalar(b, IR_BITCAST, type, IR_VALUES(x)); }
 
+ir_value *ir_word_bits(ir_builder *b, ir_value *x) {
+  return ir_cast(b, IR_U64, ir_is_float(x->type) ? ir_bitcast(b, x->type == IR_F32 ? IR_U32 : IR_U64, x) : x);
+}
+
 ir_value *ir_product(ir_builder *b, ir_values sizes) {
   ir_value *product = ir_int(b, 1);
   for (int i = 0; i < sizes.count; i++) product = ir_binary(b, IR_MUL, product, sizes.items[i]);

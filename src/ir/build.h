@@ -43,6 +43,8 @@ ir_value *ir_binary(ir_builder *b, ir_op op, ir_value *x, ir_value *y);
 ir_value *ir_select(ir_builder *b, ir_value *condition, ir_value *yes, ir_value *no);
 ir_value *ir_cast(ir_builder *b, ir_type type, ir_value *x);
 ir_value *ir_bitcast(ir_builder *b, ir_type type, ir_value *x);
+// The u64 that holds the scalar's ir_word.
+ir_value *ir_word_bits(ir_builder *b, ir_value *x);
 ir_value *ir_product(ir_builder *b, ir_values sizes);
 // The row-major place of `indices`, and its inverse.
 ir_value *ir_flatten(ir_builder *b, ir_values sizes, ir_values indices);

@@ -49,7 +49,7 @@
 //
 // Only in a LAUNCH of one thread that the optimiser made, which has no other use of the reference:
 //   TAKE        reference                                                              its contents, as an array
-//   GIVE        reference, array of its sizes; it becomes the contents
+//   GIVE        pairs of a reference and an array of its sizes, which all become the contents at once
 //
 // Only in a lowered kernel (see kernel.h):
 //   LOCAL       constant size                                                          a thread's reference

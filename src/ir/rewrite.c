@@ -15,6 +15,11 @@ ir_rewriter *ir_rewriter_new(ir_builder *into, const ir_function *from) {
   return r;
 }
 
+void ir_keep_everything(ir_rewriter *r) {
+  for (int i = 0; i < r->from->value_count; i++) r->live_value[i] = true;
+  for (int i = 0; i < r->from->node_count; i++) r->live_node[i] = true;
+}
+
 ir_value *ir_get(ir_rewriter *r, const ir_value *old) {
   if (ir_is_const(old)) return ir_const(r->b, old->type, ir_const_word(old));
   ir_value *value = r->map[old->id];

@@ -20,6 +20,8 @@ struct ir_rewriter {
 };
 
 ir_rewriter *ir_rewriter_new(ir_builder *into, const ir_function *from);
+// Makes it copy what is dead too.
+void ir_keep_everything(ir_rewriter *r);
 // Copies the whole function into the builder's, which is new.
 ir_function *ir_rewrite(ir_rewriter *r);
 // The first half of that: only makes and binds the parameters.

@@ -44,7 +44,6 @@ static void add_source(fuser *f, producer *p, const ir_node *tabulate, ir_value 
 static void measure(fuser *f, producer *p, const ir_node *tabulate, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
-    if (!f->uses->live_node[node->id]) continue;
     p->loops = p->loops || is_loop(node);
     p->cost += ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : 1;
     for (int r = 0; r < 2; r++) measure(f, p, tabulate, node->regions[r]);
@@ -183,7 +182,6 @@ static void decide(fuser *f, const ir_node *tabulate) {
 static void decide_all(fuser *f, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
-    if (!f->uses->live_node[node->id]) continue;
     for (int r = 0; r < 2; r++) decide_all(f, node->regions[r]);
     if (node->op == IR_TABULATE && !yields_arrays(node) && !ir_contains(node->regions[0], is_pinned)) decide(f, node);
   }

@@ -24,6 +24,7 @@ typedef enum input_kind {
   INPUT_PART,     // i64: this part's blocks on axis `index`
   INPUT_SCRATCH,  // uninitialised: INPUT_CAPACITY elements of `type` for each thread of the part
   INPUT_CAPACITY, // i64, at least `fixed_scratch`
+  INPUT_FIXED,    // i64: `fixed_scratch`
   INPUT_LOG,      // the print log
   INPUT_TICKET,   // i32: the first value of every failed CHECK, to tell whose it is
 } input_kind;
@@ -40,7 +41,8 @@ typedef struct kernel_input {
 
 typedef struct lowered {
   const ir_node *launch;
-  ir_kernel kernel;
+  ir_kernel kernel;          // without a function if its block or shared memory exceeds the target's limits
+  bool splits;               // it can run a part of its grid
   LIST(kernel_input) inputs; // in the order of the kernel's arguments
   int64_t shared_bytes;
   int64_t fixed_scratch;

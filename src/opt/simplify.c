@@ -83,7 +83,6 @@ static bool is_nest(const uses *u, const ir_node *outer) {
   for (int i = 0; i < body->yields.count; i++)
     if (!ir_same_values(ir_sizes(body->yields.items[i]), ir_sizes(body->yields.items[0]))) return false;
   IR_EACH_NODE(node, body) {
-    if (!u->live_node[node->id]) continue;
     if (ir_node_contains(node, is_pinned)) return false;
     if (is_tabulate(node) && !yields_arrays(node) && only_yielded(u, node)) continue;
     if (makes_array(node) || ir_node_contains(node, is_loop)) return false;

@@ -1,8 +1,6 @@
 // Finds the uses of every value.
 #include "opt/uses.h"
 
-#include "ir/rewrite.h"
-
 static void add_uses(job *j, uses *u, ir_values values, use site) {
   for (int i = 0; i < values.count; i++)
     if (!ir_is_const(values.items[i])) PUSH(j, u->of[values.items[i]->id], site);
@@ -10,7 +8,6 @@ static void add_uses(job *j, uses *u, ir_values values, use site) {
 
 static void walk(job *j, uses *u, const ir_region *region, int *place) {
   IR_EACH_NODE(node, region) {
-    if (!u->live_node[node->id]) continue;
     u->start[node->id] = ++*place;
     add_uses(j, u, node->args, (use){node, region, *place});
     for (int r = 0; r < 2 && node->regions[r]; r++) walk(j, u, node->regions[r], place);
@@ -25,8 +22,6 @@ uses *find_uses(job *j, const ir_function *function) {
   u->of = NEW_ARRAY(j, use_list, function->value_count);
   u->start = NEW_ARRAY(j, int, function->node_count);
   u->end = NEW_ARRAY(j, int, function->node_count);
-  u->live_node = NEW_ARRAY(j, bool, function->node_count);
-  ir_mark_live(j, function, NEW_ARRAY(j, bool, function->value_count), u->live_node);
   int place = 0;
   walk(j, u, function->body, &place);
   return u;

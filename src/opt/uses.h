@@ -12,11 +12,10 @@ typedef struct use {
 
 typedef LIST(use) use_list;
 
-// Places count live nodes and yields in the order in which they are written.
+// Places count nodes and yields in the order in which they are written. Dead nodes count too.
 typedef struct uses {
   use_list *of;     // by value, in order; none for constants, and none as another value's size
   int *start, *end; // by node: its own place, and the last place inside it
-  bool *live_node;
 } uses;
 
 uses *find_uses(job *j, const ir_function *function);

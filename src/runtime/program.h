@@ -4,6 +4,7 @@
 
 #include "emit/emit.h"
 #include "ir/ir.h"
+#include "opt/opt.h"
 #include "runtime/engine.h"
 
 // Runs programs on an engine, and holds the record of their run-time errors. It has no lock of its own.
@@ -34,6 +35,13 @@ void program_free(program *p);
 // Takes a datum for each parameter and consumes them, also when it fails; gives one for each result. Kernels may still
 // be running when it returns. A buffer is changed in place only if the argument was its sole owner.
 bool program_run(program *p, datum *args, datum *results, failure *why);
+
+// The optimiser's and the emitter's view of a device, and a typical device for a language.
+opt_target program_target(const device_info *device, bool exact);
+emit_options program_dialect(const device_info *device, bool exact);
+device_info program_typical_device(emit_language language);
+// `optimise`, with the schedules of std/internal.
+ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target);
 
 // The source of the function's kernels, as a typical device of that language would get it. Needs no device.
 const char *program_source(job *j, const ir_function *function, emit_language language, bool exact);

@@ -1,0 +1,376 @@
+// Hands each parallel node to its schedule in std/internal, with its regions as function operands.
+#include "opt/passes.h"
+#include "opt/traits.h"
+#include "opt/uses.h"
+
+// A scan or filter may compute a term twice; one that costs more than this is stored first.
+enum { REPEATABLE_COST = 200 };
+
+typedef struct scheduler {
+  const opt_target *target;
+  ir_library *library;
+  const uses *uses;
+} scheduler;
+
+// The node being scheduled.
+typedef struct task {
+  ir_rewriter *r;
+  const scheduler *s;
+  const ir_node *node;
+  ir_values space;
+  ir_values neutrals; // of the live totals
+  ir_values outputs;  // the arrays that the body writes
+  ir_values stored;   // if not empty, the body's yields, already computed
+} task;
+
+static ir_operand value_operand(job *j, ir_value *value) {
+  return (ir_operand){.kind = IR_OPERAND_VALUE, .values = ir_join(j, IR_VALUES(value), IR_NONE)};
+}
+
+static ir_operand elements_operand(ir_values values) {
+  return (ir_operand){.kind = IR_OPERAND_ELEMENTS, .values = values};
+}
+
+static ir_operand function_operand(task *t, ir_values (*call)(void *, ir_builder *, ir_values), bool bare) {
+  return (ir_operand){.kind = IR_OPERAND_FUNCTION, .call = call, .data = t, .bare = bare};
+}
+
+#define VALUE(value) value_operand(t->r->b->job, value)
+#define ELEMENTS(values) elements_operand(values)
+#define FUNCTION(call) function_operand(t, call, false)
+#define CALL(file, function, ...)                                                                                      \
+  t->s->library->call(t->s->library, t->r->b, file, function, (ir_operand[]){__VA_ARGS__},                             \
+                      (int)(sizeof((ir_operand[]){__VA_ARGS__}) / sizeof(ir_operand)))
+
+static const char *device_file(const task *t) { return t->s->target->gpu ? "gpu" : "cpu"; }
+static bool is_inner(const task *t) { return runs_on_device(t->node->parent); }
+static ir_value *element_count(const task *t) { return ir_product(t->r->b, t->space); }
+
+static ir_value *cost_of(const task *t) {
+  int64_t cost = t->stored.count ? LOAD_COST * (int64_t)t->stored.count : region_cost(t->node->regions[0]);
+  return ir_int(t->r->b, cost + region_cost(t->node->regions[1]) + (int64_t)LOAD_COST * t->outputs.count);
+}
+
+static ir_values zeros_like(ir_builder *b, ir_values samples) {
+  ir_values zeros = {0};
+  for (int i = 0; i < samples.count; i++) PUSH(b->job, zeros, ir_number(b, samples.items[i]->type, 0));
+  return zeros;
+}
+
+// On a GPU the user's code runs in a GUARD, so that a schedule's threads always reach its barriers. One that cannot
+// fail is removed later.
+static void begin_user_code(const task *t) {
+  if (t->s->target->gpu && !is_inner(t)) ir_open_branch(t->r->b);
+}
+
+static ir_values end_user_code(const task *t, ir_values results) {
+  return t->s->target->gpu && !is_inner(t) ? ir_rest(ir_guard(t->r->b, ir_close(t->r->b, results)), 1) : results;
+}
+
+// The live yields at some indices, of which the first stands for as many leading axes as are needed.
+static ir_values yields_at(const task *t, ir_values *indices) {
+  ir_builder *b = t->r->b;
+  while (indices->count > t->space.count) *indices = ir_rest(*indices, 1);
+  ir_values leading = ir_slice(t->space, 0, t->space.count - indices->count + 1), yields = {0};
+  *indices = ir_join(b->job, ir_unflatten(b, leading, indices->items[0]), ir_rest(*indices, 1));
+  for (int i = 0; i < t->stored.count; i++) PUSH(b->job, yields, ir_index(b, t->stored.items[i], *indices));
+  return t->stored.count ? yields : ir_compact(b->job, ir_inline(t->r, t->node->regions[0], *indices));
+}
+
+static void store_yield(ir_builder *b, ir_value *reference, ir_values indices, ir_value *yield) {
+  if (!yield->rank) {
+    ir_store(b, reference, indices, yield, 0);
+    return;
+  }
+  ir_region *body = ir_open_indexed(b, yield->rank);
+  ir_store(b, reference, ir_join(b->job, indices, body->params), ir_index(b, yield, body->params), 0);
+  ir_parallel(b, IR_TABULATE, ir_sizes(yield), IR_NONE, ir_close(b, IR_NONE), NULL, 0);
+}
+
+// (references of the outputs, indices) -> terms
+static ir_values call_body(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  begin_user_code(t);
+  ir_values indices = ir_rest(args, t->outputs.count), yields = yields_at(t, &indices);
+  for (int axis = 0; t->node->op == IR_PUT && axis < indices.count; axis++) {
+    ir_value *start = ir_get(t->r, ir_arg(t->node, t->space.count + 1 + axis));
+    indices.items[axis] = ir_binary(b, IR_ADD, start, indices.items[axis]);
+  }
+  int terms = yields.count - t->outputs.count;
+  for (int i = 0; i < t->outputs.count; i++) store_yield(b, args.items[i], indices, yields.items[terms + i]);
+  return end_user_code(t, ir_slice(yields, 0, terms));
+}
+
+// Without an op, as in a plain SCATTER, the right side wins.
+static ir_values call_operator(void *data, ir_builder *b, ir_values args) {
+  (void)b;
+  const task *t = data;
+  if (!t->node->regions[1]) return ir_rest(args, args.count / 2);
+  begin_user_code(t);
+  return end_user_code(t, ir_inline_operator(t->r, t->node, args));
+}
+
+// A tile's state is the high half of each of its words, and each low half holds 32 bits of its value.
+static int word_count(ir_values members) {
+  int count = 0;
+  for (int i = 0; i < members.count; i++) count += ir_type_size(members.items[i]->type) > 4 ? 2 : 1;
+  return count;
+}
+
+static ir_value *word_place(const task *t, ir_value *tile, int word) {
+  ir_builder *b = t->r->b;
+  return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, tile, ir_int(b, word_count(t->neutrals))), ir_int(b, word));
+}
+
+// (states, tile, state, members...)
+static ir_values call_publish(void *data, ir_builder *b, ir_values args) {
+  ir_value *half = ir_number(b, IR_U64, 32), *state = ir_binary(b, IR_SHL, ir_cast(b, IR_U64, args.items[2]), half);
+  for (int i = 3, word = 0; i < args.count; i++) {
+    ir_value *bits = ir_word_bits(b, args.items[i]);
+    for (int part = 0; part < word_count(ir_slice(args, i, i + 1)); part++) {
+      ir_value *low = ir_cast(b, IR_U64, ir_cast(b, IR_U32, part ? ir_binary(b, IR_SHR, bits, half) : bits));
+      ir_store(b, args.items[0], IR_VALUES(word_place(data, args.items[1], word++)), ir_binary(b, IR_OR, state, low),
+               IR_FRESH);
+    }
+  }
+  return IR_NONE;
+}
+
+// (states, tile) -> state, members...
+static ir_values call_peek(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  ir_value *half = ir_number(b, IR_U64, 32), *none = ir_number(b, IR_U64, 0), *state = NULL;
+  ir_values members = {0};
+  for (int i = 0, word = 0; i < t->neutrals.count; i++) {
+    ir_value *bits = none;
+    for (int part = 0; part < word_count(ir_slice(t->neutrals, i, i + 1)); part++) {
+      ir_value *loaded = ir_load(b, args.items[0], IR_VALUES(word_place(t, args.items[1], word++)), IR_FRESH);
+      ir_value *own = ir_binary(b, IR_SHR, loaded, half);
+      state = state ? ir_select(b, ir_binary(b, IR_EQ, state, own), state, none) : own;
+      bits = ir_binary(b, IR_OR, bits,
+                       part ? ir_binary(b, IR_SHL, loaded, half) : ir_cast(b, IR_U64, ir_cast(b, IR_U32, loaded)));
+    }
+    ir_type type = t->neutrals.items[i]->type;
+    PUSH(b->job, members,
+         ir_is_float(type) ? ir_bitcast(b, type, ir_cast(b, type == IR_F32 ? IR_U32 : IR_U64, bits))
+                           : ir_cast(b, type, bits));
+  }
+  return ir_join(b->job, IR_VALUES(ir_cast(b, IR_I64, state ? state : none)), members);
+}
+
+// (references, index): an integer SCATTER whose order does not matter.
+static ir_values call_atomics(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  begin_user_code(t);
+  ir_values indices = ir_rest(args, args.count - 1), yields = yields_at(t, &indices);
+  for (int member = 0, live = 0; member < t->node->results.count; member++) {
+    if (!t->r->live_value[ir_result(t->node, member)->id]) continue;
+    ir_op op = plain_operator(t->node->regions[1], member);
+    ir_attr attr = {.kind = op == IR_ADD ? IR_ATOMIC_ADD : op == IR_MIN ? IR_ATOMIC_MIN : IR_ATOMIC_MAX};
+    ir_node *atomic = ir_add(b, IR_ATOMIC, IR_VALUES(args.items[live], yields.items[0], yields.items[live + 1]), attr);
+    ir_add_result(b, atomic, args.items[live++]->type, IR_NONE);
+  }
+  return end_user_code(t, IR_NONE);
+}
+
+// Whether the indices only ever pick the same element of arrays of the same shape, so that one index does for all.
+static bool is_flat(const task *t) {
+  ir_values indices = t->node->regions[0]->params;
+  if (indices.count == 1) return true;
+  if (t->node->op == IR_PUT) return false;
+  for (int axis = 0; axis < indices.count; axis++) {
+    use_list list = t->s->uses->of[indices.items[axis]->id];
+    for (int i = 0; i < list.count; i++) {
+      const ir_node *read = list.items[i].node;
+      if (!read || read->op != IR_INDEX || !ir_same_values(ir_rest(read->args, 1), indices) ||
+          !ir_same_values(ir_rest(ir_sizes(ir_arg(read, 0)), 1), ir_rest(ir_space(t->node), 1)))
+        return false;
+    }
+  }
+  return true;
+}
+
+// The body's live yields as arrays. One that only reads an array whole is that array.
+static ir_values store_yields(const task *t) {
+  ir_builder *b = t->r->b;
+  const ir_region *old = t->node->regions[0];
+  const ir_node *read = old->first;
+  if (read && read == old->last && read->op == IR_INDEX && ir_same_values(old->yields, read->results) &&
+      ir_same_values(ir_rest(read->args, 1), old->params) &&
+      ir_same_values(ir_sizes(ir_arg(read, 0)), ir_space(t->node)))
+    return ir_get_all(t->r, ir_slice(read->args, 0, 1));
+  ir_region *body = ir_open_indexed(b, t->space.count);
+  ir_close(b, ir_compact(b->job, ir_inline(t->r, old, body->params)));
+  return ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
+}
+
+static ir_values schedule_map(task *t) {
+  ir_builder *b = t->r->b;
+  int rank = t->space.count;
+  if (is_flat(t) || (t->node->op == IR_TABULATE && yields_arrays(t->node)))
+    return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(cost_of(t)),
+                FUNCTION(call_body));
+  return CALL(device_file(t), "grid_map", VALUE(ir_product(b, ir_slice(t->space, 0, rank - 2))),
+              VALUE(t->space.items[rank - 2]), VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), VALUE(cost_of(t)),
+              FUNCTION(call_body));
+}
+
+static bool needs_exact_order(const task *t) { return t->s->target->exact && has_float(t->neutrals); }
+
+static ir_values call_exact(task *t, const char *function) {
+  return CALL(is_inner(t) ? "serial" : "exact", function, VALUE(element_count(t)), ELEMENTS(t->neutrals),
+              FUNCTION(call_body), FUNCTION(call_operator));
+}
+
+static ir_values schedule_reduce(task *t) {
+  ir_builder *b = t->r->b;
+  ir_values results = {0};
+  int rank = t->space.count;
+  if (needs_exact_order(t))
+    results = call_exact(t, "exact_reduce");
+  else if (is_flat(t) || !commutes(t->node))
+    results =
+        CALL(device_file(t), "flat_reduce", VALUE(element_count(t)), ELEMENTS(t->outputs), ELEMENTS(t->neutrals),
+             VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body), FUNCTION(call_operator));
+  else
+    results = CALL(device_file(t), "grid_reduce", VALUE(ir_product(b, ir_slice(t->space, 0, rank - 1))),
+                   VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), ELEMENTS(t->neutrals), VALUE(cost_of(t)),
+                   FUNCTION(call_body), FUNCTION(call_operator));
+  results = ir_join(b->job, results, IR_NONE);
+  for (int i = 0; i < t->neutrals.count && !is_inner(t); i++) {
+    ir_value *cell = ir_reshape(b, results.items[i], IR_VALUES(ir_int(b, 1)));
+    results.items[i] = ir_index(b, cell, IR_VALUES(ir_int(b, 0)));
+  }
+  return results;
+}
+
+static void store_if_costly(task *t) {
+  const ir_region *body = t->node->regions[0];
+  if (!is_inner(t) && (region_cost(body) > REPEATABLE_COST || ir_contains(body, is_pinned)))
+    t->stored = store_yields(t);
+}
+
+static ir_values schedule_scan(task *t) {
+  if (needs_exact_order(t)) return call_exact(t, "exact_prefix");
+  if (is_inner(t))
+    return CALL("serial", "prefix", VALUE(element_count(t)), ELEMENTS(t->neutrals), FUNCTION(call_body),
+                FUNCTION(call_operator));
+  store_if_costly(t);
+  return CALL(device_file(t), "prefix", VALUE(element_count(t)), ELEMENTS(t->neutrals), VALUE(cost_of(t)),
+              FUNCTION(call_body), FUNCTION(call_operator), FUNCTION(call_publish), FUNCTION(call_peek));
+}
+
+// The kept elements are the start of a longer array.
+static ir_values schedule_filter(task *t) {
+  ir_builder *b = t->r->b;
+  ir_values sample = zeros_like(b, ir_rest(ir_live_members(t->r, t->node->results, t->node->results), 1));
+  store_if_costly(t);
+  ir_values results = is_inner(t)
+                          ? CALL("serial", "compact", VALUE(element_count(t)), ELEMENTS(sample), FUNCTION(call_body))
+                          : CALL(device_file(t), "compact", VALUE(element_count(t)), ELEMENTS(sample),
+                                 VALUE(cost_of(t)), FUNCTION(call_body));
+  results = ir_join(b->job, results, IR_NONE);
+  if (!is_inner(t)) results.items[0] = ir_index(b, results.items[0], IR_VALUES(ir_int(b, 0)));
+  for (int i = 1; i < results.count; i++) results.items[i] = ir_reshape(b, results.items[i], ir_slice(results, 0, 1));
+  return results;
+}
+
+static ir_values schedule_histogram(task *t) {
+  ir_value *bins = ir_get(t->r, ir_arg(t->node, t->space.count));
+  ir_operand key = function_operand(t, call_body, true);
+  return is_inner(t) ? CALL("serial", "count_keys", VALUE(element_count(t)), VALUE(bins), key)
+                     : CALL(device_file(t), "count_keys", VALUE(element_count(t)), VALUE(bins), VALUE(cost_of(t)), key);
+}
+
+static bool suits_atomics(const ir_node *scatter) {
+  const ir_region *op = scatter->regions[1];
+  for (int i = 0; op && i < op->yields.count; i++) {
+    ir_op plain = plain_operator(op, i);
+    if (!ir_is_integer(op->yields.items[i]->type) || (plain != IR_ADD && plain != IR_MIN && plain != IR_MAX))
+      return false;
+  }
+  return op && !ir_contains(op, is_pinned);
+}
+
+static ir_values schedule_scatter(task *t) {
+  ir_values into = t->neutrals;
+  if (is_inner(t))
+    return CALL("serial", "scatter_in_order", VALUE(element_count(t)), ELEMENTS(into),
+                ELEMENTS(zeros_like(t->r->b, into)), FUNCTION(call_body), FUNCTION(call_operator));
+  if (suits_atomics(t->node))
+    return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(into), VALUE(cost_of(t)),
+                FUNCTION(call_atomics));
+  ir_values stored = store_yields(t);
+  if (!t->node->regions[1])
+    return CALL("scatter", "scatter_last", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)));
+  return CALL("scatter", "scatter_in_order", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)),
+              FUNCTION(call_operator));
+}
+
+static ir_values schedule_sort(task *t) {
+  ir_builder *b = t->r->b;
+  ir_value *keys = store_yields(t).items[0];
+  bool with_order = t->node->op == IR_ARGSORT;
+  if (!is_inner(t))
+    return ir_rest(CALL(device_file(t), "radix_sort", VALUE(keys), VALUE(ir_bool(b, with_order))), with_order);
+  ir_values order = CALL("serial", "sorted_order", VALUE(keys));
+  if (with_order) return order;
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_close(b, IR_VALUES(ir_index(b, keys, IR_VALUES(ir_index(b, order.items[0], body->params)))));
+  return ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
+}
+
+static ir_values schedule_task(task *t) {
+  ir_rewriter *r = t->r;
+  const ir_node *node = t->node;
+  ir_values operands = ir_rest(node->args, node->attr.rank), live = ir_live_members(r, node->results, node->results);
+  if (node->op == IR_REDUCE || node->op == IR_SCAN || node->op == IR_SCATTER)
+    t->neutrals = ir_get_all(r, ir_live_members(r, node->results, operands));
+  if (node->op == IR_PUT) t->outputs = ir_get_all(r, ir_slice(operands, 0, 1));
+  for (int i = t->neutrals.count; i < live.count && (node->op == IR_TABULATE || node->op == IR_REDUCE); i++)
+    PUSH(r->b->job, t->outputs, ir_empty(r->b, live.items[i]->type, ir_get_all(r, ir_sizes(live.items[i]))));
+  switch (node->op) {
+  case IR_REDUCE: return schedule_reduce(t);
+  case IR_SCAN: return schedule_scan(t);
+  case IR_FILTER: return schedule_filter(t);
+  case IR_HISTOGRAM: return schedule_histogram(t);
+  case IR_SCATTER: return schedule_scatter(t);
+  case IR_SORT:
+  case IR_ARGSORT: return schedule_sort(t);
+  default: return schedule_map(t);
+  }
+}
+
+static void replace(ir_rewriter *r, const ir_node *node) {
+  task t = {.r = r, .s = r->data, .node = node, .space = ir_get_all(r, ir_space(node))};
+  ir_values results = schedule_task(&t), live = ir_live_members(r, node->results, node->results);
+  for (int i = 0; i < live.count; i++) {
+    ir_value *result = results.items[i];
+    ir_bind(r, live.items[i], result->rank ? ir_reshape(r->b, result, ir_get_all(r, ir_sizes(live.items[i]))) : result);
+  }
+}
+
+static bool schedule_outer_node(ir_rewriter *r, const ir_node *node) {
+  if (!ir_is_parallel(node->op) || runs_on_device(node->parent)) return false;
+  replace(r, node);
+  return true;
+}
+
+static bool is_scheduled_inside(const ir_node *node, const opt_target *target) {
+  if (node->op == IR_REDUCE) return target->exact && has_float(ir_rest(node->args, node->attr.rank));
+  return ir_is_parallel(node->op) && node->op != IR_TABULATE && node->op != IR_PUT;
+}
+
+static bool schedule_inner_node(ir_rewriter *r, const ir_node *node) {
+  if (!is_scheduled_inside(node, ((const scheduler *)r->data)->target)) return false;
+  replace(r, node);
+  return true;
+}
+
+ir_function *schedule(job *j, const ir_function *function, const opt_target *target, ir_library *library) {
+  return ir_transform(j, function, schedule_outer_node, &(scheduler){target, library, find_uses(j, function)});
+}
+
+ir_function *schedule_inner(job *j, const ir_function *function, const opt_target *target, ir_library *library) {
+  return ir_transform(j, function, schedule_inner_node, &(scheduler){target, library, NULL});
+}
