@@ -257,7 +257,8 @@ static ir_values schedule_scan(task *t) {
                 FUNCTION(call_operator));
   store_if_costly(t);
   return CALL(device_file(t), "prefix", VALUE(element_count(t)), ELEMENTS(t->neutrals), VALUE(cost_of(t)),
-              FUNCTION(call_body), FUNCTION(call_operator), FUNCTION(call_publish), FUNCTION(call_peek));
+              FUNCTION(call_body), FUNCTION(call_operator), VALUE(ir_int(t->r->b, word_count(t->neutrals))),
+              FUNCTION(call_publish), FUNCTION(call_peek));
 }
 
 // The kept elements are the start of a longer array.

@@ -171,7 +171,7 @@ static bool interpret(program *p, datum *args, datum *results, failure *why) {
     data[i] = (interp_datum){.word = args[i].word, .elements = params.items[i]->rank ? args[i].buffer->memory : NULL};
   interp_options options = {.print = engine_get_hooks(e)->print,
                             .data = engine_get_hooks(e)->data,
-                            .max_threads = p->target.max_threads,
+                            .max_block_threads = p->target.max_threads,
                             .max_shared_bytes = p->target.max_shared_bytes};
   bool ran = data ? interp_run(p->function, data, data + params.count, &options, why) : fail_memory(why), kept = ran;
   for (int i = 0; i < params.count; i++) engine_release(e, args[i].buffer);
