@@ -23,12 +23,13 @@ static const char usage[] =
     "  --runs N      time N runs, instead of 21 short or 3 long ones\n"
     "  --timeout S   give up on a workload after S seconds (300)\n"
     "  --counters    add a run's launches, allocations and downloads\n"
+    "  --profile DIR then capture some more runs, with a mark after each, in DIR/WORKLOAD.csv\n"
     "  --list        run nothing; print the device, and each workload's size and the bytes that it must move\n";
 
 enum { MOST_CHOSEN = 256, WRONG_CALL = 2, REPORTED = 3 };
 
 typedef struct options {
-  const char *device;
+  const char *device, *profiles;
   double scale, runs, timeout;
   bool counters, list;
   int count;
@@ -62,6 +63,8 @@ static bool read_options(options *o, char **words) {
       known = read_number(*++words, &o->timeout);
     else if (!strcmp(word, "--counters"))
       o->counters = true;
+    else if (!strcmp(word, "--profile") && words[1])
+      o->profiles = *++words;
     else if (!strcmp(word, "--list"))
       o->list = true;
     else if (!o->device && *word != '-')
@@ -92,7 +95,7 @@ static bool run_workload(const options *o, int index, bool is_gpu) {
   setenv("HONE_CACHE", cache, 1);
   alarm((unsigned)ceil(o->timeout));
   measurement m = {0};
-  if (!measure(&t, o->device, (int)ceil(o->runs), &m)) {
+  if (!measure(&t, o->device, (int)ceil(o->runs), o->profiles, &m)) {
     report_failure(w, t.message);
     return false;
   }

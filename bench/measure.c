@@ -2,11 +2,12 @@
 #include "measure.h"
 
 #include <hone.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { SHORT_RUNS = 21, LONG_RUNS = 3, LONG_MS = 100 };
+enum { SHORT_RUNS = 21, LONG_RUNS = 3, LONG_MS = 100, PROFILED_RUNS = 11 };
 
 static double now_ms(void) {
   struct timespec now;
@@ -74,6 +75,17 @@ static bool time_runs(runner *r, int runs, measurement *result) {
   return !hone_failed(r->result);
 }
 
+static bool profile_runs(runner *r, const char *folder) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/%s.csv", folder, r->workload->name);
+  hone_profile_start(r->ctx);
+  for (int run = 0; run < PROFILED_RUNS; run++) {
+    run_once(r);
+    hone_profile_mark(r->ctx, "run");
+  }
+  return hone_profile_stop(r->ctx) == 0 && hone_profile_dump(r->ctx, path) == 0;
+}
+
 // The host's memory is kept from one workload to the next, since touching a fresh gigabyte is slow.
 static bool read_output(trial *t, hone_value value) {
   static void *memory[MOST_OUTPUTS];
@@ -102,7 +114,7 @@ static bool read_outputs(trial *t, hone_value result) {
   return true;
 }
 
-bool measure(trial *t, const char *device, int runs, measurement *result) {
+bool measure(trial *t, const char *device, int runs, const char *profiles, measurement *result) {
   const workload *w = t->workload;
   runner r = {.ctx = hone_open(device), .workload = w};
   bool ran = hone_load_file(r.ctx, BENCH_FOLDER "/inputs.hone") == 0 &&
@@ -111,7 +123,7 @@ bool measure(trial *t, const char *device, int runs, measurement *result) {
     r.inputs[r.count] = make_input(r.ctx, t, r.count);
     ran = !hone_failed(r.inputs[r.count]);
   }
-  ran = ran && time_runs(&r, runs, result) && read_outputs(t, r.result);
+  ran = ran && time_runs(&r, runs, result) && (!profiles || profile_runs(&r, profiles)) && read_outputs(t, r.result);
   const char *error = hone_error(r.ctx);
   if (error || !ran) snprintf(t->message, sizeof t->message, "%s", error ? error : "out of memory");
   hone_close(r.ctx);

@@ -10,6 +10,7 @@ typedef struct measurement {
 } measurement;
 
 // Opens a context of its own. `runs` is the number of timed runs, or 0 to choose it by their length.
-bool measure(trial *t, const char *device, int runs, measurement *result);
+// `profiles` is the folder for a capture of further runs, or NULL.
+bool measure(trial *t, const char *device, int runs, const char *profiles, measurement *result);
 
 #endif
