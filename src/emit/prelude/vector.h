@@ -273,12 +273,23 @@ INLINE V min_V(V a, V b) { return b ^ ((a ^ b) & (V)(a < b)); }
 INLINE V max_V(V a, V b) { return a ^ ((a ^ b) & (V)(a < b)); }
 
 //@ lesser V=float
+// This and the next give b if neither is the one.
 INLINE V lesser_V(V a, V b) {
 #ifdef X86_BYTES
   __asm__("vmin" PACKED_BITS " %2, %1, %0" : "=" X86_BYTES(a) : X86_BYTES(a), X86_BYTES(b));
   return a;
 #else
   return (V)((IV)b ^ (((IV)a ^ (IV)b) & (IV)(a < b)));
+#endif
+}
+
+//@ greater V=float
+INLINE V greater_V(V a, V b) {
+#ifdef X86_BYTES
+  __asm__("vmax" PACKED_BITS " %2, %1, %0" : "=" X86_BYTES(a) : X86_BYTES(a), X86_BYTES(b));
+  return a;
+#else
+  return (V)((IV)b ^ (((IV)a ^ (IV)b) & (IV)(a > b)));
 #endif
 }
 
@@ -296,7 +307,7 @@ INLINE V min_V(V a, V b) { return (V)((IV)lesser_V(a, b) | (IV)lesser_V(b, a)); 
 #define abs_V(a) (a)
 
 //@ abs V=float
-#define abs_V(a) ((V)((UV)(a) << 1 >> 1))
+#define abs_V(a) ((V)((UV)(a) & ~(U)0 >> 1))
 
 //@ sqrt V=float
 INLINE V sqrt_V(V a) {

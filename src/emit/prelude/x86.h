@@ -18,6 +18,8 @@ typedef double pd2 __attribute__((vector_size(16))), pd4 __attribute__((vector_s
 #ifdef __AVX__
 #define X86_16 "x"
 #define X86_32 "x"
+#define ESTIMATES_16 "vrsqrtps"
+#define ESTIMATES_32 "vrsqrtps"
 #define ROUNDS_16 "vround"
 #define ROUNDS_32 "vround"
 #define SIGNS_8_32(mask) __builtin_ia32_movmskps256((ps8)(mask))
@@ -35,6 +37,7 @@ typedef double pd2 __attribute__((vector_size(16))), pd4 __attribute__((vector_s
 #ifdef __AVX512DQ__
 #define LIBMVEC_64 "_ZGVeN"
 #define X86_64 "v"
+#define ESTIMATES_64 "vrsqrt14ps"
 #define ROUNDS_64 "vrndscale"
 #define SIGNS_16_64 __builtin_ia32_cvtd2mask512
 #define SIGNS_8_64 __builtin_ia32_cvtq2mask512
