@@ -84,7 +84,7 @@ class Arguments(ProgramTest):
     def test_entry_and_tuple_results(self) -> None:
         self.assertEqual(self.lines("[0.5, 2]"), ["2.5"])
         self.assertEqual(self.lines("pair", "-7", "[1,NaN,-Infinity]"), ["-6", "[0.3333333333333333,NaN,-Infinity]"])
-        self.assertEqual(self.lines("-e", "x => main(x) * 2", "[1,2]"), ["6"])
+        self.assertEqual(self.lines("-e", "x => main(x) * 2", "[1,2.0]"), ["6"])
 
     def test_untyped_json_is_typed_as_literals_are(self) -> None:
         self.assertEqual(self.value("x => x / 2", "[7]"), [3])

@@ -116,7 +116,8 @@ static const char *column_names(const reader *r) {
 static int find_header(reader *r, const char *name) {
   for (int row = 0; row < r->table.rows.count && row < LONGEST_PREAMBLE; row++) {
     // A title may repeat a column's name, and a row of numbers may hold a number that was meant as a column's.
-    if (row_at(r, row)->used < r->width && row + 1 < r->table.rows.count && !count_values(r, row + 1)) continue;
+    bool above_header = row + 1 < r->table.rows.count && (!count_values(r, row + 1) || heads_next_row(r, row + 1));
+    if (row_at(r, row)->used < r->width && above_header) continue;
     if (is_value(r, name) && !heads_next_row(r, row)) continue;
     int column = find_column(r, row, name);
     if (column < 0) continue;
