@@ -336,8 +336,9 @@ static void split_if(splitter *s, team t, const ir_node *first, const ir_node *n
   end_threads(s, loop, IR_VALUES(condition, ir_unary(b, IR_NOT, condition)), ir_view(masks, 2));
   for (int side = 0; side < 2; side++) {
     team part = team_of(s, masks[side]);
+    ir_value *taken = has_members(s, part);
     ir_reopen(b, split_branch(s, part, node, side));
-    only_if(b, has_members(s, part), IR_NONE, IR_NONE);
+    only_if(b, taken, IR_NONE, IR_NONE);
   }
 }
 
@@ -371,6 +372,7 @@ static void split_divergent_loop(splitter *s, ir_value *mask, const ir_node *nod
   const ir_value *index = node->op == IR_FOR ? body->params.items[0] : NULL;
   bool shares_index = index && !fact_of(s, index)->varies;
   team entering = team_of(s, mask);
+  ir_value *entered = has_members(s, entering);
   ir_open_branch(b);
   ir_loop *loop = ir_begin_while(b);
   team t = {mask, ir_carry(b, loop, entering.count)};
@@ -390,7 +392,7 @@ static void split_divergent_loop(splitter *s, ir_value *mask, const ir_node *nod
   team rest = team_of(s, mask);
   if (shares_index) next = ir_binary(b, IR_ADD, ir_get(s->r, index), ir_get(s->r, ir_arg(node, 2)));
   ir_end_loop(b, loop, has_members(s, rest), ir_slice(IR_VALUES(rest.count, next), 0, 1 + shares_index));
-  only_if(b, has_members(s, entering), IR_NONE, IR_NONE);
+  only_if(b, entered, IR_NONE, IR_NONE);
 }
 
 static void split_loop(splitter *s, team t, const ir_node *first, const ir_node *node) {
