@@ -154,7 +154,9 @@ typedef struct loader {
   job *job;
   const lang_module *outer;
   LIST(loaded_file) files;
-  int finished; // so many of the files are ready
+  int finished;               // so many of the files are ready
+  lang_files *recording;      // gets each file that is read, or NULL
+  const lang_files *recorded; // stands in for the disk, or NULL
 } loader;
 
 const lang_module *load_internal(loader *l, const char *name);

@@ -40,6 +40,17 @@ typedef struct lang_module lang_module;
 const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer);
 const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer);
 
+// A path that a load has read. Paths to one file have the same `first`, the index of the earliest of them.
+typedef struct lang_file {
+  const char *path, *text;
+  int first;
+} lang_file;
+typedef LIST(lang_file) lang_files;
+
+// lang_load_file that lists the files it reads; and the same load again from that list, without the disk.
+const lang_module *lang_load_recording(job *j, const char *path, lang_files *files);
+const lang_module *lang_load_recorded(job *j, const lang_files *files, const lang_module *outer);
+
 // The struct of this name that the module sees; NULL if there is none, or if it holds a function.
 const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name);
 

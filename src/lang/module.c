@@ -123,11 +123,31 @@ static lang_module *add_embedded(loader *l, const char *path) {
   return file ? add_module(l, path, file, true) : NULL;
 }
 
+static lang_module *add_recorded(loader *l, const char *path, position at) {
+  for (int i = 0; i < l->recorded->count; i++) {
+    if (strcmp(l->recorded->items[i].path, path) != 0) continue;
+    const lang_file *file = &l->recorded->items[l->recorded->items[i].first];
+    const char *key = job_format(l->job, "recorded:%s", file->path);
+    lang_module *known = find_loaded(l, key);
+    return known ? known : add_module(l, key, new_source(l->job, path, file->text, strlen(file->text)), false);
+  }
+  job_fail(l->job, FAILURE_REFUSED, at, "%s is not among the program's files", path);
+}
+
+static void record_file(loader *l, const char *path, const source_file *file) {
+  int first = 0;
+  while (first < l->recording->count && l->recording->items[first].text != file->text) first++;
+  PUSH(l->job, *l->recording, ((lang_file){path, file->text, first}));
+}
+
 static lang_module *add_file(loader *l, const char *path, position at) {
+  if (l->recorded) return add_recorded(l, path, at);
   char *real = job_alloc(l->job, PATH_MAX, 1);
   const char *key = realpath(path, real) ? real : path;
-  lang_module *known = find_loaded(l, key);
-  return known ? known : add_module(l, key, read_source(l->job, path, at), false);
+  lang_module *module = find_loaded(l, key);
+  if (!module) module = add_module(l, key, read_source(l->job, path, at), false);
+  if (l->recording) record_file(l, path, module->file);
+  return module;
 }
 
 static const lang_module *add_import(loader *l, const lang_module *from, const ast *import) {
@@ -173,12 +193,23 @@ static void finish_loading(loader *l) {
   l->finished = l->files.count;
 }
 
-const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer) {
-  loader l = {.job = j};
+static const lang_module *load_file(loader l, const char *path, const lang_module *outer) {
   lang_module *module = add_file(&l, path, (position){0});
   module->outer = outer;
   finish_loading(&l);
   return module;
+}
+
+const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer) {
+  return load_file((loader){.job = j}, path, outer);
+}
+
+const lang_module *lang_load_recording(job *j, const char *path, lang_files *files) {
+  return load_file((loader){.job = j, .recording = files}, path, NULL);
+}
+
+const lang_module *lang_load_recorded(job *j, const lang_files *files, const lang_module *outer) {
+  return load_file((loader){.job = j, .recorded = files}, files->items[0].path, outer);
 }
 
 const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer) {
