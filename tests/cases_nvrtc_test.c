@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "device/nvrtc.h"
@@ -43,6 +44,7 @@ static int compile_file(const char *path, bool exact) {
   for (char line[1000], name[64], after; fgets(line, sizeof line, file);) {
     if (sscanf(line, "fn %63[a-z0-9_]%c", name, &after) != 2 || after != '(' || !has_declared_types(ctx, name))
       continue;
+    if (strstr(line, "-> fn(")) continue;
     tried++;
     failed += !compiles(ctx, path, name, exact);
   }
