@@ -23,6 +23,7 @@ static char *source;
 
 #define assert_ok(call)                                                                                                \
   do {                                                                                                                 \
+    why.kind = FAILURE_NONE;                                                                                           \
     why.text[0] = '\0';                                                                                                \
     if (!(call)) assert_string_equal(why.text, "success");                                                             \
   } while (0)
@@ -133,7 +134,7 @@ static void many_small_writes_do_not_overwrite_each_other(void **state) {
 static void a_copy_may_overlap_but_not_overrun(void **state) {
   (void)state;
   buffer *b = counting_buffer(e);
-  uint32_t values[COUNT];
+  uint32_t values[COUNT] = {0};
   assert_ok(engine_copy(e, b, 4, b, 0, BYTES - 4, &why) && engine_read(e, b, 0, values, BYTES, &why));
   for (uint32_t i = 1; i < COUNT; i++) assert_int_equal(values[i], i - 1);
   assert_refused(engine_read(e, b, b->capacity, values, 1, &why), FAILURE_INTERNAL, "past the end");
@@ -186,6 +187,11 @@ static void code_is_compiled_once(void **state) {
 
 static void exact_code_does_not_fuse(void **state) {
   (void)state;
+  if (!engine_device(e)->has_exact_division) {
+    assert_refused(engine_build(e, source, true, "", 0, NULL, NULL, &why), FAILURE_REFUSED,
+                   "cannot give exact results");
+    return;
+  }
   device_kernel *kernel = build(e, "multiply_add", true);
   float values[4] = {1 + 0x1p-13F, 1 - 0x1p-13F, -1, 7};
   buffer *b = engine_alloc(e, sizeof values, &why);

@@ -16,7 +16,7 @@ static int classify(uint64_t *bytes) {
   int top = 63 - __builtin_clzll(*bytes - 1);
   uint64_t steps = ((*bytes - 1) >> (top - STEP_BITS)) + 1;
   *bytes = steps << (top - STEP_BITS);
-  return ((top - SMALLEST_BITS - 1) << STEP_BITS) + (int)steps;
+  return ((top - SMALLEST_BITS) << STEP_BITS) + (int)steps - (1 << STEP_BITS);
 }
 
 static void discard(pool *p, buffer *b) {
