@@ -198,6 +198,11 @@ static void narrow_to(ranges *known, const ir_value *value, interval bounds) {
   knowledge *entry = learn(known, value);
   entry->bounds = intersect(before, bounds);
   entry->bounded = true;
+  if (!ir_is(value, IR_ADD) || !is_integer_op(value) || !ir_is_const(ir_arg(value->node, 1)) ||
+      !interval_within(unwrapped(known, value, INTERVAL_DEPTH - 1), type_interval(value->type)))
+    return;
+  wide_int offset = stored_interval(known, ir_arg(value->node, 1)).low;
+  narrow_to(known, ir_arg(value->node, 0), (interval){bounds.low - offset, bounds.high - offset});
 }
 
 static void add_fact(ranges *known, form holds) {
