@@ -122,8 +122,8 @@ static void run_node(interp_machine *m, interp_slot *frame, const interp_step *s
     break;
   }
   case IR_RESHAPE:
-    if (interp_element_count(m, frame, results) != frame[args->slot].buffer->count)
-      interp_broken(m, step->node, "an unchecked reshape to another size");
+    if (interp_element_count(m, frame, results) > frame[args->slot].buffer->count)
+      interp_broken(m, step->node, "an unchecked reshape to a larger size");
     *result(frame, step) = interp_take(frame, args);
     break;
   case IR_UPDATE: {

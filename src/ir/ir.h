@@ -15,7 +15,7 @@
 //   PRINT       scalars and arrays for the `{}` in attr.text, one line; `{{` is a brace in both
 //   EMPTY       sizes                                                                  an uninitialised array
 //   LITERAL     elements                                                               an array of rank 1
-//   RESHAPE     array, sizes                                                           the same elements
+//   RESHAPE     array, sizes                                                           the same elements, or the first of them
 //   INDEX       array, indices                                                         an element
 //   UPDATE      array, indices, element                                                the changed array
 //
