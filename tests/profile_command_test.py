@@ -2,15 +2,12 @@
 
 import csv
 import json
-import os
 import re
 import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("HONE_BUILD", ROOT / "build")).resolve()
+from support.command import BUILD, ROOT, CommandTest
+
 H100 = ROOT / "tests/cases/profile/numleanopencl_h100.txt"
 COLUMNS = next(line for line in H100.read_text().splitlines() if line.startswith("idx,")).split(",")
 PROGRAM = """fn triple(x: f32[n]) -> f32[n] {
@@ -20,18 +17,17 @@ PROGRAM = """fn triple(x: f32[n]) -> f32[n] {
 """
 
 
-class Profile(unittest.TestCase):
+class Profile(CommandTest):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
+        self.environment["HONE_DEVICE"] = "cpu"
         (self.folder / "a.hone").write_text(PROGRAM)
 
-    def call(self, program: str, *words: str, status: int = 0) -> subprocess.CompletedProcess[str]:
-        environment = {**os.environ, "HONE_DEVICE": "cpu"}
-        done = subprocess.run(
-            [BUILD / program, *words], cwd=self.folder, env=environment, capture_output=True, text=True
-        )
+    def example(self, *words: str, status: int = 0) -> str:
+        command = [str(BUILD / "examples/profile"), *words]
+        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
         self.assertEqual(done.returncode, status, done.stderr)
-        return done
+        return done.stdout
 
     def rows(self, name: str) -> list[dict[str, str]]:
         with (self.folder / name).open(newline="") as stream:
@@ -46,7 +42,7 @@ class Profile(unittest.TestCase):
         return list(json.loads(page.split('type="application/json">')[1].split("</script>")[0]))
 
     def test_run_writes_a_capture_and_a_summary(self) -> None:
-        done = self.call("hone", "run", "a.hone", "triple", "[1,2]", "--profile", "p.csv")
+        done = self.hone("run", "a.hone", "triple", "[1,2]", "--profile", "p.csv")
         self.assertEqual(json.loads(done.stdout), [3, 6])
         self.assertRegex(done.stderr, r"kernel/triple +1 .* a\.hone:2,3\n")
         self.assertRegex(done.stderr, r"measured peak [\d.]+ GB/s")
@@ -61,7 +57,7 @@ class Profile(unittest.TestCase):
 
     def test_files_are_host_rows(self) -> None:
         (self.folder / "in.json").write_text("[1,2,3]")
-        self.call("hone", "run", "a.hone", "triple", "in.json", "-o", "out.npy", "--profile", "p.csv")
+        self.hone("run", "a.hone", "triple", "in.json", "-o", "out.npy", "--profile", "p.csv")
         labels = [row["label"] for row in self.rows("p.csv") if row["kind"] == "host"]
         self.assertEqual(
             [label for label in labels if not label.startswith("compile/")], ["read/in.json", "write/out.npy"]
@@ -70,11 +66,11 @@ class Profile(unittest.TestCase):
     def test_a_file_name_is_no_formula(self) -> None:
         name = '=a,"b".hone'
         (self.folder / name).write_text(PROGRAM)
-        self.call("hone", "run", name, "triple", "[1]", "--profile", "p.csv")
+        self.hone("run", name, "triple", "[1]", "--profile", "p.csv")
         self.assertIn(f"'{name}:2;{name}:3", [row["sources"] for row in self.rows("p.csv")])
 
     def test_chrome_trace(self) -> None:
-        self.call("hone", "run", "a.hone", "triple", "[1,2]", "--profile", "p.json")
+        self.hone("run", "a.hone", "triple", "[1,2]", "--profile", "p.json")
         events = json.loads((self.folder / "p.json").read_text())["traceEvents"]
         tracks = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
         slices = {event["name"]: event for event in events if event["ph"] == "X"}
@@ -84,23 +80,23 @@ class Profile(unittest.TestCase):
         self.assertEqual(kernel["args"]["sources"], "a.hone:2;a.hone:3")
 
     def test_a_bad_path_is_refused_before_the_run(self) -> None:
-        done = self.call("hone", "run", "a.hone", "triple", "[1]", "--profile", "missing/p.csv", status=2)
+        done = self.hone("run", "a.hone", "triple", "[1]", "--profile", "missing/p.csv", status=2)
         self.assertEqual(done.stdout, "")
-        done = self.call("hone", "run", "a.hone", "triple", "[1]", "-o", "p.csv", "--profile", "p.csv", status=2)
+        done = self.hone("run", "a.hone", "triple", "[1]", "-o", "p.csv", "--profile", "p.csv", status=2)
         self.assertIn("p.csv", done.stderr)
 
     def test_view_holds_the_captures_unchanged(self) -> None:
-        self.call("hone", "run", "a.hone", "triple", "[1]", "--profile", "p.csv")
-        self.assertEqual(self.call("hone", "view", "p.csv").stdout, "p.html\n")
+        self.hone("run", "a.hone", "triple", "[1]", "--profile", "p.csv")
+        self.assertEqual(self.hone("view", "p.csv").stdout, "p.html\n")
         own = {"name": "p.csv", "text": (self.folder / "p.csv").read_text()}
         self.assertEqual(self.embedded("p.html"), [own])
-        self.call("hone", "view", "p.csv", str(H100), "-o", "both.html")
+        self.hone("view", "p.csv", str(H100), "-o", "both.html")
         self.assertEqual(self.embedded("both.html"), [own, {"name": H100.name, "text": H100.read_text()}])
-        self.assertIn("overwrite", self.call("hone", "view", "p.csv", "-o", "./p.csv", status=2).stderr)
+        self.assertIn("overwrite", self.hone("view", "p.csv", "-o", "./p.csv", status=2).stderr)
 
     def test_view_keeps_the_page_valid_utf8(self) -> None:
         (self.folder / "p.csv").write_bytes(b"\xff \xed\xa0\x80 \xc3\xa9 \xf0\x9f\x98\x80 \0\n" + H100.read_bytes())
-        self.call("hone", "view", "p.csv")
+        self.hone("view", "p.csv")
         self.assertEqual(self.embedded("p.html")[0]["text"].split("\n")[0], "\ufffd \ufffd\ufffd\ufffd é \U0001f600 \0")
 
     def test_view_names_the_broken_line(self) -> None:
@@ -117,21 +113,21 @@ class Profile(unittest.TestCase):
         }
         for message, text in cases.items():
             (self.folder / "bad.csv").write_text(text)
-            self.assertIn("bad.csv" + message, self.call("hone", "view", "bad.csv", status=2).stderr)
+            self.assertIn("bad.csv" + message, self.hone("view", "bad.csv", status=2).stderr)
         self.assertFalse((self.folder / "bad.html").exists())
 
     def test_example_marks_each_stage(self) -> None:
-        first = self.call("examples/profile", "1000", "2").stdout
+        first = self.example("1000", "2")
         rows = self.rows("profile.csv")
         stages = [row["label"] for row in rows if row["label"].startswith(("mark/", "kernel/"))]
         expected = ["mark/uploaded", "kernel/halve+ramp", "mark/scaled", *["kernel/smooth"] * 8, "mark/smoothed"]
         self.assertEqual(stages[:12], expected)
         self.assertEqual(stages[-2:], ["mark/blended", "mark/read"])
         self.assertRegex(first, r"Forced copies: 1\n  1 in copy/hone_set, 4.00 kB in .*, at profile\.c:\d+,\d+\n")
-        second = self.call("examples/profile", "1000", "3", "p.html").stdout
+        second = self.example("1000", "3", "p.html")
         self.assertNotEqual(first.splitlines()[0], second.splitlines()[0])
         self.assertIn("mark/read", self.embedded("p.html")[0]["text"])
-        self.call("examples/profile", "0", status=2)
+        self.example("0", status=2)
 
 
 if __name__ == "__main__":

@@ -10,12 +10,12 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import unittest
-from pathlib import Path
 from typing import Any
 
-if os.environ.get("HONE_SLOW") != "1":
+from support.command import ROOT, SLOW, CommandTest
+
+if not SLOW:
     print("skipped: the browser tests run with HONE_SLOW=1")
     sys.exit(77)
 
@@ -27,7 +27,6 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.wait import WebDriverWait
 
-ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "viewer/index.html"
 H100 = ROOT / "tests/cases/profile/numleanopencl_h100.txt"
 HEADER = next(line for line in H100.read_text().splitlines() if line.startswith("idx,")) + ",sources,gb_per_s,detail"
@@ -110,7 +109,7 @@ class Scripts(unittest.TestCase):
         self.assertEqual(subprocess.call([tool("tsc"), "-p", "tests/viewer"], cwd=ROOT), 0)
 
 
-class Viewer(unittest.TestCase):
+class Viewer(CommandTest):
     browser: webdriver.Chrome
 
     @classmethod
@@ -124,7 +123,7 @@ class Viewer(unittest.TestCase):
         cls.addClassCleanup(cls.browser.quit)
 
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.browser.get(PAGE.as_uri())
 
     def tearDown(self) -> None:
@@ -391,6 +390,21 @@ class Viewer(unittest.TestCase):
     def test_labels_and_source_stay_text(self) -> None:
         self.send(self.hostile_capture())
         self.check_hostile_text()
+
+    def test_page_of_hone_view_stands_alone(self) -> None:
+        self.hone("view", self.write("hostile.csv", self.hostile_capture()), str(H100), "-o", "page.html")
+        self.browser.get((self.folder / "page.html").as_uri())
+        self.assertIn("547 µs in numleanopencl_h100.txt", self.text("#verdict"))
+        self.find("#events-tab").click()
+        self.check_hostile_text()
+
+    def test_page_of_a_run_shows_its_source(self) -> None:
+        function = "x => x * 2 /* </script><b> */"
+        self.hone("run", "-e", function, "[1]", "--device", "cpu", "--profile", "page.html")
+        self.browser.get((self.folder / "page.html").as_uri())
+        self.find("#label-filter").send_keys("kernel/")
+        self.find("#events tbody tr").click()
+        self.assertEqual(self.text("#details .source"), f"1{function}")
 
     def test_broken_capture_names_its_line(self) -> None:
         self.send(SMALL)
