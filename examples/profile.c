@@ -44,7 +44,7 @@ static int run_stages(hone_ctx *ctx, float *data, int64_t size, int64_t salt) {
 
   // The write to `y` must copy it, since `before` still holds the old value. The profile names both lines.
   hone_value before = hone_share(y);
-  y = hone_set(y, 0, hone_f32(ctx, 1));
+  y = hone_start(hone_set(y, 0, hone_f32(ctx, 1)));
   hone_drop(before);
   y = hone_apply("blend", x, y);
   hone_profile_mark(ctx, "blended");

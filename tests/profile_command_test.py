@@ -120,7 +120,7 @@ class Profile(CommandTest):
         first = self.example("1000", "2")
         rows = self.rows("profile.csv")
         stages = [row["label"] for row in rows if row["label"].startswith(("mark/", "kernel/"))]
-        expected = ["mark/uploaded", "kernel/halve+ramp", "mark/scaled", *["kernel/smooth"] * 8, "mark/smoothed"]
+        expected = ["mark/uploaded", "kernel/ramp", "mark/scaled", *["kernel/smooth"] * 8, "mark/smoothed"]
         self.assertEqual(stages[:12], expected)
         self.assertEqual(stages[-2:], ["mark/blended", "mark/read"])
         self.assertRegex(first, r"Forced copies: 1\n  1 in copy/hone_set, 4.00 kB in .*, at profile\.c:\d+,\d+\n")

@@ -131,10 +131,10 @@ static void a_mark_comes_after_the_lazy_work_before_it(void **state) {
   x = hone_apply("shifted", hone_apply("twice", x));
   hone_profile_mark(ctx, "second");
   hone_drop(x);
-  assert_stages("kernel/twice mark/first kernel/twice+shifted mark/second ");
-  assert_string_equal(find("kernel/twice+shifted")->sources, "p.hone:1;p.hone:3");
+  assert_stages("kernel/twice mark/first kernel/shifted mark/second ");
+  assert_string_equal(find("kernel/shifted")->sources, "p.hone:1;p.hone:3");
   assert_true(find("kernel/twice")->end <= find("mark/first")->start);
-  assert_true(find("kernel/twice+shifted")->end <= find("mark/second")->start);
+  assert_true(find("kernel/shifted")->end <= find("mark/second")->start);
 }
 
 static void only_what_is_between_start_and_stop_is_kept(void **state) {
@@ -157,6 +157,14 @@ static void only_what_is_between_start_and_stop_is_kept(void **state) {
 
 static void a_forced_copy_names_both_lines(void **state) {
   (void)state;
+  if (strcmp(device, "ref") == 0) {
+    // The interpreter changes no argument in place, so only the API's own writes can force a copy.
+    hone_value x = input();
+    hone_drop(hone_push(hone_share(x), hone_f32(ctx, 1)));
+    hone_drop(x);
+    assert_text_has(HONE_PROFILE_SUMMARY, "Forced copies: 1\n  1 in copy/hone_push, 262 kB in ");
+    return;
+  }
   hone_value x = input();
   int line = __LINE__ + 1;
   hone_value kept = hone_share(x);

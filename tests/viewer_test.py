@@ -198,7 +198,7 @@ class Viewer(CommandTest):
             "6.71 GB/s",
         ]
         self.assertEqual(self.cells("#events tbody tr")[1], upload)
-        for fact in ("2.24 s", "19 launches", "3 transfers", "79.1 ms", "4 compiles"):
+        for fact in ("2.24 s", "19 launches", "3 transfers", "79.1 ms", "3 functions"):
             self.assertIn(fact, self.text("#summary"))
 
     def test_takes_pasted_typed_and_dropped_captures(self) -> None:

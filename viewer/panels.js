@@ -128,6 +128,7 @@ function summaryTiles({ events, peak, dropped }) {
   const [kernels, transfers, compiles] = ["kernel", "transfer", "compile"]
     .map((category) => tally(events, (event) => event.category === category));
   const forced = tally(events, (event) => event.forced);
+  const compiled = new Set(events.filter((event) => event.category === "compile").map((event) => event.label));
   const ofPeak = formatShare(bandwidth(kernels.bytes, kernels.time) / peak);
   return [
     tile(["Elapsed"], formatTime(extent.to - extent.from), counted(events.length, "event", "events"),
@@ -136,7 +137,7 @@ function summaryTiles({ events, peak, dropped }) {
       ofPeak && `${ofPeak} of peak bandwidth`),
     tile([swatch("transfer"), "Transfers"], formatTime(transfers.time),
       counted(transfers.count, "transfer", "transfers"), formatBytes(transfers.bytes)),
-    tile([swatch("compile"), "Compilation"], formatTime(compiles.time), counted(compiles.count, "compile", "compiles")),
+    tile([swatch("compile"), "Compilation"], formatTime(compiles.time), counted(compiled.size, "function", "functions")),
     tile(["Forced copies"], formatCount(forced.count),
       ...(forced.count > 0 ? [formatTime(forced.time), formatBytes(forced.bytes)] : ["none recorded"])),
   ];

@@ -59,10 +59,7 @@ bool timeline_issue(engine *e, const command *c, failure *why) {
   return true;
 }
 
-bool timeline_add_compile(engine *e, const char *name, bool cached, int64_t start, failure *why) {
-  timeline *t = &e->timeline;
-  engine_event event = host_event(EVENT_COMPILE, &(engine_label){.name = name}, start);
-  event.cached = cached;
+static bool add_host_event(timeline *t, engine_event event, failure *why) {
   if (!t->first) {
     t->observer(t->data, &event);
     return true;
@@ -73,6 +70,17 @@ bool timeline_add_compile(engine *e, const char *name, bool cached, int64_t star
   pending->event = event;
   append(t, pending);
   return true;
+}
+
+bool timeline_add_compile(engine *e, const char *name, bool cached, int64_t start, failure *why) {
+  engine_event event = host_event(EVENT_COMPILE, &(engine_label){.name = name}, start);
+  event.cached = cached;
+  return add_host_event(&e->timeline, event, why);
+}
+
+bool engine_report(engine *e, engine_event_kind kind, const engine_label *label, int64_t start, failure *why) {
+  if (!e->timeline.observer) return true;
+  return add_host_event(&e->timeline, host_event(kind, label ? label : &(engine_label){0}, start), why);
 }
 
 // The two clocks agree only to some microseconds. The duration, which is the device's alone, is kept.

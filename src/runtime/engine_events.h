@@ -27,6 +27,9 @@ typedef void engine_observer(void *data, const engine_event *event);
 // may be NULL. It does set it even when it fails.
 bool engine_observe(engine *e, engine_observer *observer, void *data, failure *why);
 
+// Tells the observer, if there is one, of work that the host has done since `start`. `label` may be NULL.
+bool engine_report(engine *e, engine_event_kind kind, const engine_label *label, int64_t start, failure *why);
+
 // After engine_wait no event is pending. engine_close drops those that are.
 
 #endif

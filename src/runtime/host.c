@@ -3,35 +3,7 @@
 #include <string.h>
 
 #include "runtime/host.h"
-
-enum { MOST_SOURCES = 64 };
-
-typedef LIST(position) position_list;
-
-static void find_sources(job *j, const ir_node *node, position_list *found) {
-  bool known = !node->at.file;
-  for (int i = 0; i < found->count && !known; i++)
-    known = found->items[i].file == node->at.file && found->items[i].line == node->at.line;
-  if (!known && found->count < MOST_SOURCES) PUSH(j, *found, node->at);
-  for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
-    IR_EACH_NODE(inner, node->regions[slot]) find_sources(j, inner, found);
-}
-
-static engine_label label_of(job *j, const ir_node *launch) {
-  position_list found = {0};
-  find_sources(j, launch, &found);
-  text sources = {.job = j}, lines = {.job = j};
-  for (int i = 0; i < found.count; i++) {
-    size_t length = 0;
-    const char *line = position_line(found.items[i], &length);
-    text_printf(&sources, "%s%s:%d", i ? ";" : "", found.items[i].file->path, found.items[i].line);
-    text_add(&lines, i ? "\n" : "");
-    text_append(&lines, line, line ? length : 0);
-  }
-  const char *name = launch->attr.flags & IR_LIBRARY ? launch->at.function : launch->attr.text;
-  return (engine_label){
-      .name = name ? name : "expression", .sources = text_string(&sources), .lines = text_string(&lines)};
-}
+#include "runtime/profile_label.h"
 
 static ir_values unused_among(job *j, const uses *u, ir_values values) {
   ir_values unused = {0};
@@ -56,7 +28,7 @@ static void prepare_region(job *j, program *p, const ir_region *region) {
     use_list list = node->op == IR_EMPTY ? u->of[ir_result(node, 0)->id] : (use_list){0};
     s->deferred =
         list.count == 1 && list.items[0].node && list.items[0].node->op == IR_LAUNCH && list.items[0].region == region;
-    if (node->op == IR_LAUNCH) s->label = label_of(j, node);
+    if (node->op == IR_LAUNCH) s->label = launch_label(j, node);
     for (int slot = 0; slot < 2 && node->regions[slot] && node->op != IR_LAUNCH; slot++) {
       s->unused[slot] = unused_among(j, u, node->regions[slot]->params);
       prepare_region(j, p, node->regions[slot]);

@@ -30,6 +30,7 @@ struct program {
   machine *machine;
   arena memory;
   const ir_function *function; // the host program, or on `ref` the function as it came
+  engine_label label;          // on `ref`, of the whole function
   opt_target target;
   int ticket;
   lowering *lowering;

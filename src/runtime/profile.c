@@ -160,6 +160,14 @@ typedef struct ordering {
   int64_t device_free; // when the device had done all the rows so far
 } ordering;
 
+static profile_row named(const ordering *o, profile_row row) {
+  row.name = row.site->name;
+  if (*row.name || row.kind == ROW_MARK || !o->transfers) return row;
+  row.name = o->transfers->name;
+  if (!*row.site->sources) row.site = o->transfers;
+  return row;
+}
+
 // The device's compiler runs inside Hone's own. One row for both keeps the totals true.
 static void place_host_row(ordering *o, profile_row row) {
   profile_row *last = o->count ? &o->rows[o->count - 1] : NULL;
@@ -176,10 +184,9 @@ static void place_device_row(ordering *o, profile_row row) {
     if (o->device_free > row.times.end) row.times.start = row.times.end = o->device_free;
   } else if (row.kind == ROW_COPY && last && last->forced && last->on_host) {
     row.forced = true;
+    row.name = last->name;
     row.site = last->site;
     o->count--;
-  } else if (!*row.site->name && o->transfers) {
-    row.site = o->transfers;
   }
   if (row.times.end > o->device_free) o->device_free = row.times.end;
   o->rows[o->count++] = row;
@@ -192,10 +199,8 @@ capture profile_capture(job *j, const profile *p, const device_info *device, dou
   for (size_t i = 0; i < p->count; i++) {
     if (entries[i].only_names)
       o.transfers = entries[i].row.site;
-    else if (entries[i].row.on_host)
-      place_host_row(&o, entries[i].row);
     else
-      place_device_row(&o, entries[i].row);
+      (entries[i].row.on_host ? place_host_row : place_device_row)(&o, named(&o, entries[i].row));
   }
   return (capture){device, peak, p->origin, o.rows, o.count, p->sites.count, p->dropped};
 }

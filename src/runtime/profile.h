@@ -24,8 +24,9 @@ typedef struct profile_site {
 typedef struct profile_row {
   row_kind kind;
   bool on_host;
-  bool forced; // a copy that sharing forced; its sources are the writer's and then the other holder's
-  bool cached; // a compilation whose code came from the disk
+  bool forced;      // a copy that sharing forced; its sources are the writer's and then the other holder's
+  bool cached;      // a compilation whose code came from the disk
+  const char *name; // the site's, or where that has none, the call's
   const profile_site *site;
   uint64_t work_items, bytes;
   device_times times;
@@ -52,7 +53,7 @@ void profile_observe(void *p, const engine_event *event);
 
 // These accept NULL, for a context that is not being profiled.
 
-// Names the transfers from now on, which the engine cannot.
+// Names the transfers from now on, which the engine cannot, and any other event that has no name.
 void profile_name_transfers(profile *p, const char *name);
 // Says that the next copy is forced by sharing.
 void profile_force_copy(profile *p, uint64_t bytes, position writer, position holder);

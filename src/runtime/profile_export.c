@@ -39,7 +39,7 @@ static text *reused(text *scratch) {
 }
 
 static const char *label_of(text *scratch, const profile_row *row) {
-  text_printf(reused(scratch), "%s%s", row_prefixes[row->kind], row->site->name);
+  text_printf(reused(scratch), "%s%s", row_prefixes[row->kind], row->name);
   return text_string(scratch);
 }
 

@@ -51,7 +51,7 @@ static const char *printable(char *string) {
 }
 
 static const char *label_of(job *j, const total *t) {
-  return printable(job_format(j, "%s%s", row_prefixes[t->first->kind], t->first->site->name));
+  return printable(job_format(j, "%s%s", row_prefixes[t->first->kind], t->first->name));
 }
 
 // `a.hone:3,4 b.hone:7` for `dir/a.hone:3;dir/a.hone:4;b.hone:7`.

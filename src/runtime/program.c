@@ -3,7 +3,9 @@
 
 #include "interp/interp.h"
 #include "lang/lang.h"
+#include "runtime/engine_events.h"
 #include "runtime/host.h"
+#include "runtime/profile_label.h"
 
 // What `hone emit` assumes, having no device.
 enum {
@@ -63,7 +65,10 @@ static void keep_job(job *j, void *data) {
   compilation *c = data;
   program *p = c->p;
   p->function = ir_transform(j, c->function, NULL, NULL);
-  if (p->machine->device->kind == DEVICE_REF) return;
+  if (p->machine->device->kind == DEVICE_REF) {
+    p->label = function_label(j, p->function);
+    return;
+  }
   p->lowering = lowering_new(j, p->function, &p->target);
   find_launches(j, p, p->function->body);
   host_prepare(j, p);
@@ -117,11 +122,12 @@ static void build_job(job *j, void *data) {
 
 bool program_build(program *p, kernel_form form, failure *why) {
   if (p->built[form]) return true;
+  int64_t start = clock_now();
   arena memory = {0};
   p->built[form] =
       program_lower(p, form, why) && job_run(&memory, why, build_job, &(compilation){.p = p, .form = form});
   arena_free(&memory);
-  return p->built[form];
+  return p->built[form] && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
 }
 
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why) {
@@ -163,6 +169,29 @@ static bool keep_result(engine *e, const ir_value *value, const interp_datum *fr
   return to->buffer != NULL;
 }
 
+static void count_array(engine_label *label, const ir_value *value, const int64_t *sizes) {
+  uint64_t count = value->rank != 0;
+  for (int axis = 0; axis < value->rank; axis++) count *= (uint64_t)sizes[axis];
+  label->bytes += count * (uint64_t)ir_type_size(value->type);
+  if (count > label->work_items) label->work_items = count;
+}
+
+// To a profile, a run of the interpreter is one kernel that reads the arguments and writes the results.
+static bool report_run(const program *p, const interp_datum *data, int64_t start, failure *why) {
+  ir_values params = p->function->body->params, yields = p->function->body->yields;
+  engine_label label = p->label;
+  for (int i = 0; i < params.count; i++) {
+    int64_t sizes[IR_MAX_RANK];
+    for (int axis = 0; axis < params.items[i]->rank; axis++) {
+      const ir_value *size = params.items[i]->sizes[axis];
+      sizes[axis] = ir_is_const(size) ? ir_const_word(size).i : data[size->index].word.i;
+    }
+    count_array(&label, params.items[i], sizes);
+  }
+  for (int i = 0; i < yields.count; i++) count_array(&label, yields.items[i], data[params.count + i].sizes);
+  return engine_report(p->machine->engine, EVENT_KERNEL, &label, start, why);
+}
+
 static bool interpret(program *p, datum *args, datum *results, failure *why) {
   engine *e = p->machine->engine;
   ir_values params = p->function->body->params, yields = p->function->body->yields;
@@ -173,7 +202,9 @@ static bool interpret(program *p, datum *args, datum *results, failure *why) {
                             .data = engine_get_hooks(e)->data,
                             .max_block_threads = p->target.max_threads,
                             .max_shared_bytes = p->target.max_shared_bytes};
-  bool ran = data ? interp_run(p->function, data, data + params.count, &options, why) : fail_memory(why), kept = ran;
+  int64_t start = clock_now();
+  bool ran = data ? interp_run(p->function, data, data + params.count, &options, why) : fail_memory(why);
+  bool kept = ran && report_run(p, data, start, why);
   for (int i = 0; i < params.count; i++) engine_release(e, args[i].buffer);
   for (int i = 0; i < yields.count; i++) {
     results[i] = (datum){0};
