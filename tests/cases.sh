@@ -18,7 +18,8 @@ if [ "$kind" = cuda ] && [ -z "${HONE_TEST_DEVICES:-}" ] && ! "$hone" devices | 
   exit 77
 fi
 
-set -- tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone
+set -- tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone examples/mandelbrot.hone \
+  examples/edges.hone examples/galaxy.hone
 for device in $devices; do
   echo "$device:"
   "$hone" test "$@" --device "$device"

@@ -5,7 +5,7 @@ import re
 import subprocess
 import unittest
 
-from support.command import BUILD, ROOT, CommandTest
+from support.command import BUILD, ROOT, SLOW, CommandTest
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -29,6 +29,17 @@ class Manual(CommandTest):
                 if "this build has no support" in done.stderr:
                     self.skipTest(done.stderr)
                 self.assertEqual((done.returncode, done.stdout + done.stderr), (0, shown))
+
+    @unittest.skipUnless(SLOW, "needs HONE_SLOW=1")
+    def test_examples_and_the_demo_make_their_pictures(self) -> None:
+        self.environment["HONE_DEVICE"] = "cpu"
+        for name in ["demo", "examples"]:
+            (self.folder / name).symlink_to(ROOT / name)
+        for command in re.findall(r"`hone (run [^`]*)`", (ROOT / "docs/examples.md").read_text()):
+            self.hone(*command.split())
+        demo = [str(BUILD / "demo"), "demo/heat.hone", "demo.png", "profile.html"]
+        self.assertIn(b"GB/s", subprocess.check_output(demo, cwd=self.folder, env=self.environment))
+        self.assertEqual(len(list(self.folder.glob("*.png"))), 5)
 
     def test_links_lead_somewhere(self) -> None:
         for page in PAGES:
