@@ -250,7 +250,7 @@ static void check_on_samples(job *j, void *data) {
   values samples = {0};
   for (int i = 0; i < declaration->items.count; i++) PUSH(j, samples, sample_of(s, declaration->items.items[i]->a));
   if (declaration->kind == AST_KERNEL) {
-    // A block's size may be a constant at the launch, and a `shared` array may have that size.
+    // The shape is constant, since a launch's may be, and then a `shared` array can have the block's size.
     ir_value *one = ir_int(s->b, 1);
     launch_kernel(s, declaration, samples, IR_VALUES(one, one, one, one, one, one), IR_NONE, NULL);
     return;

@@ -32,8 +32,7 @@ bool holds_loose(const value *v) {
   return is_loose(v);
 }
 
-// Whether it is an integer that is known now and that, but for `~`, does not depend on its type.
-static bool is_exact(const value *v) {
+bool is_exact(const value *v) {
   if (v->kind == LOOSE_NUMBER) return !v->digits;
   if (v->kind != LOOSE_OP || v->op == IR_POPCOUNT || v->op == IR_CLZ || ir_is_float(scalar_of(v))) return false;
   for (int i = 0; i < v->members.count; i++)
@@ -41,19 +40,15 @@ static bool is_exact(const value *v) {
   return true;
 }
 
-static _Noreturn void refuse_at(specialiser *s, const value *v, const char *message) {
-  job_fail(s->job, FAILURE_REFUSED, v->at, "%s", message);
-}
-
 static void refuse_integer_division(specialiser *s, const value *v) {
   if (v->op == IR_DIV && !ir_is_float(scalar_of(v)))
-    refuse_at(s, v,
-              "this division of two integer literals is used as a float; make one of them a float, as in `1.0 / 2`");
+    refuse(s, v->at,
+           "this division of two integer literals is used as a float; make one of them a float, as in `1.0 / 2`");
 }
 
 static wide divide(specialiser *s, const value *v, wide x, wide y) {
   if (y == 0 && s->internal) return 0;
-  if (y == 0) refuse_at(s, v, "division by zero");
+  if (y == 0) refuse(s, v->at, "division by zero");
   wide quotient = x / y, rest = x % y;
   bool opposed = (rest < 0) != (y < 0);
   if (v->op == IR_DIV) return quotient;
@@ -67,7 +62,8 @@ static wide exact_value(specialiser *s, const value *v, ir_type type) {
   bool shifts = v->op == IR_SHL || v->op == IR_SHR;
   wide x = exact_value(s, v->members.items[0], type), result = 0;
   wide y = v->members.count > 1 ? exact_value(s, v->members.items[1], shifts ? IR_I64 : type) : 0;
-  if (shifts && (y < 0 || y >= 64)) y &= (ir_is_float(type) ? 64 : 8 * ir_type_size(type)) - 1;
+  if (shifts && (y < 0 || y > WIDE_BITS))
+    refuse(s, v->at, "this shift of a literal has a count that is negative or far too large");
   bool overflow = false;
   switch (v->op) {
   case IR_ADD: result = x + y; break;
@@ -86,7 +82,7 @@ static wide exact_value(specialiser *s, const value *v, ir_type type) {
   default: return divide(s, v, x, y);
   }
   if (overflow || result >= (wide)1 << WIDE_BITS || result <= -((wide)1 << WIDE_BITS))
-    refuse_at(s, v, "this integer does not fit in 64 bits");
+    refuse(s, v->at, "this integer does not fit in 64 bits");
   return result;
 }
 
@@ -98,11 +94,11 @@ static const value *settle_exact(specialiser *s, const value *v, ir_type type) {
   else if (type == IR_F64)
     word.f64 = (double)x;
   else if (size > UINT64_MAX)
-    refuse_at(s, v, job_format(s->job, "this integer does not fit in %s", ir_type_name(type)));
+    refuse(s, v->at, job_format(s->job, "this integer does not fit in %s", ir_type_name(type)));
   else if (x < ir_word_lowest(type).i || x > ir_word_highest(type).u)
-    refuse_at(s, v,
-              job_format(s->job, "%s%llu does not fit in %s", x < 0 ? "-" : "", (unsigned long long)size,
-                         ir_type_name(type)));
+    refuse(s, v->at,
+           job_format(s->job, "%s%llu does not fit in %s", x < 0 ? "-" : "", (unsigned long long)size,
+                      ir_type_name(type)));
   else
     word.u = (uint64_t)x;
   return scalar_value(s, ir_const(s->b, type, word));
@@ -111,7 +107,7 @@ static const value *settle_exact(specialiser *s, const value *v, ir_type type) {
 static const value *settle_float(specialiser *s, const value *v, ir_type type) {
   double x = parse_float(v->digits, NULL, type == IR_F32);
   if (isinf(x) && *v->digits != 'i')
-    refuse_at(s, v, job_format(s->job, "%s does not fit in %s", v->digits, ir_type_name(type)));
+    refuse(s, v->at, job_format(s->job, "%s does not fit in %s", v->digits, ir_type_name(type)));
   return scalar_value(s, ir_const(s->b, type, ir_word_of_float(type, x)));
 }
 
@@ -197,7 +193,7 @@ static const value *whole_float(specialiser *s, const value *v, ir_type to) {
   if (x == floor(x) && x >= (double)ir_word_lowest(to).i && x < (double)ir_word_highest(to).u + 1) return whole;
   char shown[NUMBER_TEXT];
   format_float(shown, x, false);
-  refuse_at(s, v, job_format(s->job, "%s does not fit in %s", shown, ir_type_name(to)));
+  refuse(s, v->at, job_format(s->job, "%s does not fit in %s", shown, ir_type_name(to)));
 }
 
 const value *convert_loose(specialiser *s, const value *v, ir_type to) {

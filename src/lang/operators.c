@@ -31,12 +31,13 @@ static const value *each_element(specialiser *s, const char *name, values args, 
 }
 
 static bool is_shift(ir_op op) { return op == IR_SHL || op == IR_SHR; }
+static bool divides(ir_op op) { return op >= IR_DIV && op <= IR_CDIV; }
 static bool gives_bool(ir_op op) { return (op >= IR_EQ && op <= IR_LE) || op == IR_ISNAN; }
 
 static ir_value *compute(specialiser *s, const element_rule *rule, ir_values args) {
   ir_builder *b = s->b;
   ir_op op = rule->op;
-  if (op >= IR_DIV && op <= IR_CDIV && ir_is_integer(rule->type) && !s->internal)
+  if (divides(op) && ir_is_integer(rule->type) && !s->internal)
     add_check(s, IR_CHECK_DIVISION, ir_binary(b, IR_NE, args.items[1], ir_number(b, rule->type, 0)),
               "integer division of {} by zero", ir_slice(args, 0, 1));
   if (is_shift(op)) args.items[1] = ir_cast(b, rule->type, args.items[1]);
@@ -87,6 +88,13 @@ static const value *select_members(specialiser *s, values args) {
   return sizes.count ? close_tabulate(s, sizes, element) : element;
 }
 
+// A loose value may be settled outside the branch that made it, so it must hold nothing that can fail at run time.
+static bool may_fail(ir_op op, ir_type type, values args) {
+  if (!divides(op) || ir_is_float(type)) return false;
+  const value *divisor = args.items[1];
+  return !(is_exact(args.items[0]) && is_exact(divisor)) && !(divisor->kind == LOOSE_NUMBER && divisor->integer);
+}
+
 static const value *loose_operation(specialiser *s, ir_op op, const char *name, values args, ir_type type) {
   int rank = 0;
   for (int i = 0; i < args.count; i++)
@@ -115,7 +123,7 @@ const value *apply_operator(specialiser *s, ir_op op, const char *name, values a
     if (is_operand(op, i)) model = unify(s, model, args.items[i]);
   }
   ir_type type = is_loose(model) && types == IR_FLOATS ? IR_F32 : scalar_of(model);
-  if (is_loose(model) && !gives_bool(op)) return loose_operation(s, op, name, args, type);
+  if (is_loose(model) && !gives_bool(op) && !may_fail(op, type, args)) return loose_operation(s, op, name, args, type);
   if (!ir_op_takes(op, type))
     REFUSE(s, "`%s` takes %s, but is used as %s", name, kinds_text(types), ir_type_name(type));
   values typed = {0};

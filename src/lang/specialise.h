@@ -86,10 +86,12 @@ struct specialiser {
   const kernel_state *kernel;
   const ast *statement; // the latest call that is a statement
   position at;          // for errors
-  bool internal;        // running std/internal
-  bool checking;        // the IR will be thrown away
-  int muted;            // inside a probe, which must not print
-  int effects;          // how many there have been
+  const ast *generic;   // the outermost generic function or kernel whose body is running
+  position generic_use;
+  bool internal; // running std/internal
+  bool checking; // the IR will be thrown away
+  int muted;     // inside a probe, which must not print
+  int effects;   // how many there have been
   int depth, steps;
   LIST(known_shape) shapes;
   LIST(remembered) memory;
@@ -101,7 +103,7 @@ struct builtin_call {
   const ast *site; // NULL if it was called through a value
 };
 
-#define REFUSE(s, ...) job_fail((s)->job, FAILURE_REFUSED, (s)->at, __VA_ARGS__)
+#define REFUSE(s, ...) refuse(s, (s)->at, job_format((s)->job, __VA_ARGS__))
 #define VALUES(...)                                                                                                    \
   ((values){(const value *[]){__VA_ARGS__}, sizeof((const value *[]){__VA_ARGS__}) / sizeof(const value *), 0})
 
@@ -147,6 +149,7 @@ const value *close_tabulate(specialiser *s, ir_values sizes, const value *elemen
 // Anything but a reference is returned as it is.
 const value *snapshot(specialiser *s, const value *v);
 const char *describe(specialiser *s, const value *v);
+_Noreturn void refuse(specialiser *s, position at, const char *message);
 _Noreturn void refuse_type(specialiser *s, const char *what, const char *wanted, const value *found);
 
 // checks.c
@@ -164,6 +167,8 @@ const value *loose_integer(specialiser *s, uint64_t integer);
 const value *loose_float(specialiser *s, const char *digits);
 value *new_loose(specialiser *s, value_kind kind, const lang_type *type, values members);
 bool holds_loose(const value *v);
+// Whether it is a loose integer that is known now and that, but for `~`, does not depend on its type.
+bool is_exact(const value *v);
 // Gives a loose value's elements this type.
 const value *settle(specialiser *s, const value *v, const lang_type *element);
 // Gives whatever is loose in the value its default type.

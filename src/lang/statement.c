@@ -284,7 +284,13 @@ static void run_rest(specialiser *s, const rest *todo) {
 
 const value *run_body(specialiser *s, const ast *body) {
   set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, true));
+  const ast *outer = s->generic;
+  if (!outer && s->frame->code->code->type_parameters.count) {
+    s->generic = s->frame->code;
+    s->generic_use = s->at;
+  }
   run_block(s, body);
+  s->generic = outer;
   const value *result = s->frame->slots[SLOT_RESULT];
   if (result) return result;
   if (s->internal || s->frame->code->kind == AST_KERNEL) return &no_value;

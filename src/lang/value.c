@@ -166,6 +166,14 @@ const char *describe(specialiser *s, const value *v) {
   return ir_is_float(v->type->scalar) ? "a float literal" : "an integer literal";
 }
 
+// A generic body is wrong only for some types, so the message tells who chose them.
+void refuse(specialiser *s, position at, const char *message) {
+  position use = s->generic_use;
+  if (s->generic && use.file && !(s->generic->flags & AST_FROM_STD) && use.function != s->generic->name)
+    message = job_format(s->job, "%s (in `%s`, as used at %s:%d)", message, s->generic->name, use.file->path, use.line);
+  job_fail(s->job, FAILURE_REFUSED, at, "%s", message);
+}
+
 void refuse_type(specialiser *s, const char *what, const char *wanted, const value *found) {
   REFUSE(s, "%s must be %s, but is %s", what, wanted, describe(s, found));
 }
