@@ -285,6 +285,28 @@ static void a_recording_runs_only_when_replayed(void **state) {
   engine_release(e, bystander);
 }
 
+// The windows repeat, then differ only in a buffer, and are cut short by a read and by memory being freed.
+static void bundled_launches_keep_their_order_and_arguments(void **state) {
+  (void)state;
+  device_kernel *kernel = build(e, "accumulate", false);
+  buffer *sums[] = {counting_buffer(e), counting_buffer(e)};
+  uint32_t factors[] = {1, 1};
+  engine_start_bundle(e);
+  buffer *x = counting_buffer(e);
+  for (int turn = 0; turn < 1000; turn++) {
+    int which = turn >= 300 && turn % 48 == 7;
+    assert_ok(accumulate(e, kernel, x, sums[which]));
+    factors[which] += 3;
+    if (turn == 700) assert_ok(holds_multiples(e, sums[0], factors[0]));
+  }
+  engine_release(e, x);
+  engine_limit_memory(e, 1);
+  engine_limit_memory(e, 0);
+  assert_ok(engine_end_bundle(e, &why));
+  for (int i = 0; i < 2; i++) assert_ok(holds_multiples(e, sums[i], factors[i]));
+  for (int i = 0; i < 2; i++) engine_release(e, sums[i]);
+}
+
 static void *read_on_thread(void *data) { return holds_multiples(e, data, 1) ? data : NULL; }
 
 static void any_thread_can_take_over(void **state) {
@@ -336,6 +358,29 @@ static void the_drivers_own_refusals_are_handled(void **state) {
   engine *best = engine_open("auto", &why);
   assert_string_equal(engine_device(best)->name, "cuda:0");
   engine_close(best);
+}
+
+static void *mock_driver;
+
+static bool accumulate_in_bundle(buffer *b, int turns, int64_t threads) {
+  device_kernel *kernel = build(e, "accumulate", false);
+  engine_start_bundle(e);
+  bool launched = true;
+  for (int turn = 0; turn < turns && launched; turn++)
+    launched = accumulate_in(e, kernel, b, b, (int64_t[]){threads, 1, 1});
+  return engine_end_bundle(e, &why) && launched;
+}
+
+static void a_repeated_window_becomes_a_graph(void **state) {
+  (void)state;
+  const int *launches = dlsym(mock_driver, "mock_launches");
+  buffer *b = counting_buffer(e);
+  for (int turn = 0; turn < 2; turn++) assert_ok(accumulate_in_bundle(b, 500, BLOCK));
+  int before = *launches;
+  assert_ok(accumulate_in_bundle(b, 500, BLOCK));
+  assert_int_equal(*launches, before);
+  for (int turn = 0; turn < 3; turn++) assert_refused(accumulate_in_bundle(b, 20, 1024), FAILURE_RUN, "limit of 512");
+  engine_release(e, b);
 }
 
 static void wrong_names_and_settings_are_explained(void **state) {
@@ -400,9 +445,13 @@ static int test_device(const char *name, bool mock) {
       cmocka_unit_test(failures_name_their_cause),
       cmocka_unit_test(an_observer_sees_each_command_in_order),
       cmocka_unit_test(a_recording_runs_only_when_replayed),
+      cmocka_unit_test(bundled_launches_keep_their_order_and_arguments),
       cmocka_unit_test(the_child_of_a_fork_never_hangs),
   };
-  const struct CMUnitTest mock_tests[] = {cmocka_unit_test(the_drivers_own_refusals_are_handled)};
+  const struct CMUnitTest mock_tests[] = {
+      cmocka_unit_test(the_drivers_own_refusals_are_handled),
+      cmocka_unit_test(a_repeated_window_becomes_a_graph),
+  };
   device_name = name;
   printf("On %s:\n", name);
   int failed = cmocka_run_group_tests(memory_tests, open_device, close_device);
@@ -413,7 +462,8 @@ static int test_device(const char *name, bool mock) {
 
 int main(int count, char **words) {
   if (count > 1) {
-    if (!dlopen(words[1], RTLD_NOW)) return 1;
+    mock_driver = dlopen(words[1], RTLD_NOW);
+    if (!mock_driver) return 1;
     if (nvrtc_version(0, &why)) return test_device("cuda", true) != 0;
     printf("skipped: %s\n", why.text);
     return 77;

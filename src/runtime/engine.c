@@ -5,6 +5,8 @@
 
 #include "device/system.h"
 
+static void before_free(void *e) { bundle_issue(e); }
+
 engine *engine_open(const char *name, failure *why) {
   if (!name) name = system_setting("HONE_DEVICE");
   engine *e = mem_alloc(sizeof *e);
@@ -19,12 +21,15 @@ engine *engine_open(const char *name, failure *why) {
     return NULL;
   }
   e->pool.device = e->device;
+  e->pool.before_free = before_free;
+  e->pool.data = e;
   e->pool.allocations = &e->stats.allocations;
   return e;
 }
 
 // A failure here is sticky, so a later wait reports it.
 static void wait_quietly(engine *e) {
+  bundle_issue(e);
   if (!e->device->info.host_memory) e->device->calls->wait(e->device, &(failure){0});
 }
 
@@ -33,8 +38,9 @@ void engine_close(engine *e) {
   wait_quietly(e);
   if (e->recording) engine_free_recording(e, engine_end_recording(e, &(failure){0}));
   timeline_flush(e, false);
-  modules_unload(e);
   pool_trim(&e->pool, 0);
+  bundle_free(e);
+  modules_unload(e);
   e->device->calls->close(e->device);
   mem_free(e);
 }
@@ -90,7 +96,9 @@ bool engine_submit(engine *e, const command *c, failure *why) {
   e->stats.launches += c->kind == EVENT_KERNEL;
   e->stats.uploads += c->kind == EVENT_WRITE;
   e->stats.downloads += c->kind == EVENT_READ;
-  return e->timeline.observer ? timeline_issue(e, c, why) : command_issue(e->device, c, why);
+  if (e->timeline.observer) return timeline_issue(e, c, why);
+  if (!e->bundle || e->bundle_depth == 0) return command_issue(e->device, c, why);
+  return c->kind == EVENT_KERNEL ? bundle_add(e, c, why) : bundle_settle(e, why) && command_issue(e->device, c, why);
 }
 
 static const char *string_copy(arena *memory, const char *string) {
@@ -148,6 +156,7 @@ bool engine_copy(engine *e, buffer *to, uint64_t to_offset, const buffer *from, 
 
 bool engine_wait(engine *e, failure *why) {
   if (e->recording) return recording_add(e, &(command){.kind = EVENT_READ}, why);
+  if (!bundle_settle(e, why)) return false;
   bool done = e->device->calls->wait(e->device, why);
   if (e->timeline.first) timeline_flush(e, done);
   return done;

@@ -80,6 +80,11 @@ void engine_limit_memory(engine *e, uint64_t bytes);
 // The bytes of pool buffers that have an owner.
 uint64_t engine_memory_in_use(const engine *e);
 
+// Between these two, which nest, launches may be held back and queued together, so that a loop's can run as a graph. A
+// launch's failure may then come from a later call. No observer or recording starts, and none is replayed, meanwhile.
+void engine_start_bundle(engine *e);
+bool engine_end_bundle(engine *e, failure *why);
+
 // Writes, copies and launches that can be run again and again; on CUDA, as one graph.
 typedef struct recording recording;
 

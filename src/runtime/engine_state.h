@@ -35,12 +35,16 @@ typedef struct timeline {
   arena memory;
 } timeline;
 
+typedef struct bundle bundle;
+
 struct engine {
   device *device;
   engine_stats stats;
   engine_hooks hooks;
   timeline timeline;
   recording *recording;
+  bundle *bundle; // NULL on a device without graphs
+  int bundle_depth;
   struct built_module *modules[MODULE_BUCKETS];
   pool pool;
   cache cache;
@@ -51,6 +55,12 @@ bool command_issue(device *d, const command *c, failure *why);
 bool engine_submit(engine *e, const command *c, failure *why);
 // A copy in `memory`, with no NULL strings; false if that is full.
 bool label_copy(arena *memory, const engine_label *from, engine_label *to);
+
+// engine_bundle.c: `bundle_issue` queues the launches that are held back, and keeps a failure for `bundle_settle`.
+bool bundle_add(engine *e, const command *c, failure *why);
+void bundle_issue(engine *e);
+bool bundle_settle(engine *e, failure *why);
+void bundle_free(engine *e);
 
 // engine_modules.c
 void modules_unload(engine *e);

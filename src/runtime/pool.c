@@ -20,6 +20,7 @@ static int classify(uint64_t *bytes) {
 }
 
 static void discard(pool *p, buffer *b) {
+  if (p->before_free) p->before_free(p->data);
   p->device->calls->free(p->device, b->memory);
   mem_free(b);
 }

@@ -11,6 +11,8 @@ enum { POOL_SLACK = 64, POOL_CLASSES = 8 * 60 };
 typedef struct pool {
   device *device;
   uint64_t *allocations;
+  void (*before_free)(void *data); // may be NULL; must queue any work that is held back
+  void *data;
   uint64_t limit; // on `used + spare`, or 0
   uint64_t used, spare, most_used;
   uint64_t clock;

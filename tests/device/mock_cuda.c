@@ -42,6 +42,7 @@ static struct {
   size_t bytes;
   bool pinned;
 } blocks[MOST_BLOCKS];
+__attribute__((visibility("default"))) int mock_launches;
 static size_t allocated;
 static int retained, objects;
 static _Thread_local cuda_context current;
@@ -277,6 +278,7 @@ int cuFuncGetAttribute(int *value, int attribute, cuda_function function) {
 int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **arguments,
                    void **extra) {
+  mock_launches++;
   size_t threads = (size_t)block_x * block_y * block_z;
   NEED(threads <= 1024 && block_z <= 64 && !shared_bytes && !extra, CUDA_INVALID_VALUE);
   NEED(threads <= KERNEL_THREADS, CUDA_OUT_OF_RESOURCES);
