@@ -268,6 +268,12 @@ static bool run_loop(program *p, const ir_node *node, failure *why) {
   return true;
 }
 
+static bool run_bundled_loop(program *p, const ir_node *node, failure *why) {
+  engine_start_bundle(p->machine->engine);
+  bool ran = run_loop(p, node, why);
+  return engine_end_bundle(p->machine->engine, why) && ran;
+}
+
 static bool run_node(program *p, const ir_node *node, failure *why) {
   switch (node->op) {
   case IR_IF:
@@ -276,7 +282,7 @@ static bool run_node(program *p, const ir_node *node, failure *why) {
     hand_over(p, p->steps[node->id].passing, node->results);
     return true;
   case IR_FOR:
-  case IR_WHILE: return run_loop(p, node, why);
+  case IR_WHILE: return run_bundled_loop(p, node, why);
   case IR_CHECK: return run_check(p, node, why);
   case IR_PRINT: return run_print(p, node, why);
   case IR_LAUNCH: return host_launch(p, node, why);
