@@ -1,4 +1,5 @@
-# build/examples/NAME from each examples/NAME.c, on the public API alone. Those with `jack` in their name need JACK.
+# build/examples/NAME from each examples/NAME.c, on the public API alone. A `jack` or `wav` in the name
+# calls for JACK or libsndfile.
 find_path(JACK_INCLUDE_DIR jack/jack.h)
 find_library(JACK_LIBRARY jack)
 
@@ -9,11 +10,18 @@ foreach(path IN LISTS sources)
     message(STATUS "Leaving out examples/${name}.c, which needs JACK (libjack-jackd2-dev)")
     continue()
   endif()
+  if(name MATCHES "wav$" AND NOT (SNDFILE_INCLUDE_DIR AND SNDFILE_LIBRARY))
+    message(STATUS "Leaving out examples/${name}.c, which needs libsndfile (libsndfile1-dev)")
+    continue()
+  endif()
   add_executable(example_${name} ${path})
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY examples)
   target_link_libraries(example_${name} PRIVATE hone_static)
   if(name MATCHES "jack")
     target_include_directories(example_${name} SYSTEM PRIVATE ${JACK_INCLUDE_DIR})
     target_link_libraries(example_${name} PRIVATE ${JACK_LIBRARY})
+  elseif(name MATCHES "wav$")
+    target_include_directories(example_${name} SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
+    target_link_libraries(example_${name} PRIVATE ${SNDFILE_LIBRARY})
   endif()
 endforeach()

@@ -46,7 +46,8 @@ typedef struct hone_ctx hone_ctx;
 /* Opens `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`; NULL is $HONE_DEVICE, else `auto`. It never returns NULL: a
  * context that could not open has an error, fails every call with it, and is closed like any other. */
 HONE_API hone_ctx *hone_open(const char *device);
-/* Frees the context with all its values, types and plans. It accepts NULL. */
+/* Frees the context with all its values and types. Its plans fail from then on, and must still be freed. It accepts
+ * NULL. */
 HONE_API void hone_close(hone_ctx *ctx);
 
 typedef struct hone_device {
@@ -148,6 +149,10 @@ HONE_API int hone_load(hone_ctx *ctx, const char *source);
 HONE_API int hone_load_named(hone_ctx *ctx, const char *name, const char *source);
 HONE_API int hone_load_file(hone_ctx *ctx, const char *path);
 
+/* Loads a program with its compiled kernels, as the source from `hone build` holds them. They must come from this
+ * version of Hone; kernels for other hardware are compiled afresh. */
+HONE_API int hone_load_built(hone_ctx *ctx, const void *bytes, size_t size);
+
 /* Whether loaded source declares or imports a function of this name. Built-in functions do not count. */
 HONE_API bool hone_has_function(hone_ctx *ctx, const char *name);
 
@@ -225,7 +230,7 @@ HONE_API hone_value hone_call(hone_ctx *ctx, const char *source, int count, cons
 /* hone_apply(source, value, ...) is hone_call with one or more values. */
 
 /* Launches a loaded kernel with one value for each parameter. Gives its `mut` argument as changed, or a tuple of them
- * if it has several. Unused axes of `grid` and `block` are 1. */
+ * if it has several, or true if none. Unused axes of `grid` and `block` are 1. */
 HONE_API hone_value hone_launch(hone_ctx *ctx, const char *kernel, const int64_t grid[3], const int64_t block[3],
                                 int count, const hone_value *values);
 

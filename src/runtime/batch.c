@@ -5,6 +5,7 @@
 
 #include "ir/rewrite.h"
 #include "runtime/copies.h"
+#include "runtime/forecast.h"
 
 // What a batch takes and gives, in the graph's scratch arrays.
 typedef struct layout {
@@ -91,6 +92,16 @@ static void join(job *j, void *data) {
   request->joined = ir_finish(b, results);
 }
 
+const ir_function *batch_of_one(job *j, const routine *r) {
+  ir_builder *b = ir_begin(j);
+  for (int i = 0; i < r->param_count; i++)
+    for (int k = 0; k < r->params[i]->leaf_count; k++) declare_leaf(b, r->params[i]->leaves[k]);
+  ir_values computed = ir_inline_function(b, r->function, b->function->body->params), results = {0};
+  for (int i = 0; i < computed.count; i++)
+    if (r->has_effects || !forecast_settles(r->forecast, r->function, i)) PUSH(j, results, computed.items[i]);
+  return results.count || r->has_effects ? ir_finish(b, results) : NULL;
+}
+
 static void free_program(void *freed) { program_free(freed); }
 
 void batch_forget_programs(context *c) {
@@ -167,8 +178,8 @@ static void store_result(context *c, cell *to, const datum *from) {
 }
 
 // Brings the open verdict up to date after a run, and says whether the run is good as far as is known.
-static bool judge(context *c, bool ran, uint64_t earlier_failures, failure *why) {
-  bool found_failure = machine_failures(c->machine) != earlier_failures;
+static bool judge(context *c, bool ran, failure *why) {
+  bool found_failure = machine_failures(c->machine) != c->failures_before;
   if (found_failure) {
     fail(why, FAILURE_RUN, "an earlier kernel failed");
     verdict_close(c, why);
@@ -207,11 +218,11 @@ void batch_run(context *c, const batch *b) {
     // The nodes go first, so that an input that nobody else holds reaches the program with a single owner.
     finish_nodes(c, b, NULL);
     datum *results = g->data + l.params;
-    uint64_t earlier_failures = machine_failures(c->machine);
+    if (!c->open_verdict) c->failures_before = machine_failures(c->machine);
     bool ran = program_run(found, g->data, results, &why);
     g->writer_count = 0;
     for (int i = 0; ran && i < l.results; i++) store_result(c, g->results[i], &results[i]);
-    if (judge(c, ran, earlier_failures, &why)) {
+    if (judge(c, ran, &why)) {
       for (int i = 0; c->open_verdict && i < l.results; i++) cell_blame(g->results[i], c->open_verdict);
       return;
     }

@@ -61,6 +61,8 @@ static inline bool batch_yields(const cell *result) { return result && result->o
 
 // Runs a gathered batch and frees its nodes. Its results become computed or failed.
 void batch_run(context *c, const batch *b);
+// The function that a batch of this one call would be, with its arguments on the host; NULL if it needs no run.
+const ir_function *batch_of_one(job *j, const routine *r);
 void batch_forget_programs(context *c);
 
 // Frees the node, after which its results are no longer pending. They have failed, unless `failed` is NULL.

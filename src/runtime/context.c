@@ -6,6 +6,7 @@
 #include "runtime/callee.h"
 #include "runtime/copies.h"
 #include "runtime/graph.h"
+#include "runtime/plan.h"
 #include "runtime/shell.h"
 
 struct kept_arena {
@@ -123,6 +124,7 @@ hone_ctx *hone_open(const char *device) {
 }
 
 static void free_contents(context *c) {
+  plans_close(c);
   for (size_t i = 0; i < c->slot_count; i++) value_free(c, c->slots[i].value);
   mem_free(c->slots);
   mem_free(c->args);

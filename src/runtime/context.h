@@ -42,6 +42,7 @@ typedef struct context {
 
   struct graph *graph;
   struct verdict *open_verdict; // of the kernels whose checks have not been read yet
+  uint64_t failures_before;     // the machine's count before those kernels
   struct verdict *unreported;   // a failure that no call has passed on
   struct loan *returned;        // memory whose owner is told after the unlock
   hone_plan *plans;

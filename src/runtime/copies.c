@@ -41,6 +41,10 @@ position copies_find_holder(const context *c, const cell *array, const batch *ru
     const value *v = c->slots[i].value;
     if (v && v->site.file && holds(v->cells, v->type->leaf_count, array)) return v->site;
   }
+  for (size_t i = 0; running && i < c->arg_count; i++) {
+    const value *v = c->args[i];
+    if (v && v->site.file && holds(v->cells, v->type->leaf_count, array)) return v->site;
+  }
   for (const node *n = c->graph->newest; n; n = n->older)
     if (!is_running(n, running) && n->site.file && holds(n->inputs, n->routine->input_count, array)) return n->site;
   return (position){0};
@@ -82,7 +86,7 @@ bool copies_report(void *data, uint64_t bytes, position writer, position holder,
   if (c->copies == HONE_COPIES_ALLOW) return true;
   snprintf(message, sizeof message, "%s: %s: this write%s copies %" PRIu64 " bytes, because %s",
            place_text(written, "", writer, "hone"), refuses ? "error" : "warning",
-           place_text(called, ", in the call at ", caller, ""), bytes,
+           place_text(called, " in the call at ", caller, ""), bytes,
            holder.file == &lender ? "the array's memory is the caller's"
                                   : place_text(held, "the array is also held at ", holder, "the array is shared"));
   if (refuses) {

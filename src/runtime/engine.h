@@ -3,7 +3,7 @@
 #ifndef HONE_RUNTIME_ENGINE_H
 #define HONE_RUNTIME_ENGINE_H
 
-#include "device/device.h"
+#include "runtime/cache.h"
 
 typedef struct engine engine;
 
@@ -68,6 +68,11 @@ bool engine_wait(engine *e, failure *why);
 // Builds a module, or finds it in the cache in memory or on disk, and gives its kernels. They last until the close.
 bool engine_build(engine *e, const char *source, bool exact, const char *label, int count, const char *const *symbols,
                   device_kernel **kernels, failure *why);
+// Shows `watcher`, which may be NULL, the binary of each module that is built or found on disk from now on.
+typedef bool engine_module_watcher(void *data, const cache_key *key, const device_binary *binary, failure *why);
+void engine_watch_modules(engine *e, engine_module_watcher *watcher, void *data);
+// Copies such a binary, for engine_build to take instead of compiling. One for another device is ignored.
+bool engine_preload(engine *e, const cache_key *key, const device_binary *binary, failure *why);
 // The grid is within the device's limits and not empty. The cpu device ignores `block`.
 bool engine_launch(engine *e, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                    const device_arg *args, int count, const engine_label *label, failure *why);

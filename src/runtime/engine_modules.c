@@ -20,13 +20,59 @@ typedef struct built_module {
   char source[];
 } built_module;
 
+typedef struct preloaded {
+  struct preloaded *next;
+  device_binary binary;
+  bool exact;
+  char source[];
+} preloaded;
+
+void engine_watch_modules(engine *e, engine_module_watcher *watcher, void *data) {
+  e->watcher = watcher;
+  e->watcher_data = data;
+}
+
+bool engine_preload(engine *e, const cache_key *key, const device_binary *binary, failure *why) {
+  if (!binary->size || strcmp(key->identity, e->device->info.identity) != 0) return true;
+  size_t bytes = strlen(key->source) + 1;
+  preloaded *kept = mem_alloc(sizeof *kept + bytes);
+  void *copy = kept ? mem_alloc(binary->size + 1) : NULL;
+  if (!copy) {
+    mem_free(kept);
+    return fail_memory(why);
+  }
+  *kept = (preloaded){e->preloaded, {memcpy(copy, binary->bytes, binary->size), binary->size}, key->exact};
+  memcpy(kept->source, key->source, bytes);
+  e->preloaded = kept;
+  return true;
+}
+
+// Gives the binary away, since its module is built only once.
+static bool take_preloaded(engine *e, const cache_key *key, device_binary *binary) {
+  for (preloaded *kept = e->preloaded; kept; kept = kept->next) {
+    if (!kept->binary.bytes || kept->exact != key->exact || strcmp(kept->source, key->source) != 0) continue;
+    *binary = kept->binary;
+    kept->binary.bytes = NULL;
+    return true;
+  }
+  return false;
+}
+
+// Shows the watcher a module's binary, and frees that.
+static device_module *announce(engine *e, device_module *module, const cache_key *key, device_binary *binary,
+                               failure *why) {
+  bool seen = !module || !e->watcher || e->watcher(e->watcher_data, key, binary, why);
+  mem_free(binary->bytes);
+  if (!seen) e->device->calls->unload(e->device, module);
+  return seen ? module : NULL;
+}
+
 static device_module *load_stored(engine *e, const cache_key *key) {
   device_binary binary = {0};
-  if (!cache_find(&e->cache, key, &binary)) return NULL;
+  if (!take_preloaded(e, key, &binary) && !cache_find(&e->cache, key, &binary)) return NULL;
   // Code that the driver no longer takes is replaced.
-  device_module *module = e->device->calls->load(e->device, &binary, key->exact, &(failure){0});
-  mem_free(binary.bytes);
-  return module;
+  failure ignored = {0};
+  return announce(e, e->device->calls->load(e->device, &binary, key->exact, &ignored), key, &binary, &ignored);
 }
 
 static device_module *compile(engine *e, const cache_key *key, failure *why) {
@@ -34,8 +80,7 @@ static device_module *compile(engine *e, const cache_key *key, failure *why) {
   device_module *module = e->device->calls->build(e->device, key->source, key->exact, &binary, why);
   if (module) e->stats.compiles++;
   if (module && binary.bytes) cache_store(&e->cache, key, &binary);
-  mem_free(binary.bytes);
-  return module;
+  return announce(e, module, key, &binary, why);
 }
 
 static built_module *obtain(engine *e, const char *source, bool exact, const char *label, failure *why) {
@@ -91,6 +136,11 @@ bool engine_build(engine *e, const char *source, bool exact, const char *label, 
 }
 
 void modules_unload(engine *e) {
+  for (preloaded *kept = e->preloaded, *next; kept; kept = next) {
+    next = kept->next;
+    mem_free(kept->binary.bytes);
+    mem_free(kept);
+  }
   for (int bucket = 0; bucket < MODULE_BUCKETS; bucket++)
     for (built_module *built = e->modules[bucket], *next; built; built = next) {
       next = built->next;

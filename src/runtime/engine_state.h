@@ -46,6 +46,9 @@ struct engine {
   bundle *bundle; // NULL on a device without graphs
   int bundle_depth;
   struct built_module *modules[MODULE_BUCKETS];
+  struct preloaded *preloaded;
+  engine_module_watcher *watcher;
+  void *watcher_data;
   pool pool;
   cache cache;
 };

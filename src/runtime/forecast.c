@@ -15,6 +15,7 @@ struct forecast {
   LIST(const ir_value *) inputs;
   LIST(step) steps;
   guess *guesses; // by id
+  bool *knowable; // by id
   int *echoes;
   bool leaves_checks;
 };
@@ -70,7 +71,7 @@ const forecast *forecast_new(job *j, const ir_function *function) {
   const ir_region *body = function->body;
   f->guesses = NEW_ARRAY(j, guess, function->value_count);
   list_inputs(j, f, body);
-  bool *knowable = NEW_ARRAY(j, bool, function->value_count), prints = false;
+  bool *knowable = f->knowable = NEW_ARRAY(j, bool, function->value_count), prints = false;
   for (int i = 0; i < body->params.count; i++) knowable[body->params.items[i]->id] = !body->params.items[i]->rank;
   IR_EACH_NODE(node, body) {
     if (node->op == IR_CONST) {
@@ -130,6 +131,10 @@ forecast_outcome forecast_run(context *c, const forecast *f, cell *const *inputs
     }
   }
   return skipped_check || f->leaves_checks ? FORECAST_FALLIBLE : FORECAST_SAFE;
+}
+
+bool forecast_settles(const forecast *f, const ir_function *function, int result) {
+  return !f->leaves_checks && (f->echoes[result] >= 0 || f->knowable[function->body->yields.items[result]->id]);
 }
 
 bool forecast_scalar(const forecast *f, const ir_value *scalar, ir_word *word) {

@@ -19,6 +19,9 @@ const forecast *forecast_new(job *j, const ir_function *function);
 // `inputs` has a cell for each leaf of the arguments.
 forecast_outcome forecast_run(context *c, const forecast *f, cell *const *inputs);
 
+// Whether a call whose scalars and sizes are all known gets this result without a run.
+bool forecast_settles(const forecast *f, const ir_function *function, int result);
+
 // The rest speak of the latest run.
 
 // Whether the scalar is known.

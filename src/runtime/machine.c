@@ -113,4 +113,5 @@ bool machine_sync(machine *m, failure *why) {
 }
 
 bool machine_may_have_failed(const machine *m) { return m->pending || m->found.kind != FAILURE_NONE; }
+void machine_expect_errors(machine *m) { m->pending = true; }
 uint64_t machine_failures(const machine *m) { return m->failures; }

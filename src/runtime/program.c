@@ -130,6 +130,10 @@ bool program_build(program *p, kernel_form form, failure *why) {
   return p->built[form] && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
 }
 
+bool program_build_all(program *p, failure *why) {
+  return !p->lowering || (program_build(p, FORM_NARROW, why) && program_build(p, FORM_WIDE, why));
+}
+
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why) {
   if (exact && !m->device->has_exact_division) {
     fail(why, FAILURE_REFUSED, "%s cannot give exact results: its division and square root are not correctly rounded",

@@ -26,11 +26,15 @@ void machine_free(machine *m);
 bool machine_sync(machine *m, failure *why);
 // Whether kernels that can fail have been launched since then.
 bool machine_may_have_failed(const machine *m);
+// Notes that such kernels have been queued by the replay of a recording.
+void machine_expect_errors(machine *m);
 // How many errors have been found in kernels, by machine_sync or inside a later program_run.
 uint64_t machine_failures(const machine *m);
 
 // `function` is copied. The source files of its positions, and the machine, must outlive the program.
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why);
+// Builds every form of its kernels now, instead of at the first run that needs each.
+bool program_build_all(program *p, failure *why);
 void program_free(program *p);
 // Takes a datum for each parameter and consumes them, also when it fails; gives one for each result. Kernels may still
 // be running when it returns. A buffer is changed in place only if the argument was its sole owner.

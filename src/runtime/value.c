@@ -216,13 +216,13 @@ int hone_read(hone_value handle, void *data, size_t bytes) {
 static hone_value start(hone_value handle, bool waits) {
   context *c = call_begin(NULL, 1, &handle);
   if (!c) return call_failed();
-  value *v = call_take(c, 0);
+  const value *v = c->args[0];
   bool good = value_start(c, v, waits);
   profile_name_transfers(c->profile, waits ? "hone_wait" : "hone_start");
   for (int i = 0; good && i < v->type->leaf_count; i++)
     good = !v->cells[i]->staged.bytes || cell_place(c, v->cells[i], 0);
   if (good && waits && !c->device->host_memory && verdict_settle(c)) value_check(c, v);
-  return call_end(c, v);
+  return call_end(c, call_take(c, 0));
 }
 
 hone_value hone_start(hone_value handle) { return start(handle, false); }

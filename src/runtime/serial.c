@@ -1,0 +1,30 @@
+// Lowers a whole function to one kernel for one CPU thread.
+#include "runtime/serial.h"
+
+#include "runtime/program.h"
+
+serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact) {
+  opt_target target = {.exact = exact, .workers = 1, .max_threads = 1};
+  serial s = {.host = program_optimise(j, opt_serialise(j, function, in_place), &target)};
+  lowering *l = lowering_new(j, s.host, &target);
+  IR_EACH_NODE(node, s.host->body) {
+    if (node->op != IR_LAUNCH) continue;
+    if (s.kernel) job_fail(j, FAILURE_INTERNAL, node->at, "a serial function has several kernels");
+    s.kernel = lower_launch(l, node, false);
+  }
+  s.sites = l->sites;
+  return s;
+}
+
+void serial_refuse_prints(job *j, const ir_region *region, const char *what) {
+  if (!region) return;
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_PRINT) job_fail(j, FAILURE_REFUSED, node->at, "%s cannot print", what);
+    for (int r = 0; r < 2; r++) serial_refuse_prints(j, node->regions[r], what);
+  }
+}
+
+const ir_value *serial_origin(const ir_value *array) {
+  while (ir_is(array, IR_RESHAPE)) array = ir_arg(array->node, 0);
+  return array;
+}
