@@ -1,5 +1,6 @@
 # libhone.so and libhone.a, which export only the public API, and hone_core, the same code with its internals visible.
-file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} std/*.hone src/emit/prelude/* viewer/*)
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} std/*.hone src/emit/prelude/* viewer/*
+     src/aot/support/*)
 string(REPLACE ";" "|" embedded_list "${embedded}")
 add_custom_command(
   OUTPUT embedded.c
