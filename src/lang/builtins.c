@@ -108,32 +108,6 @@ static const value *form_minimize(specialiser *s, const ast *call) {
   return &no_value;
 }
 
-// There is one rank: rank 0.
-static const value *builtin_rank(specialiser *s, const builtin_call *call) {
-  return scalar_value(s, ir_int(s->b, call->builtin->variant));
-}
-
-static const value *builtin_all_rows(specialiser *s, const builtin_call *call) { return array_argument(s, call, 0, 0); }
-
-static const value *sent_argument(specialiser *s, const builtin_call *call) {
-  if (!is_data_type(call->args.items[0]->type)) refuse_argument(s, call, 0, "free of functions");
-  return settled(s, call->args.items[0]);
-}
-
-static const value *builtin_shift(specialiser *s, const builtin_call *call) {
-  coerce_integer(s, call->args.items[1], argument_name(s, call, 1));
-  return sent_argument(s, call);
-}
-
-// The operator is only checked, in a branch that is given to no IF.
-static const value *builtin_allreduce(specialiser *s, const builtin_call *call) {
-  const value *own = sent_argument(s, call), *combine = function_argument(s, call, 1);
-  ir_open_branch(s->b);
-  coerce(s, call_function(s, combine, VALUES(own, own), NULL), own->type, "the result of the operator of `allreduce`");
-  ir_close(s->b, IR_NONE);
-  return own;
-}
-
 enum { MANY = INT_MAX, SHAPED = IR_MAX_RANK + 1, KERNEL_VALUE = BUILTIN_KERNEL | BUILTIN_VALUE };
 
 static const builtin builtins[] = {
@@ -187,8 +161,8 @@ static const builtin builtins[] = {
     {"atomic_cas", 3, 3, NULL, IR_ATOMIC_CAS, BUILTIN_KERNEL, form_atomic},
     {"rank", 0, 0, builtin_rank, 0, BUILTIN_SPMD | BUILTIN_VALUE, NULL},
     {"ranks", 0, 0, builtin_rank, 1, BUILTIN_SPMD | BUILTIN_VALUE, NULL},
-    {"distribute", 1, 1, builtin_all_rows, 0, BUILTIN_SPMD, NULL},
-    {"collect", 1, 1, builtin_all_rows, 0, BUILTIN_SPMD, NULL},
+    {"distribute", 1, 1, builtin_distribute, 0, BUILTIN_SPMD, NULL},
+    {"collect", 1, 1, builtin_collect, 0, BUILTIN_SPMD, NULL},
     {"shift", 2, 2, builtin_shift, 0, BUILTIN_SPMD, NULL},
     {"allreduce", 2, 2, builtin_allreduce, 0, BUILTIN_SPMD, NULL},
 };

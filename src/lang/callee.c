@@ -202,8 +202,14 @@ lang_value *lang_declare_params(ir_builder *b, const lang_callee *callee) {
 }
 
 lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value *args, int count) {
+  return lang_apply_on_rank(b, callee, args, count, NULL);
+}
+
+lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                              lang_ranks *ranks) {
   position outer = b->at;
   specialiser *s = new_specialiser(b);
+  s->ranks = ranks;
   const ast *entry = callee->expression ? callee->expression : callee->code;
   go_back(s, entry->at);
   values given = {0};

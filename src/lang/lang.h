@@ -98,6 +98,17 @@ lang_value *lang_declare_params(ir_builder *b, const lang_callee *callee);
 // Inlines the call at the builder's place, with the CHECKs of its arguments' sizes.
 lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value *args, int count);
 
+// One of several ranks. What it takes from the others are RAW nodes named LANG_PEER, which the caller must replace:
+// each gives its operand as rank attr.kind has it, and all ranks must reach it together.
+typedef struct lang_ranks {
+  int count;
+  ir_value *rank; // an i64 of the function's body
+  bool used;      // set if the program speaks of ranks
+} lang_ranks;
+#define LANG_PEER "peer"
+lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                              lang_ranks *ranks);
+
 // The schedules of std/internal, for a device that the constants describe.
 ir_library *lang_library(job *j, const ir_constant *constants, int count);
 

@@ -93,6 +93,7 @@ struct specialiser {
   int muted;     // inside a probe, which must not print
   int effects;   // how many there have been
   int depth, steps;
+  lang_ranks *ranks; // NULL for one rank
   LIST(known_shape) shapes;
   LIST(remembered) memory;
 };
@@ -299,6 +300,13 @@ const value *builtin_filter(specialiser *s, const builtin_call *call);
 const value *builtin_histogram(specialiser *s, const builtin_call *call);
 const value *builtin_scatter(specialiser *s, const builtin_call *call);
 const value *builtin_sort(specialiser *s, const builtin_call *call);
+
+// ranks.c
+const value *builtin_rank(specialiser *s, const builtin_call *call);
+const value *builtin_distribute(specialiser *s, const builtin_call *call);
+const value *builtin_collect(specialiser *s, const builtin_call *call);
+const value *builtin_shift(specialiser *s, const builtin_call *call);
+const value *builtin_allreduce(specialiser *s, const builtin_call *call);
 
 // library.c
 const builtin *find_internal_builtin(const char *name);
