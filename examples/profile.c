@@ -9,7 +9,9 @@
 
 #include "hone.h"
 
-static const char program[] = "fn halve(x: f32[n]) -> f32[n] { return 0.5 * x; }\n"
+static const char program[] = "fn halve(x: f32[n]) -> f32[n] {\n"
+                              "  return 0.5 * x;\n"
+                              "}\n"
                               "fn ramp(x: f32[n]) -> f32[n] {\n"
                               "  let steps = f32(iota(n) & 7);\n"
                               "  return x * steps + x;\n"
@@ -19,7 +21,9 @@ static const char program[] = "fn halve(x: f32[n]) -> f32[n] { return 0.5 * x; }
                               "  return tabulate(n, i =>\n"
                               "    (u[max(i - 1, 0)] + u[min(i + 1, last)]) / 2);\n"
                               "}\n"
-                              "fn blend(x: f32[n], y: f32[n]) -> f32[n] { return y + 0.25 * x; }\n";
+                              "fn blend(x: f32[n], y: f32[n]) -> f32[n] {\n"
+                              "  return y + 0.25 * x;\n"
+                              "}\n";
 
 enum { ROUNDS = 8 };
 

@@ -198,7 +198,7 @@ class Viewer(CommandTest):
             "6.71 GB/s",
         ]
         self.assertEqual(self.cells("#events tbody tr")[1], upload)
-        for fact in ("2.24 s", "19 launches", "3 transfers", "79.1 ms", "3 functions"):
+        for fact in ("2.24 s", "19 launches", "10.6 ms78.6 MB", "79.1 ms", "3 functions"):
             self.assertIn(fact, self.text("#summary"))
 
     def test_takes_pasted_typed_and_dropped_captures(self) -> None:
@@ -344,6 +344,7 @@ class Viewer(CommandTest):
         scale = ["kernel/scale", "a.hone:3, 4", "2", "250 µs", "39%", "125 µs", "40.0 GB/s", "40%"]
         self.assertEqual(self.cells("#totals tbody tr")[0], scale)
         self.assertEqual(self.column("totals", 3), ["250 µs", "200 µs", "100 µs", "50.0 µs", "40.0 µs"])
+        self.assertEqual(self.column("totals", 7), ["40%", "", "", "80%", "100%"])
         self.find("#totals tbody tr").click()
         self.assertEqual(self.text("#details .source"), "3  let y = 2 * x;4  return y + 1;")
 

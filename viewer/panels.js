@@ -29,11 +29,12 @@ function durationOf(event) {
 }
 
 /**
- * Only what stays in the device's memory is bound by its bandwidth.
- * @param {ProfileEvent} event
+ * Only what stays in the device's memory is bound by its peak. A copy both reads and writes its bytes.
+ * @param {ProfileEvent} event @param {number} rate @param {number} peak
  */
-function staysOnDevice(event) {
-  return event.category === "kernel" || (event.kind === "device" && event.label.startsWith("copy/"));
+function shareOfPeak(event, rate, peak) {
+  if (event.kind === "device" && event.label.startsWith("copy/")) return 2 * rate / peak;
+  return event.category === "kernel" ? rate / peak : NaN;
 }
 
 /** @param {Change} change */
@@ -69,8 +70,6 @@ const EVENT_COLUMNS = [
 function totalColumns(peak) {
   /** @param {Total} total */
   const rate = (total) => bandwidth(total.bytes, total.time);
-  /** @param {Total} total */
-  const ofPeak = (total) => (staysOnDevice(total.first) ? rate(total) / peak() : NaN);
   return [
     { title: "Label", width: 0, words: (t) => t.first.label, phase: (t) => t.first.category },
     { title: "Source", width: 0, words: (t) => shortSources(t.first.sources) },
@@ -79,7 +78,7 @@ function totalColumns(peak) {
     { title: "Share", width: 68, value: (t) => t.share, format: formatShare },
     { title: "Mean", width: 80, value: (t) => t.time / t.calls, format: formatTime },
     { title: "Bandwidth", width: 96, value: rate, format: formatRate },
-    { title: "Of peak", width: 78, value: ofPeak, format: formatShare },
+    { title: "Of peak", width: 78, value: (t) => shareOfPeak(t.first, rate(t), peak()), format: formatShare },
   ];
 }
 
@@ -125,8 +124,9 @@ function summaryTiles({ events, peak, dropped }) {
   const tile = (title, value, ...notes) => element("div", "", element("dt", "", ...title),
     element("dd", "", value, element("small", "", notes.filter(Boolean).join(" · "))));
   const extent = extentOf(events);
-  const [kernels, transfers, compiles] = ["kernel", "transfer", "compile"]
-    .map((category) => tally(events, (event) => event.category === category));
+  const [kernels, compiles] = ["kernel", "compile"].map((name) => tally(events, (e) => e.category === name));
+  const [transfers, conversions] = ["device", "host"]
+    .map((kind) => tally(events, (e) => e.category === "transfer" && e.kind === kind));
   const forced = tally(events, (event) => event.forced);
   const compiled = new Set(events.filter((event) => event.category === "compile").map((event) => event.label));
   const ofPeak = formatShare(bandwidth(kernels.bytes, kernels.time) / peak);
@@ -135,8 +135,8 @@ function summaryTiles({ events, peak, dropped }) {
       dropped > 0 ? `${formatCount(dropped)} more were lost` : ""),
     tile([swatch("kernel"), "Kernels"], formatTime(kernels.time), counted(kernels.count, "launch", "launches"),
       ofPeak && `${ofPeak} of peak bandwidth`),
-    tile([swatch("transfer"), "Transfers"], formatTime(transfers.time),
-      counted(transfers.count, "transfer", "transfers"), formatBytes(transfers.bytes)),
+    tile([swatch("transfer"), "Transfers"], formatTime(transfers.time), formatBytes(transfers.bytes) || "none",
+      conversions.count > 0 ? `${formatTime(conversions.time)} more on the host` : ""),
     tile([swatch("compile"), "Compilation"], formatTime(compiles.time), counted(compiled.size, "function", "functions")),
     tile(["Forced copies"], formatCount(forced.count),
       ...(forced.count > 0 ? [formatTime(forced.time), formatBytes(forced.bytes)] : ["none recorded"])),
@@ -162,8 +162,8 @@ function sourceListing({ sources, lines, forced }) {
   splitSources(sources).forEach(({ file, line }, i) => {
     const caption = forced ? `${i === 0 ? "Changed" : "Shared"} in ${file}` : file;
     const listing = listings.get(caption) || element("div", "source");
-    listings.set(caption, listing);
-    listing.append(element("div", "", element("span", "", line), lines[i] || ""));
+    listings.set(lines[i] ? caption : `${caption}:${line}`, lines[i] ? listing : element("div", ""));
+    if (lines[i]) listing.append(element("div", "", element("span", "", line), lines[i]));
   });
   return [...listings].flatMap(([caption, listing]) => [element("h3", "", caption), listing]);
 }
@@ -174,7 +174,7 @@ function trafficFacts(event, bytes, time, capture) {
   return [
     ["Bytes", formatBytes(bytes)],
     ["Bandwidth", formatRate(rate)],
-    ["Of peak", staysOnDevice(event) ? formatShare(rate / capture.peak) : ""],
+    ["Of peak", formatShare(shareOfPeak(event, rate, capture.peak))],
   ];
 }
 

@@ -26,7 +26,7 @@ const PICK_DISTANCE = 5;
 const MIN_SPAN = 0.05; // microseconds
 
 /**
- * Marks share the first lane; the host's lanes come next.
+ * Marks share the first lane, and compilations another. The host's lanes come before the device's.
  * @param {ProfileEvent[]} events @param {TimeScale} scale
  */
 function makeLanes(events, scale) {
@@ -35,7 +35,7 @@ function makeLanes(events, scale) {
   for (const event of events) {
     const isMark = event.category === "mark";
     const section = sections[isMark ? 0 : event.kind === "host" ? 1 : 2];
-    const label = isMark ? "marks" : event.label;
+    const label = isMark ? "marks" : event.category === "compile" ? "compiling" : event.label;
     const members = section.get(label);
     if (members) members.push(event);
     else section.set(label, [event]);
@@ -375,6 +375,18 @@ class Timeline {
     this.drawPhase(lane.places, 1, "wait", top + STRIP.top, STRIP.height);
     this.drawPhase(lane.places, 0, "queue", top + STRIP.top, STRIP.height);
     this.drawPhase(lane.places, 2, lane.category, top + BAR.top, BAR.height);
+    if (lane.category === "compile") this.drawNames(lane, top);
+  }
+
+  /** @param {Lane} lane @param {number} top */
+  drawNames({ events, places }, top) {
+    const middle = top + BAR.top + BAR.height / 2;
+    this.pen.fillStyle = "white";
+    for (let i = 0; i < events.length; i++) {
+      const x = Math.max(this.left - MARGIN, this.xOf(places[4 * i + 2])) + 4;
+      const room = Math.min(this.right, this.xOf(places[4 * i + 3])) - x - 3;
+      if (room > 24) this.drawFitted(events[i].label.replace(/^compile\//, ""), x, middle, room);
+    }
   }
 
   /**

@@ -4,7 +4,7 @@
 #include "runtime/profile.h"
 
 // The buffers must be well past the size of a cache. A GPU's copies are timed in bursts, to hide the latency of a wait.
-enum { GPU_BYTES = 512 << 20, CPU_BYTES = 128 << 20, LEAST_BYTES = 32 << 20, ROUNDS = 3, GPU_BURST = 8 };
+enum { GPU_BYTES = 512 << 20, CPU_BYTES = 128 << 20, LEAST_BYTES = 32 << 20, ROUNDS = 5, GPU_BURST = 8 };
 
 static double time_copies(device *d, device_memory to, device_memory from, uint64_t bytes) {
   failure why = {0};

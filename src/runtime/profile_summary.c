@@ -114,11 +114,11 @@ static void add_table(text *out, const capture *c) {
   text_printf(out, "  %-*s %7s %9s %6s %7s %8s  source\n", width, "", "calls", "time", "share", "GB/s", "of peak");
   for (const total *t = totals; t->first && t < totals + MOST_LINES; t++) {
     double rate = t->time > 0 ? (double)t->bytes / (double)t->time : 0;
-    // Transfers to and from the host are bound by the link, not by the device's memory.
-    bool in_memory = t->first->kind == ROW_KERNEL || t->first->kind == ROW_COPY;
+    // A copy both reads and writes its bytes. Transfers to and from the host are bound by the link instead.
+    double traffic = t->first->kind == ROW_KERNEL ? rate : t->first->kind == ROW_COPY ? 2 * rate : 0;
     text_printf(out, "  %-*s %7" PRIu64 " %9s %6s %7s %8s  %s", width, label_of(j, t), t->calls, duration(j, t->time),
                 percent(j, (double)t->time, (double)whole), rate > 0 ? digits(j, rate) : "",
-                rate > 0 && in_memory ? percent(j, rate, c->peak) : "", short_sources(j, t->first->site->sources));
+                traffic > 0 ? percent(j, traffic, c->peak) : "", short_sources(j, t->first->site->sources));
     while (out->data[out->length - 1] == ' ') out->length--;
     text_add(out, "\n");
   }
