@@ -114,7 +114,7 @@ static void rows_name_the_work_and_share_one_axis(void **state) {
   assert_string_equal(kernel->kind, "device");
   assert_string_equal(kernel->sources, "p.hone:3");
   assert_true(write->bytes == BYTES && kernel->bytes == 2 * BYTES && read->bytes == BYTES && kernel->work_items > 0);
-  assert_true(write->start < kernel->start && compile->end <= kernel->queued && kernel->start < read->start);
+  assert_true(write->end <= kernel->start && compile->end <= kernel->queued && kernel->end <= read->start);
   assert_true(kernel->end > kernel->start && kernel->end <= elapsed);
   for (const row *r = rows; r < rows + row_count; r++) {
     const double times[] = {r->queued, r->submit, r->start, r->end};

@@ -137,7 +137,8 @@ function summaryTiles({ events, peak, dropped }) {
       ofPeak && `${ofPeak} of peak bandwidth`),
     tile([swatch("transfer"), "Transfers"], formatTime(transfers.time), formatBytes(transfers.bytes) || "none",
       conversions.count > 0 ? `${formatTime(conversions.time)} more on the host` : ""),
-    tile([swatch("compile"), "Compilation"], formatTime(compiles.time), counted(compiled.size, "function", "functions")),
+    tile([swatch("compile"), "Compilation"], formatTime(compiles.time),
+      counted(compiled.size, "function", "functions")),
     tile(["Forced copies"], formatCount(forced.count),
       ...(forced.count > 0 ? [formatTime(forced.time), formatBytes(forced.bytes)] : ["none recorded"])),
   ];

@@ -179,16 +179,18 @@ static void place_host_row(ordering *o, profile_row row) {
 
 static void place_device_row(ordering *o, profile_row row) {
   profile_row *last = o->count ? &o->rows[o->count - 1] : NULL;
-  if (row.kind == ROW_MARK) {
-    // The queue is in order, so it reaches a mark when the work before it ends.
-    if (o->device_free > row.times.end) row.times.start = row.times.end = o->device_free;
-  } else if (row.kind == ROW_COPY && last && last->forced && last->on_host) {
+  // The queue is in order. So it reaches a mark when the work before it ends, and an overlap is the clocks' error.
+  if (row.times.start < o->device_free) {
+    row.times.end += o->device_free - row.times.start;
+    row.times.start = o->device_free;
+  }
+  if (row.kind == ROW_COPY && last && last->forced && last->on_host) {
     row.forced = true;
     row.name = last->name;
     row.site = last->site;
     o->count--;
   }
-  if (row.times.end > o->device_free) o->device_free = row.times.end;
+  o->device_free = row.times.end;
   o->rows[o->count++] = row;
 }
 
