@@ -15,7 +15,7 @@ function(hone_add_test name)
       POCL_CACHE_DIR=${HONE_TEST_CACHE}/pocl
       PYTHONDONTWRITEBYTECODE=1
       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
-      ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0
+      ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0
       UBSAN_OPTIONS=print_stacktrace=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
