@@ -9,8 +9,8 @@
   .vote = "%s"
 
 const dialect emit_dialects[] = {
-    [EMIT_C] = {HOST_DIALECT, .preludes = {PRELUDE("gnu.h"), PRELUDE("x86.h"), PRELUDE("vector_math.h"), PRELUDE("vector.h"), PRELUDE("host.h"),
-                                           PRELUDE("common.h")}},
+    [EMIT_C] = {HOST_DIALECT, .preludes = {PRELUDE("gnu.h"), PRELUDE("x86.h"), PRELUDE("vector_math.h"),
+                                           PRELUDE("vector.h"), PRELUDE("host.h"), PRELUDE("common.h")}},
     [EMIT_PLAIN_C] = {HOST_DIALECT, .preludes = {PRELUDE("plain.h"), PRELUDE("host.h"), PRELUDE("common.h")}},
     [EMIT_CUDA] =
         {

@@ -3,8 +3,8 @@
 #include "emit/walker.h"
 
 typedef struct survey {
-  bool *fresh; // by a buffer's id
-  bool talks;  // threads may pass values through buffers
+  bool *fresh, *read; // by a buffer's id
+  bool talks;         // threads may pass values through buffers
   bool votes;
   LIST(const ir_node *) shared;
 } survey;
@@ -15,6 +15,7 @@ static void survey_region(job *j, survey *s, const ir_region *region) {
     ir_op op = node->op;
     if (op == IR_ATOMIC || ((op == IR_LOAD || op == IR_STORE) && (node->attr.flags & IR_FRESH)))
       s->fresh[ir_arg(node, 0)->id] = true;
+    if (op == IR_LOAD || op == IR_ATOMIC) s->read[ir_arg(node, 0)->id] = true;
     if (op == IR_SHARED) PUSH(j, s->shared, node);
     s->votes |= op == IR_VOTE;
     s->talks |= op == IR_BARRIER || op == IR_VOTE || op == IR_FENCE || op == IR_SHUFFLE || op == IR_BALLOT;
@@ -43,7 +44,7 @@ static void emit_signature(walker *w, const survey *s, const ir_kernel *kernel) 
   if (d->thread_bound) text_printf(&head, d->thread_bound, threads ? threads : 1024);
   if (d->block_shape && threads) text_printf(&head, d->block_shape, (int)block[0], (int)block[1], (int)block[2]);
   text_printf(&head, " %s%s(%si64 *status%s", kernel->symbol, d->host ? "_block" : "", d->global,
-              d->host ? ", const i64 *block" : "");
+              d->host ? ", const i64 *block, const i64 *grid" : "");
   ir_values params = kernel->function->body->params;
   for (int i = IR_ID_COUNT; i < params.count; i++) text_printf(&head, ", %s", parameter(w, s, params.items[i]));
   emit_line(w, "%s) {", text_string(&head));
@@ -61,16 +62,18 @@ static void emit_host_entry(walker *w, const ir_kernel *kernel) {
   }
   emit_line(w, "void %s(const u64 *args, i64 first, i64 last, const i64 *grid) {", kernel->symbol);
   emit_line(w, "EACH_BLOCK(block, first, last, grid)");
-  emit_line(w, "if (!%s_block(ADDRESS(args[0]), block%s)) return;", kernel->symbol, text_string(&args));
+  emit_line(w, "if (!%s_block(ADDRESS(args[0]), block, grid%s)) return;", kernel->symbol, text_string(&args));
   emit_line(w, "}");
 }
 
 static void emit_kernel(walker *w, const ir_kernel *kernel) {
   const dialect *d = w->dialect;
   const ir_region *body = kernel->function->body;
-  survey s = {.fresh = NEW_ARRAY(w->job, bool, kernel->function->value_count)};
+  int values = kernel->function->value_count;
+  survey s = {.fresh = NEW_ARRAY(w->job, bool, values), .read = NEW_ARRAY(w->job, bool, values)};
   survey_region(w->job, &s, body);
   w->function = kernel->function;
+  w->read = s.read;
   text_add(w->out, "\n");
   emit_signature(w, &s, kernel);
   for (int i = 0; i < s.shared.count; i++) {

@@ -24,6 +24,18 @@ static const char *run_of(vector_writer *v, const ir_node *cut) {
   return job_format(j, "%s >= %s ? run_below_%s : 0", r.x, r.bound, args);
 }
 
+// An output that is too large for the cache is not read into it, unless it takes the place of an input.
+static void decide_streaming(vector_writer *v, const ir_node *store) {
+  const ir_value *buffer = ir_arg(store, 0);
+  ir_values params = v->w->function->body->params;
+  text apart = {.job = v->w->job};
+  for (int i = 0; i < params.count; i++)
+    if (params.items[i]->flags & buffer->flags & IR_MAY_ALIAS && params.items[i] != buffer)
+      text_printf(&apart, " && (const void *)v%d != v%d", params.items[i]->id, buffer->id);
+  emit_line(v->w, "const bool streams%d = streams_%s(v%d + place%d, run * grid[0])%s;", store->id,
+            vector_type(v, buffer->type), buffer->id, store->id, text_string(&apart));
+}
+
 // Computes what is known ahead for the turn `at`, and shortens `run`. `path` says whether that turn enters the region.
 static void look_ahead(vector_writer *v, const ir_region *region, const char *path) {
   walker *w = v->w;
@@ -36,6 +48,8 @@ static void look_ahead(vector_writer *v, const ir_region *region, const char *pa
       look_ahead(v, node->regions[0], path);
     } else if (node->op == IR_CHECK && vector_checked_ahead(v, node)) {
       emit_line(w, "if (%s!%s) run = 0;", path, emit_name(w, ir_arg(node, 0)));
+    } else if ((node->op == IR_LOAD || node->op == IR_STORE) && vector_addressed_ahead(v, node)) {
+      emit_line(w, "const i64 place%d = %s;", node->id, emit_name(w, ir_arg(node, 1)));
     } else if (ir_is_scalar_op(node->op) && v->shapes[ir_result(node, 0)->id].ahead) {
       const ir_value *result = ir_result(node, 0);
       shape s = v->shapes[result->id];
@@ -114,14 +128,22 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
   }
   emit_line(w, "for (%s at = %s; at < %s;) {", type, emit_name(w, ir_arg(loop, 0)), to);
   emit_line(w, "const u64 left = sub_%s(%s, at);", ir_type_name(ir_unsigned(index->type)), to);
-  emit_line(w, "u64 run = left;");
+  // A 32-bit index that is valid at some turn of so short a run has not wrapped since the run's start.
+  emit_line(w, "u64 run = min_u64(left, 1 << 30);");
   emit_line(w, "const %s v%d = at;", type, index->id);
   look_ahead(steady, loop->regions[0], "");
   emit_line(w, "if (run >= %d) {", width);
   emit_line(w, "run -= run %% %d;", width);
-  emit_line(w, "for (u64 turn = 0; turn < run; turn += %d) {", width);
+  IR_EACH_NODE(node, loop->regions[0]) {
+    if (node->op == IR_STORE && vector_may_stream(steady, node)) decide_streaming(steady, node);
+  }
+  emit_line(w, "for (i64 turn = 0; turn < (i64)run; turn += %d) {", width);
   write_turn(steady, "at + turn");
   emit_line(w, "}");
+  IR_EACH_NODE(node, loop->regions[0]) {
+    if (node->op == IR_STORE && vector_may_stream(steady, node))
+      emit_line(w, "if (streams%d) END_STREAMS();", node->id);
+  }
   emit_line(w, "} else {");
   emit_line(w, "run = min_u64(left, %d);", lanes);
   emit_line(w, "const boolx%d busy_0 = first_boolx%d(run);", lanes, lanes);

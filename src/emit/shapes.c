@@ -317,7 +317,7 @@ static int parts_for_chains(const shape *shapes, const ir_node *loop) {
   for (int i = 0; i < loop->results.count; i++) chains += of(shapes, ir_result(loop, i)).kind == SHAPE_VARYING;
   if (chains && loop->op != IR_IF) {
     int work = vector_work(shapes, loop->regions[0]);
-    parts = chains <= 2 && work <= 10 ? 4 : chains <= 4 && work <= 24 ? 2 : 1;
+    parts = chains <= 2 && work <= 10 ? 4 : chains <= 6 && work <= 24 ? 2 : 1;
   }
   for (int side = 0; side < 1 + (loop->op == IR_IF); side++) {
     IR_EACH_NODE(node, loop->regions[side]) {
@@ -328,10 +328,14 @@ static int parts_for_chains(const shape *shapes, const ir_node *loop) {
   return parts;
 }
 
+static bool is_math(const ir_node *node) { return node->op == IR_EXP || node->op == IR_LOG || node->op == IR_ERF; }
+
 int lanes_parts(const shape *shapes, const ir_node *loop, int lanes) {
   int parts = parts_for_chains(shapes, loop), work = vector_work(shapes, loop->regions[0]);
   int64_t count = ir_trip_count(loop->args);
-  while (parts > 1 && (parts * work > 200 || (count >= 0 && count < 8 * parts * lanes && count % (parts * lanes))))
+  // A long chain of math overlaps with the next only if they are interleaved.
+  if (parts == 1 && work >= 40 && ir_contains(loop->regions[0], is_math)) parts = 2;
+  while (parts > 1 && (parts * work > 300 || (count >= 0 && count < 8 * parts * lanes && count % (parts * lanes))))
     parts /= 2;
   return parts;
 }

@@ -199,10 +199,24 @@ static const char *lane_place(vector_writer *v, const ir_node *access, int offse
   return FORMAT("(%s) * %d + $ * %d + lane", index, v->lanes * v->parts, v->lanes);
 }
 
+bool vector_addressed_ahead(const vector_writer *v, const ir_node *access) {
+  return v->steady && of(v, ir_arg(access, 1)).ahead && is_uniform(v, ir_arg(access, 0)) &&
+         shape_is_contiguous(v->shapes, access);
+}
+
 static const char *first_address(vector_writer *v, const ir_node *access, int offset) {
-  int spread = varies(v, ir_arg(access, 0)) ? v->lanes * v->parts : 1;
-  return FORMAT("v%d + %s * %d + (%d + $ * %d)", ir_arg(access, 0)->id, emit_name(v->w, ir_arg(access, 1)), spread,
-                offset * spread, v->lanes);
+  int base = ir_arg(access, 0)->id, spread = varies(v, ir_arg(access, 0)) ? v->lanes * v->parts : 1;
+  const char *index =
+      vector_addressed_ahead(v, access) ? FORMAT("(place%d + turn)", access->id) : emit_name(v->w, ir_arg(access, 1));
+  if (spread > 1) index = FORMAT("%s * %d", index, spread);
+  return FORMAT("v%d + %s + (%d + $ * %d)", base, index, offset * spread, v->lanes);
+}
+
+// Only an outermost loop can be long enough, and only what the kernel never reads may leave the cache.
+bool vector_may_stream(const vector_writer *v, const ir_node *store) {
+  const ir_value *buffer = ir_arg(store, 0);
+  return vector_addressed_ahead(v, store) && store->parent == v->loop->regions[0] && !v->loop->parent->parent &&
+         store->args.count == 3 && !buffer->node && !v->w->read[buffer->id] && ir_type_size(buffer->type) >= 4;
 }
 
 static const char *each_lane(vector_writer *v) {
@@ -245,6 +259,8 @@ static void write_store(vector_writer *v, const ir_node *node, int offset) {
   const char *type = vector_type(v, element->type), *address = first_address(v, node, offset);
   if (v->mask)
     vector_lines(v, "store_some_%s(%s, %s, %s);", type, address, vector_value(v, element), v->mask);
+  else if (vector_may_stream(v, node))
+    vector_lines(v, "stream_%s(%s, %s, streams%d);", type, address, vector_value(v, element), node->id);
   else
     vector_lines(v, "store_%s(%s, %s);", type, address, vector_value(v, element));
 }

@@ -36,6 +36,11 @@ rising vector_rising(vector_writer *v, const ir_node *node);
 // Whether the steady form need not make this CHECK, since it is made before each stretch.
 bool vector_checked_ahead(const vector_writer *v, const ir_node *check);
 
+// Whether the index of this LOAD or STORE is `place12 + turn` in the steady form, where 12 is the node's id.
+bool vector_addressed_ahead(const vector_writer *v, const ir_node *access);
+// Whether this STORE goes past the cache in the steady form, if `streams12` is set.
+bool vector_may_stream(const vector_writer *v, const ir_node *store);
+
 // Writes an IR_LANES loop as vector code, or returns false if that would not pay.
 bool emit_lanes(walker *w, const ir_node *loop);
 

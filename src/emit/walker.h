@@ -28,6 +28,7 @@ typedef struct walker {
   const emit_options *options;
   const dialect *dialect;
   const ir_function *function;
+  const bool *read; // by a buffer's id: whether the kernel reads it
   text *out;
   int depth;
   const ir_node *guard; // the nearest one that a failed check leaves

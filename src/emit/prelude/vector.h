@@ -140,6 +140,25 @@ typedef T loose_V __attribute__((vector_size(BYTES), aligned(1), may_alias));
 //@ store V=number
 #define store_V(place, x) (*(loose_V *)(place) = (x))
 
+//@ streams V=number
+// Whether to write so many elements from here past the cache.
+#ifdef X86_BYTES
+#define streams_V(place, count) ((count) >= (32 << 20) / sizeof(T) && (uintptr_t)(place) % BYTES == 0)
+#else
+#define streams_V(place, count) 0
+#endif
+
+//@ stream V=number
+INLINE void stream_V(T *place, V x, bool past_cache) {
+#ifdef X86_BYTES
+  if (past_cache) {
+    __asm__ volatile("vmovntps %1, %0" : "=m"(*(loose_V *)place) : X86_BYTES(x));
+    return;
+  }
+#endif
+  store_V(place, x);
+}
+
 //@ load some V=number
 INLINE V load_some_V(const T *place, M mask) {
 #ifdef MASKED_LOAD_BITS_LANES

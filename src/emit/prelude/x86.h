@@ -14,6 +14,9 @@ typedef double pd2 __attribute__((vector_size(16))), pd4 __attribute__((vector_s
 #define TOWARDS_round " $8"
 #define TOWARDS_floor " $9"
 #define TOWARDS_ceil " $10"
+#define END_STREAMS() __asm__ volatile("sfence" ::: "memory")
+#else
+#define END_STREAMS() FENCE()
 #endif
 #ifdef __AVX__
 #define X86_16 "x"
