@@ -165,7 +165,8 @@ bool emit_lanes(walker *w, const ir_node *loop) {
   // Only writing the loop shows whether it needs vectors of 64-bit elements, and so half the lanes.
   for (int lanes = w->options->vector_bytes / 4;; lanes /= 2) {
     out = (text){.job = w->job};
-    vector_writer steady = {w, loop, between_cuts, lanes, lanes_parts(between_cuts, loop, lanes), .steady = true};
+    vector_writer steady = {
+        w, loop, between_cuts, lanes, lanes_parts(between_cuts, loop, lanes, w->options->vector_bytes), .steady = true};
     vector_writer general = {w, loop, anywhere, lanes, 1, .mask = "busy_$"};
     write_loop(&steady, &general);
     if (!steady.too_wide && !general.too_wide) break;

@@ -312,16 +312,16 @@ static int vector_work(const shape *shapes, const ir_region *region) {
   return work;
 }
 
-static int parts_for_chains(const shape *shapes, const ir_node *loop) {
+static int parts_for_chains(const shape *shapes, const ir_node *loop, int registers) {
   int parts = 1, chains = 0;
   for (int i = 0; i < loop->results.count; i++) chains += of(shapes, ir_result(loop, i)).kind == SHAPE_VARYING;
   if (chains && loop->op != IR_IF) {
     int work = vector_work(shapes, loop->regions[0]);
-    parts = chains <= 2 && work <= 10 ? 4 : chains <= 6 && work <= 24 ? 2 : 1;
+    parts = chains <= 2 && work <= 10 ? 4 : 8 * chains <= 3 * registers && (work <= 24 || work <= 3 * chains) ? 2 : 1;
   }
   for (int side = 0; side < 1 + (loop->op == IR_IF); side++) {
     IR_EACH_NODE(node, loop->regions[side]) {
-      int inner = node->regions[0] ? parts_for_chains(shapes, node) : 1;
+      int inner = node->regions[0] ? parts_for_chains(shapes, node, registers) : 1;
       if (inner > parts) parts = inner;
     }
   }
@@ -330,8 +330,9 @@ static int parts_for_chains(const shape *shapes, const ir_node *loop) {
 
 static bool is_math(const ir_node *node) { return node->op == IR_EXP || node->op == IR_LOG || node->op == IR_ERF; }
 
-int lanes_parts(const shape *shapes, const ir_node *loop, int lanes) {
-  int parts = parts_for_chains(shapes, loop), work = vector_work(shapes, loop->regions[0]);
+int lanes_parts(const shape *shapes, const ir_node *loop, int lanes, int vector_bytes) {
+  int parts = parts_for_chains(shapes, loop, vector_bytes == 64 ? 32 : 16),
+      work = vector_work(shapes, loop->regions[0]);
   int64_t count = ir_trip_count(loop->args);
   // A long chain of math overlaps with the next only if they are interleaved.
   if (parts == 1 && work >= 40 && ir_contains(loop->regions[0], is_math)) parts = 2;

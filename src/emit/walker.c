@@ -154,6 +154,26 @@ static bool may_wrap(const ir_node *loop) {
   return ir_const_word(step).u > ir_word_highest(to->type).u - ir_const_word(to).u;
 }
 
+static int64_t body_cost(const ir_region *region) {
+  int64_t cost = 0;
+  IR_EACH_NODE(node, region) {
+    cost += ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : 1;
+    for (int i = 0; i < 2 && node->regions[i]; i++) cost += body_cost(node->regions[i]);
+  }
+  return cost;
+}
+
+// Copies of a long body gain nothing, and cost much of the time of a first call.
+static void advise_unrolling(walker *w, const ir_node *loop) {
+  enum { SHORT_BODY = 48 };
+  if (!w->dialect->unroll) return;
+  if (ir_is_const(ir_arg(loop, 0)) && ir_is_const(ir_arg(loop, 1))) {
+    if (loop->attr.flags & IR_UNROLL) emit_line(w, "%s", w->dialect->unroll);
+  } else if (loop->attr.flags & IR_LIBRARY && body_cost(loop->regions[0]) > SHORT_BODY) {
+    emit_line(w, "%s 1", w->dialect->unroll);
+  }
+}
+
 void emit_open_count(walker *w, const ir_node *loop) {
   const char *const *bounds = names(w, ir_slice(loop->args, 0, 3));
   const ir_value *index = loop->regions[0]->params.items[0];
@@ -162,12 +182,11 @@ void emit_open_count(walker *w, const ir_node *loop) {
   if (may_wrap(loop)) {
     emit_line(w, "if (%s < %s) {", bounds[0], bounds[1]);
     emit_line(w, "const %s last%d = last_%s(%s);", type, id, type, joined(w, bounds));
+    advise_unrolling(w, loop);
     emit_line(w, "for (%s v%d = %s;; v%d += %s) {", type, id, bounds[0], id, bounds[2]);
     return;
   }
-  if ((loop->attr.flags & IR_UNROLL) && w->dialect->unroll && ir_is_const(ir_arg(loop, 0)) &&
-      ir_is_const(ir_arg(loop, 1)))
-    emit_line(w, "%s", w->dialect->unroll);
+  advise_unrolling(w, loop);
   emit_line(w, "for (%s v%d = %s; v%d < %s; v%d += %s) {", type, id, bounds[0], id, bounds[1], id, bounds[2]);
 }
 

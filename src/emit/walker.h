@@ -17,7 +17,7 @@ typedef struct dialect {
   const char *ids[IR_ID_COUNT];  // thread xyz, block xyz
   const char *barrier, *fence;   // statements
   const char *vote, *vote_state; // a format for an expression, and what it needs at the top of the kernel
-  const char *unroll;            // precedes a loop to unroll
+  const char *unroll;            // precedes a loop to unroll, and may take a count
   const char *members[4];        // of the types of wide accesses; NULL if there are none
 } dialect;
 
