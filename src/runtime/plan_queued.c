@@ -153,6 +153,7 @@ static bool run(context *c, hone_plan *plan) {
 int plan_run_queued(hone_plan *plan, const void *const *inputs, void *const *outputs) {
   context *c = context_enter(plan->shell);
   if (!c) return error_status();
+  profile_name_transfers(c->profile, "hone_plan_run");
   if (c->open_verdict) verdict_settle(c);
   if (upload_inputs(c, plan, inputs)) plan->spoiled = !run(c, plan);
   for (int i = 0; i < plan->output_count && !c->why.kind; i++)
