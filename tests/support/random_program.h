@@ -1,0 +1,11 @@
+// A seeded generator of well-typed programs whose results are the same on every device.
+#ifndef HONE_TESTS_SUPPORT_RANDOM_PROGRAM_H
+#define HONE_TESTS_SUPPORT_RANDOM_PROGRAM_H
+
+#include "base/text.h"
+
+// The program has `inputs()`, which gives a tuple, and `main`, which takes its members and gives another; all are
+// scalars or arrays of scalars. Without `exact`, it rounds no float in a way that a device may change.
+const char *random_program(job *j, uint64_t seed, bool exact);
+
+#endif
