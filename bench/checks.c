@@ -147,6 +147,9 @@ bool check_softmax(trial *t) {
   return has_outputs(t, 1, t->size * input_axis(t, 0, 1)) && sample(t, t->size, FEW, softmax_at);
 }
 
+// The relative error to allow in a sum of `count` floats that is not pairwise: it grows as a random walk does.
+static double drift(int64_t count) { return 2e-6 + 2e-7 * sqrt((double)count); }
+
 static bool force_at(trial *t, int64_t i) {
   double force[3] = {0};
   double magnitude = 0;
@@ -158,7 +161,7 @@ static bool force_at(trial *t, int64_t i) {
     magnitude += float_at(t, 3, j) / squared;
   }
   for (int axis = 0; axis < 3; axis++)
-    if (!is_near(t, axis, i, force[axis], 2e-5 * magnitude)) return false;
+    if (!is_near(t, axis, i, force[axis], drift(t->size) * magnitude)) return false;
   return true;
 }
 bool check_nbody(trial *t) { return has_outputs(t, 3, t->size) && sample(t, t->size, FEW, force_at); }
@@ -167,7 +170,7 @@ static bool product_at(trial *t, int64_t i) {
   int64_t n = t->size;
   double sum = 0;
   for (int64_t k = 0; k < n; k++) sum += float_at(t, 0, i / n * n + k) * float_at(t, 1, k * n + i % n);
-  return is_near(t, 0, i, sum, 1e-5 * sum);
+  return is_near(t, 0, i, sum, drift(n) * sum);
 }
 
 bool check_matmul(trial *t) {
