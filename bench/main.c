@@ -157,6 +157,7 @@ int main(int count, char **words) {
   }
   // A first call must not find its code in a driver's own cache either.
   setenv("CUDA_CACHE_DISABLE", "1", 1);
+  setenv("POCL_KERNEL_CACHE", "0", 1);
   setenv("POCL_CACHE_DIR", o.caches, 1);
   int status = supervise(&o);
   nftw(o.caches, remove_file, 16, FTW_DEPTH | FTW_PHYS);
