@@ -56,6 +56,7 @@ class Usage(ProgramTest):
     def test_devices(self) -> None:
         self.assertRegex(self.hone("devices").stdout, r"(?m)^ref .*\(default\)$")
         self.assertRegex(self.hone("devices").stdout, r"(?m)^cpu ")
+        self.assertRegex(self.hone("devices").stdout, r"(?m)^cuda:0 |the device cuda\S* is not available: .")
         self.refused("abacus", "run", "p.hone", "[1]", "--device", "abacus")
         self.environment["HONE_DEVICE"] = "abacus"
         self.refused("abacus", "run", "p.hone", "[1]")

@@ -3,6 +3,16 @@
 
 #include "cli/cli.h"
 
+// Opening a kind of device that is not listed fails with the reason.
+static void explain_if_missing(const char *kind, const hone_device *devices, int count) {
+  for (int i = 0; i < count; i++)
+    if (strncmp(devices[i].name, kind, strlen(kind)) == 0) return;
+  hone_ctx *ctx = hone_open(kind);
+  const char *reason = hone_error(ctx);
+  if (reason) printf("(%s)\n", reason);
+  hone_close(ctx);
+}
+
 static int list_devices(job *j, invocation *call) {
   int capacity = hone_list_devices(NULL, 0);
   hone_device *devices = NEW_ARRAY(j, hone_device, capacity), chosen = {0};
@@ -16,6 +26,9 @@ static int list_devices(job *j, invocation *call) {
     if (d->memory_bytes) printf(", %.1f GiB", (double)d->memory_bytes / (1 << 30));
     puts(strcmp(d->name, chosen.name) == 0 ? " (default)" : "");
   }
+  static const char *const kinds[] = {"cpu", "cuda", "opencl"};
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+    explain_if_missing(kinds[i], devices, count < capacity ? count : capacity);
   return 0;
 }
 
