@@ -122,7 +122,6 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
   int lanes = steady->lanes, width = lanes * steady->parts;
   for (int i = 0; i < loop->results.count; i++) {
     const ir_value *total = ir_result(loop, i);
-    emit_line(w, "%s v%d;", ir_type_name(total->type), total->id);
     vector_lines(steady, "%s v%d_$ = %s;", vector_type(steady, total->type), total->id,
                  vector_value(steady, ir_starts(loop).items[i]));
   }
@@ -155,9 +154,7 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
   if (loop->results.count) write_totals(general, steady->parts);
 }
 
-bool emit_lanes(walker *w, const ir_node *loop) {
-  if (w->options->language != EMIT_C || w->options->vector_bytes < 16 || !lanes_pay(w->job, w->function, loop))
-    return false;
+static void write_vectors(walker *w, const ir_node *loop) {
   const shape *between_cuts = find_shapes(w->job, w->function, loop, true);
   const shape *anywhere = find_shapes(w->job, w->function, loop, false);
   text *module = w->out, out;
@@ -173,5 +170,27 @@ bool emit_lanes(walker *w, const ir_node *loop) {
   }
   w->out = module;
   text_append(module, out.data, out.length);
-  return true;
+}
+
+void emit_any_loop(walker *w, const ir_node *loop) {
+  enum { SHORT_LOOP = 16 };
+  bool vectors = w->options->language == EMIT_C && w->options->vector_bytes >= 16 && loop->attr.flags & IR_LANES;
+  emit_declare(w, loop->results, ir_starts(loop));
+  if (vectors && lanes_pay(w->job, w->function, loop)) {
+    write_vectors(w, loop);
+    return;
+  }
+  const ir_node *rival = vectors && !w->rivalled ? lanes_rival(w->job, w->function, loop) : NULL;
+  if (!rival) {
+    emit_turns(w, loop);
+    return;
+  }
+  emit_line(w, "if (sub_i64(%s, %s) < %d) {", emit_name(w, ir_arg(rival, 1)), emit_name(w, ir_arg(rival, 0)),
+            SHORT_LOOP);
+  write_vectors(w, loop);
+  emit_line(w, "} else {");
+  w->rivalled = true;
+  emit_turns(w, loop);
+  w->rivalled = false;
+  emit_line(w, "}");
 }

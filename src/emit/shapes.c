@@ -9,6 +9,7 @@ enum {
   LOCAL_ELEMENTS = 1024,  // the most in an array that each lane gets
   TYPICAL_LANES = 8,
   TYPICAL_TURNS = 16,
+  NEVER = 1000,
 };
 
 typedef struct finder {
@@ -268,13 +269,13 @@ static void add_costs(const shape *shapes, const ir_region *region, double weigh
   }
 }
 
-// The time of vector code, as a share of that of scalar code.
+// The time of vector code, as a share of that of scalar code; NEVER if there can be none.
 static double share(job *j, const ir_function *function, const ir_node *loop) {
   const ir_region *body = loop->regions[0];
   if (loop->op != IR_FOR || !(loop->attr.flags & IR_LANES) || ir_type_size(ir_arg(loop, 0)->type) < 4 ||
       !ir_equals(ir_arg(loop, 2), 1) || !ir_equals(body->yields.items[0], 1) || turns(loop) < 2 ||
       (loop->results.count && !loop->regions[1]) || ir_node_contains(loop, bars_vectors))
-    return 1;
+    return NEVER;
   estimate sum = {1, 1.0 / TYPICAL_LANES};
   add_costs(find_shapes(j, function, loop, true), body, 1, &sum);
   // A loop that does not fill a vector runs in the general form.
@@ -310,6 +311,31 @@ static int vector_work(const shape *shapes, const ir_region *region) {
       work += ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : 1;
   }
   return work;
+}
+
+static const ir_node *deepest_lanes(const ir_region *region) {
+  const ir_node *deepest = NULL;
+  IR_EACH_NODE(node, region) {
+    const ir_node *found[] = {node->op == IR_FOR && node->attr.flags & IR_LANES ? node : NULL,
+                              node->regions[0] ? deepest_lanes(node->regions[0]) : NULL,
+                              node->op == IR_IF ? deepest_lanes(node->regions[1]) : NULL};
+    for (size_t i = 0; i < COUNT_OF(found); i++)
+      if (found[i] && (!deepest || found[i]->parent->depth > deepest->parent->depth)) deepest = found[i];
+  }
+  return deepest;
+}
+
+const ir_node *lanes_rival(job *j, const ir_function *function, const ir_node *loop) {
+  const ir_region *body = loop->regions[0];
+  const ir_node *inner = deepest_lanes(body);
+  if (!inner || share(j, function, loop) > 1.5 || vector_work(find_shapes(j, function, loop, true), body) > 200)
+    return NULL;
+  // A long loop is taken in runs, each of which starts at the index of the loop around it.
+  while (inner->parent != body && ir_arg(inner, 0)->region == inner->parent && !ir_arg(inner, 0)->node &&
+         inner->parent->owner->op == IR_FOR)
+    inner = inner->parent->owner;
+  bool known = !ir_within(ir_arg(inner, 0)->region, body) && !ir_within(ir_arg(inner, 1)->region, body);
+  return known && ir_trip_count(inner->args) < 0 ? inner : NULL;
 }
 
 static int parts_for_chains(const shape *shapes, const ir_node *loop, int registers) {

@@ -37,6 +37,9 @@ int shape_decided(const shape *shapes, const ir_value *condition);
 
 // Whether to make vectors of this loop, rather than of one inside it or of none.
 bool lanes_pay(job *j, const ir_function *function, const ir_node *loop);
+// Where that is not so, an inner FOR whose bounds are known before the loop, and which is the better choice only if it
+// is long; or NULL.
+const ir_node *lanes_rival(job *j, const ir_function *function, const ir_node *loop);
 // How many vectors the steady form should work on at a time, to hide the latency of carried values.
 int lanes_parts(const shape *shapes, const ir_node *loop, int lanes, int vector_bytes);
 

@@ -41,7 +41,7 @@ bool vector_addressed_ahead(const vector_writer *v, const ir_node *access);
 // Whether this STORE goes past the cache in the steady form, if `streams12` is set.
 bool vector_may_stream(const vector_writer *v, const ir_node *store);
 
-// Writes an IR_LANES loop as vector code, or returns false if that would not pay.
-bool emit_lanes(walker *w, const ir_node *loop);
+// Writes a loop, as vector code if it is an IR_LANES one and that pays.
+void emit_any_loop(walker *w, const ir_node *loop);
 
 #endif

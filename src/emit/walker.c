@@ -119,8 +119,7 @@ static void define(walker *w, const ir_value *value, const char *expression) {
   emit_line(w, "const %s v%d = %s;", ir_type_name(value->type), value->id, expression);
 }
 
-// Variables that start as `starts`, or as zeros if there are none.
-static void declare(walker *w, ir_values values, ir_values starts) {
+void emit_declare(walker *w, ir_values values, ir_values starts) {
   for (int i = 0; i < values.count; i++) {
     const ir_value *value = values.items[i];
     if (value->rank) job_fail(w->job, FAILURE_INTERNAL, value->node->at, "a kernel's region yields a reference");
@@ -134,7 +133,7 @@ static void assign(walker *w, ir_values to, ir_values from) {
 }
 
 static void emit_if(walker *w, const ir_node *node) {
-  declare(w, node->results, IR_NONE);
+  emit_declare(w, node->results, IR_NONE);
   emit_line(w, "if (%s) {", emit_name(w, ir_arg(node, 0)));
   for (int side = 0; side < 2; side++) {
     const ir_region *branch = node->regions[side];
@@ -200,9 +199,8 @@ void emit_close_count(walker *w, const ir_node *loop) {
 }
 
 // The results hold the carried values, and each turn starts with a copy of them, so they can be set in any order.
-static void emit_loop(walker *w, const ir_node *loop) {
+void emit_turns(walker *w, const ir_node *loop) {
   const ir_region *body = loop->regions[0];
-  declare(w, loop->results, ir_starts(loop));
   if (loop->op == IR_FOR)
     emit_open_count(w, loop);
   else
@@ -230,7 +228,7 @@ void emit_failure(walker *w, const ir_node *check, const char *const *values) {
 
 static void emit_guard(walker *w, const ir_node *node) {
   const ir_node *outer = w->guard;
-  declare(w, node->results, IR_NONE);
+  emit_declare(w, node->results, IR_NONE);
   emit_line(w, "{");
   if (!w->dialect->host) w->guard = node;
   emit_region(w, node->regions[0]);
@@ -343,9 +341,7 @@ void emit_node(walker *w, const ir_node *node) {
   case IR_SHARED: break; // declared at the top of the kernel
   case IR_IF: emit_if(w, node); break;
   case IR_FOR:
-  case IR_WHILE:
-    if (!emit_lanes(w, node)) emit_loop(w, node);
-    break;
+  case IR_WHILE: emit_any_loop(w, node); break;
   case IR_CHECK:
     emit_line(w, "if (UNLIKELY(!%s)) {", emit_name(w, ir_arg(node, 0)));
     emit_failure(w, node, names(w, ir_rest(node->args, 1)));

@@ -31,6 +31,7 @@ typedef struct walker {
   const bool *read; // by a buffer's id: whether the kernel reads it
   text *out;
   int depth;
+  bool rivalled;        // an enclosing loop has a second form, for when those inside it are short
   const ir_node *guard; // the nearest one that a failed check leaves
 } walker;
 
@@ -50,6 +51,10 @@ const char *emit_helper(walker *w, const ir_node *node);
 const char *emit_atomic(walker *w, const ir_node *node, const char *const *operands);
 // Records a failed CHECK with these values, and leaves.
 void emit_failure(walker *w, const ir_node *check, const char *const *values);
+// Variables that start as `starts`, or as zeros if there are none.
+void emit_declare(walker *w, ir_values values, ir_values starts);
+// A loop as scalar code, once its results are declared.
+void emit_turns(walker *w, const ir_node *loop);
 // Open and close a FOR's loop, with its index as a scalar.
 void emit_open_count(walker *w, const ir_node *loop);
 void emit_close_count(walker *w, const ir_node *loop);

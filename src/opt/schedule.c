@@ -298,10 +298,13 @@ static ir_values schedule_scatter(task *t) {
   if (is_inner(t))
     return CALL("serial", "scatter_in_order", VALUE(element_count(t)), ELEMENTS(into),
                 ELEMENTS(zeros_like(t->r->b, into)), FUNCTION(call_body), FUNCTION(call_operator));
-  if (suits_atomics(t->node))
+  if (t->s->target->gpu && suits_atomics(t->node))
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(into), VALUE(cost_of(t)),
                 FUNCTION(call_atomics));
   ir_values stored = store_yields(t);
+  if (!t->s->target->gpu)
+    return CALL("cpu", "scatter_by_owner", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)),
+                VALUE(cost_of(t)), FUNCTION(call_operator));
   if (!t->node->regions[1])
     return CALL("scatter", "scatter_last", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)));
   return CALL("scatter", "scatter_in_order", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)),
