@@ -1,13 +1,16 @@
 """Files as NumPy, spreadsheets, Pillow and Python's wave module save them, in and out of the command."""
 
 import io
+import os
+import resource
 import struct
 import unittest
 import wave
+from functools import partial
 from typing import Any
 
 import numpy as np
-from support.command import CommandTest
+from support.command import HONE, CommandTest
 
 SAME = "x => x"
 MATRIX = "(x: f64[h, w]) => x"
@@ -202,6 +205,20 @@ class Tables(FormatTest):
             np.savetxt(self.folder / f"t.{ending}", array, delimiter=delimiter, header="a b")
             self.assert_same(self.loaded(f"t.{ending}"), array)
         self.refused("at most two axes", "run", "-e", SAME, "[[[1]]]", "-o", "t.csv")
+
+
+class Limits(FormatTest):
+    def test_huge_files_are_refused_unread(self) -> None:
+        for name in ["huge.csv", "huge.json"]:
+            os.truncate(self.folder / self.write(name, ""), 2**40)
+            self.refused("larger than the limit", "run", "-e", SAME, name)
+
+    @unittest.skipIf(b"__asan_init" in HONE.read_bytes(), "AddressSanitizer cannot start under a cap on memory")
+    def test_memory_cap(self) -> None:
+        os.truncate(self.folder / self.write("huge.npy", ""), 2**32)
+        for word, status, cause in [("huge.npy", 2, "allocate memory"), ("random:f64[999999999]", 1, "out of memory")]:
+            cap = partial(resource.setrlimit, resource.RLIMIT_AS, (2**29, 2**29))
+            self.assertIn(cause, self.hone("run", "-e", SAME, word, status=status, preexec_fn=cap).stderr)
 
 
 class Pictures(FormatTest):
