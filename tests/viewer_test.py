@@ -229,6 +229,12 @@ class Viewer(CommandTest):
             drawn = [round(100 * (x - left) / (right - left)) * 10 for bar in self.bars(legend) for x in bar[:2]]
             self.assertEqual(drawn, times, legend)
 
+    def test_kernels_of_one_function_get_a_lane_each(self) -> None:
+        self.send(capture([row("kernel/main", (10 * i, 10 * i + 5), sources=f"a.hone:{i % 2}") for i in range(3)]))
+        first, second, third = (y for _, _, y in self.bars("Execution"))
+        self.assertEqual(first, third)
+        self.assertGreater(second, first)
+
     def test_sorts_by_a_column_both_ways(self) -> None:
         self.send(SMALL)
         self.sort_by("events", "Duration")

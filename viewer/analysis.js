@@ -6,6 +6,7 @@
  * @typedef {object} Total The events of one kind, label and set of source lines.
  * @property {ProfileEvent} first
  * @property {ProfileEvent} longest
+ * @property {Map<string, ProfileEvent>} sites an event for each of their `sources`
  * @property {number} calls
  * @property {number} time
  * @property {number} least
@@ -46,9 +47,10 @@ function groupTotals(events, keyOf) {
     const time = event.end - event.start;
     let total = totals.get(key);
     if (!total) {
-      total = { first: event, longest: event, calls: 0, time: 0, least: time, bytes: 0, share: 0 };
+      total = { first: event, longest: event, sites: new Map(), calls: 0, time: 0, least: time, bytes: 0, share: 0 };
       totals.set(key, total);
     }
+    total.sites.set(event.sources, event);
     total.calls++;
     total.time += time;
     total.bytes += event.bytes;

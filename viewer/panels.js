@@ -134,7 +134,7 @@ function summaryTiles({ events, peak, dropped }) {
     tile(["Elapsed"], formatTime(extent.to - extent.from), counted(events.length, "event", "events"),
       dropped > 0 ? `${formatCount(dropped)} more were lost` : ""),
     tile([swatch("kernel"), "Kernels"], formatTime(kernels.time), counted(kernels.count, "launch", "launches"),
-      ofPeak && `${ofPeak} of peak bandwidth`),
+      ofPeak && `${ofPeak} of peak`),
     tile([swatch("transfer"), "Transfers"], formatTime(transfers.time), formatBytes(transfers.bytes) || "none",
       conversions.count > 0 ? `${formatTime(conversions.time)} more on the host` : ""),
     tile([swatch("compile"), "Compilation"], formatTime(compiles.time),
@@ -207,7 +207,7 @@ function eventDetails(event, capture) {
 }
 
 /** @param {Total} total @param {Capture} capture */
-function totalDetails({ first, longest, calls, time, least, bytes }, capture) {
+function totalDetails({ first, longest, sites, calls, time, least, bytes }, capture) {
   return [
     element("h2", "", swatch(first.category), first.label),
     factList([
@@ -218,6 +218,6 @@ function totalDetails({ first, longest, calls, time, least, bytes }, capture) {
       ["Mean", formatTime(time / calls)],
       ...trafficFacts(first, bytes, time, capture),
     ]),
-    ...sourceListing(first),
+    ...[...sites.values()].slice(0, 50).flatMap(sourceListing),
   ];
 }

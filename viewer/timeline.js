@@ -1,4 +1,4 @@
-// The timeline: a lane for each label under a time axis, on a canvas, with zooming and picking.
+// The timeline: a lane for each kernel or transfer under a time axis, on a canvas, with zooming and picking.
 /* global TimeScale, extentOf, formatInstant, formatTime */
 /* exported Timeline */
 "use strict";
@@ -6,6 +6,7 @@
 /**
  * @typedef {object} Lane
  * @property {string} label
+ * @property {string} note "host", or the numbers of the source lines that tell a function's kernels apart
  * @property {Category} category
  * @property {ProfileEvent[]} events in order of start
  * @property {Float64Array} places on the axis, four for each event: queued, submit, start, end
@@ -35,14 +36,14 @@ function makeLanes(events, scale) {
   for (const event of events) {
     const isMark = event.category === "mark";
     const section = sections[isMark ? 0 : event.kind === "host" ? 1 : 2];
-    const label = isMark ? "marks" : event.category === "compile" ? "compiling" : event.label;
-    const members = section.get(label);
+    const key = isMark || event.category === "compile" ? event.category : `${event.label}\0${event.sources}`;
+    const members = section.get(key);
     if (members) members.push(event);
-    else section.set(label, [event]);
+    else section.set(key, [event]);
   }
   const all = new Float64Array(4 * events.length);
   let used = 0;
-  return sections.flatMap((section) => [...section]).map(([label, members]) => {
+  return sections.flatMap((section) => [...section.values()]).map((members) => {
     const first = used;
     for (const event of members.sort((a, b) => a.start - b.start)) {
       all[used++] = scale.placeOf(event.queued);
@@ -50,7 +51,14 @@ function makeLanes(events, scale) {
       all[used++] = scale.placeOf(event.start);
       all[used++] = scale.placeOf(event.end);
     }
-    return { label, category: members[0].category, events: members, places: all.subarray(first, used) };
+    const { label, category, kind, sources } = members[0];
+    return {
+      label: category === "mark" ? "marks" : category === "compile" ? "compiling" : label,
+      note: kind === "host" ? "host" : (sources.match(/:\d+(?=;|$)/g) || []).join(",").replace(/,:/g, ","),
+      category,
+      events: members,
+      places: all.subarray(first, used),
+    };
   });
 }
 
@@ -316,10 +324,10 @@ class Timeline {
     this.use("stripe");
     if (index % 2 === 1) this.pen.fillRect(0, top, width, LANE_HEIGHT);
     this.use(lane.category === "mark" ? "muted" : "text");
-    const onHost = lane.events[0].kind === "host";
-    this.drawFitted(lane.label, 10, top + LANE_HEIGHT / 2, gutter - (onHost ? 50 : 18));
+    const noteWidth = Math.min(gutter / 3, this.pen.measureText(lane.note).width + 1);
+    this.drawFitted(lane.label, 10, top + LANE_HEIGHT / 2, gutter - noteWidth - 22);
     this.use("muted");
-    if (onHost) this.pen.fillText("host", gutter - 34, top + LANE_HEIGHT / 2);
+    this.drawFitted(lane.note, gutter - noteWidth - 8, top + LANE_HEIGHT / 2, noteWidth);
   }
 
   /** @param {number} height */

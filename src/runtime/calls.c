@@ -25,7 +25,8 @@ static int load(hone_ctx *ctx, const char *name, const char *source, bool is_fil
     fail(&c->why, FAILURE_REFUSED, "the %s to load is NULL", is_file ? "path" : name ? "source" : "name");
   else if (context_job(c, load_module, &l))
     c->module = l.module;
-  if (!c->why.kind) profile_add_span(c->profile, ROW_COMPILE, name, start, 0);
+  const char *slash = name ? strrchr(name, '/') : NULL;
+  if (!c->why.kind) profile_add_span(c->profile, ROW_COMPILE, slash ? slash + 1 : name, start, 0);
   return context_leave(c);
 }
 
