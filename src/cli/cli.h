@@ -18,6 +18,7 @@ typedef enum option {
   OPTION_TARGET,
   OPTION_JSON,
   OPTION_PROFILE,
+  OPTION_TIMEOUT,
   OPTION_COUNT,
 } option;
 
@@ -44,7 +45,8 @@ typedef struct command {
   int (*run)(job *j, invocation *call); // gives the exit status
 } command;
 
-extern const command run_command, test_command, emit_command, build_command, devices_command, view_command;
+extern const command run_command, test_command, check_command, emit_command, build_command, devices_command,
+    view_command;
 
 #define REFUSE(j, ...) IO_REFUSE(j, __VA_ARGS__)
 

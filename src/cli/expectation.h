@@ -18,5 +18,6 @@ typedef struct expectation {
 #define MALFORMED(j, e, ...) job_fail(j, FAILURE_REFUSED, (e)->at, __VA_ARGS__)
 
 void expect_result(job *j, void *data);
+void expect_check(job *j, void *data); // only in a build with the prover
 
 #endif

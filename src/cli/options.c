@@ -16,6 +16,7 @@ static const struct {
     [OPTION_EXACT] = {"--exact", NULL, "give the reference's bits for + - * / sqrt and reductions"},
     [OPTION_TARGET] = {"--target", "T", "ir, c, cuda or opencl"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object a line"},
+    [OPTION_TIMEOUT] = {"--timeout", "S", "give up on a function after this many seconds; the default is 30"},
     [OPTION_PROFILE] = {"--profile", "OUT",
                         "record a profile: .csv for `hone view`, .html as a page, .json for Perfetto"},
 };

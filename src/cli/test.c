@@ -27,7 +27,11 @@ static const struct expectation_kind {
 } kinds[] = {
     {"test:", expect_result, NULL},
     {"error:", expect_refusal, NULL},
+#ifdef HONE_HAVE_Z3
+    {"check:", expect_check, NULL},
+#else
     {"check:", NULL, "this build has no prover: install libz3-dev and build Hone again"},
+#endif
     {"synth:", NULL, "this version fills no holes"},
 };
 
