@@ -216,18 +216,18 @@ TEST(dlpack_tensors_go_out_and_outlive_their_context) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      DEVICE_TEST(items_are_read_replaced_and_sliced),
+      COSTLY_TEST(items_are_read_replaced_and_sliced),
       DEVICE_TEST(pushes_are_amortised_and_move_in_bulk),
-      DEVICE_TEST(reserved_room_is_used),
-      DEVICE_TEST(pushes_take_rows_structs_and_pending_items),
-      DEVICE_TEST(equality_compares_shapes_and_elements),
-      DEVICE_TEST(blas_level_one),
-      DEVICE_TEST(the_norm_neither_overflows_nor_underflows),
-      DEVICE_TEST(maps_see_the_index_and_context),
+      COSTLY_TEST(reserved_room_is_used),
+      COSTLY_TEST(pushes_take_rows_structs_and_pending_items),
+      COSTLY_TEST(equality_compares_shapes_and_elements),
+      COSTLY_TEST(blas_level_one),
+      COSTLY_TEST(the_norm_neither_overflows_nor_underflows),
+      COSTLY_TEST(maps_see_the_index_and_context),
       DEVICE_TEST(the_unsafe_map_takes_device_code),
-      DEVICE_TEST(kernels_launch_with_a_grid_and_a_block),
+      COSTLY_TEST(kernels_launch_with_a_grid_and_a_block),
       DEVICE_TEST(wrapped_memory_is_neither_copied_nor_written),
-      DEVICE_TEST(dlpack_tensors_come_in_with_any_strides),
+      COSTLY_TEST(dlpack_tensors_come_in_with_any_strides),
       DEVICE_TEST(dlpack_tensors_go_out_and_outlive_their_context),
   };
   return run_on_devices(tests, sizeof tests / sizeof *tests);

@@ -163,11 +163,11 @@ TEST(the_environment_sets_the_first_policy) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      DEVICE_TEST(the_usual_traps_do_not_copy),
-      DEVICE_TEST(a_sole_owner_needs_no_second_buffer),
-      DEVICE_TEST(a_forced_copy_names_its_size_writer_and_holder),
-      DEVICE_TEST(reports_cover_hone_source),
-      DEVICE_TEST(copies_can_be_errors),
+      COSTLY_TEST(the_usual_traps_do_not_copy),
+      COSTLY_TEST(a_sole_owner_needs_no_second_buffer),
+      COSTLY_TEST(a_forced_copy_names_its_size_writer_and_holder),
+      COSTLY_TEST(reports_cover_hone_source),
+      COSTLY_TEST(copies_can_be_errors),
       DEVICE_TEST(the_environment_sets_the_first_policy),
   };
   return run_on_devices(tests, sizeof tests / sizeof *tests);

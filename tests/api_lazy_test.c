@@ -200,16 +200,16 @@ TEST(random_histories_keep_value_semantics) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       DEVICE_TEST(nineteen_calls_are_one_launch_and_one_compile),
-      DEVICE_TEST(a_long_loop_of_updates_takes_bounded_memory),
-      DEVICE_TEST(reductions_stay_on_the_device_and_share_a_pass),
-      DEVICE_TEST(unwanted_work_never_runs_and_held_work_runs_once),
-      DEVICE_TEST(sizes_that_depend_on_data_flow_through_calls),
+      COSTLY_TEST(a_long_loop_of_updates_takes_bounded_memory),
+      COSTLY_TEST(reductions_stay_on_the_device_and_share_a_pass),
+      COSTLY_TEST(unwanted_work_never_runs_and_held_work_runs_once),
+      COSTLY_TEST(sizes_that_depend_on_data_flow_through_calls),
       DEVICE_TEST(a_wrong_size_fails_at_its_own_call),
       DEVICE_TEST(a_late_failure_spoils_only_what_depends_on_it),
       DEVICE_TEST(garbage_from_started_work_is_never_read),
-      DEVICE_TEST(an_assert_fails_though_its_result_is_dropped),
+      COSTLY_TEST(an_assert_fails_though_its_result_is_dropped),
       DEVICE_TEST(sync_computes_everything_and_reports_failures),
-      DEVICE_TEST(random_histories_keep_value_semantics),
+      COSTLY_TEST(random_histories_keep_value_semantics),
   };
   return run_on_devices(tests, sizeof tests / sizeof *tests);
 }

@@ -101,6 +101,6 @@ TEST(a_full_device_is_an_error_that_passes) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {DEVICE_TEST(each_allocation_may_fail),
-                                     DEVICE_TEST(a_full_device_is_an_error_that_passes)};
+                                     COSTLY_TEST(a_full_device_is_an_error_that_passes)};
   return run_on_devices(tests, sizeof tests / sizeof *tests);
 }

@@ -72,6 +72,19 @@ TEST(control_may_depend_on_data) {
   hone_plan_free(plan);
 }
 
+TEST(a_plan_may_launch_kernels) {
+  assert_ok(hone_load(ctx, "kernel flip(x: mut f32[n]) {\n"
+                           "  shared tile: f32[2];\n"
+                           "  superstep { tile[thread.x] = x[global.x]; }\n"
+                           "  x[global.x] = tile[1 - thread.x] + 10;\n"
+                           "}"));
+  hone_plan *plan =
+      hone_prepare(ctx, "s => { var x = s; launch flip(x) grid(2) block(2); return x; }", ramp(4, 0), 0, NULL);
+  for (int run = 0; run < 3; run++) assert_ok(hone_plan_run(plan, NULL, NULL));
+  assert_floats(hone_plan_state(plan), 31, 30, 33, 32);
+  hone_plan_free(plan);
+}
+
 static void assert_refused(const char *source, const char *words, int line) {
   assert_null(hone_prepare(ctx, source, FLOATS(1, 2), 1, (hone_value[]){hone_i64(ctx, 2)}));
   assert_error(HONE_ERROR_REFUSED, words);
@@ -158,12 +171,13 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       DEVICE_TEST(state_carries_over_and_inputs_keep_their_settings),
       DEVICE_TEST(members_of_the_state_can_trade_places_and_read_their_neighbours),
-      DEVICE_TEST(control_may_depend_on_data),
+      COSTLY_TEST(control_may_depend_on_data),
+      COSTLY_TEST(a_plan_may_launch_kernels),
       DEVICE_TEST(what_cannot_run_in_real_time_is_refused_with_its_line),
       DEVICE_TEST(a_run_time_error_spoils_the_plan_until_a_reset),
       DEVICE_TEST(denormals_are_flushed_inside_a_run_only),
       DEVICE_TEST(a_plan_outlives_its_context_only_to_fail),
-      DEVICE_TEST(the_synthesiser_sounds_the_same_at_any_block_size),
+      COSTLY_TEST(the_synthesiser_sounds_the_same_at_any_block_size),
   };
   return run_on_devices(tests, sizeof tests / sizeof *tests);
 }

@@ -10,7 +10,6 @@
 typedef struct preparing {
   hone_plan *plan;
   const routine *routine;
-  position at; // the function's
 } preparing;
 
 // A caller's bool may be any byte.
@@ -63,14 +62,14 @@ static void measure_results(job *j, const preparing *p, ir_values results) {
     for (int axis = 0; axis < kind.rank; axis++) {
       const ir_value *size = result->sizes[axis];
       if (!ir_is_const(size))
-        job_fail(j, FAILURE_REFUSED, result->node && result->node->at.file ? result->node->at : p->at,
+        job_fail(j, FAILURE_REFUSED, result->node && result->node->at.file ? result->node->at : p->plan->at,
                  "a real-time plan needs fixed shapes, but the size of this array depends on data");
       sizes[axis] = ir_const_word(size).i;
     }
     if (i >= plan->state_count)
       size_port(&plan->outputs[i - plan->state_count], kind, sizes);
     else if (memcmp(sizes, plan->state[i].sizes, sizeof sizes) != 0)
-      job_fail(j, FAILURE_REFUSED, result->node && result->node->at.file ? result->node->at : p->at,
+      job_fail(j, FAILURE_REFUSED, result->node && result->node->at.file ? result->node->at : p->plan->at,
                "a real-time plan's state must keep its shapes");
   }
 }
@@ -78,12 +77,12 @@ static void measure_results(job *j, const preparing *p, ir_values results) {
 static const ir_function *fix_shapes(job *j, const preparing *p) {
   const hone_plan *plan = p->plan;
   ir_builder *b = ir_begin(j);
-  b->at = p->at;
+  b->at = p->plan->at;
   ir_values args = {0}, arrays = {0};
   for (int i = 0; i < plan->state_count + plan->input_count; i++)
     declare_port(b, &plan->state[i], i >= plan->state_count, &args);
   ir_values results = ir_inline_function(b, p->routine->function, args);
-  b->at = p->at;
+  b->at = p->plan->at;
   for (int i = 0; i < results.count; i++) {
     ir_value *result = results.items[i];
     PUSH(j, arrays, result->rank ? result : ir_literal(b, result->type, IR_VALUES(result)));
@@ -105,13 +104,13 @@ static void check_signature(job *j, const preparing *p) {
   const routine *r = p->routine;
   for (int i = 1; i < r->param_count; i++)
     if (!type_is_plain(r->params[i]))
-      job_fail(j, FAILURE_REFUSED, p->at, "a plan's inputs are scalars or arrays of scalars, but input %d is %s", i - 1,
-               r->params[i]->public.name);
+      job_fail(j, FAILURE_REFUSED, p->plan->at, "a plan's inputs are scalars or arrays of scalars, but input %d is %s",
+               i - 1, r->params[i]->public.name);
   const hone_type *result = &r->result->public;
   bool fits = result->kind == HONE_TUPLE && result->count > 0 && type_member(r->result, 0) == r->params[0];
   for (int i = 1; fits && i < result->count; i++) fits = type_is_plain(type_member(r->result, i));
   if (!fits && r->result != r->params[0])
-    job_fail(j, FAILURE_REFUSED, p->at,
+    job_fail(j, FAILURE_REFUSED, p->plan->at,
              "a plan's function gives its state, %s, and then scalars or arrays of scalars, but this one gives %s",
              r->params[0]->public.name, result->name);
 }
@@ -206,9 +205,9 @@ static hone_plan *new_plan(context *c, const char *source) {
     return NULL;
   }
   *plan = (hone_plan){.context = c, .shell = c->shell, .opening = context_opening(c), .next = c->plans};
+  plan->at = lang_callee_position(called->parsed);
   c->plans = plan;
-  if (job_run(&plan->memory, &c->why, prepare, &(preparing){plan, r, lang_callee_position(called->parsed)}))
-    return plan;
+  if (job_run(&plan->memory, &c->why, prepare, &(preparing){plan, r})) return plan;
   detach(plan);
   free_detached(plan);
   return NULL;

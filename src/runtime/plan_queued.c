@@ -1,7 +1,7 @@
 // A plan on a device with a queue: one run is recorded, and each later one replays it. `ref` just interprets it.
 #include "base/denormals.h"
-#include "opt/opt.h"
 #include "runtime/plan.h"
+#include "runtime/serial.h"
 
 // Control that depends on data would need the host. A plan of at most this many bytes runs as one thread instead.
 enum { ONE_THREAD_BYTES = 1 << 20 };
@@ -28,16 +28,15 @@ static const ir_node *find_wait(const ir_region *region) {
   return NULL;
 }
 
-static const ir_function *make_replayable(job *j, const hone_plan *plan, const ir_function *function) {
-  opt_target target = program_target(plan->context->device, plan->context->exact);
-  const ir_node *wait = find_wait(program_optimise(j, function, &target)->body);
-  if (!wait) return function;
+static const ir_function *as_one_thread(job *j, const hone_plan *plan, const ir_function *function) {
+  const context *c = plan->context;
   uint64_t bytes = 0;
   for (int i = 0; i < plan->state_count + plan->input_count + plan->output_count; i++) bytes += plan->state[i].bytes;
-  if (bytes > ONE_THREAD_BYTES)
-    job_fail(j, FAILURE_REFUSED, wait->at, "a plan on %s cannot wait for the device, but the host needs this value",
-             plan->context->device->name);
-  return opt_serialise(j, function, plan_homes(j, plan));
+  if (bytes <= ONE_THREAD_BYTES) return serial_function(j, function, plan_homes(j, plan), c->exact);
+  opt_target target = program_target(c->device, c->exact);
+  const ir_node *wait = find_wait(program_optimise(j, function, &target)->body);
+  job_fail(j, FAILURE_REFUSED, wait ? wait->at : plan->at,
+           "a plan on %s cannot wait for the device, but the host needs this value to go on", c->device->name);
 }
 
 static bool is_elsewhere(const hone_plan *plan, int result) {
@@ -91,8 +90,10 @@ static bool issue(context *c, hone_plan *plan) {
   return issued;
 }
 
-static bool record(context *c, hone_plan *plan) {
+static bool compile(context *c, hone_plan *plan, const ir_function *function) {
   queued *q = plan->queued;
+  q->program = program_compile(c->machine, function, c->exact, &c->why);
+  if (!q->program || c->device->kind == DEVICE_REF) return q->program;
   if (!verdict_settle(c) || !engine_start_recording(c->engine, &c->why)) return false;
   issue(c, plan);
   q->recording = engine_end_recording(c->engine, &c->why);
@@ -110,11 +111,13 @@ void plan_prepare_queued(job *j, hone_plan *plan, const ir_function *function) {
   for (int i = 0; i < plan->state_count; i++) q->homes[i] = plan->state[i].buffer->memory;
   for (int i = 0; i < plan->input_count; i++)
     if (!(plan->inputs[i].buffer = engine_alloc(c->engine, plan->inputs[i].bytes, j->why))) job_stop(j);
-  bool interprets = c->device->kind == DEVICE_REF;
-  if (interprets) plan_check_memory(j, plan, function);
-  q->program =
-      program_compile(c->machine, interprets ? function : make_replayable(j, plan, function), c->exact, j->why);
-  if (!q->program || (!interprets && !record(c, plan))) job_stop(j);
+  plan_check_memory(j, plan, function);
+  if (compile(c, plan, function)) return;
+  // A recording refuses a wait without a line; what the program itself is refused for has one.
+  if (c->why.kind != FAILURE_REFUSED || c->why.line || !q->program) job_stop(j);
+  c->why.kind = FAILURE_NONE;
+  plan_release_queued(plan);
+  if (!compile(c, plan, as_one_thread(j, plan, function))) job_stop(j);
 }
 
 void plan_release_queued(hone_plan *plan) {
@@ -122,6 +125,8 @@ void plan_release_queued(hone_plan *plan) {
   if (plan->context->open_verdict) verdict_settle(plan->context);
   engine_free_recording(plan->context->engine, plan->queued->recording);
   program_free(plan->queued->program);
+  plan->queued->recording = NULL;
+  plan->queued->program = NULL;
 }
 
 static bool upload_inputs(context *c, hone_plan *plan, const void *const *inputs) {

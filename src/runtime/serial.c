@@ -3,9 +3,21 @@
 
 #include "runtime/program.h"
 
+static opt_target one_core(bool exact) {
+  device_info typical = program_typical_device(EMIT_C);
+  typical.workers = 1;
+  typical.max_shared_bytes = 1 << 20;
+  return program_target(&typical, exact);
+}
+
+const ir_function *serial_function(job *j, const ir_function *function, const int *in_place, bool exact) {
+  opt_target target = one_core(exact);
+  return opt_serialise(j, serial_without_launches(j, function, &target), in_place);
+}
+
 serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact) {
-  opt_target target = {.exact = exact, .workers = 1, .max_threads = 1};
-  serial s = {.host = program_optimise(j, opt_serialise(j, function, in_place), &target)};
+  opt_target target = one_core(exact);
+  serial s = {.host = program_optimise(j, serial_function(j, function, in_place, exact), &target)};
   lowering *l = lowering_new(j, s.host, &target);
   IR_EACH_NODE(node, s.host->body) {
     if (node->op != IR_LAUNCH) continue;

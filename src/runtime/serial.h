@@ -10,7 +10,10 @@ typedef struct serial {
   lowered_sites sites;
 } serial;
 
-// `in_place` is as for opt_serialise.
+// The same function with loops for its LAUNCHes. `target` is a CPU.
+const ir_function *serial_without_launches(job *j, const ir_function *function, const opt_target *target);
+// opt_serialise, for any function; and its outcome as a kernel.
+const ir_function *serial_function(job *j, const ir_function *function, const int *in_place, bool exact);
 serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact);
 
 // Refuses a PRINT at any depth, saying that `what` cannot print.

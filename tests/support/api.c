@@ -10,25 +10,28 @@
 hone_ctx *ctx;
 const char *device_name;
 
-static int open_context(void **state) {
-  (void)state;
+static int run_on_device(const struct CMUnitTest *tests, size_t count) {
   ctx = hone_open(device_name);
-  assert_ok(hone_sync(ctx));
-  return 0;
-}
-
-static int close_context(void **state) {
-  (void)state;
+  hone_device device;
+  if (hone_get_device(ctx, &device) != HONE_OK) print_error("%s\n", hone_error(ctx));
+  bool is_slow = device_is("opencl") && !device.is_gpu && !getenv("HONE_SLOW");
+  struct CMUnitTest *chosen = calloc(count, sizeof *chosen);
+  size_t chosen_count = 0;
+  for (size_t i = 0; chosen && i < count; i++)
+    if (!is_slow || !tests[i].initial_state) chosen[chosen_count++] = tests[i];
+  print_message("On %s%s:\n", device_name,
+                chosen_count < count ? ", without the tests that need HONE_SLOW=1 there" : "");
+  int failed = _cmocka_run_group_tests(device_name, chosen, chosen_count, NULL, NULL);
+  free(chosen);
   hone_close(ctx);
-  return 0;
+  return failed;
 }
 
 int run_on_devices(const struct CMUnitTest *tests, size_t count) {
   int failed = 0;
   for (const char *const *name = test_devices(); *name; name++) {
     device_name = *name;
-    print_message("On %s:\n", device_name);
-    failed += _cmocka_run_group_tests(device_name, tests, count, open_context, close_context);
+    failed += run_on_device(tests, count);
   }
   return failed;
 }

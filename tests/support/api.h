@@ -24,6 +24,8 @@ extern const char *device_name;
 int run_on_devices(const struct CMUnitTest *tests, size_t count);
 // A test that must leave no message and no device memory behind.
 #define DEVICE_TEST(test) cmocka_unit_test_teardown(test, expect_clean_context)
+// The same, but OpenCL on a CPU, which takes a second to build a kernel, runs it only with HONE_SLOW=1.
+#define COSTLY_TEST(test) cmocka_unit_test_prestate_setup_teardown(test, NULL, expect_clean_context, &ctx)
 int expect_clean_context(void **state);
 
 bool device_is(const char *prefix);

@@ -1,5 +1,10 @@
 /* Runs an entry point on the CPU. A stage is a prologue, which checks sizes and computes scalars, and one kernel. */
 
+/* Kernels carry arrays that they have not filled yet. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 typedef void built_kernel(const uint64_t *args, int64_t first, int64_t last, const int64_t *grid);
 
 typedef struct built_site {
