@@ -111,7 +111,6 @@ static void bind_type(linker *l, bindings *bound, ir_type type, int lanes) {
   bind(l, bound, "ME", job_format(j, "i%d", 8 * register_bytes / lanes));
   bind(l, bound, "M", job_format(j, "i%dx%d", 8 * register_bytes / lanes, lanes));
   bind(l, bound, "BOOLV", job_format(j, "boolx%d", lanes));
-  bind(l, bound, "SHORTV", job_format(j, "i16x%d", lanes));
   bind(l, bound, "WORDV", job_format(j, "i32x%d", lanes));
   text numbers = {.job = j};
   for (int lane = 0; lane < lanes; lane++) text_printf(&numbers, "%s%d", lane ? ", " : "", lane);

@@ -13,7 +13,7 @@
 // from promotion), TWICE (of twice its size), BITS, LOWEST, HIGHEST and SUFFIX (libm's `f`). Binding it to V matches a
 // vector such as f32x8, and binds those for its element, and also:
 //   LANES, BYTES, NUMBERS (0, 1, 2 and so on), and REGISTER (the machine's bytes);
-//   UV, IV, TWICEV, AV (of the type bound to A), BOOLV, SHORTV and WORDV (of i16 and i32), with as many lanes;
+//   UV, IV, TWICEV, AV (of the type bound to A), BOOLV and WORDV (of i32), with as many lanes;
 //   M, the integer vector that holds a mask, and ME, its element.
 #ifndef HONE_EMIT_LINK_H
 #define HONE_EMIT_LINK_H

@@ -204,13 +204,26 @@ static ir_values store_yields(const task *t) {
   return ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
 }
 
+// Whether neighbouring elements of the result read different rows of an array, as in a transposition.
+static bool reads_crosswise(const task *t) {
+  ir_values indices = t->node->regions[0]->params;
+  use_list list = t->s->uses->of[indices.items[indices.count - 1]->id];
+  for (int i = 0; i < list.count; i++) {
+    const ir_node *read = list.items[i].node;
+    if (read && read->op == IR_INDEX && ir_arg(read, read->args.count - 1) == indices.items[indices.count - 2])
+      return true;
+  }
+  return false;
+}
+
 static ir_values schedule_map(task *t) {
   ir_builder *b = t->r->b;
   int rank = t->space.count;
   if (is_flat(t) || (t->node->op == IR_TABULATE && yields_arrays(t->node)))
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(cost_of(t)),
                 FUNCTION(call_body));
-  return CALL(device_file(t), "grid_map", VALUE(ir_product(b, ir_slice(t->space, 0, rank - 2))),
+  const char *function = !t->s->target->gpu && reads_crosswise(t) ? "crosswise_map" : "grid_map";
+  return CALL(device_file(t), function, VALUE(ir_product(b, ir_slice(t->space, 0, rank - 2))),
               VALUE(t->space.items[rank - 2]), VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), VALUE(cost_of(t)),
               FUNCTION(call_body));
 }

@@ -190,21 +190,39 @@ INLINE void store_some_V(T *place, V x, M mask) {
 //@ cast bool V=number
 #define cast_bool_V(x) select_V(x, splat_V(1), splat_V(0))
 
-//@ cast A=i8|u8 V=i32|u32|i64|u64|float
-// GCC converts vectors well only between neighbouring sizes.
-#define cast_A_V(x) cast_i16_V(__builtin_convertvector(x, SHORTV))
+//@ cast A=small V=float
+#define cast_A_V(x) cast_i32_V(cast_A_WORDV(x))
 
-//@ cast A=i16|u16 V=i64|u64|float
-#define cast_A_V(x) cast_i32_V(__builtin_convertvector(x, WORDV))
+//@ cast A=small V=i32|u32|i64|u64
+#define cast_A_V widen_A_V
+
+//@ cast A=i32|u32 V=i64|u64
+#define cast_A_V widen_A_V
+
+//@ widen A=integer V=integer
+// GCC would take the vector apart.
+INLINE V widen_A_V(AV x) {
+#if defined X86_BYTES && defined __AVX2__ && !defined __clang__
+  V wide;
+  __asm__("vpmov" EXTENDS_A LETTER_BITS " %1, %0" : "=" X86_BYTES(wide) : "x"(x));
+  return wide;
+#else
+  return __builtin_convertvector(x, V);
+#endif
+}
 
 //@ cast A=i32|u32|i64|u64 V=i8|u8
+// GCC narrows vectors well only between neighbouring sizes.
 #define cast_A_V(x) __builtin_convertvector(cast_A_TWICEV(x), V)
 
 //@ cast A=i64|u64 V=i16|u16
 #define cast_A_V(x) __builtin_convertvector(cast_A_TWICEV(x), V)
 
 //@ cast A=float V=small
-#define cast_A_V(x) cast_i32_V(min_WORDV(max_WORDV(cast_A_WORDV(x), splat_WORDV(LOWEST)), splat_WORDV(HIGHEST)))
+INLINE V cast_A_V(AV x) {
+  x = lesser_AV(greater_AV(select_AV(eq_AV(x, x), x, splat_AV(0)), splat_AV(LOWEST)), splat_AV(HIGHEST));
+  return cast_i32_V(__builtin_convertvector(x, WORDV));
+}
 
 //@ cast A=float V=integer
 INLINE V cast_A_V(AV x) {
