@@ -121,7 +121,6 @@ TEST(a_run_time_error_spoils_the_plan_until_a_reset) {
 }
 
 TEST(denormals_are_flushed_inside_a_run_only) {
-  if (!device_is_host()) return;
   hone_plan *plan = hone_prepare(ctx, "(s, x) => (s, x * x)", no_state(), 1, (hone_value[]){hone_f32(ctx, 1e-20F)});
   float square;
   assert_ok(hone_plan_run(plan, NULL, (void *[]){&square}));

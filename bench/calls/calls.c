@@ -129,8 +129,9 @@ static hone_plan *prepare_oscillator(void) {
   return plan;
 }
 
+// The three take turns, and the best turn of each counts.
 static void compare_oscillators(hone_plan *plan) {
-  enum { TURNS = 9 };
+  enum { TURNS = 15 };
   double planned[TURNS], plain[TURNS], wide[TURNS];
   _Alignas(64) float expected[BLOCK], found[BLOCK];
   for (int turn = 0; turn < TURNS; turn++) {
@@ -141,7 +142,7 @@ static void compare_oscillators(hone_plan *plan) {
     wide[turn] = time_blocks(WIDE_BLOCK, NULL, BLOCKS, expected);
     for (int i = 0; i < BLOCK; i++) require(fabsf(found[i] - expected[i]) < 1e-5F);
   }
-  double hone = quantile(planned, TURNS, 0.5), best = fmin(quantile(plain, TURNS, 0.5), quantile(wide, TURNS, 0.5));
+  double hone = quantile(planned, TURNS, 0), best = fmin(quantile(plain, TURNS, 0), quantile(wide, TURNS, 0));
   report("oscillator_plan", hone, "ms");
   report("oscillator_plain_c", best, "ms");
   report("oscillator_ratio", hone / best, "");

@@ -3,6 +3,7 @@
 #define HONE_DEVICE_DEVICE_H
 
 #include <stdint.h>
+#include <string.h>
 
 #include "base/failure.h"
 
@@ -54,6 +55,12 @@ typedef struct device_binary {
   void *bytes;
   size_t size;
 } device_binary;
+
+// A GPU module whose source starts with this line flushes f32 denormals to zero.
+#define DEVICE_FLUSH_LINE "// Denormals are flushed.\n"
+static inline bool device_source_flushes(const char *source) {
+  return strncmp(source, DEVICE_FLUSH_LINE, sizeof DEVICE_FLUSH_LINE - 1) == 0;
+}
 
 typedef struct device_module device_module;
 typedef struct device_timer device_timer;

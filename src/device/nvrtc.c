@@ -163,8 +163,9 @@ bool nvrtc_compile(const char *source, int architecture, bool exact, device_bina
                 architecture);
   char target[32];
   snprintf(target, sizeof target, "-arch=%s_%d", nearest == architecture ? "sm" : "compute", nearest);
-  const char *options[5] = {target, "-w", exact ? "--fmad=false" : "--fmad=true"};
+  const char *options[6] = {target, "-w", exact ? "--fmad=false" : "--fmad=true"};
   int count = 3;
+  if (device_source_flushes(source)) options[count++] = "--ftz=true";
   // Both save time: one omits declarations that no kernel uses, the other a second cache below Hone's own.
   if (loaded >= 12040) options[count++] = "-minimal";
   if (loaded >= 12090) options[count++] = "--no-cache";

@@ -2,6 +2,7 @@
 #include "device/backends.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -181,8 +182,11 @@ static void report_build(opencl *o, cl_program program, int result, failure *why
 }
 
 // Takes over `program`. Division is rounded correctly wherever it can be, as it is on the other devices.
-static device_module *build_program(opencl *o, cl_program program, failure *why) {
-  const char *options = o->base.info.has_exact_division ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+static device_module *build_program(opencl *o, cl_program program, bool flushes, failure *why) {
+  char options[96];
+  snprintf(options, sizeof options, "-w%s%s",
+           o->base.info.has_exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+           flushes ? " -cl-denorms-are-zero" : "");
   int result = o->cl->clBuildProgram(program, 1, &o->unit->id, options, NULL, NULL);
   device_module *module = result == CL_SUCCESS ? mem_alloc(sizeof *module) : NULL;
   if (module) {
@@ -217,7 +221,8 @@ static device_module *opencl_build(device *d, const char *source, bool exact, de
   }
   int result = CL_SUCCESS;
   cl_program program = o->cl->clCreateProgramWithSource(o->context, 1, &source, NULL, &result);
-  device_module *module = check(result, "take the source", why) ? build_program(o, program, why) : NULL;
+  device_module *module =
+      check(result, "take the source", why) ? build_program(o, program, device_source_flushes(source), why) : NULL;
   if (module) take_binary(o, program, binary);
   return module;
 }
@@ -230,7 +235,7 @@ static device_module *opencl_load(device *d, const device_binary *binary, bool e
   int result = CL_SUCCESS;
   cl_program program =
       o->cl->clCreateProgramWithBinary(o->context, 1, &o->unit->id, &binary->size, &bytes, NULL, &result);
-  return check(result, "load the compiled kernels", why) ? build_program(o, program, why) : NULL;
+  return check(result, "load the compiled kernels", why) ? build_program(o, program, false, why) : NULL;
 }
 
 static int64_t kernel_number(const opencl *o, cl_kernel kernel, unsigned what) {

@@ -32,6 +32,7 @@ struct program {
   const ir_function *function; // the host program, or on `ref` the function as it came
   engine_label label;          // on `ref`, of the whole function
   opt_target target;
+  bool flushes; // denormals, on a GPU
   int ticket;
   lowering *lowering;
   LIST(const ir_node *) launches;

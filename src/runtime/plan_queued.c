@@ -94,6 +94,7 @@ static bool compile(context *c, hone_plan *plan, const ir_function *function) {
   queued *q = plan->queued;
   q->program = program_compile(c->machine, function, c->exact, &c->why);
   if (!q->program || c->device->kind == DEVICE_REF) return q->program;
+  program_flush_denormals(q->program);
   if (!verdict_settle(c) || !engine_start_recording(c->engine, &c->why)) return false;
   issue(c, plan);
   q->recording = engine_end_recording(c->engine, &c->why);

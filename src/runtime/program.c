@@ -113,6 +113,7 @@ static void build_job(job *j, void *data) {
   if (!kernels.count) return;
   emit_options options = program_dialect(device, p->target.exact);
   const char *source = emit_module(j, kernels.items, kernels.count, &options);
+  if (p->flushes) source = job_format(j, DEVICE_FLUSH_LINE "%s", source);
   device_kernel **built = NEW_ARRAY(j, device_kernel *, kernels.count);
   const char *name = p->steps[p->launches.items[p->launches.count - 1]->id].label.name;
   if (!engine_build(p->machine->engine, source, p->target.exact, name, kernels.count, symbols.items, built, j->why))
@@ -129,6 +130,8 @@ bool program_build(program *p, kernel_form form, failure *why) {
   arena_free(&memory);
   return p->built[form] && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
 }
+
+void program_flush_denormals(program *p) { p->flushes = true; }
 
 bool program_build_all(program *p, failure *why) {
   return !p->lowering || (program_build(p, FORM_NARROW, why) && program_build(p, FORM_WIDE, why));

@@ -33,6 +33,8 @@ uint64_t machine_failures(const machine *m);
 
 // `function` is copied. The source files of its positions, and the machine, must outlive the program.
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why);
+// Before its first run: makes its GPU kernels flush f32 denormals to zero.
+void program_flush_denormals(program *p);
 // Builds every form of its kernels now, instead of at the first run that needs each.
 bool program_build_all(program *p, failure *why);
 void program_free(program *p);
