@@ -52,6 +52,8 @@ ir_values ir_unflatten(ir_builder *b, ir_values sizes, ir_value *place);
 
 // Control. The branches are closed and yield values of equal types and ranks; sizes may differ.
 ir_values ir_if(ir_builder *b, ir_value *condition, ir_region *yes, ir_region *no);
+// Closes the open branch, which runs if the condition, defined outside it, holds.
+void ir_end_when(ir_builder *b, ir_value *condition);
 
 typedef struct ir_loop {
   ir_region *body;
@@ -65,6 +67,8 @@ typedef struct ir_loop {
 // These open the loop's body. `from`, `to` and `step` have one integer type, and step > 0.
 ir_loop *ir_begin_for(ir_builder *b, ir_value *from, ir_value *to, ir_value *step);
 ir_loop *ir_begin_while(ir_builder *b);
+// A FOR with those three bounds, or a WHILE with none.
+ir_loop *ir_begin_loop(ir_builder *b, ir_values bounds, unsigned flags);
 // Adds a carried value, at any time before the end; `start` is defined outside the body. An array's sizes may change.
 ir_value *ir_carry(ir_builder *b, ir_loop *loop, ir_value *start);
 // The same for an array whose sizes are outer values or scalars that the loop already carries.

@@ -60,6 +60,12 @@ ir_values ir_if(ir_builder *b, ir_value *condition, ir_region *yes, ir_region *n
   return results;
 }
 
+void ir_end_when(ir_builder *b, ir_value *condition) {
+  ir_region *yes = ir_close(b, IR_NONE);
+  ir_open_branch(b);
+  ir_if(b, condition, yes, ir_close(b, IR_NONE));
+}
+
 ir_values ir_guard(ir_builder *b, ir_region *body) {
   ir_node *node = ir_add(b, IR_GUARD, IR_NONE, (ir_attr){0});
   ir_adopt(node, 0, body);
@@ -78,6 +84,12 @@ ir_loop *ir_begin_for(ir_builder *b, ir_value *from, ir_value *to, ir_value *ste
   ir_loop *loop = ir_begin_while(b);
   loop->args = ir_join(b->job, IR_VALUES(from, to, step), IR_NONE);
   loop->index = ir_param(b, loop->body, from->type, IR_NONE);
+  return loop;
+}
+
+ir_loop *ir_begin_loop(ir_builder *b, ir_values bounds, unsigned flags) {
+  ir_loop *loop = bounds.count ? ir_begin_for(b, bounds.items[0], bounds.items[1], bounds.items[2]) : ir_begin_while(b);
+  loop->flags = flags;
   return loop;
 }
 

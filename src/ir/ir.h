@@ -15,9 +15,9 @@
 //   PRINT       scalars and arrays for the `{}` in attr.text, one line; `{{` is a brace in both
 //   EMPTY       sizes                                                                  an uninitialised array
 //   LITERAL     elements                                                               an array of rank 1
-//   RESHAPE     array, sizes                                                           the same elements, or the first of them
-//   INDEX       array, indices                                                         an element
-//   UPDATE      array, indices, element                                                the changed array
+//   RESHAPE     array, sizes                                                           the same elements, or the first
+//   of them INDEX       array, indices                                                         an element UPDATE array,
+//   indices, element                                                the changed array
 //
 // The parallel nodes start with attr.rank sizes, their index space. Region 0 takes one i64 index an axis.
 //   TABULATE    sizes                       -> scalars or arrays (of outer sizes)      an array for each
@@ -172,6 +172,7 @@ static inline ir_values ir_slice(ir_values values, int from, int to) {
 static inline ir_values ir_rest(ir_values values, int from) { return ir_slice(values, from, values.count); }
 static inline ir_values ir_sizes(const ir_value *array) { return ir_view(array->sizes, array->rank); }
 static inline ir_values ir_space(const ir_node *node) { return ir_slice(node->args, 0, node->attr.rank); }
+static inline ir_values ir_bounds(const ir_node *loop) { return ir_slice(loop->args, 0, loop->op == IR_FOR ? 3 : 0); }
 // A loop's starts, the parameters that carry them, and their next values.
 static inline ir_values ir_starts(const ir_node *loop) { return ir_rest(loop->args, loop->op == IR_FOR ? 3 : 0); }
 static inline ir_values ir_carried(const ir_node *loop) {

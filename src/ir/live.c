@@ -68,7 +68,7 @@ static void need_node(marker *m, const ir_node *node) {
   switch (node->op) {
   case IR_FOR:
   case IR_WHILE:
-    need_all(m, ir_slice(node->args, 0, node->op == IR_FOR ? 3 : 0));
+    need_all(m, ir_bounds(node));
     need_yield(m, node->regions[0], 0);
     break;
   case IR_TABULATE:

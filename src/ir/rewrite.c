@@ -146,9 +146,19 @@ void ir_unroll(ir_rewriter *r, const ir_node *loop, int64_t trips) {
   ir_bind_live(r, loop->results, values);
 }
 
+ir_values ir_copy_loop(ir_rewriter *r, const ir_node *node, ir_values bounds, ir_values starts) {
+  ir_builder *b = r->b;
+  ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags & ~(unsigned)IR_LANES);
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  ir_bind_all(r, ir_live_members(r, node->results, ir_carried(node)), loop->carried);
+  if (loop->index) ir_bind(r, node->regions[0]->params.items[0], ir_cast(b, ir_arg(node, 0)->type, loop->index));
+  ir_values yields = inline_live(r, node->regions[0], IR_NONE);
+  return ir_end_loop(b, loop, yields.items[0], ir_rest(yields, 1));
+}
+
 static void copy_loop(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
-  ir_values bounds = ir_get_all(r, ir_slice(node->args, 0, node->op == IR_FOR ? 3 : 0));
+  ir_values bounds = ir_get_all(r, ir_bounds(node));
   int64_t trips = bounds.count ? ir_trip_count(bounds) : -1;
   if (trips == 0 || trips == 1 ||
       (trips > 0 && node->attr.flags & IR_UNROLL && ir_equals(node->regions[0]->yields.items[0], 1))) {
@@ -156,9 +166,8 @@ static void copy_loop(ir_rewriter *r, const ir_node *node) {
     return;
   }
   ir_region *combine = copy_operator(r, node);
-  ir_loop *loop = bounds.count ? ir_begin_for(b, bounds.items[0], bounds.items[1], bounds.items[2]) : ir_begin_while(b);
+  ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags);
   loop->combine = combine;
-  loop->flags = node->attr.flags;
   const bool *invariant = ir_invariants(b->job, node);
   ir_values carried = ir_carried(node), kept = {0}, nexts = {0};
   for (int i = 0; i < carried.count; i++) {
@@ -263,6 +272,12 @@ void ir_visit(ir_rewriter *r, const ir_node *node) {
   if (!r->live_node[node->id] || node->op == IR_CONST) return;
   r->b->at = node->at;
   if (!r->hook || !r->hook(r, node)) ir_copy_node(r, node);
+}
+
+void ir_visit_nodes(ir_rewriter *r, const ir_region *region) {
+  position outer = r->b->at;
+  IR_EACH_NODE(node, region) ir_visit(r, node);
+  r->b->at = outer;
 }
 
 void ir_copy_params(ir_rewriter *r) {

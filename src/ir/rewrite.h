@@ -39,6 +39,7 @@ void ir_bind_all(ir_rewriter *r, ir_values old, ir_values values);
 // Copies one node, if it is live: through the hook, or as it stands (with the hook for the nodes inside it).
 void ir_visit(ir_rewriter *r, const ir_node *node);
 void ir_copy_node(ir_rewriter *r, const ir_node *node);
+void ir_visit_nodes(ir_rewriter *r, const ir_region *region);
 // Copies a region's nodes to the current place, with `args` for its parameters, and gives its yields.
 ir_values ir_inline(ir_rewriter *r, const ir_region *region, ir_values args);
 // Drops the NULLs of dead yields, and binds `values` to the live ones of `old`.
@@ -50,6 +51,8 @@ ir_values ir_live_members(ir_rewriter *r, ir_values results, ir_values members);
 ir_values ir_inline_operator(ir_rewriter *r, const ir_node *node, ir_values args);
 // The number of turns for a FOR's from, to and step, or -1 if it is not a constant.
 int64_t ir_trip_count(ir_values bounds);
+// Copies a loop whose arrays keep their sizes, with other bounds and other starts for its live members.
+ir_values ir_copy_loop(ir_rewriter *r, const ir_node *loop, ir_values bounds, ir_values starts);
 // Copies a FOR as that many copies of its body.
 void ir_unroll(ir_rewriter *r, const ir_node *loop, int64_t trips);
 

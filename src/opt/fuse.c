@@ -10,7 +10,6 @@ enum {
   LARGEST_COST = 4000,
   LONGEST_CHAIN = 128,
   MOST_SOURCES = 32,
-  DEEPEST_INDEX = 8,
 };
 
 typedef struct element {
@@ -65,17 +64,6 @@ static void measure(fuser *f, producer *p, const ir_node *tabulate, const ir_reg
   }
 }
 
-// Whether `value` varies with `index`; if `strictly`, whether it takes a new value with each one.
-static bool follows(const ir_value *value, const ir_value *index, bool strictly, int depth) {
-  if (value == index) return true;
-  const ir_node *node = value->node;
-  if (!node || !depth || value->region->depth < index->region->depth) return false;
-  if (strictly && node->op != IR_ADD && node->op != IR_SUB && node->op != IR_MUL) return false;
-  for (int i = 0; i < node->args.count; i++)
-    if (follows(ir_arg(node, i), index, strictly, depth - 1)) return true;
-  return false;
-}
-
 // How a read is reached from the place where its array is made.
 typedef struct route {
   bool repeats;     // it may read an element many times
@@ -92,7 +80,7 @@ static bool each_turn_differs(const ir_node *read, const ir_region *region, bool
   for (int axis = 0; axis < rank; axis++) {
     bool found = !is_inner_loop && ir_equals(ir_arg(owner, axis), 1);
     for (int i = 1; i < read->args.count && !found; i++)
-      found = follows(ir_arg(read, i), region->params.items[axis], strictly, DEEPEST_INDEX);
+      found = follows(ir_arg(read, i), region->params.items[axis], strictly);
     following += found;
   }
   return following == rank;

@@ -34,9 +34,7 @@ static void guard_stretch(ir_rewriter *r, const ir_node *first, const ir_node *e
   ir_value *any = ir_add_result(b, ir_add(b, IR_VOTE, IR_VALUES(failed), (ir_attr){0}), IR_BOOL, IR_NONE);
   ir_open_branch(b);
   ir_add(b, IR_EXIT, IR_NONE, (ir_attr){0});
-  ir_region *leave = ir_close(b, IR_NONE);
-  ir_open_branch(b);
-  ir_if(b, any, leave, ir_close(b, IR_NONE));
+  ir_end_when(b, any);
 }
 
 static void guard_region(ir_rewriter *r, const ir_region *region) {

@@ -30,10 +30,8 @@ static void make_homes(lowerer *l, ir_values arrays) {
 
 // The new scalars among a region's yields. Its arrays are in their homes.
 static ir_values run_region(lowerer *l, const ir_region *region, ir_values args) {
-  position outer = l->b->at;
   ir_bind_all(l->r, ir_slice(region->params, 0, args.count), args);
-  IR_EACH_NODE(node, region) ir_visit(l->r, node);
-  l->b->at = outer;
+  ir_visit_nodes(l->r, region);
   ir_values scalars = {0};
   for (int i = 0; i < region->yields.count; i++)
     if (!region->yields.items[i]->rank) PUSH(l->b->job, scalars, ir_get(l->r, region->yields.items[i]));
@@ -190,15 +188,14 @@ void lower_if(lowerer *l, const ir_node *node) {
 
 void lower_loop(lowerer *l, const ir_node *node) {
   ir_builder *b = l->b;
-  ir_values carried = ir_carried(node), bounds = ir_get_all(l->r, ir_slice(node->args, 0, node->op == IR_FOR ? 3 : 0));
+  ir_values carried = ir_carried(node), bounds = ir_get_all(l->r, ir_bounds(node));
   for (int i = 0; i < carried.count; i++) {
     if (!carried.items[i]->rank) continue;
     set_home(l, carried.items[i], home_to_change(l, node, bounds.count + i, carried.items[i]));
     set_home(l, ir_result(node, i), home_of(l, carried.items[i]));
   }
   ir_values starts = ir_get_all(l->r, arrays_among(b->job, ir_starts(node), false));
-  ir_loop *loop = bounds.count ? ir_begin_for(b, bounds.items[0], bounds.items[1], bounds.items[2]) : ir_begin_while(b);
-  loop->flags = node->attr.flags & ~(unsigned)IR_LANES;
+  ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags & ~(unsigned)IR_LANES);
   for (int i = 0; i < starts.count; i++) ir_carry(b, loop, starts.items[i]);
   ir_bind_all(l->r, arrays_among(b->job, carried, false), loop->carried);
   ir_values scalars = run_region(l, node->regions[0], ir_view(&loop->index, bounds.count ? 1 : 0));

@@ -63,7 +63,9 @@ static ir_value *scalar_input(lowerer *l, ir_value *value) {
   bool counts = l->all->is_size[value->id] || ir_is(value, IR_MUL) || ir_is(value, IR_CDIV) || ir_is(value, IR_DIV);
   input.low = counts ? 0 : -LOWER_NARROW_LIMIT;
   ir_value *param = lower_input(l, input, false);
-  ir_bind(l->r, value, param);
+  // What the host knows of a size's alignment is written into it, for widen.c to see.
+  bool aligned = l->all->target.gpu && value->type == IR_I64 && is_multiple(value, 4, l->out->launch->parent);
+  ir_bind(l->r, value, aligned ? ir_binary(l->b, IR_AND, param, ir_int(l->b, -4)) : param);
   return param;
 }
 

@@ -91,9 +91,7 @@ void home_reserve(lowerer *l, home *place, ir_value *count) {
   ir_store(b, top, IR_VALUES(zero), ir_binary(b, IR_ADD, used, room), 0);
   ir_store(b, place->extent, IR_VALUES(zero), start, 0);
   ir_store(b, place->extent, IR_VALUES(one), room, 0);
-  ir_region *yes = ir_close(b, IR_NONE);
-  ir_open_branch(b);
-  ir_if(b, grows, yes, ir_close(b, IR_NONE));
+  ir_end_when(b, grows);
 }
 
 // A GPU's threads interleave their shares, so that neighbours reach neighbouring memory.

@@ -113,13 +113,8 @@ static void narrow_loop(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   ir_value *bounds[3];
   for (int i = 0; i < 3; i++) bounds[i] = low_half(b, ir_get(r, ir_arg(node, i)), DEEPEST);
-  ir_loop *loop = ir_begin_for(b, bounds[0], bounds[1], bounds[2]);
-  loop->flags = node->attr.flags & ~(unsigned)IR_LANES;
   ir_values starts = ir_get_all(r, ir_live_members(r, node->results, ir_starts(node)));
-  for (int i = 0; i < starts.count; i++) ir_carry(b, loop, starts.items[i]);
-  ir_bind_all(r, ir_live_members(r, node->results, ir_carried(node)), loop->carried);
-  ir_values yields = ir_compact(b->job, ir_inline(r, node->regions[0], IR_VALUES(ir_cast(b, IR_I64, loop->index))));
-  ir_bind_live(r, node->results, ir_end_loop(b, loop, yields.items[0], ir_rest(yields, 1)));
+  ir_bind_live(r, node->results, ir_copy_loop(r, node, ir_view(bounds, 3), starts));
 }
 
 static bool narrow_node(ir_rewriter *r, const ir_node *node) {

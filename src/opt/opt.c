@@ -9,6 +9,7 @@ void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_
   constants[1] = (ir_constant){"SUBGROUP", target->subgroups ? IR_SUBGROUP : 0};
   constants[2] = (ir_constant){"WORKERS", target->workers};
   constants[3] = (ir_constant){"EXACT", target->exact};
+  constants[4] = (ir_constant){"VECTOR", target->vector_bytes};
 }
 
 static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
@@ -40,10 +41,11 @@ ir_function *optimise(job *j, const ir_function *source, const opt_target *targe
   // CHECKs go before fusion too, since they count towards a producer's cost.
   ir_function *function = simplify(j, remove_checks(j, simplify(j, source)));
   function = remove_checks(j, fuse_fully(j, function, target));
+  function = block_time(j, keep_in_registers(j, simplify(j, function)), target, library);
   while (true) {
     function = serialise_loops(j, simplify(j, function), target);
     if (!host_has_parallel_nodes(function->body)) break;
-    function = fuse_fully(j, simplify(j, schedule(j, function, target, library)), target);
+    function = fuse_fully(j, keep_in_registers(j, simplify(j, schedule(j, function, target, library))), target);
   }
   if (ir_contains(function->body, is_parallel)) function = simplify(j, schedule_inner(j, function, target, library));
   function = simplify(j, remove_checks(j, function));

@@ -9,11 +9,12 @@ typedef struct opt_target {
   bool gpu;       // many small threads and memory of its own; else a few tasks that share the host's
   bool subgroups; // SHUFFLE, BALLOT and FENCE exist, and blocks start in order and then make progress
   bool exact;
+  int vector_bytes;
   int workers;                           // threads, or multiprocessors
   int64_t max_threads, max_shared_bytes; // of a block
 } opt_target;
 
-enum { OPT_CONSTANT_COUNT = 4 };
+enum { OPT_CONSTANT_COUNT = 5 };
 // The constants that std/internal needs for this target.
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]);
 

@@ -13,6 +13,10 @@ ir_function *fuse(job *j, const ir_function *function, const opt_target *target)
 ir_function *merge(job *j, const ir_function *function, const opt_target *target);
 // Removes the CHECKs and branches that range analysis decides.
 ir_function *remove_checks(job *j, const ir_function *function);
+// Replaces the small arrays of kernels that are only indexed by constants with their elements, and simplifies.
+ir_function *keep_in_registers(job *j, ir_function *function);
+// Makes a loop of stencils take several steps in each pass over memory.
+ir_function *block_time(job *j, const ir_function *function, const opt_target *target, ir_library *library);
 // Turns the host's sequential loops over elements into kernels of one thread.
 ir_function *serialise_loops(job *j, const ir_function *function, const opt_target *target);
 // Turns the host's parallel nodes into LAUNCHes, which may leave new parallel nodes around them.

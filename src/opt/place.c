@@ -142,17 +142,11 @@ static void receive(ir_rewriter *r, ir_values old, ir_values values) {
     if (p->on_device[old.items[i]->id]) p->cell[old.items[i]->id] = values.items[i];
 }
 
-static void visit_nodes(ir_rewriter *r, const ir_region *region) {
-  position outer = r->b->at;
-  IR_EACH_NODE(node, region) ir_visit(r, node);
-  if (outer.file) r->b->at = outer;
-}
-
 static void place_if(ir_rewriter *r, const ir_node *node) {
   ir_region *branches[2];
   for (int slot = 0; slot < 2; slot++) {
     ir_open_branch(r->b);
-    visit_nodes(r, node->regions[slot]);
+    ir_visit_nodes(r, node->regions[slot]);
     branches[slot] = ir_close(r->b, pass_on(r, node->regions[slot]->yields, node->results));
   }
   receive(r, node->results, ir_if(r->b, ir_get(r, ir_arg(node, 0)), branches[0], branches[1]));
@@ -161,15 +155,14 @@ static void place_if(ir_rewriter *r, const ir_node *node) {
 static void place_loop(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   ir_values carried = ir_carried(node), starts = pass_on(r, ir_starts(node), carried);
-  ir_values bounds = ir_get_all(r, ir_slice(node->args, 0, node->op == IR_FOR ? 3 : 0));
-  ir_loop *loop = bounds.count ? ir_begin_for(b, bounds.items[0], bounds.items[1], bounds.items[2]) : ir_begin_while(b);
-  loop->flags = node->attr.flags;
+  ir_values bounds = ir_get_all(r, ir_bounds(node));
+  ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags);
   if (bounds.count) ir_bind(r, node->regions[0]->params.items[0], loop->index);
   for (int i = 0; i < carried.count; i++) {
     ir_values sizes = carried.items[i]->rank ? ir_get_all(r, ir_sizes(carried.items[i])) : ir_sizes(starts.items[i]);
     receive(r, ir_slice(carried, i, i + 1), IR_VALUES(ir_carry_sized(b, loop, starts.items[i], sizes)));
   }
-  visit_nodes(r, node->regions[0]);
+  ir_visit_nodes(r, node->regions[0]);
   ir_values nexts = pass_on(r, ir_nexts(node), carried);
   receive(r, node->results, ir_end_loop(b, loop, ir_get(r, node->regions[0]->yields.items[0]), nexts));
 }
@@ -179,7 +172,7 @@ static void enter_kernel(ir_rewriter *r, const ir_region *region) {
   ir_values captures = region->owner && is_launch(region->owner) ? ir_captures(p->job, region->owner) : IR_NONE;
   for (int i = 0; i < captures.count; i++)
     if (p->on_device[captures.items[i]->id]) ir_bind(r, captures.items[i], recompute(r, captures.items[i]));
-  visit_nodes(r, region);
+  ir_visit_nodes(r, region);
 }
 
 static bool place_node(ir_rewriter *r, const ir_node *node) {
@@ -224,6 +217,6 @@ ir_function *place_scalars(job *j, const ir_function *function) {
   r->region_hook = enter_kernel;
   r->data = &p;
   ir_copy_params(r);
-  visit_nodes(r, function->body);
+  IR_EACH_NODE(node, function->body) ir_visit(r, node);
   return ir_finish(r->b, pass_on(r, function->body->yields, function->body->yields));
 }

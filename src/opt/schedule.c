@@ -1,46 +1,8 @@
 // Hands each parallel node to its schedule in std/internal, with its regions as function operands.
-#include "opt/passes.h"
-#include "opt/traits.h"
-#include "opt/uses.h"
+#include "opt/task.h"
 
 // A scan or filter may compute a term twice; one that costs more than this is stored first.
 enum { REPEATABLE_COST = 200 };
-
-typedef struct scheduler {
-  const opt_target *target;
-  ir_library *library;
-  const uses *uses;
-} scheduler;
-
-// The node being scheduled.
-typedef struct task {
-  ir_rewriter *r;
-  const scheduler *s;
-  const ir_node *node;
-  ir_values space;
-  ir_values neutrals; // of the live totals
-  ir_values outputs;  // the arrays that the body writes
-  ir_values stored;   // if not empty, the body's yields, already computed
-} task;
-
-static ir_operand value_operand(job *j, ir_value *value) {
-  return (ir_operand){.kind = IR_OPERAND_VALUE, .values = ir_join(j, IR_VALUES(value), IR_NONE)};
-}
-
-static ir_operand elements_operand(ir_values values) {
-  return (ir_operand){.kind = IR_OPERAND_ELEMENTS, .values = values};
-}
-
-static ir_operand function_operand(task *t, ir_values (*call)(void *, ir_builder *, ir_values), bool bare) {
-  return (ir_operand){.kind = IR_OPERAND_FUNCTION, .call = call, .data = t, .bare = bare};
-}
-
-#define VALUE(value) value_operand(t->r->b->job, value)
-#define ELEMENTS(values) elements_operand(values)
-#define FUNCTION(call) function_operand(t, call, false)
-#define CALL(file, function, ...)                                                                                      \
-  t->s->library->call(t->s->library, t->r->b, file, function, (ir_operand[]){__VA_ARGS__},                             \
-                      (int)(sizeof((ir_operand[]){__VA_ARGS__}) / sizeof(ir_operand)))
 
 static const char *device_file(const task *t) { return t->s->target->gpu ? "gpu" : "cpu"; }
 static bool is_inner(const task *t) { return runs_on_device(t->node->parent); }
@@ -51,7 +13,7 @@ static ir_value *cost_of(const task *t) {
   return ir_int(t->r->b, cost + region_cost(t->node->regions[1]) + (int64_t)LOAD_COST * t->outputs.count);
 }
 
-static ir_values zeros_like(ir_builder *b, ir_values samples) {
+ir_values zeros_like(ir_builder *b, ir_values samples) {
   ir_values zeros = {0};
   for (int i = 0; i < samples.count; i++) PUSH(b->job, zeros, ir_number(b, samples.items[i]->type, 0));
   return zeros;
@@ -87,8 +49,7 @@ static void store_yield(ir_builder *b, ir_value *reference, ir_values indices, i
   ir_parallel(b, IR_TABULATE, ir_sizes(yield), IR_NONE, ir_close(b, IR_NONE), NULL, 0);
 }
 
-// (references of the outputs, indices) -> terms
-static ir_values call_body(void *data, ir_builder *b, ir_values args) {
+ir_values call_body(void *data, ir_builder *b, ir_values args) {
   const task *t = data;
   begin_user_code(t);
   ir_values indices = ir_rest(args, t->outputs.count), yields = yields_at(t, &indices);
@@ -102,7 +63,7 @@ static ir_values call_body(void *data, ir_builder *b, ir_values args) {
 }
 
 // Without an op, as in a plain SCATTER, the right side wins.
-static ir_values call_operator(void *data, ir_builder *b, ir_values args) {
+ir_values call_operator(void *data, ir_builder *b, ir_values args) {
   (void)b;
   const task *t = data;
   if (!t->node->regions[1]) return ir_rest(args, args.count / 2);
@@ -216,9 +177,10 @@ static bool reads_crosswise(const task *t) {
   return false;
 }
 
-static ir_values schedule_map(task *t) {
+ir_values schedule_map(task *t) {
   ir_builder *b = t->r->b;
   int rank = t->space.count;
+  task_allocate(t);
   if (is_flat(t) || (t->node->op == IR_TABULATE && yields_arrays(t->node)))
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(cost_of(t)),
                 FUNCTION(call_body));
@@ -239,9 +201,11 @@ static ir_values schedule_reduce(task *t) {
   ir_builder *b = t->r->b;
   ir_values results = {0};
   int rank = t->space.count;
+  task_allocate(t);
+  if (!is_inner(t) && t->s->target->gpu && reduces_along_rows(t->node)) t->stored = store_yields(t);
   if (needs_exact_order(t))
     results = call_exact(t, "exact_reduce");
-  else if (is_flat(t) || !commutes(t->node))
+  else if (is_flat(t) || t->stored.count || !commutes(t->node))
     results =
         CALL(device_file(t), "flat_reduce", VALUE(element_count(t)), ELEMENTS(t->outputs), ELEMENTS(t->neutrals),
              VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body), FUNCTION(call_operator));
@@ -337,15 +301,46 @@ static ir_values schedule_sort(task *t) {
   return ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
 }
 
-static ir_values schedule_task(task *t) {
-  ir_rewriter *r = t->r;
-  const ir_node *node = t->node;
-  ir_values operands = ir_rest(node->args, node->attr.rank), live = ir_live_members(r, node->results, node->results);
+task task_of(ir_rewriter *r, const ir_node *node) {
+  task t = {.r = r, .s = r->data, .node = node, .space = ir_get_all(r, ir_space(node))};
   if (node->op == IR_REDUCE || node->op == IR_SCAN || node->op == IR_SCATTER)
-    t->neutrals = ir_get_all(r, ir_live_members(r, node->results, operands));
-  if (node->op == IR_PUT) t->outputs = ir_get_all(r, ir_slice(operands, 0, 1));
-  for (int i = t->neutrals.count; i < live.count && (node->op == IR_TABULATE || node->op == IR_REDUCE); i++)
-    PUSH(r->b->job, t->outputs, ir_empty(r->b, live.items[i]->type, ir_get_all(r, ir_sizes(live.items[i]))));
+    t.neutrals = ir_get_all(r, ir_live_members(r, node->results, ir_rest(node->args, node->attr.rank)));
+  return t;
+}
+
+void task_allocate(task *t) {
+  ir_rewriter *r = t->r;
+  ir_values live = ir_live_members(r, t->node->results, t->node->results);
+  t->outputs = IR_NONE;
+  for (int i = t->neutrals.count; i < live.count; i++)
+    PUSH(r->b->job, t->outputs,
+         t->node->op == IR_PUT ? ir_get(r, ir_arg(t->node, t->space.count))
+                               : ir_empty(r->b, live.items[i]->type, ir_get_all(r, ir_sizes(live.items[i]))));
+}
+
+static ir_values shaped_as_results(const task *t, ir_values results) {
+  ir_values live = ir_live_members(t->r, t->node->results, t->node->results), shaped = {0};
+  for (int i = 0; i < live.count; i++) {
+    ir_value *result = results.items[i];
+    // A FILTER's count is the size of the results after it.
+    if (!result->rank) ir_bind(t->r, live.items[i], result);
+    PUSH(t->r->b->job, shaped,
+         result->rank ? ir_reshape(t->r->b, result, ir_get_all(t->r, ir_sizes(live.items[i]))) : result);
+  }
+  return shaped;
+}
+
+ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *), ir_values (*no)(task *)) {
+  ir_builder *b = t->r->b;
+  if (ir_is_const(condition)) return (ir_equals(condition, 1) ? yes : no)(t);
+  ir_open_branch(b);
+  ir_region *first = ir_close(b, shaped_as_results(t, yes(t)));
+  ir_open_branch(b);
+  return ir_if(b, condition, first, ir_close(b, shaped_as_results(t, no(t))));
+}
+
+static ir_values schedule_task(task *t) {
+  const ir_node *node = t->node;
   switch (node->op) {
   case IR_REDUCE: return schedule_reduce(t);
   case IR_SCAN: return schedule_scan(t);
@@ -354,17 +349,14 @@ static ir_values schedule_task(task *t) {
   case IR_SCATTER: return schedule_scatter(t);
   case IR_SORT:
   case IR_ARGSORT: return schedule_sort(t);
+  case IR_TABULATE: return schedule_contraction(t);
   default: return schedule_map(t);
   }
 }
 
 static void replace(ir_rewriter *r, const ir_node *node) {
-  task t = {.r = r, .s = r->data, .node = node, .space = ir_get_all(r, ir_space(node))};
-  ir_values results = schedule_task(&t), live = ir_live_members(r, node->results, node->results);
-  for (int i = 0; i < live.count; i++) {
-    ir_value *result = results.items[i];
-    ir_bind(r, live.items[i], result->rank ? ir_reshape(r->b, result, ir_get_all(r, ir_sizes(live.items[i]))) : result);
-  }
+  task t = task_of(r, node);
+  ir_bind_live(r, node->results, shaped_as_results(&t, schedule_task(&t)));
 }
 
 static bool schedule_outer_node(ir_rewriter *r, const ir_node *node) {

@@ -56,15 +56,9 @@ static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   ir_region *kernel = ir_open_kernel(b, arrays);
   for (int i = 0; i < starts.count; i++)
     if (starts.items[i]->rank) starts.items[i] = take(b, kernel->params.items[IR_ID_COUNT + i]);
-  ir_values bounds = ir_get_all(r, ir_slice(node->args, 0, node->op == IR_FOR ? 3 : 0));
-  ir_loop *loop = bounds.count ? ir_begin_for(b, bounds.items[0], bounds.items[1], bounds.items[2]) : ir_begin_while(b);
-  loop->flags = node->attr.flags;
-  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
-  ir_bind_all(r, ir_live_members(r, node->results, ir_carried(node)), loop->carried);
   r->hook = NULL;
-  ir_values yields = ir_compact(j, ir_inline(r, node->regions[0], ir_view(&loop->index, bounds.count ? 1 : 0)));
+  ir_values outputs = give_all(b, ir_copy_loop(r, node, ir_get_all(r, ir_bounds(node)), starts), arrays);
   r->hook = serialise_loop;
-  ir_values outputs = give_all(b, ir_end_loop(b, loop, yields.items[0], ir_rest(yields, 1)), arrays);
   for (int i = 0; i < results.count; i++)
     ir_bind(r, results.items[i],
             results.items[i]->rank ? outputs.items[i] : ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0))));

@@ -6,8 +6,9 @@
 enum {
   MOST_ROUNDS = 8,
   MOST_UNROLLED_TURNS = 32,
+  MOST_TAPS = 9,
   MOST_UNROLLED_NODES = 600,
-  TINY_ARRAY = 16,  // inside a kernel, a map or a reduction this short is written out, and its array needs no memory
+  TINY_ARRAY = 32,  // inside a kernel, a map or a reduction this short is written out, and its array needs no memory
   TINY_WORK = 1000, // if that costs no more than this
   CHEAP_PREFIX = 64 // what each element may repeat of its row's work when two maps become one
 };
@@ -55,24 +56,19 @@ static bool stops_unrolling(const ir_node *node) {
 
 static bool is_tabulate(const ir_node *node) { return node->op == IR_TABULATE; }
 
-// The turns of a short loop of element-wise steps fuse once they are written out.
+// The turns of a short loop of element-wise steps fuse once they are written out, and those of a very short one in
+// a map read at constant offsets.
 static bool unroll_steps(ir_rewriter *r, const ir_node *loop) {
   const ir_region *body = loop->regions[0];
   int64_t turns = ir_trip_count(ir_get_all(r, ir_slice(loop->args, 0, 3)));
-  if (turns < 0 || turns > MOST_UNROLLED_TURNS || !ir_equals(body->yields.items[0], 1) || !makes_array(loop) ||
-      !ir_contains(body, is_tabulate) || ir_contains(body, stops_unrolling) ||
+  if (turns < 0 || turns > MOST_UNROLLED_TURNS || !ir_equals(body->yields.items[0], 1) ||
       turns * count_nodes(body) > MOST_UNROLLED_NODES)
     return false;
+  bool steps = makes_array(loop) && ir_contains(body, is_tabulate) && !ir_contains(body, stops_unrolling);
+  bool taps = turns <= MOST_TAPS && !loop->attr.flags && runs_on_device(loop->parent) && !ir_contains(body, is_loop) &&
+              !ir_contains(body, is_pinned);
+  if (!steps && !taps) return false;
   ir_unroll(r, loop, turns);
-  return true;
-}
-
-static bool only_yielded(const uses *u, const ir_node *node) {
-  for (int i = 0; i < node->results.count; i++) {
-    use_list list = u->of[ir_result(node, i)->id];
-    for (int k = 0; k < list.count; k++)
-      if (list.items[k].node || list.items[k].region != node->parent) return false;
-  }
   return true;
 }
 
@@ -84,7 +80,7 @@ static bool is_nest(const uses *u, const ir_node *outer) {
     if (!ir_same_values(ir_sizes(body->yields.items[i]), ir_sizes(body->yields.items[0]))) return false;
   IR_EACH_NODE(node, body) {
     if (ir_node_contains(node, is_pinned)) return false;
-    if (is_tabulate(node) && !yields_arrays(node) && only_yielded(u, node)) continue;
+    if (is_tabulate(node) && !yields_arrays(node) && is_only_yielded(u, node)) continue;
     if (makes_array(node) || ir_node_contains(node, is_loop)) return false;
     prefix += ir_ops[node->op].cost + region_cost(node->regions[0]) + region_cost(node->regions[1]) + 1;
   }

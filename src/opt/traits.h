@@ -24,6 +24,18 @@ bool has_float(ir_values values);
 bool yields_arrays(const ir_node *node);
 // The product of constant sizes, or -1.
 int64_t constant_count(ir_values sizes);
+// Whether `value` varies with `index`; if `strictly`, whether by sums and products alone.
+bool follows(const ir_value *value, const ir_value *index, bool strictly);
+
+// An integer as `base + offset`; a constant has no base.
+typedef struct offset_value {
+  const ir_value *base;
+  int64_t offset;
+} offset_value;
+offset_value split_offset(const ir_value *value);
+// Whether it is surely a multiple of `power` (of two) inside the region, where `if x & 3 == 0` counts too.
+bool is_multiple(const ir_value *value, int power, const ir_region *region);
+
 // The scalar operation that member `index` of an `op` region applies to its own two operands, or IR_OP_COUNT.
 ir_op plain_operator(const ir_region *op, int index);
 // Whether a REDUCE may take its terms in any order.

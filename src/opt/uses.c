@@ -70,3 +70,12 @@ bool is_consuming(const use *site, const ir_value *array) {
   default: return false;
   }
 }
+
+bool is_only_yielded(const uses *u, const ir_node *node) {
+  for (int i = 0; i < node->results.count; i++) {
+    use_list list = u->of[ir_result(node, i)->id];
+    for (int k = 0; k < list.count; k++)
+      if (list.items[k].node || list.items[k].region != node->parent) return false;
+  }
+  return true;
+}

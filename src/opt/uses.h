@@ -25,6 +25,8 @@ bool used_after(const uses *u, const ir_value *value, const ir_node *node);
 bool used_inside(const uses *u, const ir_value *value, const ir_node *node);
 // Whether the node may take over its operand number `index`: nothing else can read that value any more.
 bool can_consume(const uses *u, const ir_node *node, int index);
+// Whether nothing uses the node's results but the yields of its own region.
+bool is_only_yielded(const uses *u, const ir_node *node);
 // Whether the use may write into the array or pass it on to something that does.
 bool is_consuming(const use *site, const ir_value *array);
 

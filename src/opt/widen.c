@@ -1,9 +1,9 @@
-// Joins a thread's loads or stores of aligned neighbours into one access of up to 16 bytes. Loads of a read-only
-// buffer move up to the first of them, and stores down to the last.
+// Joins a thread's loads or stores of aligned neighbours into one access of up to 16 bytes. Loads
+// move up to the first of them, and stores down to the last.
 #include "opt/passes.h"
 #include "opt/traits.h"
 
-enum { WIDEST_BYTES = 16, WIDEST = 4, FARTHEST = 2000, DEEPEST = 8 };
+enum { WIDEST_BYTES = 16, WIDEST = 4, FARTHEST = 2000 };
 
 typedef struct bundle {
   const ir_node *members[WIDEST]; // by offset
@@ -11,38 +11,13 @@ typedef struct bundle {
   int width;
 } bundle;
 
-typedef struct address {
-  const ir_value *base;
-  int64_t offset;
-} address;
-
-static address address_of(const ir_node *access) {
-  const ir_value *index = ir_arg(access, 1);
-  if (ir_is_const(index)) return (address){NULL, ir_const_word(index).i};
-  if (ir_is(index, IR_ADD) && ir_is_const(ir_arg(index->node, 1)))
-    return (address){ir_arg(index->node, 0), ir_const_word(ir_arg(index->node, 1)).i};
-  return (address){index, 0};
-}
-
-static bool is_multiple(const ir_value *value, int width, int depth) {
-  if (ir_is_const(value)) return ir_const_word(value).u % (unsigned)width == 0;
-  const ir_node *node = value->node, *owner = value->region->owner;
-  if (!depth--) return false;
-  if (!node)
-    return owner && owner->op == IR_FOR && value->index == 0 && is_multiple(ir_arg(owner, 0), width, depth) &&
-           is_multiple(ir_arg(owner, 2), width, depth);
-  switch (node->op) {
-  case IR_CAST: return ir_is_integer(ir_arg(node, 0)->type) && is_multiple(ir_arg(node, 0), width, depth);
-  case IR_ADD:
-  case IR_SUB: return is_multiple(ir_arg(node, 0), width, depth) && is_multiple(ir_arg(node, 1), width, depth);
-  case IR_MUL: return is_multiple(ir_arg(node, 0), width, depth) || is_multiple(ir_arg(node, 1), width, depth);
-  default: return false;
-  }
-}
+static offset_value address_of(const ir_node *access) { return split_offset(ir_arg(access, 1)); }
 
 static bool is_plain_access(const ir_node *node) {
-  if ((node->op != IR_LOAD && node->op != IR_STORE) || node->attr.flags || ir_arg(node, 0)->node) return false;
-  return ir_arg(node, 0)->type != IR_BOOL && (node->op == IR_STORE || ir_arg(node, 0)->flags & IR_READ_ONLY);
+  if ((node->op != IR_LOAD && node->op != IR_STORE) || node->attr.flags) return false;
+  const ir_value *reference = ir_arg(node, 0);
+  if (reference->type == IR_BOOL || ir_is(reference, IR_LOCAL)) return false;
+  return node->op == IR_STORE || reference->flags & IR_READ_ONLY || ir_is(reference, IR_SHARED);
 }
 
 static bool may_leave(const ir_node *node) { return is_check(node) || node->op == IR_EXIT; }
@@ -59,17 +34,18 @@ static bool touches(const ir_node *node, const ir_value *reference) {
 static void find_bundle(ir_rewriter *r, const ir_node *first) {
   bundle **bundles = r->data;
   const ir_value *reference = ir_arg(first, 0);
-  address start = address_of(first);
+  offset_value start = address_of(first);
   int width = WIDEST_BYTES / ir_type_size(reference->type), found = 0, distance = 0;
   bundle group = {.width = width < WIDEST ? width : WIDEST};
-  if (start.base && !is_multiple(start.base, group.width, DEEPEST)) return;
+  if (start.base && !is_multiple(start.base, group.width, first->parent)) return;
   int64_t origin = start.offset & -(int64_t)group.width;
   for (const ir_node *node = first; node && found < group.width && distance++ < FARTHEST; node = node->next) {
     if (!r->live_node[node->id]) continue;
     bool alike = node->op == first->op && ir_arg(node, 0) == reference && is_plain_access(node) &&
                  address_of(node).base == start.base;
     if (!alike) {
-      if (ir_node_contains(node, may_leave) || (first->op == IR_STORE && touches(node, reference))) return;
+      bool can_pass = reference->flags & IR_READ_ONLY || (first->op == IR_LOAD && node->op == IR_LOAD);
+      if (ir_node_contains(node, may_leave) || (!can_pass && touches(node, reference))) return;
       continue;
     }
     uint64_t slot = (uint64_t)address_of(node).offset - (uint64_t)origin;

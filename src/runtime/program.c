@@ -20,6 +20,7 @@ opt_target program_target(const device_info *device, bool exact) {
   return (opt_target){.gpu = device->kind != DEVICE_CPU,
                       .subgroups = device->nvidia,
                       .exact = exact,
+                      .vector_bytes = device->vector_bytes,
                       .workers = device->workers,
                       .max_threads = device->max_threads,
                       .max_shared_bytes = device->max_shared_bytes};
