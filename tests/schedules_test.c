@@ -65,7 +65,7 @@ static void try_on_device(job *j, const trial *t, const char *name) {
   machine *m = e ? machine_new(e, j->why) : NULL;
   program *p = m ? program_compile(m, t->function, false, j->why) : NULL;
   if (!p) job_stop(j);
-  for (const int64_t *n = t->sizes; *n >= 0 && (*n < 100000 || engine_device(e)->is_gpu); n++) {
+  for (const int64_t *n = t->sizes; *n >= 0 && (*n < 200000 || engine_device(e)->is_gpu); n++) {
     datum results[MOST_RESULTS];
     interp_datum found[MOST_RESULTS];
     if (!program_run(p, &(datum){.word.i = *n}, results, j->why) || !machine_sync(m, j->why)) job_stop(j);
@@ -73,7 +73,8 @@ static void try_on_device(job *j, const trial *t, const char *name) {
       size_t bytes = result_bytes(t->function->body->yields.items[i], results[i].sizes);
       found[i] = (interp_datum){.word = results[i].word, .elements = results[i].buffer ? mem_alloc(bytes) : NULL};
       memcpy(found[i].sizes, results[i].sizes, sizeof found[i].sizes);
-      if (results[i].buffer && bytes && !engine_read(e, results[i].buffer, 0, found[i].elements, bytes, j->why)) job_stop(j);
+      if (results[i].buffer && bytes && !engine_read(e, results[i].buffer, 0, found[i].elements, bytes, j->why))
+        job_stop(j);
       engine_release(e, results[i].buffer);
     }
     compare(j, t, name, *n, found);
@@ -85,7 +86,7 @@ static void try_on_device(job *j, const trial *t, const char *name) {
 }
 
 static void try_entry(job *j, void *data) {
-  static const int64_t sizes[] = {0, 1, 33, 1025, 8192, 12301, 70001, 1200007, -1};
+  static const int64_t sizes[] = {0, 1, 33, 1025, 8192, 12301, 70001, 140000, 1200007, -1};
   trial t = {.entry = data, .sizes = sizes};
   const lang_callee *callee = lang_parse_callee(j, lang_load_file(j, "tests/cases/schedules.hone", NULL), t.entry);
   ir_builder *b = ir_begin(j);
@@ -105,12 +106,15 @@ static void matches_the_reference(void **state) {
   if (!passed) fail_msg("%s", why.text);
 }
 
-#define ENTRY(name) {#name, matches_the_reference, NULL, NULL, "check_" #name}
+#define ENTRY(name)                                                                                                    \
+  { #name, matches_the_reference, NULL, NULL, "check_" #name }
 
 int main(int count, char **words) {
   if (count > 1) cmocka_set_test_filter(words[1]);
-  const struct CMUnitTest tests[] = {ENTRY(map),        ENTRY(grid), ENTRY(reductions), ENTRY(scans),    ENTRY(filters),
-                                     ENTRY(histograms), ENTRY(sort), ENTRY(argsort),    ENTRY(scatters), ENTRY(rows),
-                                     ENTRY(device_scalars)};
+  const struct CMUnitTest tests[] = {ENTRY(map),      ENTRY(grid),       ENTRY(reductions),     ENTRY(scans),
+                                     ENTRY(filters),  ENTRY(histograms), ENTRY(sort),           ENTRY(argsort),
+                                     ENTRY(scatters), ENTRY(rows),       ENTRY(device_scalars), ENTRY(long_rows),
+                                     ENTRY(products), ENTRY(line),       ENTRY(wave),           ENTRY(stages),
+                                     ENTRY(cube)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -113,6 +113,8 @@ enum ir_node_flags {
   IR_FRESH = 8,    // LOAD, STORE: reaches the device's memory, past any cache of the block (volatile)
   IR_LIBRARY = 16, // LAUNCH, FOR, WHILE: written in std/internal, not by the user
   IR_MAP = 32,     // LAUNCH: it writes element k of its results only after it has read element k of anything
+  // LAUNCH, parallel nodes: one of several schedules between which the host chooses, so built only if it is reached
+  IR_VARIANT = 64,
 };
 
 typedef struct ir_attr {

@@ -32,7 +32,7 @@ static void print_definitions(text *out, ir_values values) {
 }
 
 static void print_attributes(text *out, const ir_node *node) {
-  static const char *const flags[] = {"commutes", "unroll", "lanes", "fresh", "library", "map"};
+  static const char *const flags[] = {"commutes", "unroll", "lanes", "fresh", "library", "map", "variant"};
   static const char *const atomics[] = {"add", "min", "max", "exchange", "cas"};
   if (node->op == IR_ATOMIC) text_printf(out, ".%s", atomics[node->attr.kind]);
 

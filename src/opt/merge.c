@@ -169,7 +169,8 @@ static void emit_group(ir_rewriter *r, const group *g) {
   b->at = first->at;
   ir_values space = ir_get_all(r, ir_space(first));
   ir_bind_all(r, ir_join(m->job, totals, arrays),
-              ir_parallel(b, op ? IR_REDUCE : IR_TABULATE, space, neutrals, body, op, op ? flags : 0));
+              ir_parallel(b, op ? IR_REDUCE : IR_TABULATE, space, neutrals, body, op,
+                          (op ? flags : 0) | (first->attr.flags & IR_VARIANT)));
 }
 
 static void emit_batch(ir_rewriter *r, batch *now) {

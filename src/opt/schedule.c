@@ -330,13 +330,27 @@ static ir_values shaped_as_results(const task *t, ir_values results) {
   return shaped;
 }
 
+static void mark_from(ir_node *node) {
+  for (; node; node = node->next) {
+    if (is_launch(node) || ir_is_parallel(node->op))
+      node->attr.flags |= IR_VARIANT;
+    else
+      for (int slot = 0; slot < 2 && node->regions[slot]; slot++) mark_from(node->regions[slot]->first);
+  }
+}
+
+void mark_variants(ir_builder *b, const ir_node *last) { mark_from(last ? last->next : b->region->first); }
+
 ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *), ir_values (*no)(task *)) {
   ir_builder *b = t->r->b;
   if (ir_is_const(condition)) return (ir_equals(condition, 1) ? yes : no)(t);
   ir_open_branch(b);
   ir_region *first = ir_close(b, shaped_as_results(t, yes(t)));
   ir_open_branch(b);
-  return ir_if(b, condition, first, ir_close(b, shaped_as_results(t, no(t))));
+  ir_region *second = ir_close(b, shaped_as_results(t, no(t)));
+  mark_from(first->first);
+  mark_from(second->first);
+  return ir_if(b, condition, first, second);
 }
 
 static ir_values schedule_task(task *t) {
@@ -356,7 +370,9 @@ static ir_values schedule_task(task *t) {
 
 static void replace(ir_rewriter *r, const ir_node *node) {
   task t = task_of(r, node);
+  const ir_node *last = r->b->region->last;
   ir_bind_live(r, node->results, shaped_as_results(&t, schedule_task(&t)));
+  if (node->attr.flags & IR_VARIANT) mark_variants(r->b, last);
 }
 
 static bool schedule_outer_node(ir_rewriter *r, const ir_node *node) {

@@ -291,7 +291,9 @@ static bool block_node(ir_rewriter *r, const ir_node *node) {
   if (state->active) return build_cell_node(r, state->active, node);
   stencil s = {.loop = node};
   if (node->op != IR_FOR || runs_on_device(node->parent) || !recognise(&s)) return false;
+  const ir_node *last = r->b->region->last;
   block_loop(r, &s);
+  mark_variants(r->b, last);
   return true;
 }
 

@@ -54,6 +54,8 @@ ir_values call_body(void *data, ir_builder *b, ir_values args);
 ir_values call_operator(void *data, ir_builder *b, ir_values args);
 // One thread for each element of a TABULATE or PUT.
 ir_values schedule_map(task *t);
+// Flags what has been added to the builder's region after `last`, which may be NULL, as IR_VARIANT.
+void mark_variants(ir_builder *b, const ir_node *last);
 // Chooses on the host between two schedules of a TABULATE.
 ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *), ir_values (*no)(task *));
 

@@ -36,7 +36,7 @@ struct program {
   int ticket;
   lowering *lowering;
   LIST(const ir_node *) launches;
-  bool lowered[FORM_COUNT], built[FORM_COUNT];
+  bool lowered[FORM_COUNT];
   step *steps; // by node
   ir_values unused_params;
   ir_word *words;   // by value
@@ -60,9 +60,9 @@ void machine_withdraw(machine *m, const program *p);
 // Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 
-// program.c: lowers all of the program's kernels in one form, or builds them, unless that has been done.
+// program.c: lowers all of the program's kernels in one form, or builds one's module, unless that has been done.
 bool program_lower(program *p, kernel_form form, failure *why);
-bool program_build(program *p, kernel_form form, failure *why);
+bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);
 
 // host.c
 void host_prepare(job *j, program *p);

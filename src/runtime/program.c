@@ -55,6 +55,7 @@ typedef struct compilation {
   program *p;
   const ir_function *function;
   kernel_form form;
+  const ir_node *launch; // one of the module to build
 } compilation;
 
 static void optimise_job(job *j, void *data) {
@@ -97,6 +98,13 @@ static bool device_can_run(const device_info *device, const lowered *code) {
          (code->inputs.count + 1) * (int64_t)sizeof(uint64_t) <= device->max_argument_bytes;
 }
 
+// A program's kernels are built together, which saves starting the compiler again, but each variant by itself.
+static const ir_region *module_of(const ir_node *launch) {
+  const ir_region *region = launch->parent;
+  while (region->owner && !(launch->attr.flags & IR_VARIANT && region->owner->op == IR_IF)) region = region->parent;
+  return region;
+}
+
 static void build_job(job *j, void *data) {
   const compilation *c = data;
   program *p = c->p;
@@ -106,7 +114,7 @@ static void build_job(job *j, void *data) {
   LIST(launch_form *) forms = {0};
   for (int i = 0; i < p->launches.count; i++) {
     launch_form *form = &p->steps[p->launches.items[i]->id].forms[c->form];
-    if (!device_can_run(device, form->code)) continue;
+    if (module_of(p->launches.items[i]) != module_of(c->launch) || !device_can_run(device, form->code)) continue;
     PUSH(j, kernels, form->code->kernel);
     PUSH(j, symbols, form->code->kernel.symbol);
     PUSH(j, forms, form);
@@ -116,26 +124,29 @@ static void build_job(job *j, void *data) {
   const char *source = emit_module(j, kernels.items, kernels.count, &options);
   if (p->flushes) source = job_format(j, DEVICE_FLUSH_LINE "%s", source);
   device_kernel **built = NEW_ARRAY(j, device_kernel *, kernels.count);
-  const char *name = p->steps[p->launches.items[p->launches.count - 1]->id].label.name;
+  const char *name = p->steps[c->launch->id].label.name;
   if (!engine_build(p->machine->engine, source, p->target.exact, name, kernels.count, symbols.items, built, j->why))
     job_stop(j);
   for (int i = 0; i < forms.count; i++) forms.items[i]->kernel = built[i];
 }
 
-bool program_build(program *p, kernel_form form, failure *why) {
-  if (p->built[form]) return true;
+bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why) {
+  if (p->steps[launch->id].forms[form].kernel) return true;
   int64_t start = clock_now();
   arena memory = {0};
-  p->built[form] =
-      program_lower(p, form, why) && job_run(&memory, why, build_job, &(compilation){.p = p, .form = form});
+  bool built = program_lower(p, form, why) &&
+               job_run(&memory, why, build_job, &(compilation){.p = p, .form = form, .launch = launch});
   arena_free(&memory);
-  return p->built[form] && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
+  return built && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
 }
 
 void program_flush_denormals(program *p) { p->flushes = true; }
 
 bool program_build_all(program *p, failure *why) {
-  return !p->lowering || (program_build(p, FORM_NARROW, why) && program_build(p, FORM_WIDE, why));
+  for (kernel_form form = FORM_NARROW; form < FORM_COUNT; form++)
+    for (int i = 0; i < p->launches.count; i++)
+      if (!program_build(p, p->launches.items[i], form, why)) return false;
+  return true;
 }
 
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why) {
