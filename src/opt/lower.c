@@ -239,6 +239,7 @@ static void outline(lowerer *l) {
                         lower_input(l, (kernel_input){.kind = INPUT_OFFSET, .type = IR_I64, .index = id - 3}, false));
     ir_bind(l->r, params.items[id], value);
   }
+  aim_at_results(l);
   ir_inline(l->r, launch->regions[0], IR_NONE);
 }
 

@@ -28,6 +28,7 @@ typedef struct lowerer {
   ir_value *fixed_total;         // the largest of those, as an argument
   int64_t local_bytes;
   ir_value *log;
+  ir_values aimed, aims; // arrays that are made straight in the reference that a GIVE will put them in
 } lowerer;
 
 // lower.c: a new argument of the kernel, a scalar or a reference.
@@ -39,6 +40,8 @@ ir_value *lower_block_size(lowerer *l, int axis);
 home *home_of(const lowerer *l, const ir_value *old);
 void set_home(lowerer *l, const ir_value *old, home *place);
 home *outer_home(lowerer *l, ir_value *reference, bool owned);
+// Fills in `aimed` and `aims`, once the references of the LAUNCH have their homes.
+void aim_at_results(lowerer *l);
 // A home for `old`, which is ready unless its size is not a constant: see home_reserve.
 home *home_new(lowerer *l, const ir_value *old);
 // Makes room for so many elements; what was there may be lost.

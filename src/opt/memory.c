@@ -74,7 +74,40 @@ static home *home_for(lowerer *l, ir_type type, int64_t count) {
   return place;
 }
 
-home *home_new(lowerer *l, const ir_value *old) { return home_for(l, old->type, constant_count(ir_sizes(old))); }
+// The value whose home `array` ends up with, following the nodes of the region that change an array in place; or NULL.
+static ir_value *first_in_home(const lowerer *l, ir_value *array, const ir_region *region) {
+  const ir_node *node = array->node;
+  if (!node || node->parent != region) return NULL;
+  if (node->op == IR_TABULATE) return array;
+  bool is_loop = node->op == IR_FOR || node->op == IR_WHILE;
+  if (!is_loop && node->op != IR_UPDATE && node->op != IR_PUT) return NULL;
+  int operand = is_loop ? node->args.count - node->results.count + array->index : node->attr.rank;
+  ir_value *changed = is_loop ? ir_carried(node).items[array->index] : array;
+  if (!ir_same_values(ir_sizes(changed), ir_sizes(array)) ||
+      !ir_same_values(ir_sizes(ir_arg(node, operand)), ir_sizes(array)))
+    return NULL;
+  ir_value *earlier = can_consume(l->all->uses, node, operand) ? first_in_home(l, ir_arg(node, operand), region) : NULL;
+  return earlier ? earlier : changed;
+}
+
+void aim_at_results(lowerer *l) {
+  const ir_region *body = l->out->launch->regions[0];
+  IR_EACH_NODE(node, body) {
+    for (int i = 0; node->op == IR_GIVE && i < node->args.count; i += 2) {
+      ir_value *reference = ir_arg(node, i), *first = first_in_home(l, ir_arg(node, i + 1), body);
+      if (!first || l->all->uses->of[reference->id].count != 1 || ir_find(l->aimed, first) >= 0) continue;
+      PUSH(l->b->job, l->aimed, first);
+      PUSH(l->b->job, l->aims, reference);
+    }
+  }
+}
+
+home *home_new(lowerer *l, const ir_value *old) {
+  int aim = ir_find(l->aimed, old);
+  if (aim < 0) return home_for(l, old->type, constant_count(ir_sizes(old)));
+  l->aimed.items[aim] = NULL;
+  return home_of(l, l->aims.items[aim]);
+}
 
 // The piece at least doubles, so what is left behind is less than what is in use.
 void home_reserve(lowerer *l, home *place, ir_value *count) {
