@@ -77,6 +77,20 @@ TEST(the_usual_traps_do_not_copy) {
   assert_int_equal(hone_get_stats(ctx).copies, copies);
 }
 
+TEST(nor_do_they_in_hone_source) {
+  start_watching(HONE_COPIES_ERROR);
+  const char *row = "(old, i) => { var m = old; var row = m[i]; row[0] = f32(len(old)); m[i] = row; return m; }";
+  assert_floats(hone_apply(row, ramp(3, 2), hone_i64(ctx, 1)), 0, 1, 3, 3, 4, 5);
+  const char *rows = "(old, n) => { var m = old; for i in 1..n { m[i] = m[i] + m[i - 1]; } return m; }";
+  assert_floats(hone_apply(rows, ramp(3, 2), hone_i64(ctx, 3)), 0, 1, 2, 4, 6, 9);
+  const char *turns = "(old, n) => { var b = old; for i in 0..n { b = deposit(b, i); } return (b.totals, old.log); }";
+  assert_floats(hone_member(hone_apply(turns, new_bank(), hone_i64(ctx, 2)), 0), 10, 11, 2, 3);
+  const char *exchange = "(old, i) => { var x = old; let a = x[0]; x[0] = x[i]; x[i] = a; return x; }";
+  assert_floats(hone_apply(exchange, ramp(3, 0), hone_i64(ctx, 2)), 2, 1, 0);
+  hone_value m = ramp(2, 2), taken = hone_get(hone_share(m), 0);
+  assert_floats(hone_set(m, 0, hone_set(taken, 1, hone_f32(ctx, 8))), 0, 8, 2, 3);
+}
+
 TEST(a_sole_owner_needs_no_second_buffer) {
   NEEDS_REPORTS();
   hone_value x = ramp(300000, 0);
@@ -164,6 +178,7 @@ TEST(the_environment_sets_the_first_policy) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       COSTLY_TEST(the_usual_traps_do_not_copy),
+      COSTLY_TEST(nor_do_they_in_hone_source),
       COSTLY_TEST(a_sole_owner_needs_no_second_buffer),
       COSTLY_TEST(a_forced_copy_names_its_size_writer_and_holder),
       COSTLY_TEST(reports_cover_hone_source),

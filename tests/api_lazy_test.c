@@ -64,6 +64,20 @@ TEST(a_long_loop_of_updates_takes_bounded_memory) {
   assert_in_range(programs() - known, 1, 3);
 }
 
+TEST(pending_calls_keep_few_large_arrays_alive) {
+  context *c = context_enter(ctx);
+  uint64_t usual = c->graph->bytes_a_word, resting = engine_memory_in_use(c->engine);
+  c->graph->bytes_a_word = 1; // as if 1,024 bytes were much of the memory
+  context_leave(c);
+  hone_value total = ramp(256, 0);
+  for (int i = 0; i < 40; i++) {
+    total = hone_apply("(y, x) => y + x", total, ramp(256, 0));
+    assert_in_range(memory_in_use(ctx) - resting, 0, 12 * 1024);
+  }
+  assert_floats(hone_get(total, 2), 82);
+  c->graph->bytes_a_word = usual;
+}
+
 TEST(reductions_stay_on_the_device_and_share_a_pass) {
   hone_value x = ramp(100, 0);
   uint64_t downloads = hone_get_stats(ctx).downloads;
@@ -201,6 +215,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       DEVICE_TEST(nineteen_calls_are_one_launch_and_one_compile),
       COSTLY_TEST(a_long_loop_of_updates_takes_bounded_memory),
+      COSTLY_TEST(pending_calls_keep_few_large_arrays_alive),
       COSTLY_TEST(reductions_stay_on_the_device_and_share_a_pass),
       COSTLY_TEST(unwanted_work_never_runs_and_held_work_runs_once),
       COSTLY_TEST(sizes_that_depend_on_data_flow_through_calls),

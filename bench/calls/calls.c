@@ -129,22 +129,22 @@ static hone_plan *prepare_oscillator(void) {
   return plan;
 }
 
-// The three take turns, and the best turn of each counts.
+// The three take short turns, so that a disturbance meets all alike. The median turn is scaled up to all the blocks.
 static void compare_oscillators(hone_plan *plan) {
-  enum { TURNS = 15 };
+  enum { TURNS = 100 };
   double planned[TURNS], plain[TURNS], wide[TURNS];
   _Alignas(64) float expected[BLOCK], found[BLOCK];
   for (int turn = 0; turn < TURNS; turn++) {
     uint32_t phase = plain_phase;
-    planned[turn] = time_blocks(plan_block, plan, BLOCKS, found);
-    plain[turn] = time_blocks(plain_block, NULL, BLOCKS, expected);
+    planned[turn] = time_blocks(plan_block, plan, BLOCKS / TURNS, found);
+    plain[turn] = time_blocks(plain_block, NULL, BLOCKS / TURNS, expected);
     plain_phase = phase;
-    wide[turn] = time_blocks(WIDE_BLOCK, NULL, BLOCKS, expected);
+    wide[turn] = time_blocks(WIDE_BLOCK, NULL, BLOCKS / TURNS, expected);
     for (int i = 0; i < BLOCK; i++) require(fabsf(found[i] - expected[i]) < 1e-5F);
   }
-  double hone = quantile(planned, TURNS, 0), best = fmin(quantile(plain, TURNS, 0), quantile(wide, TURNS, 0));
-  report("oscillator_plan", hone, "ms");
-  report("oscillator_plain_c", best, "ms");
+  double hone = quantile(planned, TURNS, 0.5), best = fmin(quantile(plain, TURNS, 0.5), quantile(wide, TURNS, 0.5));
+  report("oscillator_plan", TURNS * hone, "ms");
+  report("oscillator_plain_c", TURNS * best, "ms");
   report("oscillator_ratio", hone / best, "");
   report_spread("oscillator_plain_c", WIDE_BLOCK, NULL, BLOCKS);
 }

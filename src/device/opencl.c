@@ -223,7 +223,8 @@ static device_module *opencl_build(device *d, const char *source, bool exact, de
   cl_program program = o->cl->clCreateProgramWithSource(o->context, 1, &source, NULL, &result);
   device_module *module =
       check(result, "take the source", why) ? build_program(o, program, device_source_flushes(source), why) : NULL;
-  if (module) take_binary(o, program, binary);
+  // A binary would be loaded without the option to flush.
+  if (module && !device_source_flushes(source)) take_binary(o, program, binary);
   return module;
 }
 

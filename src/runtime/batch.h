@@ -42,7 +42,8 @@ typedef struct graph {
   node *urgent;  // the call being made, until it has run, if it must run at once
   uint64_t calls, walk;
   weight limit;
-  table programs; // by the batch's structure
+  uint64_t bytes_a_word; // an input weighs one more word for each so many bytes
+  table programs;        // by the batch's structure
 
   // Scratch for one run.
   uint64_t *key;

@@ -21,7 +21,7 @@ static void parse_callee(job *j, void *data) {
   parsing *p = data;
   p->made = NEW(j, callee);
   p->made->source = job_format(j, "%s", p->source);
-  p->made->name = !p->parse ? "hone_unsafe_map" : strstr(p->source, "=>") ? "lambda" : p->made->source;
+  p->made->name = p->parse && strstr(p->source, "=>") ? "lambda" : p->made->source;
   if (p->parse) p->made->parsed = lang_parse_callee(j, p->module, p->made->source);
 }
 

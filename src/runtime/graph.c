@@ -5,6 +5,7 @@
 enum {
   BATCH_CODE = 2048,
   BATCH_WORDS = 160,
+  LARGE_INPUTS = 10,
   MOST_PROGRAMS = 1024,
   READERS_SOUGHT = 256, // how far back a write looks for pending calls that read the old value
 };
@@ -15,6 +16,7 @@ bool graph_open(context *c) {
   // Half of a kernel's arguments are left for results and temporaries.
   int64_t words = c->device->max_argument_bytes / 16;
   c->graph->limit = (weight){BATCH_NODES, BATCH_CODE, words > 0 && words < BATCH_WORDS ? (int)words : BATCH_WORDS};
+  c->graph->bytes_a_word = c->device->memory_bytes / 8 / (uint64_t)c->graph->limit.words + 1;
   return true;
 }
 
@@ -60,6 +62,13 @@ static void add_weight(weight *to, weight more) {
   *to = (weight){to->nodes + more.nodes, to->code + more.code, to->words + more.words};
 }
 
+// A large array counts for more, so that pending calls keep alive either a modest part of the memory or few arrays.
+static int input_words(const graph *g, const cell *input) {
+  uint64_t bytes = input->rank ? cell_bytes(input) : 0, most = (uint64_t)g->limit.words / LARGE_INPUTS;
+  uint64_t extra = bytes < g->bytes_a_word ? 0 : bytes / g->bytes_a_word;
+  return 1 + input->rank + (int)(extra < most ? extra : most);
+}
+
 static void begin_batch(graph *g, batch *b) {
   b->count = 0;
   b->weight = (weight){0};
@@ -86,7 +95,7 @@ static bool add_closure(const graph *g, batch *b, node *root) {
       if (input->node && !add_node(g, b, input->node)) return false;
       if (input->node || input->walk == g->walk) continue;
       input->walk = g->walk;
-      b->weight.words += 1 + input->rank;
+      b->weight.words += input_words(g, input);
     }
   }
   return true;
@@ -242,7 +251,7 @@ static void weigh(context *c, node *n) {
   n->weight = (weight){1, n->routine->function->node_count, 0};
   for (int i = 0; i < n->routine->input_count && is_within(n->weight, g->limit); i++) {
     const node *before = n->inputs[i]->node;
-    add_weight(&n->weight, before ? before->weight : (weight){0, 0, 1 + n->inputs[i]->rank});
+    add_weight(&n->weight, before ? before->weight : (weight){0, 0, input_words(g, n->inputs[i])});
   }
   if (is_within(n->weight, g->limit)) return;
   // That sum counts twice what two inputs share.

@@ -41,7 +41,9 @@ static void find_launcher(job *j, void *data) {
   text source = {.job = j};
   write_lambda(&source, l, is_mut, count);
   l->called = callee_find(c, text_string(&source));
-  if (l->called) l->called->is_internal = true;
+  if (!l->called) return;
+  l->called->is_internal = true;
+  l->called->name = "hone_launch";
 }
 
 hone_value hone_launch(hone_ctx *ctx, const char *kernel, const int64_t grid[3], const int64_t block[3], int count,

@@ -139,6 +139,7 @@ static void find_unsafe_map(job *j, void *data) {
   }
   text_add(&source, m->expression);
   m->called = callee_find_form(c, text_string(&source), 'u', false, build_unsafe_map);
+  if (m->called) m->called->name = "hone_unsafe_map";
 }
 
 hone_value hone_unsafe_map(const char *expression, hone_dtype result, hone_value x, int count, const char *const *names,
