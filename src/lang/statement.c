@@ -34,19 +34,21 @@ static bool is_done(const rest *todo) {
   return !todo;
 }
 
-// Either side may be NULL. If `resumes`, the condition says that nothing has exited.
+// Either side may be NULL. Both start from all the slots as they are now, and the first `slot_count` are merged. If
+// `resumes`, the condition says that nothing has exited.
 static void run_branches(specialiser *s, ir_value *condition, const rest *yes, const rest *no, int slot_count,
                          bool resumes) {
   const value **slots = s->frame->slots;
-  s->steps += slot_count / 8;
-  const value **before = job_copy(s->job, slots, (size_t)slot_count, sizeof(value *));
+  size_t all_slots = (size_t)s->frame->code->code->slot_count;
+  s->steps += (int)all_slots / 8;
+  const value **before = job_copy(s->job, slots, all_slots, sizeof(value *));
   merger m = {.condition = condition};
   ir_open_branch(s->b);
   if (resumes) set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, true));
   run_rest(s, yes);
   m.branches[0] = ir_close(s->b, IR_NONE);
   const value **after_yes = job_copy(s->job, slots, (size_t)slot_count, sizeof(value *));
-  memcpy(slots, before, (size_t)slot_count * sizeof(value *));
+  memcpy(slots, before, all_slots * sizeof(value *));
   ir_open_branch(s->b);
   if (resumes) set_flags(s, SLOT_IN_TURN, ir_bool(s->b, false));
   run_rest(s, no);
