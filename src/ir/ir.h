@@ -169,7 +169,7 @@ static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= 
 // A view of `count` values; pushing to it copies them first.
 static inline ir_values ir_view(ir_value *const *items, int count) { return (ir_values){(ir_value **)items, count, 0}; }
 static inline ir_values ir_slice(ir_values values, int from, int to) {
-  return from < to ? ir_view(values.items + from, to - from) : (ir_values){0};
+  return from < to ? ir_view(values.items + from, to - from) : ir_view(values.items, 0);
 }
 static inline ir_values ir_rest(ir_values values, int from) { return ir_slice(values, from, values.count); }
 static inline ir_values ir_sizes(const ir_value *array) { return ir_view(array->sizes, array->rank); }
