@@ -5,7 +5,7 @@
 #include "emit/emit.h"
 
 typedef struct dialect {
-  const char *preludes[7];
+  const char *preludes[8];       // in order of preference, and then NULL
   bool host;                     // blocks have one thread, and an entry point runs a range of them
   const char *kernel;            // what precedes a kernel's name
   const char *thread_bound;      // a format for the number of threads in a block

@@ -238,7 +238,7 @@ static void end_threads(splitter *s, thread_loop loop, ir_values flags, ir_value
   ir_builder *b = s->b;
   ir_value *no = ir_bool(b, false);
   if (loop.takes_part) flags = only_if(b, loop.takes_part, flags, ir_slice(IR_VALUES(no, no), 0, flags.count));
-  for (int i = 0; i < flags.count; i++) store_own(s, masks.items[i], flags.items[i]);
+  for (int i = 0; i < masks.count; i++) store_own(s, masks.items[i], flags.items[i]);
   for (int axis = 0; axis < 3; axis++) ir_end_loop(b, loop.axes[axis], ir_bool(b, true), IR_NONE);
 }
 

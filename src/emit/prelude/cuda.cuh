@@ -2,16 +2,6 @@
 
 //@ start
 #pragma nv_diag_suppress 177, 550
-typedef signed char i8;
-typedef short i16;
-typedef int i32;
-typedef long long i64;
-typedef unsigned char u8;
-typedef unsigned short u16;
-typedef unsigned u32;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
 #define HELPER static __device__ __forceinline__
 #define RARE HELPER
 #define UNLIKELY(x) __builtin_expect(x, 0)

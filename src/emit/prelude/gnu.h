@@ -2,16 +2,6 @@
 
 //@ start
 typedef _Bool bool;
-typedef signed char i8;
-typedef short i16;
-typedef int i32;
-typedef long long i64;
-typedef unsigned char u8;
-typedef unsigned short u16;
-typedef unsigned u32;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
 typedef __UINTPTR_TYPE__ uintptr_t;
 #define RARE static __attribute__((cold, noinline))
 #define UNLIKELY(x) __builtin_expect(x, 0)

@@ -110,6 +110,7 @@ HELPER u32 shuffle_u32(u32 x, i32 lane) {
 //@ ballot u32 if ptx
 HELPER u32 ballot_u32(u32 x) {
   u32 result;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }" : "=r"(result) : "r"(x));
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }"
+               : "=r"(result) : "r"(x));
   return result;
 }
