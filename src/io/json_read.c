@@ -154,7 +154,7 @@ static io_value allocate(job *j, const char *name, const hone_type *element, io_
 
 // Checks every row before any memory is taken, since a few long first rows could claim a huge array.
 static void measure(job *j, const char *name, const io_json_node *node, io_array *shape, int axis, bool first) {
-  if (node->kind != IO_JSON_LIST)
+  if (node->kind != IO_JSON_LIST || axis >= (int)COUNT_OF(shape->sizes))
     IO_REFUSE(j, "%s: expected an array of rank %d, but found %s where a list belongs", name, shape->rank,
               describe(j, node));
   if (first) shape->sizes[axis] = node->count;

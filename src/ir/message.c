@@ -22,7 +22,7 @@ bool ir_report(failure *why, position at, const char *message, const ir_type *ty
 }
 
 static void format_axis(text *out, const ir_printed *value, int axis, int64_t *next) {
-  if (axis == value->rank) {
+  if (axis == value->rank || axis == IR_MAX_RANK) {
     char number[NUMBER_TEXT];
     ir_word_format(number, value->type, ir_word_load(value->type, value->elements, (*next)++));
     text_add(out, number);

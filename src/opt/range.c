@@ -150,7 +150,15 @@ static bool prove(ranges *known, const form *claim) {
     rest.constant += scale - 1;
     if (prove(known, &rest)) return true;
   }
-  return false;
+  // It is one of two values: the claim holds if it does for both.
+  if (!ir_is(atom, factor > 0 ? IR_MIN : IR_MAX) && !ir_is(atom, IR_SELECT)) return false;
+  form self = {1, 0, {{atom, 1}}}, others = combine(claim, 1, &self, -factor);
+  for (int i = atom->node->args.count - 2; i < atom->node->args.count; i++) {
+    form choice = form_of(known, ir_arg(atom->node, i), FORM_DEPTH);
+    rest = combine(&others, 1, &choice, factor);
+    if (!prove(known, &rest)) return false;
+  }
+  return true;
 }
 
 bool range_at_most(ranges *known, const ir_value *a, int64_t margin, const ir_value *b) {
@@ -293,14 +301,6 @@ static void assume_definition(ranges *known, const ir_value *value) {
   case IR_MAX:
     assume_at_most(known, a, 0, value);
     assume_at_most(known, b, 0, value);
-    // A clamp from below keeps its operand's upper bounds where they are above the floor.
-    for (const fact *f = ir_is_const(b) ? known->of[a->id].facts : NULL; f; f = f->next) {
-      if (f->at_least_zero.terms[0].factor != -1) continue;
-      form old = {1, 0, {{a, 1}}}, limit = combine(&f->at_least_zero, 1, &old, 1), floor = form_of(known, b, 0);
-      form room = combine(&limit, 1, &floor, -1), self = form_of(known, value, 0);
-      known->steps = PROOF_STEPS;
-      if (prove(known, &room)) add_fact(known, combine(&limit, 1, &self, -1));
-    }
     break;
   case IR_REM:
   case IR_MOD:

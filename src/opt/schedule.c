@@ -284,8 +284,12 @@ static ir_values schedule_scatter(task *t) {
                 VALUE(cost_of(t)), FUNCTION(call_operator));
   if (!t->node->regions[1])
     return CALL("scatter", "scatter_last", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)));
-  return CALL("scatter", "scatter_in_order", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)),
-              FUNCTION(call_operator));
+  const ir_node *last = t->r->b->region->last;
+  ir_values results =
+      CALL("scatter", "scatter_in_order", ELEMENTS(into), VALUE(stored.items[0]), ELEMENTS(ir_rest(stored, 1)),
+           VALUE(ir_int(t->r->b, region_cost(t->node->regions[1]))), FUNCTION(call_operator));
+  mark_variants(t->r->b, last);
+  return results;
 }
 
 static ir_values schedule_sort(task *t) {
