@@ -1,4 +1,5 @@
-// Runs random programs on every device and compares their bits with the reference's.
+// Runs random programs on every device and compares their bits with the reference's. For `ref` itself, it interprets
+// what the optimiser makes of them for each kind of device, which needs no GPU and finds races.
 //
 // HONE_RANDOM_SEEDS=FROM..TO chooses the programs; even seeds run in exact mode. One that fails is printed. To shrink
 // it, save it and run it again, as the first of those seeds, with HONE_RANDOM_FILE=PATH.
@@ -10,7 +11,9 @@
 #include <string.h>
 
 #include "hone.h"
-#include "ir/scalar.h"
+#include "interp/interp.h"
+#include "lang/lang.h"
+#include "runtime/program.h"
 #include "support/random_program.h"
 #include "support/test_devices.h"
 
@@ -31,6 +34,8 @@ typedef struct trial {
   const char *device, *source;
   uint64_t seed;
 } trial;
+
+static failure last_error; // the latest run-time error of a program
 
 static _Noreturn void give_up(job *j, const char *message) { job_fail(j, FAILURE_RUN, (position){0}, "%s", message); }
 
@@ -55,6 +60,7 @@ static bool hold_members(job *j, hone_ctx *ctx, hone_value tuple, held_list *lis
   hone_drop(tuple);
   const char *message = hone_error(ctx);
   if (message && hone_error_status() != HONE_ERROR_RUN) give_up(j, message);
+  if (message) snprintf(last_error.text, sizeof last_error.text, "%s", message);
   return read;
 }
 
@@ -91,6 +97,50 @@ static bool run_main(job *j, hone_ctx *ctx, held_list inputs, bool keeps, held_l
   return ran;
 }
 
+static interp_datum *interpreter_arguments(job *j, const ir_function *function, const lang_value *params,
+                                           held_list inputs) {
+  interp_datum *args = NEW_ARRAY(j, interp_datum, function->body->params.count);
+  for (int i = 0; i < inputs.count; i++) {
+    const ir_value *param = params[i].leaves.items[0];
+    const held *h = &inputs.items[i];
+    if (h->rank)
+      args[param->index].elements = h->data;
+    else
+      args[param->index].word = ir_word_load(param->type, h->data, 0);
+    for (int axis = 0; axis < h->rank; axis++) args[param->sizes[axis]->index].word.i = h->shape[axis];
+  }
+  return args;
+}
+
+// Takes over the datum. The optimiser may have made a scalar an array of one element.
+static held held_result(job *j, const ir_value *result, interp_datum from) {
+  held h = {.dtype = (hone_dtype)result->type, .rank = result->rank, .count = 1};
+  for (int axis = 0; axis < h.rank; axis++) h.count *= h.shape[axis] = from.sizes[axis];
+  h.data = job_copy(j, from.elements ? from.elements : &from.word, (size_t)h.count, hone_dtype_size(h.dtype));
+  mem_free(from.elements);
+  return h;
+}
+
+static bool interpret_optimised(job *j, const trial *t, held_list inputs, held_list *results) {
+  const char *path = getenv("HONE_RANDOM_FILE");
+  const lang_module *module = path ? lang_load_file(j, path, NULL) : lang_load_text(j, "<source>", t->source, NULL);
+  const lang_callee *callee = lang_parse_callee(j, module, "main");
+  ir_builder *b = ir_begin(j);
+  const lang_value *params = lang_declare_params(b, callee);
+  const ir_function *function = ir_finish(b, lang_apply(b, callee, params, inputs.count).leaves);
+  ir_verify(j, function);
+  static const emit_language languages[] = {EMIT_CUDA, EMIT_CUDA, EMIT_OPENCL, EMIT_C};
+  device_info device = program_typical_device(languages[t->seed / 2 % COUNT_OF(languages)]);
+  device.workers = 2;
+  opt_target target = program_target(&device, t->seed % 2 == 0);
+  const ir_function *host = program_optimise(j, function, &target);
+  ir_values yields = function->body->yields;
+  interp_datum *found = NEW_ARRAY(j, interp_datum, yields.count);
+  if (!interp_run(host, interpreter_arguments(j, function, params, inputs), found, NULL, &last_error)) return false;
+  for (int i = 0; i < yields.count; i++) PUSH(j, *results, held_result(j, yields.items[i], found[i]));
+  return true;
+}
+
 static hone_ctx *reference, *tested;
 
 static void load(job *j, hone_ctx *ctx, const trial *t) {
@@ -106,10 +156,17 @@ static void run_trial(job *j, void *data) {
   held_list inputs = {0}, expected = {0}, found = {0};
   if (!hold_members(j, reference, hone_call(reference, "inputs", 0, NULL), &inputs)) give_up(j, "the inputs failed");
   bool succeeds = run_main(j, reference, inputs, false, &expected);
-  if (!succeeds && !getenv("HONE_RANDOM_FILE") && !strstr(t->source, "risk")) give_up(j, "the reference failed");
-  load(j, tested, t);
-  if (run_main(j, tested, inputs, t->seed / 2 % 2, &found) != succeeds)
-    give_up(j, succeeds ? "it failed, but the reference did not" : "it missed the reference's run-time error");
+  if (!succeeds && !strstr(last_error.text, "risk"))
+    give_up(j, job_format(j, "the reference failed: %s", last_error.text));
+  bool ran = false;
+  if (strcmp(t->device, "ref") == 0) {
+    ran = interpret_optimised(j, t, inputs, &found);
+  } else {
+    load(j, tested, t);
+    ran = run_main(j, tested, inputs, t->seed / 2 % 2, &found);
+  }
+  if (ran != succeeds)
+    give_up(j, job_format(j, "%s: %s", ran ? "it missed this error" : "only it failed", last_error.text));
   if (succeeds) compare(j, "result", expected, found);
 }
 
@@ -117,6 +174,7 @@ static bool passes(const char *device, uint64_t seed) {
   trial t = {.device = device, .seed = seed};
   arena memory = {0};
   failure why = {0};
+  last_error = why;
   reference = hone_open("ref");
   tested = hone_open(device);
   bool passed = job_run(&memory, &why, run_trial, &t);
