@@ -1,4 +1,6 @@
 // Runs steps: control, scalars and single elements.
+#include <string.h>
+
 #include "interp/machine.h"
 
 _Noreturn void interp_broken(interp_machine *m, const ir_node *node, const char *what) {
@@ -106,6 +108,10 @@ static void write_reference(interp_machine *m, interp_slot *frame, const interp_
   ir_word_store(reference->type, elements, place, stored);
 }
 
+static void copy_elements(interp_buffer *to, const interp_buffer *from, ir_type type) {
+  if (to->count) memcpy(to->elements, from->elements, (size_t)to->count * (size_t)ir_type_size(type));
+}
+
 static void run_node(interp_machine *m, interp_slot *frame, const interp_step *step) {
   const interp_operand *args = step->args.items, *results = step->results.items;
   switch (step->node->op) {
@@ -135,6 +141,11 @@ static void run_node(interp_machine *m, interp_slot *frame, const interp_step *s
   }
   case IR_STORE:
   case IR_ATOMIC: write_reference(m, frame, step); break;
+  case IR_TAKE: copy_elements(interp_make(m, frame, results), frame[args->slot].buffer, args->type); break;
+  case IR_GIVE:
+    for (int i = 0; i < step->args.count; i += 2)
+      copy_elements(frame[args[i].slot].buffer, frame[args[i + 1].slot].buffer, args[i].type);
+    break;
   case IR_FENCE: interp_fence(m); break;
   case IR_LAUNCH: interp_run_launch(m, frame, step); break;
   default: interp_parallel(m, frame, step); break;
