@@ -24,7 +24,7 @@ hone_value cli_apply(job *j, const invocation *call, application a) {
 
 static io_value download(job *j, const invocation *call, hone_value from) {
   const hone_type *type = hone_type_of(from);
-  cli_require(j, call, type != NULL);
+  if (!type) cli_fail(j, call);
   io_value value = {.array.rank = type->rank};
   if (type->kind == HONE_ARRAY) {
     cli_require(j, call, hone_shape(from, value.array.sizes) == 0);
