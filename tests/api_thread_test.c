@@ -1,6 +1,5 @@
 // One context used from several threads, and from the child of a fork.
 #include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,13 +67,25 @@ static void *open_and_close(void *data) {
   return NULL;
 }
 
-TEST(threads_open_contexts_of_their_own) { assert_int_equal(run_workers(open_and_close, (hone_value){0}), 0); }
+TEST(threads_open_contexts_of_their_own) {
+  // This one keeps libmvec loaded, since ThreadSanitizer cannot see the lock under which the loader frees it.
+  hone_ctx *anchor = hone_open("cpu");
+  assert_int_equal(run_workers(open_and_close, (hone_value){0}), 0);
+  hone_close(anchor);
+}
 
-static atomic_bool stopping;
+static pthread_barrier_t meeting;
 
-static void *keep_busy(void *data) {
-  while (!stopping) hone_drop(hone_wait(hone_scal(hone_f32(ctx, 1), hone_share(*(hone_value *)data))));
-  return NULL;
+// Holds the context from the first meeting to the second.
+static void stay_inside(void *data, const char *line) {
+  (void)data, (void)line;
+  pthread_barrier_wait(&meeting);
+  pthread_barrier_wait(&meeting);
+}
+
+static void *print_something(void *unused) {
+  hone_drop(hone_apply("n => { print(n); return n; }", hone_i64(ctx, 1)));
+  return unused;
 }
 
 static bool child_behaves(hone_value inherited) {
@@ -90,21 +101,20 @@ static bool child_behaves(hone_value inherited) {
 
 TEST(a_child_gets_an_error_or_a_context_of_its_own) {
   hone_value x = ramp(SIZE, 0);
-  pthread_t busy;
-  stopping = false;
-  assert_int_equal(pthread_create(&busy, NULL, keep_busy, &x), 0);
-  int failures = 0;
-  for (int i = 0; i < 10; i++) {
-    pid_t child = fork();
-    if (child == 0) _exit(!child_behaves(x));
-    int status = -1;
-    waitpid(child, &status, 0);
-    failures += status != 0;
-  }
-  stopping = true;
-  pthread_join(busy, NULL);
-  hone_drop(x);
-  assert_int_equal(failures, 0);
+  pthread_t holder;
+  pthread_barrier_init(&meeting, NULL, 2);
+  assert_ok(hone_on_print(ctx, stay_inside, NULL));
+  assert_int_equal(pthread_create(&holder, NULL, print_something, NULL), 0);
+  pthread_barrier_wait(&meeting);
+  pid_t child = fork();
+  if (child == 0) _exit(!child_behaves(x));
+  int status = -1;
+  waitpid(child, &status, 0);
+  pthread_barrier_wait(&meeting);
+  pthread_join(holder, NULL);
+  pthread_barrier_destroy(&meeting);
+  assert_int_equal(status, 0);
+  assert_floats(hone_get(x, 5), 5);
 }
 
 int main(void) {

@@ -74,14 +74,15 @@ static void join(job *j, void *data) {
   joining *request = data;
   const layout *l = request->layout;
   ir_builder *b = ir_begin(j);
-  ir_values inputs = {0}, results = {0}, computed[BATCH_NODES];
-  for (int i = 0; i < l->inputs; i++) PUSH(j, inputs, declare_input(b, l->graph->inputs[i]));
+  ir_values results = {0}, *computed = NEW_ARRAY(j, ir_values, l->batch->count);
+  ir_value **inputs = NEW_ARRAY(j, ir_value *, l->inputs);
+  for (int i = 0; i < l->inputs; i++) inputs[i] = declare_input(b, l->graph->inputs[i]);
   for (int place = 0; place < l->batch->count; place++) {
     const node *n = l->batch->nodes[place];
     ir_values args = {0};
     for (int i = 0; i < n->routine->input_count; i++) {
       const cell *input = n->inputs[i];
-      ir_value *arg = input->node ? computed[input->node->place].items[input->result] : inputs.items[input->place];
+      ir_value *arg = input->node ? computed[input->node->place].items[input->result] : inputs[input->place];
       for (int axis = 0; axis < arg->rank; axis++) PUSH(j, args, arg->sizes[axis]);
       PUSH(j, args, arg);
     }

@@ -16,7 +16,7 @@ bool graph_open(context *c) {
   // Half of a kernel's arguments are left for results and temporaries.
   int64_t words = c->device->max_argument_bytes / 16;
   c->graph->limit = (weight){BATCH_NODES, BATCH_CODE, words > 0 && words < BATCH_WORDS ? (int)words : BATCH_WORDS};
-  c->graph->bytes_a_word = c->device->memory_bytes / 8 / (uint64_t)c->graph->limit.words + 1;
+  c->graph->bytes_a_word = c->device->memory_bytes / 8 / (uint64_t)c->graph->limit.words;
   return true;
 }
 
@@ -65,7 +65,7 @@ static void add_weight(weight *to, weight more) {
 // A large array counts for more, so that pending calls keep alive either a modest part of the memory or few arrays.
 static int input_words(const graph *g, const cell *input) {
   uint64_t bytes = input->rank ? cell_bytes(input) : 0, most = (uint64_t)g->limit.words / LARGE_INPUTS;
-  uint64_t extra = bytes < g->bytes_a_word ? 0 : bytes / g->bytes_a_word;
+  uint64_t extra = bytes / (g->bytes_a_word + 1);
   return 1 + input->rank + (int)(extra < most ? extra : most);
 }
 

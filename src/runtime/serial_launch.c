@@ -224,7 +224,7 @@ static bool replace_launch(ir_rewriter *r, const ir_node *node) {
 }
 
 const ir_function *serial_without_launches(job *j, const ir_function *function, const opt_target *target) {
-  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function = ir_transform(j, function, NULL, NULL));
+  ir_rewriter *r = ir_rewriter_new(ir_begin(j), ir_transform(j, function, NULL, NULL));
   ir_keep_everything(r);
   r->hook = replace_launch;
   r->data = (void *)target;
