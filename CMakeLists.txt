@@ -23,6 +23,7 @@ option(HONE_INSTALL "Add rules to install and package Hone" ${PROJECT_IS_TOP_LEV
 
 include(cmake/flags.cmake)
 include(cmake/library.cmake)
+include(cmake/vulkan.cmake)
 include(cmake/prove.cmake)
 include(cmake/io.cmake)
 include(cmake/command.cmake)

@@ -9,11 +9,18 @@
 
 #include "base/memory.h"
 
+#ifndef HONE_HAVE_VULKAN
+static int lack_vulkan(failure *why) {
+  return fail(why, FAILURE_DEVICE,
+              "Hone was built without Vulkan; install libvulkan-dev and glslang-dev, and build again");
+}
+
+const device_backend vulkan_backend = {.name = "vulkan", .numbered = true, .count = lack_vulkan};
+#endif
+
 static const device_backend *const backends[] = {
-    [DEVICE_REF] = &ref_backend,
-    [DEVICE_CPU] = &cpu_backend,
-    [DEVICE_CUDA] = &cuda_backend,
-    [DEVICE_OPENCL] = &opencl_backend,
+    [DEVICE_REF] = &ref_backend,       [DEVICE_CPU] = &cpu_backend,       [DEVICE_CUDA] = &cuda_backend,
+    [DEVICE_OPENCL] = &opencl_backend, [DEVICE_VULKAN] = &vulkan_backend,
 };
 
 static bool describe(device_kind kind, int ordinal, device_info *info, failure *why) {
@@ -35,7 +42,7 @@ static device *open_numbered(device_kind kind, int ordinal, failure *why) {
   return d;
 }
 
-// Asking OpenCL loads every driver, which can take longer than a whole run on the cpu.
+// Asking OpenCL or Vulkan loads every driver, which can take longer than a whole run on the cpu.
 static bool may_have_gpu(void) {
   static const char *const nodes[] = {"/dev/dri",   "/dev/nvidiactl", "/dev/kfd",     "/dev/dxg",
                                       "/dev/mali0", "/dev/kgsl-3d0",  "/dev/galcore", "/dev/nvhost-gpu"};
@@ -45,8 +52,8 @@ static bool may_have_gpu(void) {
 }
 
 static device *open_best(failure *why) {
-  static const device_kind kinds[] = {DEVICE_CUDA, DEVICE_OPENCL};
-  for (size_t i = 0; i < COUNT_OF(kinds) && (kinds[i] != DEVICE_OPENCL || may_have_gpu()); i++) {
+  static const device_kind kinds[] = {DEVICE_CUDA, DEVICE_OPENCL, DEVICE_VULKAN};
+  for (size_t i = 0; i < COUNT_OF(kinds) && (kinds[i] == DEVICE_CUDA || may_have_gpu()); i++) {
     device_info info;
     failure cause = {0};
     device *d = describe(kinds[i], 0, &info, &cause) && info.is_gpu ? backends[kinds[i]]->open(&info, &cause) : NULL;
@@ -70,7 +77,8 @@ device *device_open(const char *name, failure *why) {
     if ((backend->numbered || !name[length]) && digits > 0 && digits < 7 && !number[digits])
       return open_numbered((device_kind)kind, (int)strtol(number, NULL, 10), why);
   }
-  fail(why, FAILURE_REFUSED, "unknown device `%.80s`: the devices are auto, ref, cpu, cuda[:N] and opencl[:N]", name);
+  fail(why, FAILURE_REFUSED,
+       "unknown device `%.80s`: the devices are auto, ref, cpu, cuda[:N], opencl[:N] and vulkan[:N]", name);
   return NULL;
 }
 

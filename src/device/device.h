@@ -7,7 +7,7 @@
 
 #include "base/failure.h"
 
-typedef enum device_kind { DEVICE_REF, DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL } device_kind;
+typedef enum device_kind { DEVICE_REF, DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL, DEVICE_VULKAN } device_kind;
 
 typedef struct device_info {
   device_kind kind;
@@ -19,6 +19,7 @@ typedef struct device_info {
   bool host_memory; // memory handles are host pointers, and every call has finished when it returns
   bool has_f64, has_atomics64, has_exact_division;
   bool nvidia;      // subgroups of 32 lanes, device-wide fences, and blocks that have started make progress
+  bool caps_loops;  // it cuts long loops short, after which a kernel sets the last word of its status
   int workers;      // threads of the pool, or multiprocessors
   int vector_bytes; // cpu
   bool vector_math; // cpu: libmvec is there
@@ -108,7 +109,7 @@ typedef struct device_calls {
   void (*free_graph)(device *d, device_graph *graph);
 } device_calls;
 
-// `name` is `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`.
+// `name` is `auto`, `ref`, `cpu`, `cuda[:N]`, `opencl[:N]` or `vulkan[:N]`.
 device *device_open(const char *name, failure *why);
 
 // Gets each device, with `missing` NULL; and each kind that has none, with only the `kind` and `name` of `info` set and

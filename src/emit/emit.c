@@ -2,14 +2,7 @@
 #include "emit/link.h"
 #include "emit/walker.h"
 
-typedef struct survey {
-  bool *fresh, *read; // by a buffer's id
-  bool talks;         // threads may pass values through buffers
-  bool votes;
-  LIST(const ir_node *) shared;
-} survey;
-
-static void survey_region(job *j, survey *s, const ir_region *region) {
+static void survey_region(job *j, kernel_survey *s, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
     ir_op op = node->op;
@@ -24,7 +17,7 @@ static void survey_region(job *j, survey *s, const ir_region *region) {
   }
 }
 
-static const char *parameter(walker *w, const survey *s, const ir_value *value) {
+static const char *parameter(walker *w, const kernel_survey *s, const ir_value *value) {
   const char *type = emit_stored_type(value->type);
   if (!(value->flags & IR_REFERENCE)) return job_format(w->job, "const %s v%d", type, value->id);
   // A compiler may keep what an unaliased pointer reaches in registers, even across a barrier.
@@ -34,7 +27,7 @@ static const char *parameter(walker *w, const survey *s, const ir_value *value) 
                     unaliased ? w->dialect->unaliased : "", value->id);
 }
 
-static void emit_signature(walker *w, const survey *s, const ir_kernel *kernel) {
+static void emit_signature(walker *w, const kernel_survey *s, const ir_kernel *kernel) {
   const dialect *d = w->dialect;
   const int64_t *block = kernel->block;
   text head = {.job = w->job};
@@ -70,35 +63,39 @@ static void emit_kernel(walker *w, const ir_kernel *kernel) {
   const dialect *d = w->dialect;
   const ir_region *body = kernel->function->body;
   int values = kernel->function->value_count;
-  survey s = {.fresh = NEW_ARRAY(w->job, bool, values), .read = NEW_ARRAY(w->job, bool, values)};
+  kernel_survey s = {.fresh = NEW_ARRAY(w->job, bool, values), .read = NEW_ARRAY(w->job, bool, values)};
   survey_region(w->job, &s, body);
   w->function = kernel->function;
   w->read = s.read;
   text_add(w->out, "\n");
-  emit_signature(w, &s, kernel);
-  for (int i = 0; i < s.shared.count; i++) {
+  w->survey = &s;
+  if (d->open_kernel)
+    d->open_kernel(w, kernel);
+  else
+    emit_signature(w, &s, kernel);
+  for (int i = 0; d->shared && i < s.shared.count; i++) {
     const ir_value *array = ir_result(s.shared.items[i], 0);
-    // Whole words, since an atomic on a small element works on the word around it.
-    int64_t per_word = ir_type_size(array->type) < 4 ? 4 / ir_type_size(array->type) : 1;
-    int64_t count = (ir_const_word(ir_arg(s.shared.items[i], 0)).i + per_word - 1) / per_word * per_word;
     emit_line(w, "%s%s v%d[%lld]%s;", d->shared, emit_stored_type(array->type), array->id,
-              (long long)(count ? count : per_word), d->aligned);
+              (long long)emit_shared_count(s.shared.items[i]), d->aligned);
   }
+  if (d->lacks_goto) emit_line(w, "bool failed = false;");
   if (s.votes && d->vote_state) emit_line(w, "%s", d->vote_state);
   for (int i = 0; i < IR_ID_COUNT; i++) {
     const ir_value *id = body->params.items[i];
-    const char *type = ir_type_name(id->type);
-    emit_line(w, "const %s v%d = (%s)%s;", type, id->id, type, i < 3 && kernel->block[i] == 1 ? "0" : d->ids[i]);
+    emit_define(w, id, emit_cast(w, id->type, i < 3 && kernel->block[i] == 1 ? "0" : d->ids[i]));
   }
   emit_region(w, body);
   if (d->host) emit_line(w, "return 1;");
   emit_line(w, "}");
   if (d->host) emit_host_entry(w, kernel);
+  if (d->kernel_end) emit_line(w, "%s", d->kernel_end);
+  w->survey = NULL;
+  w->kernel_number++;
 }
 
 const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options) {
   text out = {.job = j};
-  walker w = {.job = j, .options = options, .dialect = &emit_dialects[options->language], .out = &out};
+  walker w = {.job = j, .options = options, .dialect = emit_dialects[options->language], .out = &out};
   for (int i = 0; i < count; i++) emit_kernel(&w, &kernels[i]);
   return emit_link(j, w.dialect->preludes, options, text_string(&out));
 }

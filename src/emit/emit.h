@@ -9,6 +9,7 @@ typedef enum emit_language {
   EMIT_PLAIN_C, // the same entry points in portable C11, for ahead-of-time builds
   EMIT_CUDA,
   EMIT_OPENCL,
+  EMIT_GLSL,
 } emit_language;
 
 typedef struct emit_options {
@@ -16,7 +17,7 @@ typedef struct emit_options {
   bool exact;       // no fused multiply-add; correctly rounded division and square root
   int vector_bytes; // EMIT_C: the width of the machine's vectors
   bool vector_math; // EMIT_C: glibc's libmvec is there
-  bool ptx;         // EMIT_OPENCL: NVIDIA's compiler, whose inline PTX gives SHUFFLE, BALLOT and FENCE
+  bool ptx;         // NVIDIA's compiler: it has SHUFFLE, BALLOT and FENCE, in OpenCL by inline PTX
 } emit_options;
 
 const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options);

@@ -105,6 +105,7 @@ static void bind_type(linker *l, bindings *bound, ir_type type, int lanes) {
   }
   if (!lanes) return;
   bind(l, bound, "LANES", job_format(j, "%d", lanes));
+  bind(l, bound, "VECTOR", job_format(j, "%svec%d", ir_type_name(type), lanes));
   bind(l, bound, "BYTES", job_format(j, "%d", lanes * size));
   int register_bytes = l->options->vector_bytes;
   bind(l, bound, "REGISTER", job_format(j, "%d", register_bytes));

@@ -45,6 +45,7 @@ static const char *float_constant(job *j, ir_type type, ir_word word) {
 }
 
 const char *emit_constant(walker *w, ir_type type, ir_word word) {
+  if (w->dialect->constant) return w->dialect->constant(w, type, word);
   if (ir_is_float(type)) return float_constant(w->job, type, word);
   const char *name = ir_type_name(type);
   if (type == IR_BOOL) return word.u ? "1" : "0";
@@ -69,6 +70,16 @@ static const char *joined(walker *w, const char *const *list) {
   text out = {.job = w->job};
   for (int i = 0; list[i]; i++) text_printf(&out, "%s%s", i ? ", " : "", list[i]);
   return text_string(&out);
+}
+
+const char *emit_cast(walker *w, ir_type type, const char *operand) {
+  return job_format(w->job, w->dialect->cast ? w->dialect->cast : "(%s)%s", ir_type_name(type), operand);
+}
+
+int64_t emit_shared_count(const ir_node *shared) {
+  int size = ir_type_size(ir_result(shared, 0)->type);
+  int64_t per_word = size < 4 ? 4 / size : 1, count = ir_const_word(ir_arg(shared, 0)).i;
+  return count ? (count + per_word - 1) / per_word * per_word : per_word;
 }
 
 const char *emit_stored_type(ir_type type) { return ir_type_name(type == IR_BOOL ? IR_U8 : type); }
@@ -115,7 +126,7 @@ static const char *scalar_expression(walker *w, const ir_node *node) {
                     joined(w, args));
 }
 
-static void define(walker *w, const ir_value *value, const char *expression) {
+void emit_define(walker *w, const ir_value *value, const char *expression) {
   emit_line(w, "const %s v%d = %s;", ir_type_name(value->type), value->id, expression);
 }
 
@@ -124,7 +135,7 @@ void emit_declare(walker *w, ir_values values, ir_values starts) {
     const ir_value *value = values.items[i];
     if (value->rank) job_fail(w->job, FAILURE_INTERNAL, value->node->at, "a kernel's region yields a reference");
     emit_line(w, "%s v%d = %s;", ir_type_name(value->type), value->id,
-              starts.count ? emit_name(w, starts.items[i]) : "0");
+              starts.count ? emit_name(w, starts.items[i]) : emit_constant(w, value->type, (ir_word){0}));
   }
 }
 
@@ -169,7 +180,7 @@ static void advise_unrolling(walker *w, const ir_node *loop) {
   if (ir_is_const(ir_arg(loop, 0)) && ir_is_const(ir_arg(loop, 1))) {
     if (loop->attr.flags & IR_UNROLL) emit_line(w, "%s", w->dialect->unroll);
   } else if (loop->attr.flags & IR_LIBRARY && body_cost(loop->regions[0]) > SHORT_BODY) {
-    emit_line(w, "%s 1", w->dialect->unroll);
+    emit_line(w, "%s", w->dialect->rolled);
   }
 }
 
@@ -205,7 +216,8 @@ void emit_turns(walker *w, const ir_node *loop) {
     emit_open_count(w, loop);
   else
     emit_line(w, "for (;;) {");
-  for (int i = 0; i < loop->results.count; i++) define(w, ir_carried(loop).items[i], emit_name(w, ir_result(loop, i)));
+  for (int i = 0; i < loop->results.count; i++)
+    emit_define(w, ir_carried(loop).items[i], emit_name(w, ir_result(loop, i)));
   emit_region(w, body);
   assign(w, loop->results, ir_nexts(loop));
   if (!ir_equals(body->yields.items[0], 1)) emit_line(w, "if (!%s) break;", emit_name(w, body->yields.items[0]));
@@ -213,14 +225,17 @@ void emit_turns(walker *w, const ir_node *loop) {
     emit_close_count(w, loop);
   else
     emit_line(w, "}");
+  if (w->guard && w->dialect->lacks_goto) emit_line(w, "if (failed) break;");
 }
 
 void emit_failure(walker *w, const ir_node *check, const char *const *values) {
   text list = {.job = w->job};
   for (int i = 0; i < IR_CHECK_VALUES; i++)
-    text_printf(&list, ", (i64)%s", i + 1 < check->args.count ? values[i] : "0");
+    text_printf(&list, ", %s", emit_cast(w, IR_I64, i + 1 < check->args.count ? values[i] : "0"));
   emit_line(w, "report_i64(status, %uu%s);", (unsigned)check->attr.word.u, text_string(&list));
-  if (w->guard)
+  if (w->guard && w->dialect->lacks_goto)
+    emit_line(w, "failed = true; break;");
+  else if (w->guard)
     emit_line(w, "goto after%d;", w->guard->id);
   else
     emit_line(w, w->dialect->host ? "return 0;" : "return;");
@@ -229,14 +244,17 @@ void emit_failure(walker *w, const ir_node *check, const char *const *values) {
 static void emit_guard(walker *w, const ir_node *node) {
   const ir_node *outer = w->guard;
   emit_declare(w, node->results, IR_NONE);
-  emit_line(w, "{");
+  emit_line(w, w->dialect->lacks_goto ? "do {" : "{");
   if (!w->dialect->host) w->guard = node;
   emit_region(w, node->regions[0]);
   w->guard = outer;
-  emit_line(w, "v%d = 1;", ir_result(node, 0)->id);
+  emit_line(w, "v%d = %s;", ir_result(node, 0)->id, emit_constant(w, IR_BOOL, (ir_word){1}));
   assign(w, ir_rest(node->results, 1), node->regions[0]->yields);
-  emit_line(w, "}");
-  if (!w->dialect->host) emit_line(w, "after%d:;", node->id);
+  if (w->dialect->lacks_goto)
+    emit_line(w, "} while (false);");
+  else
+    emit_line(w, "}");
+  if (!w->dialect->host) emit_line(w, w->dialect->lacks_goto ? "failed = false; // after%d" : "after%d:;", node->id);
 }
 
 static const char *pointer_prefix(const walker *w, const ir_value *reference) {
@@ -280,8 +298,8 @@ static void emit_load(walker *w, const ir_node *node) {
     emit_line(w, "const %s wide%d = *(%sconst %s *)(%s);", wide, node->id, pointer_prefix(w, ir_arg(node, 0)), wide,
               address(w, node));
   for (int i = 0; i < node->results.count; i++)
-    define(w, ir_result(node, i),
-           wide ? job_format(w->job, "wide%d.%s", node->id, w->dialect->members[i]) : element(w, node, i));
+    emit_define(w, ir_result(node, i),
+                wide ? job_format(w->job, "wide%d.%s", node->id, w->dialect->members[i]) : element(w, node, i));
 }
 
 static void emit_store(walker *w, const ir_node *node) {
@@ -321,21 +339,22 @@ static void emit_raw(walker *w, const ir_node *node) {
   emit_line(w, "raw%d_ = (%s\n);", node->id, node->attr.text);
   emit_line(w, "}");
   emit_line(w, "}");
-  define(w, result, job_format(w->job, "raw%d_", node->id));
+  emit_define(w, result, job_format(w->job, "raw%d_", node->id));
 }
 
 static void emit_subgroup(walker *w, const ir_node *node) {
   if (w->options->language != EMIT_CUDA && !w->options->ptx)
     job_fail(w->job, FAILURE_DEVICE, node->at, "this device has no subgroups for `%s`", ir_ops[node->op].name);
   const ir_value *result = ir_result(node, 0);
-  define(w, result,
-         job_format(w->job, "%s_%s(%s)", ir_ops[node->op].name, emit_stored_type(result->type),
-                    joined(w, names(w, node->args))));
+  emit_define(w, result,
+              job_format(w->job, "%s_%s(%s)", ir_ops[node->op].name, emit_stored_type(result->type),
+                         joined(w, names(w, node->args))));
 }
 
 void emit_node(walker *w, const ir_node *node) {
   const dialect *d = w->dialect;
   const ir_value *result = node->results.count ? ir_result(node, 0) : NULL;
+  if (d->node && d->node(w, node)) return;
   switch (node->op) {
   case IR_CONST:
   case IR_SHARED: break; // declared at the top of the kernel
@@ -360,7 +379,7 @@ void emit_node(walker *w, const ir_node *node) {
   case IR_ATOMIC: {
     const char *call = emit_atomic(w, node, names(w, ir_rest(node->args, 1)));
     if (result)
-      define(w, result, call);
+      emit_define(w, result, call);
     else
       emit_line(w, "%s;", call);
     break;
@@ -369,14 +388,14 @@ void emit_node(walker *w, const ir_node *node) {
     if (d->barrier) emit_line(w, "%s", d->barrier);
     break;
   case IR_FENCE: emit_line(w, "%s", d->fence); break;
-  case IR_VOTE: define(w, ir_result(node, 0), job_format(w->job, d->vote, emit_name(w, ir_arg(node, 0)))); break;
+  case IR_VOTE: emit_define(w, ir_result(node, 0), job_format(w->job, d->vote, emit_name(w, ir_arg(node, 0)))); break;
   case IR_SHUFFLE:
   case IR_BALLOT: emit_subgroup(w, node); break;
   case IR_RAW: emit_raw(w, node); break;
   default:
     if (!ir_is_scalar_op(node->op))
       job_fail(w->job, FAILURE_INTERNAL, node->at, "`%s` is left in a lowered kernel", ir_ops[node->op].name);
-    define(w, ir_result(node, 0), scalar_expression(w, node));
+    emit_define(w, ir_result(node, 0), scalar_expression(w, node));
   }
 }
 

@@ -4,6 +4,18 @@
 
 #include "emit/emit.h"
 
+#define PRELUDE(name) "src/emit/prelude/" name
+
+typedef struct walker walker;
+
+// What a kernel does with memory.
+typedef struct kernel_survey {
+  bool *fresh, *read; // by a buffer's id: other threads' writes reach it as the kernel runs; the kernel reads it
+  bool talks;         // threads may pass values through buffers
+  bool votes;
+  LIST(const ir_node *) shared;
+} kernel_survey;
+
 typedef struct dialect {
   const char *preludes[8];       // in order of preference, and then NULL
   bool host;                     // blocks have one thread, and an entry point runs a range of them
@@ -17,23 +29,33 @@ typedef struct dialect {
   const char *ids[IR_ID_COUNT];  // thread xyz, block xyz
   const char *barrier, *fence;   // statements
   const char *vote, *vote_state; // a format for an expression, and what it needs at the top of the kernel
-  const char *unroll;            // precedes a loop to unroll, and may take a count
+  const char *unroll, *rolled;   // precede a loop to unroll, and one not to
   const char *members[4];        // of the types of wide accesses; NULL if there are none
+  const char *kernel_end;        // follows a kernel
+  bool lacks_goto;
+  // For a language that is further from C. Each may be NULL.
+  const char *cast;                                        // a format for a type and an operand
+  void (*open_kernel)(walker *w, const ir_kernel *kernel); // up to where the arguments are variables
+  const char *(*constant)(walker *w, ir_type type, ir_word word);
+  bool (*node)(walker *w, const ir_node *node); // whether it has written the node
 } dialect;
 
-extern const dialect emit_dialects[];
+extern const dialect *const emit_dialects[];
+extern const dialect glsl_dialect;
 
-typedef struct walker {
+struct walker {
   job *job;
   const emit_options *options;
   const dialect *dialect;
   const ir_function *function;
   const bool *read; // by a buffer's id: whether the kernel reads it
+  const kernel_survey *survey;
+  int kernel_number; // within the module
   text *out;
   int depth;
   bool rivalled;        // an enclosing loop has a second form, for when those inside it are short
   const ir_node *guard; // the nearest one that a failed check leaves
-} walker;
+};
 
 const char *emit_format(walker *w, const char *format, va_list values) PRINTF_LIKE(2, 0);
 // Writes an indented line; one that ends in `{` or starts with `}` changes the depth.
@@ -42,6 +64,10 @@ void emit_line(walker *w, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *emit_constant(walker *w, ir_type type, ir_word word);
 // A variable's name or a constant.
 const char *emit_name(walker *w, const ir_value *value);
+const char *emit_cast(walker *w, ir_type type, const char *operand);
+void emit_define(walker *w, const ir_value *value, const char *expression);
+// The elements of a SHARED array, in whole words, since an atomic on a small element works on the word around it.
+int64_t emit_shared_count(const ir_node *shared);
 const char *emit_stored_type(ir_type type);
 // The operator between the operands, if C's has this scalar operation's meaning.
 const char *emit_infix(const walker *w, ir_op op, ir_type operand);

@@ -8,7 +8,7 @@
 // among a RAW's operands are what its expression indexes.
 //
 // The device's entry point takes a status buffer of KERNEL_STATUS_WORDS i64 and then the arguments. The first CHECK to
-// fail sets the low half of word 0 from zero to its attr.word, atomically, and writes its values, up to 7, to the words
+// fail sets the low half of word 0 from zero to its attr.word, atomically, and writes its values, up to 6, to the words
 // after. Then the thread leaves the nearest GUARD, or else ends. On the CPU the whole call ends, GUARD or not.
 #ifndef HONE_IR_KERNEL_H
 #define HONE_IR_KERNEL_H

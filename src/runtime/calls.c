@@ -136,7 +136,7 @@ static void emit_text(job *j, void *data) {
   static const struct {
     const char *name;
     emit_language language;
-  } targets[] = {{"c", EMIT_C}, {"cuda", EMIT_CUDA}, {"opencl", EMIT_OPENCL}};
+  } targets[] = {{"c", EMIT_C}, {"cuda", EMIT_CUDA}, {"opencl", EMIT_OPENCL}, {"glsl", EMIT_GLSL}};
   emitting *e = data;
   const ir_function *function = e->function ? e->function : apply_as_declared(j, e->called);
   const char *source = NULL;
@@ -147,7 +147,8 @@ static void emit_text(job *j, void *data) {
     ir_print(&printed, function);
     source = text_string(&printed);
   }
-  if (!source) job_fail(j, FAILURE_REFUSED, (position){0}, "`%s` is no target; try ir, c, cuda or opencl", e->target);
+  if (!source)
+    job_fail(j, FAILURE_REFUSED, (position){0}, "`%s` is no target; try ir, c, cuda, opencl or glsl", e->target);
   e->text = mem_string(source);
   if (!e->text) fail_memory(j->why);
 }

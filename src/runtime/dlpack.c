@@ -195,7 +195,7 @@ static buffer *own_buffer(context *c, cell *from) {
 }
 
 static bool fill_export(context *c, exported *e, cell *from) {
-  if (c->device->kind == DEVICE_OPENCL) {
+  if (!c->device->host_memory && c->device->kind != DEVICE_CUDA) {
     e->host = mem_aligned(ALIGNMENT, cell_bytes(from));
     if (!e->host) return fail_memory(&c->why);
     if (!cell_read(c, from, e->host)) return false;

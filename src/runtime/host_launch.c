@@ -151,7 +151,7 @@ static bool launch_parts(launching *l, const int64_t largest[3], failure *why) {
     for (axis = 0; axis < 3; axis++) l->part[axis] = smaller(largest[axis], l->grid[axis] - l->offset[axis]);
     l->form->args[0] = (device_arg){.memory = m->status->memory};
     for (int i = 0; i < code->inputs.count; i++) l->form->args[i + 1] = argument(l, &code->inputs.items[i]);
-    m->pending |= code->can_fail;
+    m->pending |= code->can_fail || m->device->caps_loops;
     if (!engine_launch(m->engine, l->form->kernel, l->part, l->block, l->form->args, code->inputs.count + 1, &l->label,
                        why))
       return false;

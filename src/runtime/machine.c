@@ -86,8 +86,9 @@ bool machine_check(machine *m, int64_t *scratch, failure *why) {
     counted->downloads = downloads;
   }
   m->pending = false;
-  if (!(uint32_t)status[0]) return true;
-  const ir_node *check = failed_check(m, status);
+  bool capped = status[KERNEL_STATUS_WORDS - 1] != 0;
+  if (!(uint32_t)status[0] && !capped) return true;
+  const ir_node *check = capped ? NULL : failed_check(m, status);
   if (check && scratch && check->attr.kind == IR_CHECK_SCRATCH) {
     *scratch = status[2];
     return clear_records(m, why);
@@ -96,6 +97,11 @@ bool machine_check(machine *m, int64_t *scratch, failure *why) {
   m->failures += !m->device->host_memory;
   if (check)
     report(check, status, why);
+  else if (capped)
+    fail(why, FAILURE_RUN,
+         "a loop was cut short: the driver of %s has a limit of 65535 iterations for all the loops of a thread; use "
+         "another device",
+         m->device->name);
   else
     fail(why, FAILURE_INTERNAL, "internal error: a kernel left an unknown error record");
   clear_records(m, why);

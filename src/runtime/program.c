@@ -16,6 +16,12 @@ enum {
   TYPICAL_SHARED = 49152
 };
 
+static const emit_language languages[] = {[DEVICE_REF] = EMIT_C,
+                                          [DEVICE_CPU] = EMIT_C,
+                                          [DEVICE_CUDA] = EMIT_CUDA,
+                                          [DEVICE_OPENCL] = EMIT_OPENCL,
+                                          [DEVICE_VULKAN] = EMIT_GLSL};
+
 opt_target program_target(const device_info *device, bool exact) {
   return (opt_target){.gpu = device->kind != DEVICE_CPU,
                       .subgroups = device->nvidia,
@@ -27,10 +33,7 @@ opt_target program_target(const device_info *device, bool exact) {
 }
 
 emit_options program_dialect(const device_info *device, bool exact) {
-  emit_language language = device->kind == DEVICE_CUDA     ? EMIT_CUDA
-                           : device->kind == DEVICE_OPENCL ? EMIT_OPENCL
-                                                           : EMIT_C;
-  return (emit_options){.language = language,
+  return (emit_options){.language = languages[device->kind],
                         .exact = exact,
                         .vector_bytes = device->vector_bytes,
                         .vector_math = device->vector_math,
@@ -244,7 +247,8 @@ bool program_run(program *p, datum *args, datum *results, failure *why) {
 }
 
 device_info program_typical_device(emit_language language) {
-  device_kind kind = language == EMIT_CUDA ? DEVICE_CUDA : language == EMIT_OPENCL ? DEVICE_OPENCL : DEVICE_CPU;
+  device_kind kind = COUNT_OF(languages) - 1;
+  while (kind > DEVICE_CPU && languages[kind] != language) kind--;
   return (device_info){.kind = kind,
                        .nvidia = kind == DEVICE_CUDA,
                        .workers = kind == DEVICE_CPU ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS,
