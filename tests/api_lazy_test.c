@@ -143,12 +143,15 @@ TEST(a_late_failure_spoils_only_what_depends_on_it) {
 
 TEST(garbage_from_started_work_is_never_read) {
   hone_value good = hone_start(hone_apply("x => x * x", FLOATS(1, 2)));
+  hone_value lucky = hone_start(gather(FLOATS(5, 6), 1)), cloned = hone_copy(hone_share(lucky));
   hone_value bad = hone_start(gather(FLOATS(1, 2), 9));
   hone_value after = hone_start(hone_apply("x => x * x", hone_share(bad)));
   hone_value pushed = hone_push(hone_share(bad), hone_f32(ctx, 1)), copied = hone_copy(hone_share(bad));
   hone_value unrelated = hone_apply("x => x * x", FLOATS(3));
   assert_floats(unrelated, 9);
   assert_floats(good, 1, 4);
+  assert_floats(lucky, 5, 6);
+  assert_floats(cloned, 5, 6);
   hone_value spoiled[] = {after, pushed, copied, bad};
   for (int i = 0; i < 4; i++) {
     assert_true(hone_failed(hone_wait(spoiled[i])));
@@ -211,6 +214,49 @@ TEST(random_histories_keep_value_semantics) {
   for (int v = 0; v < VALUES; v++) check_floats(values[v], model[v], SIZE, __FILE__, __LINE__);
 }
 
+// The same with calls that fail late. Each is started at once, so that few programs are compiled, except on `ref`.
+TEST(random_failures_never_pass_for_results) {
+  enum { VALUES = 5 };
+  struct {
+    hone_value value;
+    float first, second;
+    bool is_bad;
+  } all[VALUES] = {0};
+  unsigned seed = 11;
+  int good_reads = 0, bad_reads = 0;
+  for (int step = -VALUES; step < 4000; step++) {
+    int a = step < 0 ? step + VALUES : rand_r(&seed) % VALUES, b = (a + 1 + rand_r(&seed) % (VALUES - 1)) % VALUES;
+    int choice = step < 0 ? 0 : rand_r(&seed) % 16;
+    if (choice < 3) {
+      float found[2];
+      int status = step < 0 ? HONE_ERROR_RUN : hone_read(all[a].value, found, sizeof found);
+      assert_true(status == HONE_ERROR_RUN ||
+                  (!all[a].is_bad && found[0] == all[a].first && found[1] == all[a].second));
+      if (step >= 0 && device_is_host()) assert_int_equal(status != HONE_OK, all[a].is_bad);
+      *(status ? &bad_reads : &good_reads) += 1;
+      all[a].value = FLOATS(all[a].first = (float)(step % 50), all[a].second = 1);
+      all[a].is_bad = false;
+    } else if (choice < 9) {
+      all[a].value = hone_apply("(x, y) => (x + y) % 64", all[a].value, hone_share(all[b].value));
+      all[a].first = fmodf(all[a].first + all[b].first, 64);
+      all[a].second = fmodf(all[a].second + all[b].second, 64);
+      all[a].is_bad |= all[b].is_bad;
+    } else {
+      int index = rand_r(&seed) % 12 ? rand_r(&seed) % 2 : 2;
+      hone_drop(all[a].value);
+      all[a] = all[b];
+      all[a].value = gather(hone_share(all[b].value), index);
+      if (index == 0) all[a].second = all[a].first;
+      all[a].is_bad |= index == 2;
+    }
+    if (!device_is("ref") || step % 7 == 0) all[a].value = hone_start(all[a].value);
+  }
+  for (int v = 0; v < VALUES; v++) hone_drop(all[v].value);
+  hone_sync(ctx);
+  hone_error(ctx);
+  assert_true(good_reads > 200 && bad_reads > 50);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       DEVICE_TEST(nineteen_calls_are_one_launch_and_one_compile),
@@ -224,6 +270,7 @@ int main(void) {
       DEVICE_TEST(garbage_from_started_work_is_never_read),
       COSTLY_TEST(an_assert_fails_though_its_result_is_dropped),
       DEVICE_TEST(sync_computes_everything_and_reports_failures),
+      DEVICE_TEST(random_failures_never_pass_for_results),
       COSTLY_TEST(random_histories_keep_value_semantics),
   };
   return run_on_devices(tests, sizeof tests / sizeof *tests);

@@ -219,19 +219,23 @@ void batch_run(context *c, const batch *b) {
     // The nodes go first, so that an input that nobody else holds reaches the program with a single owner.
     finish_nodes(c, b, NULL);
     datum *results = g->data + l.params;
-    if (!c->open_verdict) c->failures_before = machine_failures(c->machine);
+    if (!c->open_verdict) {
+      c->failures_before = machine_failures(c->machine);
+      machine_take_first_spoiled(c->machine); // older errors have been dealt with
+    }
     bool ran = program_run(found, g->data, results, &why);
     g->writer_count = 0;
     for (int i = 0; ran && i < l.results; i++) store_result(c, g->results[i], &results[i]);
     if (judge(c, ran, &why)) {
-      for (int i = 0; c->open_verdict && i < l.results; i++) cell_blame(g->results[i], c->open_verdict);
+      for (int i = 0; c->open_verdict && i < l.results; i++)
+        cell_blame(g->results[i], c->open_verdict, machine_runs(c->machine));
       return;
     }
   }
   verdict *failed = verdict_new(&why);
   verdict_remember(c, failed);
   if (!found) finish_nodes(c, b, failed);
-  for (int i = 0; found && i < l.results; i++) cell_blame(g->results[i], failed);
+  for (int i = 0; found && i < l.results; i++) cell_blame(g->results[i], failed, UINT64_MAX);
   if (urgent) verdict_pass_on(c, failed);
   verdict_release(failed);
 }

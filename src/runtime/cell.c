@@ -9,12 +9,13 @@
 enum { STAGED_BYTES = 1 << 16 };
 
 // It has no owners to count, so that no context writes to it.
-static const verdict no_memory = {0, {FAILURE_MEMORY, 0, "out of memory"}};
+static const verdict no_memory = {0, 0, {FAILURE_MEMORY, 0, "out of memory"}};
 
 verdict *verdict_new(const failure *why) {
   verdict *made = mem_resize(NULL, sizeof *made);
   if (!made) return (verdict *)&no_memory;
   made->owners = 1;
+  made->first_run = 0;
   made->why.kind = FAILURE_NONE;
   if (why) made->why = *why;
   return made;
@@ -44,6 +45,7 @@ void verdict_close(context *c, const failure *why) {
   if (!open) return;
   if (why && why->kind) {
     open->why = *why;
+    open->first_run = machine_take_first_spoiled(c->machine);
     verdict_remember(c, open);
   }
   c->open_verdict = NULL;
@@ -59,8 +61,9 @@ bool verdict_settle(context *c) {
   return true;
 }
 
-void cell_blame(cell *suspect, verdict *shared) {
+void cell_blame(cell *suspect, verdict *shared, uint64_t run) {
   if (!shared || cell_has_failed(suspect)) return;
+  if (run > suspect->run) suspect->run = run;
   verdict_share(shared);
   verdict_release(suspect->verdict);
   suspect->verdict = shared;
@@ -213,7 +216,7 @@ bool cell_read(context *c, const cell *from, void *to) {
 cell *cell_clone(context *c, cell *from, uint64_t room) {
   cell *clone = cell_place(c, from, 0) ? cell_new(c, (leaf){from->type, from->rank}, from->sizes) : NULL;
   if (!clone) return NULL;
-  cell_blame(clone, from->verdict);
+  cell_blame(clone, from->verdict, from->run);
   clone->buffer = copy_stored(c, from, room > cell_bytes(from) ? room : cell_bytes(from));
   if (clone->buffer) return clone;
   cell_release(c, clone);

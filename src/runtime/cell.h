@@ -8,6 +8,7 @@
 // Whether some work succeeded. Kernels report late, so their cells share `c->open_verdict` until the device is asked.
 typedef struct verdict {
   int64_t owners;
+  uint64_t first_run; // a failure is only of the cells of this run and later ones
   failure why;
 } verdict;
 
@@ -26,6 +27,7 @@ typedef struct cell {
   bool sized; // `sizes` are known, as they always are once it is computed
   int64_t sizes[IR_MAX_RANK];
   verdict *verdict;  // NULL if it is known to be good
+  uint64_t run;      // the machine's number for the latest work that it depends on
   struct node *node; // the pending call that will compute it, as its result number `result`
   int result;
   const char *maker; // the name of that call, for profiles, or NULL
@@ -56,9 +58,11 @@ int64_t cell_elements(const cell *of);
 static inline uint64_t cell_bytes(const cell *of) {
   return (uint64_t)cell_elements(of) * (uint64_t)ir_type_size(of->type);
 }
-static inline bool cell_has_failed(const cell *of) { return of->verdict && of->verdict->why.kind; }
+static inline bool cell_has_failed(const cell *of) {
+  return of->verdict && of->verdict->why.kind && of->run >= of->verdict->first_run;
+}
 static inline bool cell_is_trusted(const context *c, const cell *of) {
-  return !of->node && (!of->verdict || (of->verdict != c->open_verdict && !of->verdict->why.kind));
+  return !of->node && (!of->verdict || (of->verdict != c->open_verdict && !cell_has_failed(of)));
 }
 // Whether it is a scalar whose `word` is its good value.
 static inline bool cell_is_known(const context *c, const cell *of) {
@@ -69,8 +73,8 @@ bool cell_is_private(const cell *of);
 
 // Passes on its failure, if it has one.
 bool cell_check(context *c, const cell *checked);
-// Makes it share a verdict, unless that is NULL or it has failed already.
-void cell_blame(cell *suspect, verdict *shared);
+// Makes it share a verdict on that run, unless the verdict is NULL or the cell has failed already.
+void cell_blame(cell *suspect, verdict *shared, uint64_t run);
 
 // The rest take computed cells.
 

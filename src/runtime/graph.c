@@ -42,7 +42,7 @@ void node_finish(context *c, node *finished, verdict *failed) {
   for (int i = 0; i < finished->routine->result->leaf_count; i++) {
     if (!finished->results[i]) continue;
     finished->results[i]->node = NULL;
-    cell_blame(finished->results[i], failed);
+    cell_blame(finished->results[i], failed, UINT64_MAX);
   }
   for (int i = 0; i < finished->routine->input_count; i++) cell_release(c, finished->inputs[i]);
   mem_free(finished);

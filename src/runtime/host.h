@@ -49,14 +49,18 @@ struct machine {
   buffer *status, *counters;
   bool pending; // kernels that can fail have been queued since the status was read
   uint64_t failures;
-  failure found;      // by a wait that had nobody to tell
-  program **programs; // by ticket
+  failure found;           // by a wait that had nobody to tell
+  uint64_t runs, base_run; // how many have started, and the last that started with nothing pending
+  uint64_t first_spoiled;  // 0 for none
+  program **programs;      // by ticket
   int program_capacity;
 };
 
 // machine.c
 bool machine_enrol(machine *m, program *p, failure *why);
 void machine_withdraw(machine *m, const program *p);
+// What the program's kernels give a failed CHECK: its ticket, and above that the run, counted from `base_run`.
+int32_t machine_stamp(const machine *m, const program *p);
 // Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 

@@ -136,7 +136,7 @@ static device_arg argument(const launching *l, const kernel_input *input) {
   case INPUT_PART: number = l->part[input->index]; break;
   case INPUT_CAPACITY: number = l->form->capacity; break;
   case INPUT_FIXED: number = l->form->code->fixed_scratch; break;
-  case INPUT_TICKET: number = p->ticket; break;
+  case INPUT_TICKET: number = machine_stamp(p->machine, p); break;
   }
   return (device_arg){.bits = (uint64_t)number, .size = ir_type_size(input->type)};
 }

@@ -108,7 +108,7 @@ static bool append_on_host(context *c, cell *array, const cell *item, uint64_t e
 static bool append_on_device(context *c, cell *array, cell *item, uint64_t end, uint64_t bytes) {
   if (!cell_place(c, array, end + bytes) || (item->rank && !cell_place(c, item, 0))) return false;
   if (!item->buffer) return cell_read(c, item, cell_host_bytes(c, array, end));
-  if (!cell_is_trusted(c, item)) cell_blame(array, item->verdict);
+  if (!cell_is_trusted(c, item)) cell_blame(array, item->verdict, item->run);
   return !bytes || engine_copy(c->engine, array->buffer, end, item->buffer, 0, bytes, &c->why);
 }
 

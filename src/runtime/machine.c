@@ -3,6 +3,7 @@
 #include "runtime/host.h"
 
 enum { COUNTER_BYTES = IR_COUNTER_COUNT * sizeof(uint32_t), STATUS_BYTES = KERNEL_STATUS_WORDS * sizeof(int64_t) };
+enum { TICKET_BITS = 16, TICKETS = 1 << TICKET_BITS, LATEST_RUN = INT32_MAX >> TICKET_BITS };
 
 // A kernel that stopped half way may have left the counters set.
 static bool clear_records(machine *m, failure *why) {
@@ -41,6 +42,7 @@ void machine_free(machine *m) {
 bool machine_enrol(machine *m, program *p, failure *why) {
   int ticket = 0;
   while (ticket < m->program_capacity && m->programs[ticket]) ticket++;
+  if (ticket == TICKETS) return fail(why, FAILURE_MEMORY, "a context holds at most %d programs and plans", TICKETS);
   if (ticket == m->program_capacity) {
     int capacity = 2 * ticket + 16;
     program **grown = mem_resize((void *)m->programs, (size_t)capacity * sizeof(program *));
@@ -60,8 +62,13 @@ void machine_withdraw(machine *m, const program *p) {
   m->programs[p->ticket] = NULL;
 }
 
+int32_t machine_stamp(const machine *m, const program *p) {
+  uint64_t run = m->runs - m->base_run;
+  return (int32_t)(run < LATEST_RUN ? run : LATEST_RUN) << TICKET_BITS | p->ticket;
+}
+
 static const ir_node *failed_check(const machine *m, const int64_t *status) {
-  uint32_t site = (uint32_t)status[0], ticket = (uint32_t)status[1];
+  uint32_t site = (uint32_t)status[0], ticket = (uint32_t)status[1] % TICKETS;
   const program *p = ticket < (uint32_t)m->program_capacity ? m->programs[ticket] : NULL;
   return p && p->lowering && site <= (uint32_t)p->lowering->sites.count ? p->lowering->sites.items[site - 1] : NULL;
 }
@@ -95,6 +102,8 @@ bool machine_check(machine *m, int64_t *scratch, failure *why) {
   }
   // On a device that finishes each launch before the next, no other value is touched by the error.
   m->failures += !m->device->host_memory;
+  uint64_t run = m->base_run + (check ? (uint32_t)status[1] >> TICKET_BITS : 0);
+  if (!m->first_spoiled || run < m->first_spoiled) m->first_spoiled = run;
   if (check)
     report(check, status, why);
   else if (capped)
@@ -119,5 +128,12 @@ bool machine_sync(machine *m, failure *why) {
 }
 
 bool machine_may_have_failed(const machine *m) { return m->pending || m->found.kind != FAILURE_NONE; }
+uint64_t machine_runs(const machine *m) { return m->runs; }
 void machine_expect_errors(machine *m) { m->pending = true; }
 uint64_t machine_failures(const machine *m) { return m->failures; }
+
+uint64_t machine_take_first_spoiled(machine *m) {
+  uint64_t run = m->first_spoiled;
+  m->first_spoiled = 0;
+  return run;
+}

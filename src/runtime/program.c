@@ -243,6 +243,8 @@ static bool interpret(program *p, datum *args, datum *results, failure *why) {
 }
 
 bool program_run(program *p, datum *args, datum *results, failure *why) {
+  p->machine->runs++;
+  if (!p->machine->pending) p->machine->base_run = p->machine->runs;
   return (p->machine->device->kind == DEVICE_REF ? interpret : host_run)(p, args, results, why);
 }
 

@@ -28,6 +28,10 @@ bool machine_sync(machine *m, failure *why);
 bool machine_may_have_failed(const machine *m);
 // Notes that such kernels have been queued by the replay of a recording.
 void machine_expect_errors(machine *m);
+// The number of the latest program_run, from 1.
+uint64_t machine_runs(const machine *m);
+// No run before this one has a part in the errors that were found since the last call; 0 if that is not known.
+uint64_t machine_take_first_spoiled(machine *m);
 // How many errors have been found in kernels, by machine_sync or inside a later program_run.
 uint64_t machine_failures(const machine *m);
 
