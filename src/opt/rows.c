@@ -4,8 +4,8 @@
 
 // A thread's place in the group that shares a row.
 typedef struct member {
-  ir_value *lane, *width, *active, *aligned, *whole_block;
-  const ir_value *length; // of the rows that `aligned` speaks of
+  ir_values group;        // rows.hone's Group, which starts with the lane, the width and whether it is active
+  const ir_value *length; // of the row
   ir_values references, indices;
   const task *outer;
 } member;
@@ -90,32 +90,21 @@ static void share_node(member *m, const ir_node *node) {
   task inner = task_of(m->outer->r, node), *t = &inner;
   ir_builder *b = t->r->b;
   t->detail = m;
-  ir_value *count = ir_product(b, t->space), *aligned = count == m->length ? m->aligned : ir_bool(b, false);
+  ir_value *count = ir_product(b, t->space), *is_row = ir_bool(b, count == m->length);
   ir_value *cost = ir_int(b, region_cost(node->regions[0]));
   if (node->op == IR_TABULATE)
-    CALL("rows", "group_each", VALUE(m->lane), VALUE(m->width), VALUE(m->active), VALUE(count), VALUE(aligned),
-         FUNCTION(call_write));
+    CALL("rows", "group_each", ELEMENTS(m->group), VALUE(count), VALUE(is_row), FUNCTION(call_write));
   else
-    ir_bind_live(t->r, node->results,
-                 CALL("rows", "group_total", VALUE(m->lane), VALUE(m->width), VALUE(m->whole_block), VALUE(count),
-                      VALUE(aligned), VALUE(cost), ELEMENTS(t->neutrals), FUNCTION(call_body),
-                      FUNCTION(call_operator)));
+    ir_bind_live(t->r, node->results, CALL("rows", "group_total", ELEMENTS(m->group), VALUE(count), VALUE(is_row), VALUE(cost),
+                      ELEMENTS(t->neutrals), FUNCTION(call_body), FUNCTION(call_operator)));
 }
 
-// (references, row, lane, width, active, aligned, whole block)
+// (references, row, group)
 static ir_values call_row(void *data, ir_builder *b, ir_values args) {
   const task *t = data;
   const ir_region *body = t->node->regions[0];
-  ir_value **given = args.items + t->outputs.count;
-  member m = {given[1],
-              given[2],
-              given[3],
-              given[4],
-              given[5],
-              t->detail,
-              ir_slice(args, 0, t->outputs.count),
-              ir_unflatten(b, t->space, given[0]),
-              t};
+  member m = {ir_rest(args, t->outputs.count + 1), t->detail, ir_slice(args, 0, t->outputs.count),
+              ir_unflatten(b, t->space, args.items[t->outputs.count]), t};
   ir_bind_all(t->r, body->params, m.indices);
   IR_EACH_NODE(node, body) {
     b->at = node->at;
@@ -127,7 +116,7 @@ static ir_values call_row(void *data, ir_builder *b, ir_values args) {
   ir_values scalars = {0}, yields = ir_live_members(t->r, t->node->results, body->yields);
   for (int i = 0; i < yields.count; i++)
     if (!yields.items[i]->rank) PUSH(b->job, scalars, yields.items[i]);
-  ir_value *writes = ir_binary(b, IR_AND, m.active, ir_binary(b, IR_EQ, m.lane, ir_int(b, 0)));
+  ir_value *writes = ir_binary(b, IR_AND, m.group.items[2], ir_binary(b, IR_EQ, m.group.items[0], ir_int(b, 0)));
   ir_open_branch(b);
   store_results(&m, scalars, ir_get_all(t->r, scalars), IR_NONE);
   ir_end_when(b, writes);
@@ -135,12 +124,15 @@ static ir_values call_row(void *data, ir_builder *b, ir_values args) {
   return IR_NONE;
 }
 
-// Rows whose lengths differ are taken to be about this long.
-enum { ASSUMED_LENGTH = 64, SHORT_ROW = 32 };
+enum {
+  ASSUMED_LENGTH = 65, // of rows whose lengths differ
+  SHORT_ROW = 32,      // is one thread's work
+  HELD_COST = 250,     // for each element: dearer rows are not written out to stay in registers
+};
 
 static ir_value *row_length(const task *t) {
   const ir_node *inner = typical_inner(t->node);
-  return inner ? ir_product(t->r->b, ir_get_all(t->r, ir_space(inner))) : ir_int(t->r->b, ASSUMED_LENGTH + 1);
+  return inner ? ir_product(t->r->b, ir_get_all(t->r, ir_space(inner))) : ir_int(t->r->b, ASSUMED_LENGTH);
 }
 
 static ir_values share_rows(task *t) {
@@ -149,9 +141,12 @@ static ir_values share_rows(task *t) {
   if (!can_share_rows(t) || (ir_is_const(length) && ir_const_word(length).i <= SHORT_ROW)) return schedule_map(t);
   task_allocate(t);
   t->detail = length;
+  int passes = 0;
+  IR_EACH_NODE(node, t->node->regions[0]) passes += is_parallel(node);
+  bool rereads = passes > 1 && region_cost(t->node->regions[0]) <= HELD_COST * LOOP_TURNS;
   bool along = reduces_along_rows(t->node) || yields_arrays(t->node);
   return CALL("rows", "row_map", VALUE(ir_product(b, t->space)), VALUE(length), ELEMENTS(t->outputs),
-              VALUE(ir_bool(b, along)), FUNCTION(call_row));
+              VALUE(ir_bool(b, along)), VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
 }
 
 static ir_value *put_row(ir_builder *b, ir_value *array, ir_values indices, ir_value *row) {

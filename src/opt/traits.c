@@ -122,7 +122,7 @@ static bool multiple_within(const ir_value *value, int power, const ir_region *r
            multiple_within(ir_arg(owner, 2), power, region, depth);
   if (node->op == IR_CAST)
     return ir_is_integer(ir_arg(node, 0)->type) && multiple_within(ir_arg(node, 0), power, region, depth);
-  bool needs_both = node->op == IR_ADD || node->op == IR_SUB;
+  bool needs_both = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MIN;
   if (!needs_both && node->op != IR_MUL && node->op != IR_AND) return false;
   return multiple_within(ir_arg(node, 0), power, region, depth) == needs_both
              ? multiple_within(ir_arg(node, 1), power, region, depth)
