@@ -34,7 +34,8 @@ static void emit_signature(walker *w, const kernel_survey *s, const ir_kernel *k
   text_add(&head, d->kernel);
   int threads = (int)(block[0] * block[1] * block[2]);
   // Without a bound the compiler may use so many registers that a large block cannot start.
-  if (d->thread_bound) text_printf(&head, d->thread_bound, threads ? threads : 1024);
+  const char *blocks = kernel->least_blocks ? job_format(head.job, ", %d", kernel->least_blocks) : "";
+  if (d->thread_bound) text_printf(&head, d->thread_bound, threads ? threads : 1024, blocks);
   if (d->block_shape && threads) text_printf(&head, d->block_shape, (int)block[0], (int)block[1], (int)block[2]);
   text_printf(&head, " %s%s(%si64 *status%s", kernel->symbol, d->host ? "_block" : "", d->global,
               d->host ? ", const i64 *block, const i64 *grid" : "");

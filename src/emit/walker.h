@@ -20,7 +20,7 @@ typedef struct dialect {
   const char *preludes[8];       // in order of preference, and then NULL
   bool host;                     // blocks have one thread, and an entry point runs a range of them
   const char *kernel;            // what precedes a kernel's name
-  const char *thread_bound;      // a format for the number of threads in a block
+  const char *thread_bound;      // a format for the number of threads in a block, and `, least blocks` or nothing
   const char *block_shape;       // a format for its three sizes
   const char *global, *shared;   // what precedes a pointer to a buffer, and a block's array
   const char *shared_pointer;    // what precedes a pointer into such an array

@@ -21,6 +21,7 @@ typedef struct ir_kernel {
   const char *symbol; // made by the compiler, never from the user's names
   ir_function *function;
   int64_t block[3]; // 0 on an axis whose size is known only at the launch
+  int least_blocks; // if not 0, the compiler is to leave registers for this many blocks on a multiprocessor
 } ir_kernel;
 
 #endif

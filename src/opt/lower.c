@@ -6,7 +6,7 @@
 #include "opt/split_barriers.h"
 #include "opt/traits.h"
 
-enum { LARGEST_BLOCK = 1024 };
+enum { LARGEST_BLOCK = 1024, TILE_BLOCK = 256 };
 
 static void mark_sizes(lowering *all, const ir_region *region) {
   IR_EACH_NODE(node, region) {
@@ -360,6 +360,9 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
                 out->can_fail ? lower_input(&l, (kernel_input){.kind = INPUT_TICKET, .type = IR_I32}, false) : NULL);
   ir_verify(j, kernel);
   out->kernel.function = kernel;
+  // The tiled schedules count on a second block to work while the first waits at a barrier.
+  if (launch->attr.flags & IR_VARIANT && out->shared_bytes && out->kernel.block[0] == TILE_BLOCK)
+    out->kernel.least_blocks = 2;
   for (int axis = 0; axis < 3 && !all->target.gpu; axis++) out->kernel.block[axis] = 1;
   return out;
 }

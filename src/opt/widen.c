@@ -31,12 +31,12 @@ static bool touches(const ir_node *node, const ir_value *reference) {
 }
 
 // Collects the neighbours of `first` that follow it with nothing in the way.
-static void find_bundle(ir_rewriter *r, const ir_node *first) {
+static void find_bundle(ir_rewriter *r, const ir_node *first, int width) {
   bundle **bundles = r->data;
   const ir_value *reference = ir_arg(first, 0);
   offset_value start = address_of(first);
-  int width = WIDEST_BYTES / ir_type_size(reference->type), found = 0, distance = 0;
-  bundle group = {.width = width < WIDEST ? width : WIDEST};
+  int found = 0, distance = 0;
+  bundle group = {.width = width};
   if (start.base && !is_multiple(start.base, group.width, first->parent)) return;
   int64_t origin = start.offset & -(int64_t)group.width;
   for (const ir_node *node = first; node && found < group.width && distance++ < FARTHEST; node = node->next) {
@@ -63,7 +63,8 @@ static void find_bundle(ir_rewriter *r, const ir_node *first) {
 static bool widen_node(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   bundle **bundles = r->data;
-  if (!bundles[node->id] && is_plain_access(node)) find_bundle(r, node);
+  for (int width = WIDEST; width > 1 && !bundles[node->id] && is_plain_access(node); width /= 2)
+    if (width * ir_type_size(ir_arg(node, 0)->type) <= WIDEST_BYTES) find_bundle(r, node, width);
   const bundle *group = bundles[node->id];
   if (!group || group->leader != node) return group != NULL;
   ir_value *index = ir_get(r, ir_arg(node, 1));
