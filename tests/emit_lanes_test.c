@@ -200,7 +200,7 @@ static void check_random_loops(emitted_target *t) {
   for (int batch = 0; batch < batches; batch++) {
     ir_kernel kernels[KERNELS];
     for (int i = 0; i < KERNELS; i++)
-      kernels[i] = (ir_kernel){NULL, random_kernel(t->job, batch * KERNELS + i), {1, 1, 1}};
+      kernels[i] = (ir_kernel){NULL, random_kernel(t->job, batch * KERNELS + i), .block = {1, 1, 1}};
     device_kernel **vectors = emitted_build(t, &exact, kernels, KERNELS),
                   **scalars = emitted_build(t, &plain, kernels, KERNELS);
     for (int i = 0; i < KERNELS; i++) {

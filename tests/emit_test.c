@@ -156,7 +156,8 @@ static kernel_list all_ops_kernels(job *j) {
   kernel_list kernels = {0};
   for (int k = 0; k < 2 * IR_TYPE_COUNT; k++)
     PUSH(j, kernels,
-         ((ir_kernel){job_format(j, "ops%d", k), ops_kernel(j, k / 2, ops_of_type(j, k / 2, k % 2)), {1, 1, 1}}));
+         ((ir_kernel){job_format(j, "ops%d", k), ops_kernel(j, k / 2, ops_of_type(j, k / 2, k % 2)),
+                      .block = {1, 1, 1}}));
   return kernels;
 }
 
@@ -178,7 +179,7 @@ static void operations_have_the_languages_meaning(void **state) {
 static kernel_list all_atomics_kernels(job *j, bool split) {
   kernel_list kernels = {0};
   for (int k = 2; k < 2 * IR_TYPE_COUNT; k++) {
-    ir_kernel kernel = {job_format(j, "atomics%d", k), atomics_kernel(j, k / 2, k % 2), {64, 1, 1}};
+    ir_kernel kernel = {job_format(j, "atomics%d", k), atomics_kernel(j, k / 2, k % 2), .block = {64, 1, 1}};
     if (split) kernel.function = split_barriers(j, kernel.function, kernel.block, (int[3]){0}, (position){0});
     PUSH(j, kernels, kernel);
   }
@@ -242,7 +243,7 @@ static ir_function *teamwork_kernel(job *j, bool subgroups) {
 
 static void check_teamwork(emitted_target *t) {
   const device_info *info = engine_device(t->engine);
-  ir_kernel kernel = {NULL, teamwork_kernel(t->job, info->nvidia), {32, 1, 1}};
+  ir_kernel kernel = {NULL, teamwork_kernel(t->job, info->nvidia), .block = {32, 1, 1}};
   if (info->kind == DEVICE_CPU)
     kernel.function = split_barriers(t->job, kernel.function, kernel.block, (int[3]){0}, (position){0});
   int64_t data[4 * 32], before[4 * 32], reported = 0;
@@ -266,7 +267,7 @@ static void a_failed_thread_still_meets_the_others(void **state) {
 static void compile_cuda(job *j, void *architecture) {
   kernel_list kernels = all_ops_kernels(j), atomics = all_atomics_kernels(j, false);
   for (int i = 0; i < atomics.count; i++) PUSH(j, kernels, atomics.items[i]);
-  PUSH(j, kernels, ((ir_kernel){"teamwork", teamwork_kernel(j, true), {32, 1, 1}}));
+  PUSH(j, kernels, ((ir_kernel){"teamwork", teamwork_kernel(j, true), .block = {32, 1, 1}}));
   emit_options options = {.language = EMIT_CUDA, .exact = *(int *)architecture < 80};
   device_binary binary = {0};
   if (!nvrtc_compile(emit_module(j, kernels.items, kernels.count, &options), *(int *)architecture, options.exact,

@@ -159,7 +159,7 @@ static void write_sites(text *out, const stage *s, int number) {
 static const char *add_kernel(writer *w, ir_function *function) {
   job *j = w->build->job;
   const char *symbol = job_format(j, "built_kernel%d", w->kernels.count);
-  PUSH(j, w->kernels, ((ir_kernel){symbol, function, {1, 1, 1}}));
+  PUSH(j, w->kernels, ((ir_kernel){symbol, function, .block = {1, 1, 1}}));
   return symbol;
 }
 
