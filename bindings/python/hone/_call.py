@@ -1,0 +1,163 @@
+"""One call: Python's objects become values, and the result becomes Python's objects."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _dlpack
+from ._library import ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failure, library, succeed
+
+# In the order of hone_dtype.
+DTYPES = [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]]
+NUMPY_TAKES_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
+
+
+def member_names(struct: Type) -> list[str]:
+    return [struct.member_names[i].decode() for i in range(struct.count)]
+
+
+def numbers(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    """A Python number, or nested lists of them, as `dtype`. Only a float may be rounded."""
+    objects = np.array(given, dtype=object)
+    accepted = {"b": (bool, np.bool_), "f": (int, float, np.integer, np.floating)}.get(dtype.kind, (int, np.integer))
+    for number in objects.flat:
+        if not isinstance(number, accepted):
+            raise TypeError(f"{number!r} is no {dtype}")
+        if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(number) <= np.iinfo(dtype).max:
+            raise OverflowError(f"{number} does not fit in {dtype}")
+    return objects.astype(dtype)
+
+
+class Call:
+    """It remembers each handle that it makes, and drops at the end those that nothing has consumed."""
+
+    def __init__(self, context: int, device: str) -> None:
+        self.context = context
+        self.kind, _, number = device.partition(":")
+        self.number = int(number or 0)
+        self.handles: list[Value] = []
+        self.float_type: np.dtype[Any] | None = None
+        self.importer: Callable[[Any], Any] | None = None
+        self.stays_on_cuda = False
+
+    def run(self, source: bytes, arguments: Sequence[object], types: Sequence[Type | None]) -> Any:
+        try:
+            # Arrays go first, since an untyped Python float takes its type from them.
+            order = sorted(range(len(arguments)), key=lambda i: isinstance(arguments[i], float | list))
+            values = (Value * len(arguments))()
+            for i in order:
+                values[i] = self.value_of(arguments[i], types[i])
+            if self.kind == "cuda":
+                _dlpack.wait_for_all_streams(self.number)
+            result = self.own(library.hone_call(self.context, source, len(values), values))
+            return self.object_of(self.own(library.hone_wait(result)))
+        finally:
+            for handle in self.handles:
+                if not library.hone_failed(handle):
+                    library.hone_drop(handle)
+
+    def own(self, value: Value) -> Value:
+        if library.hone_failed(value):
+            error = failure()
+            library.hone_drop(value)
+            raise error
+        self.handles.append(value)
+        return value
+
+    def value_of(self, given: Any, wanted: Type | None) -> Value:
+        if isinstance(given, tuple | Mapping):
+            return self.join(given, wanted)
+        if isinstance(given, np.ndarray | np.generic):
+            return self.from_numpy(np.asarray(given))
+        if hasattr(given, "__dlpack__"):
+            return self.from_other_library(given)
+        if not isinstance(given, int | float | list):
+            raise TypeError(f"Hone takes numbers, arrays, lists, tuples and dicts, not {type(given).__name__}")
+        if wanted and wanted.kind in (SCALAR, ARRAY):
+            dtype = DTYPES[wanted.dtype]
+        else:
+            kind = np.asarray(given).dtype.kind
+            dtype = np.dtype({"b": "?", "f": self.float_type or "f8"}.get(kind, "i8"))
+        return self.from_numpy(numbers(given, dtype))
+
+    def join(self, given: tuple[Any, ...] | Mapping[str, Any], wanted: Type | None) -> Value:
+        """A tuple or struct; or an array of them, from an array for each member."""
+        is_array = wanted is not None and wanted.kind == ARRAY
+        record = wanted.element[0] if wanted and is_array else wanted
+        if record and record.kind not in (TUPLE, STRUCT):
+            raise TypeError(f"a {type(given).__name__} is no {wanted and wanted.name.decode()}")
+        if isinstance(given, Mapping):
+            if not record or record.kind != STRUCT:
+                raise TypeError("a dict needs a parameter whose type is a struct")
+            names = member_names(record)
+            if set(given) != set(names):
+                raise TypeError(f"{record.name.decode()} has the members {names}, not {list(given)}")
+            given = tuple(given[name] for name in names)
+        if record and record.count != len(given):
+            raise TypeError(f"{record.name.decode()} has {record.count} members, not {len(given)}")
+        members = (Value * len(given))()
+        for i, member in enumerate(given):
+            member_type = record.members[i][0] if record else None
+            if is_array and member_type and member_type.kind in (TUPLE, STRUCT):
+                member_type = Type(kind=ARRAY, element=ctypes.pointer(member_type), name=member_type.name)
+            members[i] = self.value_of(member, member_type)
+        if is_array:
+            return self.own(library.hone_zip(self.context, record, len(members), members))
+        if record and record.kind == STRUCT:
+            return self.own(library.hone_struct(self.context, record, len(members), members))
+        return self.own(library.hone_tuple(self.context, len(members), members))
+
+    def from_numpy(self, array: np.ndarray[Any, Any]) -> Value:
+        dtype = array.dtype.newbyteorder("=")
+        if dtype not in DTYPES:
+            raise TypeError(f"Hone has no type for {array.dtype}")
+        if array.ndim == 0:
+            number = array.astype(dtype)
+            return self.own(library.hone_from(self.context, DTYPES.index(dtype), 0, None, number.ctypes.data))
+        try:
+            value = _dlpack.take(self.context, array)
+        except (BufferError, TypeError):
+            # DLPack cannot describe another byte order, nor strides that are no whole elements.
+            value = _dlpack.take(self.context, np.array(array, dtype=dtype, order="C"))
+        return self.note_type(self.own(value))
+
+    def from_other_library(self, array: Any) -> Value:
+        on_cuda = _dlpack.is_on_cuda(array)
+        if self.importer is None or (on_cuda and not self.stays_on_cuda):
+            self.importer = _dlpack.importer_of(array)
+            self.stays_on_cuda = on_cuda and self.importer is not None
+        return self.note_type(self.own(_dlpack.take(self.context, array)))
+
+    def note_type(self, array: Value) -> Value:
+        dtype = DTYPES[library.hone_type_of(array)[0].dtype]
+        if self.float_type is None and dtype.kind == "f":
+            self.float_type = dtype
+        return array
+
+    def object_of(self, value: Value) -> Any:
+        found = library.hone_type_of(value)[0]
+        record = found.element[0] if found.kind == ARRAY else found
+        if record.kind != SCALAR:
+            members = (Value * record.count)()
+            succeed(library.hone_unpack(value, len(members), members))
+            objects = [self.object_of(member) for member in [self.own(member) for member in members]]
+            return dict(zip(member_names(record), objects, strict=True)) if record.kind == STRUCT else tuple(objects)
+        if found.kind == SCALAR:
+            return self.read(value, found)[()]
+        if self.stays_on_cuda and self.importer:
+            return _dlpack.Export(value, (_dlpack.CUDA, self.number)).give_to(self.importer)
+        # An older NumPy makes whatever comes through DLPack read-only.
+        if self.kind in ("cpu", "ref") and (self.importer or NUMPY_TAKES_WRITABLE):
+            return _dlpack.Export(value, (_dlpack.HOST, 0)).give_to(self.importer or np.from_dlpack)
+        array = self.read(value, found)
+        return self.importer(array) if self.importer else array
+
+    def read(self, value: Value, found: Type) -> np.ndarray[Any, Any]:
+        shape = (ctypes.c_int64 * MAX_RANK)()
+        if found.rank:
+            succeed(library.hone_shape(value, shape))
+        array = np.empty(shape[: found.rank], DTYPES[found.dtype])
+        succeed(library.hone_read(value, array.ctypes.data, array.nbytes))
+        return array

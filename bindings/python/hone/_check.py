@@ -1,0 +1,84 @@
+"""The checker, which is a library of its own because it needs Z3."""
+
+import ctypes
+import functools
+import json
+import os
+from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ._errors import Error, error_of
+from ._library import FOLDER, c_string
+
+
+@dataclass(frozen=True)
+class Finding:
+    entry: str
+    property: str
+    verdict: Literal["proved", "bounded", "refuted", "unknown"]
+    text: str
+    """The sizes covered, the counterexample or the reason, for people."""
+    details: dict[str, Any]
+    """All that `hone check --json` prints."""
+
+
+class FindingRecord(ctypes.Structure):
+    _fields_ = [("entry", c_char_p), ("property", c_char_p), ("verdict", c_int), ("text", c_char_p), ("json", c_char_p)]
+
+
+Found = ctypes.CFUNCTYPE(None, c_void_p, POINTER(FindingRecord))
+
+
+class Request(ctypes.Structure):
+    _fields_ = [
+        ("path", c_char_p),
+        ("source", c_char_p),
+        ("entry", c_char_p),
+        ("property", c_char_p),
+        ("seconds", c_double),
+        ("found", Found),
+        ("data", c_void_p),
+        ("reserved", c_uint64 * 8),
+    ]
+
+
+@functools.cache
+def checker() -> ctypes.CDLL:
+    path = FOLDER / "libhone_check.so"
+    if not path.exists():
+        raise Error("this build has no checker: install Z3 (libz3-dev), then install the package again")
+    library = ctypes.CDLL(str(path))
+    library.hone_check.argtypes = [POINTER(Request), c_char_p, c_size_t]
+    return library
+
+
+def check(
+    path: str | os.PathLike[str] | None = None,
+    entry: str | None = None,
+    *,
+    source: str | None = None,
+    property: str | None = None,
+    seconds: float = 30,
+) -> list[Finding]:
+    """Checks the functions of a file, or of `source`. A refuted claim is a finding, not an exception."""
+    if path is None and source is None:
+        raise TypeError("check needs a path or a source")
+    # ctypes swallows an exception in a callback, so this one only collects.
+    found: list[tuple[bytes, bytes]] = []
+    request = Request(
+        c_string(os.fsencode("<string>" if path is None else path)),
+        *(None if text is None else c_string(text) for text in (source, entry, property)),
+        seconds,
+        Found(lambda _, finding: found.append((finding[0].text, finding[0].json))),
+    )
+    message = ctypes.create_string_buffer(4096)
+    if status := checker().hone_check(request, message, len(message)):
+        raise error_of(status, message.value)
+    findings = []
+    for text, line in found:
+        details = json.loads(line.decode(errors="replace"))
+        findings.append(
+            Finding(details["entry"], details["property"], details["verdict"], text.decode(errors="replace"), details)
+        )
+    return findings
