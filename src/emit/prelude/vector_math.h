@@ -44,17 +44,26 @@ INLINE V erf_V(V x) {
   return (V)((UV)select_V(lt_V(splat_V(0.9f), size), large, small) | ((UV)x & 0x80000000u));
 }
 
-//@ rsqrt V=f32 if fast
-INLINE V rsqrt_V(V x) {
+//@ normal rsqrt V=f32 if fast
+// For an x that is not subnormal, which only the widest estimate can take.
+INLINE V normal_rsqrt_V(V x) {
 #if defined X86_BYTES && defined __FMA__
   V guess;
   __asm__(ESTIMATES_BYTES " %1, %0" : "=" X86_BYTES(guess) : X86_BYTES(x));
-  V error = 1 - x * guess * guess;
-  V result = guess * error * (BYTES == 64 ? splat_V(0.5f) : 0.375f * error + 0.5f) + guess;
-  // The guess is useless for zeros, subnormals and Infinity, where the error is not finite.
-  M usual = lt_V(abs_V(error), splat_V(1));
-  return UNLIKELY(bits_BOOLV(usual) != (1u << LANES) - 1) ? select_V(usual, result, 1 / sqrt_V(x)) : result;
+  // For zeros and Infinity the guess is right, and the error NaN.
+  V error = lesser_V(1 - x * guess * guess, splat_V(1));
+  return guess * error * (BYTES == 64 ? splat_V(0.5f) : 0.375f * error + 0.5f) + guess;
 #else
   return 1 / sqrt_V(x);
+#endif
+}
+
+//@ rsqrt V=f32 if fast
+INLINE V rsqrt_V(V x) {
+#if BYTES == 64
+  return normal_rsqrt_V(x);
+#else
+  M tiny = lt_V(x, splat_V(0x1p-126f));
+  return UNLIKELY(bits_BOOLV(tiny) != 0) ? select_V(tiny, 1 / sqrt_V(x), normal_rsqrt_V(x)) : normal_rsqrt_V(x);
 #endif
 }
