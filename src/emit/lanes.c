@@ -114,6 +114,20 @@ static void write_totals(vector_writer *v, int parts) {
     emit_line(w, "v%d = v%d_0[0];", ir_result(v->loop, i)->id, ir_result(v->loop, i)->id);
 }
 
+// Accesses that straddle cache lines take twice as long, so a long run first gets its stores in line. Totals would then
+// depend on addresses.
+static void align_stores(vector_writer *v) {
+  emit_line(v->w, "u64 step = min_u64(left, %d);", v->lanes);
+  IR_EACH_NODE(node, v->loop->regions[0]) {
+    if (node->op != IR_STORE || !vector_addressed_ahead(v, node) || v->loop->results.count) continue;
+    const ir_value *buffer = ir_arg(node, 0);
+    emit_line(v->w, "const u64 askew = -(uintptr_t)(v%d + place%d) / %d %% %d;", buffer->id, node->id,
+              ir_type_size(buffer->type), v->lanes);
+    emit_line(v->w, "if (askew && run >= %d) step = askew, run = 0;", 16 * v->lanes);
+    return;
+  }
+}
+
 static void write_loop(vector_writer *steady, vector_writer *general) {
   walker *w = steady->w;
   const ir_node *loop = steady->loop;
@@ -131,6 +145,7 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
   emit_line(w, "u64 run = min_u64(left, 1 << 30);");
   emit_line(w, "const %s v%d = at;", type, index->id);
   look_ahead(steady, loop->regions[0], "");
+  align_stores(steady);
   emit_line(w, "if (run >= %d) {", width);
   emit_line(w, "run -= run %% %d;", width);
   IR_EACH_NODE(node, loop->regions[0]) {
@@ -144,7 +159,7 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
       emit_line(w, "if (streams%d) END_STREAMS();", node->id);
   }
   emit_line(w, "} else {");
-  emit_line(w, "run = min_u64(left, %d);", lanes);
+  emit_line(w, "run = step;");
   emit_line(w, "const boolx%d busy_0 = first_boolx%d(run);", lanes, lanes);
   write_turn(general, "at");
   emit_line(w, "}");
