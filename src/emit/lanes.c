@@ -123,7 +123,7 @@ static void align_stores(vector_writer *v) {
     const ir_value *buffer = ir_arg(node, 0);
     emit_line(v->w, "const u64 askew = -(uintptr_t)(v%d + place%d) / %d %% %d;", buffer->id, node->id,
               ir_type_size(buffer->type), v->lanes);
-    emit_line(v->w, "if (askew && run >= %d) step = askew, run = 0;", 16 * v->lanes);
+    emit_line(v->w, "if (askew && run >= %d) step = askew, run = 0;", 64 * v->lanes);
     return;
   }
 }

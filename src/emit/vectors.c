@@ -168,8 +168,11 @@ static const char *vector_expression(vector_writer *v, const ir_node *node) {
   // Compilers turn a division by a constant into multiplications, but only one that has no special cases.
   bool divides = op >= IR_DIV && op <= IR_MOD && ir_is_integer(type) && ir_is_const(last) && ir_const_word(last).i > 0;
   bool normal = op == IR_RSQRT && type == IR_F32 && !v->w->options->exact && lower_bound(last, 8) >= FLT_MIN;
-  return FORMAT("%s%s_%s(%s)", divides ? "plain_" : normal ? "normal_" : "", emit_helper(v->w, node),
-                vector_type(v, op == IR_BITCAST ? result->type : type), text_string(&args));
+  return FORMAT("%s%s_%s(%s)",
+                divides  ? "plain_"
+                : normal ? "normal_"
+                         : "",
+                emit_helper(v->w, node), vector_type(v, op == IR_BITCAST ? result->type : type), text_string(&args));
 }
 
 static void define_stride(vector_writer *v, const ir_node *node) {
