@@ -161,6 +161,7 @@ static ir_values joined_element(specialiser *s, values parts, ir_values starts, 
     return leaves_of(s, element_at(s, parts.items[0], inner));
   }
   int half = parts.count / 2;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is a start for each part
   ir_value *is_early = ir_binary(b, IR_LT, indices.items[0], starts.items[half]);
   ir_open_branch(b);
   ir_region *early = ir_close(b, joined_element(s, some_values(parts, 0, half), starts, indices, stacked));

@@ -21,10 +21,13 @@ static const value *const_value(specialiser *s, const ast *declaration) {
   position outer = go_to(s, declaration);
   s->frame = new_frame(s, declaration);
   s->kernel = NULL;
+  int outer_turns = s->const_turns;
+  s->const_turns = MAX_CONST_TURNS;
   const char *what = job_format(s->job, "`%s`", declaration->name ? declaration->name : "const");
   const value *v = conform(s, evaluate(s, declaration->b), declaration->a, what);
   s->frame = outer_frame;
   s->kernel = outer_kernel;
+  s->const_turns = outer_turns;
   go_back(s, outer);
   while (left.count) ir_reopen(s->b, left.items[--left.count]);
   PUSH(s->job, s->memory, ((remembered){.declaration = declaration, .value = v}));

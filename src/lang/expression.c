@@ -22,9 +22,10 @@ static values evaluate_all(specialiser *s, ast_list list, const value *(*how)(sp
 }
 
 static const value *evaluate_operator(specialiser *s, const ast *e) {
-  values args = evaluate_all(s, e->items, evaluate);
-  if (e->flags & AST_SWAPPED) return apply_operator(s, e->op, e->name, VALUES(args.items[1], args.items[0]));
-  return apply_operator(s, e->op, e->name, args);
+  const value *left = evaluate(s, e->items.items[0]);
+  if (e->items.count == 1) return apply_operator(s, e->op, e->name, VALUES(left));
+  const value *right = evaluate(s, e->items.items[1]);
+  return apply_operator(s, e->op, e->name, e->flags & AST_SWAPPED ? VALUES(right, left) : VALUES(left, right));
 }
 
 ir_value *evaluate_condition(specialiser *s, const ast *e) {

@@ -1,6 +1,8 @@
 // Operators, conversions and scalar functions, on scalars and element by element on arrays.
 #include "lang/specialise.h"
 
+enum { MOST_OPERANDS = 3 };
+
 // What happens to each element.
 typedef struct element_rule {
   ir_value *(*apply)(specialiser *s, const struct element_rule *rule, ir_values args);
@@ -23,10 +25,11 @@ ir_values common_shape(specialiser *s, const char *name, values args) {
 }
 
 static const value *each_element(specialiser *s, const char *name, values args, element_rule rule) {
-  ir_values sizes = common_shape(s, name, args), scalars = {0};
+  ir_value *scalars[MOST_OPERANDS] = {0};
+  ir_values sizes = common_shape(s, name, args);
   ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
-  for (int i = 0; i < args.count; i++) PUSH(s->job, scalars, leaf_of(element_at(s, args.items[i], indices)));
-  const value *element = scalar_value(s, rule.apply(s, &rule, scalars));
+  for (int i = 0; i < args.count; i++) scalars[i] = leaf_of(element_at(s, args.items[i], indices));
+  const value *element = scalar_value(s, rule.apply(s, &rule, ir_view(scalars, args.count)));
   return sizes.count ? close_tabulate(s, sizes, element) : element;
 }
 

@@ -191,8 +191,8 @@ static const value *put(specialiser *s, const place *p, const value *v) {
 static const value *replace_member(specialiser *s, const value *whole, const place *p, int depth, const value *v) {
   if (depth == p->path.count) return v;
   int field = p->path.items[depth];
-  values members = {0};
-  for (int i = 0; i < whole->members.count; i++) PUSH(s->job, members, whole->members.items[i]);
+  values members = whole->members;
+  members.items = job_copy(s->job, members.items, (size_t)members.count, sizeof(value *));
   members.items[field] = replace_member(s, members.items[field], p, depth + 1, v);
   if (whole->code && !p->narrowed) members.items[field] = conform_field(s, members.items[field], whole->code, field);
   return with_members(s, whole, members);
@@ -213,6 +213,10 @@ static void write_to(specialiser *s, place *p, const value *v) {
   if (p->root->meaning != MEANS_LOCAL || !(p->root->target->flags & AST_MUTABLE))
     REFUSE(s, "cannot assign to `%s`, which is not a `var`", p->root->name);
   const value **variable = &s->frame->slots[p->root->slot];
+  if (!p->narrowed && is_own_array(s, *variable)) {
+    check_same_shape(s, what, v->sizes, p->base->sizes);
+    v = with_leaves(s, p->base, v->leaves, true);
+  }
   if (p->narrowed)
     v = put(s, p, v);
   else if (!p->path.count)

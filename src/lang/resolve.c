@@ -68,6 +68,7 @@ static bool resolve_variable(resolver *r, scope *in, ast *name) {
   name->slot = find_local(in, name->name);
   if (name->slot >= 0) {
     name->meaning = MEANS_LOCAL;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the name was found among them
     name->target = in->locals.items[name->slot - FIRST_SLOT].binding;
     return true;
   }

@@ -6,7 +6,7 @@
 #include "lang/ast.h"
 #include "lang/types.h"
 
-enum { MAX_DEPTH = 2000, MAX_STEPS = 4000000, MAX_MEMBERS = 8192 };
+enum { MAX_DEPTH = 2000, MAX_STEPS = 4000000, MAX_MEMBERS = 8192, MAX_CONST_TURNS = 10000 };
 
 typedef enum value_kind {
   VALUE_NOTHING,
@@ -88,10 +88,11 @@ struct specialiser {
   position at;          // for errors
   const ast *generic;   // the outermost generic function or kernel whose body is running
   position generic_use;
-  bool internal; // running std/internal
-  bool checking; // the IR will be thrown away
-  int muted;     // inside a probe, which must not print
-  int effects;   // how many there have been
+  bool internal;   // running std/internal
+  bool checking;   // the IR will be thrown away
+  int const_turns; // while a const is computed, how many more turns of loops may be run rather than built
+  int muted;       // inside a probe, which must not print
+  int effects;     // how many there have been
   int depth, steps;
   lang_ranks *ranks; // NULL for one rank
   LIST(known_shape) shapes;
@@ -242,7 +243,10 @@ const value *export_value(specialiser *s, merger *m, const value *v, const ir_re
 ir_value *placeholder(specialiser *s, const ir_value *leaf);
 bool same_functions(const value *a, const value *b);
 
-// statement.c: runs the body of the current frame's code.
+// statement.c
+// Whether the variable is a thread's own array, whose sizes are constants.
+bool is_own_array(const specialiser *s, const value *variable);
+// Of the current frame's code.
 const value *run_body(specialiser *s, const ast *body);
 
 // kernel.c

@@ -29,9 +29,10 @@ static int slots_after(const rest *todo) {
   return todo->block->slot;
 }
 
-static bool is_done(const rest *todo) {
+// The innermost block that has statements left, or NULL.
+static const rest *unfinished(const rest *todo) {
   while (todo && todo->next == todo->block->items.count) todo = todo->outer;
-  return !todo;
+  return todo;
 }
 
 // Either side may be NULL. Both start from all the slots as they are now, and the first `slot_count` are merged. If
@@ -63,7 +64,7 @@ static bool run_if(specialiser *s, const ast *statement, const rest *after) {
   ir_value *condition = evaluate_condition(s, statement->a);
   rest yes = {.block = statement->b}, otherwise = {.block = statement->c};
   const rest *no = statement->c ? &otherwise : NULL;
-  if (s->internal && ir_is_const(condition)) {
+  if ((s->internal || s->const_turns) && ir_is_const(condition)) {
     run_rest(s, ir_equals(condition, 1) ? &yes : no);
     return false;
   }
@@ -82,9 +83,19 @@ static bool run_if(specialiser *s, const ast *statement, const rest *after) {
   return true;
 }
 
+bool is_own_array(const specialiser *s, const value *variable) {
+  return s->frame->code->kind == AST_KERNEL && !s->internal && variable->kind == VALUE_ARRAY;
+}
+
+static ast_change change_of(const specialiser *s, const ast *loop, int index) {
+  ast_change change = loop->changes.items[index];
+  change.resizes &= !is_own_array(s, s->frame->slots[change.slot]);
+  return change;
+}
+
 static void carry_variables(specialiser *s, const ast *statement, ir_loop *loop) {
   for (int i = 0; i < statement->changes.count; i++) {
-    ast_change change = statement->changes.items[i];
+    ast_change change = change_of(s, statement, i);
     const value **variable = &s->frame->slots[change.slot];
     ir_values starts = leaves_of(s, *variable), carried = {0};
     for (int k = 0; k < starts.count; k++) {
@@ -99,7 +110,7 @@ static void carry_variables(specialiser *s, const ast *statement, ir_loop *loop)
 static ir_values next_values(specialiser *s, const ast *statement, const ir_loop *loop, const value *const *before) {
   ir_values nexts = {0};
   for (int i = 0; i < statement->changes.count; i++) {
-    ast_change change = statement->changes.items[i];
+    ast_change change = change_of(s, statement, i);
     const value *variable = s->frame->slots[change.slot];
     if (!same_functions(before[change.slot], variable))
       REFUSE(s, "this loop changes which function a variable holds; that must be known at compile time");
@@ -142,7 +153,7 @@ static void run_while_turn(specialiser *s, const ast *statement) {
   }
 }
 
-static void run_loop(specialiser *s, const ast *statement, ir_loop *loop) {
+static void build_loop(specialiser *s, const ast *statement, ir_loop *loop) {
   const value **slots = s->frame->slots;
   s->steps += statement->slot / 16;
   const value **before = job_copy(s->job, slots, (size_t)statement->slot, sizeof(value *));
@@ -163,7 +174,7 @@ static void run_loop(specialiser *s, const ast *statement, ir_loop *loop) {
   ir_values lasts = ir_end_loop(s->b, loop, flag(s, SLOT_IN_LOOP), nexts);
   memcpy(slots, before, (size_t)statement->slot * sizeof(value *));
   for (int i = 0; i < statement->changes.count; i++) {
-    ast_change change = statement->changes.items[i];
+    ast_change change = change_of(s, statement, i);
     slots[change.slot] = with_leaves(s, before[change.slot], lasts, !change.resizes);
     lasts = ir_rest(lasts, leaves_of(s, before[change.slot]).count);
   }
@@ -173,7 +184,7 @@ static void run_loop(specialiser *s, const ast *statement, ir_loop *loop) {
   if (result) slots[SLOT_RESULT] = result;
 }
 
-static ir_loop *begin_for(specialiser *s, const ast *statement) {
+static void evaluate_bounds(specialiser *s, const ast *statement, ir_value *bounds[3]) {
   const value *given[3], *model = NULL;
   for (int i = 0; i < 3; i++) {
     given[i] = i < statement->items.count ? evaluate(s, statement->items.items[i]) : loose_integer(s, 1);
@@ -182,7 +193,6 @@ static ir_loop *begin_for(specialiser *s, const ast *statement) {
   if (model->type->kind != LANG_SCALAR || !ir_is_integer(model->type->scalar))
     refuse_type(s, "a loop's bound", "an integer", model);
   static const char *const names[] = {"the loop's start", "the loop's end", "the loop's step"};
-  ir_value *bounds[3];
   position outer = s->at;
   for (int i = 0; i < 3; i++) {
     if (i < statement->items.count) go_to(s, statement->items.items[i]);
@@ -191,7 +201,55 @@ static ir_loop *begin_for(specialiser *s, const ast *statement) {
   add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LT, ir_number(s->b, bounds[2]->type, 0), bounds[2]),
             "a loop's step must be positive, but is {}", IR_VALUES(bounds[2]));
   go_back(s, outer);
-  return ir_begin_for(s->b, bounds[0], bounds[1], bounds[2]);
+}
+
+// Whether the loop has another turn, which a FOR's `bounds` then start after.
+static ir_value *begin_turn(specialiser *s, const ast *statement, ir_value *bounds[3]) {
+  if (statement->kind == AST_WHILE) return evaluate_condition(s, statement->a);
+  ir_value *index = bounds[0], *next = ir_binary(s->b, IR_ADD, index, bounds[2]);
+  s->frame->slots[statement->a->slot] = scalar_value(s, index);
+  bounds[0] = ir_select(s->b, ir_binary(s->b, IR_LT, index, next), next, bounds[1]);
+  return ir_binary(s->b, IR_LT, index, bounds[1]);
+}
+
+static bool changes_only_constants(specialiser *s, const ast *statement) {
+  for (int i = 0; i < statement->changes.count; i++) {
+    ir_values leaves = leaves_of(s, s->frame->slots[statement->changes.items[i].slot]);
+    for (int k = 0; k < leaves.count; k++)
+      if (!ir_is_const(leaves.items[k])) return false;
+  }
+  return ir_is_const(flag(s, SLOT_IN_FUNCTION)) && ir_is_const(flag(s, SLOT_IN_LOOP));
+}
+
+// Runs a loop of a const now, so that the const can size a `shared` array. The turns go into a branch that is given to
+// no IF, so it gives up, with the variables as they were, if they do anything but fold.
+static bool fold_loop(specialiser *s, const ast *statement, ir_value *const bounds[3]) {
+  size_t bytes = (size_t)statement->slot * sizeof(value *);
+  const value **before = job_copy(s->job, s->frame->slots, 1, bytes);
+  ir_value *left[3] = {bounds[0], bounds[1], bounds[2]};
+  const ir_region *turns = ir_open_branch(s->b);
+  bool ended = false;
+  for (; !ended && !turns->first && s->const_turns > 1 && changes_only_constants(s, statement); s->const_turns--) {
+    ir_value *goes_on = begin_turn(s, statement, left);
+    if (!ir_is_const(goes_on)) break;
+    if (ir_equals(goes_on, 1)) run_block(s, statement->b);
+    ended = ir_equals(goes_on, 0) || ir_equals(flag(s, SLOT_IN_LOOP), 0);
+    set_flags(s, SLOT_IN_TURN, ir_bool(s->b, true));
+  }
+  ir_close(s->b, IR_NONE);
+  ended = ended && !turns->first && changes_only_constants(s, statement);
+  if (ended)
+    set_flags(s, SLOT_IN_FUNCTION, flag(s, SLOT_IN_FUNCTION));
+  else
+    memcpy(s->frame->slots, before, bytes);
+  return ended;
+}
+
+static void run_loop(specialiser *s, const ast *statement) {
+  ir_value *bounds[3] = {0};
+  if (statement->kind == AST_FOR) evaluate_bounds(s, statement, bounds);
+  if (s->const_turns && fold_loop(s, statement, bounds)) return;
+  build_loop(s, statement, bounds[0] ? ir_begin_for(s->b, bounds[0], bounds[1], bounds[2]) : ir_begin_while(s->b));
 }
 
 static void refuse_changing_size(specialiser *s, const ast *binding, const value *v) {
@@ -202,8 +260,7 @@ static void refuse_changing_size(specialiser *s, const ast *binding, const value
 
 static void bind_pattern(specialiser *s, const ast *pattern, const value *v) {
   if (pattern->kind == AST_BINDING) {
-    if (s->frame->code->kind == AST_KERNEL && !s->internal && (pattern->flags & AST_MUTABLE))
-      refuse_changing_size(s, pattern, v);
+    if (is_own_array(s, v) && (pattern->flags & AST_MUTABLE)) refuse_changing_size(s, pattern, v);
     s->frame->slots[pattern->slot] = v;
     return;
   }
@@ -246,8 +303,8 @@ static void run_simple(specialiser *s, const ast *statement) {
   case AST_LET: run_let(s, statement); break;
   case AST_SHARED: s->frame->slots[statement->a->slot] = shared_array(s, statement); break;
   case AST_ASSIGN: run_assignment(s, statement); break;
-  case AST_FOR: run_loop(s, statement, begin_for(s, statement)); break;
-  case AST_WHILE: run_loop(s, statement, ir_begin_while(s->b)); break;
+  case AST_FOR:
+  case AST_WHILE: run_loop(s, statement); break;
   case AST_BREAK: set_flags(s, SLOT_IN_LOOP, ir_bool(s->b, false)); break;
   case AST_CONTINUE: set_flags(s, SLOT_IN_TURN, ir_bool(s->b, false)); break;
   case AST_RETURN: run_return(s, statement); break;
@@ -266,7 +323,7 @@ static bool run_statement(specialiser *s, const ast *statement, const rest *afte
     return false;
   ir_value *goes_on = flag(s, SLOT_IN_TURN);
   if (ir_is_const(goes_on)) return ir_equals(goes_on, 1);
-  if (!is_done(after)) run_branches(s, goes_on, after, NULL, slots_after(after), true);
+  if (unfinished(after)) run_branches(s, goes_on, after, NULL, slots_after(after), true);
   return false;
 }
 
@@ -274,8 +331,9 @@ static void run_rest(specialiser *s, const rest *todo) {
   if (!todo) return;
   descend(s);
   position outer = s->at;
-  for (rest left = *todo; !is_done(&left);) {
-    while (left.next == left.block->items.count) left = *left.outer;
+  rest left = *todo;
+  while ((todo = unfinished(&left))) {
+    left = *todo;
     const ast *statement = left.block->items.items[left.next++];
     go_to(s, statement);
     if (!run_statement(s, statement, &left)) break;

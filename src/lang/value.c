@@ -127,8 +127,11 @@ const value *with_leaves(specialiser *s, const value *v, ir_values leaves, bool 
 }
 
 const value *value_of_type(specialiser *s, const lang_type *type, ir_values leaves) {
-  if (type->kind == LANG_SCALAR) return scalar_value(s, leaves.items[0]);
-  if (type->kind == LANG_ARRAY) return array_value(s, type->element, leaves, ir_sizes(leaves.items[0]));
+  if (type->kind == LANG_SCALAR || type->kind == LANG_ARRAY) {
+    if (!leaves.count) REFUSE(s, "an array's elements must hold at least one scalar");
+    if (type->kind == LANG_SCALAR) return scalar_value(s, leaves.items[0]);
+    return array_value(s, type->element, leaves, ir_sizes(leaves.items[0]));
+  }
   values members = {0};
   for (int i = 0; i < type->count; i++)
     PUSH(s->job, members, value_of_type(s, type->members[i], take(&leaves, lang_leaf_count(type->members[i]))));

@@ -52,15 +52,21 @@ static void put_conversion(writer *w, int type, int from, bool after) {
 void put_index(writer *w, const size *of) {
   const variable *own = find_variable(w, is_index, (variable){.below = of}, false);
   const char *n = of->name;
-  switch (own ? pick(w, 9) : 7 + pick(w, 2)) {
-  case 0: put(w, "$s - 1 - $s", n, own->name); break;
-  case 1: put(w, "mod($s + $d, $s)", own->name, pick(w, 7) - 3, n); break;
-  case 2: put(w, "clamp($s + $d, 0, $s - 1)", own->name, pick(w, 5) - 2, n); break;
-  case 3: put(w, "$s / $d", own->name, 2 + pick(w, 3)); break;
-  case 7: put(w, "mod(i64($e), $s)", any_integer_type(w), n); break;
-  case 8: put(w, PICK(w, "0", "$s - 1", "$s / 2"), n); break;
-  default: put(w, "$s", own->name);
-  }
+  int kind = own ? pick(w, 9) : 7 + pick(w, 2);
+  if (kind == 7)
+    put(w, "mod(i64($e), $s)", any_integer_type(w), n);
+  else if (!own || kind == 8)
+    put(w, PICK(w, "0", "$s - 1", "$s / 2"), n);
+  else if (kind == 0)
+    put(w, "$s - 1 - $s", n, own->name);
+  else if (kind == 1)
+    put(w, "mod($s + $d, $s)", own->name, pick(w, 7) - 3, n);
+  else if (kind == 2)
+    put(w, "clamp($s + $d, 0, $s - 1)", own->name, pick(w, 5) - 2, n);
+  else if (kind == 3)
+    put(w, "$s / $d", own->name, 2 + pick(w, 3));
+  else
+    put(w, "$s", own->name);
 }
 
 static bool put_element(writer *w, int type) {
