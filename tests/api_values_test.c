@@ -4,6 +4,8 @@
 
 #include "support/api.h"
 
+#include "aot/bundle.h"
+
 TEST(every_type_round_trips) {
   const uint8_t bytes[48] = {1, 0, 0, 0, 1, 1, 0, 1, 0, 1};
   for (hone_dtype dtype = HONE_BOOL; dtype <= HONE_F64; dtype++)
@@ -122,6 +124,31 @@ TEST(loading_adds_and_hides) {
   assert_error(HONE_ERROR_REFUSED, "no/such.hone");
 }
 
+static void write_bundle(job *j, void *data) {
+  text *out = data;
+  out->job = j;
+  lang_file files[] = {{"a/main.hone", "import \"part.hone\"; fn built() -> i64 { return PART; }", 0},
+                       {"a/part.hone", "const PART = 7;", 1}};
+  bundle_start(out, &(lang_files){files, 2, 2}, false);
+}
+
+TEST(a_built_program_loads_whole_or_not_at_all) {
+  arena memory = {0};
+  text bundle = {0};
+  assert_true(job_run(&memory, &(failure){0}, write_bundle, &bundle));
+  for (size_t length = 0; length < bundle.length; length++) {
+    assert_int_equal(hone_load_built(ctx, bundle.data, length), HONE_ERROR_REFUSED);
+    assert_error(HONE_ERROR_REFUSED, "program");
+  }
+  assert_false(hone_has_function(ctx, "built"));
+  assert_ok(hone_load_built(ctx, bundle.data, bundle.length));
+  *(char *)memmem(bundle.data, bundle.length, HONE_VERSION, strlen(HONE_VERSION)) = 'x';
+  assert_int_equal(hone_load_built(ctx, bundle.data, bundle.length), HONE_ERROR_REFUSED);
+  assert_error(HONE_ERROR_REFUSED, "run `hone build` again");
+  arena_free(&memory);
+  assert_true(number(hone_call(ctx, "built", 0, NULL)) == 7);
+}
+
 TEST(structs_and_tuples_regroup_without_work) {
   assert_ok(hone_load(ctx, "struct Point { x: f32, y: f32 }  struct Cloud { points: Point[_], weight: f32 }\n"
                            "fn place<T>(cloud: Cloud, any: T) -> Cloud { return cloud; }"));
@@ -208,6 +235,7 @@ int main(void) {
       DEVICE_TEST(contexts_keep_apart),
       DEVICE_TEST(a_context_that_cannot_open_holds_its_error),
       DEVICE_TEST(loading_adds_and_hides),
+      DEVICE_TEST(a_built_program_loads_whole_or_not_at_all),
       DEVICE_TEST(structs_and_tuples_regroup_without_work),
       DEVICE_TEST(prints_reach_the_handler_which_cannot_call_back),
       DEVICE_TEST(emits_for_any_target),

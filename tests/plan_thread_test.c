@@ -64,9 +64,6 @@ static bool forbid_system_calls(void) {
 }
 
 TEST(runs_make_no_system_call) {
-#if defined(__SANITIZE_THREAD__)
-  return; // the sanitizer makes its own
-#endif
   hone_plan *plan = prepare_voice(ctx, BLOCK);
   pid_t child = fork();
   if (child == 0) syscall(SYS_exit_group, forbid_system_calls() ? run_often(plan, RUNS / 10) : NO_FILTER);
@@ -113,6 +110,9 @@ int main(void) {
       DEVICE_TEST(settings_from_another_thread_arrive_whole_and_in_order),
   };
   ctx = hone_open("cpu");
+#if defined(__SANITIZE_THREAD__)
+  cmocka_set_skip_filter("runs_make_no_system_call"); // the sanitizer makes its own
+#endif
   int failed = cmocka_run_group_tests(tests, NULL, NULL);
   hone_close(ctx);
   return failed;

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "hone.h"
 
-enum { ROUNDS = 21, SMALL = 16, BLOCK = 256, BLOCKS = 100000, TABLE_BITS = 11, TABLE = 1 << TABLE_BITS };
+enum { ROUNDS = 101, SMALL = 16, BLOCK = 256, BLOCKS = 100000, TABLE_BITS = 11, TABLE = 1 << TABLE_BITS };
 enum { FRACTION_BITS = 32 - TABLE_BITS, STEP = 39370534 }; // 440 Hz at 48 kHz
 
 static hone_ctx *ctx;
@@ -48,7 +48,7 @@ static hone_value lazy_call(hone_value x) { return hone_apply("(x, a) => x + a",
 
 // The time includes making the scalar, and the wait for the device at the end of each round.
 static void time_calls(const char *measure, hone_value (*step)(hone_value)) {
-  enum { CALLS = 2048 };
+  enum { CALLS = 512 };
   double times[ROUNDS];
   float found[SMALL] = {0};
   hone_value x = hone_from(ctx, HONE_F32, 1, (int64_t[]){SMALL}, found);
