@@ -16,6 +16,7 @@ function(hone_add_test name)
       PYTHONDONTWRITEBYTECODE=1
       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
       ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0
+      TSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/races.supp
       UBSAN_OPTIONS=print_stacktrace=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
