@@ -37,6 +37,7 @@ typedef struct interp_fault {
   interp_fault_kind kind;
   const ir_node *launch;  // NULL outside a kernel
   interp_event events[2]; // the second is the earlier access of a race, or the thread that missed a barrier
+  bool read_unwritten;    // the race's earlier access is a read of shared memory that nothing had written
   int64_t element;        // the row-major place of the element that was accessed
 } interp_fault;
 

@@ -1,9 +1,9 @@
 // Finds data races and reads of uninitialised shared memory.
 //
 // Two threads' accesses to one element race if one writes, they are not both atomic, and nothing orders them. FRESH
-// loads and stores count as atomic. A barrier orders the accesses of one block. A block's accesses before a FENCE are
-// ordered before those that a block makes after an atomic read; which threads and which flag took part is not followed,
-// so a kernel with a FENCE may hide a race.
+// loads and stores count as atomic. A barrier orders the accesses of one block. In a kernel with a FENCE, atomic
+// updates, and a block's accesses before its fence, are ordered before those that a block makes after an atomic read.
+// Which threads and which flag took part is not followed, so such a kernel may hide a race.
 #include <stdio.h>
 
 #include "interp/machine.h"
@@ -34,11 +34,13 @@ static uint64_t first_of_block(const interp_launch *launch) {
 }
 
 // Whether nothing orders the marked access before the running thread's.
-static bool concurrent(const interp_launch *launch, const interp_watch *watch, mark earlier) {
+static bool concurrent(const interp_machine *m, const interp_watch *watch, mark earlier) {
+  const interp_launch *launch = m->launch;
   uint64_t first = first_of_block(launch);
   if (!earlier.who || earlier.who == first + (uint64_t)launch->thread) return false;
   if (earlier.who >= first ? earlier.clock < launch->phase : watch->shared) return false;
   if (!launch->fenced || !launch->acquired) return true;
+  if (m->steps[earlier.step].node->op == IR_ATOMIC) return false;
   const uint32_t *fenced = launch->fenced->elements;
   return earlier.clock >= fenced[(earlier.who - 1) / (uint64_t)launch->threads];
 }
@@ -67,6 +69,7 @@ static _Noreturn void report_race(interp_machine *m, const interp_slot *frame, c
   const ir_node *other = m->steps[earlier.step].node;
   int64_t who = (int64_t)earlier.who - 1;
   interp_fault fault = {INTERP_RACE, .element = element};
+  fault.read_unwritten = launch->garbage.events[0].node == other && launch->garbage.element == element;
   fault.events[0] = interp_event_of(launch, step->node, launch->block, launch->thread);
   fault.events[1] = interp_event_of(launch, other, who / launch->threads, who % launch->threads);
   char place[INTERP_NAME_TEXT], names[2][INTERP_NAME_TEXT];
@@ -116,8 +119,7 @@ void interp_watch_access(interp_machine *m, const interp_slot *frame, const inte
     if (!watch->marks[kind]) continue;
     const mark *marks = (const mark *)watch->marks[kind]->elements + element * ways;
     for (int way = 0; way < ways; way++) {
-      if (conflicts[access][kind] && concurrent(launch, watch, marks[way]))
-        report_race(m, frame, step, element, marks[way]);
+      if (conflicts[access][kind] && concurrent(m, watch, marks[way])) report_race(m, frame, step, element, marks[way]);
       written |= (kind == ACCESS_WRITE || kind == ACCESS_ATOMIC_WRITE) && marks[way].who >= first;
     }
   }
@@ -125,7 +127,7 @@ void interp_watch_access(interp_machine *m, const interp_slot *frame, const inte
   if (!watch->marks[access]) watch->marks[access] = interp_allocate(m, watch->buffer->count * ways, sizeof(mark));
   mark *marks = (mark *)watch->marks[access]->elements + element * ways;
   for (int way = 0; way < ways; way++) {
-    if (concurrent(launch, watch, marks[way])) continue;
+    if (concurrent(m, watch, marks[way])) continue;
     marks[way] = (mark){first + (uint64_t)launch->thread, launch->clock, (int)(step - m->steps)};
     break;
   }

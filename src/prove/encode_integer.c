@@ -52,6 +52,7 @@ static Z3_ast unknown_product(encoder *e, Z3_ast a, Z3_ast b) {
   for (int side = 0; side < 2; side++) {
     Z3_ast common = made.factors[side], other = made.factors[!side];
     relate(e, common, other, made.value, number(e, 0), number(e, 0));
+    relate(e, common, other, made.value, number(e, 1), common);
     for (int i = 0; i < e->products.count && i < MOST_PRODUCTS; i++)
       for (int k = 0; k < 2; k++) {
         const encoded_product *known = &e->products.items[i];

@@ -4,7 +4,7 @@
 
 #include "prove/inquiry.h"
 
-enum { SEARCH_EFFORT = 1000000, SMALL_INPUTS = 2000 };
+enum { SEARCH_EFFORT = 1000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
 
 static bool refutes_exactly(job *j, inquiry *q, const interp_datum *inputs, void *data) {
   (void)data;
@@ -47,6 +47,7 @@ static void prove(job *j, void *data) {
   const subject *s = q->subject;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, s->own.ir);
+  p->limit = MOST_PROOF_TERMS;
   walker spec = walk_begin(p, q->solver, &s->spec, WALK_VALUES, inputs);
   walk_region(&spec, s->spec.ir->body);
   walker own = walk_begin(p, q->solver, &s->own, WALK_VALUES, inputs);
@@ -56,6 +57,7 @@ static void prove(job *j, void *data) {
   for (int i = 0; i < results.count; i++)
     term_collect(p, walk_term(&spec, results.items[i]), is_input_read, &own.hints);
   walk_region(&own, s->own.ir->body);
+  if (own.may_not_end) return;
   term_list faults = {0};
   for (int i = 0; i < results.count; i++) PUSH(j, faults, term_and(p, own.known, result_mismatch(&own, &spec, i)));
   for (int i = 0; i < own.obligations.count; i++) {
@@ -64,7 +66,7 @@ static void prove(job *j, void *data) {
   }
   for (int i = 0; i < faults.count; i++) {
     if (solver_excludes(q->solver, p, faults.items[i], EFFORT_USUAL)) continue;
-    replay_models(p, q, inputs, faults.items[i], refutes_exactly, NULL);
+    if (p->count < MOST_PROOF_TERMS / 20) replay_models(p, q, inputs, faults.items[i], refutes_exactly, NULL);
     return;
   }
   // The claim must be about some input.
@@ -145,6 +147,30 @@ static void confirm_order(inquiry *q, traced_point *t) {
     term_give_up(t->pool, "its kernels were not shown to be free of races, divergence and uninitialised reads");
 }
 
+// The term for inputs that are all 0 or 1, if it is made of inputs, MIN and MAX alone; else NULL.
+static term *on_bits(term_pool *p, term *t) {
+  if (t->stamp == p->stamp) return t->image;
+  term *image = t->op == TERM_VARIABLE && !(t->flags & TERM_WILD) ? term_variable(p, IR_BOOL, LEVEL_HOST, 0) : NULL;
+  if (t->op == IR_MIN || t->op == IR_MAX) {
+    term *a = on_bits(p, t->args[0]), *b = a ? on_bits(p, t->args[1]) : NULL;
+    image = b ? term_binary(p, t->op, a, b) : NULL;
+  }
+  t->stamp = p->stamp;
+  return t->image = image;
+}
+
+// Networks of MIN and MAX that agree on zeros and ones agree on all values.
+static bool agree_as_networks(inquiry *q, term_pool *p, const residue *left) {
+  query bits = {p->no, ENCODE_BITS, .effort = EFFORT_LARGE * 5};
+  p->stamp++;
+  for (int i = 0; i < left->pairs.count; i += 3) {
+    term *own = on_bits(p, left->pairs.items[i]), *wanted = on_bits(p, left->pairs.items[i + 1]);
+    if (!own || !wanted) return false;
+    bits.formula = term_or(p, bits.formula, term_binary(p, IR_NE, own, wanted));
+  }
+  return solver_ask(q->solver, p, &bits) == ANSWER_NEVER;
+}
+
 static bool judge(inquiry *q, traced_point *t, void *data) {
   (void)data;
   term_pool *p = t->pool;
@@ -152,6 +178,7 @@ static bool judge(inquiry *q, traced_point *t, void *data) {
   term *fault = term_and(p, left.premise, term_or(p, left.failure, left.mismatch));
   for (filling how = 0; how < FILL_SPECIAL && fault != p->no; how++)
     if (refutes(q, t, &left, replay_inputs(p->job, q, t->swept, t->at, how, how))) return false;
+  if (agree_as_networks(q, p, &left)) fault = term_and(p, left.premise, left.failure);
   answer found = ANSWER_MAYBE;
   for (int turn = 0; turn < 2 && found != ANSWER_NEVER; turn++) {
     encoding how = !(fault->flags & TERM_HAS_BITS) == !turn ? ENCODE_INTEGERS : ENCODE_BITS;
@@ -210,7 +237,7 @@ static void try_faulty(job *j, void *data) {
 
 static bool has_sizes(const inquiry *q) {
   for (int i = 0; i < params_of(q).count; i++)
-    if (params_of(q).items[i]->rank) return true;
+    if (sizes_an_input(params_of(q).items[i])) return true;
   return false;
 }
 
@@ -224,7 +251,7 @@ static void try_proof(job *j, inquiry *q) {
 
 void decide_equality(job *j, inquiry *q) {
   if (q->faulty) inquiry_attempt(j, try_faulty, q);
-  // Without arrays one trace may be a proof, and the quicker one.
+  // Without sizes one trace may be a proof, and the quicker one.
   if (has_sizes(q)) try_proof(j, q);
   if (!is_open(q, PROPERTY_EQUAL)) return;
   sweep s = {true, judge, .properties = 1U << PROPERTY_EQUAL};

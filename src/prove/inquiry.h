@@ -89,7 +89,7 @@ int64_t point_elements(const ir_value *param, const int64_t *at);
 
 // replay.c
 typedef enum filling { FILL_COUNTING, FILL_SMALL, FILL_ZERO, FILL_FEW, FILL_WIDE, FILL_SPECIAL, FILL_KINDS } filling;
-enum { MOST_REPLAYED_ELEMENTS = 1 << 25 };
+enum { MOST_REPLAYED_ELEMENTS = 1 << 24 };
 interp_datum *replay_inputs(job *j, const inquiry *q, const bool *swept, const int64_t *at, filling how, unsigned seed);
 
 typedef struct run {

@@ -110,6 +110,14 @@ bool invariants_keep_start(const invariants *set, int carried) {
   return set->never_changes[carried];
 }
 
+term *invariants_step(const invariants *set, int carried) {
+  for (int i = 0; i < set->guesses.count; i++) {
+    const guess *g = &set->guesses.items[i];
+    if (g->kind == STEPS_BY && g->carried == carried && !g->dropped) return g->bound;
+  }
+  return NULL;
+}
+
 static term *claim(term_pool *p, const invariants *set, const guess *g, const symbol *state, term *turn) {
   if (g->dropped) return p->yes;
   term *start = set->starts[g->carried].value;

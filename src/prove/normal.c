@@ -5,12 +5,17 @@
 
 #include "prove/term.h"
 
-enum { MOST_PRODUCTS = 4096, PLAIN_MANTISSA = 1 << 12, MOST_FACTORS = 64 };
+enum { MOST_PRODUCTS = 20000, PLAIN_MANTISSA = 1 << 14, MOST_FACTORS = 64 };
 
-// A coefficient is a double that has never been rounded, or an integer of the polynomial's type.
+// An integer of the polynomial's type; or a double that has never been rounded, over an odd whole number.
+typedef struct ratio {
+  ir_word top;
+  double bottom;
+} ratio;
+
 typedef struct monomial {
   term *factors; // a product of atoms, in order; NULL for 1
-  ir_word coefficient;
+  ratio coefficient;
 } monomial;
 
 typedef LIST(monomial) polynomial;
@@ -38,25 +43,48 @@ static known *entry(normaliser *n, const term *t) {
   return &n->by_id.items[t->id];
 }
 
-static ir_word unit(ir_type type, int value) {
-  return type_is_float(type) ? (ir_word){.f64 = value} : ir_word_of_bits(type, (uint64_t)value);
+static ratio unit(ir_type type, int value) {
+  return (ratio){type_is_float(type) ? (ir_word){.f64 = value} : ir_word_of_bits(type, (uint64_t)value), 1};
 }
 
-static bool is_zero(ir_type type, ir_word a) { return type_is_float(type) ? a.f64 == 0 : a.u == 0; }
+static bool is_zero(ir_type type, ratio a) { return type_is_float(type) ? a.top.f64 == 0 : a.top.u == 0; }
+static bool same_ratio(ratio a, ratio b) { return a.top.u == b.top.u && a.bottom == b.bottom; }
 
-static ir_word plus(normaliser *n, ir_type type, ir_word a, ir_word b) {
-  if (!type_is_float(type)) return ir_word_of_bits(type, a.u + b.u);
-  double sum = a.f64 + b.f64;
-  n->rounded |= sum - a.f64 != b.f64 || sum - b.f64 != a.f64;
-  return (ir_word){.f64 = sum};
+static double exact_product(normaliser *n, double a, double b) {
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  double product = a * b;
+  n->rounded |= fma(a, b, -product) != 0 || (fabs(product) < 1e-200 && a != 0 && b != 0);
+  return product;
 }
 
-static ir_word times(normaliser *n, ir_type type, ir_word a, ir_word b) {
-  if (!type_is_float(type)) return ir_word_of_bits(type, a.u * b.u);
-  if (a.f64 == 1 || b.f64 == 1) return a.f64 == 1 ? b : a;
-  double product = a.f64 * b.f64;
-  n->rounded |= fma(a.f64, b.f64, -product) != 0 || (fabs(product) < 1e-200 && a.f64 != 0 && b.f64 != 0);
-  return (ir_word){.f64 = product};
+static int64_t whole_mantissa(double value) {
+  int exponent = 0;
+  int64_t mantissa = (int64_t)ldexp(frexp(fabs(value), &exponent), 53);
+  return mantissa ? mantissa >> __builtin_ctzll((uint64_t)mantissa) : 0;
+}
+
+static ratio reduced(const normaliser *n, double top, double bottom) {
+  int64_t common = 1;
+  if (bottom != 1 && !n->rounded) {
+    common = (int64_t)bottom;
+    for (int64_t other = whole_mantissa(top), rest; other; common = other, other = rest) rest = common % other;
+  }
+  return (ratio){{.f64 = top / (double)common}, bottom / (double)common};
+}
+
+static ratio plus(normaliser *n, ir_type type, ratio a, ratio b) {
+  if (!type_is_float(type)) return (ratio){ir_word_of_bits(type, a.top.u + b.top.u), 1};
+  bool alike = a.bottom == b.bottom;
+  double x = exact_product(n, a.top.f64, alike ? 1 : b.bottom), y = exact_product(n, b.top.f64, alike ? 1 : a.bottom);
+  double sum = x + y;
+  n->rounded |= sum - x != y || sum - y != x;
+  return reduced(n, sum, exact_product(n, a.bottom, alike ? 1 : b.bottom));
+}
+
+static ratio times(normaliser *n, ir_type type, ratio a, ratio b) {
+  if (!type_is_float(type)) return (ratio){ir_word_of_bits(type, a.top.u * b.top.u), 1};
+  double top = exact_product(n, a.top.f64, b.top.f64);
+  return reduced(n, top, exact_product(n, a.bottom, b.bottom));
 }
 
 static bool has_algebra(const normaliser *n, const term *t) {
@@ -89,7 +117,8 @@ static polynomial settle(normaliser *n, ir_type type, int base) {
   return (polynomial){kept ? job_copy(n->pool->job, items, (size_t)kept, sizeof *items) : NULL, kept, kept};
 }
 
-static void emit(normaliser *n, term *factors, ir_word coefficient) {
+static void emit(normaliser *n, term *factors, ratio coefficient) {
+  n->pool->monomials++;
   PUSH(n->pool->job, n->work, ((monomial){factors, coefficient}));
 }
 
@@ -97,9 +126,12 @@ static term *rebuild(normaliser *n, ir_type type, polynomial sum) {
   term_pool *p = n->pool;
   term *total = NULL;
   for (int i = 0; i < sum.count; i++) {
-    term *part = sum.items[i].factors, *coefficient = term_const(p, type, sum.items[i].coefficient);
-    if (!part || sum.items[i].coefficient.u != unit(type, 1).u)
-      part = part ? term_intern(p, IR_MUL, type, (term *[3]){part, coefficient}) : coefficient;
+    ratio scale = sum.items[i].coefficient;
+    term *part = sum.items[i].factors, *top = term_const(p, type, scale.top);
+    if (!part || scale.top.u != unit(type, 1).top.u)
+      part = part ? term_intern(p, IR_MUL, type, (term *[3]){part, top}) : top;
+    if (scale.bottom != 1)
+      part = term_intern(p, IR_DIV, type, (term *[3]){part, term_const(p, type, (ir_word){.f64 = scale.bottom})});
     total = total ? term_intern(p, IR_ADD, type, (term *[3]){total, part}) : part;
   }
   return total ? total : term_number(p, type, 0);
@@ -116,10 +148,10 @@ static term *merge_factors(normaliser *n, term *a, term *b, int depth) {
   return term_intern(n->pool, IR_MUL, a->type, (term *[3]){first_a, rest});
 }
 
-static void expand(normaliser *n, term *t, ir_word scale);
+static void expand(normaliser *n, term *t, ratio scale);
 static polynomial polynomial_of(normaliser *n, term *t);
 
-static void emit_product(normaliser *n, ir_type type, polynomial a, polynomial b, ir_word scale) {
+static void emit_product(normaliser *n, ir_type type, polynomial a, polynomial b, ratio scale) {
   n->rounded |= a.count > 1 && b.count > 1 && (int64_t)a.count * b.count > MOST_PRODUCTS;
   for (int i = 0; i < a.count && !n->rounded; i++)
     for (int k = 0; k < b.count; k++)
@@ -129,11 +161,9 @@ static void emit_product(normaliser *n, ir_type type, polynomial a, polynomial b
 
 // A float with a long mantissa is an atom times a power of two, so that its powers need no rounding.
 static monomial constant(normaliser *n, const term *t) {
-  if (!term_is_float(t) || t->word.f64 == 0) return (monomial){NULL, t->word};
-  int exponent = 0;
-  double mantissa = frexp(fabs(t->word.f64), &exponent), scaled = mantissa * PLAIN_MANTISSA;
-  if (scaled == floor(scaled)) return (monomial){NULL, t->word};
-  return (monomial){term_const(n->pool, IR_F64, (ir_word){.f64 = mantissa}), {.f64 = t->word.f64 / mantissa}};
+  int64_t mantissa = term_is_float(t) ? whole_mantissa(t->word.f64) : 0;
+  if (mantissa < PLAIN_MANTISSA) return (monomial){NULL, {t->word, 1}};
+  return (monomial){term_number(n->pool, IR_F64, mantissa), {{.f64 = t->word.f64 / (double)mantissa}, 1}};
 }
 
 static monomial reciprocal(normaliser *n, term *divisor) {
@@ -141,23 +171,23 @@ static monomial reciprocal(normaliser *n, term *divisor) {
   term *normal = normal_form(n, divisor);
   double scale = 1;
   if (term_is_const(normal) && normal->word.f64 != 0) {
-    int exponent = 0;
-    double mantissa = 2 * frexp(fabs(normal->word.f64), &exponent);
-    scale = mantissa / normal->word.f64;
+    int64_t mantissa = whole_mantissa(normal->word.f64);
+    scale = (double)mantissa / normal->word.f64;
     n->rounded |= !isnormal(scale);
-    if (mantissa == 1) return (monomial){NULL, {.f64 = scale}};
-    normal = term_const(p, IR_F64, (ir_word){.f64 = mantissa});
+    if (mantissa < PLAIN_MANTISSA) return (monomial){NULL, {{.f64 = scale}, (double)mantissa}};
+    normal = term_number(p, IR_F64, mantissa);
   }
-  return (monomial){term_intern(p, IR_DIV, IR_F64, (term *[3]){term_number(p, IR_F64, 1), normal}), {.f64 = scale}};
+  return (monomial){term_intern(p, IR_DIV, IR_F64, (term *[3]){term_number(p, IR_F64, 1), normal}),
+                    {{.f64 = scale}, 1}};
 }
 
 // What both sides have in common moves out, so that `c ? s + x : s` is `s + (c ? x : 0)`.
-static void expand_select(normaliser *n, term *t, ir_word scale) {
+static void expand_select(normaliser *n, term *t, ratio scale) {
   ir_type type = t->type;
   polynomial sides[2] = {polynomial_of(n, t->args[1]), polynomial_of(n, t->args[2])}, own[2] = {{0}};
   for (int i = 0, k = 0; i < sides[0].count || k < sides[1].count;) {
     int order = i == sides[0].count ? 1 : k == sides[1].count ? -1 : by_factors(sides[0].items + i, sides[1].items + k);
-    bool common = !order && sides[0].items[i].coefficient.u == sides[1].items[k].coefficient.u;
+    bool common = !order && same_ratio(sides[0].items[i].coefficient, sides[1].items[k].coefficient);
     if (common) emit(n, sides[0].items[i].factors, times(n, type, scale, sides[0].items[i].coefficient));
     if (order <= 0 && !common) PUSH(n->pool->job, own[0], sides[0].items[i]);
     if (order >= 0 && !common) PUSH(n->pool->job, own[1], sides[1].items[k]);
@@ -232,9 +262,21 @@ static term *normal_atom(normaliser *n, term *t) {
   return term_make(n->pool, t->op, t->type, args);
 }
 
+// A wider copy of a sum that does not wrap is the sum of wider copies.
+static bool is_widened_sum(const term *t) {
+  if (t->op != IR_CAST || term_is_float(t) || term_is_float(t->args[0])) return false;
+  return !((t->flags | t->args[0]->flags) & TERM_WRAPS) && (t->args[0]->op == IR_ADD || t->args[0]->op == IR_SELECT);
+}
+
+static term *widen_parts(term_pool *p, ir_type type, const term *t) {
+  term *args[3] = {t->args[0]};
+  for (int i = t->op == IR_SELECT; i < term_arity(t); i++) args[i] = term_cast(p, type, t->args[i]);
+  return term_make(p, t->op, type, args);
+}
+
 static bool is_composite(const term *t) {
-  return t->op == IR_ADD || t->op == IR_SUB || t->op == IR_NEG || t->op == IR_MUL || t->op == IR_SELECT ||
-         (t->op == IR_DIV && term_is_float(t)) || (t->op == IR_SHL && term_is_const(t->args[1]));
+  return is_widened_sum(t) || t->op == IR_ADD || t->op == IR_SUB || t->op == IR_NEG || t->op == IR_MUL ||
+         t->op == IR_SELECT || (t->op == IR_DIV && term_is_float(t)) || (t->op == IR_SHL && term_is_const(t->args[1]));
 }
 
 static bool is_plain_product(const term *t) {
@@ -242,7 +284,7 @@ static bool is_plain_product(const term *t) {
 }
 
 // Emits scale * t, without looking for a kept expansion of t itself.
-static void expand_here(normaliser *n, term *t, ir_word scale) {
+static void expand_here(normaliser *n, term *t, ratio scale) {
   ir_type type = t->type;
   term *a = t->args[0], *b = t->args[1];
   if (term_is_const(t)) {
@@ -256,8 +298,10 @@ static void expand_here(normaliser *n, term *t, ir_word scale) {
       emit(n, atom, scale);
   } else if (t->op == IR_SELECT) {
     expand_select(n, t, scale);
+  } else if (t->op == IR_CAST) {
+    expand(n, widen_parts(n->pool, type, a), scale);
   } else if (t->op == IR_SHL) {
-    expand(n, a, ir_eval(IR_SHL, type, type, (ir_word[3]){scale, b->word}));
+    expand(n, a, (ratio){ir_eval(IR_SHL, type, type, (ir_word[3]){scale.top, b->word}), 1});
   } else if (t->op == IR_MUL || t->op == IR_DIV) {
     monomial inverse = t->op == IR_DIV ? reciprocal(n, b) : (monomial){0};
     polynomial second = t->op == IR_DIV ? (polynomial){&inverse, 1, 1} : polynomial_of(n, b);
@@ -268,7 +312,7 @@ static void expand_here(normaliser *n, term *t, ir_word scale) {
   }
 }
 
-static void expand(normaliser *n, term *t, ir_word scale) {
+static void expand(normaliser *n, term *t, ratio scale) {
   if (n->rounded) return;
   if (t->op == TERM_VARIABLE || is_plain_product(t)) {
     emit(n, t, scale);

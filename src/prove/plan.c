@@ -111,6 +111,9 @@ static void scan(planner *p, const ir_region *region, int first_node) {
       if (i == 1 && (node->op == IR_SHL || node->op == IR_SHR)) constant = (int64_t)1 << (constant & 31);
       note_constant(p, constant, meets_sizes && is_threshold(node) && node->id >= first_node);
     }
+    // A narrow index or count wraps at a size of its own.
+    if (node->op == IR_CAST && ir_is_integer(ir_result(node, 0)->type) && ir_type_size(ir_result(node, 0)->type) <= 2)
+      note_constant(p, ir_word_highest(ir_result(node, 0)->type).i + 1, false);
     if (node->op == IR_LAUNCH) note_launch(p, node);
     for (int i = 0; i < 2 && node->regions[i]; i++) {
       ir_values params = node->regions[i]->params;

@@ -31,6 +31,8 @@ interp_datum *replay_inputs(job *j, const inquiry *q, const bool *swept, const i
                             unsigned seed) {
   ir_values params = params_of(q);
   interp_datum *inputs = NEW_ARRAY(j, interp_datum, params.count);
+  if (point_weight(q, at) > MOST_REPLAYED_ELEMENTS)
+    job_fail(j, FAILURE_REFUSED, (position){0}, "its inputs are too large");
   for (int i = 0; i < params.count; i++) {
     const ir_value *param = params.items[i];
     uint64_t own_seed = seed * 101U + (unsigned)i;
@@ -101,6 +103,7 @@ run *replay_run(job *j, inquiry *q, const checked_function *function, const inte
   r->finite = !fetestexcept(FE_DIVBYZERO | FE_INVALID);
   if (r->succeeded) adopt_results(j, yields, r->results);
   r->broken = property_of_fault(function, &r->fault);
+  if (function->unchecked && r->why.kind == FAILURE_INTERNAL) r->broken = PROPERTY_BOUNDS;
   r->admitted = r->succeeded || r->broken != PROPERTY_NONE;
   r->effort = l.polls * TURNS_BETWEEN_POLLS + TURNS_BETWEEN_POLLS / 2;
   return r;
@@ -121,6 +124,7 @@ run *replay_for_faults(job *j, inquiry *q, const interp_datum *inputs) {
   run *r = replay_run(j, q, &q->subject->own, inputs);
   q->has_admitted |= r->admitted;
   if (r->broken >= PROPERTY_OPERATOR) return r;
+  if (r->fault.read_unwritten && is_open(q, PROPERTY_INIT)) report_fault(j, q, PROPERTY_INIT, inputs, r);
   if (!is_open(q, r->broken) && q->findings[r->broken].verdict == HONE_REFUTED) return r;
   report_fault(j, q, r->broken, inputs, r);
   if (!q->faulty) q->faulty = keep_inputs(j, q, inputs);

@@ -86,6 +86,9 @@ static Z3_solver new_solver(const encoder *e, unsigned effort) {
   Z3_params_inc_ref(z, params);
   Z3_params_set_uint(z, params, Z3_mk_string_symbol(z, "rlimit"), effort);
   Z3_params_set_bool(z, params, Z3_mk_string_symbol(z, "ctrl_c"), false);
+  // The older arithmetic is the quicker one on integers, but weak on products of reals.
+  if (e->encoding == ENCODE_INTEGERS && !e->has_reals)
+    Z3_params_set_uint(z, params, Z3_mk_string_symbol(z, "arith.solver"), 2);
   Z3_solver_set_params(z, made, params);
   Z3_params_dec_ref(z, params);
   return made;

@@ -74,7 +74,7 @@ static void visit_point(job *j, void *data) {
   if (v->sweep->with_spec && !trace(j, v, &t.spec, t.inputs)) return;
   if (!trace(j, v, &t.own, t.inputs) && property_of_check(&s->own, t.own.certain_fault) == PROPERTY_NONE) return;
   v->counts = v->sweep->judge(v->inquiry, &t, v->sweep->data);
-  v->work -= (int64_t)p->count * WORK_OF_A_TERM;
+  v->work -= (int64_t)p->count * WORK_OF_A_TERM + p->monomials;
 }
 
 static bool is_settled(const inquiry *q, unsigned properties) {
@@ -115,7 +115,7 @@ static const char *visit_plan(job *j, visit *v) {
     v->work = is_essential ? ESSENTIAL_WORK : optional;
     v->counts = false;
     reason = inquiry_attempt(j, visit_point, v);
-    if (reason && !is_essential && !v->restarts && v->work < 0) return NULL;
+    if (reason && !is_essential && !v->restarts && (v->work < 0 || clock_now() > v->inquiry->deadline)) return NULL;
     if (reason) return job_format(j, "%s%s", name_point(j, v->inquiry, v->swept, v->at), reason);
     if (!is_essential) optional = v->work;
     if (v->counts) PUSH(j, s->covered, s->plan.all.items[i]);

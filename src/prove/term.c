@@ -22,7 +22,8 @@ void term_check_time(term_pool *p) {
 
 term_pool *term_pool_new(job *j, bool reals, int64_t deadline) {
   term_pool *p = NEW(j, term_pool);
-  *p = (term_pool){j, reals, deadline, .table = NEW_ARRAY(j, term *, FIRST_TABLE_SIZE), FIRST_TABLE_SIZE};
+  *p = (term_pool){
+      j, reals, deadline, .limit = TERM_LIMIT, .table = NEW_ARRAY(j, term *, FIRST_TABLE_SIZE), FIRST_TABLE_SIZE};
   p->no = term_number(p, IR_BOOL, 0);
   p->yes = term_number(p, IR_BOOL, 1);
   for (int axis = 0; axis < IR_MAX_RANK; axis++)
@@ -31,7 +32,7 @@ term_pool *term_pool_new(job *j, bool reals, int64_t deadline) {
 }
 
 static term *allocate(term_pool *p, ir_op op, ir_type type) {
-  if (p->count >= TERM_LIMIT) term_give_up(p, "the formulas grow too large");
+  if (p->count >= p->limit) term_give_up(p, "the formulas grow too large");
   if (p->count % 4096 == 4095) term_check_time(p);
   term *t = job_alloc(p->job, 1, sizeof *t + (type_is_float(type) ? 0 : sizeof(interval)));
   t->op = (uint8_t)op;
@@ -42,11 +43,12 @@ static term *allocate(term_pool *p, ir_op op, ir_type type) {
 
 static ir_type stored_type(const term_pool *p, ir_type type) { return p->reals && type == IR_F32 ? IR_F64 : type; }
 
-// Terms that are made together mostly have neighbouring ids, and so neighbouring buckets, which spares the cache.
 static term **bucket(const term_pool *p, const term *t) {
-  uint64_t hash = t->op == IR_CONST ? hash_mix(t->type, t->word.u) : t->op;
-  for (int i = 0; i < 3 && t->op != IR_CONST && t->args[i]; i++) hash = hash * 4099 + (uint64_t)t->args[i]->id;
-  return &p->table[hash & (uint64_t)(p->table_size - 1)];
+  const uint64_t odd = 0x9e3779b97f4a7c15U;
+  uint64_t hash = (uint64_t)t->op << 8 | t->type;
+  if (term_is_const(t)) hash = (hash * odd ^ t->word.u ^ t->word.u >> 32) * odd;
+  for (int i = 0; i < 3 && !term_is_const(t); i++) hash = (hash + (uintptr_t)t->args[i]) * odd;
+  return &p->table[hash >> 32 & (uint64_t)(p->table_size - 1)];
 }
 
 static void enter(term_pool *p, term *t) {
@@ -56,7 +58,7 @@ static void enter(term_pool *p, term *t) {
 }
 
 static void remember(term_pool *p, term *t) {
-  if (p->count > p->table_size) {
+  if (p->count > p->table_size / 2) {
     term **old = p->table;
     int old_size = p->table_size;
     p->table_size *= 8;
@@ -153,8 +155,12 @@ static void describe(term_pool *p, term *t) {
 
 term *term_intern(term_pool *p, ir_op op, ir_type type, term *const *args) {
   term key = {.op = (uint8_t)op, .type = (uint8_t)stored_type(p, type), .args = {0}};
-  for (int i = 0; i < term_arity(&key); i++) key.args[i] = args[i];
-  term *t = recall(p, &key);
+  bool may_exist = true;
+  for (int i = 0; i < term_arity(&key); i++) {
+    key.args[i] = args[i];
+    may_exist &= args[i]->uses > 0;
+  }
+  term *t = may_exist ? recall(p, &key) : NULL;
   if (t) return t;
   t = allocate(p, op, key.type);
   memcpy(t->args, key.args, sizeof t->args);

@@ -55,7 +55,8 @@ typedef struct term_pool {
   job *job;
   bool reals;       // floats are real numbers, all of type f64; otherwise they are the machine's
   int64_t deadline; // of clock_now
-  int count;
+  int count, limit;
+  int64_t monomials; // that normal forms have made: a measure of their work
   term **table;
   int table_size;
   unsigned stamp;

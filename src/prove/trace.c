@@ -188,6 +188,7 @@ void trace_node(tracer *t, const ir_node *node) {
   case IR_FOR:
   case IR_WHILE: trace_loop(t, node); break;
   case IR_INDEX: *trace_slot(t, ir_result(node, 0)) = trace_load(t, node); break;
+  case IR_COUNTERS: trace_array_node(t, node); break;
   case IR_LAUNCH: trace_launch(t, node); break;
   case IR_LOAD:
   case IR_STORE:

@@ -64,9 +64,13 @@ typedef struct reached {
 
 typedef LIST(reached) reached_list;
 
+// Whether only a run, and no CHECK, shows the faults of accesses to the array.
+static bool is_watched(const tracer *t, const ir_value *array) { return !ir_is_array(array) || t->function->unchecked; }
+
 // The place for known indices inside the array; else -1.
 static int64_t known_place(tracer *t, const ir_node *node) {
   const ir_value *array = ir_arg(node, 0);
+  t->steered |= t->guard != t->pool->yes && is_watched(t, array);
   uint64_t place = 0;
   for (int axis = 0; axis < array->rank; axis++) {
     cell index = trace_get(t, ir_arg(node, 1 + axis));
@@ -87,7 +91,7 @@ static void reach(tracer *t, const ir_node *node, int axis, reached so_far, reac
   }
   term *index = cell_term(p, IR_I64, trace_get(t, ir_arg(node, 1 + axis)));
   if (!(index->flags & (TERM_HAS_DATA | TERM_HAS_OPAQUE))) trace_known(t, ir_arg(node, 1 + axis));
-  t->steered |= !ir_is_array(array) && !term_is_const(index);
+  t->steered |= is_watched(t, array) && !term_is_const(index);
   int64_t size = known_size(t, array->sizes[axis]);
   interval range = term_range(index);
   for (int64_t k = range.low < 0 ? 0 : (int64_t)range.low; k < size && k <= range.high; k++) {
@@ -293,6 +297,7 @@ void trace_array_node(tracer *t, const ir_node *node) {
   int64_t count = ir_is_parallel(node->op) ? count_of(t, ir_slice(node->args, 0, node->attr.rank)) : 0;
   cell *result = node->results.count ? trace_slot(t, ir_result(node, 0)) : &(cell){0};
   switch (node->op) {
+  case IR_COUNTERS:
   case IR_EMPTY: result->array = filled(t, ir_result(node, 0)); break;
   case IR_LITERAL:
     result->array = version_new(t, node->args.count);

@@ -23,7 +23,6 @@ void trace_access(tracer *t, const ir_node *node) {
   ir_type type = ir_arg(node, 0)->type;
   version *target = trace_get(t, ir_arg(node, 0)).array;
   bool fresh = node->attr.flags & IR_FRESH;
-  t->steered |= t->guard != t->pool->yes;
   if (node->op == IR_LOAD) {
     cell loaded = trace_load(t, node);
     *trace_slot(t, ir_result(node, 0)) = fresh ? trace_opaque(t, type) : loaded;

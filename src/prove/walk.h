@@ -77,9 +77,11 @@ typedef struct walker {
   term *gained;    // the part of it that the innermost region has added
   LIST(obligation) obligations;
   LIST(universal) universals;
-  term_list hints; // reads of inputs that a launch's result is expected to make
-  int *fuel;       // nodes that may still be walked for the sake of unrolling
-  bool rehearses;  // another walk of these nodes has the same obligations, apart from races
+  term_list hints;  // reads of inputs that a launch's result is expected to make
+  int *fuel;        // nodes that may still be walked for the sake of unrolling
+  bool hunts;       // loads give what was there first or was stored earlier, which proves nothing but finds inputs
+  bool may_not_end; // it has passed a WHILE without following it to its end
+  bool rehearses;   // another walk of these nodes has the same obligations, apart from races
   kernel_walk *kernel;
   LIST(access) accesses;
   term *path, *phase;
@@ -123,6 +125,8 @@ void walk_loop(walker *w, const ir_node *node);
 typedef struct invariants invariants;
 invariants *invariants_guess(walker *w, const ir_node *loop, const symbol *starts);
 bool invariants_keep_start(const invariants *set, int carried);
+// The wide amount by which a carried value moves each turn, or NULL.
+term *invariants_step(const invariants *set, int carried);
 term *invariants_at(walker *w, const invariants *set, const symbol *state, term *turn);
 // Drops those that may not hold of `state` under the condition; true if there were any.
 bool invariants_prune(walker *w, invariants *set, term *condition, const symbol *state, term *turn);
@@ -138,11 +142,11 @@ term *walk_other_thread(walker *w, term_level level, term *t, term **also, int c
 // uniform.c
 bool *walk_find_uniform(job *j, const ir_function *function, const ir_region *kernel);
 
-// witness.c: a formula that holds if the store, by no thread, reaches the element `at`.
+// witness.c: a formula that holds if no run of the store reaches the element `at`; in shared memory, before now.
 term *witness_misses(walker *w, const access *store, term *const *at);
 // The array that a launch leaves in a reference. Gives up on a launch whose loads may see its stores.
 symbol witness_result(walker *w, const reference *target);
-term *witness_shared_value(walker *w, const access *load);
+term *witness_shared_value(walker *w, const access *load, term *unknown);
 void witness_confirm_loads(walker *w);
 
 #endif

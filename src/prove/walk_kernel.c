@@ -119,8 +119,8 @@ static void walk_access(walker *w, const ir_node *node) {
   PUSH(p->job, w->accesses, made);
   if (node->op == IR_STORE) return;
   symbol loaded = walk_unknown(w, ir_result(node, 0));
-  if (w->purpose == WALK_VALUES)
-    loaded.value = target->shared ? witness_shared_value(w, &made)
+  if (w->purpose == WALK_VALUES || (w->hunts && node->op == IR_LOAD))
+    loaded.value = target->shared ? witness_shared_value(w, &made, loaded.value)
                                   : walk_read(w, target->initial, made.indices, target->value->rank);
   walk_bind(w, ir_result(node, 0), loaded);
 }

@@ -130,17 +130,36 @@ static symbol *any_state(const loop *l, const invariants *set) {
   return state;
 }
 
+// In `while i < end { ... i += step }` the turn's number tells i, and whether that turn runs. NULL for other loops.
+static term *count_turns(const loop *l, const invariants *set, turn t, symbol *state) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  const ir_value *test = l->body->yields.items[0];
+  if (l->from || !ir_is(test, IR_LT)) return NULL;
+  const ir_value *counter = ir_arg(test->node, 0), *end = ir_arg(test->node, 1);
+  if (counter->node || counter->region != l->body || end->region == l->body) return NULL;
+  term *step = invariants_step(set, counter->index);
+  if (!step || !solver_excludes(w->solver, p, term_and(p, w->known, term_less(p, step, term_number(p, TERM_WIDE, 1))),
+                                EFFORT_SMALL))
+    return NULL;
+  term *value = plus(p, term_binary(p, IR_MUL, t.number, step), l->starts[counter->index].value);
+  state[counter->index].value = term_cast(p, counter->type, value);
+  term *went_on = term_less(p, term_binary(p, IR_SUB, value, step), term_wide(p, walk_term(w, end)));
+  return term_or(p, term_equal(p, t.number, term_number(p, TERM_WIDE, 0)), went_on);
+}
+
 // Enters and walks an unknown turn, again with fewer invariants until it keeps those that it assumes.
 static outcome walk_any_turn(const loop *l, invariants *set, turn t, branch *outer) {
   walker *w = l->walker;
   term_pool *p = w->pool;
-  bool always_goes_on = l->from && ir_equals(l->body->yields.items[0], 1);
   for (walker before = *w;; *w = before) {
+    symbol *state = any_state(l, set);
+    term *runs = l->from && ir_equals(l->body->yields.items[0], 1) ? p->yes : count_turns(l, set, t, state);
+    w->may_not_end |= !runs && !l->from;
     // A turn in range may still lie beyond a `break`.
-    term *runs = always_goes_on ? p->yes : walk_fresh(w, IR_BOOL, true, interval_of_type(IR_BOOL));
+    if (!runs) runs = walk_fresh(w, IR_BOOL, true, interval_of_type(IR_BOOL));
     *outer = walk_enter(w, term_and(p, in_range(l, t), runs));
     walk_assume(w, term_and(p, in_range(l, t), runs));
-    symbol *state = any_state(l, set);
     walk_assume(w, invariants_at(w, set, state, t.number));
     outcome o = walk_turn(l, t, state);
     if (!invariants_prune(w, set, o.goes_on, o.nexts, after(l, t).number)) return o;
@@ -173,7 +192,7 @@ static void walk_plain(const loop *l, invariants *set) {
   branch outer;
   term *choice = NULL;
   turn t = any_turn(l, &choice);
-  own->turn = l->from ? choice : NULL;
+  own->turn = choice;
   outcome o = walk_any_turn(l, set, t, &outer);
   walk_agree(w, l->node, l->body->yields.items[0], walk_term(w, l->body->yields.items[0]));
   term *gained = walk_leave(w, outer);

@@ -15,6 +15,7 @@ typedef struct guesser {
   walker *walker;
   term_pool *pool;
   const access *store;
+  term *phase; // of the read that the store must precede, or NULL
   choice choices[MOST_CHOICES];
   int count;
   term *rest; // of the equation: the part without choices
@@ -23,7 +24,7 @@ typedef struct guesser {
 static term *wide(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
 
 static guesser new_guesser(walker *w, const access *store) {
-  guesser g = {w, w->pool, .store = store};
+  guesser g = {w, w->pool, store, .phase = store->reference->shared ? w->phase : NULL};
   for (int i = 0; i < (store->reference->shared ? 3 : IR_ID_COUNT); i++)
     if (!term_is_const(w->kernel->ids[i])) g.choices[g.count++].variable = w->kernel->ids[i];
   // A later turn of a loop that is still running has not happened yet.
@@ -82,6 +83,21 @@ static choice *heaviest(guesser *g) {
 
 static bool is_negative(const choice *c) { return term_range(c->coefficient).high <= 0; }
 
+// Moves outer operations that can be undone from t to the target. Of a quotient's dividends it takes the least.
+static term *undo(const guesser *g, term **t, term *target) {
+  term_pool *p = g->pool;
+  for (;; *t = (*t)->args[0]) {
+    term *a = (*t)->args[0], *b = (*t)->args[1];
+    bool by_constant = term_arity(*t) == 2 && (*t)->op != TERM_AT && term_is_const(b) && !term_is_float(b);
+    if (by_constant && ((*t)->op == IR_DIV || ((*t)->op == IR_SHR && b->word.u < 32)))
+      target = term_binary(p, IR_MUL, term_wide(p, target), wide(p, (*t)->op == IR_DIV ? b->word.i : 1LL << b->word.u));
+    else if (by_constant && (*t)->op == IR_XOR)
+      target = term_binary(p, IR_XOR, term_cast(p, a->type, target), b);
+    else
+      return target;
+  }
+}
+
 // Reads the choices in `t = target` as the digits of a number. False if t is not linear in them.
 static bool solve(guesser *g, term *t, term *target) {
   term_pool *p = g->pool;
@@ -115,6 +131,21 @@ static bool solve_inside(guesser *g, term *t, term *target) {
     if (!term_arity(t) || t->op == TERM_AT) return false;
     t = t->args[term_arity(t) > 1 && !varies(g, t->args[0])];
   }
+  return false;
+}
+
+// Solves for the `k` of a pair of indices `k / d` and `k % d`.
+static bool solve_split(guesser *g, term *const *at) {
+  term_pool *p = g->pool;
+  term *const *indices = g->store->indices;
+  int rank = g->store->reference->value->rank;
+  for (int high = 0; high < rank; high++)
+    for (int low = 0; low < rank && indices[high]->op == IR_DIV; low++) {
+      term *whole = indices[high]->args[0], *divisor = indices[high]->args[1];
+      if (indices[low]->op != IR_REM || indices[low]->args[0] != whole || indices[low]->args[1] != divisor) continue;
+      term *start = term_binary(p, IR_MUL, term_wide(p, at[high]), term_wide(p, divisor));
+      return !varies(g, divisor) && solve(g, whole, term_binary(p, IR_ADD, start, term_wide(p, at[low])));
+    }
   return false;
 }
 
@@ -161,7 +192,15 @@ static term *guess_misses(guesser *g, term *const *at) {
     term *chosen = term_wide(p, term_substitute(&run, c->variable));
     defined = term_and(p, defined, term_implies(p, fits, term_equal(p, chosen, guess)));
   }
-  return term_and(p, defined, term_not(p, hits(p, g->store, g->store->path, at, &run)));
+  // Another thread's store comes first only if a barrier follows it.
+  term *precedes = p->yes;
+  for (int axis = 0; axis < 3 && g->phase; axis++) {
+    term *id = g->walker->kernel->ids[axis];
+    precedes = term_and(p, precedes, term_equal(p, term_substitute(&run, id), id));
+  }
+  if (g->phase)
+    precedes = term_or(p, precedes, term_not(p, term_equal(p, term_substitute(&run, g->store->phase), g->phase)));
+  return term_and(p, defined, term_not(p, term_and(p, precedes, hits(p, g->store, g->store->path, at, &run))));
 }
 
 // A permutation's store is found from the element that the plain version reads.
@@ -191,10 +230,13 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
     missed = term_not(p, term_and(p, store->path, term_all_equal(p, store->indices, at, rank)));
   guesser by_axes = new_guesser(w, store), flat = by_axes;
   bool linear = true;
-  for (int axis = 0; axis < rank; axis++) linear &= solve(&by_axes, store->indices[axis], at[axis]);
+  for (int axis = 0; axis < rank; axis++) {
+    term *index = store->indices[axis], *element = undo(&by_axes, &index, at[axis]);
+    linear &= solve(&by_axes, index, element) && index == store->indices[axis];
+  }
   missed = term_and(p, missed, guess_misses(&by_axes, at));
   if (linear) return missed;
-  if (solve_inside(&flat, store->indices[0], term_flatten(p, at, target->sizes, rank)))
+  if (solve_split(&flat, at) || solve_inside(&flat, store->indices[0], term_flatten(p, at, target->sizes, rank)))
     missed = term_and(p, missed, guess_misses(&flat, at));
   return target->shared ? missed : term_and(p, missed, hints_miss(w, store, at));
 }
@@ -207,7 +249,7 @@ static symbol stored_value(walker *w, const reference *target, term *const *at, 
   symbol found = {otherwise, p->no, NULL};
   for (int i = 0; i < w->accesses.count; i++) {
     const access *store = &w->accesses.items[i];
-    if (store->reference != target || !store->stored) continue;
+    if (store->reference != target || store->node->op != IR_STORE) continue;
     guesser g = new_guesser(w, store);
     substitution run = new_run(&g);
     term *chosen = term_equal(p, which, term_int(p, i)), *value = term_substitute(&run, store->stored);
@@ -218,9 +260,9 @@ static symbol stored_value(walker *w, const reference *target, term *const *at, 
   return found;
 }
 
-term *witness_shared_value(walker *w, const access *load) {
+term *witness_shared_value(walker *w, const access *load, term *unknown) {
   symbol found = stored_value(w, load->reference, load->indices, NULL);
-  if (!found.value) term_give_up(w->pool, "shared memory is read before it is written");
+  if (!found.value) return unknown;
   walk_assume(w, found.fact);
   return found.value;
 }

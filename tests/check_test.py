@@ -1,0 +1,180 @@
+"""`hone check`: its verdicts on tests/check, that counterexamples reproduce, and the command's own behaviour."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+from typing import Any
+
+from support.command import BUILD, HONE, ROOT, SLOW, CommandTest
+
+KERNELS = sorted(ROOT.glob("tests/check/kernels/*.hone"))
+OTHERS = [*sorted(ROOT.glob("tests/check/language/*.hone")), *sorted(ROOT.glob("tests/cases/check/*.hone"))]
+SAFETY = ["bounds", "race", "barrier", "init", "assert", "division", "requires"]
+# Sanitizers and a busy machine must not turn a verdict into `unknown`.
+PATIENCE = ["--timeout", "100"]
+
+
+def claims(path: Path) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for entry, name, verdict in re.findall(r"// check: (\w+) (\w+) (\w+)", path.read_text()):
+        found.setdefault(entry, {})[name] = verdict
+    return found
+
+
+class CheckTest(CommandTest):
+    def findings(self, *words: str) -> dict[str, Any]:
+        command: list[str | Path] = [HONE, "check", *words, "--json"]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=200)
+        found = {finding["property"]: finding for finding in map(json.loads, done.stdout.splitlines())}
+        verdicts = {finding["verdict"] for finding in found.values()}
+        self.assertEqual(
+            done.returncode, 1 if "refuted" in verdicts else 3 if "unknown" in verdicts else 0, done.stderr
+        )
+        return found
+
+    def shell(self, command: str) -> subprocess.CompletedProcess[str]:
+        environment = {**self.environment, "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
+        return subprocess.run(command, shell=True, cwd=self.folder, env=environment, capture_output=True, text=True)
+
+    def reproduce(self, finding: dict[str, Any]) -> None:
+        example = finding["counterexample"]
+        if example["command"].startswith("hone check"):
+            return
+        runs = [self.shell(command) for command in example["command"].split("; ")]
+        if runs[0].returncode:
+            self.assertEqual(runs[0].returncode, 1, runs[0].stderr)
+            self.assertIn(example["message"], runs[0].stderr)
+        else:
+            self.assertEqual((finding["property"], runs[1].returncode), ("equal", 0))
+            self.assertNotEqual(runs[0].stdout, runs[1].stdout)
+
+    def meets(self, path: Path, entry: str, wanted: dict[str, str]) -> dict[str, Any]:
+        found = self.findings(str(path), entry, *PATIENCE)
+        for name, verdict in wanted.items():
+            self.assertIn(
+                found[name]["verdict"], [verdict, "proved"] if verdict == "bounded" else [verdict], found[name]
+            )
+        for finding in found.values():
+            if finding["verdict"] == "refuted":
+                self.reproduce(finding)
+        return found
+
+
+class Verdicts(CheckTest):
+    def test_kernels(self) -> None:
+        entries = [(path, entry, wanted) for path in KERNELS for entry, wanted in claims(path).items()]
+        faulty = [wanted for _, _, wanted in entries if "refuted" in wanted.values()]
+        self.assertGreaterEqual(min(len(faulty), len(entries) - len(faulty)), 20)
+        for path, entry, wanted in entries[:: 1 if SLOW else 3]:
+            with self.subTest(entry):
+                found = self.meets(path, entry, wanted)
+                if "refuted" not in wanted.values():
+                    self.assertEqual([name for name in SAFETY if found[name]["verdict"] != "proved"], [])
+
+    def test_language(self) -> None:
+        entries = [(path, entry, wanted) for path in OTHERS for entry, wanted in claims(path).items()]
+        for path, entry, wanted in entries[:: 1 if SLOW else 2]:
+            with self.subTest(entry):
+                self.meets(path, entry, wanted)
+
+    def test_blas_is_safe(self) -> None:
+        functions = ["asum", "nrm2", "iamax", "scal", "axpy", "swap", "rot"]
+        calls = ["x", "x", "x", "a, x", "a, x, y", "x, y", "x, y, a, a"]
+        body = "".join(f"  let {name}_result = {name}({call});\n" for name, call in zip(functions, calls, strict=True))
+        source = f'import "std:blas";\nfn main(a: f32, x: f32[n], y: f32[n]) -> f32 {{\n{body}  return a;\n}}\n'
+        self.hone("check", self.write("blas.hone", source))
+
+
+class Command(CheckTest):
+    def test_a_race_names_both_threads(self) -> None:
+        example = self.findings(str(ROOT / "tests/cases/check/faults.hone"), "across_blocks")["race"]["counterexample"]
+        self.assertEqual(
+            [(t["block"][0], t["does"], t["line"]) for t in example["threads"]], [(1, "store", 25), (0, "store", 26)]
+        )
+        self.assertEqual(len(example["inputs"]["x"]), 16)
+
+    def test_bounded_lists_sizes_that_cross_the_block(self) -> None:
+        equal = self.findings(str(ROOT / "tests/cases/check/refinements.hone"), "tree_total", *PATIENCE)["equal"]
+        self.assertEqual((equal["verdict"], equal["floats"]), ("bounded", "reals"))
+        self.assertLessEqual({*range(49), 63, 64, 65, 129}, {size["n"] for size in equal["sizes"]})
+
+    def test_structs_and_odd_paths_reproduce(self) -> None:
+        source = (
+            "struct P { at: i32, rest: (f32, bool) }\n"
+            "fn main(p: P[n], m: u8[h, w], one: P) -> i32 requires n > 1 && w == 3 { return p[h].at / one.at; }\n"
+        )
+        found = self.findings(self.write("it's here.hone", source))
+        for name in ["bounds", "division"]:
+            self.reproduce(found[name])
+
+    def test_what_cannot_be_checked_says_why(self) -> None:
+        source = (
+            "fn never(n: i64) -> i64 requires n < n { return 1 / n; }\n"
+            "fn generic<T>(x: T[n]) -> T { return x[0]; }\n"
+            "fn holed(x: f32[n]) -> f32 { return x[??]; }\n"
+        )
+        path = self.write("a.hone", source)
+        for entry, reason in [("never", "contradictory"), ("generic", "callers"), ("holed", "holes")]:
+            for finding in self.findings(path, entry).values():
+                self.assertIn(reason, finding["reason"])
+
+    def test_the_time_limit_ends_a_hard_query(self) -> None:
+        source = (
+            "fn spec(a: u64, b: u64) -> u64 requires b > 0 { return a; }\n"
+            "fn main(a: u64, b: u64) -> u64 implements spec { return b == 0 ? a : (a / b) * b + (a * 3 - a - a) % b; }\n"
+            "fn endless(x: i64) -> i64 { var y = x; while y != y + 1 { y += 2; } return 1 / y; }\n"
+        )
+        path = self.write("a.hone", source)
+        self.assertNotEqual(self.findings(path, "main", "--timeout", "0.3")["equal"]["verdict"], "refuted")
+        self.assertNotEqual(self.findings(path, "endless", "--timeout", "0.3")["division"]["verdict"], "refuted")
+
+    def test_wrong_calls(self) -> None:
+        path = self.write("a.hone", "fn main() -> i64 { return 1; }\n")
+        self.refused("no function named `other`", "check", path, "other")
+        self.refused("missing.hone", "check", "missing.hone")
+        self.refused("positive number", "check", path, "--timeout", "soon")
+        self.refused("b.hone:1:", "check", self.write("b.hone", "fn main( {"))
+        self.refused("nothing was checked", "check", self.write("c.hone", "const A = 1;"), status=3)
+
+    def test_comments_of_hone_test(self) -> None:
+        main = "fn main(x: f32[n]) -> f32 { return x[0]; }\n"
+        self.hone("test", self.write("a.hone", f"// check: main bounds refuted\n// check: main race bounded\n{main}"))
+        for comment, status, words in [
+            ("main bounds proved", 1, "expected proved, but got refuted"),
+            ("main speed proved", 2, "no property"),
+            ("main bounds maybe", 2, "VERDICT"),
+            ("main equal proved", 2, "implements no"),
+        ]:
+            self.assertIn(
+                words, self.hone("test", self.write("b.hone", f"// check: {comment}\n{main}"), status=status).stderr
+            )
+
+    def test_the_manual_shows_what_is_printed(self) -> None:
+        source = ""
+        for kind, block in re.findall(
+            r"(?ms)^```(hone|diff|console)\n(.*?)^```", (ROOT / "docs/checking.md").read_text()
+        ):
+            if kind == "hone":
+                source += block
+            elif kind == "diff":
+                old, new = ("".join(re.findall(rf"(?m)^[ {sign}](.*\n)", block)) for sign in "-+")
+                self.assertIn(old, source)
+                source = source.replace(old, new)
+            else:
+                self.write("total.hone", source)
+                command, shown = block[2:].split("\n", 1)
+                done = self.shell(command)
+                # How far the sizes reach depends on the work that each takes.
+                printed = [re.sub(r"(63 to 65).*;", r"\1", text) for text in (done.stdout + done.stderr, shown)]
+                self.assertEqual(*printed)
+
+
+if __name__ == "__main__":
+    if "no prover" in subprocess.run([HONE, "check", "none.hone"], capture_output=True, text=True).stderr:
+        print("skipped: built without Z3")
+        sys.exit(77)
+    unittest.main()
