@@ -86,7 +86,7 @@ static void try_on_device(job *j, const trial *t, const char *name) {
 }
 
 static void try_entry(job *j, void *data) {
-  static const int64_t sizes[] = {0, 1, 33, 1025, 8200, 12301, 70001, 140000, 1200007, -1};
+  static const int64_t sizes[] = {0, 1, 33, 1025, 8200, 17301, 70001, 140000, 1200007, -1};
   trial t = {.entry = data, .sizes = sizes};
   const lang_callee *callee = lang_parse_callee(j, lang_load_file(j, "tests/cases/schedules.hone", NULL), t.entry);
   ir_builder *b = ir_begin(j);

@@ -47,10 +47,23 @@ static bool is_all_ones(const ir_value *value) {
   return ir_is_const(value) && ir_const_word(value).u == ir_word_of_bits(value->type, UINT64_MAX).u;
 }
 
+// In a chain of `&` or `|` on bools, those from outer regions are joined first, so that their part leaves the loop.
+static ir_value *regroup(ir_builder *b, ir_op op, ir_value *x, ir_value *y) {
+  for (int side = 0; side < 2 && ir_is(x, op) && !ir_is_const(y); side++) {
+    ir_value *outer = ir_arg(x->node, side), *inner = ir_arg(x->node, !side);
+    if (outer->region->depth >= inner->region->depth || ir_is(y, op)) continue;
+    if (y->region->depth < inner->region->depth) return ir_binary(b, op, inner, ir_binary(b, op, outer, y));
+    if (y->region->depth == inner->region->depth) return ir_binary(b, op, ir_binary(b, op, inner, y), outer);
+  }
+  return NULL;
+}
+
 static ir_value *fold_integer(ir_builder *b, ir_op op, ir_value *x, ir_value *y) {
   bool commutes = op == IR_ADD || op == IR_MUL || op == IR_AND || op == IR_OR || op == IR_XOR || op == IR_EQ ||
                   op == IR_NE || op == IR_MIN || op == IR_MAX;
   if (commutes && ir_is_const(x)) return ir_binary(b, op, y, x);
+  ir_value *regrouped = x->type == IR_BOOL && (op == IR_AND || op == IR_OR) ? regroup(b, op, x, y) : NULL;
+  if (regrouped) return regrouped;
   switch (op) {
   case IR_ADD: return fold_add(b, x, y);
   case IR_SUB: return fold_subtract(b, x, y);

@@ -10,7 +10,7 @@
 #include "opt/task.h"
 
 // The schedules have three axes: the one that they stream along, and two that they tile.
-enum { AXES = 3, FARTHEST = 8, MOST_STAGES = 4, MOST_TURN_COST = 2000, EDGE_SLACK = 2 };
+enum { AXES = 3, FARTHEST = 8, MOST_STAGES = 4, MOST_TURN_COST = 2000, MOST_SELECTED_COST = 200, EDGE_SLACK = 2 };
 
 // The distances from a cell's own index at which an index may lie.
 typedef struct distance {
@@ -204,7 +204,28 @@ static int order_inside(const stencil *s, const ir_value *a, const ir_value *b) 
   return limit.base == size.base && beyond < IR_SIZE_LIMIT && index.offset - margin - 1 < beyond ? -1 : 0;
 }
 
+static bool reads_only_window(const stencil *s, const ir_region *branch) {
+  IR_EACH_NODE(node, branch) {
+    if (node->op == IR_INDEX && (!is_turn_array(s, ir_arg(node, 0)) || ir_arg(node, 0)->node)) return false;
+    if (node->op == IR_IF && !(reads_only_window(s, node->regions[0]) && reads_only_window(s, node->regions[1])))
+      return false;
+  }
+  return true;
+}
+
+// Every cell of the window can be read, so cheap branches need not be kept apart.
+static bool select_branch(ir_rewriter *r, const stencil *s, const ir_node *node) {
+  if (!reads_only_window(s, node->regions[0]) || !reads_only_window(s, node->regions[1]) ||
+      region_cost(node->regions[0]) + region_cost(node->regions[1]) > MOST_SELECTED_COST)
+    return false;
+  ir_values yes = ir_inline(r, node->regions[0], IR_NONE), no = ir_inline(r, node->regions[1], IR_NONE);
+  for (int i = 0; i < yes.count; i++)
+    ir_bind(r, ir_result(node, i), ir_select(r->b, ir_get(r, ir_arg(node, 0)), yes.items[i], no.items[i]));
+  return true;
+}
+
 static bool build_cell_node(ir_rewriter *r, stencil *s, const ir_node *node) {
+  if (node->op == IR_IF) return select_branch(r, s, node);
   if (node->op == IR_INDEX && is_turn_array(s, ir_arg(node, 0))) {
     ir_bind(r, ir_result(node, 0), resolve_read(r, s, node, 0, (int64_t[AXES]){0}));
     return true;
