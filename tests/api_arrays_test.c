@@ -201,7 +201,7 @@ TEST(dlpack_tensors_go_out_and_outlive_their_context) {
   assert_true(t->major == 1 && t->tensor.rank == 2 && t->tensor.strides[0] == 3 && t->tensor.shape[1] == 3);
   m = hone_from_dlpack_versioned(ctx, t);
   hone_stats after = hone_get_stats(ctx);
-  if (!device_is("opencl")) assert_memory_equal(&after, &before, sizeof after);
+  if (!device_is("opencl") && !device_is("vulkan")) assert_memory_equal(&after, &before, sizeof after);
   assert_floats(m, 0, 1, 2, 3, 4, 5);
   assert_floats(hone_from_dlpack(ctx, hone_to_dlpack(hone_f32(ctx, 7))), 7);
 

@@ -38,7 +38,7 @@ static char *source;
 
 static int open_device(void **state) {
   static const char *const paths[] = {"tests/device/kernels.h", "tests/device/kernels.h", "tests/device/kernels.cu",
-                                      "tests/device/kernels.cl"};
+                                      "tests/device/kernels.cl", "tests/device/kernels.comp"};
   if (make_scratch(state) != 0) return -1;
   assert_ok(e = engine_open(device_name, &why));
   int file = open(paths[engine_device(e)->kind], O_RDONLY);
@@ -404,7 +404,7 @@ static void every_kind_is_listed(void **state) {
   (void)state;
   unsigned kinds = 0;
   device_list(note_device, &kinds);
-  assert_int_equal(kinds, 15);
+  assert_int_equal(kinds, 31);
 }
 
 static bool builds_with(const char *compiler, const char *words) {

@@ -107,11 +107,12 @@ bool spirv_compile(const char *source, const spirv_options *options, device_bina
     return fail(why, FAILURE_DEVICE,
                 GLSL_LIBRARY ", which is built with Hone, is neither beside it nor on the "
                              "loader's path");
-  compilation c = {*options, .binary = binary, .why = why};
+  compilation c = {*options, .symbol = "main", .binary = binary, .why = why};
   c.options.subnormals[0] &= !device_source_flushes(source);
   static const char marker[] = "\n#if KERNEL == ";
   const char *at = strstr(source, marker);
-  c.done = at || fail(why, FAILURE_DEVICE, "the GLSL compiler failed: the source has no kernel");
+  c.done = true;
+  if (!at) compiler(source, "", receive, &c);
   for (; at && c.done; at = strstr(at + 1, marker)) {
     char defines[64];
     char *end = NULL;

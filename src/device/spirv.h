@@ -17,7 +17,7 @@ typedef struct spirv_kernel {
   uint32_t words[];
 } spirv_kernel;
 
-// Compiles each kernel that follows a line `#if KERNEL == number // symbol`.
+// Compiles each kernel that follows a line `#if KERNEL == number // symbol`; or, without such lines, `main`.
 bool spirv_compile(const char *source, const spirv_options *options, device_binary *binary, failure *why);
 
 // NULL if the binary has no such kernel.

@@ -82,7 +82,9 @@ static const char *scalar(walker *w, const ir_node *node) {
   for (int i = 0; i < node->args.count; i++)
     text_printf(&list, "%s%s", i ? ", " : "", args[i] = emit_name(w, ir_arg(node, i)));
   if (op == IR_SELECT) return job_format(w->job, "mix(%s, %s, %s)", args[2], args[1], args[0]);
-  if (op == IR_CAST && !(ir_is_float(operand) && !ir_is_float(result))) return emit_cast(w, result, args[0]);
+  bool has_helper = ir_is_float(operand) ? !ir_is_float(result)
+                                         : operand == IR_I32 && ir_is_integer(result) && ir_type_size(result) == 8;
+  if (op == IR_CAST && !has_helper) return emit_cast(w, result, args[0]);
   const char *product = ir_is_float(operand) ? fused(w, node) : NULL;
   if (product) return product;
   bool compares = op == IR_EQ || op == IR_NE || op == IR_LT || op == IR_LE;

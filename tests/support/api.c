@@ -14,7 +14,7 @@ static int run_on_device(const struct CMUnitTest *tests, size_t count) {
   ctx = hone_open(device_name);
   hone_device device;
   if (hone_get_device(ctx, &device) != HONE_OK) print_error("%s\n", hone_error(ctx));
-  bool is_slow = device_is("opencl") && !device.is_gpu && !getenv("HONE_SLOW");
+  bool is_slow = (device_is("opencl") || device_is("vulkan")) && !device.is_gpu && !getenv("HONE_SLOW");
   struct CMUnitTest *chosen = calloc(count, sizeof *chosen);
   size_t chosen_count = 0;
   for (size_t i = 0; chosen && i < count; i++)

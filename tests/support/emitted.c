@@ -75,7 +75,7 @@ static const form forms[] = {
     {"cpu, 16 bytes", "cpu", NULL, EMIT_C, 16, true, true},  {"cpu, 64 bytes", "cpu", "clang", EMIT_C, 64, false, true},
     {"cpu, scalar", "cpu", NULL, EMIT_C, 0, true, true},     {"plain C", "cpu", NULL, EMIT_PLAIN_C, 0, true, false},
     {"opencl", "opencl", NULL, EMIT_OPENCL, 0, true, false}, {"cuda", "cuda", NULL, EMIT_CUDA, 0, false, false},
-    {"cuda, exact", "cuda", NULL, EMIT_CUDA, 0, true, true},
+    {"vulkan", "vulkan", NULL, EMIT_GLSL, 0, false, true},   {"cuda, exact", "cuda", NULL, EMIT_CUDA, 0, true, true},
 };
 
 typedef struct trial {
@@ -96,7 +96,7 @@ static engine *open_form(const form *f, failure *why) {
   if (f->compiler) setenv("HONE_CC", f->compiler, 1);
   engine *e = engine_open(f->device, why);
   if (f->compiler) unsetenv("HONE_CC");
-  if (!e && (f->compiler || (!devices && f->language == EMIT_CUDA))) {
+  if (!e && (f->compiler || (!devices && (f->language == EMIT_CUDA || f->language == EMIT_GLSL)))) {
     print_message("%s is skipped: %s\n", f->name, why->text);
     why->kind = FAILURE_NONE;
   }
@@ -110,7 +110,7 @@ void for_each_target(bool only_vectors, void (*test)(emitted_target *)) {
     if (e) {
       const device_info *info = engine_device(e);
       emit_options options = {f->language, f->exact, f->vector_bytes < 0 ? info->vector_bytes : f->vector_bytes,
-                              info->vector_math && f->vector_bytes != 16, info->nvidia && f->language == EMIT_OPENCL};
+                              info->vector_math && f->vector_bytes != 16, info->nvidia};
       arena memory = {0};
       if (f->compiler) setenv("HONE_CC", f->compiler, 1);
       job_run(&memory, &why, run_trial, &(trial){{NULL, e, options, f->name}, test});

@@ -9,9 +9,9 @@
 
 enum { MOST_DEVICES = 16 };
 
-static bool cuda_opens(void) {
+static bool opens(const char *name) {
   failure why = {0};
-  device *d = device_open("cuda", &why);
+  device *d = device_open(name, &why);
   if (d)
     d->calls->close(d);
   else
@@ -24,8 +24,10 @@ const char *const *test_devices(void) {
   static const char *names[MOST_DEVICES + 1];
   if (names[0]) return names;
   const char *chosen = system_setting("HONE_TEST_DEVICES");
-  if (!chosen) chosen = cuda_opens() ? "ref cpu opencl cuda" : "ref cpu opencl";
-  snprintf(words, sizeof words, "%s", chosen);
+  if (chosen)
+    snprintf(words, sizeof words, "%s", chosen);
+  else
+    snprintf(words, sizeof words, "ref cpu opencl%s%s", opens("cuda") ? " cuda" : "", opens("vulkan") ? " vulkan" : "");
   char *rest = words;
   for (int count = 0; count < MOST_DEVICES; count++) names[count] = strtok_r(rest, " ", &rest);
   return names;

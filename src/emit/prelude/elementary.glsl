@@ -54,21 +54,49 @@ HELPER T product_error_T(T a, T b, T product) {
   return a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2;
 }
 
+//@ raise u64
+// Shifts a number of 128 bits, low half first, until its top bit is number 125, and keeps its value.
+void raise_u64(inout u64vec2 n, inout i32 exponent) {
+  i32 by = i32(n.y != 0 ? clz_u64(n.y) : 64 + clz_u64(n.x)) - 2;
+  n = by >= 64 ? u64vec2(0, n.x << (by & 63)) : u64vec2(n.x << by, n.y << by | n.x >> 1 >> (63 - by));
+  exponent -= by;
+}
+
+//@ lower u64
+// Shifts it down. The last bit tells whether any that were lost were set.
+u64vec2 lower_u64(u64vec2 n, i32 by) {
+  by = min(by, 127);
+  if (by >= 64) n = u64vec2(n.y | u64(n.x != 0), 0);
+  by &= 63;
+  return u64vec2(n.x >> by | n.y << 1 << (63 - by) | u64(n.x << 1 << (63 - by) != 0), n.y >> by);
+}
+
 //@ fma T=float
-// Vulkan's need not be fused. Boldo and Melquiond: add the two errors, rounded to odd, to the rounded result.
+// Vulkan's need not be fused, so this one works on integers.
 HELPER T fma_T(T a, T b, T c) {
-  const T large = power_T(BIAS(BITS) - 1);
-  T x = abs(a) > abs(b) ? a : b, y = abs(a) > abs(b) ? b : a;
-  T shrink = abs(a * b) > large || abs(x) > large ? T(0.25) : T(1);
-  x *= shrink;
-  T z = abs(c) > 1 || abs(x * y) < 1 ? c * shrink : c;
-  T product = x * y, sum = product + z;
-  T first = product_error_T(x, y, product), second = sum_error_T(product, z, sum);
-  T low = first + second, lost = sum_error_T(first, second, low);
-  U odd = bitcast_T_U(low);
-  if (lost != 0 && (odd & 1) == 0) odd = (lost < 0) == (low < 0) ? odd + 1 : odd - 1;
-  if (isinf(c) && abs(x) < infinity_T && abs(y) < infinity_T) return c;
-  return (abs(sum) < infinity_T && low != 0 ? sum + bitcast_U_T(odd) : sum) * (1 / shrink);
+  if (size_T(a) == 0 || size_T(b) == 0 || !(abs(a) < infinity_T && abs(b) < infinity_T)) return a * b + c;
+  if (size_T(c) == 0) return a * b;
+  if (!(abs(c) < infinity_T)) return c;
+  i32 first, second, third;
+  u64 x = digits_T(a, first), y = digits_T(b, second);
+  u64vec2 product = u64vec2(x * y, high_product_u64(x, y)), term = u64vec2(digits_T(c, third), 0);
+  first += second;
+  raise_u64(product, first);
+  raise_u64(term, third);
+  i32 exponent = max(first, third);
+  product = lower_u64(product, exponent - first);
+  term = lower_u64(term, exponent - third);
+  U sign = bitcast_T_U(c);
+  if (I(bitcast_T_U(a) ^ bitcast_T_U(b) ^ sign) < 0) product = u64vec2(-product.x, ~product.y + u64(product.x == 0));
+  u64vec2 sum = product + term + u64vec2(0, u64(product.x + term.x < term.x));
+  if (i64(sum.y) < 0) sum = u64vec2(-sum.x, ~sum.y + u64(sum.x == 0)), sign = ~sign;
+  if (sum == u64vec2(0)) return T(0);
+  if (sum.y >> 62 != 0) sum = lower_u64(sum, 1), exponent++;
+  raise_u64(sum, exponent);
+  i32 field = exponent + 125 + BIAS(BITS);
+  u64 kept = lower_u64(sum, 123 - FRACTION(BITS) + max(1 - field, 0)).x;
+  U bits = (U(max(field, 1) - 1) << FRACTION(BITS)) + U((kept + 1 + (kept >> 2 & 1)) >> 2);
+  return signed_T(field > 2 * BIAS(BITS) ? infinity_T : bitcast_U_T(bits), bitcast_U_T(sign));
 }
 
 //@ rem T=float

@@ -99,6 +99,13 @@ layout(buffer_reference, buffer_reference_align = BYTES < 16 ? BYTES : 16) coher
 //@ bitcast A=number T=number
 #define bitcast_A_T(x) T(x)
 
+//@ cast i32 T=i64|u64 if ptx
+#define cast_i32_T(x) T(x)
+
+//@ cast i32 T=i64|u64
+// Mesa 22 gives wrong answers where a plain conversion is then compared with a constant.
+#define cast_i32_T(x) (T(u32(x) ^ 0x80000000u) - T(0x80000000u))
+
 //@ cast A=float bool
 #define cast_A_bool(x) ((x) != 0)
 
@@ -123,7 +130,7 @@ bool OP_bool(bool a, bool b) { return a || b; }
 //@ eq bool
 #define eq_bool(a, b) ((a) == (b))
 
-//@ OP=lt bool
+//@ lt bool
 #define lt_bool(a, b) (!(a) && (b))
 
 //@ le bool
