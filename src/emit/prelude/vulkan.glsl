@@ -237,6 +237,10 @@ T last_T(T from, T to, T step) { return U(to - from) > U(step) ? to - step : fro
 //@ OP=floor|ceil T=float
 #define OP_T(a) OP(a)
 
+//@ round f64
+// lavapipe's rounds some halves wrongly.
+HELPER f64 round_f64(f64 a) { return abs(a) < power_f64(52) ? signed_f64(abs(a) + power_f64(52) - power_f64(52), a) : a; }
+
 //@ round T=float
 #define round_T(a) roundEven(a)
 
@@ -337,4 +341,4 @@ u64 shuffle_u64(u64 x, i32 lane) { return u64(shuffle_u32(x >> 32, lane)) << 32 
 #define shuffle_T(x, lane) bitcast_U_T(shuffle_U(bitcast_T_U(x), lane))
 
 //@ ballot u32
-#define ballot_u32(x) subgroupBallot(x).x
+#define ballot_u32(p) subgroupBallot(p).x
