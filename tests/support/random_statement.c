@@ -171,7 +171,9 @@ void put_statements(writer *w, int count) {
   for (int i = 0; i < count; i++) {
     int kind = pick(w, 100);
     bool may_nest = w->scope.depth > 0;
-    if (kind < 8)
+    if (kind >= 90 && w->scope.on_host && w->scope.turns == 1)
+      put_pattern(w);
+    else if (kind < 8)
       put_resized(w);
     else if (kind < 20 && may_nest)
       put_if(w);

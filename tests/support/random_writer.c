@@ -90,7 +90,7 @@ variable *add_variable(writer *w, const char *name, int type, shape s) {
 // Later variables are likelier, so that statements build on each other.
 const variable *find_variable(writer *w, bool (*fits)(const variable *, const variable *), variable wanted, bool own) {
   const variable *found = NULL;
-  for (int i = own ? w->scope.first_own : 0; i < w->scope.variable_count; i++)
+  for (int i = own ? w->scope.first_own : w->scope.first_visible; i < w->scope.variable_count; i++)
     if (fits(w->variables[i], &wanted) && (!found || chance(w, 45))) found = w->variables[i];
   return found;
 }

@@ -30,6 +30,7 @@ typedef struct variable {
 // What a block changes, and what is put back at its end.
 typedef struct scope {
   int variable_count, size_count;
+  int first_visible;
   int first_own; // the variables before this one are captured
   int64_t turns; // how often the code here may run
   int depth;     // how much deeper expressions may nest
@@ -96,5 +97,8 @@ void put_body(writer *w, int type, shape s);
 // random_statement.c
 void put_statements(writer *w, int count);
 void put_launch(writer *w);
+
+// random_pattern.c
+void put_pattern(writer *w);
 
 #endif
