@@ -30,7 +30,6 @@ ir_value *ir_get(ir_rewriter *r, const ir_value *old) {
 }
 
 ir_values ir_get_all(ir_rewriter *r, ir_values old) {
-  if (!old.count) return IR_NONE;
   ir_values values = {NEW_ARRAY(r->b->job, ir_value *, old.count), old.count, old.count};
   for (int i = 0; i < old.count; i++) values.items[i] = ir_get(r, old.items[i]);
   return values;
