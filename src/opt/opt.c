@@ -2,7 +2,7 @@
 #include "opt/passes.h"
 #include "opt/traits.h"
 
-enum { MOST_FUSION_ROUNDS = 6 };
+enum { MOST_FUSION_ROUNDS = 6, MOST_SCHEDULING_ROUNDS = 64 };
 
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]) {
   constants[0] = (ir_constant){"GPU", target->gpu};
@@ -42,9 +42,11 @@ ir_function *optimise(job *j, const ir_function *source, const opt_target *targe
   ir_function *function = simplify(j, remove_checks(j, simplify(j, source)));
   function = remove_checks(j, fuse_fully(j, function, target));
   function = block_time(j, keep_in_registers(j, simplify(j, function)), target, library);
-  while (true) {
+  for (int round = 0;; round++) {
     function = serialise_loops(j, simplify(j, function), target);
     if (!host_has_parallel_nodes(function->body)) break;
+    if (round == MOST_SCHEDULING_ROUNDS)
+      job_fail(j, FAILURE_REFUSED, (position){0}, "parallel operations nest more than %d deep", MOST_SCHEDULING_ROUNDS);
     function = fuse_fully(j, keep_in_registers(j, simplify(j, schedule(j, function, target, library))), target);
   }
   if (ir_contains(function->body, is_parallel)) function = simplify(j, schedule_inner(j, function, target, library));
