@@ -244,9 +244,9 @@ HONE_API hone_value hone_map_indexed(const char *function, hone_value x, int cou
 HONE_API hone_value hone_unsafe_map(const char *expression, hone_dtype result, hone_value x, int count,
                                     const char *const *names, const hone_value *context);
 
-/* The source of a function's kernels for `target`: "ir", "c", "cuda" or "opencl". It needs no such device, so any
- * context serves. The arguments have the types of `values`, or with a `count` of 0 the declared ones. NULL on
- * failure; free the text with hone_free. */
+/* The source of a function's kernels for `target`: "ir", "c", "cuda", "opencl", "glsl" or "metal". It needs no such
+ * device, so any context serves. The arguments have the types of `values`, or with a `count` of 0 the declared ones.
+ * NULL on failure; free the text with hone_free. */
 HONE_API char *hone_emit(hone_ctx *ctx, const char *source, const char *target, int count, const hone_value *values);
 HONE_API void hone_free(char *text);
 

@@ -404,7 +404,7 @@ static void every_kind_is_listed(void **state) {
   (void)state;
   unsigned kinds = 0;
   device_list(note_device, &kinds);
-  assert_int_equal(kinds, 31);
+  assert_int_equal(kinds, 63);
 }
 
 static bool builds_with(const char *compiler, const char *words) {

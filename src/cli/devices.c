@@ -26,7 +26,7 @@ static int list_devices(job *j, invocation *call) {
     if (d->memory_bytes) printf(", %.1f GiB", (double)d->memory_bytes / (1 << 30));
     puts(strcmp(d->name, chosen.name) == 0 ? " (default)" : "");
   }
-  static const char *const kinds[] = {"cpu", "cuda", "opencl", "vulkan"};
+  static const char *const kinds[] = {"cpu", "cuda", "opencl", "vulkan", "metal"};
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
     explain_if_missing(kinds[i], devices, count < capacity ? count : capacity);
   return 0;

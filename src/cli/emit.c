@@ -20,7 +20,7 @@ static int emit(job *j, invocation *call) {
 
 const command emit_command = {
     .name = "emit",
-    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl [--exact]",
+    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl|metal [--exact]",
     .summary = "Print the code that a function compiles to",
     .details = "It needs no such device. A generic function takes its types from ARGs, written as for `hone run`.\n",
     .options = ALLOW(OPTION_TARGET) | ALLOW(OPTION_EXACT),

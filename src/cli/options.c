@@ -14,7 +14,7 @@ static const struct {
     [OPTION_DEVICE] = {"--device", "D",
                        "auto, ref, cpu, cuda[:N] or opencl[:N]; the default is $HONE_DEVICE, else auto"},
     [OPTION_EXACT] = {"--exact", NULL, "give the reference's bits for + - * / sqrt and reductions"},
-    [OPTION_TARGET] = {"--target", "T", "ir, c, cuda, opencl or glsl"},
+    [OPTION_TARGET] = {"--target", "T", "ir, c, cuda, opencl, glsl or metal"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object a line"},
     [OPTION_TIMEOUT] = {"--timeout", "S", "give up on a function after this many seconds; the default is 30"},
     [OPTION_PROFILE] = {"--profile", "OUT",

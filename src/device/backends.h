@@ -14,7 +14,7 @@ typedef struct device_backend {
   device *(*open)(const device_info *info, failure *why);
 } device_backend;
 
-extern const device_backend ref_backend, cpu_backend, cuda_backend, opencl_backend, vulkan_backend;
+extern const device_backend ref_backend, cpu_backend, cuda_backend, opencl_backend, vulkan_backend, metal_backend;
 
 // Fails with the limit that a block exceeds, if it does.
 bool block_fits(const device_info *info, const int64_t block[3], failure *why);

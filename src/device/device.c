@@ -20,7 +20,7 @@ const device_backend vulkan_backend = {.name = "vulkan", .numbered = true, .coun
 
 static const device_backend *const backends[] = {
     [DEVICE_REF] = &ref_backend,       [DEVICE_CPU] = &cpu_backend,       [DEVICE_CUDA] = &cuda_backend,
-    [DEVICE_OPENCL] = &opencl_backend, [DEVICE_VULKAN] = &vulkan_backend,
+    [DEVICE_OPENCL] = &opencl_backend, [DEVICE_VULKAN] = &vulkan_backend, [DEVICE_METAL] = &metal_backend,
 };
 
 static bool describe(device_kind kind, int ordinal, device_info *info, failure *why) {
@@ -78,7 +78,7 @@ device *device_open(const char *name, failure *why) {
       return open_numbered((device_kind)kind, (int)strtol(number, NULL, 10), why);
   }
   fail(why, FAILURE_REFUSED,
-       "unknown device `%.80s`: the devices are auto, ref, cpu, cuda[:N], opencl[:N] and vulkan[:N]", name);
+       "unknown device `%.80s`: the devices are auto, ref, cpu, cuda[:N], opencl[:N], vulkan[:N] and metal", name);
   return NULL;
 }
 

@@ -7,7 +7,14 @@
 
 #include "base/failure.h"
 
-typedef enum device_kind { DEVICE_REF, DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL, DEVICE_VULKAN } device_kind;
+typedef enum device_kind {
+  DEVICE_REF,
+  DEVICE_CPU,
+  DEVICE_CUDA,
+  DEVICE_OPENCL,
+  DEVICE_VULKAN,
+  DEVICE_METAL
+} device_kind;
 
 typedef struct device_info {
   device_kind kind;
@@ -109,7 +116,7 @@ typedef struct device_calls {
   void (*free_graph)(device *d, device_graph *graph);
 } device_calls;
 
-// `name` is `auto`, `ref`, `cpu`, `cuda[:N]`, `opencl[:N]` or `vulkan[:N]`.
+// `name` is `auto`, `ref`, `cpu`, `cuda[:N]`, `opencl[:N]`, `vulkan[:N]` or `metal`.
 device *device_open(const char *name, failure *why);
 
 // Gets each device, with `missing` NULL; and each kind that has none, with only the `kind` and `name` of `info` set and

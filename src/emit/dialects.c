@@ -53,5 +53,5 @@ static const dialect opencl_dialect = {
 
 const dialect *const emit_dialects[] = {
     [EMIT_C] = &c_dialect,           [EMIT_PLAIN_C] = &plain_c_dialect, [EMIT_CUDA] = &cuda_dialect,
-    [EMIT_OPENCL] = &opencl_dialect, [EMIT_GLSL] = &glsl_dialect,
+    [EMIT_OPENCL] = &opencl_dialect, [EMIT_GLSL] = &glsl_dialect,       [EMIT_METAL] = &metal_dialect,
 };

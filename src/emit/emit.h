@@ -10,6 +10,7 @@ typedef enum emit_language {
   EMIT_CUDA,
   EMIT_OPENCL,
   EMIT_GLSL,
+  EMIT_METAL,
 } emit_language;
 
 typedef struct emit_options {

@@ -258,9 +258,8 @@ static void emit_guard(walker *w, const ir_node *node) {
 }
 
 static const char *pointer_prefix(const walker *w, const ir_value *reference) {
-  return ir_is(reference, IR_LOCAL)    ? ""
-         : ir_is(reference, IR_SHARED) ? w->dialect->shared_pointer
-                                       : w->dialect->global;
+  if (ir_is(reference, IR_LOCAL)) return w->dialect->local_pointer ? w->dialect->local_pointer : "";
+  return ir_is(reference, IR_SHARED) ? w->dialect->shared_pointer : w->dialect->global;
 }
 
 // A valid index is not negative, so a constant was added to it without wrapping. Saying so lets the compiler fold the

@@ -24,6 +24,7 @@ typedef struct dialect {
   const char *block_shape;       // a format for its three sizes
   const char *global, *shared;   // what precedes a pointer to a buffer, and a block's array
   const char *shared_pointer;    // what precedes a pointer into such an array
+  const char *local_pointer;     // and one into a thread's array; may be NULL
   const char *aligned;           // follows an array that wide accesses may reach
   const char *unaliased;         // `restrict`
   const char *ids[IR_ID_COUNT];  // thread xyz, block xyz
@@ -41,7 +42,7 @@ typedef struct dialect {
 } dialect;
 
 extern const dialect *const emit_dialects[];
-extern const dialect glsl_dialect;
+extern const dialect glsl_dialect, metal_dialect;
 
 struct walker {
   job *job;

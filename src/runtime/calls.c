@@ -136,7 +136,8 @@ static void emit_text(job *j, void *data) {
   static const struct {
     const char *name;
     emit_language language;
-  } targets[] = {{"c", EMIT_C}, {"cuda", EMIT_CUDA}, {"opencl", EMIT_OPENCL}, {"glsl", EMIT_GLSL}};
+  } targets[] = {
+      {"c", EMIT_C}, {"cuda", EMIT_CUDA}, {"opencl", EMIT_OPENCL}, {"glsl", EMIT_GLSL}, {"metal", EMIT_METAL}};
   emitting *e = data;
   const ir_function *function = e->function ? e->function : apply_as_declared(j, e->called);
   const char *source = NULL;
@@ -148,7 +149,7 @@ static void emit_text(job *j, void *data) {
     source = text_string(&printed);
   }
   if (!source)
-    job_fail(j, FAILURE_REFUSED, (position){0}, "`%s` is no target; try ir, c, cuda, opencl or glsl", e->target);
+    job_fail(j, FAILURE_REFUSED, (position){0}, "`%s` is no target; try ir, c, cuda, opencl, glsl or metal", e->target);
   e->text = mem_string(source);
   if (!e->text) fail_memory(j->why);
 }

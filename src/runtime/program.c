@@ -16,11 +16,9 @@ enum {
   TYPICAL_SHARED = 49152
 };
 
-static const emit_language languages[] = {[DEVICE_REF] = EMIT_C,
-                                          [DEVICE_CPU] = EMIT_C,
-                                          [DEVICE_CUDA] = EMIT_CUDA,
-                                          [DEVICE_OPENCL] = EMIT_OPENCL,
-                                          [DEVICE_VULKAN] = EMIT_GLSL};
+static const emit_language languages[] = {
+    [DEVICE_REF] = EMIT_C,         [DEVICE_CPU] = EMIT_C,       [DEVICE_CUDA] = EMIT_CUDA,
+    [DEVICE_OPENCL] = EMIT_OPENCL, [DEVICE_VULKAN] = EMIT_GLSL, [DEVICE_METAL] = EMIT_METAL};
 
 opt_target program_target(const device_info *device, bool exact) {
   return (opt_target){.gpu = device->kind != DEVICE_CPU,
