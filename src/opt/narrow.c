@@ -90,10 +90,16 @@ static ir_value *narrow_scalar(ir_builder *b, const ir_node *node, ir_values arg
   return ir_cast(b, type, ir_scalar(b, op, narrows && type == IR_I64 ? IR_I32 : type, args));
 }
 
-// Whether an index that varies with a loop is more than a sum of products: a CPU then holds it in a vector.
+static bool is_in_lanes(const ir_region *region) {
+  while (region->owner && !(region->owner->op == IR_FOR && region->owner->attr.flags & IR_LANES))
+    region = region->parent;
+  return region->owner != NULL;
+}
+
+// Whether an index that varies from lane to lane is more than a sum of products: a CPU then holds it in a vector.
 static bool is_irregular(const ir_value *index, int depth) {
   const ir_node *node = index->node;
-  if (!node || !depth || !index->region->parent) return false;
+  if (!node || !depth || !is_in_lanes(index->region)) return false;
   if (node->op != IR_ADD && node->op != IR_SUB && node->op != IR_MUL) return true;
   return is_irregular(ir_arg(node, 0), depth - 1) || is_irregular(ir_arg(node, 1), depth - 1);
 }
