@@ -37,9 +37,10 @@ test-plain: setup-test
 	$(call build,$(BUILD),$(TESTING))
 	$(if $(filter 1,$(SLOW)),HONE_SLOW=1) $(CTEST) $(BUILD)
 
+# NVRTC is many times slower under the sanitizer, and none of its code is ours.
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')
-	$(CTEST) $(BUILD)/address
+	$(CTEST) $(BUILD)/address --exclude-regex cases_nvrtc
 
 test-thread: setup-test
 	$(call build,$(BUILD)/thread,$(SANITIZING) -DHONE_SANITIZE=thread,thread_tests)
