@@ -19,6 +19,12 @@
 #include "base/text.h"
 #include "device/system.h"
 
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#define ST_NOEXEC 0
+#endif
+
 static const char *const flags[] = {
     "-O3",
     "-fwrapv",
@@ -28,13 +34,15 @@ static const char *const flags[] = {
     "-fno-stack-protector",
     "-fPIC",
     "-shared",
+#ifndef __APPLE__
     "-nostdlib",
+#endif
     "-pipe",
     "-w",
 #if defined(__x86_64__)
     "-march=native",
     "-mprefer-vector-width=512",
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(__APPLE__)
     "-march=native",
 #endif
 };
@@ -154,7 +162,9 @@ static bool run_compiler(const compiler *c, const workshop *shop, bool exact, fa
   words[count++] = shop->library;
   if (c->vector_math) words[count++] = "-lmvec";
   words[count++] = "-lm";
+#ifndef __APPLE__
   words[count] = "-lgcc";
+#endif
   pid_t child = 0;
   int error = spawn(words, shop->log, &child);
   if (error == ENOMEM) return fail_memory(why);

@@ -6,9 +6,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -40,7 +42,9 @@ static device_memory host_alloc(device *d, uint64_t bytes, failure *why) {
     fail_memory(why);
     return NULL;
   }
+#ifdef MADV_HUGEPAGE
   if (large) madvise(block, (offset + bytes) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
   memcpy(block + offset - sizeof block, &block, sizeof block);
   return block + offset;
 }
@@ -160,7 +164,10 @@ static uint64_t describe_processor(device_info *info) {
   uname(&system);
   snprintf(info->description, sizeof info->description, "%s", system.machine);
   info->vector_bytes = 16;
-  uint64_t features = hash_mix(getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+  uint64_t features = 0;
+#ifdef __linux__
+  features = hash_mix(getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+#endif
 #ifdef __x86_64__
   static const unsigned leaves[][2] = {{1, 0}, {7, 0}, {7, 1}, {0x80000001, 0}};
   for (size_t i = 0; i < COUNT_OF(leaves); i++) {

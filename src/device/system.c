@@ -28,7 +28,11 @@ unsigned system_generation(void) {
 }
 
 const char *system_setting(const char *name) {
+#ifdef __APPLE__
+  const char *value = issetugid() ? NULL : getenv(name);
+#else
   const char *value = secure_getenv(name);
+#endif
   return value && *value ? value : NULL;
 }
 
@@ -162,9 +166,11 @@ uint64_t cgroup_memory(const char *root, const char *membership) {
 }
 
 int system_cores(void) {
+  long cores = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef __linux__
   cpu_set_t allowed;
-  long cores =
-      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
   return (int)tighter(cores > 0 ? (uint64_t)cores : 1, cgroup_cores("/sys/fs/cgroup", "/proc/self/cgroup"));
 }
 

@@ -15,6 +15,10 @@
 #include "base/memory.h"
 #include "device/system.h"
 
+#ifndef MAP_STACK
+#define MAP_STACK 0
+#endif
+
 enum {
   LINE = 128,  // two cache lines, which processors fetch in pairs
   PIECES = 16, // of each thread's part
@@ -47,7 +51,9 @@ struct workers {
   pthread_cond_t wake;
   int count, threads; // `threads` is 0 until they are started, and counts the caller
   unsigned generation;
+#ifdef __linux__
   cpu_set_t affinity;
+#endif
   char *stack; // the caller's
   atomic_bool stack_taken;
   worker members[];
@@ -129,8 +135,10 @@ static uint64_t await_round(workers *w, uint64_t seen) {
 static void *serve(void *data) {
   worker *self = data;
   workers *w = self->pool;
+#ifdef __linux__
   pthread_setname_np(pthread_self(), "hone");
   if (CPU_COUNT(&w->affinity) > 0) sched_setaffinity(0, sizeof w->affinity, &w->affinity);
+#endif
   for (uint64_t round = 0; !w->stopping;) {
     round = await_round(w, round);
     if (round % 2 == 0) continue;
@@ -264,7 +272,9 @@ workers *workers_new(int count, failure *why) {
   memset(w, 0, bytes);
   w->count = count;
   w->stack = stack;
+#ifdef __linux__
   sched_getaffinity(0, sizeof w->affinity, &w->affinity);
+#endif
   return w;
 }
 

@@ -16,6 +16,10 @@
 #include "base/text.h"
 #include "device/system.h"
 
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
 // The version covers this layout, and the options that the devices give their compilers.
 enum { VERSION = 1, DEFAULT_LIMIT = 512 << 20, NAME_ROOM = 64, HASH_DIGITS = 16, TRIMS_PER_LIMIT = 64 };
 

@@ -56,6 +56,7 @@ static struct {
 } run;
 
 static void barrier(void) {
+  require(run.waited || !run.ended[0], "not all threads reach a barrier");
   run.waited = true;
   swapcontext(&run.threads[run.current], &run.scheduler);
 }
@@ -67,21 +68,27 @@ static void run_thread(void) {
   run.ended[t] = true;
 }
 
-static void run_block(unsigned threads) {
+static void start_thread(void) {
   static char stacks[MOST_THREADS][STACK_BYTES];
-  for (run.current = 0; run.current < threads; run.current++) {
-    ucontext_t *context = &run.threads[run.current];
-    getcontext(context);
-    context->uc_stack = (stack_t){.ss_sp = stacks[run.current], .ss_size = STACK_BYTES};
-    context->uc_link = &run.scheduler;
-    makecontext(context, run_thread, 0);
-    run.ended[run.current] = false;
-  }
-  do {
+  ucontext_t *context = &run.threads[run.current];
+  getcontext(context);
+  context->uc_stack = (stack_t){.ss_sp = stacks[run.current], .ss_size = STACK_BYTES};
+  context->uc_link = &run.scheduler;
+  makecontext(context, run_thread, 0);
+  run.ended[run.current] = false;
+  swapcontext(&run.scheduler, context);
+}
+
+// If the first thread meets no barrier, none does, and the others need no stacks of their own.
+static void run_block(unsigned threads) {
+  run.waited = false;
+  for (run.current = 0; run.current < threads; run.current++)
+    (run.waited || !run.current ? start_thread : run_thread)();
+  while (run.waited) {
     run.waited = false;
     for (run.current = 0; run.current < threads; run.current++)
       if (!run.ended[run.current]) swapcontext(&run.scheduler, &run.threads[run.current]);
-  } while (run.waited);
+  }
 }
 
 static void run_command(const object *c) {
