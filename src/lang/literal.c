@@ -126,7 +126,14 @@ static const value *settle_part(specialiser *s, const value *part, const lang_ty
   return coerce(s, part, array_type(s->job, element, rank_of(part->type)), "each element");
 }
 
+static const value *settle_element(specialiser *s, const value *v, const lang_type *element) {
+  ir_values indices = {0};
+  for (int i = 1; i < v->members.count; i++) PUSH(s->job, indices, leaf_of(v->members.items[i]));
+  return element_at(s, settle_part(s, v->members.items[0], element), indices);
+}
+
 static const value *settle_array(specialiser *s, const value *v, const lang_type *element) {
+  if (v->kind == LOOSE_ELEMENT) return settle_element(s, v, element);
   const value *const *members = v->members.items;
   if (v->kind == LOOSE_CHOICE) {
     merger m = {.condition = leaf_of(members[0])};
@@ -212,6 +219,13 @@ const value *unify(specialiser *s, const value *a, const value *b) {
   values members = {0};
   for (int i = 0; i < a->members.count; i++) PUSH(s->job, members, unify(s, a->members.items[i], b->members.items[i]));
   return with_members(s, a, members);
+}
+
+ir_values table_sizes(specialiser *s, const value *v) {
+  ir_values sizes = {0};
+  for (; v->kind == LOOSE_LIST && v->members.count; v = v->members.items[0])
+    PUSH(s->job, sizes, ir_int(s->b, v->members.count));
+  return v->type->kind == LANG_SCALAR ? sizes : IR_NONE;
 }
 
 const value *list_value(specialiser *s, values items) {

@@ -29,7 +29,7 @@ static _Noreturn void refuse_function(specialiser *s) {
 
 static void export_leaves(specialiser *s, merger *m, ir_values leaves, const ir_region *region, ir_values *inner) {
   for (int i = 0; i < leaves.count; i++) {
-    if (!ir_within(leaves.items[i]->region, region)) continue;
+    if (region && !ir_within(leaves.items[i]->region, region)) continue;
     if (leaves.items[i]->flags & IR_REFERENCE) refuse_function(s);
     PUSH(s->job, *inner, leaves.items[i]);
     PUSH(s->job, m->holes, &leaves.items[i]);
@@ -40,8 +40,14 @@ const value *export_value(specialiser *s, merger *m, const value *v, const ir_re
   value *copy = open_copy(s, v);
   export_leaves(s, m, copy->leaves, region, inner);
   export_leaves(s, m, copy->sizes, region, inner);
-  for (int i = 0; i < v->members.count; i++)
-    copy->members.items[i] = export_value(s, m, v->members.items[i], region, inner);
+  // The region may hold the CHECKs of a loose value's indices or sizes. They pass through its results even if they are
+  // outer values, so that those CHECKs stay, and so that they are zeros where the region did not run.
+  bool is_checked = (v->kind == LOOSE_ELEMENT || v->kind == LOOSE_FILL) && region && region->first;
+  for (int i = 0; i < v->members.count; i++) {
+    const value *member = v->members.items[i];
+    copy->members.items[i] =
+        export_value(s, m, member, is_checked && member->kind == VALUE_SCALAR ? NULL : region, inner);
+  }
   return copy;
 }
 

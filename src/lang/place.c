@@ -5,8 +5,9 @@
 
 typedef struct place {
   const ast *root;
-  LIST(int) path;    // the members that lead from the root to `base`
-  const value *base; // a whole value; if it is an array, the rest may narrow it
+  LIST(int) path;     // the members that lead from the root to `base`
+  const value *base;  // a whole value; if it is an array, the rest may narrow it
+  const value *table; // a loose list that is being read, for which `base` stands in with its sizes alone
   bool narrowed;
   ir_value *starts[IR_MAX_RANK];
   ir_value *lengths[IR_MAX_RANK]; // NULL on an axis that has been indexed
@@ -111,15 +112,18 @@ static void select_subscripts(specialiser *s, place *p, ast_list subscripts) {
     if (p->lengths[axis]) select_axis(s, p, axis, subscripts.items[next++]);
 }
 
-static place *find_place(specialiser *s, const ast *e) {
+static place *find_place(specialiser *s, const ast *e, bool reads) {
   if (e->kind != AST_INDEX && e->kind != AST_FIELD) {
     place *p = NEW(s->job, place);
     p->root = e;
-    p->base = settled(s, evaluate_in_place(s, e));
+    const value *v = evaluate_in_place(s, e);
+    ir_values sizes = reads ? table_sizes(s, v) : IR_NONE;
+    p->table = sizes.count ? v : NULL;
+    p->base = p->table ? array_value(s, v->type->element, IR_NONE, sizes) : settled(s, v);
     return p;
   }
   descend(s);
-  place *p = find_place(s, e->a);
+  place *p = find_place(s, e->a, reads);
   s->depth--;
   position outer = go_to(s, e);
   if (e->kind == AST_FIELD)
@@ -142,10 +146,24 @@ static const value *read_from(specialiser *s, const place *p) {
   return close_tabulate(s, sizes, element_at(s, array, full_indices(s, p, indices)));
 }
 
-const value *read_place(specialiser *s, const ast *e) { return read_from(s, find_place(s, e)); }
+// An element of a table of literals adapts as they do.
+const value *read_place(specialiser *s, const ast *e) {
+  place *p = find_place(s, e, true);
+  if (!p->table) return read_from(s, p);
+  if (kept_sizes(s, p).count) {
+    p->base = settled(s, p->table);
+    return read_from(s, p);
+  }
+  values members = {0};
+  PUSH(s->job, members, p->table);
+  for (int axis = 0; axis < p->base->sizes.count; axis++) PUSH(s->job, members, scalar_value(s, p->starts[axis]));
+  value *element = new_loose(s, LOOSE_ELEMENT, p->element, members);
+  element->indirect = true;
+  return element;
+}
 
 element_place find_element(specialiser *s, const ast *e, const char *user) {
-  const place *p = find_place(s, e);
+  const place *p = find_place(s, e, false);
   if (!p->narrowed || kept_sizes(s, p).count || (!is_reference(p->base) && p->base->leaves.count)) {
     go_to(s, e);
     REFUSE(s, "`%s` needs an element of a `mut` parameter or of a `shared` array", user);
@@ -225,7 +243,7 @@ static void write_to(specialiser *s, place *p, const value *v) {
 }
 
 void run_assignment(specialiser *s, const ast *statement) {
-  place *p = find_place(s, statement->a);
+  place *p = find_place(s, statement->a, false);
   const value *old = statement->flags & AST_COMPOUND ? snapshot(s, read_from(s, p)) : NULL;
   const value *v = evaluate(s, statement->b);
   write_to(s, p, old ? apply_operator(s, statement->op, statement->name, VALUES(old, v)) : v);

@@ -16,11 +16,12 @@ typedef enum value_kind {
   VALUE_FUNCTION, // its members are what it captures
   // Loose values are literals, and what is made of them, while they wait for their context to give them a type. Until
   // then `type` is the one that they would take without any.
-  LOOSE_NUMBER, // `digits`, or else `integer`
-  LOOSE_OP,     // `op` of the members, of which a condition or a shift's count may have a type
-  LOOSE_LIST,   // [members]
-  LOOSE_FILL,   // fill(members)
-  LOOSE_CHOICE, // a ? b : c, of arrays
+  LOOSE_NUMBER,  // `digits`, or else `integer`
+  LOOSE_OP,      // `op` of the members, of which a condition or a shift's count may have a type
+  LOOSE_LIST,    // [members]
+  LOOSE_FILL,    // fill(members)
+  LOOSE_ELEMENT, // a[b, ...], of a list that is not empty
+  LOOSE_CHOICE,  // a ? b : c, of arrays
 } value_kind;
 
 typedef LIST(const value *) values;
@@ -180,6 +181,8 @@ const value *settled_bits(specialiser *s, const value *v);
 const value *convert_loose(specialiser *s, const value *v, ir_type to);
 // The one of the two whose type the other should take, member by member.
 const value *unify(specialiser *s, const value *a, const value *b);
+// The sizes of a list of loose numbers, or of such lists, that has any; otherwise none.
+ir_values table_sizes(specialiser *s, const value *v);
 const value *list_value(specialiser *s, values items);
 
 // conform.c
