@@ -166,6 +166,8 @@ static inline bool ir_equals(const ir_value *value, int64_t constant) {
 static inline bool ir_is_array(const ir_value *value) { return value->rank > 0 && !(value->flags & IR_REFERENCE); }
 static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= IR_ARGSORT; }
 
+// An empty list with room for `count` values.
+static inline ir_values ir_list(job *j, int count) { return (ir_values){NEW_ARRAY(j, ir_value *, count), 0, count}; }
 // A view of `count` values; pushing to it copies them first.
 static inline ir_values ir_view(ir_value *const *items, int count) { return (ir_values){(ir_value **)items, count, 0}; }
 static inline ir_values ir_slice(ir_values values, int from, int to) {

@@ -42,7 +42,7 @@ void ir_bind_all(ir_rewriter *r, ir_values old, ir_values values) {
 }
 
 ir_values ir_compact(job *j, ir_values values) {
-  ir_values kept = {0};
+  ir_values kept = ir_list(j, values.count);
   for (int i = 0; i < values.count; i++)
     if (values.items[i]) PUSH(j, kept, values.items[i]);
   return kept;

@@ -7,10 +7,13 @@ typedef struct verifier {
   const ir_node *node;
 } verifier;
 
-static void require(const verifier *v, bool holds, const char *rule) {
-  if (holds) return;
+static _Noreturn void broken(const verifier *v, const char *rule) {
   job_fail(v->job, FAILURE_INTERNAL, v->node ? v->node->at : (position){0}, "internal error: in the IR's `%s`, %s",
            v->node ? ir_ops[v->node->op].name : "function", rule);
+}
+
+static void require(const verifier *v, bool holds, const char *rule) {
+  if (!holds) broken(v, rule);
 }
 
 static void use(const verifier *v, ir_values values) {
@@ -66,6 +69,9 @@ static void verify_access(const verifier *v, const ir_node *node) {
 }
 
 static void verify_types(const verifier *v, const ir_node *node) {
+  bool has_two = node->op == IR_IF || node->op == IR_REDUCE || node->op == IR_SCAN;
+  if (((has_two || node->op == IR_FOR || node->op == IR_WHILE) && !node->regions[0]) || (has_two && !node->regions[1]))
+    broken(v, "a region is missing");
   if (ir_is_scalar_op(node->op)) verify_scalar(v, node);
   if (ir_is_parallel(node->op)) require_sizes(v, ir_space(node));
   switch (node->op) {

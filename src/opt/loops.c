@@ -32,7 +32,7 @@ static void make_homes(lowerer *l, ir_values arrays) {
 static ir_values run_region(lowerer *l, const ir_region *region, ir_values args) {
   ir_bind_all(l->r, ir_slice(region->params, 0, args.count), args);
   ir_visit_nodes(l->r, region);
-  ir_values scalars = {0};
+  ir_values scalars = ir_list(l->b->job, region->yields.count);
   for (int i = 0; i < region->yields.count; i++)
     if (!region->yields.items[i]->rank) PUSH(l->b->job, scalars, ir_get(l->r, region->yields.items[i]));
   return scalars;
@@ -63,7 +63,7 @@ void lower_tabulate(lowerer *l, const ir_node *node) {
   int64_t count = constant_count(space);
   bool unrolls =
       l->all->target.gpu && count >= 0 && count <= SHORT_LOOP && count * region_cost(node->regions[0]) <= CHEAP_LOOP;
-  ir_loop *loops[IR_MAX_RANK];
+  ir_loop *loops[IR_MAX_RANK] = {0};
   for (int axis = 0; axis < rank; axis++) {
     loops[axis] = begin_count(b, space.items[axis], unrolls ? IR_UNROLL : axis == rank - 1 ? lanes_flag(node) : 0);
     PUSH(b->job, indices, loops[axis]->index);

@@ -84,7 +84,7 @@ static ir_value *recompute(ir_rewriter *r, const ir_value *value) {
   if (!p->on_device[value->id]) return ir_get(r, value);
   if (p->cell[value->id]) return ir_index(r->b, p->cell[value->id], IR_VALUES(ir_int(r->b, 0)));
   const ir_node *node = value->node;
-  ir_values args = {0};
+  ir_values args = ir_list(p->job, node->args.count);
   for (int i = 0; i < node->args.count; i++) PUSH(p->job, args, recompute(r, ir_arg(node, i)));
   return node->op == IR_INDEX ? ir_index(r->b, args.items[0], ir_rest(args, 1))
                               : ir_scalar(r->b, node->op, value->type, args);
@@ -129,7 +129,7 @@ static void defer_scalar(ir_rewriter *r, const ir_node *node) {
 // The values as they pass to `targets`: cells where those are on the device.
 static ir_values pass_on(ir_rewriter *r, ir_values values, ir_values targets) {
   const placer *p = r->data;
-  ir_values passed = {0};
+  ir_values passed = ir_list(p->job, values.count);
   for (int i = 0; i < values.count; i++)
     PUSH(p->job, passed, p->on_device[targets.items[i]->id] ? cell_of(r, values.items[i]) : ir_get(r, values.items[i]));
   return passed;

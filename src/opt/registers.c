@@ -88,7 +88,7 @@ static bool is_split(webs *w, const ir_value *value) { return ir_is_array(value)
 // The new values, with each split array's elements in its place.
 static ir_values expand(ir_rewriter *r, ir_values old) {
   webs *w = r->data;
-  ir_values values = {0};
+  ir_values values = ir_list(w->job, old.count);
   for (int i = 0; i < old.count; i++) {
     ir_values members =
         is_split(w, old.items[i]) ? w->elements[old.items[i]->id] : ir_get_all(r, ir_slice(old, i, i + 1));

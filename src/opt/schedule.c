@@ -33,7 +33,8 @@ static ir_values end_user_code(const task *t, ir_values results) {
 static ir_values yields_at(const task *t, ir_values *indices) {
   ir_builder *b = t->r->b;
   while (indices->count > t->space.count) *indices = ir_rest(*indices, 1);
-  ir_values leading = ir_slice(t->space, 0, t->space.count - indices->count + 1), yields = {0};
+  ir_values leading = ir_slice(t->space, 0, t->space.count - indices->count + 1),
+            yields = ir_list(b->job, t->stored.count);
   *indices = ir_join(b->job, ir_unflatten(b, leading, indices->items[0]), ir_rest(*indices, 1));
   for (int i = 0; i < t->stored.count; i++) PUSH(b->job, yields, ir_index(b, t->stored.items[i], *indices));
   return t->stored.count ? yields : ir_compact(b->job, ir_inline(t->r, t->node->regions[0], *indices));
@@ -90,8 +91,8 @@ static ir_values call_publish(void *data, ir_builder *b, ir_values args) {
     ir_value *bits = ir_word_bits(b, args.items[i]);
     for (int part = 0; part < word_count(ir_slice(args, i, i + 1)); part++) {
       ir_value *low = ir_cast(b, IR_U64, ir_cast(b, IR_U32, part ? ir_binary(b, IR_SHR, bits, half) : bits));
-      ir_store(b, args.items[0], IR_VALUES(word_place(data, args.items[1], word++)), ir_binary(b, IR_OR, state, low),
-               IR_FRESH);
+      ir_value *place = word_place(data, args.items[1], word++);
+      ir_store(b, args.items[0], IR_VALUES(place), ir_binary(b, IR_OR, state, low), IR_FRESH);
     }
   }
   return IR_NONE;
@@ -105,7 +106,8 @@ static ir_values call_peek(void *data, ir_builder *b, ir_values args) {
   for (int i = 0, word = 0; i < t->neutrals.count; i++) {
     ir_value *bits = none;
     for (int part = 0; part < word_count(ir_slice(t->neutrals, i, i + 1)); part++) {
-      ir_value *loaded = ir_load(b, args.items[0], IR_VALUES(word_place(t, args.items[1], word++)), IR_FRESH);
+      ir_value *place = word_place(t, args.items[1], word++);
+      ir_value *loaded = ir_load(b, args.items[0], IR_VALUES(place), IR_FRESH);
       ir_value *own = ir_binary(b, IR_SHR, loaded, half);
       state = state ? ir_select(b, ir_binary(b, IR_EQ, state, own), state, none) : own;
       bits = ir_binary(b, IR_OR, bits,

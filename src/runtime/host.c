@@ -156,7 +156,8 @@ bool host_print(const program *p, const char *format, const ir_printed *values, 
 static bool run_print(program *p, const ir_node *node, failure *why) {
   arena memory = {0};
   ir_printed *values = arena_alloc(&memory, (size_t)node->args.count * sizeof *values);
-  bool ready = values ? !machine_may_have_failed(p->machine) || machine_sync(p->machine, why) : fail_memory(why);
+  if (!values) return fail_memory(why);
+  bool ready = !machine_may_have_failed(p->machine) || machine_sync(p->machine, why);
   for (int i = 0; ready && i < node->args.count; i++) {
     const ir_value *value = ir_arg(node, i);
     values[i] = (ir_printed){.type = value->type, .rank = value->rank, .elements = &p->words[value->id]};

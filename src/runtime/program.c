@@ -223,7 +223,8 @@ static bool interpret(program *p, datum *args, datum *results, failure *why) {
                             .max_block_threads = p->target.max_threads,
                             .max_shared_bytes = p->target.max_shared_bytes};
   int64_t start = clock_now();
-  bool ran = data ? interp_run(p->function, data, data + params.count, &options, why) : fail_memory(why);
+  if (!data) fail_memory(why);
+  bool ran = data && interp_run(p->function, data, data + params.count, &options, why);
   bool kept = ran && report_run(p, data, start, why);
   for (int i = 0; i < params.count; i++) engine_release(e, args[i].buffer);
   for (int i = 0; i < yields.count; i++) {
