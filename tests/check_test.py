@@ -125,7 +125,7 @@ class Command(CheckTest):
     def test_the_time_limit_ends_a_hard_query(self) -> None:
         source = (
             "fn spec(a: u64, b: u64) -> u64 requires b > 0 { return a; }\n"
-            "fn main(a: u64, b: u64) -> u64 implements spec { return b == 0 ? a : (a / b) * b + (a * 3 - a - a) % b; }\n"
+            "fn main(a: u64, b: u64) -> u64 implements spec { return b == 0 ? a : a / b * b + a % b; }\n"
             "fn endless(x: i64) -> i64 { var y = x; while y != y + 1 { y += 2; } return 1 / y; }\n"
         )
         path = self.write("a.hone", source)

@@ -67,7 +67,7 @@ static _Noreturn void diverge(interp_machine *m, const thread *threads, int64_t 
   char names[2][INTERP_NAME_TEXT], instead[64] = "has returned";
   for (int i = 0; i < 2; i++) interp_name_thread(names[i], launch, &fault.events[i]);
   if (other) snprintf(instead, sizeof instead, "waits at the %s on line %d", ir_ops[other->op].name, other->at.line);
-  if (other == wait) snprintf(instead, sizeof instead, "is in another turn of a loop");
+  if (other && other == wait) snprintf(instead, sizeof instead, "is in another turn of a loop");
   if (missing >= launch->threads) {
     snprintf(names[1], sizeof names[1], "lane %d", (int)(missing % IR_SUBGROUP));
     snprintf(instead, sizeof instead, "does not exist");

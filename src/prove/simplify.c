@@ -23,7 +23,7 @@ static int infinity_sign(const term *t) {
 
 // Whether the machine's result for these constants is the real one.
 static bool is_exact(ir_op op, term *const *args, ir_word result) {
-  double a = args[0]->word.f64, b = args[ir_ops[op].arity > 1]->word.f64, r = result.f64;
+  double a = args[0]->word.f64, b = args[1]->word.f64, r = result.f64;
   bool ordinary = r == 0 || fabs(r) > 1e-200;
   switch (op) {
   case IR_ADD: return !isfinite(a) || !isfinite(b) || (r - a == b && r - b == a);
@@ -184,8 +184,7 @@ static bool commutes(ir_op op) {
 }
 
 term *term_make(term_pool *p, ir_op op, ir_type type, term *const *args) {
-  term *sorted[3] = {0};
-  for (int i = 0; i < ir_ops[op].arity; i++) sorted[i] = args[i];
+  term *sorted[3] = {args[0], args[ir_ops[op].arity > 1], args[ir_ops[op].arity > 2 ? 2 : 0]};
   // A constant comes last, or else the older term does.
   if (commutes(op) && !term_is_const(args[1]) && (term_is_const(args[0]) || args[0]->id < args[1]->id)) {
     sorted[0] = args[1];

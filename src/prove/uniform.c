@@ -24,8 +24,7 @@ static void limit(analysis *a, ir_values values, bool uniform) {
 
 static ir_values one(ir_values values, int index) { return ir_slice(values, index, index + 1); }
 
-static void visit_loop(analysis *a, const ir_node *node) {
-  const ir_region *body = node->regions[0];
+static void visit_loop(analysis *a, const ir_node *node, const ir_region *body) {
   bool counts = node->op == IR_FOR;
   bool bounds = all_uniform(a, ir_slice(node->args, 0, counts ? 3 : 0));
   limit(a, ir_slice(body->params, 0, counts), bounds);
@@ -46,8 +45,8 @@ static void visit(analysis *a, const ir_region *region) {
       for (int k = 0; k < node->results.count && node->op == IR_IF; k++)
         limit(a, one(node->results, k), all_uniform(a, one(node->regions[i]->yields, k)));
     }
-    if (node->op == IR_FOR || node->op == IR_WHILE)
-      visit_loop(a, node);
+    if (node->regions[0] && (node->op == IR_FOR || node->op == IR_WHILE))
+      visit_loop(a, node, node->regions[0]);
     else
       limit(a, node->results, uniform);
   }
