@@ -128,7 +128,7 @@ const value *with_leaves(specialiser *s, const value *v, ir_values leaves, bool 
 
 const value *value_of_type(specialiser *s, const lang_type *type, ir_values leaves) {
   if (type->kind == LANG_SCALAR || type->kind == LANG_ARRAY) {
-    if (!leaves.count) REFUSE(s, "an array's elements must hold at least one scalar");
+    if (!leaves.items) REFUSE(s, "an array's elements must hold at least one scalar");
     if (type->kind == LANG_SCALAR) return scalar_value(s, leaves.items[0]);
     return array_value(s, type->element, leaves, ir_sizes(leaves.items[0]));
   }

@@ -34,13 +34,13 @@ enum border { FIXED, PERIODIC, REMAINDER, CLAMPED, PADDED, BORDERS };
 
 static void put_neighbour(writer *w, const variable *field, enum border border, int reach) {
   static const char *const axes[] = {"p", "q"};
-  int offsets[2];
+  int offsets[2], rank = field->shape.rank > 1 ? 2 : 1;
   for (int axis = 0; axis < 2; axis++) offsets[axis] = pick(w, 2 * reach + 1) - reach;
-  for (int axis = 0; axis < field->shape.rank && border == PADDED; axis++)
+  for (int axis = 0; axis < rank && border == PADDED; axis++)
     put(w, "$s + $d < 0 || $s + $d >= $s ? $t(1) : ", axes[axis], offsets[axis], axes[axis], offsets[axis],
         field->shape.sizes[axis]->name, field->type);
   put(w, "$s[", field->name);
-  for (int axis = 0; axis < field->shape.rank; axis++) {
+  for (int axis = 0; axis < rank; axis++) {
     const char *n = field->shape.sizes[axis]->name;
     if (axis) put(w, ", ");
     if (border == PERIODIC)
