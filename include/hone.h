@@ -238,7 +238,7 @@ HONE_API hone_value hone_launch(hone_ctx *ctx, const char *kernel, const int64_t
  * The context values are passed whole: hone_map_indexed("(v, i, w) => v * w[i % len(w)]", x, 1, &w). */
 HONE_API hone_value hone_map_indexed(const char *function, hone_value x, int count, const hone_value *context);
 
-/* Maps an expression in the device's own language (C, CUDA or OpenCL C) over an array, giving elements of `result`. It
+/* Maps an expression in the device's own language (C, CUDA, GLSL...) over an array, giving elements of `result`. It
  * sees the element `x`, its place `i`, the element count `n`, and each context scalar or (flat) array under its name.
  * Nothing checks its accesses, so a wrong one can corrupt memory or crash. `ref` refuses it. */
 HONE_API hone_value hone_unsafe_map(const char *expression, hone_dtype result, hone_value x, int count,

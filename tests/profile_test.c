@@ -59,9 +59,12 @@ static void read_rows(void) {
   hone_free(csv);
 }
 
+// The first of those that move most: a read of the error record has the label of the read that needs it.
 static const row *find(const char *label) {
+  const row *found = NULL;
   for (int i = 0; i < row_count; i++)
-    if (strcmp(rows[i].label, label) == 0) return &rows[i];
+    if (strcmp(rows[i].label, label) == 0 && (!found || rows[i].bytes > found->bytes)) found = &rows[i];
+  if (found) return found;
   fail_msg("%s has no row %s", device, label);
   return rows;
 }

@@ -65,10 +65,12 @@ static void *open_match(const char *pattern) {
 
 // NVRTC opens a second library by its bare name, which outside the loader's path is found only if already loaded.
 static void open_builtins(void *library) {
-  char folder[PATH_MAX];
+  Dl_info found = {0};
+  const char *slash = dladdr(dlsym(library, "nvrtcVersion"), &found) ? strrchr(found.dli_fname, '/') : NULL;
+  if (!slash) return;
   char pattern[PATH_MAX + 64];
-  if (dlinfo(library, RTLD_DI_ORIGIN, folder) != 0) return;
-  snprintf(pattern, sizeof pattern, "%s/libnvrtc-builtins.so.%d.%d", folder, version / 1000, version % 1000 / 10);
+  snprintf(pattern, sizeof pattern, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - found.dli_fname), found.dli_fname,
+           version / 1000, version % 1000 / 10);
   dlopen(pattern, RTLD_LAZY);
 }
 

@@ -19,6 +19,7 @@ typedef struct emit_options {
   int vector_bytes; // EMIT_C: the width of the machine's vectors
   bool vector_math; // EMIT_C: glibc's libmvec is there
   bool ptx;         // NVIDIA's compiler: it has SHUFFLE, BALLOT and FENCE, in OpenCL by inline PTX
+  bool flushes;     // EMIT_GLSL: subnormal f32 results become zero, which not every driver can be told to do
 } emit_options;
 
 const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options);

@@ -197,6 +197,17 @@ static void atomic(walker *w, const ir_node *node) {
     emit_define(w, ir_result(node, 0), emit_cast(w, reference->type, job_format(w->job, "old%d", node->id)));
 }
 
+// GLSL takes no index of 64 bits, which is what an element's place is.
+static const char *with_narrow_indices(walker *w, const char *expression) {
+  text out = {.job = w->job};
+  for (const char *at = expression; *at; at++) {
+    if (*at == ']') text_add(&out, ")");
+    text_append(&out, at, 1);
+    if (*at == '[') text_add(&out, "i32(");
+  }
+  return text_string(&out);
+}
+
 // An array's name becomes a macro, since nothing else can stand for one.
 static void raw(walker *w, const ir_node *node) {
   const ir_value *result = ir_result(node, 0);
@@ -218,7 +229,7 @@ static void raw(walker *w, const ir_node *node) {
     else
       emit_line(w, "#define %s raw%d_%d_%s", node->attr.names[i], node->id, i, arg->rank ? ".at_" : "");
   }
-  emit_line(w, "raw%d_ = %s(%s\n);", node->id, ir_type_name(result->type), node->attr.text);
+  emit_line(w, "raw%d_ = %s(%s\n);", node->id, ir_type_name(result->type), with_narrow_indices(w, node->attr.text));
   for (int i = 0; i < node->args.count; i++) emit_line(w, "#undef %s", node->attr.names[i]);
   emit_line(w, "}");
   emit_define(w, result, job_format(w->job, "raw%d_", node->id));
@@ -241,7 +252,9 @@ static bool write_node(walker *w, const ir_node *node) {
   default:
     if (!result || !ir_is_scalar_op(node->op)) return false;
     emit_line(w, "%s%s v%d = %s;", ir_is_float(result->type) ? "precise " : "", ir_type_name(result->type), result->id,
-              scalar(w, node));
+              w->options->flushes && result->type == IR_F32 && node->op != IR_BITCAST
+                  ? job_format(w->job, "flushed_f32(%s)", scalar(w, node))
+                  : scalar(w, node));
     return true;
   }
 }

@@ -169,7 +169,8 @@ static void trim(const cache *c, int folder) {
 // There is no fsync: what a crash leaves half written fails its hash.
 static void write_entry(int folder, const char *name, const cache_key *key, const device_binary *binary) {
   char draft[2 * NAME_ROOM];
-  snprintf(draft, sizeof draft, "%s.%x.%" PRIx64, name, (unsigned)gettid(), (uint64_t)clock_now());
+  snprintf(draft, sizeof draft, "%s.%x.%" PRIx64, name, (unsigned)getpid(),
+           hash_mix((uint64_t)clock_now(), (uintptr_t)draft));
   int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0) return;
   header head = header_for(key, binary->bytes, binary->size);

@@ -122,6 +122,7 @@ static void build_job(job *j, void *data) {
   }
   if (!kernels.count) return;
   emit_options options = program_dialect(device, p->target.exact);
+  options.flushes = p->flushes;
   const char *source = emit_module(j, kernels.items, kernels.count, &options);
   if (p->flushes) source = job_format(j, DEVICE_FLUSH_LINE "%s", source);
   device_kernel **built = NEW_ARRAY(j, device_kernel *, kernels.count);

@@ -109,8 +109,11 @@ void for_each_target(bool only_vectors, void (*test)(emitted_target *)) {
     engine *e = only_vectors && !f->vector_bytes ? NULL : open_form(f, &why);
     if (e) {
       const device_info *info = engine_device(e);
-      emit_options options = {f->language, f->exact, f->vector_bytes < 0 ? info->vector_bytes : f->vector_bytes,
-                              info->vector_math && f->vector_bytes != 16, info->nvidia};
+      emit_options options = {.language = f->language,
+                              .exact = f->exact,
+                              .vector_bytes = f->vector_bytes < 0 ? info->vector_bytes : f->vector_bytes,
+                              .vector_math = info->vector_math && f->vector_bytes != 16,
+                              .ptx = info->nvidia};
       arena memory = {0};
       if (f->compiler) setenv("HONE_CC", f->compiler, 1);
       job_run(&memory, &why, run_trial, &(trial){{NULL, e, options, f->name}, test});

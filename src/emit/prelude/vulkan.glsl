@@ -231,6 +231,9 @@ T clz_T(T a) { return T(u32(a >> 32) != 0 ? 31 - findMSB(u32(a >> 32)) : 63 - fi
 //@ last T=integer
 T last_T(T from, T to, T step) { return U(to - from) > U(step) ? to - step : from; }
 
+//@ flushed f32
+HELPER f32 flushed_f32(f32 a) { return size_f32(a) >> 23 == 0 ? signed_f32(0.0, a) : a; }
+
 //@ isnan T=float
 #define isnan_T(a) isnan(a)
 
