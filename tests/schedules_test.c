@@ -91,10 +91,11 @@ static void try_entry(job *j, void *data) {
   const lang_callee *callee = lang_parse_callee(j, lang_load_file(j, "tests/cases/schedules.hone", NULL), t.entry);
   ir_builder *b = ir_begin(j);
   t.function = ir_finish(b, lang_apply(b, callee, lang_declare_params(b, callee), 1).leaves);
+  // lavapipe takes long to compile these, so it waits to be asked.
   for (const char *const *name = test_devices(); *name; name++)
     if (strcmp(*name, "ref") == 0)
       try_in_interpreter(j, &t);
-    else
+    else if (strncmp(*name, "vulkan", 6) != 0 || getenv("HONE_SLOW") || getenv("HONE_TEST_DEVICES"))
       try_on_device(j, &t, *name);
 }
 
