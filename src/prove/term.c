@@ -58,7 +58,7 @@ static void enter(term_pool *p, term *t) {
 }
 
 static void remember(term_pool *p, term *t) {
-  if (p->count > p->table_size / 2) {
+  if (++p->table_count > p->table_size / 2) {
     term **old = p->table;
     int old_size = p->table_size;
     p->table_size *= 8;
@@ -72,9 +72,15 @@ static void remember(term_pool *p, term *t) {
   enter(p, t);
 }
 
+static bool matches(const term *t, const term *key) {
+  return t && t->op == key->op && t->type == key->type && !memcmp(t->args, key->args, sizeof t->args);
+}
+
 static term *recall(const term_pool *p, const term *key) {
+  for (int i = 0; i < term_arity(key); i++)
+    if (matches(key->args[i]->first_user, key)) return key->args[i]->first_user;
   for (term *t = *bucket(p, key); t; t = t->same_hash)
-    if (t->op == key->op && t->type == key->type && !memcmp(t->args, key->args, sizeof t->args)) return t;
+    if (matches(t, key)) return t;
   return NULL;
 }
 
@@ -155,17 +161,20 @@ static void describe(term_pool *p, term *t) {
 
 term *term_intern(term_pool *p, ir_op op, ir_type type, term *const *args) {
   term key = {.op = (uint8_t)op, .type = (uint8_t)stored_type(p, type), .args = {0}};
-  bool may_exist = true;
+  term *unused = NULL;
   for (int i = 0; i < term_arity(&key); i++) {
     key.args[i] = args[i];
-    may_exist &= args[i]->uses > 0;
+    if (!args[i]->uses) unused = args[i];
   }
-  term *t = may_exist ? recall(p, &key) : NULL;
+  term *t = unused ? NULL : recall(p, &key);
   if (t) return t;
   t = allocate(p, op, key.type);
   memcpy(t->args, key.args, sizeof t->args);
   describe(p, t);
-  remember(p, t);
+  if (unused)
+    unused->first_user = t;
+  else
+    remember(p, t);
   return t;
 }
 

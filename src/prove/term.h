@@ -43,7 +43,8 @@ typedef struct term {
     ir_word word;
   };
   struct term *same_hash;
-  struct term *image; // under the substitution whose number is `stamp`
+  struct term *first_user; // found here and not in the table, which spares the cache on long sums
+  struct term *image;      // under the substitution whose number is `stamp`
   unsigned stamp;
   unsigned depth : 24, uses : 8; // `uses` stops at 2
   interval range[];              // of an integer or bool
@@ -58,7 +59,7 @@ typedef struct term_pool {
   int count, limit;
   int64_t monomials; // that normal forms have made: a measure of their work
   term **table;
-  int table_size;
+  int table_size, table_count;
   unsigned stamp;
   term *yes, *no;
   term *places[IR_MAX_RANK]; // the indices in a term that describes every element of an array
