@@ -61,13 +61,15 @@ static _Noreturn void diverge(interp_machine *m, const thread *threads, int64_t 
   const interp_launch *launch = m->launch;
   interp_report_garbage(m);
   const ir_node *wait = threads[waiting].stop->node;
-  const ir_node *other = missing < launch->threads ? threads[missing].stop->node : NULL;
+  bool is_waiting = missing < launch->threads && threads[missing].stop->kind == STEP_WAIT;
+  const ir_node *other = is_waiting ? threads[missing].stop->node : NULL;
   interp_fault fault = {INTERP_DIVERGENCE, .events = {interp_event_of(launch, wait, launch->block, waiting),
                                                       interp_event_of(launch, other, launch->block, missing)}};
   char names[2][INTERP_NAME_TEXT], instead[64] = "has returned";
   for (int i = 0; i < 2; i++) interp_name_thread(names[i], launch, &fault.events[i]);
-  if (other) snprintf(instead, sizeof instead, "waits at the %s on line %d", ir_ops[other->op].name, other->at.line);
-  if (other && other == wait) snprintf(instead, sizeof instead, "is in another turn of a loop");
+  if (is_waiting)
+    snprintf(instead, sizeof instead, "waits at the %s on line %d", ir_ops[other->op].name, other->at.line);
+  if (is_waiting && other == wait) snprintf(instead, sizeof instead, "is in another turn of a loop");
   if (missing >= launch->threads) {
     snprintf(names[1], sizeof names[1], "lane %d", (int)(missing % IR_SUBGROUP));
     snprintf(instead, sizeof instead, "does not exist");
