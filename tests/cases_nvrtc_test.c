@@ -63,7 +63,8 @@ static void every_function_compiles(void **state) {
   int failed = 0;
   for (size_t i = 0; i < paths.gl_pathc; i++) {
     failed += compile_file(paths.gl_pathv[i], false);
-    if (slow && *slow == '1') failed += compile_file(paths.gl_pathv[i], true);
+    if ((slow && *slow == '1') || strstr(paths.gl_pathv[i], "/values."))
+      failed += compile_file(paths.gl_pathv[i], true);
   }
   globfree(&paths);
   assert_int_equal(failed, 0);

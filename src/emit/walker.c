@@ -87,7 +87,9 @@ const char *emit_stored_type(ir_type type) { return ir_type_name(type == IR_BOOL
 const char *emit_infix(const walker *w, ir_op op, ir_type operand) {
   switch (op) {
   // NVIDIA's OpenCL may fuse a product whatever the pragma says, but not the one in the prelude.
-  case IR_MUL: return ir_is_float(operand) && !(w->options->exact && w->options->ptx) ? "*" : NULL;
+  case IR_MUL:
+    return ir_is_float(operand) && !(w->options->exact && w->options->ptx && w->options->language != EMIT_CUDA) ? "*"
+                                                                                                                : NULL;
   case IR_ADD:
   case IR_SUB:
   case IR_DIV: return ir_is_float(operand) ? ir_ops[op].name : NULL;
