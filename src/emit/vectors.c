@@ -261,7 +261,14 @@ static void write_load(vector_writer *v, const ir_node *node, int offset) {
   text list = {.job = v->w->job};
   for (int lane = 0; lane < v->lanes; lane++)
     text_printf(&list, "%s%s, ", result->type == IR_BOOL ? "-" : "", replaced(v, element, "lane", lane));
-  define(v, result, FORMAT("{%s}", text_string(&list)));
+  bool gathers = v->lanes == 16 && ir_type_size(result->type) == 4 && ir_arg(node, 1)->type == IR_I32 &&
+                 !varies(v, ir_arg(node, 0));
+  if (gathers)
+    define(v, result,
+           FORMAT("gather_%s(v%d + %d, %s, %s)", type, ir_arg(node, 0)->id, offset, vector_value(v, ir_arg(node, 1)),
+                  text_string(&list)));
+  else
+    define(v, result, FORMAT("{%s}", text_string(&list)));
 }
 
 static void write_store(vector_writer *v, const ir_node *node, int offset) {

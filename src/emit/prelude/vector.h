@@ -137,6 +137,14 @@ typedef T loose_V __attribute__((vector_size(BYTES), aligned(1), may_alias));
 //@ load V=number
 #define load_V(place) ((V) * (const loose_V *)(place))
 
+//@ gather V=number
+// Sixteen lanes of four bytes. The instruction beats the lanes' own loads on Intel from Sapphire Rapids on.
+#ifdef __AMX_TILE__
+#define gather_V(base, places, ...) ((V)__builtin_ia32_gathersiv16sf((ps16){0}, base, places, -1, 4))
+#else
+#define gather_V(base, places, ...) ((V){__VA_ARGS__})
+#endif
+
 //@ store V=number
 #define store_V(place, x) (*(loose_V *)(place) = (x))
 
