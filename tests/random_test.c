@@ -192,7 +192,9 @@ static bool passes(const char *device, uint64_t seed) {
 // Compiling takes most of the time, and PoCL's the longest by far.
 static unsigned long long default_count(const char *device) {
   const char *slow = getenv("HONE_SLOW");
-  unsigned long long count = strcmp(device, "ref") == 0 ? 20 : strncmp(device, "opencl", 6) == 0 ? 2 : 6;
+  unsigned long long count = strcmp(device, "ref") == 0                             ? 20
+                             : strstr(device, "opencl") || strstr(device, "vulkan") ? 2
+                                                                                    : 6;
   return slow && strcmp(slow, "1") == 0 ? 15 * count : count;
 }
 

@@ -186,13 +186,19 @@ static uintptr_t answer(object *self, const char *selector, va_list *values) {
   return 0;
 }
 
-// On x86-64 and Arm Linux, variadic arguments travel as named ones do.
-EXPORT uintptr_t objc_msgSend(object *self, const char *selector, ...) {
+// On x86-64, variadic arguments travel as named ones do, and this fills the registers of both kinds of result.
+typedef struct reply {
+  uintptr_t word;
+  double seconds;
+} reply;
+
+EXPORT reply objc_msgSend(object *self, const char *selector, ...) {
+  if (IS("GPUStartTime") || IS("GPUEndTime")) return (reply){0, IS("GPUEndTime") ? 1e-6 : 0};
   va_list values;
   va_start(values, selector);
   uintptr_t result = self ? answer(self, selector, &values) : 0;
   va_end(values);
-  return result;
+  return (reply){result, 0};
 }
 
 EXPORT object *objc_getClass(const char *name) { return new_object((void *)name); }
