@@ -95,7 +95,8 @@ static void share_node(member *m, const ir_node *node) {
   if (node->op == IR_TABULATE)
     CALL("rows", "group_each", ELEMENTS(m->group), VALUE(count), VALUE(is_row), FUNCTION(call_write));
   else
-    ir_bind_live(t->r, node->results, CALL("rows", "group_total", ELEMENTS(m->group), VALUE(count), VALUE(is_row), VALUE(cost),
+    ir_bind_live(t->r, node->results,
+                 CALL("rows", "group_total", ELEMENTS(m->group), VALUE(count), VALUE(is_row), VALUE(cost),
                       ELEMENTS(t->neutrals), FUNCTION(call_body), FUNCTION(call_operator)));
 }
 
