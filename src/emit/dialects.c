@@ -34,6 +34,7 @@ static const dialect cuda_dialect = {
 static const dialect opencl_dialect = {
     .preludes = {PRELUDE("opencl.cl"), PRELUDE("common.h")},
     .kernel = "__kernel void",
+    .ends_together = true,
     .block_shape = " __attribute__((reqd_work_group_size(%d, %d, %d)))",
     .global = "__global ",
     .shared = "__local ",

@@ -86,6 +86,7 @@ static void emit_kernel(walker *w, const ir_kernel *kernel) {
     emit_define(w, id, emit_cast(w, id->type, i < 3 && kernel->block[i] == 1 ? "0" : d->ids[i]));
   }
   emit_region(w, body);
+  if (d->ends_together && s.votes) emit_line(w, "end: %s", d->barrier);
   if (d->host) emit_line(w, "return 1;");
   emit_line(w, "}");
   if (d->host) emit_host_entry(w, kernel);

@@ -239,6 +239,8 @@ void emit_failure(walker *w, const ir_node *check, const char *const *values) {
     emit_line(w, "failed = true; break;");
   else if (w->guard)
     emit_line(w, "goto after%d;", w->guard->id);
+  else if (w->dialect->ends_together && w->survey && w->survey->votes)
+    emit_line(w, "goto end;");
   else
     emit_line(w, w->dialect->host ? "return 0;" : "return;");
 }

@@ -34,6 +34,9 @@ typedef struct dialect {
   const char *members[4];        // of the types of wide accesses; NULL if there are none
   const char *kernel_end;        // follows a kernel
   bool lacks_goto;
+  // A block that may leave after a vote otherwise ends at a barrier. Without it, PoCL makes all threads take the first
+  // one's branches after the last barrier, and so writes out of bounds.
+  bool ends_together;
   // For a language that is further from C. Each may be NULL.
   const char *cast;                                        // a format for a type and an operand
   void (*open_kernel)(walker *w, const ir_kernel *kernel); // up to where the arguments are variables
