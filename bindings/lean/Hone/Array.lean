@@ -65,7 +65,8 @@ def isEmpty (xs : DeviceArray α) : Bool := xs.size == 0
 @[implemented_by Internal.emptyWithCapacity, never_extract]
 def emptyWithCapacity (capacity : Nat) : DeviceArray α := ofArray (.emptyWithCapacity capacity)
 
-@[never_extract] def empty : DeviceArray α := ofArray #[]
+-- Specialised, it would be a constant, and open the default device before `main` could name one.
+@[never_extract, nospecialize, noinline] def empty : DeviceArray α := ofArray #[]
 
 instance : EmptyCollection (DeviceArray α) := ⟨empty⟩
 instance : Inhabited (DeviceArray α) := ⟨empty⟩
