@@ -107,7 +107,7 @@ static const char *address(walker *w, const ir_node *access, int offset) {
     }
   }
   return job_format(w->job, "v%d + u64(i64(%s) * %d) + %lldul", reference->id, emit_name(w, index), (int)size,
-                    (long long)step * size);
+                    (long long)step * (long long)size);
 }
 
 static bool is_buffer(const ir_value *reference) { return !ir_is(reference, IR_SHARED) && !ir_is(reference, IR_LOCAL); }
