@@ -40,7 +40,8 @@ class LeanPackage(unittest.TestCase):
 
             lake("build", "--wfail", "first", "hone/tests", "hone/oscillator", "hone/profile", "hone/bench")
             self.assertEqual(lake("exe", "first").splitlines(), re.findall(r"  -- (.*)", example))
-            for device in os.environ.get("HONE_TEST_DEVICES", "ref cpu opencl").split():
+            # PoCL takes minutes to build these kernels, so `opencl` runs only where it is asked for.
+            for device in os.environ.get("HONE_TEST_DEVICES", "ref cpu").split():
                 with self.subTest(device):
                     self.assertIn("all tests passed", lake("exe", "hone/tests", device))
             self.assertIn("with 0 copies", lake("exe", "hone/oscillator"))
