@@ -1,7 +1,9 @@
 // GNU C without headers, which would cost more time to read than a kernel takes to compile. link.h explains the form.
 
 //@ start
+#if __STDC_VERSION__ < 202311L // since then it is a keyword
 typedef _Bool bool;
+#endif
 typedef __UINTPTR_TYPE__ uintptr_t;
 #define RARE static __attribute__((cold, noinline))
 #define UNLIKELY(x) __builtin_expect(x, 0)
