@@ -38,9 +38,11 @@ test-plain: setup-test
 	$(if $(filter 1,$(SLOW)),HONE_SLOW=1) $(CTEST) $(BUILD)
 
 # NVRTC is many times slower under the sanitizer, and none of its code is ours.
+# The drivers' compilers are very slow under a sanitizer, so only the test of the devices themselves uses them.
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')
-	$(CTEST) $(BUILD)/address --exclude-regex cases_nvrtc
+	HONE_TEST_DEVICES='ref cpu' $(CTEST) $(BUILD)/address --exclude-regex 'cases_(nvrtc|opencl|cuda)|bench_test|docs_test|vulkan'
+	$(CTEST) $(BUILD)/address --tests-regex '^device_test$$'
 
 test-thread: setup-test
 	$(call build,$(BUILD)/thread,$(SANITIZING) -DHONE_SANITIZE=thread,thread_tests)

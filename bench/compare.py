@@ -49,7 +49,7 @@ GPU_TARGETS: dict[str, tuple[float | None, str]] = {
 }
 STANDARD = [name for name, (target, _) in GPU_TARGETS.items() if target]
 STREAMING = ["copy", "axpy", "chain", "total", "dot"]
-ONE_KERNEL = ["copy", "axpy", "chain", "blackscholes"]
+ONE_KERNEL = ["copy", "axpy", "chain", "blackscholes", "total", "dot"]
 CPU_MEAN_TARGET, BANDWIDTH_TARGET, PORTABLE_TARGET, FIRST_CALL_TARGET = 0.4, 0.85, 1.25, 150
 
 

@@ -18,10 +18,19 @@ if [ "$kind" = cuda ] && [ -z "${HONE_TEST_DEVICES:-}" ] && ! "$hone" devices | 
   exit 77
 fi
 
-set -- tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone examples/mandelbrot.hone \
-  examples/edges.hone examples/galaxy.hone
+core="tests/cases/run/kernels.hone tests/cases/run/numbers.hone tests/cases/run/values.hone bench/workloads.hone"
+all="tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone examples/mandelbrot.hone
+  examples/edges.hone examples/galaxy.hone"
+plain=$all
+exact=$all
+# PoCL takes about a second for each kernel.
+if [ "$kind" = opencl ] && [ -z "${HONE_TEST_DEVICES:-}" ]; then
+  [ "${HONE_SLOW:-}" = 1 ] || plain=$core
+  exact=$core
+fi
+# shellcheck disable=SC2086 # the lists are patterns
 for device in $devices; do
   echo "$device:"
-  "$hone" test "$@" --device "$device"
-  if [ "${HONE_SLOW:-}" = 1 ]; then "$hone" test "$@" --device "$device" --exact; fi
+  "$hone" test $plain --device "$device"
+  if [ "${HONE_SLOW:-}" = 1 ]; then "$hone" test $exact --device "$device" --exact; fi
 done

@@ -62,9 +62,10 @@ static void every_function_compiles(void **state) {
   const char *slow = getenv("HONE_SLOW");
   int failed = 0;
   for (size_t i = 0; i < paths.gl_pathc; i++) {
-    failed += compile_file(paths.gl_pathv[i], false);
-    if ((slow && *slow == '1') || strstr(paths.gl_pathv[i], "/values."))
-      failed += compile_file(paths.gl_pathv[i], true);
+    const char *path = paths.gl_pathv[i];
+    bool is_core = strstr(path, "/kernels.") || strstr(path, "/numbers.") || strstr(path, "/values.");
+    if (is_core || (slow && *slow == '1')) failed += compile_file(path, false);
+    if (strstr(path, "/values.") || (is_core && slow && *slow == '1')) failed += compile_file(path, true);
   }
   globfree(&paths);
   assert_int_equal(failed, 0);

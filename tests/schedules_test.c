@@ -85,6 +85,12 @@ static void try_on_device(job *j, const trial *t, const char *name) {
   engine_close(e);
 }
 
+// The drivers that stand in for GPUs compile slowly: OpenCL's runs in the slow set, and Vulkan's when it is named.
+static bool is_wanted(const char *device) {
+  if (getenv("HONE_TEST_DEVICES")) return true;
+  return strcmp(device, "vulkan") != 0 && (strcmp(device, "opencl") != 0 || getenv("HONE_SLOW"));
+}
+
 static void try_entry(job *j, void *data) {
   static const int64_t sizes[] = {0, 1, 33, 1025, 8200, 17301, 70001, 140000, 1200007, -1};
   trial t = {.entry = data, .sizes = sizes};
@@ -95,7 +101,7 @@ static void try_entry(job *j, void *data) {
   for (const char *const *name = test_devices(); *name; name++)
     if (strcmp(*name, "ref") == 0)
       try_in_interpreter(j, &t);
-    else if (strncmp(*name, "vulkan", 6) != 0 || getenv("HONE_SLOW") || getenv("HONE_TEST_DEVICES"))
+    else if (is_wanted(*name))
       try_on_device(j, &t, *name);
 }
 
