@@ -54,6 +54,10 @@ static bool find_view(context *c, const dlpack_tensor *t, const cell *shape, vie
   for (int axis = shape->rank - 1; axis >= 0; dense *= shape->sizes[axis--]) {
     int64_t reach;
     v->strides[axis] = t->strides && shape->sizes[axis] > 1 ? t->strides[axis] : dense;
+    // CuPy divides a negative stride in bytes as an unsigned number. Multiplying it back gives the bytes again.
+    uint64_t size = (uint64_t)ir_type_size(shape->type), bytes = (uint64_t)v->strides[axis] * size;
+    if (v->strides[axis] > 0 && (int64_t)bytes < 0 && bytes / size == (uint64_t)v->strides[axis])
+      v->strides[axis] = (int64_t)bytes / (int64_t)size;
     v->is_dense &= v->strides[axis] == dense;
     if (__builtin_mul_overflow(v->strides[axis], shape->sizes[axis] - 1, &reach) || reach <= -IR_SIZE_LIMIT ||
         reach >= IR_SIZE_LIMIT || (v->span += llabs(reach)) >= IR_SIZE_LIMIT)
