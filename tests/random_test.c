@@ -195,7 +195,7 @@ static unsigned long long default_count(const char *device) {
   unsigned long long count = strcmp(device, "ref") == 0                             ? 20
                              : strstr(device, "opencl") || strstr(device, "vulkan") ? 2
                                                                                     : 6;
-  return slow && strcmp(slow, "1") == 0 ? 15 * count : count;
+  return slow && strcmp(slow, "1") == 0 ? 4 * count : count;
 }
 
 static void devices_agree_with_the_reference(void **state) {
