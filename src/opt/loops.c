@@ -4,7 +4,7 @@
 #include "opt/traits.h"
 
 // A sum of floats is taken in runs, and runs of runs, which keeps it about as accurate as a pairwise one.
-enum { RUN = 1024, SHORT_LOOP = 64, CHEAP_LOOP = 2000 };
+enum { RUN = 128, LANES_RUN = 1024, SHORT_LOOP = 64, CHEAP_LOOP = 2000 };
 
 ir_loop *begin_count(ir_builder *b, ir_value *count, unsigned flags) {
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), count, ir_int(b, 1));
@@ -83,6 +83,12 @@ static ir_values combine(lowerer *l, const ir_node *node, ir_values left, ir_val
   return run_region(l, node->regions[1], ir_join(l->b->job, left, right));
 }
 
+// SIMD lanes divide a run among them, so it can be longer.
+static int64_t run_length(const lowerer *l, const ir_node *node) {
+  const opt_target *target = &l->all->target;
+  return !target->gpu && !target->scalar && commutes(node) && lanes_flag(node) ? LANES_RUN : RUN;
+}
+
 // The total of terms from..to, in runs of `step`, each of which is taken in shorter runs.
 static ir_values reduce_runs(lowerer *l, const ir_node *node, ir_value *from, ir_value *to, int64_t step) {
   ir_builder *b = l->b;
@@ -98,7 +104,7 @@ static ir_values reduce_runs(lowerer *l, const ir_node *node, ir_value *from, ir
   for (int i = 0; i < neutrals.count; i++) ir_carry(b, loop, neutrals.items[i]);
   if (step > 1) {
     ir_value *end = ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, loop->index, ir_int(b, step)), to);
-    terms = reduce_runs(l, node, loop->index, end, step / RUN);
+    terms = reduce_runs(l, node, loop->index, end, step / run_length(l, node));
   } else {
     terms = run_region(l, node->regions[0], ir_unflatten(b, ir_get_all(l->r, ir_space(node)), loop->index));
     for (int i = neutrals.count; i < terms.count; i++)
@@ -119,9 +125,9 @@ void lower_reduce(lowerer *l, const ir_node *node) {
   int totals = node->args.count - node->attr.rank;
   make_homes(l, ir_rest(node->results, totals));
   int64_t count = constant_count(ir_space(node));
-  int64_t step = !may_round(node) || (count >= 0 && count <= RUN) ? 1
-                 : count >= 0 && count <= (int64_t)RUN * RUN      ? RUN
-                                                                  : RUN * RUN;
+  int64_t step = 1, run = run_length(l, node);
+  for (int level = 0; may_round(node) && level < (run == RUN ? 3 : 2) && (count < 0 || count > step * run); level++)
+    step *= run;
   ir_value *end = ir_product(l->b, ir_get_all(l->r, ir_space(node)));
   ir_bind_all(l->r, ir_slice(node->results, 0, totals), reduce_runs(l, node, ir_int(l->b, 0), end, step));
 }

@@ -8,6 +8,7 @@
 typedef struct opt_target {
   bool gpu;       // many small threads and memory of its own; else a few tasks that share the host's
   bool subgroups; // SHUFFLE, BALLOT and FENCE exist, and blocks start in order and then make progress
+  bool scalar;    // a CPU whose code may be written without SIMD
   bool exact;
   int vector_bytes;
   int workers;                           // threads, or multiprocessors

@@ -7,7 +7,9 @@ static opt_target one_core(bool exact) {
   device_info typical = program_typical_device(EMIT_C);
   typical.workers = 1;
   typical.max_shared_bytes = 1 << 20;
-  return program_target(&typical, exact);
+  opt_target target = program_target(&typical, exact);
+  target.scalar = true;
+  return target;
 }
 
 const ir_function *serial_function(job *j, const ir_function *function, const int *in_place, bool exact) {
