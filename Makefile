@@ -39,9 +39,10 @@ test-plain: setup-test
 
 # NVRTC is many times slower under the sanitizer, and none of its code is ours.
 # The drivers' compilers are very slow under a sanitizer, so only the test of the devices themselves uses them.
+# Proofs of the library would run out of time.
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')
-	HONE_TEST_DEVICES='ref cpu' $(CTEST) $(BUILD)/address --exclude-regex 'cases_(nvrtc|opencl|cuda)|bench_test|docs_test|vulkan'
+	HONE_TEST_DEVICES='ref cpu' $(CTEST) $(BUILD)/address --exclude-regex 'cases_(nvrtc|opencl|cuda)|bench_test|docs_test|vulkan|prove_library'
 	$(CTEST) $(BUILD)/address --tests-regex '^device_test$$'
 
 test-thread: setup-test
