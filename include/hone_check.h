@@ -1,5 +1,6 @@
-/* Hone's checker: proves functions safe, and equal to the ones that they implement. Link with -lhone_check, which
- * needs Z3 but not libhone. docs/checking.md says what each verdict guarantees. Any thread may call it. */
+/* Hone's checker: proves functions safe and equal to the ones that they implement, and fills holes so that they are.
+ * Link with -lhone_check, which needs Z3 but not libhone. docs/checking.md says what each verdict guarantees. Any
+ * thread may call it. */
 #ifndef HONE_CHECK_H
 #define HONE_CHECK_H
 
@@ -41,6 +42,34 @@ typedef struct hone_check_request {
 /* HONE_OK if it has checked the file, whatever the verdicts. Otherwise it writes a message of up to `capacity` bytes
  * to `error`. */
 HONE_API hone_status hone_check(const hone_check_request *request, char *error, size_t capacity);
+
+/* One way to fill a file's holes. Later versions may add members at the end. */
+typedef struct hone_filling {
+  const char *source;   /* the whole file, without holes; its imports are still relative to the request's path */
+  const char *choices;  /* one line, such as "12:15 = 1, 17:60 = -1": each hole's line and column, and what fills it */
+  const char *report;   /* for people: a line for each hole, and each function's verdicts */
+  hone_verdict verdict; /* HONE_PROVED, or HONE_BOUNDED if any property of any function is only that */
+} hone_filling;
+
+/* Zero it, and set what you need. Both functions are called on the caller's thread, and may be NULL. */
+typedef struct hone_synth_request {
+  const char *path;
+  const char *source; /* the file's text; NULL reads it from `path` */
+  int most;           /* how many different fillings are wanted; 0 for one */
+  double seconds;     /* the time limit for all of them; 0 for the default of 60 */
+  /* The first filling is the one that hone_load uses. It lasts until this returns. */
+  void (*found)(void *data, const hone_filling *filling);
+  void (*progress)(void *data, const char *line);
+  void *data;
+  uint64_t reserved[8];
+} hone_synth_request;
+
+/* Fills a file's holes; a file without any has itself as its one filling. HONE_OK if it has searched, and then
+ * `*verdict` is the first filling's; or HONE_REFUTED if there is none, or HONE_UNKNOWN if the time ran out or the
+ * checker could not decide. In those two cases, and after any other status, `message` says why, in up to `capacity`
+ * bytes. */
+HONE_API hone_status hone_synth(const hone_synth_request *request, hone_verdict *verdict, char *message,
+                                size_t capacity);
 
 /* "proved", "bounded", "refuted" or "unknown". */
 HONE_API const char *hone_verdict_name(hone_verdict verdict);
