@@ -26,6 +26,7 @@ typedef struct planner {
   numbers incidental; // that may matter
   bool *from_data;    // by value of the function that is being scanned
   bool *from_sizes;
+  bool *is_limit; // by node: part of a test that an array is too large for any machine
   term_pool *pool;
   term **inputs, *admitted;
 } planner;
@@ -91,6 +92,20 @@ static bool is_threshold(const ir_node *node) {
          node->op == IR_CDIV || node->op == IR_FOR;
 }
 
+static void mark_limit(planner *p, const ir_node *node) {
+  if (!node) return;
+  p->is_limit[node->id] = true;
+  for (int i = 0; i < 2 && (node->op == IR_AND || node->op == IR_OR); i++) mark_limit(p, ir_arg(node, i)->node);
+}
+
+static void find_limits(planner *p, const checked_function *function, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_CHECK && node->attr.kind == IR_CHECK_SIZE && property_of_check(function, node) == PROPERTY_NONE)
+      mark_limit(p, ir_arg(node, 0)->node);
+    for (int i = 0; i < 2 && node->regions[i]; i++) find_limits(p, function, node->regions[i]);
+  }
+}
+
 // Constants that meet the data, such as a hash's, say nothing about sizes.
 static void scan(planner *p, const ir_region *region, int first_node) {
   IR_EACH_NODE(node, region) {
@@ -104,7 +119,7 @@ static void scan(planner *p, const ir_region *region, int first_node) {
     bool holds_data = meets_data || node->op == IR_LITERAL || node->op == IR_STORE || node->op == IR_UPDATE ||
                       node->op == IR_CHECK || node->op == IR_PRINT || node->op == IR_SELECT;
     int count = node->op == IR_FOR ? 3 : ir_is_parallel(node->op) ? node->attr.rank : node->args.count;
-    for (int i = 0; i < count && !holds_data; i++) {
+    for (int i = 0; i < count && !holds_data && !p->is_limit[node->id]; i++) {
       const ir_value *arg = ir_arg(node, i);
       if (!ir_is_const(arg) || !ir_is_integer(arg->type)) continue;
       int64_t constant = ir_const_word(arg).i;
@@ -130,6 +145,8 @@ static void scan_function(planner *p, const checked_function *function) {
   p->from_sizes = NEW_ARRAY(p->job, bool, function->ir->value_count);
   for (int i = 0; i < p->count; i++)
     (p->plan.swept[i] ? p->from_sizes : p->from_data)[function->ir->body->params.items[i]->id] = true;
+  p->is_limit = NEW_ARRAY(p->job, bool, function->ir->node_count);
+  find_limits(p, function, function->ir->body);
   scan(p, function->ir->body, function->admission ? function->admission->id : 0);
   p->admitted = term_and(p->pool, p->admitted, walk_admission(p->pool, p->inquiry->solver, function, p->inputs));
 }
