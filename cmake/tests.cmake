@@ -12,6 +12,7 @@ function(hone_add_test name)
   set(environment
       HONE_BUILD=${PROJECT_BINARY_DIR}
       HONE_CACHE=${HONE_TEST_CACHE}/hone
+      HONE_TUNING=off
       POCL_CACHE_DIR=${HONE_TEST_CACHE}/pocl
       PYTHONDONTWRITEBYTECODE=1
       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0

@@ -43,8 +43,9 @@ HONE_API const char *hone_version(void);
 
 typedef struct hone_ctx hone_ctx;
 
-/* Opens `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`; NULL is $HONE_DEVICE, else `auto`. It never returns NULL: a
- * context that could not open has an error, fails every call with it, and is closed like any other. */
+/* Opens `auto`, `ref`, `cpu`, `cuda[:N]`, `opencl[:N]`, `vulkan[:N]` or `metal`; NULL is $HONE_DEVICE, else `auto`. It
+ * never returns NULL: a context that could not open has an error, fails every call with it, and is closed like any
+ * other. */
 HONE_API hone_ctx *hone_open(const char *device);
 /* Frees the context with all its values and types. Its plans fail from then on, and must still be freed. It accepts
  * NULL. */
@@ -144,7 +145,8 @@ typedef struct hone_type {
 
 /* ---- Programs ---- */
 
-/* These add declarations to the context; later ones hide earlier ones. Messages call the text `name`. */
+/* These add declarations to the context; later ones hide earlier ones. Messages call the text `name`. A program
+ * gets what `hone tune` has saved for it on this device. */
 HONE_API int hone_load(hone_ctx *ctx, const char *source);
 HONE_API int hone_load_named(hone_ctx *ctx, const char *name, const char *source);
 HONE_API int hone_load_file(hone_ctx *ctx, const char *path);

@@ -1,5 +1,6 @@
 // Runs the primitives' schedules at sizes on both sides of their tiles, against the reference: on each test device,
-// and those for subgroups in the interpreter too, which needs no GPU and finds races.
+// and those for subgroups in the interpreter too, which needs no GPU and finds races. The slow set runs them again
+// with their knobs set at random; $HONE_RANDOM_SCHEDULES says how often.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "interp/interp.h"
 #include "lang/lang.h"
 #include "runtime/program.h"
@@ -85,10 +87,28 @@ static void try_on_device(job *j, const trial *t, const char *name) {
   engine_close(e);
 }
 
-// The drivers that stand in for GPUs compile slowly: OpenCL's runs in the slow set, and Vulkan's when it is named.
-static bool is_wanted(const char *device) {
+// The drivers that stand in for GPUs compile slowly: OpenCL's runs the usual schedules in the slow set, and
+// otherwise they wait to be named.
+static bool is_wanted(const char *device, const trial *t) {
   if (getenv("HONE_TEST_DEVICES")) return true;
-  return strcmp(device, "vulkan") != 0 && (strcmp(device, "opencl") != 0 || getenv("HONE_SLOW"));
+  return strcmp(device, "vulkan") != 0 && (strcmp(device, "opencl") != 0 || (getenv("HONE_SLOW") && !t->function->schedule));
+}
+
+static void try_everywhere(job *j, const trial *t) {
+  for (const char *const *name = test_devices(); *name; name++)
+    if (strcmp(*name, "ref") == 0)
+      try_in_interpreter(j, t);
+    else if (is_wanted(*name, t))
+      try_on_device(j, t, *name);
+}
+
+// Any of its values for each knob.
+static ir_schedule random_schedule(const char *entry, uint64_t seed) {
+  ir_schedule made = {0};
+  uint64_t bits = hash_bytes(seed, entry, strlen(entry));
+  for (int knob = 0; knob < IR_KNOB_COUNT; knob++)
+    while (!made.values[knob]) made.values[knob] = ir_knobs[knob].values[(bits = hash_mix(bits, 1)) % IR_KNOB_VALUES];
+  return made;
 }
 
 static void try_entry(job *j, void *data) {
@@ -96,13 +116,17 @@ static void try_entry(job *j, void *data) {
   trial t = {.entry = data, .sizes = sizes};
   const lang_callee *callee = lang_parse_callee(j, lang_load_file(j, "tests/cases/schedules.hone", NULL), t.entry);
   ir_builder *b = ir_begin(j);
-  t.function = ir_finish(b, lang_apply(b, callee, lang_declare_params(b, callee), 1).leaves);
-  // lavapipe takes long to compile these, so it waits to be asked.
-  for (const char *const *name = test_devices(); *name; name++)
-    if (strcmp(*name, "ref") == 0)
-      try_in_interpreter(j, &t);
-    else if (is_wanted(*name))
-      try_on_device(j, &t, *name);
+  ir_function *function = ir_finish(b, lang_apply(b, callee, lang_declare_params(b, callee), 1).leaves);
+  t.function = function;
+  try_everywhere(j, &t);
+  const char *asked = getenv("HONE_RANDOM_SCHEDULES");
+  for (long seed = asked ? strtol(asked, NULL, 10) : getenv("HONE_SLOW") != NULL; seed > 0; seed--) {
+    ir_schedule schedule = random_schedule(data, (uint64_t)seed);
+    function->schedule = &schedule;
+    t.entry = job_format(j, "schedule %ld of %s", seed, (const char *)data);
+    try_everywhere(j, &t);
+    function->schedule = NULL;
+  }
 }
 
 static void matches_the_reference(void **state) {

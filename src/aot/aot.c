@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "aot/entry.h"
+#include "runtime/context.h"
 
 static bool is_letter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 
@@ -74,11 +75,27 @@ static const char *write_header(const build *b) {
   return text_string(&out);
 }
 
+// A build for the CPU takes the tuning of this machine's.
+static const tuning *find_tuning(job *j, const lang_module *module, hone_ctx *ctx) {
+  if (!tuning_has_any(j)) return NULL;
+  hone_ctx *own = ctx ? NULL : hone_open("cpu");
+  context *c = context_enter(ctx ? ctx : own);
+  device_info device = c ? *c->device : (device_info){.kind = DEVICE_REF};
+  if (c) context_leave(c);
+  hone_close(own);
+  return tuning_find(j, module, &device);
+}
+
 aot_files aot_build(job *j, const char *path, hone_ctx *ctx, bool exact) {
   build b = {.job = j, .name = identifier_of(j, path), .exact = exact, .on_device = ctx != NULL};
   lang_files files = {0};
   const lang_module *module = lang_load_recording(j, path, &files);
   text notes = {.job = j}, source = {.job = j};
+  b.tuned = find_tuning(j, module, ctx);
+  if (b.tuned) {
+    tuning_apply(j, b.tuned, module);
+    text_printf(&notes, "the build uses the tuning in %s\n", b.tuned->path);
+  }
   for (int i = 0; i < lang_function_count(module); i++) {
     const lang_callee *callee = lang_function(j, module, i);
     if (ctx && strcmp(lang_callee_name(callee), "open") == 0)

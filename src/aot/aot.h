@@ -8,7 +8,7 @@
 typedef struct aot_files {
   const char *name; // an identifier from the file's name, which starts every function's
   const char *header, *source;
-  const char *notes; // a line for each function that was left out
+  const char *notes; // a line for each function that was left out, and for a tuning
 } aot_files;
 
 // With a NULL `ctx` the source is plain C for any CPU. Otherwise it calls libhone, and holds kernels that were compiled

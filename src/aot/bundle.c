@@ -18,7 +18,7 @@ static void add_bytes(text *out, const void *bytes, size_t count) {
 
 static void add_string(text *out, const char *string) { add_bytes(out, string, strlen(string)); }
 
-void bundle_start(text *out, const lang_files *files, bool exact) {
+void bundle_start(text *out, const lang_files *files, const tuning *tuned, bool exact) {
   add_string(out, format_name);
   add_string(out, HONE_VERSION);
   add_string(out, exact ? "exact" : "fast");
@@ -28,6 +28,11 @@ void bundle_start(text *out, const lang_files *files, bool exact) {
     add_string(out, job_format(out->job, "%d", files->items[i].first));
     add_string(out, files->items[i].first == i ? files->items[i].text : "");
   }
+  if (!tuned) return;
+  tuning settings = *tuned;
+  settings.filling = NULL;
+  add_string(out, "tuning");
+  add_string(out, tuning_text(out->job, &settings));
 }
 
 void bundle_add_module(text *out, const cache_key *key, const device_binary *binary) {
@@ -88,17 +93,22 @@ static void load(job *j, void *data) {
              "the program was built by Hone %s, but this is %s; run `hone build` again", version, HONE_VERSION);
   bool exact = strcmp(read_field(r), "exact") == 0;
   lang_files files = {0};
+  const char *tuned = NULL;
   while (r->left) {
     const char *kind = read_field(r);
     if (strcmp(kind, "file") == 0)
       read_file(r, &files);
+    else if (strcmp(kind, "tuning") == 0)
+      tuned = read_field(r);
     else if (strcmp(kind, "module") == 0)
       read_module(r, exact);
     else
       refuse(r);
   }
   if (!files.count) refuse(r);
-  r->context->module = lang_load_recorded(j, &files, r->context->module);
+  const lang_module *module = lang_load_recorded(j, &files, r->context->module);
+  if (tuned) tuning_apply(j, tuning_parse(j, "of the build", tuned, strlen(tuned)), module);
+  r->context->module = module;
 }
 
 int hone_load_built(hone_ctx *ctx, const void *bytes, size_t size) {

@@ -2,14 +2,17 @@
 //
 // They are a list of fields, each a length of 8 bytes, low byte first, then that many bytes and a NUL: the format's
 // name, Hone's version, `exact` or `fast`, and then records. A file is `file`, its path, the number of the first record
-// of the same file, and its text. A module is `module`, the device's identity, its source and its binary.
+// of the same file, and its text. A tuning is `tuning` and the text of its file.
+// A module is `module`, the device's identity, its source and its binary.
 #ifndef HONE_AOT_BUNDLE_H
 #define HONE_AOT_BUNDLE_H
 
 #include "lang/lang.h"
 #include "runtime/cache.h"
+#include "runtime/tuning.h"
 
-void bundle_start(text *out, const lang_files *files, bool exact);
+// `tuned` may be NULL. The files already hold its filling.
+void bundle_start(text *out, const lang_files *files, const tuning *tuned, bool exact);
 void bundle_add_module(text *out, const cache_key *key, const device_binary *binary);
 
 #endif

@@ -3,7 +3,7 @@
 #define HONE_AOT_ENTRY_H
 
 #include "aot/aot.h"
-#include "lang/lang.h"
+#include "runtime/tuning.h"
 
 // A scalar or array among the parameters or results.
 typedef struct entry_leaf {
@@ -25,6 +25,7 @@ typedef struct build {
   job *job;
   const char *name;
   bool exact, on_device;
+  const tuning *tuned; // or NULL
   LIST(entry) entries;
   int most_words; // that any list in the generated code must hold
 } build;

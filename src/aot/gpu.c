@@ -59,7 +59,7 @@ static void compile_entries(job *j, void *data) {
 static text compile(const build *b, hone_ctx *ctx, const lang_files *files, const char **device) {
   job *j = b->job;
   compiling work = {.build = b, .bundle.job = j};
-  bundle_start(&work.bundle, files, b->exact);
+  bundle_start(&work.bundle, files, b->tuned, b->exact);
   context *c = hone_load_built(ctx, work.bundle.data, work.bundle.length) == HONE_OK ? context_enter(ctx) : NULL;
   if (c) {
     work.context = c;

@@ -1,21 +1,9 @@
 // `hone build`: writes C source and a typed header for a file's entry points.
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "aot/aot.h"
 #include "cli/cli.h"
 #include "io/file.h"
-
-static void make_folders(job *j, const char *path) {
-  for (const char *end = path; *end;) {
-    end += 1 + strcspn(end + 1, "/");
-    const char *folder = job_string(j, path, (size_t)(end - path));
-    struct stat found;
-    if (stat(folder, &found) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
-      REFUSE(j, "cannot make the folder %s: %s", folder, strerror(errno));
-  }
-}
 
 // Without --device the build is for the CPU, so that it does not depend on the machine that makes it.
 static hone_ctx *open_target(job *j, invocation *call) {
@@ -32,7 +20,7 @@ static int build(job *j, invocation *call) {
   const char *folder = call->options[OPTION_OUTPUT];
   if (!folder || !*folder) cli_misuse(j, call, "-o is missing");
   aot_files files = aot_build(j, call->words.items[0], open_target(j, call), call->options[OPTION_EXACT] != NULL);
-  make_folders(j, folder);
+  io_make_folders(j, folder);
   io_write_text(j, job_format(j, "%s/%s.h", folder, files.name), files.header);
   io_write_text(j, job_format(j, "%s/%s.c", folder, files.name), files.source);
   text notes = {.job = j};

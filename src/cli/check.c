@@ -61,17 +61,10 @@ static void list_finding(void *data, const hone_finding *found) {
   l->verdict = found->verdict;
 }
 
-static double time_limit(job *j, const invocation *call) {
-  const char *given = call->options[OPTION_TIMEOUT], *end = NULL;
-  double seconds = given ? parse_float(given, &end, false) : 0;
-  if (given && (*end || !(seconds > 0))) cli_misuse(j, call, "--timeout takes a positive number of seconds");
-  return seconds;
-}
-
 static int check(job *j, invocation *call) {
   listing l = {.as_json = call->options[OPTION_JSON] != NULL};
   hone_check_request request = {
-      .path = call->words.items[0], .seconds = time_limit(j, call), .found = list_finding, .data = &l};
+      .path = call->words.items[0], .seconds = cli_seconds(j, call, OPTION_TIMEOUT, 0), .found = list_finding, .data = &l};
   if (call->words.count > 1) request.entry = call->words.items[1];
   check_or_fail(j, &request);
   flush_line(&l);

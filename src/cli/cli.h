@@ -19,6 +19,7 @@ typedef enum option {
   OPTION_JSON,
   OPTION_PROFILE,
   OPTION_TIMEOUT,
+  OPTION_BUDGET,
   OPTION_COUNT,
 } option;
 
@@ -47,6 +48,7 @@ typedef struct command {
 
 extern const command run_command, test_command, check_command, emit_command, build_command, devices_command,
     view_command;
+extern const command tune_command;
 
 #define REFUSE(j, ...) IO_REFUSE(j, __VA_ARGS__)
 
@@ -55,6 +57,8 @@ bool cli_parse(job *j, invocation *call, int count, char **words);
 void cli_print_help(job *j, const command *c);
 // Refuses the call with a message and the command's usage.
 _Noreturn void cli_misuse(job *j, const invocation *call, const char *message);
+// An option's positive number of seconds, or `usual` if it is not given.
+double cli_seconds(job *j, const invocation *call, option which, double usual);
 
 // Prints a failure to standard error, and gives its exit status.
 int cli_report(const failure *why);
@@ -73,6 +77,8 @@ static inline void cli_require(job *j, const invocation *call, bool succeeded) {
 // Loads the file that is the first word, and finds the entry: the next word if it names a function there, else
 // `main`. `*used` becomes the number of words that this took.
 const char *cli_load_entry(job *j, invocation *call, int *used);
+// Says that the file has neither `main` nor `next`, which may be NULL.
+_Noreturn void cli_refuse_entry(job *j, const char *path, const char *next);
 
 // With --profile: checks its path and starts the capture; and writes it, with a summary on standard error.
 void cli_start_profile(job *j, const invocation *call);
@@ -95,6 +101,8 @@ hone_value cli_apply(job *j, const invocation *call, application a);
 int cli_result_count(hone_value result);
 // Computes and consumes the result, and gives that many values.
 io_value *cli_results(job *j, const invocation *call, hone_value result);
+// Computes and consumes a value.
+io_value cli_download(job *j, const invocation *call, hone_value from);
 // Copies a value into the context. `type` may be NULL for a scalar or an array of scalars.
 hone_value cli_upload(job *j, const invocation *call, const io_value *value, const hone_type *type);
 

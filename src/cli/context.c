@@ -57,6 +57,10 @@ const char *cli_load_entry(job *j, invocation *call, int *used) {
   *used = next && hone_has_function(call->ctx, next) ? 2 : 1;
   if (*used == 2) return next;
   if (hone_has_function(call->ctx, "main")) return "main";
+  cli_refuse_entry(j, path, next);
+}
+
+void cli_refuse_entry(job *j, const char *path, const char *next) {
   if (next) REFUSE(j, "%s has no function `%.60s`, and no `main`", path, next);
   REFUSE(j, "%s has no function `main`; name the function after the file", path);
 }

@@ -12,11 +12,12 @@ static const struct {
     [OPTION_EXPRESSION] = {"-e", "FUNCTION", "run this lambda or built-in function"},
     [OPTION_OUTPUT] = {"-o", "OUT", "write here"},
     [OPTION_DEVICE] = {"--device", "D",
-                       "auto, ref, cpu, cuda[:N] or opencl[:N]; the default is $HONE_DEVICE, else auto"},
+                       "auto, ref, cpu, cuda[:N], opencl[:N], vulkan[:N] or metal; else $HONE_DEVICE, or auto"},
     [OPTION_EXACT] = {"--exact", NULL, "give the reference's bits for + - * / sqrt and reductions"},
     [OPTION_TARGET] = {"--target", "T", "ir, c, cuda, opencl, glsl or metal"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object a line"},
     [OPTION_TIMEOUT] = {"--timeout", "S", "give up on a function after this many seconds; the default is 30"},
+    [OPTION_BUDGET] = {"--budget", "S", "search for at most this many seconds; the default is 60"},
     [OPTION_PROFILE] = {"--profile", "OUT",
                         "record a profile: .csv for `hone view`, .html as a page, .json for Perfetto"},
 };
@@ -47,6 +48,15 @@ void cli_misuse(job *j, const invocation *call, const char *message) {
   text usage = {.job = j};
   add_usage(&usage, call->command);
   REFUSE(j, "%s\n%s", message, text_string(&usage));
+}
+
+double cli_seconds(job *j, const invocation *call, option which, double usual) {
+  const char *given = call->options[which], *end = NULL;
+  if (!given) return usual;
+  double seconds = parse_float(given, &end, false);
+  if (*end || !(seconds > 0))
+    cli_misuse(j, call, job_format(j, "%s takes a positive number of seconds", options[which].name));
+  return seconds;
 }
 
 static option find_option(job *j, const invocation *call, const char *name) {

@@ -22,7 +22,7 @@ hone_value cli_apply(job *j, const invocation *call, application a) {
   return checked(j, call, hone_call(call->ctx, a.source, a.count, a.values));
 }
 
-static io_value download(job *j, const invocation *call, hone_value from) {
+io_value cli_download(job *j, const invocation *call, hone_value from) {
   const hone_type *type = hone_type_of(from);
   if (!type) cli_fail(j, call);
   io_value value = {.array.rank = type->rank};
@@ -38,7 +38,7 @@ static io_value download(job *j, const invocation *call, hone_value from) {
   value = (io_value){value.array, true, type->count, NEW_ARRAY(j, io_value, type->count), type->member_names};
   hone_value *members = NEW_ARRAY(j, hone_value, type->count);
   cli_require(j, call, hone_unpack(from, type->count, members) == 0);
-  for (int i = 0; i < type->count; i++) value.members[i] = download(j, call, members[i]);
+  for (int i = 0; i < type->count; i++) value.members[i] = cli_download(j, call, members[i]);
   return value;
 }
 
@@ -50,6 +50,6 @@ int cli_result_count(hone_value result) {
 io_value *cli_results(job *j, const invocation *call, hone_value result) {
   bool is_tuple = hone_type_of(result)->kind == HONE_TUPLE;
   io_value *whole = NEW(j, io_value);
-  *whole = download(j, call, checked(j, call, hone_wait(result)));
+  *whole = cli_download(j, call, checked(j, call, hone_wait(result)));
   return is_tuple ? whole->members : whole;
 }

@@ -142,3 +142,13 @@ void io_abandon_output(void) {
   const char *path = atomic_load(&unfinished);
   if (path) unlink(path);
 }
+
+void io_make_folders(job *j, const char *path) {
+  for (const char *end = path; *end;) {
+    end += 1 + strcspn(end + 1, "/");
+    const char *folder = job_string(j, path, (size_t)(end - path));
+    struct stat found;
+    if (stat(folder, &found) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
+      job_fail(j, FAILURE_REFUSED, (position){0}, "cannot make the folder %s: %s", folder, strerror(errno));
+  }
+}

@@ -20,6 +20,8 @@ io_content io_read_file(job *j, const char *path, size_t limit);
 // device or a pipe is written directly.
 void io_write_file(job *j, const char *path, void (*write)(job *, FILE *, const void *), const void *data);
 void io_write_text(job *j, const char *path, const char *string);
+// Makes the folder and any above it that are missing.
+void io_make_folders(job *j, const char *path);
 // Refuses a path that io_write_file could not create, so that a long run does not fail at its very end.
 void io_check_writable(job *j, const char *path);
 

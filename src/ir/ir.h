@@ -58,6 +58,7 @@
 #ifndef HONE_IR_IR_H
 #define HONE_IR_IR_H
 
+#include "ir/knobs.h"
 #include "ir/scalar.h"
 
 enum { IR_MAX_RANK = 4, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 16 };
@@ -150,6 +151,7 @@ struct ir_region {
 typedef struct ir_function {
   ir_region *body;
   int value_count, node_count;
+  const ir_schedule *schedule; // of the first tuned function that went into it, or NULL; it lasts as positions do
 } ir_function;
 
 #define IR_EACH_NODE(node, region) for (ir_node * (node) = (region)->first; (node); (node) = (node)->next)

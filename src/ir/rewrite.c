@@ -9,6 +9,7 @@ ir_rewriter *ir_rewriter_new(ir_builder *into, const ir_function *from) {
   job *j = into->job;
   ir_rewriter *r = NEW(j, ir_rewriter);
   *r = (ir_rewriter){.b = into, .from = from, .map = NEW_ARRAY(j, ir_value *, from->value_count)};
+  if (!into->function->schedule) into->function->schedule = from->schedule;
   r->live_value = NEW_ARRAY(j, bool, from->value_count);
   r->live_node = NEW_ARRAY(j, bool, from->node_count);
   ir_mark_live(j, from, r->live_value, r->live_node);

@@ -19,7 +19,7 @@ typedef enum ast_kind {
   AST_OR,         // a || b
   AST_CHOICE,     // a ? b : c
   AST_RANGE,      // a..b
-  AST_CALL,       // a(items)
+  AST_CALL,       // a(items); of a `tune`, integer is the choice
   AST_INDEX,      // a[items]
   AST_FIELD,      // a.name
   AST_TUPLE,      // (items): an expression, a type or a pattern
@@ -92,6 +92,7 @@ typedef struct ast_code {
   ast_list captures; // names, as the enclosing code sees them
   ast_list uses;     // names of the declarations that a declaration mentions
   int visit;         // the state of the search for recursion
+  const ir_schedule *schedule;
 } ast_code;
 
 struct ast {

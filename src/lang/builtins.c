@@ -90,7 +90,7 @@ static const value *builtin_tune(specialiser *s, const builtin_call *call) {
     const value *v = settled_bits(s, call->args.items[i]);
     if (v->kind != VALUE_SCALAR || !ir_is_const(leaf_of(v))) refuse_argument(s, call, i, "a scalar constant");
   }
-  return call->args.items[0];
+  return call->args.items[call->site ? call->site->integer : 0];
 }
 
 // While a file is checked, it stands for the choice whose type the others can take.

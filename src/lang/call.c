@@ -218,6 +218,7 @@ static const value *call_code(specialiser *s, const value *function, values args
   if (args.count != code->items.count)
     need_count(s, code_name(s, code), code->items.count, code->items.count, args.count);
   if (code->kind == AST_STRUCT) return construct(s, code, args, site);
+  if (!s->b->function->schedule) s->b->function->schedule = code->code->schedule;
   frame *outer = s->frame;
   s->frame = new_frame(s, code);
   s->frame->captures = function->members;

@@ -157,6 +157,24 @@ static const value *builtin_fold_lanes(specialiser *s, const builtin_call *call)
   return with_leaves(s, neutral, ir_end_loop(s->b, loop, ir_bool(s->b, true), nexts), true);
 }
 
+static void note_use(ir_knob_use *use, int64_t usual, int64_t most) {
+  use->usual = use->most && use->usual != usual ? 0 : usual;
+  if (most > use->most) use->most = most;
+}
+
+// knob("name", usual, most)
+static const value *form_knob(specialiser *s, const ast *call) {
+  const ast *name = call->items.items[0];
+  int knob = name->kind == AST_STRING ? ir_find_knob(name->name) : -1;
+  ir_value *usual = coerce_scalar(s, evaluate(s, call->items.items[1]), IR_I64, "a knob's usual value");
+  const ir_value *bound = coerce_scalar(s, evaluate(s, call->items.items[2]), IR_I64, "a knob's bound");
+  if (knob < 0 || !ir_is_const(bound)) REFUSE(s, "`knob` needs a name from ir/knobs.c and a constant bound");
+  const ir_schedule *schedule = s->b->function->schedule;
+  int64_t most = ir_const_word(bound).i, set = schedule ? schedule->values[knob] : 0;
+  if (schedule && schedule->uses) note_use(&schedule->uses[knob], ir_is_const(usual) ? ir_const_word(usual).i : 0, most);
+  return scalar_value(s, set ? ir_int(s->b, set < most ? set : most) : usual);
+}
+
 const builtin *find_internal_builtin(const char *name) {
   static const builtin table[] = {
       {"empty", 2, IR_MAX_RANK + 1, builtin_empty, 0, BUILTIN_REFERENCES, NULL},
@@ -178,6 +196,7 @@ const builtin *find_internal_builtin(const char *name) {
       {"ballot", 1, 1, builtin_ballot, 0, 0, NULL},
       {"guarded", 1, 1, builtin_guarded, 0, 0, NULL},
       {"fold_lanes", 5, 5, builtin_fold_lanes, 0, 0, NULL},
+      {"knob", 3, 3, NULL, 0, 0, form_knob},
   };
   return search_builtins(table, COUNT_OF(table), name);
 }

@@ -3,10 +3,12 @@
 
 #include "ir/rewrite.h"
 #include "runtime/graph.h"
+#include "runtime/tuning.h"
 
 typedef struct loading {
   const lang_module *module;
   const char *name, *source; // a file has no `source`
+  const device_info *device;
 } loading;
 
 static void load_module(job *j, void *data) {
@@ -14,12 +16,14 @@ static void load_module(job *j, void *data) {
   const char *name = job_format(j, "%s", l->name);
   l->module = l->source ? lang_load_text(j, name, job_string(j, l->source, strlen(l->source)), l->module)
                         : lang_load_file(j, name, l->module);
+  const tuning *tuned = tuning_find(j, l->module, l->device);
+  if (tuned) tuning_apply(j, tuned, l->module);
 }
 
 static int load(hone_ctx *ctx, const char *name, const char *source, bool is_file) {
   context *c = context_enter(ctx);
   if (!c) return error_status();
-  loading l = {c->module, name, source};
+  loading l = {c->module, name, source, c->device};
   int64_t start = clock_now();
   if (!name || (!source && !is_file))
     fail(&c->why, FAILURE_REFUSED, "the %s to load is NULL", is_file ? "path" : name ? "source" : "name");
