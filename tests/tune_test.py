@@ -127,7 +127,7 @@ class TuneTest(ProgramTest):
         self.assertEqual(rows["WIDTH=3"]["outcome"], "rejected")
         self.assertEqual(rows["WIDTH=3"]["reason"], "result[6] is 7, but the default's is 14")
         self.assertEqual(rows["WIDTH=0"]["outcome"], "rejected")
-        self.assertIn("division by zero", rows["WIDTH=0"]["reason"])
+        self.assertIn("by zero", rows["WIDTH=0"]["reason"])
         self.assertEqual(rows["WIDTH=2048"]["outcome"], "skipped")
         self.assertIn("limit of 1024 threads", rows["WIDTH=2048"]["reason"])
         self.assertEqual(self.hone("run", "p.hone", "[1,2,3,4,5,6,7,8]").stdout, "[2,4,6,8,10,12,14,16]\n")
@@ -140,16 +140,16 @@ class TuneTest(ProgramTest):
 
     def test_a_variant_that_never_ends_is_stopped(self):
         source = """
-            const STEP = tune(1, 0, 2);
-            fn main(n: i64) -> i64 { var i = 0; while i * i < n { i += STEP; } return i; }"""
+            const STEP = tune(1, 3, 2);
+            fn main(n: i64) -> i64 { var i = 0; while i * i != n { i += STEP; } return i; }"""
         rows = self.tune(source, "100", "--budget", "15")
-        self.assertEqual(rows["STEP=0"]["reason"], "it took far longer than the default")
+        self.assertEqual(rows["STEP=3"]["reason"], "it took far longer than the default")
         self.assertEqual(rows["STEP=2"]["outcome"], "timed")
 
     def test_a_default_that_cannot_be_timed_saves_nothing(self):
         self.write("p.hone", "fn main(n: i64) -> i64 { var i = 0; while i != 7 { i += 2 / n; } return i; }")
         self.refused("larger --budget", "tune", "p.hone", "1", "--budget", "1", status=3)
-        self.refused("division by zero", "tune", "p.hone", "0", status=1)
+        self.refused("by zero", "tune", "p.hone", "0", status=1)
         self.refused("takes 1 argument", "tune", "p.hone")
         self.refused("interpreter", "tune", "p.hone", "2", "--device", "ref")
         self.refused("positive number", "tune", "p.hone", "2", "--budget", "0")

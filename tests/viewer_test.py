@@ -32,7 +32,8 @@ H100 = ROOT / "tests/cases/profile/numleanopencl_h100.txt"
 HEADER = next(line for line in H100.read_text().splitlines() if line.startswith("idx,")) + ",sources,gb_per_s,detail"
 HOSTILE = '<img src=x onerror="document.title=1">, "b"\n</script><!-- &amp; \\ é'
 
-# The runs of the canvas's columns that hold a colour of the legend, as [first x, last x, a y].
+# The runs of the canvas's columns that hold a colour of the legend, as [first x, last x, a y]. A label may
+# hide the top of its bar.
 FIND_COLOUR = """
 const name = arguments[0];
 const item = [...document.querySelectorAll("#legend li")].find((entry) => entry.textContent === name);
@@ -44,7 +45,7 @@ for (let x = 0; x < width; x++) {
   let y = 0;
   while (y < height && ![...colour, 255].every((part, i) => data[4 * (y * width + x) + i] === part)) y++;
   const last = runs[runs.length - 1];
-  if (y < height && last && last[1] === x - 1 && last[2] === y) last[1] = x;
+  if (y < height && last && last[1] === x - 1 && Math.abs(last[2] - y) < 14) last[1] = x;
   else if (y < height) runs.push([x, x, y]);
 }
 return runs;

@@ -60,7 +60,8 @@ class VulkanTest(CommandTest):
         if SLOW:
             files = [*cases.glob("run/*.hone"), *cases.glob("errors/*.hone"), ROOT / "bench/workloads.hone"]
         _, said = self.run_quietly(HONE, "test", *files)
-        excused = len(re.findall(f"{CAP}.*\n// test: long_loop ", said))
+        # In these two, one thread of the program itself takes more turns than lavapipe allows.
+        excused = len(re.findall(f"{CAP}.*\n// test: (?:long_loop|growing_rows) ", said))
         self.assertRegex(said, rf"\d\d passed(, {excused} failed)?\n", said)
 
     def test_a_loop_is_whole_or_an_error(self) -> None:

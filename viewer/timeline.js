@@ -388,7 +388,7 @@ class Timeline {
 
   /** @param {Lane} lane @param {number} top */
   drawNames({ events, places }, top) {
-    const middle = top + BAR.top + BAR.height / 2;
+    const middle = top + BAR.top + BAR.height / 2 + 1; // most fonts reach further up than down
     this.pen.fillStyle = "white";
     for (let i = 0; i < events.length; i++) {
       const x = Math.max(this.left - MARGIN, this.xOf(places[4 * i + 2])) + 4;

@@ -17,12 +17,17 @@ enum { DEFAULT_BUDGET = 60, MOST_BUDGET = 1000000, SHOWN = 20 };
 static const char *const outcome_names[] = {
     [TRIAL_TIMED] = "timed", [TRIAL_REJECTED] = "rejected", [TRIAL_SKIPPED] = "skipped"};
 
-// Few samples can agree by chance.
-static double doubt(const trial *t) { return fmax(t->noise, t->samples < 3 ? 0.05 : 0.005); }
+// It must win three rounds in four. Where there was no time for the final, a wide margin stands in.
+static bool beats_default(const trial *t, const trial *usual) {
+  if (t->is_finalist) return 4 * t->wins >= 3 * t->samples;
+  return t->seconds * (1 + fmax(t->noise + usual->noise, 0.1)) < usual->seconds;
+}
 
+// Gives its place in the order.
 static int choose_winner(const board *b, const int *order) {
-  const trial *best = &b->trials[order[0]], *usual = &b->trials[0];
-  return best->seconds * (1 + doubt(best)) < usual->seconds * (1 - doubt(usual)) ? order[0] : 0;
+  int place = 0;
+  while (order[place] && !beats_default(&b->trials[order[place]], &b->trials[0])) place++;
+  return place;
 }
 
 // Gives the file's path. The lock keeps two searches for one program from losing each other's entries.
@@ -109,16 +114,16 @@ static int tune(job *j, invocation *call) {
   }
   int *order = NEW_ARRAY(j, int, s.board->count);
   space_rank(s.board, order);
-  int winner = choose_winner(s.board, order);
+  int place = choose_winner(s.board, order), winner = order[place];
   // The table comes first, so that a failure to save does not lose it.
   if (!call->options[OPTION_JSON]) print_table(j, &s, order);
   const char *path = save(j, &s, folder, &s.board->trials[winner].variant);
   if (call->options[OPTION_JSON])
     print_json(j, &s, order, winner, path);
   else if (winner)
-    printf("Saved rank 1 in %s\n", path);
+    printf("Saved rank %d in %s\n", place + 1, path);
   else
-    printf("Nothing beat the default by more than the noise, so it is saved in %s\n", path);
+    printf("Saved the default, since nothing was clearly faster, in %s\n", path);
   return 0;
 }
 

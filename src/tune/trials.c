@@ -18,6 +18,7 @@ static const double HOPELESS = 2;           // so many times the best gets no se
 static const double PATIENCE = 10;          // so many times the default's time is a hang
 static const double COMPILING_SHARE = 0.2;  // of the budget, for a variant's first call
 static const double FINAL_SHARE = 0.25;
+static const double CLEARLY = 0.99; // of the default's time
 
 typedef struct runner {
   search *search;
@@ -237,6 +238,8 @@ static void hold_final(job *j, void *data) {
   }
   if (rounds < FEW_SAMPLES) return;
   trial *trials = r->board->trials;
+  for (int i = 1; i < f->count; i++)
+    for (int k = 0; k < rounds; k++) trials[f->trials[i]].wins += samples[i][k] < CLEARLY * samples[0][k];
   for (int i = 0; i < f->count; i++) {
     summarise(&trials[f->trials[i]], samples[i], rounds);
     trials[f->trials[i]].is_finalist = true;

@@ -29,6 +29,7 @@ typedef struct trial {
   outcome outcome;
   double seconds, noise; // the median, and half the distance of the quartiles as a share of it
   int samples;
+  int wins;          // the rounds of the final in which it was clearly faster than the default
   bool is_finalist;  // its figures are from the last round, in turns with the default
   bool is_exhausted; // all variants near it have been tried
   ir_knob_use uses[IR_KNOB_COUNT];
