@@ -91,7 +91,8 @@ static void try_on_device(job *j, const trial *t, const char *name) {
 // otherwise they wait to be named.
 static bool is_wanted(const char *device, const trial *t) {
   if (getenv("HONE_TEST_DEVICES")) return true;
-  return strcmp(device, "vulkan") != 0 && (strcmp(device, "opencl") != 0 || (getenv("HONE_SLOW") && !t->function->schedule));
+  return strcmp(device, "vulkan") != 0 &&
+         (strcmp(device, "opencl") != 0 || (getenv("HONE_SLOW") && !t->function->schedule));
 }
 
 static void try_everywhere(job *j, const trial *t) {

@@ -134,7 +134,9 @@ class TuneTest(ProgramTest):
 
     def test_only_rounding_may_differ(self):
         source = "fn main(x: f32) -> (f32[3], f32) { return ([1e30, x * tune(1.0, 1.000001, 1.001), 1], nan); }"
-        outcomes = {variant[variant.index("=") + 1 :]: row["outcome"] for variant, row in self.tune(source, "1").items()}
+        outcomes = {
+            variant[variant.index("=") + 1 :]: row["outcome"] for variant, row in self.tune(source, "1").items()
+        }
         self.assertEqual(outcomes, {"1.0": "timed", "1.000001": "timed", "1.001": "rejected"})
         self.assertEqual([row["outcome"] for row in self.tune(source, "1", "--exact").values()].count("timed"), 1)
 

@@ -63,8 +63,10 @@ static void list_finding(void *data, const hone_finding *found) {
 
 static int check(job *j, invocation *call) {
   listing l = {.as_json = call->options[OPTION_JSON] != NULL};
-  hone_check_request request = {
-      .path = call->words.items[0], .seconds = cli_seconds(j, call, OPTION_TIMEOUT, 0), .found = list_finding, .data = &l};
+  hone_check_request request = {.path = call->words.items[0],
+                                .seconds = cli_seconds(j, call, OPTION_TIMEOUT, 0),
+                                .found = list_finding,
+                                .data = &l};
   if (call->words.count > 1) request.entry = call->words.items[1];
   check_or_fail(j, &request);
   flush_line(&l);

@@ -109,7 +109,8 @@ static int tune(job *j, invocation *call) {
   io_make_folders(j, folder);
   io_check_writable(j, tuning_path(j, folder, s.program, "device"));
   if (!watch_trials(j, &s)) {
-    fprintf(stderr, "hone: the default could not be timed in %g s; give a larger --budget or a smaller input\n", budget);
+    fprintf(stderr, "hone: the default could not be timed in %g s; give a larger --budget or a smaller input\n",
+            budget);
     return EXIT_UNDECIDED;
   }
   int *order = NEW_ARRAY(j, int, s.board->count);

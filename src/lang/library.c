@@ -171,7 +171,8 @@ static const value *form_knob(specialiser *s, const ast *call) {
   if (knob < 0 || !ir_is_const(bound)) REFUSE(s, "`knob` needs a name from ir/knobs.c and a constant bound");
   const ir_schedule *schedule = s->b->function->schedule;
   int64_t most = ir_const_word(bound).i, set = schedule ? schedule->values[knob] : 0;
-  if (schedule && schedule->uses) note_use(&schedule->uses[knob], ir_is_const(usual) ? ir_const_word(usual).i : 0, most);
+  if (schedule && schedule->uses)
+    note_use(&schedule->uses[knob], ir_is_const(usual) ? ir_const_word(usual).i : 0, most);
   return scalar_value(s, set ? ir_int(s->b, set < most ? set : most) : usual);
 }
 

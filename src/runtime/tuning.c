@@ -71,8 +71,8 @@ tuning *tuning_read(job *j, const char *folder, uint64_t program, const char *de
              strerror_r(error, reason, sizeof reason));
   tuning *t = tuning_parse(j, path, bytes, length);
   if (t->program != program || strcmp(t->device, device) != 0)
-    job_fail(j, FAILURE_REFUSED, (position){0}, "the tuning file %s is for another program or device than its name says",
-             path);
+    job_fail(j, FAILURE_REFUSED, (position){0},
+             "the tuning file %s is for another program or device than its name says", path);
   return t;
 }
 
@@ -92,6 +92,7 @@ void tuning_apply(job *j, const tuning *t, const lang_module *module) {
   }
   for (int i = 0; i < t->functions.count; i++)
     if (!lang_set_schedule(j, module, t->functions.items[i].name, &t->functions.items[i].schedule))
-      job_fail(j, FAILURE_REFUSED, (position){0}, "the tuning file %s has a schedule for `%.60s`, which the program lacks",
-               t->path, t->functions.items[i].name);
+      job_fail(j, FAILURE_REFUSED, (position){0},
+               "the tuning file %s has a schedule for `%.60s`, which the program lacks", t->path,
+               t->functions.items[i].name);
 }

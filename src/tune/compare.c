@@ -52,14 +52,15 @@ static const char *index_text(job *j, const io_array *array, int64_t place) {
   return array->rank ? indices : "";
 }
 
-static const char *compare_value(job *j, const char *name, const io_value *expected, const io_value *found, bool exact) {
+static const char *compare_value(job *j, const char *name, const io_value *expected, const io_value *found,
+                                 bool exact) {
   const io_array *a = &expected->array, *b = &found->array;
   if (expected->is_record != found->is_record || expected->count != found->count || a->type != b->type ||
       a->rank != b->rank)
     return job_format(j, "%s has another type than the default's", name);
   for (int i = 0; i < expected->count; i++) {
-    const char *member = expected->names ? job_format(j, "%s.%s", name, expected->names[i])
-                                         : job_format(j, "%s.%d", name, i);
+    const char *member =
+        expected->names ? job_format(j, "%s.%s", name, expected->names[i]) : job_format(j, "%s.%d", name, i);
     const char *difference = compare_value(j, member, &expected->members[i], &found->members[i], exact);
     if (difference) return difference;
   }

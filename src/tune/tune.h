@@ -37,10 +37,10 @@ typedef struct trial {
 } trial;
 
 typedef struct board {
-  char device[256];       // as a tuning names it
-  failure why;            // of a child that could not go on
-  int running;            // the trial whose code is being compiled or run, or -1
-  bool is_out_of_time;    // some variants were left untried
+  char device[256];    // as a tuning names it
+  failure why;         // of a child that could not go on
+  int running;         // the trial whose code is being compiled or run, or -1
+  bool is_out_of_time; // some variants were left untried
   bool is_finished;
   int count;
   trial trials[MOST_TRIALS]; // the first is the default
