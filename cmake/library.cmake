@@ -18,6 +18,17 @@ set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 add_library(hone_objects OBJECT ${core} embedded.c)
 target_include_directories(hone_objects PRIVATE src include)
 
+# Where libhone looks for the libraries that it opens at run time.
+include(GNUInstallDirs)
+file(RELATIVE_PATH programs_to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE src/device/system.c PROPERTY COMPILE_DEFINITIONS HONE_PROGRAMS_TO_LIBRARIES="${programs_to_libraries}")
+if(APPLE)
+  set(check_library libhone_check.${PROJECT_VERSION_MAJOR}.dylib)
+else()
+  set(check_library libhone_check.so.${PROJECT_VERSION_MAJOR})
+endif()
+set_property(SOURCE src/runtime/holes.c PROPERTY COMPILE_DEFINITIONS HONE_CHECK_LIBRARY="${check_library}")
+
 add_library(hone_core STATIC $<TARGET_OBJECTS:hone_objects>)
 target_include_directories(hone_core PUBLIC src include)
 target_link_libraries(hone_core PUBLIC ${system_libraries})

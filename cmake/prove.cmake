@@ -1,10 +1,10 @@
-# libhone_check.so, the prover, where Z3 is found; and hone_prove, the same code with its internals visible.
+# libhone_check.so, the prover and the synthesiser, where Z3 is found; and hone_prove, the same code with its internals visible.
 option(HONE_Z3 "Build the prover if Z3 is found" ON)
-file(GLOB prove CONFIGURE_DEPENDS src/prove/*.c)
+file(GLOB prove CONFIGURE_DEPENDS src/prove/*.c src/synth/*.c)
 find_path(Z3_INCLUDE_DIR z3.h PATH_SUFFIXES z3)
 find_library(Z3_LIBRARY z3)
 if(NOT (HONE_Z3 AND Z3_INCLUDE_DIR AND Z3_LIBRARY AND prove))
-  message(STATUS "Leaving out `hone check`, which needs Z3 (libz3-dev)")
+  message(STATUS "Leaving out `hone check` and `hone synth`, which need Z3 (libz3-dev)")
   return()
 endif()
 
@@ -24,4 +24,6 @@ target_include_directories(hone_check INTERFACE $<BUILD_INTERFACE:${PROJECT_SOUR
 if(NOT APPLE)
   target_link_options(hone_check PRIVATE LINKER:--exclude-libs,ALL)
 endif()
+# The command opens it to fill the holes of what it runs.
+add_dependencies(hone_prove hone_check)
 add_library(hone::hone_check ALIAS hone_check)

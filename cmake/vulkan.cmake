@@ -18,12 +18,9 @@ if(NOT (HONE_VULKAN AND VULKAN_INCLUDE_DIR AND GLSLANG_INCLUDE_DIR AND GLSLANG_g
   return()
 endif()
 
-include(GNUInstallDirs)
-file(RELATIVE_PATH programs_to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_sources(hone_objects PRIVATE ${vulkan_sources})
 target_include_directories(hone_objects SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 set_property(SOURCE src/device/device.c APPEND PROPERTY COMPILE_DEFINITIONS HONE_HAVE_VULKAN)
-set_property(SOURCE src/device/spirv.c PROPERTY COMPILE_DEFINITIONS HONE_PROGRAMS_TO_LIBRARIES="${programs_to_libraries}")
 
 add_library(hone_glsl MODULE src/device/glsl/compiler.c)
 target_include_directories(hone_glsl PRIVATE src)

@@ -113,12 +113,10 @@ class Command(CheckTest):
 
     def test_what_cannot_be_checked_says_why(self) -> None:
         source = (
-            "fn never(n: i64) -> i64 requires n < n { return 1 / n; }\n"
-            "fn generic<T>(x: T[n]) -> T { return x[0]; }\n"
-            "fn holed(x: f32[n]) -> f32 { return x[??]; }\n"
+            "fn never(n: i64) -> i64 requires n < n { return 1 / n; }\nfn generic<T>(x: T[n]) -> T { return x[0]; }\n"
         )
         path = self.write("a.hone", source)
-        for entry, reason in [("never", "contradictory"), ("generic", "callers"), ("holed", "holes")]:
+        for entry, reason in [("never", "contradictory"), ("generic", "callers")]:
             for finding in self.findings(path, entry).values():
                 self.assertIn(reason, finding["reason"])
 

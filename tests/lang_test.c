@@ -226,9 +226,9 @@ static void run_time_errors_have_places_and_values(void **state) {
        "a.hone:1:35: error: what `f` requires does not hold, with n = 1"},
       {"fn f(x: i64[2]) -> i64 { return x[0]; }\nfn main() -> i64 { return f([1]); }",
        "a.hone:2:29: error: size mismatch in the argument `x` of `f`: 1 against 2"},
-      {"fn main() -> i64 { return 1 + ??; }",
-       "a.hone:1:31: error: this program cannot run until its holes are filled in"},
-      {"fn unused() -> i64 { return choose(1, hole(0..4)); }\nfn main() -> i64 { return 1; }", ""},
+      {"generator fn main() -> i64 { return 1 + ??; }",
+       "a.hone:1:41: error: a generator's holes are filled only where a function of the program calls it"},
+      {"generator fn unused() -> i64 { return choose(1, hole(0..4)); }\nfn main() -> i64 { return 1; }", ""},
   };
   for (size_t i = 0; i < COUNT_OF(cases); i++) assert_string_equal(output_of(cases[i][0]), cases[i][1]);
 }

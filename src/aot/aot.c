@@ -3,6 +3,7 @@
 
 #include "aot/entry.h"
 #include "runtime/context.h"
+#include "runtime/holes.h"
 
 static bool is_letter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 
@@ -88,9 +89,10 @@ static const tuning *find_tuning(job *j, const lang_module *module, hone_ctx *ct
 
 aot_files aot_build(job *j, const char *path, hone_ctx *ctx, bool exact) {
   build b = {.job = j, .name = identifier_of(j, path), .exact = exact, .on_device = ctx != NULL};
-  lang_files files = {0};
-  const lang_module *module = lang_load_recording(j, path, &files);
+  const lang_module *module = lang_load_file(j, path, NULL);
   text notes = {.job = j}, source = {.job = j};
+  const char *note = holes_fill(j, module, NULL);
+  if (note) text_printf(&notes, "%s\n", note);
   b.tuned = find_tuning(j, module, ctx);
   if (b.tuned) {
     tuning_apply(j, b.tuned, module);
@@ -107,7 +109,7 @@ aot_files aot_build(job *j, const char *path, hone_ctx *ctx, bool exact) {
              path);
   text_printf(&source, "/* Written by `hone build`. */\n#include \"%s.h\"\n", b.name);
   if (ctx)
-    write_gpu_source(&source, &b, ctx, &files);
+    write_gpu_source(&source, &b, ctx, lang_origin_of(module));
   else
     write_cpu_source(&source, &b);
   return (aot_files){b.name, write_header(&b), text_string(&source), text_string(&notes)};

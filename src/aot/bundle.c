@@ -18,7 +18,8 @@ static void add_bytes(text *out, const void *bytes, size_t count) {
 
 static void add_string(text *out, const char *string) { add_bytes(out, string, strlen(string)); }
 
-void bundle_start(text *out, const lang_files *files, const tuning *tuned, bool exact) {
+void bundle_start(text *out, const lang_origin *origin, const tuning *tuned, bool exact) {
+  const lang_files *files = &origin->files;
   add_string(out, format_name);
   add_string(out, HONE_VERSION);
   add_string(out, exact ? "exact" : "fast");
@@ -27,6 +28,10 @@ void bundle_start(text *out, const lang_files *files, const tuning *tuned, bool 
     add_string(out, files->items[i].path);
     add_string(out, job_format(out->job, "%d", files->items[i].first));
     add_string(out, files->items[i].first == i ? files->items[i].text : "");
+  }
+  if (origin->answer) {
+    add_string(out, "holes");
+    add_string(out, origin->answer);
   }
   if (!tuned) return;
   tuning settings = *tuned;
@@ -94,12 +99,15 @@ static void load(job *j, void *data) {
   bool exact = strcmp(read_field(r), "exact") == 0;
   lang_files files = {0};
   const char *tuned = NULL;
+  const char *answer = NULL;
   while (r->left) {
     const char *kind = read_field(r);
     if (strcmp(kind, "file") == 0)
       read_file(r, &files);
     else if (strcmp(kind, "tuning") == 0)
       tuned = read_field(r);
+    else if (strcmp(kind, "holes") == 0)
+      answer = read_field(r);
     else if (strcmp(kind, "module") == 0)
       read_module(r, exact);
     else
@@ -107,6 +115,7 @@ static void load(job *j, void *data) {
   }
   if (!files.count) refuse(r);
   const lang_module *module = lang_load_recorded(j, &files, r->context->module);
+  if (answer && !lang_fill(j, module, answer)) refuse(r);
   if (tuned) tuning_apply(j, tuning_parse(j, "of the build", tuned, strlen(tuned)), module);
   r->context->module = module;
 }

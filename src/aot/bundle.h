@@ -7,12 +7,12 @@
 #ifndef HONE_AOT_BUNDLE_H
 #define HONE_AOT_BUNDLE_H
 
-#include "lang/lang.h"
+#include "lang/holes.h"
 #include "runtime/cache.h"
 #include "runtime/tuning.h"
 
 // `tuned` may be NULL. The files already hold its filling.
-void bundle_start(text *out, const lang_files *files, const tuning *tuned, bool exact);
+void bundle_start(text *out, const lang_origin *origin, const tuning *tuned, bool exact);
 void bundle_add_module(text *out, const cache_key *key, const device_binary *binary);
 
 #endif

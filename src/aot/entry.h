@@ -3,6 +3,7 @@
 #define HONE_AOT_ENTRY_H
 
 #include "aot/aot.h"
+#include "lang/holes.h"
 #include "runtime/tuning.h"
 
 // A scalar or array among the parameters or results.
@@ -45,6 +46,6 @@ void write_quoted(text *out, const char *string);
 void write_support(text *out, const build *b, const char *file);
 
 void write_cpu_source(text *out, build *b);
-void write_gpu_source(text *out, build *b, hone_ctx *ctx, const lang_files *files);
+void write_gpu_source(text *out, build *b, hone_ctx *ctx, const lang_origin *origin);
 
 #endif

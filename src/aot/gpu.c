@@ -56,10 +56,10 @@ static void compile_entries(job *j, void *data) {
   }
 }
 
-static text compile(const build *b, hone_ctx *ctx, const lang_files *files, const char **device) {
+static text compile(const build *b, hone_ctx *ctx, const lang_origin *origin, const char **device) {
   job *j = b->job;
   compiling work = {.build = b, .bundle.job = j};
-  bundle_start(&work.bundle, files, b->tuned, b->exact);
+  bundle_start(&work.bundle, origin, b->tuned, b->exact);
   context *c = hone_load_built(ctx, work.bundle.data, work.bundle.length) == HONE_OK ? context_enter(ctx) : NULL;
   if (c) {
     work.context = c;
@@ -73,9 +73,9 @@ static text compile(const build *b, hone_ctx *ctx, const lang_files *files, cons
   job_fail(j, (failure_kind)hone_error_status(), (position){0}, "%s", message);
 }
 
-void write_gpu_source(text *out, build *b, hone_ctx *ctx, const lang_files *files) {
+void write_gpu_source(text *out, build *b, hone_ctx *ctx, const lang_origin *origin) {
   const char *device = NULL;
-  text bundle = compile(b, ctx, files, &device);
+  text bundle = compile(b, ctx, origin, &device);
   write_support(out, b, "gpu.h");
   for (int i = 0; i < b->entries.count; i++) {
     entry_write_leaves(out, &b->entries.items[i], i);

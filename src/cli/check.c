@@ -6,11 +6,14 @@
 
 #ifdef HONE_HAVE_Z3
 
+void cli_fail_check(job *j, hone_status status, const char *message) {
+  job_fail(j, status == HONE_ERROR_REFUSED ? FAILURE_REFUSED : FAILURE_INTERNAL, (position){0}, "%s", message);
+}
+
 static void check_or_fail(job *j, const hone_check_request *request) {
   char error[FAILURE_TEXT];
   hone_status status = hone_check(request, error, sizeof error);
-  if (status != HONE_OK)
-    job_fail(j, status == HONE_ERROR_REFUSED ? FAILURE_REFUSED : FAILURE_INTERNAL, (position){0}, "%s", error);
+  if (status != HONE_OK) cli_fail_check(j, status, error);
 }
 
 enum { NAME_TEXT = 128, LINE_TEXT = 1024 };

@@ -46,8 +46,8 @@ typedef struct command {
   int (*run)(job *j, invocation *call); // gives the exit status
 } command;
 
-extern const command run_command, test_command, check_command, emit_command, build_command, devices_command,
-    view_command;
+extern const command run_command, test_command, check_command, synth_command, emit_command, build_command,
+    devices_command, view_command;
 extern const command tune_command;
 
 #define REFUSE(j, ...) IO_REFUSE(j, __VA_ARGS__)

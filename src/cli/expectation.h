@@ -18,6 +18,10 @@ typedef struct expectation {
 #define MALFORMED(j, e, ...) job_fail(j, FAILURE_REFUSED, (e)->at, __VA_ARGS__)
 
 void expect_result(job *j, void *data);
-void expect_check(job *j, void *data); // only in a build with the prover
+// Only in a build with the prover.
+void expect_check(job *j, void *data);
+void expect_no_solution(job *j, void *data);
+// Fails the job with what a call of the checker's library has given.
+_Noreturn void cli_fail_check(job *j, hone_status status, const char *message);
 
 #endif

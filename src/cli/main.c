@@ -9,7 +9,7 @@
 #include "io/file.h"
 
 static const command *const commands[] = {
-    &run_command,  &test_command,  &check_command, &tune_command,
+    &run_command,  &test_command,  &check_command, &synth_command,   &tune_command,
     &emit_command, &build_command, &view_command,  &devices_command,
 };
 

@@ -29,10 +29,11 @@ static const struct expectation_kind {
     {"error:", expect_refusal, NULL},
 #ifdef HONE_HAVE_Z3
     {"check:", expect_check, NULL},
+    {"synth:", expect_no_solution, NULL},
 #else
     {"check:", NULL, "this build has no prover: install libz3-dev and build Hone again"},
+    {"synth:", NULL, "this build has no prover: install libz3-dev and build Hone again"},
 #endif
-    {"synth:", NULL, "this version fills no holes"},
 };
 
 typedef LIST(expectation) expectations;
@@ -89,7 +90,8 @@ static void test_file(job *j, void *data) {
   suite *s = data;
   expectations all = find_expectations(j, s->call, s->path);
   bool must_load = true;
-  for (int i = 0; i < all.count; i++) must_load &= all.items[i].kind->run != expect_refusal;
+  for (int i = 0; i < all.count; i++)
+    must_load &= all.items[i].kind->run != expect_refusal && strcmp(all.items[i].kind->label, "synth:") != 0;
   if (must_load) cli_require(j, s->call, hone_load_file(s->call->ctx, s->path) == 0);
   text notes = {.job = j};
   if (!all.count) text_printf(&notes, "%s has no expectations, such as `// test: ENTRY ARG -> VALUE`\n", s->path);
@@ -131,6 +133,7 @@ const command test_command = {
                "  // test: ENTRY ARG... ~> VALUE...      within 1e-5, relative or absolute\n"
                "  // test: ENTRY ARG... -> error WORD    a run-time error whose message has WORD\n"
                "  // check: ENTRY PROPERTY VERDICT       what `hone check` finds\n"
+               "  // synth: none                         no filling of the holes works\n"
                "  // error: LINE                         the file is refused, at that line\n",
     .options = ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT),
     .least_words = 1,

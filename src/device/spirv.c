@@ -2,13 +2,13 @@
 #include "device/spirv.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "device/glsl/compiler.h"
+#include "device/system.h"
 
 // From the SPIR-V specification. An instruction's first word is its length and its operation.
 enum {
@@ -27,28 +27,8 @@ enum {
 static glsl_compiler *compiler;
 static pthread_once_t compiler_once = PTHREAD_ONCE_INIT;
 
-// It lies beside libhone; or, for a program that holds libhone, beside that or in its prefix.
-static void *open_nearby(void) {
-  Dl_info self = {0};
-  char folder[PATH_MAX];
-  bool shared = dladdr(&compiler_once, &self) && self.dli_fname && strstr(self.dli_fname, "libhone");
-  if (!(shared && realpath(self.dli_fname, folder)) && !realpath("/proc/self/exe", folder) &&
-      !(self.dli_fname && realpath(self.dli_fname, folder)))
-    return NULL;
-  *strrchr(folder, '/') = '\0';
-  static const char *const ways[] = {".", HONE_PROGRAMS_TO_LIBRARIES};
-  void *library = NULL;
-  for (size_t i = 0; i < COUNT_OF(ways) && !library; i++) {
-    char path[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s/" GLSL_LIBRARY, folder, ways[i]);
-    library = dlopen(path, RTLD_LAZY);
-  }
-  return library;
-}
-
 static void load_compiler(void) {
-  void *library = open_nearby();
-  if (!library) library = dlopen(GLSL_LIBRARY, RTLD_LAZY);
+  void *library = system_open_nearby(GLSL_LIBRARY);
   if (library) compiler = (glsl_compiler *)dlsym(library, GLSL_ENTRY);
 }
 

@@ -50,6 +50,24 @@ bool system_number_setting(const char *name, uint64_t *value, failure *why) {
   return true;
 }
 
+void *system_open_nearby(const char *name) {
+  static const char *const ways[] = {".", HONE_PROGRAMS_TO_LIBRARIES};
+  Dl_info self = {0};
+  char folder[PATH_MAX];
+  bool shared = dladdr(ways, &self) && self.dli_fname && strstr(self.dli_fname, "libhone");
+  void *library = NULL;
+  if ((shared && realpath(self.dli_fname, folder)) || realpath("/proc/self/exe", folder) ||
+      (self.dli_fname && realpath(self.dli_fname, folder))) {
+    *strrchr(folder, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(ways) && !library; i++) {
+      char path[2 * PATH_MAX];
+      snprintf(path, sizeof path, "%s/%s/%s", folder, ways[i], name);
+      library = dlopen(path, RTLD_LAZY);
+    }
+  }
+  return library ? library : dlopen(name, RTLD_LAZY);
+}
+
 const char *system_bind(void *library, const char *const *names, size_t count, void *table) {
   for (size_t i = 0; i < count; i++) {
     void *symbol = dlsym(library, names[i]);

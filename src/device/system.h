@@ -14,6 +14,9 @@ const char *system_setting(const char *name);
 // Reads a variable that holds a positive number, with K, M or G for powers of 1024. An unset one leaves `value` alone.
 bool system_number_setting(const char *name, uint64_t *value, failure *why);
 
+// Opens one of Hone's own libraries, or gives NULL. It lies beside libhone; or, for a program that holds libhone,
+// beside that or in its prefix; or else on the loader's path.
+void *system_open_nearby(const char *name);
 // Fills a struct of function pointers from `library`, in the order of `names`. Gives the first missing name, or NULL.
 const char *system_bind(void *library, const char *const *names, size_t count, void *table);
 

@@ -2,7 +2,7 @@
 #ifndef HONE_LANG_AST_H
 #define HONE_LANG_AST_H
 
-#include "lang/lang.h"
+#include "lang/holes.h"
 
 // Limits that keep every recursive walk, here and in later stages, within the stack.
 enum { MAX_SOURCE_BYTES = 4 << 20, MAX_NESTING = 256, MAX_HEIGHT = 1200 };
@@ -58,6 +58,8 @@ enum ast_flags {
   AST_EXITS = 16,    // a statement that never lets the next one run
   AST_BINDS = 32,    // a size name where it first appears among the parameters
   AST_FROM_STD = 64, // part of the embedded library, where positions are those of the user's call
+  AST_GENERATOR = 128,
+  AST_GROUPED = 256, // in parentheses, which lie outside its span
 };
 
 // What a name stands for; `slot` tells which one.
@@ -93,12 +95,14 @@ typedef struct ast_code {
   ast_list uses;     // names of the declarations that a declaration mentions
   int visit;         // the state of the search for recursion
   const ir_schedule *schedule;
+  const struct token *start; // of a declaration
 } ast_code;
 
 struct ast {
   ast_kind kind;
   unsigned flags;
   position at;
+  int from, to; // the span of an expression or a declaration, in bytes; else zeros
   const char *name;
   uint64_t integer;
   ir_op op;
@@ -112,6 +116,7 @@ struct ast {
   const ast *target; // a name's declaration or binding
   const builtin *builtin;
   LIST(ast_change) changes;
+  lang_sketch *sketch; // of a hole or `choose`, whose index there is `slot`, and of `minimize`; NULL in a generator
 };
 
 struct lang_module {
@@ -121,6 +126,8 @@ struct lang_module {
   ast_list by_name;      // sorted, without the imports
   LIST(const lang_module *) imports;
   const lang_module *outer;
+  lang_sketch *sketch; // only the module that a load gives has these two
+  lang_origin *origin;
 };
 
 struct lang_callee {
@@ -133,12 +140,20 @@ struct lang_callee {
 // parser.c
 ast *new_ast(job *j, ast_kind kind, position at);
 void parse_module(job *j, lang_module *module);
+// A new tree for the declaration, which is not resolved.
+ast *parse_again(job *j, const ast *declaration);
+// How tightly an expression binds: LEVEL_LOOSEST for a lambda or `?:`, then the binary operators, then these.
+enum { LEVEL_LOOSEST, LEVEL_COMPARISON = 3, LEVEL_SUM = 8, LEVEL_PRODUCT, LEVEL_UNARY, LEVEL_TIGHTEST };
+int binding_level(const ast *e);
 // The module's whole text as one expression, in a CONST.
 ast *parse_lone_expression(job *j, const lang_module *module);
 
 // resolve.c
 void resolve_declaration(job *j, ast *declaration);
 void refuse_recursion(job *j, const ast *declaration);
+
+// holes.c: adds those of a resolved declaration, and of the generators that it mentions.
+void find_holes(job *j, lang_sketch *sketch, ast *declaration);
 
 // module.c. Both give NULL if there is none; `at` is where a name that two imports declare is refused.
 const ast *find_own_declaration(const lang_module *module, const char *name);
@@ -158,6 +173,7 @@ typedef struct loader {
   int finished;               // so many of the files are ready
   lang_files *recording;      // gets each file that is read, or NULL
   const lang_files *recorded; // stands in for the disk, or NULL
+  lang_sketch *sketch;        // gets the holes, or NULL
 } loader;
 
 const lang_module *load_internal(loader *l, const char *name);

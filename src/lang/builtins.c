@@ -93,21 +93,6 @@ static const value *builtin_tune(specialiser *s, const builtin_call *call) {
   return call->args.items[call->site ? call->site->integer : 0];
 }
 
-// While a file is checked, it stands for the choice whose type the others can take.
-static const value *form_choose(specialiser *s, const ast *call) {
-  if (!s->checking) REFUSE(s, "this program cannot run until its holes, such as this `choose`, are filled in");
-  const value *model = evaluate(s, call->items.items[0]);
-  for (int i = 1; i < call->items.count; i++) model = unify(s, model, evaluate(s, call->items.items[i]));
-  return model;
-}
-
-// It speaks only to the search for a solution.
-static const value *form_minimize(specialiser *s, const ast *call) {
-  coerce_integer(s, evaluate(s, call->items.items[0]), "the argument of `minimize`");
-  s->effects++;
-  return &no_value;
-}
-
 enum { MANY = INT_MAX, SHAPED = IR_MAX_RANK + 1, KERNEL_VALUE = BUILTIN_KERNEL | BUILTIN_VALUE };
 
 static const builtin builtins[] = {

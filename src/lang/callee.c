@@ -31,15 +31,19 @@ const lang_callee *lang_parse_callee(job *j, const lang_module *module, const ch
   return callee;
 }
 
+static bool is_plain_function(const ast *declaration) {
+  return declaration->kind == AST_FN && !(declaration->flags & AST_GENERATOR);
+}
+
 int lang_function_count(const lang_module *module) {
   int count = 0;
-  for (int i = 0; i < module->declarations.count; i++) count += module->declarations.items[i]->kind == AST_FN;
+  for (int i = 0; i < module->declarations.count; i++) count += is_plain_function(module->declarations.items[i]);
   return count;
 }
 
 const lang_callee *lang_function(job *j, const lang_module *module, int index) {
   for (int i = 0; i < module->declarations.count; i++)
-    if (module->declarations.items[i]->kind == AST_FN && index-- == 0)
+    if (is_plain_function(module->declarations.items[i]) && index-- == 0)
       return declared_callee(j, module->declarations.items[i]);
   return NULL;
 }
@@ -249,6 +253,7 @@ static void check_on_samples(job *j, void *data) {
   const ast *declaration = *(const ast **)data;
   specialiser *s = new_specialiser(ir_begin(j));
   s->checking = true;
+  s->in_generator = declaration->flags & AST_GENERATOR;
   s->frame = new_frame(s, declaration);
   go_to(s, declaration);
   if (declaration->code->spec) check_spec(s, declaration);

@@ -78,17 +78,6 @@ static const value *evaluate_call(specialiser *s, const ast *e) {
   return call_function(s, function, evaluate_all(s, e->items, evaluate_in_place), e);
 }
 
-// While a file is checked, a hole stands for its least choice.
-static const value *evaluate_hole(specialiser *s, const ast *e) {
-  if (!s->checking) REFUSE(s, "this program cannot run until its holes are filled in");
-  if (!e->a) return loose_integer(s, 0);
-  const value *from = evaluate(s, e->a->a), *to = evaluate(s, e->a->b);
-  ir_value *least = coerce_integer(s, from, "a hole's bound"), *end = coerce_integer(s, to, "a hole's bound");
-  if (!ir_is_const(least) || !ir_is_const(end)) REFUSE(s, "a hole's bounds must be constants");
-  if (ir_const_word(least).i >= ir_const_word(end).i) REFUSE(s, "this hole's range is empty");
-  return from;
-}
-
 static const value *evaluate_kind(specialiser *s, const ast *e) {
   switch (e->kind) {
   case AST_INTEGER: return loose_integer(s, e->integer);

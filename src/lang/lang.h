@@ -47,8 +47,7 @@ typedef struct lang_file {
 } lang_file;
 typedef LIST(lang_file) lang_files;
 
-// lang_load_file that lists the files it reads; and the same load again from that list, without the disk.
-const lang_module *lang_load_recording(job *j, const char *path, lang_files *files);
+// A load again from the list of its files (see lang_origin_of), without the disk.
 const lang_module *lang_load_recorded(job *j, const lang_files *files, const lang_module *outer);
 
 // The struct of this name that the module sees; NULL if there is none, or if it holds a function.
@@ -75,7 +74,7 @@ typedef struct lang_size {
 // The parameter's declared type is an array with this axis.
 lang_size lang_param_size(job *j, const lang_callee *callee, int index, int axis);
 
-// The module's own `fn`s, in the order of the source.
+// The module's own `fn`s, in the order of the source, without generators.
 int lang_function_count(const lang_module *module);
 const lang_callee *lang_function(job *j, const lang_module *module, int index);
 // A `fn` that the module declares, imports or has from an outer one; else NULL.

@@ -153,7 +153,7 @@ const token *lex_file(job *j, const source_file *file) {
       PUSH(j, tokens, ((token){.line = after_last.line, .column = after_last.column, .text = ""}));
       return tokens.items;
     }
-    token t = {.line = l.line, .column = here(&l).column};
+    token t = {.line = l.line, .column = here(&l).column, .from = (int)(l.next - file->text)};
     if (is_letter(*l.next))
       lex_word(&l, &t);
     else if (is_digit(*l.next))
@@ -162,6 +162,7 @@ const token *lex_file(job *j, const source_file *file) {
       lex_string(&l, &t);
     else
       lex_punctuation(&l, &t);
+    t.to = (int)(l.next - file->text);
     PUSH(j, tokens, t);
   }
 }

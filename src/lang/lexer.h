@@ -19,6 +19,7 @@ typedef enum token_kind {
 typedef struct token {
   token_kind kind;
   int line, column;
+  int from, to;     // in bytes
   const char *text; // a string's is its contents
   uint64_t integer;
 } token;

@@ -33,7 +33,7 @@ bool holds_loose(const value *v) {
 }
 
 bool is_exact(const value *v) {
-  if (v->kind == LOOSE_NUMBER) return !v->digits;
+  if (v->kind == LOOSE_NUMBER) return !v->digits && !v->unknown;
   if (v->kind != LOOSE_OP || v->op == IR_POPCOUNT || v->op == IR_CLZ || ir_is_float(scalar_of(v))) return false;
   for (int i = 0; i < v->members.count; i++)
     if (!is_exact(v->members.items[i])) return false;
@@ -167,6 +167,7 @@ static const value *settle_number(specialiser *s, const value *v, const lang_typ
   if (element->kind != LANG_SCALAR || element->scalar == IR_BOOL || (is_float && !ir_is_float(element->scalar)))
     REFUSE(s, "expected %s here, but this is %s", lang_type_text(s->job, element), describe(s, v));
   if (is_exact(v)) return settle_exact(s, v, element->scalar);
+  if (v->unknown) return scalar_value(s, ir_cast(s->b, element->scalar, v->unknown));
   return v->kind == LOOSE_NUMBER ? settle_float(s, v, element->scalar) : settle_operator(s, v, element);
 }
 

@@ -189,34 +189,55 @@ static void finish_loading(loader *l) {
   }
   each_new_declaration(l, resolve_declaration);
   each_new_declaration(l, search);
+  for (int i = l->finished; i < l->files.count && l->sketch; i++) {
+    ast_list declarations = l->files.items[i].module->declarations;
+    for (int k = 0; k < declarations.count; k++) find_holes(l->job, l->sketch, declarations.items[k]);
+  }
   each_new_declaration(l, check);
   l->finished = l->files.count;
 }
 
-static const lang_module *load_file(loader l, const char *path, const lang_module *outer) {
-  lang_module *module = add_file(&l, path, (position){0});
+static const lang_module *finish_program(loader *l, lang_module *module, const lang_module *outer) {
   module->outer = outer;
-  finish_loading(&l);
+  module->sketch = l->sketch = NEW(l->job, lang_sketch);
+  finish_loading(l);
+  lang_origin *origin = module->origin = NEW(l->job, lang_origin);
+  *origin = (lang_origin){.files = l->recorded ? *l->recorded : *l->recording, .outer = outer ? outer->origin : NULL};
+  for (int i = 0; i < l->files.count; i++) {
+    const lang_module *loaded = l->files.items[i].module;
+    if (loaded->is_std)
+      origin->library_hash = hash_bytes(origin->library_hash, loaded->file->text, loaded->file->length);
+  }
   return module;
 }
 
 const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer) {
-  return load_file((loader){.job = j}, path, outer);
-}
-
-const lang_module *lang_load_recording(job *j, const char *path, lang_files *files) {
-  return load_file((loader){.job = j, .recording = files}, path, NULL);
+  loader l = {.job = j, .recording = NEW(j, lang_files)};
+  return finish_program(&l, add_file(&l, path, (position){0}), outer);
 }
 
 const lang_module *lang_load_recorded(job *j, const lang_files *files, const lang_module *outer) {
-  return load_file((loader){.job = j, .recorded = files}, files->items[0].path, outer);
+  lang_files own = {0};
+  for (int i = 0; i < files->count; i++) {
+    lang_file file = files->items[i];
+    PUSH(j, own, ((lang_file){job_format(j, "%s", file.path), job_format(j, "%s", file.text), file.first}));
+  }
+  loader l = {.job = j, .recorded = &own};
+  return finish_program(&l, add_file(&l, own.items[0].path, (position){0}), outer);
 }
 
 const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer) {
-  loader l = {.job = j};
+  loader l = {.job = j, .recording = NEW(j, lang_files)};
   lang_module *module = add_module(&l, "", new_source(j, name, source, strlen(source)), false);
-  module->outer = outer;
-  finish_loading(&l);
+  record_file(&l, module->file->path, module->file);
+  return finish_program(&l, module, outer);
+}
+
+const lang_module *lang_load_origin(job *j, const lang_origin *origin) {
+  const lang_module *module =
+      lang_load_recorded(j, &origin->files, origin->outer ? lang_load_origin(j, origin->outer) : NULL);
+  if (origin->answer && !lang_fill(j, module, origin->answer))
+    job_fail(j, FAILURE_INTERNAL, (position){0}, "the answer does not fit the holes of %s", module->file->path);
   return module;
 }
 

@@ -13,7 +13,6 @@ typedef struct parser {
 } parser;
 
 // Binary operators; a higher level binds tighter.
-enum { LEVEL_COMPARISON = 3 };
 static const struct binary {
   const char *text;
   int level;
@@ -130,6 +129,14 @@ static ast *measured(parser *p, ast *made) {
   return made;
 }
 
+// It ends with the latest token. Parentheses around it change nothing.
+static ast *spanned(const parser *p, const token *start, ast *made) {
+  if (made->to) return made;
+  made->from = start->from;
+  made->to = p->next[-1].to;
+  return made;
+}
+
 static ast *leave(parser *p, ast *made) {
   p->nesting--;
   return measured(p, made);
@@ -150,7 +157,10 @@ static ast *group(parser *p, ast *(*item)(parser *)) {
   ast *tuple = node(p, AST_TUPLE);
   expect(p, "(");
   tuple->items = list(p, item, ")");
-  if (tuple->items.count == 1 && !(p->module->is_internal && is(p->next - 2, ","))) return tuple->items.items[0];
+  if (tuple->items.count == 1 && !(p->module->is_internal && is(p->next - 2, ","))) {
+    tuple->items.items[0]->flags |= AST_GROUPED;
+    return tuple->items.items[0];
+  }
   if (tuple->items.count == 0 && !p->module->is_internal)
     job_fail(p->job, FAILURE_REFUSED, tuple->at, "a tuple needs at least two members");
   return measured(p, tuple);
@@ -261,7 +271,8 @@ static ast *primary(parser *p) {
 
 // postfix = primary {"(" expressions ")" | "[" ranges "]" | "." name}
 static ast *postfix(parser *p) {
-  ast *made = primary(p);
+  const token *start = p->next;
+  ast *made = spanned(p, start, primary(p));
   for (;;) {
     ast *outer = NULL;
     if (accept(p, "(")) {
@@ -279,7 +290,7 @@ static ast *postfix(parser *p) {
       return made;
     }
     outer->a = made;
-    made = measured(p, outer);
+    made = measured(p, spanned(p, start, outer));
   }
 }
 
@@ -289,9 +300,10 @@ static ast *unary(parser *p) {
   enter(p);
   ast *made = node(p, AST_OPERATOR);
   made->op = is(p->next, "-") ? IR_NEG : IR_NOT;
-  made->name = p->next++->text;
+  const token *start = p->next++;
+  made->name = start->text;
   PUSH(p->job, made->items, unary(p));
-  return leave(p, made);
+  return leave(p, spanned(p, start, made));
 }
 
 static const struct binary *binary_at(const token *t) {
@@ -300,8 +312,15 @@ static const struct binary *binary_at(const token *t) {
   return NULL;
 }
 
+int binding_level(const ast *e) {
+  if (e->kind == AST_LAMBDA || e->kind == AST_CHOICE) return LEVEL_LOOSEST;
+  if (e->kind != AST_OPERATOR && e->kind != AST_AND && e->kind != AST_OR) return LEVEL_TIGHTEST;
+  return e->items.count == 1 ? LEVEL_UNARY : binary_at(&(token){.kind = TOKEN_FIXED, .text = e->name})->level;
+}
+
 // binary = unary {operator unary}, with operators of at least this level
 static ast *binary(parser *p, int level) {
+  const token *start = p->next;
   ast *left = unary(p);
   bool compared = false;
   for (const struct binary *op; (op = binary_at(p->next)) && op->level >= level;) {
@@ -320,7 +339,7 @@ static ast *binary(parser *p, int level) {
       made->a = left;
       made->b = right;
     }
-    left = measured(p, made);
+    left = measured(p, spanned(p, start, made));
   }
   return left;
 }
@@ -350,7 +369,8 @@ static ast *lambda(parser *p) {
 // expression = lambda | binary ["?" expression ":" expression]
 static ast *expression(parser *p) {
   enter(p);
-  if (starts_lambda(p->next)) return leave(p, lambda(p));
+  const token *start = p->next;
+  if (starts_lambda(p->next)) return leave(p, spanned(p, start, lambda(p)));
   ast *condition = binary(p, 1);
   if (!is(p->next, "?")) return leave(p, condition);
   ast *made = node(p, AST_CHOICE);
@@ -359,7 +379,7 @@ static ast *expression(parser *p) {
   made->b = expression(p);
   expect(p, ":");
   made->c = expression(p);
-  return leave(p, made);
+  return leave(p, spanned(p, start, made));
 }
 
 // pattern = name | "(" patterns ")"
@@ -571,6 +591,7 @@ static ast *function(parser *p, ast_kind kind) {
 //             | "kernel" function | ["generator"] ["spmd"] "fn" function
 static ast *declaration(parser *p) {
   p->function = NULL;
+  const token *start = p->next;
   ast *made = NULL;
   if (accept(p, "import")) {
     if (p->next->kind != TOKEN_STRING) expected(p, "a path in quotes");
@@ -593,8 +614,11 @@ static ast *declaration(parser *p) {
     if (!accept(p, "fn")) expected(p, generator || spmd ? "`fn`" : "`fn`, `kernel`, `struct`, `const` or `import`");
     made = function(p, AST_FN);
     if (spmd) made->flags |= AST_SPMD;
+    // One that has a spec has all that it needs to be solved once.
+    if (generator && !made->code->spec) made->flags |= AST_GENERATOR;
   }
-  return made;
+  if (made->code) made->code->start = start;
+  return spanned(p, start, made);
 }
 
 static parser new_parser(job *j, const lang_module *module) {
@@ -605,6 +629,11 @@ static parser new_parser(job *j, const lang_module *module) {
 void parse_module(job *j, lang_module *module) {
   parser p = new_parser(j, module);
   while (p.next->kind != TOKEN_END) PUSH(j, module->declarations, declaration(&p));
+}
+
+ast *parse_again(job *j, const ast *original) {
+  const token *start = original->code->start;
+  return declaration(&(parser){.job = j, .module = original->code->module, .first = start, .next = start});
 }
 
 ast *parse_lone_expression(job *j, const lang_module *module) {

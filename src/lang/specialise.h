@@ -16,7 +16,7 @@ typedef enum value_kind {
   VALUE_FUNCTION, // its members are what it captures
   // Loose values are literals, and what is made of them, while they wait for their context to give them a type. Until
   // then `type` is the one that they would take without any.
-  LOOSE_NUMBER,  // `digits`, or else `integer`
+  LOOSE_NUMBER,  // `digits`, a hole's `unknown`, or else `integer`
   LOOSE_OP,      // `op` of the members, of which a condition or a shift's count may have a type
   LOOSE_LIST,    // [members]
   LOOSE_FILL,    // fill(members)
@@ -47,6 +47,7 @@ struct value {
   position at;
   const char *digits; // also an op's name
   uint64_t integer;
+  ir_value *unknown;
   ir_op op;
   bool indirect; // more than an expression of literals, so a conversion converts it where it might not fit
 };
@@ -89,11 +90,14 @@ struct specialiser {
   position at;          // for errors
   const ast *generic;   // the outermost generic function or kernel whose body is running
   position generic_use;
-  bool internal;   // running std/internal
-  bool checking;   // the IR will be thrown away
-  int const_turns; // while a const is computed, how many more turns of loops may be run rather than built
-  int muted;       // inside a probe, which must not print
-  int effects;     // how many there have been
+  bool internal;     // running std/internal
+  bool checking;     // the IR will be thrown away
+  int const_turns;   // while a const is computed, how many more turns of loops may be run rather than built
+  int muted;         // inside a probe, which must not print
+  bool in_generator; // checking one, without its callers
+  int unchosen;      // inside choices that are evaluated only for their types
+  ir_value *chosen;  // whether the unknown choices around this place are taken; NULL outside any
+  int effects;       // how many there have been
   int depth, steps;
   lang_ranks *ranks; // NULL for one rank
   LIST(known_shape) shapes;
@@ -218,6 +222,11 @@ const value *evaluate(specialiser *s, const ast *e);
 const value *evaluate_in_place(specialiser *s, const ast *e);
 ir_value *evaluate_condition(specialiser *s, const ast *e);
 const value *variable_value(const specialiser *s, const ast *name);
+
+// holes.c
+const value *evaluate_hole(specialiser *s, const ast *e);
+const value *form_choose(specialiser *s, const ast *call);
+const value *form_minimize(specialiser *s, const ast *call);
 
 // place.c
 typedef struct element_place {

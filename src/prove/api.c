@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "prove/inquiry.h"
+#include "synth/synth.h"
 
-enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000, MOST_RANKS = 4 };
+enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000 };
 
 typedef struct check {
   const hone_check_request *request;
+  const char *path;
+  const lang_module *module;
   solver *solver;
   unsigned wanted;
   const lang_callee *callee; // the one that is being checked
@@ -27,10 +29,10 @@ static void build(job *j, void *data) {
     job_fail(j, FAILURE_REFUSED, (position){0},
              "it is generic or takes a function, so it is checked only through its callers");
   if (!c->ranks && subject_has_ranks(j, c->callee)) c->ranks = 1;
-  *c->built = subject_build(j, c->request->path, c->callee, c->ranks);
+  *c->built = subject_build(j, c->path, c->callee, c->ranks);
 }
 
-// A function that cannot be built, as one with holes cannot, has every property unknown.
+// A function that cannot be built has every property unknown.
 static inquiry *hold_inquiry(job *j, check *c, int64_t deadline) {
   inquiry *q = NEW(j, inquiry);
   *q = (inquiry){c->built = NEW(j, subject), c->solver, j->memory, .wanted = c->wanted};
@@ -50,22 +52,29 @@ static inquiry *hold_inquiry(job *j, check *c, int64_t deadline) {
   return q;
 }
 
+int inquire_function(job *j, solver *s, const char *path, const lang_callee *callee, unsigned wanted, int64_t deadline,
+                     inquiry *all[MOST_RANKS]) {
+  check c = {.path = path, .solver = s, .wanted = wanted, .callee = callee};
+  all[0] = hold_inquiry(j, &c, deadline);
+  int count = 1;
+  while (c.ranks && c.ranks < MOST_RANKS) {
+    c.ranks++;
+    inquiry *q = hold_inquiry(j, &c, deadline);
+    // A number of ranks that the `requires` rules out does not count, unless it rules out all.
+    if (!q->admits_nothing) all[all[0]->admits_nothing ? 0 : count++] = q;
+  }
+  return count;
+}
+
 static void check_function(job *j, void *data) {
   check *c = data;
   double seconds = c->request->seconds > 0 ? c->request->seconds : DEFAULT_SECONDS;
   int64_t deadline = clock_now() + (int64_t)((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9);
-  c->ranks = 0;
-  const inquiry *all[MOST_RANKS] = {hold_inquiry(j, c, deadline)};
-  int count = 1;
-  while (c->ranks && c->ranks < MOST_RANKS) {
-    c->ranks++;
-    const inquiry *q = hold_inquiry(j, c, deadline);
-    // A number of ranks that the `requires` rules out does not count, unless it rules out all.
-    if (!q->admits_nothing) all[all[0]->admits_nothing ? 0 : count++] = q;
-  }
+  inquiry *all[MOST_RANKS];
+  int count = inquire_function(j, c->solver, c->request->path, c->callee, c->wanted, deadline, all);
   for (property which = 0; which < PROPERTY_COUNT && c->request->found; which++) {
     if (!(c->wanted >> which & 1) || (which == PROPERTY_EQUAL && !lang_spec(j, c->callee))) continue;
-    hone_finding found = report_finding(j, all, count, lang_callee_name(c->callee), which);
+    hone_finding found = report_finding(j, (const inquiry *const *)all, count, lang_callee_name(c->callee), which);
     c->request->found(c->request->data, &found);
   }
 }
@@ -73,6 +82,9 @@ static void check_function(job *j, void *data) {
 static void check_apart(job *j, check *c, const lang_callee *callee) {
   arena memory = {0};
   c->callee = callee;
+  const lang_sketch *sketch = lang_sketch_of(c->module);
+  if (sketch->state == SKETCH_OPEN && lang_holes_reached(j, sketch, callee))
+    holes_fill(j, c->module, hone_private_solve);
   bool checked = job_run(&memory, j->why, check_function, c);
   arena_free(&memory);
   if (!checked) job_stop(j);
@@ -86,7 +98,7 @@ static unsigned wanted_properties(job *j, const char *name) {
   }
   if (name)
     job_fail(j, FAILURE_REFUSED, (position){0}, "`%.100s` is no property; there are %s", name, text_string(&known));
-  return (1U << PROPERTY_COUNT) - 1;
+  return ALL_PROPERTIES;
 }
 
 static void check_file(job *j, void *data) {
@@ -96,7 +108,7 @@ static void check_file(job *j, void *data) {
   if (!(r->seconds >= 0)) job_fail(j, FAILURE_REFUSED, (position){0}, "the time limit must not be negative");
   if (!c->solver) job_fail(j, FAILURE_MEMORY, (position){0}, "out of memory");
   c->wanted = wanted_properties(j, r->property);
-  const lang_module *module =
+  const lang_module *module = c->module =
       r->source ? lang_load_text(j, r->path, r->source, NULL) : lang_load_file(j, r->path, NULL);
   if (r->entry) {
     const lang_callee *callee = lang_find_function(j, module, r->entry);
@@ -109,13 +121,17 @@ static void check_file(job *j, void *data) {
   }
 }
 
-hone_status hone_check(const hone_check_request *request, char *error, size_t capacity) {
+hone_status status_of_failure(const failure *why) {
   static const hone_status statuses[] = {[FAILURE_NONE] = HONE_OK,
                                          [FAILURE_RUN] = HONE_ERROR_RUN,
                                          [FAILURE_REFUSED] = HONE_ERROR_REFUSED,
                                          [FAILURE_MEMORY] = HONE_ERROR_MEMORY,
                                          [FAILURE_DEVICE] = HONE_ERROR_DEVICE,
                                          [FAILURE_INTERNAL] = HONE_ERROR_INTERNAL};
+  return statuses[why->kind];
+}
+
+hone_status hone_check(const hone_check_request *request, char *error, size_t capacity) {
   check c = {request, .solver = solver_open()};
   arena memory = {0};
   failure why = {0};
@@ -123,5 +139,5 @@ hone_status hone_check(const hone_check_request *request, char *error, size_t ca
   arena_free(&memory);
   solver_close(c.solver);
   if (error && capacity) snprintf(error, capacity, "%s", why.text);
-  return statuses[why.kind];
+  return status_of_failure(&why);
 }

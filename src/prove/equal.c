@@ -1,8 +1,9 @@
-// Decides whether a function gives its spec's result: for all sizes, one unknown element at a time; or else at the
-// sizes of a plan, by the identity of terms, then by their normal forms, and by the solver last.
+// Decides whether a function gives its spec's result: for all sizes, one unknown element at a time or by the algebra of
+// whole arrays; or else at the sizes of a plan, by the identity of terms, then by their normal forms, and by the solver
+// last.
 #include <math.h>
 
-#include "prove/inquiry.h"
+#include "prove/algebra.h"
 
 enum { SEARCH_EFFORT = 1000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
 
@@ -71,6 +72,18 @@ static void prove(job *j, void *data) {
   }
   // The claim must be about some input.
   if (replay_models(p, q, inputs, own.known, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
+    decide(q, PROPERTY_EQUAL, HONE_PROVED);
+}
+
+static void prove_by_algebra(job *j, void *data) {
+  inquiry *q = data;
+  const subject *s = q->subject;
+  term_pool *p = term_pool_new(j, true, q->deadline);
+  term **inputs = walk_inputs(p, s->own.ir);
+  if (!algebra_proves(p, q, inputs)) return;
+  term *admitted =
+      term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
+  if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
 
@@ -245,6 +258,7 @@ static void try_proof(job *j, inquiry *q) {
   const int64_t deadline = q->deadline;
   if (!is_proved(q, PROPERTY_RACE) || !is_proved(q, PROPERTY_BARRIER) || !is_proved(q, PROPERTY_INIT)) return;
   q->deadline = clock_now() + (deadline - clock_now()) / 3;
+  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_algebra, q);
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove, q);
   q->deadline = deadline;
 }

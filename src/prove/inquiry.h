@@ -10,6 +10,8 @@
 #include "prove/trace.h"
 #include "prove/walk.h"
 
+enum { MOST_RANKS = 4, ALL_PROPERTIES = (1 << PROPERTY_COUNT) - 1 };
+
 // A function and the one that it implements (whose `ir` may be NULL), with the same parameters.
 typedef struct subject {
   checked_function own, spec;
@@ -33,6 +35,7 @@ typedef struct finding {
   // Where it is refuted. Each may be NULL or 0.
   int line;
   const char *inputs, *inputs_json, *threads_json, *command;
+  const interp_datum *input_data;
 } finding;
 
 typedef struct inquiry {
@@ -47,9 +50,26 @@ typedef struct inquiry {
   const interp_datum *faulty; // the input of the first safety fault
 } inquiry;
 
+// api.c: holds an inquiry for each number of ranks that counts, and gives how many those are.
+int inquire_function(job *j, solver *s, const char *path, const lang_callee *callee, unsigned wanted, int64_t deadline,
+                     inquiry *all[MOST_RANKS]);
+hone_status status_of_failure(const failure *why);
+
+// watched.c: runs a job on a thread with a large stack. The caller's thread stops the solver at its deadline, and now
+// and then calls `tick`, which may be NULL.
+typedef struct watched_work {
+  solver *solver;
+  arena *memory;
+  void (*run)(job *, void *);
+  void *data;
+  void (*tick)(void *);
+  void *tick_data;
+} watched_work;
+bool run_watched(const watched_work *task, failure *why);
+
 // inquiry.c
 extern const char *const property_names[PROPERTY_COUNT];
-// Call it through inquire_watched, which gives it a large stack and stops the solver at the deadline.
+// Call it through inquire_watched.
 void inquire(job *j, inquiry *q);
 void inquire_watched(job *j, inquiry *q);
 // Runs `work` in memory of its own. NULL if it ends; else why it gave up.
@@ -67,6 +87,12 @@ static inline ir_values params_of(const inquiry *q) { return q->subject->own.ir-
 
 // subject.c. `ranks` is 0 for a function that does not speak of them; see subject_has_ranks.
 subject subject_build(job *j, const char *path, const lang_callee *callee, int ranks);
+// The same with further parameters, which `declare` adds after the function's own.
+typedef struct more_params {
+  void (*declare)(ir_builder *b, void *data);
+  void *data;
+} more_params;
+subject subject_build_with(job *j, const char *path, const lang_callee *callee, int ranks, const more_params *more);
 bool subject_has_ranks(job *j, const lang_callee *callee);
 // A rewriter that copies every node, used or not.
 struct ir_rewriter *subject_copier(ir_builder *into, const ir_function *from);
@@ -102,6 +128,8 @@ typedef struct run {
   int64_t effort; // about the number of turns that it took
 } run;
 run *replay_run(job *j, inquiry *q, const checked_function *function, const interp_datum *inputs);
+// A copy in the memory that the inquiry keeps.
+const interp_datum *keep_inputs(job *j, inquiry *q, const interp_datum *inputs);
 // Runs the function, and records any safety fault that it shows.
 run *replay_for_faults(job *j, inquiry *q, const interp_datum *inputs);
 // Calls `try_inputs` with small inputs for which the formula may hold, until that returns true.

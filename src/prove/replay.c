@@ -109,7 +109,7 @@ run *replay_run(job *j, inquiry *q, const checked_function *function, const inte
   return r;
 }
 
-static const interp_datum *keep_inputs(job *j, inquiry *q, const interp_datum *inputs) {
+const interp_datum *keep_inputs(job *j, inquiry *q, const interp_datum *inputs) {
   ir_values params = params_of(q);
   interp_datum *kept = inquiry_keep(j, q, inputs, (size_t)params.count * sizeof *inputs);
   for (int i = 0; i < params.count; i++) {
@@ -127,7 +127,7 @@ run *replay_for_faults(job *j, inquiry *q, const interp_datum *inputs) {
   if (r->fault.read_unwritten && is_open(q, PROPERTY_INIT)) report_fault(j, q, PROPERTY_INIT, inputs, r);
   if (!is_open(q, r->broken) && q->findings[r->broken].verdict == HONE_REFUTED) return r;
   report_fault(j, q, r->broken, inputs, r);
-  if (!q->faulty) q->faulty = keep_inputs(j, q, inputs);
+  if (!q->faulty) q->faulty = q->findings[r->broken].input_data;
   return r;
 }
 

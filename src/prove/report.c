@@ -110,6 +110,7 @@ static const char *describe_threads(job *j, const interp_fault *fault) {
 void report_fault(job *j, inquiry *q, property which, const interp_datum *inputs, const run *failed) {
   const subject *s = q->subject;
   finding f = {true, HONE_REFUTED, inquiry_keep_string(j, q, failed->why.text), .line = failed->why.line};
+  if (inputs) f.input_data = keep_inputs(j, q, inputs);
   if (failed->fault.launch) f.threads_json = inquiry_keep_string(j, q, describe_threads(j, &failed->fault));
   if (s->callee) {
     // `hone run` has one rank, and calls no operator by itself.

@@ -34,4 +34,11 @@ answer solver_ask(solver *s, term_pool *p, query *q);
 // Whether it cannot, by whichever encoding shows that.
 bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort);
 
+// A standing formula over bit vectors, which only grows. It begins with the unknowns whose values are wanted, and only
+// those keep to their intervals.
+void solver_begin(solver *s, term_pool *p, term_list unknowns);
+void solver_assert(solver *s, term_pool *p, term *fact);
+// Whether it can hold along with these unknown bools. If so, `values` has those of the wanted unknowns.
+answer solver_resume(solver *s, term_pool *p, term_list assumed, ir_word *values);
+
 #endif

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-enum { MOST_UNKNOWN_TURNS = 132, TURNS_BETWEEN_QUERIES = 4 };
+enum { MOST_UNKNOWN_TURNS = 132, TURNS_BETWEEN_QUERIES = 4, MOST_GUARDED_TURNS = 512 };
 
 void trace_spend(tracer *t, int64_t work) {
   int64_t before = *t->work;
@@ -12,15 +12,20 @@ void trace_spend(tracer *t, int64_t work) {
   if (before >> 16 != *t->work >> 16) term_check_time(t->pool);
 }
 
-_Noreturn void trace_lack(tracer *t, term *value, const ir_node *node) {
+static _Noreturn void trace_lack(tracer *t, term *value, const ir_node *node) {
   if (!(value->flags & (TERM_HAS_DATA | TERM_HAS_OPAQUE))) t->unfixed = value;
   term_give_up(t->pool, "a size, a loop or a barrier at line %d depends on the data", node ? node->at.line : 0);
 }
 
+ir_word trace_need(tracer *t, term *value, const ir_node *node) {
+  if (!t->fix) trace_lack(t, value, node);
+  return t->fix(t->fix_data, value);
+}
+
 int64_t trace_known(tracer *t, const ir_value *value) {
-  cell known = trace_get(t, value);
-  if (known.term) trace_lack(t, known.term, value->node);
-  return known.word.i;
+  cell *known = trace_slot(t, value);
+  if (known->term) *known = (cell){.word = trace_need(t, known->term, value->node)};
+  return known->word.i;
 }
 
 cell trace_opaque(tracer *t, ir_type type) {
@@ -42,7 +47,8 @@ cell trace_select(tracer *t, term *condition, ir_type type, cell yes, cell no) {
 static cell merge(tracer *t, term *condition, const ir_value *like, cell yes, cell no) {
   if (!like->rank) return trace_select(t, condition, like->type, yes, no);
   if (condition == t->pool->yes || yes.array == no.array) return yes;
-  if (yes.array->count != no.array->count || !ir_is_array(like)) trace_lack(t, condition, like->node);
+  if (yes.array->count != no.array->count || !ir_is_array(like))
+    return trace_need(t, condition, like->node).u ? yes : no;
   version *merged = version_copy(t, yes.array);
   const cell *others = version_cells(t, no.array);
   for (int64_t i = 0; i < merged->count; i++)
@@ -160,13 +166,46 @@ cell trace_enter(tracer *t, const ir_node *loop) {
   return trace_apply(t, IR_LT, ir_arg(loop, 0)->type, from, trace_get(t, ir_arg(loop, 1)));
 }
 
+// Takes every turn that a FOR may have, each with a known index. False if there are too many.
+static bool guard_turns(tracer *t, const ir_node *node) {
+  term_pool *p = t->pool;
+  const ir_region *body = node->regions[0];
+  ir_type type = ir_arg(node, 0)->type;
+  int64_t step = trace_known(t, ir_arg(node, 2));
+  if (step != 1) trace_known(t, ir_arg(node, 0));
+  term *from = cell_term(p, type, trace_get(t, ir_arg(node, 0))),
+       *to = cell_term(p, type, trace_get(t, ir_arg(node, 1)));
+  if (term_is_const(from) && term_is_const(to)) return false;
+  interval first = term_range(from), end = term_range(to);
+  if (step <= 0 || (first.high - first.low) + (end.high - end.low) > MOST_GUARDED_TURNS) return false;
+  term *outer = t->guard, *goes_on = p->yes;
+  trace_enter(t, node);
+  for (wide_int k = first.low; k < end.high && goes_on != p->no; k += step) {
+    term *index = term_number(p, type, (int64_t)k);
+    term *runs = term_and(p, goes_on, term_and(p, term_at_most(p, from, index), term_less(p, index, to)));
+    t->guard = term_and(p, outer, runs);
+    *trace_slot(t, body->params.items[0]) = cell_of(index);
+    trace_region(t, body);
+    goes_on = term_and(p, goes_on, term_implies(p, runs, cell_term(p, IR_BOOL, trace_get(t, body->yields.items[0]))));
+    for (int i = 0; i < node->results.count; i++) {
+      const ir_value *result = ir_result(node, i);
+      *trace_slot(t, result) = merge(t, runs, result, trace_get(t, ir_nexts(node).items[i]), trace_get(t, result));
+    }
+    for (int i = 0; i < node->results.count; i++)
+      *trace_slot(t, ir_carried(node).items[i]) = trace_get(t, ir_result(node, i));
+  }
+  t->guard = outer;
+  return true;
+}
+
 static void trace_loop(tracer *t, const ir_node *node) {
+  if (t->fix && node->op == IR_FOR && guard_turns(t, node)) return;
   cell runs = trace_enter(t, node);
-  while (!runs.term && runs.word.u) {
+  while (runs.term ? t->fix && trace_need(t, runs.term, node).u : runs.word.u) {
     trace_region(t, node->regions[0]);
     runs = trace_advance(t, node);
   }
-  if (runs.term) unwind(t, node, runs.term);
+  if (runs.term && !t->fix) unwind(t, node, runs.term);
 }
 
 void trace_node(tracer *t, const ir_node *node) {

@@ -39,6 +39,10 @@ typedef struct tracer {
   term *faults[PROPERTY_NONE + 1]; // for each property, whether a CHECK fails
   const ir_node *certain_fault;    // a CHECK that fails for all elements ends the job
   term *unfixed;                   // so does a term that had to be known, but depends on scalar parameters
+  // If set, it gives the value of a term that has to be known, and a FOR with unknown bounds takes each possible turn
+  // under a guard.
+  ir_word (*fix)(void *data, term *value);
+  void *fix_data;
   bool launches;
   bool steered; // unknowns decide which elements a kernel reaches
 } tracer;
@@ -61,8 +65,8 @@ static inline term *cell_term(term_pool *p, ir_type type, cell value) {
 void trace_spend(tracer *t, int64_t work);
 void trace_node(tracer *t, const ir_node *node);
 void trace_region(tracer *t, const ir_region *region);
-// Gives up for want of this term's value.
-_Noreturn void trace_lack(tracer *t, term *value, const ir_node *node);
+// The term's value from `fix`; without that, it gives up.
+ir_word trace_need(tracer *t, term *value, const ir_node *node);
 // The value of an integer or bool that must not depend on unknowns.
 int64_t trace_known(tracer *t, const ir_value *value);
 cell trace_apply(tracer *t, ir_op op, ir_type type, cell a, cell b);

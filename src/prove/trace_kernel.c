@@ -65,8 +65,7 @@ static void loop_together(const block *b, const ir_node *node, team threads) {
     for (int i = 0; i < threads.count; i++) {
       tracer *t = as_thread(b, threads.items[i]);
       cell runs = first ? trace_enter(t, node) : trace_advance(t, node);
-      if (runs.term) trace_lack(t, runs.term, node);
-      if (runs.word.u) threads.items[kept++] = threads.items[i];
+      if ((runs.term ? trace_need(t, runs.term, node) : runs.word).u) threads.items[kept++] = threads.items[i];
     }
     threads.count = kept;
     together(b, node->regions[0], threads);

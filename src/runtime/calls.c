@@ -3,12 +3,14 @@
 
 #include "ir/rewrite.h"
 #include "runtime/graph.h"
+#include "runtime/holes.h"
 #include "runtime/tuning.h"
 
 typedef struct loading {
   const lang_module *module;
   const char *name, *source; // a file has no `source`
   const device_info *device;
+  const char *note;
 } loading;
 
 static void load_module(job *j, void *data) {
@@ -16,6 +18,7 @@ static void load_module(job *j, void *data) {
   const char *name = job_format(j, "%s", l->name);
   l->module = l->source ? lang_load_text(j, name, job_string(j, l->source, strlen(l->source)), l->module)
                         : lang_load_file(j, name, l->module);
+  l->note = holes_fill(j, l->module, NULL);
   const tuning *tuned = tuning_find(j, l->module, l->device);
   if (tuned) tuning_apply(j, tuned, l->module);
 }
@@ -23,12 +26,13 @@ static void load_module(job *j, void *data) {
 static int load(hone_ctx *ctx, const char *name, const char *source, bool is_file) {
   context *c = context_enter(ctx);
   if (!c) return error_status();
-  loading l = {c->module, name, source, c->device};
+  loading l = {c->module, name, source, c->device, NULL};
   int64_t start = clock_now();
   if (!name || (!source && !is_file))
     fail(&c->why, FAILURE_REFUSED, "the %s to load is NULL", is_file ? "path" : name ? "source" : "name");
   else if (context_job(c, load_module, &l))
     c->module = l.module;
+  if (l.note) context_print(c, l.note);
   const char *slash = name ? strrchr(name, '/') : NULL;
   if (!c->why.kind) profile_add_span(c->profile, ROW_COMPILE, slash ? slash + 1 : name, start, 0);
   return context_leave(c);

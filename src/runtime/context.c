@@ -19,7 +19,7 @@ static hone_ctx overflow;
 
 const char *hone_version(void) { return HONE_VERSION; }
 
-static void print_line(void *data, const char *line) {
+void context_print(void *data, const char *line) {
   const context *c = data;
   if (c->print_handler)
     c->print_handler(c->print_data, line);
@@ -42,7 +42,7 @@ static bool open_device(context *c, const char *name) {
   c->engine = engine_open(name, &c->why);
   if (!c->engine) return false;
   c->device = engine_device(c->engine);
-  *engine_get_hooks(c->engine) = (engine_hooks){print_line, copies_report, c};
+  *engine_get_hooks(c->engine) = (engine_hooks){context_print, copies_report, c};
   c->machine = machine_new(c->engine, &c->why);
   return c->machine && graph_open(c);
 }

@@ -69,6 +69,9 @@ void context_end_export(context *c, buffer *exported);
 // Whether this process is a child that inherited the context.
 bool context_is_inherited(const context *c);
 
+// Hands a line to the print handler of the context in `data`.
+void context_print(void *data, const char *line);
+
 // Runs a job in an arena of its own, which lasts until the close if the job succeeds.
 bool context_job(context *c, void (*work)(job *, void *), void *data);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lang/holes.h"
 #include "tune/tune.h"
 
 static void find_entry(job *j, search *s, const lang_module *module) {
@@ -28,8 +29,8 @@ static void add_form(job *j, search *s, lang_files files, const char *filling, c
 }
 
 void space_open(job *j, search *s) {
-  lang_files files = {0};
-  const lang_module *module = lang_load_recording(j, s->call->words.items[0], &files);
+  const lang_module *module = lang_load_file(j, s->call->words.items[0], NULL);
+  lang_files files = lang_origin_of(module)->files;
   find_entry(j, s, module);
   s->program = lang_fingerprint(j, module);
   add_form(j, s, files, NULL, NULL);

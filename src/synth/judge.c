@@ -1,0 +1,265 @@
+// Judges a candidate: first by runs on the interpreter, from small inputs to large, and then by the checker.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "synth/synth.h"
+
+enum { SCREEN_EFFORT = 1500000, HEAVIEST_SAMPLE = 20000, LEAST_SAMPLES = 64, MOST_FALSE_ALARMS = 3 };
+
+typedef struct judging {
+  search *search;
+  judgement result;
+  solution *verdicts;
+} judging;
+
+// Runs `work` in memory of its own, while the search's lists and terms go on growing in the search's.
+static void run_apart(judging *g, void (*work)(job *, void *), failure *why) {
+  search *s = g->search;
+  job *outer = s->job;
+  arena scratch = {0};
+  job_run(&scratch, why, work, g);
+  arena_free(&scratch);
+  s->job = s->pool->job = outer;
+}
+
+typedef struct lesson {
+  search *search;
+  example *example;
+  bool is_broken;
+} lesson;
+
+static void trace_lesson(job *j, void *data) {
+  lesson *l = data;
+  l->search->job = l->search->pool->job = j;
+  l->is_broken = trace_example(l->search, l->example);
+  if (l->is_broken) refine(l->search);
+}
+
+// Makes an example of the input. True if its trace shows the candidate wrong; it is kept if so, or if `is_certain`.
+static bool learn(job *j, search *s, inquiry *q, example e, bool is_certain) {
+  inquiry keeper = *q;
+  keeper.kept = &s->memory;
+  report_fault(j, &keeper, PROPERTY_BOUNDS, e.inputs, NEW(j, run));
+  const finding *f = &keeper.findings[PROPERTY_BOUNDS];
+  e.inputs = f->input_data;
+  e.shown = f->inputs ? f->inputs : "no arguments";
+  e.ranks = q->subject->ranks;
+  e.param_count = params_of(q).count;
+  lesson l = {s, inquiry_keep(j, &keeper, &e, sizeof e), false};
+  job *outer = s->job;
+  bool ended = job_run(&s->memory, j->why, trace_lesson, &l);
+  s->job = s->pool->job = outer;
+  if (!ended) job_stop(j);
+  if (l.is_broken || is_certain) s->newest = l.example;
+  return l.is_broken;
+}
+
+static bool results_differ(ir_values yields, const run *own, const run *spec) {
+  for (int i = 0; i < yields.count; i++) {
+    const interp_datum *a = &own->results[i], *b = &spec->results[i];
+    ir_type type = yields.items[i]->type;
+    int rank = yields.items[i]->rank;
+    int64_t count = 1;
+    for (int axis = 0; axis < rank; axis++) {
+      if (a->sizes[axis] != b->sizes[axis]) return true;
+      count *= a->sizes[axis];
+    }
+    for (int64_t k = 0; k < count; k++) {
+      ir_word x = rank ? ir_word_load(type, a->elements, k) : a->word,
+              y = rank ? ir_word_load(type, b->elements, k) : b->word;
+      if (x.u == y.u) continue;
+      if (!ir_is_float(type)) return true;
+      double got = ir_word_float(type, x), wanted = ir_word_float(type, y);
+      if (spec->finite && !(fabs(got - wanted) <= (type == IR_F32 ? 1e-3 : 1e-8) * (fabs(wanted) + 1))) return true;
+    }
+  }
+  return false;
+}
+
+typedef struct sample {
+  inquiry *inquiry;
+  int goal, order;
+  const bool *swept;
+  const int64_t *at;
+  double weight; // about how long it runs
+  bool is_positive;
+} sample;
+typedef LIST(sample) samples;
+
+static int lightest_first(const void *left, const void *right) {
+  const sample *a = left, *b = right;
+  return a->weight != b->weight ? (a->weight > b->weight) - (a->weight < b->weight) : a->order - b->order;
+}
+
+static void add_samples(job *j, search *s, int goal_index, int ranks, samples *all) {
+  subject *built = NEW(j, subject);
+  *built = subject_build(j, s->problem->path, s->group.goals.items[goal_index].callee, ranks);
+  inquiry *q = NEW(j, inquiry);
+  *q = (inquiry){built, s->solver, j->memory, .deadline = s->problem->deadline};
+  ir_values params = params_of(q);
+  bool *swept = plan_sizes(j, q);
+  for (int i = 0; i < params.count; i++) swept[i] |= !params.items[i]->rank && params.items[i]->type == IR_I64;
+  points planned = plan_points(j, q, swept, built->spec.ir != NULL).all;
+  for (int k = 0; k < planned.count; k++) {
+    const int64_t *at = planned.items[k];
+    sample made = {q, goal_index, all->count, swept, at, (double)point_weight(q, at) + 1, true};
+    for (int i = 0; i < params.count; i++) {
+      if (swept[i] && !sizes_an_input(params.items[i])) made.weight *= 1 + fabs((double)at[i]);
+      made.is_positive &= !swept[i] || at[i] > 0;
+    }
+    if (made.weight <= HEAVIEST_SAMPLE) PUSH(j, *all, made);
+  }
+}
+
+typedef struct screening {
+  int64_t effort;
+  int false_alarms;
+} screening;
+
+static bool passes(job *j, search *s, const sample *at, unsigned seed, screening *so_far) {
+  inquiry *q = at->inquiry;
+  const subject *built = q->subject;
+  example e = {.goal = at->goal, .sizes_count = s->is_strict && at->is_positive && !built->spec.ir};
+  e.inputs = replay_inputs(j, q, at->swept, at->at, seed % 2 ? FILL_WIDE : FILL_SMALL, seed);
+  const run *own = replay_run(j, q, &built->own, e.inputs);
+  const run *spec = built->spec.ir && own->admitted ? replay_run(j, q, &built->spec, e.inputs) : NULL;
+  so_far->effort += own->effort;
+  bool is_specified = spec && spec->succeeded;
+  bool fails = own->broken < PROPERTY_OPERATOR || (own->broken == PROPERTY_SIZE && (e.sizes_count || is_specified));
+  s->was_strict |= own->broken == PROPERTY_SIZE && e.sizes_count;
+  if (!fails && (!is_specified || !own->succeeded || so_far->false_alarms == MOST_FALSE_ALARMS ||
+                 !results_differ(built->own.ir->body->yields, own, spec)))
+    return true;
+  // Rounding alone may have made them differ, which the trace tells.
+  bool is_certain = fails || (own->exact && spec->exact);
+  if (learn(j, s, q, e, is_certain) || is_certain) return false;
+  so_far->false_alarms++;
+  return true;
+}
+
+static void screen(job *j, void *data) {
+  judging *g = data;
+  search *s = g->search;
+  samples all = {0};
+  for (int i = 0; i < s->group.goals.count; i++) {
+    bool has_ranks = s->group.goals.items[i].has_ranks;
+    for (int ranks = has_ranks; ranks <= (has_ranks ? MOST_RANKS : 0); ranks++) add_samples(j, s, i, ranks, &all);
+  }
+  if (all.count) qsort(all.items, (size_t)all.count, sizeof(sample), lightest_first);
+  screening so_far = {0};
+  int seeds = all.count && all.count < LEAST_SAMPLES / 2 ? LEAST_SAMPLES / all.count : 2;
+  g->result = JUDGED_WRONG;
+  for (int i = 0; i < all.count && so_far.effort < SCREEN_EFFORT; i++)
+    for (int k = 0; k < (i < LEAST_SAMPLES ? seeds : 1); k++)
+      if (!passes(j, s, &all.items[i], (unsigned)(i * seeds + k + (i >= LEAST_SAMPLES ? i : 0)), &so_far)) return;
+  g->result = JUDGED_RIGHT;
+}
+
+static void note_matters(job *j, void *data) {
+  const search *s = ((judging *)data)->search;
+  for (int i = 0; i < s->group.goals.count; i++) subject_has_ranks(j, s->group.goals.items[i].callee);
+}
+
+static void finish(search *s, const failure *why, judgement result) {
+  term_check_time(s->pool);
+  if (why->kind) {
+    *s->job->why = *why;
+    job_stop(s->job);
+  }
+  if (s->newest) PUSH(s->job, s->examples, s->newest);
+  s->problem->progress.examples += s->newest != NULL;
+  s->newest = NULL;
+  if (result != JUDGED_RIGHT) assert_term(s, term_not(s->pool, search_candidate(s, true)));
+}
+
+bool is_accepted(search *s) {
+  failure why = {0};
+  forget_reads(&s->group);
+  run_apart(&(judging){.search = s}, note_matters, &why);
+  if (why.kind != FAILURE_REFUSED) {
+    finish(s, &why, JUDGED_RIGHT);
+    return true;
+  }
+  s->refusal = job_string(s->job, why.text, strcspn(why.text, "\n"));
+  assert_term(s, term_not(s->pool, search_candidate(s, false)));
+  return false;
+}
+
+bool screen_candidate(search *s) {
+  judging g = {.search = s};
+  failure why = {0};
+  run_apart(&g, screen, &why);
+  finish(s, &why, g.result);
+  return g.result == JUDGED_RIGHT;
+}
+
+// Findings that say the same share a line.
+static void add_findings(text *out, const hone_finding *found, int count) {
+  text_printf(out, "%s\n", found[0].entry);
+  for (int i = 0, next = 0; i < count; i = next) {
+    text_printf(out, "  %-8s", hone_verdict_name(found[i].verdict));
+    for (; next < count && found[next].verdict == found[i].verdict && !strcmp(found[next].text, found[i].text); next++)
+      text_printf(out, "%s %s", next > i ? "," : "", found[next].property);
+    text_printf(out, "%s%s\n", *found[i].text ? ": " : "", found[i].text);
+  }
+}
+
+// True if the checker refuted something.
+static bool learn_refutation(job *j, search *s, int goal_index, inquiry *const *all, int count) {
+  for (int r = 0; r < count; r++)
+    for (property which = 0; which < PROPERTY_COUNT; which++) {
+      const finding *f = &all[r]->findings[which];
+      if (f->verdict != HONE_REFUTED) continue;
+      if (f->input_data)
+        learn(j, s, all[r], (example){.goal = goal_index, .inputs = f->input_data}, true);
+      else
+        s->refusal = job_string(s->job, f->text, strcspn(f->text, "\n"));
+      return true;
+    }
+  return false;
+}
+
+static void check(job *j, void *data) {
+  judging *g = data;
+  search *s = g->search;
+  text report = {.job = j}, bounded = {.job = j};
+  g->result = JUDGED_RIGHT;
+  for (int i = 0; i < s->group.goals.count; i++) {
+    const lang_callee *callee = s->group.goals.items[i].callee;
+    int64_t deadline = clock_now() + s->problem->check_time;
+    inquiry *all[MOST_RANKS];
+    int count = inquire_function(j, s->problem->checker, s->problem->path, callee, ALL_PROPERTIES,
+                                 deadline < s->problem->deadline ? deadline : s->problem->deadline, all);
+    if (learn_refutation(j, s, i, all, count)) {
+      g->result = JUDGED_WRONG;
+      return;
+    }
+    hone_finding found[PROPERTY_COUNT];
+    int properties = lang_spec(j, callee) ? PROPERTY_COUNT : PROPERTY_EQUAL;
+    bool is_bounded = false;
+    for (int which = 0; which < properties; which++) {
+      const hone_finding *f = &found[which];
+      found[which] = report_finding(j, (const inquiry *const *)all, count, lang_callee_name(callee), (property)which);
+      is_bounded |= f->verdict == HONE_BOUNDED;
+      if (f->verdict != HONE_UNKNOWN || g->result == JUDGED_UNDECIDED) continue;
+      g->result = JUDGED_UNDECIDED;
+      s->doubt = job_format(s->job, "`%s` of `%s` is unknown: %s", f->property, f->entry, f->text);
+    }
+    add_findings(&report, found, properties);
+    if (is_bounded) text_printf(&bounded, "%s`%s`", bounded.length ? ", " : "", lang_callee_name(callee));
+  }
+  g->verdicts->verdict = bounded.length ? HONE_BOUNDED : HONE_PROVED;
+  g->verdicts->report = job_format(s->job, "%s", text_string(&report));
+  g->verdicts->bounded = job_format(s->job, "%s", text_string(&bounded));
+}
+
+judgement check_candidate(search *s, solution *verdicts) {
+  judging g = {.search = s, .verdicts = verdicts};
+  failure why = {0};
+  s->problem->progress.is_checking = true;
+  run_apart(&g, check, &why);
+  s->problem->progress.is_checking = false;
+  finish(s, &why, g.result);
+  return g.result;
+}

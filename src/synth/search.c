@@ -1,0 +1,183 @@
+// Proposes candidates until one passes, bisects on the cost, and hands the cheapest to the checker.
+#include "synth/synth.h"
+
+enum { FIRST_PATIENCE = 128, MOST_MISSES = 3, MOST_DOUBTS = 12 };
+#define NO_BOUND INT64_MAX
+
+static ir_type narrowest_type(const lang_hole *hole) {
+  ir_type type = IR_I8;
+  while (hole->least < ir_word_lowest(type).i || hole->most > ir_word_highest(type).i) type++;
+  return type;
+}
+
+static void start(search *s) {
+  term_pool *p = s->pool = term_pool_new(s->job, true, s->problem->deadline);
+  s->valuation = valuation_new(s->job);
+  s->variables = NEW_ARRAY(s->job, term *, s->group.holes.count);
+  for (int i = 0; i < s->group.holes.count; i++) {
+    const lang_hole *hole = s->group.holes.items[i];
+    s->variables[i] = term_ranged(p, narrowest_type(hole), LEVEL_HOST, TERM_HAS_HOLE | TERM_HAS_DATA,
+                                  (interval){hole->least, hole->most});
+  }
+  s->hinted = term_variable(p, IR_BOOL, LEVEL_HOST, 0);
+  s->asserted = p->yes;
+  s->floor = INT64_MIN;
+  s->patience = FIRST_PATIENCE;
+  solver_begin(s->solver, p, (term_list){s->variables, s->group.holes.count, 0});
+  find_fixed_holes(s);
+}
+
+term *search_candidate(search *s, bool only_mattering) {
+  term_pool *p = s->pool;
+  term *all = p->yes;
+  for (int i = 0; i < s->group.holes.count; i++) {
+    const lang_hole *hole = s->group.holes.items[i];
+    if (only_mattering ? hole->matters : hole->was_read)
+      all = term_and(p, all, term_equal(p, s->variables[i], term_number(p, s->variables[i]->type, hole->value)));
+  }
+  return all;
+}
+
+static void adopt(search *s, const int64_t *values) {
+  for (int i = 0; i < s->group.holes.count; i++) s->group.holes.items[i]->value = values[i];
+  valuation_update(s);
+}
+
+// The search for a candidate within one bound on the cost.
+typedef struct hunt {
+  int64_t bound;
+  term *bounded; // an unknown bool under which the bound holds
+  bool uses_hints;
+  int misses_left; // while positive, the lazy requirements are solved as reals
+  ir_word *values;
+} hunt;
+
+static answer propose_exactly(search *s, hunt *h) {
+  term_pool *p = s->pool;
+  term *exact = exact_requirements(s);
+  if (!exact) return ANSWER_UNDECIDED;
+  query q = {term_and(p, term_and(p, s->asserted, h->bounded), exact), ENCODE_INTEGERS,
+             (unsigned)s->patience * (EFFORT_USUAL / FIRST_PATIENCE),
+             .wanted = {s->variables, s->group.holes.count, 0}};
+  answer found = solver_ask(s->solver, p, &q);
+  for (int i = 0; i < q.wanted.count && found == ANSWER_MAYBE; i++) h->values[i] = q.values[i];
+  return found;
+}
+
+// Lemmas rule out few candidates at a time where holes are coefficients, so real arithmetic gets ever longer turns.
+static bool propose(search *s, hunt *h) {
+  term_check_time(s->pool);
+  if (s->rounds >= s->patience) {
+    s->rounds = 0;
+    h->misses_left = MOST_MISSES;
+  }
+  answer found = h->misses_left ? propose_exactly(s, h) : ANSWER_UNDECIDED;
+  if (h->misses_left && found == ANSWER_UNDECIDED) {
+    h->misses_left = 0;
+    if (s->patience < FIRST_PATIENCE << 8) s->patience *= 4;
+  }
+  if (found == ANSWER_UNDECIDED && h->uses_hints) {
+    found = solver_resume(s->solver, s->pool, (term_list){(term *[]){h->bounded, s->hinted}, 2, 0}, h->values);
+    h->uses_hints = found == ANSWER_MAYBE;
+    if (!h->uses_hints) found = ANSWER_UNDECIDED;
+  }
+  if (found == ANSWER_UNDECIDED) found = solver_resume(s->solver, s->pool, (term_list){&h->bounded, 1, 0}, h->values);
+  if (found == ANSWER_UNDECIDED) term_give_up(s->pool, "the solver could not propose a candidate");
+  if (found == ANSWER_NEVER) return false;
+  adopt(s, &h->values->i);
+  s->problem->progress.candidates++;
+  return true;
+}
+
+static bool meets_lessons(search *s, hunt *h) {
+  term *lemmas = refine(s);
+  bool is_broken = lemmas != NULL;
+  s->rounds += is_broken && !h->misses_left;
+  if (lemmas && h->misses_left) {
+    s->asserted = term_and(s->pool, s->asserted, lemmas);
+    h->misses_left--;
+  }
+  for (int i = 0; i < s->examples.count && !is_broken; i++) is_broken = trace_example(s, s->examples.items[i]);
+  if (is_broken && !lemmas) refine(s);
+  return !is_broken;
+}
+
+// False if there is no candidate within the bound that passes the screening.
+static bool find(search *s, int64_t bound, int64_t *cost) {
+  term_pool *p = s->pool;
+  hunt h = {bound, term_variable(p, IR_BOOL, LEVEL_HOST, 0), true,
+            .values = NEW_ARRAY(s->job, ir_word, s->group.holes.count)};
+  while (propose(s, &h)) {
+    const model *m = current_model(s);
+    *cost = m->cost ? value_of(s, m->cost).word.i : 0;
+    if (m->cost && *cost > bound) {
+      term *within = without_floats(s, term_at_most(p, m->cost, term_int(p, bound)));
+      assert_term(s, term_implies(p, term_and(p, h.bounded, m->path), within));
+    } else if (meets_lessons(s, &h) && is_accepted(s) && screen_candidate(s)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool has_fixed_holes(const search *s) {
+  for (int i = 0; i < s->group.holes.count; i++)
+    if (s->is_fixed[i]) return true;
+  return false;
+}
+
+// Leaves the cheapest candidate that passes the screening in the holes, and in `best`.
+static bool find_cheapest(search *s, int64_t *best) {
+  int64_t cost = 0, cheaper = 0;
+  if (!find(s, NO_BOUND, &cost)) return false;
+  term *formula = current_model(s)->cost;
+  bool is_minimised = formula && s->problem->sketch->has_costs;
+  if (formula && !has_fixed_holes(s) && term_range(formula).low > s->floor)
+    s->floor = (int64_t)term_range(formula).low - 1;
+  for (bool is_better = true;;) {
+    for (int i = 0; i < s->group.holes.count && is_better; i++) best[i] = s->group.holes.items[i]->value;
+    if (!is_minimised || s->floor + 1 >= cost) break;
+    int64_t bound = (int64_t)(s->floor + ((wide_int)cost - s->floor) / 2);
+    is_better = find(s, bound, &cheaper);
+    *(is_better ? &cost : &s->floor) = is_better ? cheaper : bound;
+  }
+  adopt(s, best);
+  return is_accepted(s);
+}
+
+typedef struct printing {
+  const search *search;
+  uint64_t hash;
+} printing;
+
+static void fingerprint_goals(job *j, void *data) {
+  printing *p = data;
+  for (int i = 0; i < p->search->group.goals.count; i++)
+    p->hash = hash_mix(p->hash,
+                       fingerprint(j, p->search->problem->path, p->search->group.goals.items[i].callee, LIKE_EXACTLY));
+}
+
+// Values that differ may still give the same program, as those of an argument that is not used do.
+static bool is_new(search *s) {
+  printing p = {s, 0};
+  inquiry_attempt(s->job, fingerprint_goals, &p);
+  for (int i = 0; i < s->seen.count; i++)
+    if (s->seen.items[i] == p.hash) return false;
+  PUSH(s->job, s->seen, p.hash);
+  return true;
+}
+
+const solution *search_next(search *s) {
+  if (!s->pool) start(s);
+  s->pool->job = s->job;
+  int64_t *best = NEW_ARRAY(s->job, int64_t, s->group.holes.count);
+  solution *found = NEW(s->job, solution);
+  found->values = best;
+  while (s->doubts < MOST_DOUBTS && find_cheapest(s, best)) {
+    judgement result = is_new(s) ? check_candidate(s, found) : JUDGED_WRONG;
+    s->doubts += result == JUDGED_UNDECIDED;
+    assert_term(s, term_not(s->pool, search_candidate(s, true)));
+    if (result == JUDGED_RIGHT) return found;
+  }
+  return NULL;
+}
