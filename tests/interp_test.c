@@ -240,7 +240,7 @@ static void survives_each_failed_allocation(void **state) {
                        "  print(x[0..3], 1.5);\n"
                        "  return (sort(filter(x, v => v > 2)), x);\n"
                        "}\n",
-             .options = {collect_line, printed}};
+             .options = {.print = collect_line, .data = printed}};
   *printed = '\0';
   assert_true(run(&t));
   assert_non_null(strstr(printed, "1.5"));

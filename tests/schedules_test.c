@@ -147,6 +147,6 @@ int main(int count, char **words) {
                                      ENTRY(filters),  ENTRY(histograms), ENTRY(sort),           ENTRY(argsort),
                                      ENTRY(scatters), ENTRY(rows),       ENTRY(device_scalars), ENTRY(long_rows),
                                      ENTRY(products), ENTRY(line),       ENTRY(wave),           ENTRY(stages),
-                                     ENTRY(cube)};
+                                     ENTRY(cube), ENTRY(pairs)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,6 @@
 // Vector code for each kind of node, with masks for branches and loops on which lanes disagree.
 #include "emit/vectors.h"
 
-#include <float.h>
-#include <math.h>
 #include <string.h>
 
 #define FORMAT(...) job_format(v->w->job, __VA_ARGS__)
@@ -141,15 +139,6 @@ static const char *cast_expression(vector_writer *v, const ir_node *node) {
   return FORMAT("cast_%s_%s(%s)", ir_type_name(x->type), vector_type(v, to), vector_value(v, x));
 }
 
-// What a float that is not NaN is at least, as far as sums of squares and constants show.
-static double lower_bound(const ir_value *value, int depth) {
-  if (ir_is_const(value)) return ir_word_float(value->type, ir_const_word(value));
-  if (ir_is(value, IR_ABS) || (ir_is(value, IR_MUL) && ir_arg(value->node, 0) == ir_arg(value->node, 1))) return 0;
-  if (!ir_is(value, IR_ADD) || !depth) return -INFINITY;
-  double left = lower_bound(ir_arg(value->node, 0), depth - 1), right = lower_bound(ir_arg(value->node, 1), depth - 1);
-  return left >= 0 && right >= 0 ? fmax(left, right) : -INFINITY;
-}
-
 static const char *vector_expression(vector_writer *v, const ir_node *node) {
   ir_op op = node->op;
   const ir_value *first = ir_arg(node, 0), *last = ir_arg(node, node->args.count - 1), *result = ir_result(node, 0);
@@ -167,11 +156,8 @@ static const char *vector_expression(vector_writer *v, const ir_node *node) {
     text_printf(&args, "%s%s", i ? ", " : "", vector_value(v, ir_arg(node, i)));
   // Compilers turn a division by a constant into multiplications, but only one that has no special cases.
   bool divides = op >= IR_DIV && op <= IR_MOD && ir_is_integer(type) && ir_is_const(last) && ir_const_word(last).i > 0;
-  bool normal = op == IR_RSQRT && type == IR_F32 && !v->w->options->exact && lower_bound(last, 8) >= FLT_MIN;
   return FORMAT("%s%s_%s(%s)",
-                divides  ? "plain_"
-                : normal ? "normal_"
-                         : "",
+                divides ? "plain_" : "",
                 emit_helper(v->w, node), vector_type(v, op == IR_BITCAST ? result->type : type), text_string(&args));
 }
 

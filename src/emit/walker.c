@@ -1,6 +1,7 @@
 // Writes a kernel's nodes as the statements of a language like C. Value 12 is the variable v12.
 #include "emit/walker.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -104,10 +105,26 @@ const char *emit_infix(const walker *w, ir_op op, ir_type operand) {
   }
 }
 
+// What a float that is not NaN is at least, as far as sums of squares and constants show.
+static double lower_bound(const ir_value *value, int depth) {
+  if (ir_is_const(value)) return ir_word_float(value->type, ir_const_word(value));
+  if (ir_is(value, IR_ABS) || (ir_is(value, IR_MUL) && ir_arg(value->node, 0) == ir_arg(value->node, 1))) return 0;
+  if (!ir_is(value, IR_ADD) || !depth) return -INFINITY;
+  double left = lower_bound(ir_arg(value->node, 0), depth - 1), right = lower_bound(ir_arg(value->node, 1), depth - 1);
+  return left >= 0 && right >= 0 ? fmax(left, right) : -INFINITY;
+}
+
+// Hardware estimates treat a subnormal as zero, so the general form must test for one.
+static bool is_normal_rsqrt(const walker *w, const ir_node *node) {
+  return node->op == IR_RSQRT && ir_arg(node, 0)->type == IR_F32 && !w->options->exact &&
+         lower_bound(ir_arg(node, 0), 8) >= FLT_MIN;
+}
+
 const char *emit_helper(walker *w, const ir_node *node) {
 #define OP_WORD(op, name, arity, types, cost) #op,
   static const char *const words[] = {IR_SCALAR_OPS(OP_WORD)};
 #undef OP_WORD
+  if (is_normal_rsqrt(w, node)) return "normal_rsqrt";
   char *word = job_format(w->job, "%s", words[node->op]);
   for (char *c = word; *c; c++)
     if (*c >= 'A') *c += 'a' - 'A';

@@ -14,6 +14,7 @@ const ir_knob ir_knobs[IR_KNOB_COUNT] = {
     {"tile_bands", {2, 4, 8, 16, 32, 64}},
     {"tile_side", {4, 8}},
     {"tile_step", {8, 16, 32}},
+    {"rows_together", {1, 2, 3, 4, 6, 8}},
     {"map_block", {32, 64, 128, 256, 512}},
     {"map_items", {1, 2, 4, 8}},
     {"reduce_blocks", {1, 2, 4, 8, 16, 32}},

@@ -186,7 +186,7 @@ static ir_values schedule_tiles(task *t) {
 ir_values schedule_contraction(task *t) {
   contraction c = {0};
   t->detail = &c;
-  if (!recognise(t)) return schedule_rows(t);
+  if (!recognise(t)) return schedule_pairs(t);
   int rank = t->space.count;
   ir_value *pays = CALL(t->s->target->gpu ? "tiles_gpu" : "tiles_cpu", "tiles_pay", VALUE(t->space.items[rank - 2]),
                         VALUE(t->space.items[rank - 1]), VALUE(ir_get(t->r, ir_arg(c.reduce, 0))))

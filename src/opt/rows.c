@@ -60,7 +60,7 @@ static bool can_share_rows(const task *t) {
   IR_EACH_NODE(node, body) {
     bool sums = node->op == IR_REDUCE && commutes(node) && !makes_array(node) &&
                 !(t->s->target->exact && has_float(node->results));
-    bool writes = node->op == IR_TABULATE && !yields_arrays(node) && is_only_yielded(t->s->uses, node);
+    bool writes = (node->op == IR_LITERAL || (node->op == IR_TABULATE && !yields_arrays(node))) && is_only_yielded(t->s->uses, node);
     if (!sums && !writes && (makes_array(node) || ir_node_contains(node, is_parallel))) return false;
   }
   for (int i = 0; i < body->yields.count; i++)
@@ -111,7 +111,7 @@ static ir_values call_row(void *data, ir_builder *b, ir_values args) {
     b->at = node->at;
     if (is_parallel(node) && t->r->live_node[node->id])
       share_node(&m, node);
-    else
+    else if (node->op != IR_LITERAL)
       ir_visit(t->r, node);
   }
   ir_values scalars = {0}, yields = ir_live_members(t->r, t->node->results, body->yields);
@@ -120,6 +120,10 @@ static ir_values call_row(void *data, ir_builder *b, ir_values args) {
   ir_value *writes = ir_binary(b, IR_AND, m.group.items[2], ir_binary(b, IR_EQ, m.group.items[0], ir_int(b, 0)));
   ir_open_branch(b);
   store_results(&m, scalars, ir_get_all(t->r, scalars), IR_NONE);
+  IR_EACH_NODE(node, body) {
+    for (int k = 0; node->op == IR_LITERAL && t->r->live_node[node->id] && k < node->args.count; k++)
+      store_results(&m, node->results, IR_VALUES(ir_get(t->r, ir_arg(node, k))), IR_VALUES(ir_int(b, k)));
+  }
   ir_end_when(b, writes);
   b->at = t->node->at;
   return IR_NONE;
@@ -128,12 +132,19 @@ static ir_values call_row(void *data, ir_builder *b, ir_values args) {
 enum {
   ASSUMED_LENGTH = 65, // of rows whose lengths differ
   SHORT_ROW = 32,      // is one thread's work
+  LONG_ROW = 8192,     // pays for a block's totals, if all rows read the same elements
   HELD_COST = 250,     // for each element: dearer rows are not written out to stay in registers
 };
 
 static ir_value *row_length(const task *t) {
   const ir_node *inner = typical_inner(t->node);
   return inner ? ir_product(t->r->b, ir_get_all(t->r, ir_space(inner))) : ir_int(t->r->b, ASSUMED_LENGTH);
+}
+
+static bool writes_rows(const ir_region *body) {
+  for (int i = 0; i < body->yields.count; i++)
+    if (ir_is(body->yields.items[i], IR_TABULATE)) return true;
+  return false;
 }
 
 static ir_values share_rows(task *t) {
@@ -145,9 +156,10 @@ static ir_values share_rows(task *t) {
   int passes = 0;
   IR_EACH_NODE(node, t->node->regions[0]) passes += is_parallel(node);
   bool rereads = passes > 1 && region_cost(t->node->regions[0]) <= HELD_COST * LOOP_TURNS;
-  bool along = reduces_along_rows(t->node) || yields_arrays(t->node);
+  ir_value *along = reduces_pairs(t) ? ir_binary(b, IR_LE, ir_int(b, LONG_ROW), length)
+                                     : ir_bool(b, reduces_along_rows(t->node) || writes_rows(t->node->regions[0]));
   return CALL("rows", "row_map", VALUE(ir_product(b, t->space)), VALUE(length), ELEMENTS(t->outputs),
-              VALUE(ir_bool(b, along)), VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
+              VALUE(along), VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
 }
 
 static ir_value *put_row(ir_builder *b, ir_value *array, ir_values indices, ir_value *row) {

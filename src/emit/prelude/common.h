@@ -110,6 +110,9 @@ HELPER T abs_T(T a) { return a < 0 ? neg_T(a) : a; }
 //@ round T=float
 #define round_T(a) LIBM(rint, SUFFIX)(a)
 
+//@ normal rsqrt f32
+#define normal_rsqrt_f32(a) rsqrt_f32(a)
+
 //@ rsqrt T=float
 #define rsqrt_T(a) (1 / sqrt_T(a))
 

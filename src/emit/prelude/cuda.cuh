@@ -43,6 +43,12 @@ HELPER u32 cast_f32_u32(f32 x) {
 //@ cast f32 T=i8|i16|u8|u16
 #define cast_f32_T(x) ((T)min_i32(max_i32(cast_f32_i32(x), LOWEST), HIGHEST))
 
+//@ normal rsqrt f32
+HELPER f32 normal_rsqrt_f32(f32 a) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
 //@ rsqrt T=float if fast
 #define rsqrt_T LIBM(rsqrt, SUFFIX)
 

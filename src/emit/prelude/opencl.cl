@@ -58,6 +58,12 @@ HELPER f64 mul_f64(f64 a, f64 b) {
   return a;
 }
 
+//@ normal rsqrt f32 if ptx
+HELPER f32 normal_rsqrt_f32(f32 a) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
 //@ rsqrt T=float if fast
 #define rsqrt_T rsqrt
 

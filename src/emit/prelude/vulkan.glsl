@@ -273,6 +273,9 @@ HELPER f32 sqrt_f32(f32 a) {
 //@ sqrt T=float
 #define sqrt_T(a) sqrt(a)
 
+//@ normal rsqrt f32
+#define normal_rsqrt_f32(a) rsqrt_f32(a)
+
 //@ rsqrt f32 if ptx
 #define rsqrt_f32(a) inversesqrt(a)
 
