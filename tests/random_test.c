@@ -1,5 +1,6 @@
 // Runs random programs on every device and compares their bits with the reference's. For `ref` itself, it interprets
-// what the optimiser makes of them for each kind of device, which needs no GPU and finds races.
+// what the optimiser makes of them for each kind of device, which needs no GPU and finds races; a third of them get
+// random settings of the schedules' knobs.
 //
 // HONE_RANDOM_SEEDS=FROM..TO chooses the programs; even seeds run in exact mode. One that fails is printed. To shrink
 // it, save it and run it again, as the first of those seeds, with HONE_RANDOM_FILE=PATH.
@@ -127,7 +128,9 @@ static bool interpret_optimised(job *j, const trial *t, held_list inputs, held_l
   const lang_callee *callee = lang_parse_callee(j, module, "main");
   ir_builder *b = ir_begin(j);
   const lang_value *params = lang_declare_params(b, callee);
-  const ir_function *function = ir_finish(b, lang_apply(b, callee, params, inputs.count).leaves);
+  ir_function *function = ir_finish(b, lang_apply(b, callee, params, inputs.count).leaves);
+  ir_schedule schedule = random_schedule(t->seed);
+  if (t->seed % 3 == 2) function->schedule = &schedule;
   ir_verify(j, function);
   static const emit_language languages[] = {EMIT_CUDA, EMIT_CUDA, EMIT_OPENCL, EMIT_C};
   device_info device = program_typical_device(languages[t->seed / 2 % COUNT_OF(languages)]);

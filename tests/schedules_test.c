@@ -12,6 +12,7 @@
 #include "interp/interp.h"
 #include "lang/lang.h"
 #include "runtime/program.h"
+#include "support/random_program.h"
 #include "support/test_devices.h"
 
 #include <cmocka.h>
@@ -103,15 +104,6 @@ static void try_everywhere(job *j, const trial *t) {
       try_on_device(j, t, *name);
 }
 
-// Any of its values for each knob.
-static ir_schedule random_schedule(const char *entry, uint64_t seed) {
-  ir_schedule made = {0};
-  uint64_t bits = hash_bytes(seed, entry, strlen(entry));
-  for (int knob = 0; knob < IR_KNOB_COUNT; knob++)
-    while (!made.values[knob]) made.values[knob] = ir_knobs[knob].values[(bits = hash_mix(bits, 1)) % IR_KNOB_VALUES];
-  return made;
-}
-
 static void try_entry(job *j, void *data) {
   static const int64_t sizes[] = {0, 1, 33, 1025, 8200, 17301, 70001, 140000, 1200007, -1};
   trial t = {.entry = data, .sizes = sizes};
@@ -122,7 +114,7 @@ static void try_entry(job *j, void *data) {
   try_everywhere(j, &t);
   const char *asked = getenv("HONE_RANDOM_SCHEDULES");
   for (long seed = asked ? strtol(asked, NULL, 10) : getenv("HONE_SLOW") != NULL; seed > 0; seed--) {
-    ir_schedule schedule = random_schedule(data, (uint64_t)seed);
+    ir_schedule schedule = random_schedule(hash_bytes((uint64_t)seed, data, strlen(data)));
     function->schedule = &schedule;
     t.entry = job_format(j, "schedule %ld of %s", seed, (const char *)data);
     try_everywhere(j, &t);

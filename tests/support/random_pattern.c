@@ -150,7 +150,30 @@ static void put_row_passes(writer *w) {
   add_variable(w, name, type, s);
 }
 
+// Each element is a reduction over all of another array, as in n-body.
+static void put_pairs(writer *w) {
+  shape s = any_shape(w, 1);
+  if (!s.rank) s = line(w->sizes[0]);
+  const size *inner = any_size(w);
+  if (!affordable(w, most_elements(s) * inner->most / 3)) inner = w->sizes[1];
+  int type = any_number_type(w), own_type = any_number_type(w);
+  const char *name = new_name(w, "v");
+  put(w, "\nlet $s_others = $a;", name, type, line(inner));
+  put(w, "\nlet $s = map($a, own => reduce(tabulate($s, r => {", name, own_type, s, inner->name);
+  scope outer = enter_closed_lambda(w, most_elements(s) * (inner->most + 1));
+  const char *own = put_scalar_name(w, own_type);
+  put(w, "own;");
+  const char *other = put_scalar_name(w, type);
+  put(w, "$s_others[r];", name);
+  put(w, "\nreturn $t($s) - $s + $e;", type, own, other, type);
+  w->scope = outer;
+  put(w, "\n}), ");
+  put_operator(w, type, true);
+  put(w, "));");
+  add_variable(w, name, type, s);
+}
+
 void put_pattern(writer *w) {
-  static void (*const patterns[])(writer *) = {put_stencil, put_stencil, put_contraction, put_row_passes};
+  static void (*const patterns[])(writer *) = {put_stencil, put_stencil, put_contraction, put_row_passes, put_pairs};
   patterns[pick(w, COUNT_OF(patterns))](w);
 }

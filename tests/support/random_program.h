@@ -3,9 +3,12 @@
 #define HONE_TESTS_SUPPORT_RANDOM_PROGRAM_H
 
 #include "base/text.h"
+#include "ir/knobs.h"
 
 // The program has `inputs()`, which gives a tuple, and `main`, which takes its members and gives another; all are
 // scalars or arrays of scalars. Without `exact`, it rounds no float in a way that a device may change.
 const char *random_program(job *j, uint64_t seed, bool exact);
+// Any of its values for each knob.
+ir_schedule random_schedule(uint64_t seed);
 
 #endif
