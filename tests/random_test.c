@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/system.h"
 #include "hone.h"
 #include "interp/interp.h"
 #include "lang/lang.h"
@@ -34,6 +35,7 @@ typedef LIST(held) held_list;
 typedef struct trial {
   const char *device, *source;
   uint64_t seed;
+  bool is_stencil;
 } trial;
 
 static failure last_error; // the latest run-time error of a program
@@ -122,6 +124,13 @@ static held held_result(job *j, const ir_value *result, interp_datum from) {
   return h;
 }
 
+// The kind of device whose schedules the interpreter runs. Only those with subgroups, and the CPU, block time.
+static emit_language language_for(const trial *t) {
+  static const emit_language languages[] = {EMIT_CUDA, EMIT_CUDA, EMIT_OPENCL, EMIT_C};
+  if (t->is_stencil) return t->seed / 2 % 2 ? EMIT_C : EMIT_CUDA;
+  return languages[t->seed / 2 % COUNT_OF(languages)];
+}
+
 static bool interpret_optimised(job *j, const trial *t, held_list inputs, held_list *results) {
   const char *path = getenv("HONE_RANDOM_FILE");
   const lang_module *module = path ? lang_load_file(j, path, NULL) : lang_load_text(j, "<source>", t->source, NULL);
@@ -132,9 +141,8 @@ static bool interpret_optimised(job *j, const trial *t, held_list inputs, held_l
   ir_schedule schedule = random_schedule(t->seed);
   if (t->seed % 3 == 2) function->schedule = &schedule;
   ir_verify(j, function);
-  static const emit_language languages[] = {EMIT_CUDA, EMIT_CUDA, EMIT_OPENCL, EMIT_C};
-  device_info device = program_typical_device(languages[t->seed / 2 % COUNT_OF(languages)]);
-  device.workers = 2;
+  device_info device = program_typical_device(language_for(t));
+  device.workers = t->is_stencil ? 1 : 2;
   opt_target target = program_target(&device, t->seed % 2 == 0);
   const ir_function *host = program_optimise(j, function, &target);
   ir_values yields = function->body->yields;
@@ -152,9 +160,17 @@ static void load(job *j, hone_ctx *ctx, const trial *t) {
     give_up(j, hone_error(ctx));
 }
 
+// The sizes are those from which the schedules block time.
+static const char *stencil_for(job *j, const trial *t) {
+  enum { GPU_CELLS = 8192, CORE_BYTES = 131072 };
+  int cores =
+      strcmp(t->device, "cpu") == 0 ? system_cores() : strcmp(t->device, "ref") == 0 && language_for(t) == EMIT_C;
+  return random_stencil(j, t->seed, GPU_CELLS, cores * CORE_BYTES);
+}
+
 static void run_trial(job *j, void *data) {
   trial *t = data;
-  t->source = random_program(j, t->seed, t->seed % 2 == 0);
+  t->source = t->is_stencil ? stencil_for(j, t) : random_program(j, t->seed, t->seed % 2 == 0);
   load(j, reference, t);
   held_list inputs = {0}, expected = {0}, found = {0};
   if (!hold_members(j, reference, hone_call(reference, "inputs", 0, NULL), &inputs)) give_up(j, "the inputs failed");
@@ -173,8 +189,8 @@ static void run_trial(job *j, void *data) {
   if (succeeds) compare(j, "result", expected, found);
 }
 
-static bool passes(const char *device, uint64_t seed) {
-  trial t = {.device = device, .seed = seed};
+static bool passes(const char *device, uint64_t seed, bool is_stencil) {
+  trial t = {.device = device, .seed = seed, .is_stencil = is_stencil};
   arena memory = {0};
   failure why = {0};
   last_error = why;
@@ -201,21 +217,32 @@ static unsigned long long default_count(const char *device) {
   return slow && strcmp(slow, "1") == 0 ? 4 * count : count;
 }
 
-static void devices_agree_with_the_reference(void **state) {
-  (void)state;
+static void try_seeds(bool of_stencils) {
   const char *range = getenv("HONE_RANDOM_SEEDS");
   int failures = 0;
   for (const char *const *device = test_devices(); *device; device++) {
-    unsigned long long from = 0, to = default_count(*device);
+    unsigned long long from = 0, to = default_count(*device) / (of_stencils ? 3 : 1);
     if (range) assert_int_equal(sscanf(range, "%llu..%llu", &from, &to), 2);
     // Vulkan has no exact mode, so it takes the odd seeds.
     bool inexact = strncmp(*device, "vulkan", 6) == 0;
-    for (uint64_t seed = from | inexact; seed < to; seed += 1 + inexact) failures += !passes(*device, seed);
+    for (uint64_t seed = from | inexact; seed < to; seed += 1 + inexact)
+      failures += !passes(*device, seed, of_stencils);
   }
   assert_int_equal(failures, 0);
 }
 
-int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(devices_agree_with_the_reference)};
+static void programs(void **state) {
+  (void)state;
+  try_seeds(false);
+}
+
+static void stencils(void **state) {
+  (void)state;
+  try_seeds(true);
+}
+
+int main(int count, char **words) {
+  if (count > 1) cmocka_set_test_filter(words[1]);
+  const struct CMUnitTest tests[] = {cmocka_unit_test(programs), cmocka_unit_test(stencils)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -156,9 +156,8 @@ static const char *vector_expression(vector_writer *v, const ir_node *node) {
     text_printf(&args, "%s%s", i ? ", " : "", vector_value(v, ir_arg(node, i)));
   // Compilers turn a division by a constant into multiplications, but only one that has no special cases.
   bool divides = op >= IR_DIV && op <= IR_MOD && ir_is_integer(type) && ir_is_const(last) && ir_const_word(last).i > 0;
-  return FORMAT("%s%s_%s(%s)",
-                divides ? "plain_" : "",
-                emit_helper(v->w, node), vector_type(v, op == IR_BITCAST ? result->type : type), text_string(&args));
+  return FORMAT("%s%s_%s(%s)", divides ? "plain_" : "", emit_helper(v->w, node),
+                vector_type(v, op == IR_BITCAST ? result->type : type), text_string(&args));
 }
 
 static void define_stride(vector_writer *v, const ir_node *node) {

@@ -41,7 +41,8 @@ bool reduces_pairs(const task *t) { return reduction_of_pairs(t) != NULL; }
 
 static bool yields_only_lists(const ir_region *body) {
   for (int i = 0; i < body->yields.count; i++)
-    if (body->yields.items[i]->rank && !(ir_is(body->yields.items[i], IR_LITERAL) && body->yields.items[i]->region == body))
+    if (body->yields.items[i]->rank &&
+        !(ir_is(body->yields.items[i], IR_LITERAL) && body->yields.items[i]->region == body))
       return false;
   return true;
 }

@@ -60,7 +60,8 @@ static bool can_share_rows(const task *t) {
   IR_EACH_NODE(node, body) {
     bool sums = node->op == IR_REDUCE && commutes(node) && !makes_array(node) &&
                 !(t->s->target->exact && has_float(node->results));
-    bool writes = (node->op == IR_LITERAL || (node->op == IR_TABULATE && !yields_arrays(node))) && is_only_yielded(t->s->uses, node);
+    bool writes = (node->op == IR_LITERAL || (node->op == IR_TABULATE && !yields_arrays(node))) &&
+                  is_only_yielded(t->s->uses, node);
     if (!sums && !writes && (makes_array(node) || ir_node_contains(node, is_parallel))) return false;
   }
   for (int i = 0; i < body->yields.count; i++)
@@ -158,8 +159,8 @@ static ir_values share_rows(task *t) {
   bool rereads = passes > 1 && region_cost(t->node->regions[0]) <= HELD_COST * LOOP_TURNS;
   ir_value *along = reduces_pairs(t) ? ir_binary(b, IR_LE, ir_int(b, LONG_ROW), length)
                                      : ir_bool(b, reduces_along_rows(t->node) || writes_rows(t->node->regions[0]));
-  return CALL("rows", "row_map", VALUE(ir_product(b, t->space)), VALUE(length), ELEMENTS(t->outputs),
-              VALUE(along), VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
+  return CALL("rows", "row_map", VALUE(ir_product(b, t->space)), VALUE(length), ELEMENTS(t->outputs), VALUE(along),
+              VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
 }
 
 static ir_value *put_row(ir_builder *b, ir_value *array, ir_values indices, ir_value *row) {
