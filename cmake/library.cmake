@@ -10,7 +10,7 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB core CONFIGURE_DEPENDS src/base/*.c src/ir/*.c src/lang/*.c src/interp/*.c src/opt/*.c src/emit/*.c
-     src/device/*.c src/runtime/*.c src/aot/*.c)
+     src/device/*.c src/runtime/*.c src/aot/*.c src/dist/*.c)
 file(GLOB vulkan_sources CONFIGURE_DEPENDS src/device/vulkan*.c src/device/spirv.c)
 list(REMOVE_ITEM core ${vulkan_sources})
 set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})

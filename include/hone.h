@@ -309,6 +309,21 @@ HONE_API hone_value hone_from_dlpack_versioned(hone_ctx *ctx, struct DLManagedTe
 HONE_API struct DLManagedTensor *hone_to_dlpack(hone_value value);
 HONE_API struct DLManagedTensorVersioned *hone_to_dlpack_versioned(hone_value value);
 
+/* ---- Ranks: hone_mpi.h opens a context on an MPI communicator ---- */
+
+typedef struct hone_ranks hone_ranks;
+
+/* hone_open for one of several ranks, which all call it, and later hone_close, together. It takes over `ranks`. The
+ * ranks of a host share its cores, and take its GPUs in turn unless `device` has a number. All ranks make a call of an
+ * `spmd fn` together. It runs at once, and if it fails on one rank it fails on all, with that rank's message. */
+HONE_API hone_ctx *hone_open_ranks(const char *device, hone_ranks *ranks);
+
+/* Calls a function on arrays that no rank holds whole, as `hone run --distribute` does. All ranks call it together,
+ * with the same scalars. Each array among the arguments and results is this rank's part, of any number of rows; joined
+ * in rank order, the parts are the array. A function that cannot be split is refused. A context from hone_open is one
+ * rank. */
+HONE_API hone_value hone_call_distributed(hone_ctx *ctx, const char *source, int count, const hone_value *values);
+
 /* ---- Real-time plans ---- */
 
 typedef struct hone_plan hone_plan;

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/ranks.h"
 #include "io/formats.h"
 #include "io/json.h"
 
@@ -32,9 +33,10 @@ static uint64_t scramble(uint64_t bits) {
   return bits ^ bits >> 31;
 }
 
-static void fill_randomly(io_array *array, uint64_t seed) {
+// The array is the elements of a larger one from number `first` on.
+static void fill_randomly(io_array *array, uint64_t seed, int64_t first) {
   int unused_bits = array->type == HONE_BOOL ? 63 : 64 - 8 * (int)hone_dtype_size(array->type);
-  uint64_t state = scramble(seed + 1);
+  uint64_t state = scramble(seed + 1) + (uint64_t)first * 0x9e3779b97f4a7c15U;
   for (int64_t i = 0, count = io_count(array); i < count; i++) {
     uint64_t bits = scramble(state += 0x9e3779b97f4a7c15U);
     if (array->type == HONE_F32)
@@ -47,7 +49,7 @@ static void fill_randomly(io_array *array, uint64_t seed) {
 }
 
 // random = "random:" type ["[" size {"," size} "]"]
-static io_array random_array(job *j, const argument *a, text *notes) {
+static io_array random_shape(job *j, const argument *a) {
   const char *at = strchr(a->word, ':') + 1;
   size_t length = strcspn(at, "[");
   io_array shape = {0};
@@ -63,8 +65,21 @@ static io_array random_array(job *j, const argument *a, text *notes) {
     REFUSE(j, "%s: write a scalar type and up to %d sizes, as in random:f32[1000,1000]", a->word, HONE_MAX_RANK);
   if (a->type && (holds_records(a->type) || a->type->rank != shape.rank))
     REFUSE(j, "%s: %s does not fit the type %s", a->name, a->word, a->type->name);
-  io_array array = io_new(j, a->word, shape.type, shape.rank, shape.sizes);
-  fill_randomly(&array, (uint64_t)a->place);
+  io_checked_count(j, a->word, shape.rank, shape.sizes);
+  return shape;
+}
+
+static io_array random_rows(job *j, const row_source *source, int64_t first, int64_t count) {
+  io_array shape = source->shape;
+  shape.sizes[0] = count;
+  io_array rows = io_new(j, source->name, shape.type, shape.rank, shape.sizes);
+  fill_randomly(&rows, (uint64_t)((const argument *)source->data)->place, first * (io_count(&rows) / count));
+  return rows;
+}
+
+static io_array random_array(job *j, const argument *a, text *notes) {
+  io_array shape = random_shape(j, a), array = io_new(j, a->word, shape.type, shape.rank, shape.sizes);
+  fill_randomly(&array, (uint64_t)a->place, 0);
   return a->type ? io_convert(j, a->word, array, a->type->dtype, notes) : array;
 }
 
@@ -89,6 +104,8 @@ static io_value read_file(job *j, const argument *a, text *notes) {
   const char *path = split_columns(j, a->word, &request.columns);
   if (!exists(path) && !io_format_of(path))
     REFUSE(j, "%s: `%.200s` is neither JSON nor a file that exists", a->name, a->word);
+  if (a->call->ranks && a->call->ranks->count > 1 && strcmp(path, "/dev/stdin") == 0)
+    REFUSE(j, "%s: only one of several ranks has standard input; give a file", a->name);
   progress_show("reading", path);
   if (holds_records(a->type)) return io_load_records(j, path, a->type, &request);
   io_value value = {.array = io_load(j, path, &request)};
@@ -96,12 +113,30 @@ static io_value read_file(job *j, const argument *a, text *notes) {
   return value;
 }
 
+static bool is_random(const char *word) { return strncmp(word, "random:", strlen("random:")) == 0; }
+
+// Makes only this rank's slab of the argument, if it is one that allows it.
+static bool read_slab(job *j, argument *a, text *notes) {
+  row_source source = {a->word, .rows = random_rows, .data = a};
+  if (is_random(a->word))
+    source.shape = random_shape(j, a);
+  else if (holds_records(a->type) || !cli_npy_source(j, a->word, &source, notes))
+    return false;
+  if (source.shape.rank) a->value = cli_load_slab(j, a->call, &source, a->type, notes);
+  return source.shape.rank > 0;
+}
+
 static void read_argument(job *j, void *data) {
   argument *a = data;
   text notes = {.job = j};
   io_value value = {0};
   int64_t start = hone_profile_clock();
-  if (strncmp(a->word, "random:", strlen("random:")) == 0)
+  if (a->call->ranks && read_slab(j, a, &notes)) {
+    cli_profile_file(j, a->call, "read/", a->word, start);
+    cli_print_notes(&notes);
+    return;
+  }
+  if (is_random(a->word))
     value.array = random_array(j, a, &notes);
   else if (io_json_is_scalar(a->word) || ((a->word[0] == '[' || a->word[0] == '{') && !exists(a->word)))
     value = io_json_value(j, a->name, io_json_parse(j, a->name, a->word), a->type);
@@ -110,6 +145,7 @@ static void read_argument(job *j, void *data) {
   if (a->word[0] != '[' && a->word[0] != '{' && !io_json_is_scalar(a->word))
     cli_profile_file(j, a->call, "read/", a->word, start);
   cli_print_notes(&notes);
+  if (a->call->ranks) cli_keep_slabs(a->call, &value);
   a->value = cli_upload(j, a->call, &value, a->type);
 }
 

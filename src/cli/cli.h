@@ -20,6 +20,10 @@ typedef enum option {
   OPTION_PROFILE,
   OPTION_TIMEOUT,
   OPTION_BUDGET,
+  OPTION_DISTRIBUTE,
+  OPTION_CHECKPOINT,
+  OPTION_EVERY,
+  OPTION_RESUME,
   OPTION_COUNT,
 } option;
 
@@ -31,6 +35,7 @@ typedef struct invocation {
   const char *options[OPTION_COUNT]; // NULL if not given; "" for one that takes no value
   LIST(const char *) outputs;        // every -o
   hone_ctx *ctx;                     // set by cli_open
+  struct ranks *ranks;               // set by cli_join_ranks, or NULL
   int sample_rate;                   // of the first sound that was read, or 0
 } invocation;
 

@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "dist/call.h"
 
 int cli_report(const failure *why) {
   fflush(stdout);
@@ -43,7 +44,7 @@ static void show_print(void *unused, const char *message) {
 
 void cli_open(job *j, invocation *call, const char *device) {
   hone_close(call->ctx);
-  call->ctx = hone_open(device);
+  call->ctx = context_open(device, call->ranks);
   // Asking for a device that is not there is a wrong call.
   const char *message = hone_error(call->ctx);
   if (message) REFUSE(j, "%s", message);

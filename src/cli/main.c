@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/ranks.h"
 #include "io/file.h"
 
 static const command *const commands[] = {
@@ -60,6 +61,7 @@ static void dispatch(job *j, void *data) {
 // Ends the process by the same signal, as shells expect, once nothing half-written is left.
 static void interrupted(int number) {
   io_abandon_output();
+  cli_abandon_ranks();
   progress_abandon();
   raise(number);
 }
@@ -83,10 +85,12 @@ int main(int count, char **words) {
   process p = {.count = count - 1, .words = words + 1};
   arena memory = {0};
   failure why = {0};
-  bool succeeded = job_run(&memory, &why, dispatch, &p);
+  job_run(&memory, &why, dispatch, &p);
   progress_end();
-  if (!succeeded) p.status = cli_report(&why);
+  p.status = cli_agree(&p.call, p.status, &why);
+  if (why.kind) p.status = cli_report(&why);
   hone_close(p.call.ctx);
+  cli_leave_ranks(&p.call);
   arena_free(&memory);
   return p.status;
 }

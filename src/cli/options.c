@@ -19,6 +19,10 @@ static const struct {
     [OPTION_TIMEOUT] = {"--timeout", "S",
                         "give up after this many seconds: 30 for each function of `check`, 60 for `synth`"},
     [OPTION_BUDGET] = {"--budget", "S", "search for at most this many seconds; the default is 60"},
+    [OPTION_DISTRIBUTE] = {"--distribute", NULL, "split a plain function's arrays among the ranks of mpirun"},
+    [OPTION_CHECKPOINT] = {"--checkpoint", "C", "with --distribute, save the outermost loop's state in this file"},
+    [OPTION_EVERY] = {"--every", "S", "the seconds between checkpoints; the default is 600"},
+    [OPTION_RESUME] = {"--resume", "C", "go on from this checkpoint, on any number of ranks"},
     [OPTION_PROFILE] = {"--profile", "OUT",
                         "record a profile: .csv for `hone view`, .html as a page, .json for Perfetto"},
 };

@@ -15,9 +15,11 @@ enum { QUIET_SECONDS = 2, SUBJECT_WIDTH = 40 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 static pthread_t ticker;
-static bool ticking;
+static bool ticking, muted;
 static char label[80];
 static atomic_bool shown;
+
+void progress_mute(bool mutes) { muted = mutes; }
 
 void progress_abandon(void) {
   static const char erase[] = "\r\033[K";
@@ -44,7 +46,7 @@ static void *tick(void *unused) {
 
 void progress_show(const char *activity, const char *subject) {
   const char *terminal = getenv("TERM");
-  if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0)) return;
+  if (muted || !isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0)) return;
   pthread_mutex_lock(&lock);
   snprintf(label, sizeof label, "%s %.*s", activity, SUBJECT_WIDTH, subject);
   if (!ticking) ticking = pthread_create(&ticker, NULL, tick, NULL) == 0;
@@ -61,6 +63,7 @@ void progress_end(void) {
 }
 
 void progress_message(const char *prefix, const char *message, int length) {
+  if (muted) return;
   pthread_mutex_lock(&lock);
   progress_abandon();
   fprintf(stderr, "%s%.*s\n", prefix, length, message);

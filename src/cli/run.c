@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/ranks.h"
 #include "io/formats.h"
 #include "io/json.h"
 
@@ -12,7 +13,7 @@ static void check_outputs(job *j, const invocation *call) {
   for (int i = 0; i < call->outputs.count; i++) {
     const char *path = call->outputs.items[i];
     io_require_format(j, path);
-    io_check_writable(j, path);
+    if (cli_is_first_rank(call)) io_check_writable(j, path);
     for (int earlier = 0; earlier < i; earlier++)
       if (strcmp(call->outputs.items[earlier], path) == 0) REFUSE(j, "%s is named by two -o options", path);
   }
@@ -26,22 +27,55 @@ static const char *find_callee(job *j, invocation *call, int *used) {
   return call->options[OPTION_EXPRESSION];
 }
 
-static void deliver(job *j, const invocation *call, const io_value *results, int count) {
-  text notes = {.job = j};
-  for (int i = 0; i < call->outputs.count; i++) {
-    progress_show("writing", call->outputs.items[i]);
-    int64_t start = hone_profile_clock();
-    io_save(j, &(io_output){call->outputs.items[i], &results[i], call->sample_rate, &notes});
-    cli_profile_file(j, call, "write/", call->outputs.items[i], start);
-    cli_print_notes(&notes);
+// `path` is NULL for standard output.
+static void deliver_value(job *j, const invocation *call, const char *path, const io_value *value) {
+  if (!path) {
+    progress_end();
+    io_json_print(stdout, value, isatty(STDOUT_FILENO));
+    return;
   }
-  progress_end();
-  for (int i = call->outputs.count; i < count; i++) io_json_print(stdout, &results[i], isatty(STDOUT_FILENO));
+  text notes = {.job = j};
+  progress_show("writing", path);
+  int64_t start = hone_profile_clock();
+  io_save(j, &(io_output){path, value, call->sample_rate, &notes});
+  cli_profile_file(j, call, "write/", path, start);
+  cli_print_notes(&notes);
+}
+
+static const char *output_path(const invocation *call, int index) {
+  return index < call->outputs.count ? call->outputs.items[index] : NULL;
+}
+
+// Each rank writes its part of an .npy file. Everything else passes through rank 0.
+static void deliver_parts(job *j, const invocation *call, hone_value result, int count) {
+  hone_value *members = NEW_ARRAY(j, hone_value, count + 1);
+  members[0] = result;
+  if (hone_type_of(result)->kind == HONE_TUPLE) cli_require(j, call, hone_unpack(result, count, members) == 0);
+  for (int i = 0; i < count; i++) {
+    const char *path = output_path(call, i);
+    const hone_type *type = hone_type_of(members[i]);
+    if (path && io_format_of(path) == &io_npy && type->rank && type->element->kind == HONE_SCALAR) {
+      progress_show("writing", path);
+      int64_t start = hone_profile_clock();
+      cli_save_slab(j, call, path, members[i]);
+      cli_profile_file(j, call, "write/", path, start);
+      continue;
+    }
+    io_value value = cli_download(j, call, members[i]);
+    cli_join_parts(j, call, &value);
+    if (cli_is_first_rank(call)) deliver_value(j, call, path, &value);
+  }
+}
+
+static void deliver(job *j, const invocation *call, hone_value result, int count) {
+  const io_value *results = cli_results(j, call, result);
+  for (int i = 0; i < count; i++) deliver_value(j, call, output_path(call, i), &results[i]);
 }
 
 static int run(job *j, invocation *call) {
   if (!call->words.count && !call->options[OPTION_EXPRESSION])
     cli_misuse(j, call, "give a file, or a function with -e");
+  cli_join_ranks(j, call);
   check_outputs(j, call);
   cli_open(j, call, call->options[OPTION_DEVICE]);
   cli_start_profile(j, call);
@@ -57,15 +91,17 @@ static int run(job *j, invocation *call) {
   if (call->outputs.count > count)
     REFUSE(j, "there are %d -o options, but the function has %d result%s", call->outputs.count, count,
            count == 1 ? "" : "s");
-  deliver(j, call, cli_results(j, call, result), count);
+  (call->ranks ? deliver_parts : deliver)(j, call, result, count);
+  progress_end();
   cli_finish_profile(j, call);
   return 0;
 }
 
 const command run_command = {
     .name = "run",
-    .usage =
-        "FILE [ENTRY] [ARG...] [-o OUT]... [--device D] [--exact] [--profile OUT]\n-e FUNCTION [FILE] [ARG...] ...",
+    .usage = "FILE [ENTRY] [ARG...] [-o OUT]... [--device D] [--exact] [--profile OUT]\n"
+             "FILE [ENTRY] [ARG...] --distribute [--checkpoint C [--every S]] [--resume C] ...\n"
+             "-e FUNCTION [FILE] [ARG...] ...",
     .summary = "Call a function, and print or save its results",
     .details = "The word after FILE is ENTRY if it names a function there; the default is `main`.\n"
                "An ARG takes its parameter's type. It is one of:\n"
@@ -74,9 +110,11 @@ const command run_command = {
                "  a table's columns      prices.csv:open,close\n"
                "  a random array         'random:f32[1000,1000]'\n"
                "Each member of a result tuple goes to the next -o, in the format of its ending, or else to\n"
-               "standard output as a line of JSON.\n",
+               "standard output as a line of JSON.\n"
+               "Under mpirun, an `spmd fn` runs on all ranks, and so does a plain function with --distribute.\n",
     .options = ALLOW(OPTION_EXPRESSION) | ALLOW(OPTION_OUTPUT) | ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT) |
-               ALLOW(OPTION_PROFILE),
+               ALLOW(OPTION_PROFILE) | ALLOW(OPTION_DISTRIBUTE) | ALLOW(OPTION_CHECKPOINT) | ALLOW(OPTION_EVERY) |
+               ALLOW(OPTION_RESUME),
     .many_outputs = true,
     .most_words = INT_MAX,
     .run = run,

@@ -5,6 +5,7 @@
 
 #include "cli/expectation.h"
 #include "cli/progress.h"
+#include "cli/ranks.h"
 #include "io/formats.h"
 
 enum { LARGEST_SOURCE = 1 << 26 };
@@ -112,6 +113,7 @@ static void test_file(job *j, void *data) {
 }
 
 static int test(job *j, invocation *call) {
+  cli_join_ranks(j, call);
   suite s = {.call = call};
   for (int i = 0; i < call->words.count; i++) {
     // A context for each file, so that none sees another's declarations.
@@ -121,13 +123,14 @@ static int test(job *j, invocation *call) {
     if (!cli_try(&why, test_file, &s)) count_failure(&s, &why);
   }
   progress_end();
-  printf("%d passed, %d failed%s\n", s.passed, s.failed, s.skipped ? job_format(j, ", %d skipped", s.skipped) : "");
+  if (cli_is_first_rank(call))
+    printf("%d passed, %d failed%s\n", s.passed, s.failed, s.skipped ? job_format(j, ", %d skipped", s.skipped) : "");
   return s.status;
 }
 
 const command test_command = {
     .name = "test",
-    .usage = "FILE... [--device D] [--exact]",
+    .usage = "FILE... [--device D] [--exact] [--distribute]",
     .summary = "Run the expectations in files' comments",
     .details = "  // test: ENTRY ARG... -> VALUE...      equal; values are JSON without spaces\n"
                "  // test: ENTRY ARG... ~> VALUE...      within 1e-5, relative or absolute\n"
@@ -135,7 +138,7 @@ const command test_command = {
                "  // check: ENTRY PROPERTY VERDICT       what `hone check` finds\n"
                "  // synth: none                         no filling of the holes works\n"
                "  // error: LINE                         the file is refused, at that line\n",
-    .options = ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT),
+    .options = ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT) | ALLOW(OPTION_DISTRIBUTE),
     .least_words = 1,
     .most_words = INT_MAX,
     .run = test,

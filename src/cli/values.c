@@ -1,5 +1,6 @@
 // Moves values between host memory and a context.
-#include "cli/cli.h"
+#include "cli/ranks.h"
+#include "dist/call.h"
 
 static hone_value checked(job *j, const invocation *call, hone_value value) {
   cli_require(j, call, !hone_failed(value));
@@ -19,6 +20,8 @@ hone_value cli_upload(job *j, const invocation *call, const io_value *value, con
 }
 
 hone_value cli_apply(job *j, const invocation *call, application a) {
+  dist_mode mode = call->options[OPTION_DISTRIBUTE] ? DIST_SPLIT : DIST_PARTS;
+  if (call->ranks) return checked(j, call, dist_call_source(call->ctx, a.source, a.count, a.values, mode));
   return checked(j, call, hone_call(call->ctx, a.source, a.count, a.values));
 }
 
@@ -51,5 +54,6 @@ io_value *cli_results(job *j, const invocation *call, hone_value result) {
   bool is_tuple = hone_type_of(result)->kind == HONE_TUPLE;
   io_value *whole = NEW(j, io_value);
   *whole = cli_download(j, call, checked(j, call, hone_wait(result)));
+  if (call->ranks) cli_join_parts(j, call, whole);
   return is_tuple ? whole->members : whole;
 }

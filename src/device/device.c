@@ -1,5 +1,6 @@
 // Finds devices by name, chooses one for `auto`, and lists them.
 #include "device/backends.h"
+#include "device/system.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -34,10 +35,21 @@ static bool describe(device_kind kind, int ordinal, device_info *info, failure *
   return backend->describe(info, why);
 }
 
-static device *open_numbered(device_kind kind, int ordinal, failure *why) {
+// The GPU of this kind whose turn it is. GPUs have the first numbers.
+static int ordinal_for(device_kind kind, device_share share) {
+  device_info info;
+  int gpus = 0;
+  while (share.place && gpus <= share.place && describe(kind, gpus, &info, &(failure){0}) && info.is_gpu) gpus++;
+  return gpus ? share.place % gpus : 0;
+}
+
+static device *open_numbered(device_kind kind, int ordinal, device_share share, failure *why) {
   device_info info;
   failure cause = {0};
-  device *d = describe(kind, ordinal, &info, &cause) ? backends[kind]->open(&info, &cause) : NULL;
+  bool found = describe(kind, ordinal, &info, &cause);
+  if (kind == DEVICE_CPU && share.cores && share.cores < info.workers && !system_setting("HONE_THREADS"))
+    info.workers = share.cores;
+  device *d = found ? backends[kind]->open(&info, &cause) : NULL;
   if (!d) fail(why, cause.kind, "the device %s is not available: %s", info.name, cause.text);
   return d;
 }
@@ -51,23 +63,27 @@ static bool may_have_gpu(void) {
   return false;
 }
 
-static device *open_best(failure *why) {
+static device *open_best(device_share share, failure *why) {
   static const device_kind kinds[] = {DEVICE_CUDA, DEVICE_OPENCL, DEVICE_VULKAN};
   for (size_t i = 0; i < COUNT_OF(kinds) && (kinds[i] == DEVICE_CUDA || may_have_gpu()); i++) {
     device_info info;
     failure cause = {0};
-    device *d = describe(kinds[i], 0, &info, &cause) && info.is_gpu ? backends[kinds[i]]->open(&info, &cause) : NULL;
+    device *d = describe(kinds[i], ordinal_for(kinds[i], share), &info, &cause) && info.is_gpu
+                    ? backends[kinds[i]]->open(&info, &cause)
+                    : NULL;
     if (d) return d;
     if (cause.kind == FAILURE_MEMORY) {
       fail(why, cause.kind, "the device %s is not available: %s", info.name, cause.text);
       return NULL;
     }
   }
-  return open_numbered(DEVICE_CPU, 0, why);
+  return open_numbered(DEVICE_CPU, 0, share, why);
 }
 
-device *device_open(const char *name, failure *why) {
-  if (strcmp(name, "auto") == 0) return open_best(why);
+device *device_open(const char *name, failure *why) { return device_open_share(name, (device_share){0}, why); }
+
+device *device_open_share(const char *name, device_share share, failure *why) {
+  if (strcmp(name, "auto") == 0) return open_best(share, why);
   size_t length = strcspn(name, ":");
   const char *number = name[length] ? name + length + 1 : "0";
   size_t digits = strspn(number, "0123456789");
@@ -75,7 +91,9 @@ device *device_open(const char *name, failure *why) {
     const device_backend *backend = backends[kind];
     if (length != strlen(backend->name) || strncmp(name, backend->name, length) != 0) continue;
     if ((backend->numbered || !name[length]) && digits > 0 && digits < 7 && !number[digits])
-      return open_numbered((device_kind)kind, (int)strtol(number, NULL, 10), why);
+      return open_numbered((device_kind)kind,
+                           name[length] ? (int)strtol(number, NULL, 10) : ordinal_for((device_kind)kind, share), share,
+                           why);
   }
   fail(why, FAILURE_REFUSED,
        "unknown device `%.80s`: the devices are auto, ref, cpu, cuda[:N], opencl[:N], vulkan[:N] and metal", name);

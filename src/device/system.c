@@ -93,6 +93,17 @@ bool system_write_all(int file, const void *bytes, size_t count) {
   return true;
 }
 
+bool system_read_at(int file, uint64_t offset, void *bytes, size_t count) {
+  for (size_t done = 0; done < count;) {
+    errno = 0;
+    ssize_t got =
+        pread(file, (char *)bytes + done, count - done < INT_MAX ? count - done : INT_MAX, (off_t)(offset + done));
+    if (got <= 0 && errno != EINTR) return false;
+    if (got > 0) done += (size_t)got;
+  }
+  return true;
+}
+
 char *system_read_all(int file, size_t limit, size_t *count) {
   struct stat status;
   if (fstat(file, &status) != 0) return NULL;

@@ -21,6 +21,8 @@ void *system_open_nearby(const char *name);
 const char *system_bind(void *library, const char *const *names, size_t count, void *table);
 
 bool system_write_all(int file, const void *bytes, size_t count);
+// False with errno set, which is 0 if the file ends too early.
+bool system_read_at(int file, uint64_t offset, void *bytes, size_t count);
 // All of an open regular file of at most `limit` bytes, and a NUL after it, from mem_alloc; or NULL, with errno set.
 char *system_read_all(int file, size_t limit, size_t *count);
 

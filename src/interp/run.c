@@ -112,6 +112,40 @@ static void copy_elements(interp_buffer *to, const interp_buffer *from, ir_type 
   if (to->count) memcpy(to->elements, from->elements, (size_t)to->count * (size_t)ir_type_size(type));
 }
 
+static void meet(interp_machine *m, interp_slot *frame, const interp_step *step) {
+  if (!m->options.meet) interp_broken(m, step->node, "a collective without ranks");
+  const interp_operand *results = step->results.items;
+  // The buffers come first, so that nothing can fail while the received elements have no owner.
+  for (int i = 0; i < step->results.count; i++)
+    if (results[i].rank) frame[results[i].slot].buffer = interp_borrow(m, NULL, 0);
+  interp_datum *data = mem_alloc((size_t)(step->args.count + step->results.count) * sizeof *data);
+  if (!data) job_fail(m->job, FAILURE_MEMORY, (position){0}, "out of memory");
+  for (int i = 0; i < step->args.count; i++) {
+    const interp_operand *operand = &step->args.items[i];
+    if (operand->rank)
+      data[i].elements = frame[operand->slot].buffer->elements;
+    else
+      data[i].word = frame[operand->slot].word;
+    for (int axis = 0; axis < operand->rank; axis++) data[i].sizes[axis] = frame[operand->sizes[axis]].word.i;
+  }
+  interp_datum *received = data + step->args.count;
+  bool met = m->options.meet(m->options.meeting, step->node, data, received, m->job->why);
+  for (int i = 0; met && i < step->results.count; i++) {
+    if (!results[i].rank) {
+      frame[results[i].slot].word = received[i].word;
+      continue;
+    }
+    interp_buffer *array = frame[results[i].slot].buffer;
+    array->elements = received[i].elements;
+    array->borrowed = false;
+    uint64_t count = 1;
+    for (int axis = 0; axis < results[i].rank; axis++) count *= (uint64_t)received[i].sizes[axis];
+    array->count = (int64_t)count;
+  }
+  mem_free(data);
+  if (!met) job_stop(m->job);
+}
+
 static void run_node(interp_machine *m, interp_slot *frame, const interp_step *step) {
   const interp_operand *args = step->args.items, *results = step->results.items;
   switch (step->node->op) {
@@ -146,6 +180,7 @@ static void run_node(interp_machine *m, interp_slot *frame, const interp_step *s
     for (int i = 0; i < step->args.count; i += 2)
       copy_elements(frame[args[i].slot].buffer, frame[args[i + 1].slot].buffer, args[i].type);
     break;
+  case IR_MEET: meet(m, frame, step); break;
   case IR_FENCE: interp_fence(m); break;
   case IR_LAUNCH: interp_run_launch(m, frame, step); break;
   default: interp_parallel(m, frame, step); break;

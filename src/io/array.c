@@ -163,29 +163,41 @@ bool io_set_text(io_array *array, int64_t index, const char *number) {
   return io_set(array, index, value) != IO_UNFIT;
 }
 
-static const char *index_text(job *j, const io_array *array, int64_t index) {
+static const char *index_text(job *j, const io_array *array, int64_t first_row, int64_t index) {
   const char *places = "";
   for (int axis = array->rank - 1; axis >= 0; axis--) {
-    places = job_format(j, "%s%" PRId64 "%s", axis ? "," : "", index % array->sizes[axis], places);
+    places =
+        job_format(j, "%s%" PRId64 "%s", axis ? "," : "", index % array->sizes[axis] + (axis ? 0 : first_row), places);
     index /= array->sizes[axis];
   }
   return array->rank ? job_format(j, " at [%s]", places) : "";
 }
 
-io_array io_convert(job *j, const char *name, io_array from, hone_dtype to, text *notes) {
+io_array io_convert_rows(job *j, const char *name, io_array from, int64_t first_row, hone_dtype to, int64_t *rounded) {
   if (from.type == to) return from;
   io_array converted = io_new(j, name, to, from.rank, from.sizes);
-  int64_t count = io_count(&from), rounded = 0;
+  int64_t count = io_count(&from);
   for (int64_t i = 0; i < count; i++) {
     io_fit fit = io_set(&converted, i, io_get(&from, i));
-    rounded += fit == IO_ROUNDED;
+    *rounded += fit == IO_ROUNDED;
     if (fit != IO_UNFIT) continue;
     char value[NUMBER_TEXT];
     io_format(value, &from, i);
-    IO_REFUSE(j, "%s: the value %s%s does not fit %s", name, value, index_text(j, &from, i), hone_dtype_name(to));
+    IO_REFUSE(j, "%s: the value %s%s does not fit %s", name, value, index_text(j, &from, first_row, i),
+              hone_dtype_name(to));
   }
+  return converted;
+}
+
+void io_note_rounding(text *notes, const char *name, const io_array *from, hone_dtype to, int64_t rounded) {
   if (rounded)
     text_printf(notes, "%s: converting %s to %s lost precision in %" PRId64 " of %" PRId64 " values\n", name,
-                hone_dtype_name(from.type), hone_dtype_name(to), rounded, count);
+                hone_dtype_name(from->type), hone_dtype_name(to), rounded, io_count(from));
+}
+
+io_array io_convert(job *j, const char *name, io_array from, hone_dtype to, text *notes) {
+  int64_t rounded = 0;
+  io_array converted = io_convert_rows(j, name, from, 0, to, &rounded);
+  io_note_rounding(notes, name, &from, to, rounded);
   return converted;
 }

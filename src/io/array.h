@@ -68,5 +68,8 @@ bool io_set_text(io_array *array, int64_t index, const char *number);
 
 // Refuses a value that does not fit, and adds a line to `notes` if any is rounded.
 io_array io_convert(job *j, const char *name, io_array from, hone_dtype to, text *notes);
+// Its two halves, for the rows of a larger array from `first_row` on. The first adds to `*rounded`.
+io_array io_convert_rows(job *j, const char *name, io_array from, int64_t first_row, hone_dtype to, int64_t *rounded);
+void io_note_rounding(text *notes, const char *name, const io_array *from, hone_dtype to, int64_t rounded);
 
 #endif

@@ -42,6 +42,12 @@ static const io_format_entry *recognise(io_content content) {
   return strncmp(content.bytes, "RIFF", 4) == 0 ? &io_wav : &io_csv;
 }
 
+void io_require_rank(job *j, const char *path, const io_array *array, int rank) {
+  if (rank != IO_ANY_RANK && rank != array->rank)
+    IO_REFUSE(j, "%s: it holds %s, of rank %d, but the parameter has rank %d", path, io_shape_text(j, array),
+              array->rank, rank);
+}
+
 io_array io_load(job *j, const char *path, io_request *request) {
   const io_format_entry *format = io_format_of(path);
   io_content content = io_read_file(j, path, format ? require_built(j, path, format)->limit : io_csv.limit);
@@ -49,9 +55,7 @@ io_array io_load(job *j, const char *path, io_request *request) {
   if (request->columns && !format->has_columns) IO_REFUSE(j, "%s: only a table has columns to choose from", path);
   io_array array = format->read(j, content, request);
   io_wish wish = request->wish;
-  if (wish.rank != IO_ANY_RANK && wish.rank != array.rank)
-    IO_REFUSE(j, "%s: it holds %s, of rank %d, but the parameter has rank %d", path, io_shape_text(j, &array),
-              array.rank, wish.rank);
+  io_require_rank(j, path, &array, wish.rank);
   return wish.typed ? io_convert(j, path, array, wish.type, request->notes) : array;
 }
 

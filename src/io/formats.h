@@ -36,6 +36,8 @@ const io_format_entry *io_format_of(const char *path);
 // Refuses an unknown ending, and a format that this build lacks.
 const io_format_entry *io_require_format(job *j, const char *path);
 
+// Refuses a file's array unless it has the parameter's rank, or that is IO_ANY_RANK.
+void io_require_rank(job *j, const char *path, const io_array *array, int rank);
 // Reads an array of the type and rank wished for. A file with another ending is taken for what it starts like.
 io_array io_load(job *j, const char *path, io_request *request);
 // Reads a tuple, a struct or an array of them from JSON, or an array of structs from the columns of a table.

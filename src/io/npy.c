@@ -1,9 +1,16 @@
 // NumPy's .npy files, versions 1 to 3: a magic string, a Python dictionary, and the elements.
+#include "io/npy.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "device/system.h"
 #include "io/formats.h"
 
 enum { MAGIC = 6, ALIGNMENT = 64, LONGEST_HEADER = 1 << 20 };
@@ -144,29 +151,73 @@ static size_t read_header(header *h, io_content content) {
   return start + length;
 }
 
-static io_array read_npy(job *j, io_content content, io_request *request) {
+// `content` is the start of a file of `length` bytes.
+static io_npy_layout describe(job *j, io_content content, size_t length, text *notes) {
   header h = {.job = j, .name = content.name};
   size_t offset = read_header(&h, content);
   if (!h.descr || !h.descr[0] || !h.has_order || !h.has_shape) damaged(&h);
   const char *code = h.descr + (strchr("<>|=", h.descr[0]) != NULL);
   io_array array = h.array;
   array.type = element_type(&h, code);
-  int64_t count = io_checked_count(j, h.name, array.rank, array.sizes);
-  size_t bytes = io_bytes(&array), present = content.length - offset;
+  io_checked_count(j, h.name, array.rank, array.sizes);
+  size_t bytes = io_bytes(&array), present = length - offset;
   if (present < bytes) IO_REFUSE(j, "%s: it is cut short: it has %zu of %zu bytes of data", h.name, present, bytes);
-  if (present > bytes)
-    text_printf(request->notes, "%s: ignored %zu bytes after the first array\n", h.name, present - bytes);
-  array.data = content.bytes + offset;
-  if (offset % hone_dtype_size(array.type)) array.data = memmove(content.bytes, array.data, bytes);
-  if ((h.descr[0] == '<' || h.descr[0] == '>') && h.descr[0] != host_order) swap_bytes(&array);
-  if (array.type == HONE_BOOL)
-    for (int64_t i = 0; i < count; i++) io_set(&array, i, io_get(&array, i));
-  if (h.fortran_order && array.rank > 1 && count) array = to_row_major(j, h.name, &array);
-  return strcmp(code, "f2") == 0 ? widen_halves(j, h.name, &array) : array;
+  if (present > bytes) text_printf(notes, "%s: ignored %zu bytes after the first array\n", h.name, present - bytes);
+  bool is_swapped = (h.descr[0] == '<' || h.descr[0] == '>') && h.descr[0] != host_order;
+  return (io_npy_layout){h.name, array, offset, is_swapped, strcmp(code, "f2") == 0, h.fortran_order && array.rank > 1};
 }
 
-static void write_npy(job *j, FILE *stream, const io_output *output) {
-  const io_array *array = &output->value->array;
+static io_array decode(job *j, const io_npy_layout *layout, io_array array) {
+  int64_t count = io_count(&array);
+  if (layout->is_swapped) swap_bytes(&array);
+  if (array.type == HONE_BOOL)
+    for (int64_t i = 0; i < count; i++) io_set(&array, i, io_get(&array, i));
+  if (layout->fortran_order && count) array = to_row_major(j, layout->name, &array);
+  return layout->is_half ? widen_halves(j, layout->name, &array) : array;
+}
+
+static io_array read_npy(job *j, io_content content, io_request *request) {
+  io_npy_layout layout = describe(j, content, content.length, request->notes);
+  io_array array = layout.stored;
+  array.data = content.bytes + layout.offset;
+  if (layout.offset % hone_dtype_size(array.type)) array.data = memmove(content.bytes, array.data, io_bytes(&array));
+  return decode(j, &layout, array);
+}
+
+// Reads `runs` stretches of `bytes` each, which lie `stride` apart in the file.
+static void read_runs(job *j, const char *path, size_t offset, size_t runs, size_t stride, size_t bytes, char *into) {
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  bool done = file >= 0;
+  for (size_t run = 0; done && run < runs; run++)
+    done = system_read_at(file, offset + run * stride, into + run * bytes, bytes);
+  int error = errno;
+  if (file >= 0) close(file);
+  if (!done) IO_REFUSE(j, "cannot read %s: %s", path, error ? strerror(error) : "it has become shorter");
+}
+
+io_npy_layout io_npy_survey(job *j, const char *path, text *notes) {
+  struct stat status;
+  if (stat(path, &status) != 0) IO_REFUSE(j, "cannot read %s: %s", path, strerror(errno));
+  size_t length = (size_t)status.st_size, most = LONGEST_HEADER + ALIGNMENT;
+  io_content start = {path, NULL, length < most ? length : most};
+  start.bytes = job_alloc(j, start.length + 1, 1);
+  read_runs(j, path, 0, 1, 0, start.length, start.bytes);
+  return describe(j, start, length, notes);
+}
+
+io_array io_npy_rows(job *j, const io_npy_layout *layout, int64_t first, int64_t rows) {
+  io_array array = layout->stored;
+  array.sizes[0] = 1;
+  size_t size = hone_dtype_size(array.type), runs = layout->fortran_order ? (size_t)io_count(&array) : 1;
+  size_t row = layout->fortran_order ? size : io_bytes(&array);
+  array.sizes[0] = rows;
+  array = io_new(j, layout->name, array.type, array.rank, array.sizes);
+  read_runs(j, layout->name, layout->offset + (size_t)first * row, runs, (size_t)layout->stored.sizes[0] * row,
+            (size_t)rows * row, array.data);
+  return decode(j, layout, array);
+}
+
+io_content io_npy_header(job *j, const io_array *array) {
   size_t size = hone_dtype_size(array->type);
   text dictionary = {.job = j};
   text_printf(&dictionary, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (", size == 1 ? '|' : host_order,
@@ -176,8 +227,18 @@ static void write_npy(job *j, FILE *stream, const io_output *output) {
   text_add(&dictionary, array->rank == 1 ? ",), }" : "), }");
   while ((MAGIC + 4 + dictionary.length + 1) % ALIGNMENT) text_add(&dictionary, " ");
   text_add(&dictionary, "\n");
-  fprintf(stream, "%s%c%c%c%c%s", magic, 1, 0, (int)(dictionary.length & 255), (int)(dictionary.length >> 8),
-          dictionary.data);
+  io_content start = {NULL, job_alloc(j, MAGIC + 4 + dictionary.length, 1), MAGIC + 4 + dictionary.length};
+  const unsigned char version_and_length[] = {1, 0, dictionary.length & 255, dictionary.length >> 8 & 255};
+  memcpy(start.bytes, magic, MAGIC);
+  memcpy(start.bytes + MAGIC, version_and_length, sizeof version_and_length);
+  memcpy(start.bytes + MAGIC + 4, dictionary.data, dictionary.length);
+  return start;
+}
+
+static void write_npy(job *j, FILE *stream, const io_output *output) {
+  const io_array *array = &output->value->array;
+  io_content start = io_npy_header(j, array);
+  fwrite(start.bytes, 1, start.length, stream);
   fwrite(array->data, 1, io_bytes(array), stream);
 }
 

@@ -1,4 +1,5 @@
 // Finds the nodes and values that a function's results and effects need, member by member.
+#include "ir/meet.h"
 #include "ir/rewrite.h"
 
 typedef struct marker {
@@ -9,12 +10,14 @@ typedef struct marker {
 
 // Effects that are seen outside a kernel even if nothing reads what it wrote.
 static bool is_observed(const ir_node *node) {
-  return node->op == IR_PRINT || (node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT);
+  return node->op == IR_PRINT || ir_needs_all_ranks(node) ||
+         (node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT);
 }
 
 bool ir_has_effect(const ir_node *node) {
   switch (node->op) {
   case IR_CHECK: return node->attr.kind >= IR_CHECK_ASSERT;
+  case IR_MEET: return ir_needs_all_ranks(node);
   case IR_PRINT:
   case IR_STORE:
   case IR_GIVE:

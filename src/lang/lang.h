@@ -81,6 +81,7 @@ const lang_callee *lang_function(job *j, const lang_module *module, int index);
 const lang_callee *lang_find_function(job *j, const lang_module *module, const char *name);
 // NULL for a lambda.
 const char *lang_callee_name(const lang_callee *callee);
+bool lang_is_spmd(const lang_callee *callee);
 position lang_callee_position(const lang_callee *callee);
 // What it `implements`, or NULL.
 const lang_callee *lang_spec(job *j, const lang_callee *callee);
@@ -102,6 +103,7 @@ lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value
 typedef struct lang_ranks {
   int count;
   ir_value *rank; // an i64 of the function's body
+  bool are_real;  // the collectives are MEET nodes instead
   bool used;      // set if the program speaks of ranks
 } lang_ranks;
 #define LANG_PEER "peer"

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "dist/ranks.h"
+#include "ir/meet.h"
 #include "ir/rewrite.h"
 #include "runtime/forecast.h"
 
@@ -88,6 +90,15 @@ typedef struct specialising {
   routine *made;
 } specialising;
 
+static lang_value apply(ir_builder *b, const specialising *s, const lang_value *args, bool *is_spmd) {
+  if (s->called->build != build_plain_call) return s->called->build(b, s->called, args, s->count);
+  lang_ranks among = {.count = s->context->ranks ? s->context->ranks->count : 1, .are_real = true};
+  if (among.count > 1) among.rank = ir_own_rank(b, among.count);
+  lang_value result = lang_apply_on_rank(b, s->called->parsed, args, s->count, &among);
+  *is_spmd = among.used || lang_is_spmd(s->called->parsed);
+  return result;
+}
+
 static void specialise(job *j, void *data) {
   specialising *s = data;
   routine *r = NEW(j, routine);
@@ -103,12 +114,13 @@ static void specialise(job *j, void *data) {
     for (int k = 0; k < t->leaf_count; k++) PUSH(j, args[i].leaves, declare_leaf(b, t->leaves[k]));
     r->input_count += t->leaf_count;
   }
-  lang_value result = s->called->build(b, s->called, args, s->count);
+  lang_value result = apply(b, s, args, &r->is_spmd);
   r->function = ir_transform(j, ir_finish(b, result.leaves), NULL, NULL);
   r->result = type_intern(s->context, result.type);
   if (!r->result) job_stop(j);
   r->forecast = forecast_new(j, r->function);
   r->has_effects = ir_contains(r->function->body, is_effect);
+  r->meets = ir_contains(r->function->body, ir_is_meet);
   r->writes = ir_contains(r->function->body, is_write);
   s->made = r;
 }

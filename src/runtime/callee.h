@@ -31,6 +31,8 @@ typedef struct routine {
   const struct forecast *forecast;
   bool is_internal;
   bool has_effects; // it prints or asserts
+  bool meets;       // it works with other ranks, so that only dist_call can run it
+  bool is_spmd;     // it is, or calls, an `spmd fn`
   bool writes;      // it may change an input in place
 } routine;
 

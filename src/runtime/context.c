@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dist/call.h"
 #include "runtime/callee.h"
 #include "runtime/copies.h"
 #include "runtime/graph.h"
@@ -39,7 +40,7 @@ static bool open_device(context *c, const char *name) {
     name = "cpu";
   }
   if (!is_host_device(name)) shell_note_driver();
-  c->engine = engine_open(name, &c->why);
+  c->engine = engine_open_share(name, c->ranks ? ranks_share(c->ranks) : (device_share){0}, &c->why);
   if (!c->engine) return false;
   c->device = engine_device(c->engine);
   *engine_get_hooks(c->engine) = (engine_hooks){context_print, copies_report, c};
@@ -102,16 +103,27 @@ uint64_t context_opening(const context *c) { return c->shell->opening; }
 
 bool context_is_inherited(const context *c) { return c->shell->inherited; }
 
-hone_ctx *hone_open(const char *device) {
+// A context that fails with `refusal`, if that is set.
+static hone_ctx *open_context(const char *device, ranks *among, bool owns_ranks, const failure *refusal) {
   hone_ctx *ctx = shell_claim();
+  context *c = ctx ? mem_alloc(sizeof *c) : NULL;
+  if (!c && among) {
+    failure why = {0};
+    fail_memory(&why);
+    ranks_start(among, SITE_OPEN, &why);
+    if (owns_ranks) ranks_free(among);
+  }
   if (!ctx) {
     report_unusable(&overflow);
     return &overflow;
   }
-  context *c = mem_alloc(sizeof *c);
   if (c) {
     c->shell = ctx;
-    if (!copies_from_environment(c) || !open_device(c, device)) close_device(c);
+    c->ranks = among;
+    c->owns_ranks = owns_ranks;
+    if (refusal) c->why = *refusal;
+    bool opened = !c->why.kind && copies_from_environment(c) && open_device(c, device);
+    if ((among && !ranks_start(among, SITE_OPEN, &c->why)) || !opened) close_device(c);
   }
   pthread_mutex_lock(&ctx->lock);
   ctx->context = c;
@@ -123,12 +135,24 @@ hone_ctx *hone_open(const char *device) {
   return ctx;
 }
 
+hone_ctx *hone_open(const char *device) { return open_context(device, NULL, false, NULL); }
+
+hone_ctx *context_open(const char *device, ranks *among) { return open_context(device, among, false, NULL); }
+
+hone_ctx *hone_open_ranks(const char *device, hone_ranks *ranks) {
+  failure why = {0};
+  if (!ranks)
+    fail(&why, FAILURE_REFUSED, "there are no ranks: MPI must be running, and the communicator an intracommunicator");
+  return open_context(device, ranks ? ranks_new(ranks, &why) : NULL, true, &why);
+}
+
 static void free_contents(context *c) {
   plans_close(c);
   for (size_t i = 0; i < c->slot_count; i++) value_free(c, c->slots[i].value);
   mem_free(c->slots);
   mem_free(c->args);
   mem_free(c->key);
+  dist_close(c);
   graph_close(c);
   verdict_release(c->open_verdict);
   verdict_release(c->unreported);

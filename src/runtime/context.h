@@ -24,6 +24,9 @@ typedef struct context {
   const device_info *device;
   failure why; // of the call that holds the lock
   bool exact;
+  struct ranks *ranks; // NULL for a process on its own
+  bool owns_ranks;
+  table rank_programs;
 
   slot *slots;
   size_t slot_count, slot_capacity;
@@ -57,6 +60,9 @@ typedef struct context {
   profile *profile; // the capture while it is running, else NULL
   double peak;      // the device's bandwidth once it has been measured, else 0
 } context;
+
+// hone_open for one of the ranks, which may be NULL and must outlast the context.
+hone_ctx *context_open(const char *device, struct ranks *among);
 
 // Locks the context. NULL, after leaving this thread an error, if it cannot be used.
 context *context_enter(hone_ctx *ctx);

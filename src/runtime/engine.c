@@ -7,7 +7,9 @@
 
 static void before_free(void *e) { bundle_issue(e); }
 
-engine *engine_open(const char *name, failure *why) {
+engine *engine_open(const char *name, failure *why) { return engine_open_share(name, (device_share){0}, why); }
+
+engine *engine_open_share(const char *name, device_share share, failure *why) {
   if (!name) name = system_setting("HONE_DEVICE");
   engine *e = mem_alloc(sizeof *e);
   if (!e) {
@@ -15,7 +17,7 @@ engine *engine_open(const char *name, failure *why) {
     return NULL;
   }
   if (cache_start(&e->cache, why) && system_number_setting("HONE_MEMORY_LIMIT", &e->pool.limit, why))
-    e->device = device_open(name ? name : "auto", why);
+    e->device = device_open_share(name ? name : "auto", share, why);
   if (!e->device) {
     mem_free(e);
     return NULL;
@@ -48,6 +50,7 @@ void engine_close(engine *e) {
 const device_info *engine_device(const engine *e) { return &e->device->info; }
 engine_stats *engine_counters(engine *e) { return &e->stats; }
 engine_hooks *engine_get_hooks(engine *e) { return &e->hooks; }
+void engine_flush(engine *e) { bundle_issue(e); }
 void engine_use_caller_only(engine *e, bool caller_only) { e->device->caller_only = caller_only; }
 uint64_t engine_memory_in_use(const engine *e) { return e->pool.used; }
 

@@ -42,6 +42,8 @@ typedef struct engine_label {
 
 // `name` is `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`; NULL is HONE_DEVICE, else `auto`.
 engine *engine_open(const char *name, failure *why);
+// The same for one of several processes on a host.
+engine *engine_open_share(const char *name, device_share share, failure *why);
 void engine_close(engine *e);
 const device_info *engine_device(const engine *e);
 engine_stats *engine_counters(engine *e);
@@ -89,6 +91,8 @@ uint64_t engine_memory_in_use(const engine *e);
 // launch's failure may then come from a later call. No observer or recording starts, and none is replayed, meanwhile.
 void engine_start_bundle(engine *e);
 bool engine_end_bundle(engine *e, failure *why);
+// Queues the launches that are being held back, without waiting for them.
+void engine_flush(engine *e);
 
 // Writes, copies and launches that can be run again and again; on CUDA, as one graph.
 typedef struct recording recording;

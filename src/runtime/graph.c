@@ -1,4 +1,5 @@
 // Records calls, and chooses which of them run together.
+#include "dist/call.h"
 #include "runtime/batch.h"
 #include "runtime/forecast.h"
 
@@ -333,6 +334,7 @@ static void run_now(context *c, node *n) {
 
 value *graph_call(context *c, callee *called, value **args, int count, position site) {
   const routine *r = routine_find(c, called, args, count);
+  if (r && r->meets) return dist_call(c, r, args, count, DIST_WHOLE);
   value *result = r ? value_new(c, r->result) : NULL;
   node *n = result ? new_node(c, r, args, site) : NULL;
   if (!n) {

@@ -197,6 +197,10 @@ void plans_close(context *c) {
 static hone_plan *new_plan(context *c, const char *source) {
   callee *called = callee_find(c, source);
   const routine *r = routine_find(c, called, c->args, (int)c->arg_count);
+  if (r && r->meets) {
+    fail(&c->why, FAILURE_REFUSED, "a plan cannot work with other ranks");
+    r = NULL;
+  }
   for (size_t i = 0; r && i < c->arg_count; i++)
     if (!value_wait(c, c->args[i])) return NULL;
   hone_plan *plan = r ? mem_alloc(sizeof *plan) : NULL;

@@ -19,6 +19,18 @@ typedef struct datum {
   int64_t sizes[IR_MAX_RANK]; // set in results only: an argument's sizes are arguments or constants
 } datum;
 
+// Runs a MEET. Its arguments have their sizes set, and stay the caller's. After a failure the caller releases the
+// results that it has set.
+typedef bool machine_meeting(void *data, const ir_node *node, const datum *args, datum *results, failure *why);
+void machine_on_meet(machine *m, machine_meeting *meet, void *data);
+
+// An array's bytes, from its `sizes`.
+static inline uint64_t datum_bytes(const datum *array, const ir_value *kind) {
+  uint64_t bytes = (uint64_t)ir_type_size(kind->type);
+  for (int axis = 0; axis < kind->rank; axis++) bytes *= (uint64_t)array->sizes[axis];
+  return bytes;
+}
+
 machine *machine_new(engine *e, failure *why);
 void machine_free(machine *m);
 // Waits for the device, and reports the first run-time error since the last call. After one, whatever was computed

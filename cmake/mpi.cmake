@@ -1,0 +1,15 @@
+# libhone_mpi.so, where MPI is found. The command loads it only when a launcher has started several ranks.
+option(HONE_MPI "Build libhone_mpi if MPI is found" ON)
+if(HONE_MPI)
+  find_package(MPI 3.0 QUIET COMPONENTS C)
+endif()
+if(NOT (HONE_MPI AND MPI_C_FOUND))
+  message(STATUS "Leaving out runs on several ranks, which need MPI (libopenmpi-dev, openmpi-bin)")
+  return()
+endif()
+
+add_library(hone_mpi SHARED src/dist/mpi/network.c)
+set_target_properties(hone_mpi PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(hone_mpi PRIVATE src PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(hone_mpi PRIVATE MPI::MPI_C)
+add_library(hone::hone_mpi ALIAS hone_mpi)

@@ -1,0 +1,7 @@
+# The programs that tests/ranks_test.py starts under mpirun.
+if(TARGET hone_mpi)
+  foreach(name compare calls)
+    add_executable(ranks_${name} tests/ranks/${name}.c)
+    target_link_libraries(ranks_${name} PRIVATE hone_mpi hone_shared MPI::MPI_C)
+  endforeach()
+endif()

@@ -1,0 +1,108 @@
+// Finds out whether a launcher has started this process as one of several ranks, and joins and leaves them.
+#include "cli/ranks.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/progress.h"
+#include "device/system.h"
+#include "dist/checkpoint.h"
+#include "io/formats.h"
+
+// How long a rank that has failed waits for the others to hear of it, before it ends them.
+static const double PATIENCE = 2;
+static const double CHECKPOINT_SECONDS = 600;
+
+static _Atomic(ranks *) joined;
+
+// Open MPI and MPICH's launchers give the number of ranks; with PMIx, as under Slurm, only MPI knows it.
+static bool is_launched(void) {
+  const char *count = system_setting("OMPI_COMM_WORLD_SIZE");
+  if (!count) count = system_setting("PMI_SIZE");
+  return count ? strcmp(count, "1") != 0 : system_setting("PMIX_RANK") != NULL;
+}
+
+static hone_ranks *start_mpi(job *j) {
+  void *library = system_open_nearby(NETWORK_LIBRARY);
+  network_starter *start = library ? (network_starter *)dlsym(library, NETWORK_ENTRY) : NULL;
+  if (!start)
+    REFUSE(j, "this is one of several ranks, but %s\nInstall libopenmpi-dev and openmpi-bin, and build Hone again.",
+           dlerror());
+  hone_ranks *network = start();
+  if (!network) job_fail(j, FAILURE_DEVICE, (position){0}, "MPI could not start");
+  return network;
+}
+
+static void give_up(const ranks *r, const failure *why) {
+  progress_mute(false);
+  int status = cli_report(why);
+  cli_abandon_ranks();
+  r->network->abort(r->network, status);
+  _Exit(status);
+}
+
+static const checkpoints *wanted_checkpoints(job *j, const invocation *call) {
+  const char *path = call->options[OPTION_CHECKPOINT];
+  if (call->options[OPTION_EVERY] && !path) cli_misuse(j, call, "--every needs --checkpoint");
+  if (!path && !call->options[OPTION_RESUME]) return NULL;
+  if (!call->options[OPTION_DISTRIBUTE]) cli_misuse(j, call, "--checkpoint and --resume need --distribute");
+  const char *ending = path ? strrchr(path, '.') : NULL;
+  if (ending && (strcmp(ending, ".hone") == 0 || io_format_of(path)))
+    REFUSE(j, "--checkpoint takes a file of its own to write, and %s has the ending of a program or of data", path);
+  for (int i = 0; path && i < call->words.count; i++)
+    if (strcmp(call->words.items[i], path) == 0) REFUSE(j, "the checkpoint would overwrite the input %s", path);
+  if (path) io_check_writable(j, path);
+  checkpoints *wanted = NEW(j, checkpoints);
+  *wanted = (checkpoints){path, call->options[OPTION_RESUME], cli_seconds(j, call, OPTION_EVERY, CHECKPOINT_SECONDS)};
+  return wanted;
+}
+
+// Ranks may differ in their devices, and in nothing else.
+static int64_t command_site(const invocation *call) {
+  uint64_t hash = 0;
+  for (int i = 0; i < call->words.count; i++)
+    hash = hash_bytes(hash, call->words.items[i], strlen(call->words.items[i]));
+  for (int i = 0; i < call->outputs.count; i++)
+    hash = hash_bytes(hash, call->outputs.items[i], strlen(call->outputs.items[i]));
+  for (int i = 0; i < OPTION_COUNT; i++)
+    if (call->options[i] && i != OPTION_DEVICE)
+      hash = hash_bytes(hash_mix(hash, (uint64_t)i), call->options[i], strlen(call->options[i]));
+  return (int64_t)(hash >> 2) + SITE_NODES;
+}
+
+void cli_join_ranks(job *j, invocation *call) {
+  bool launched = is_launched();
+  if (launched || call->options[OPTION_DISTRIBUTE]) {
+    call->ranks = ranks_new(launched ? start_mpi(j) : NULL, j->why);
+    if (!call->ranks) job_stop(j);
+    call->ranks->patience = PATIENCE;
+    call->ranks->give_up = give_up;
+    atomic_store(&joined, call->ranks);
+    progress_mute(call->ranks->rank != 0);
+    if (!ranks_start(call->ranks, command_site(call), j->why)) job_stop(j);
+  }
+  const checkpoints *wanted = wanted_checkpoints(j, call);
+  if (call->ranks) call->ranks->checkpoints = wanted;
+  if (!cli_is_first_rank(call)) call->options[OPTION_PROFILE] = NULL;
+}
+
+int cli_agree(const invocation *call, int status, failure *why) {
+  ranks *r = call->ranks;
+  // A failure that a test expected has been dealt with.
+  if (r && !why->kind) r->told = false;
+  if (r && ranks_meet(r, SITE_COMMAND, (position){0}, why)) ranks_broadcast(r, 0, &status, sizeof status, why);
+  return status;
+}
+
+void cli_abandon_ranks(void) {
+  ranks *r = atomic_load(&joined);
+  const char *path = r ? atomic_load(&r->unfinished) : NULL;
+  if (path) unlink(path);
+}
+
+void cli_leave_ranks(invocation *call) {
+  atomic_store(&joined, NULL);
+  ranks_free(call->ranks);
+  call->ranks = NULL;
+}

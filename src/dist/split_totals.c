@@ -1,0 +1,97 @@
+// Reductions and histograms: each rank takes its own rows, and then all combine all ranks' totals in rank order.
+#include "dist/splitter.h"
+#include "opt/task.h"
+
+typedef struct totaller {
+  splitter *s;
+  const ir_node *node;
+  const division *division;
+  ir_values space;  // of the slab
+  ir_values stored; // the terms, if they read other rows and have been computed
+} totaller;
+
+static ir_values terms_at(const totaller *t, ir_values indices) {
+  splitter *s = t->s;
+  ir_values terms = {0};
+  for (int i = 0; i < t->stored.count; i++) PUSH(s->job, terms, ir_index(s->b, t->stored.items[i], indices));
+  if (t->stored.count) return terms;
+  indices = ir_join(s->job, indices, IR_NONE);
+  s->own_row = indices.items[0];
+  indices.items[0] = s->real_row = ir_binary(s->b, IR_ADD, s->own_row, t->division->first);
+  return ir_inline(s->r, t->node->regions[0], indices);
+}
+
+static ir_region *copy_operator(const totaller *t) {
+  ir_region *op = ir_open_operator(t->s->b, t->node->results);
+  return ir_close(t->s->b, ir_inline_operator(t->s->r, t->node, op->params));
+}
+
+static ir_values own_total(const totaller *t, ir_values operands) {
+  ir_builder *b = t->s->b;
+  ir_region *body = ir_open_indexed(b, t->space.count);
+  ir_close(b, terms_at(t, body->params));
+  ir_region *op = t->node->op == IR_REDUCE ? copy_operator(t) : NULL;
+  return ir_parallel(b, t->node->op, t->space, operands, body, op, t->node->attr.flags);
+}
+
+static ir_values reduce(const totaller *t, ir_values neutrals) {
+  ir_builder *b = t->s->b;
+  int ranks = t->s->request->ranks;
+  ir_values all = ir_gather(b, ranks, own_total(t, neutrals)), terms = {0};
+  ir_region *body = ir_open_indexed(b, 1);
+  for (int i = 0; i < all.count; i++) PUSH(b->job, terms, ir_index(b, all.items[i], body->params));
+  ir_close(b, terms);
+  return ir_parallel(b, IR_REDUCE, IR_VALUES(ir_int(b, ranks)), neutrals, body, copy_operator(t), 0);
+}
+
+static ir_values give_term(void *data, ir_builder *b, ir_values args) {
+  const totaller *t = data;
+  return terms_at(t, ir_unflatten(b, t->space, args.items[0]));
+}
+
+static ir_values give_combined(void *data, ir_builder *b, ir_values args) {
+  const totaller *t = data;
+  (void)b;
+  return ir_inline_operator(t->s->r, t->node, args);
+}
+
+static ir_values call_exact(const totaller *t, const char *function, const ir_operand *operands, int count) {
+  return t->s->library->call(t->s->library, t->s->b, "ranks", function, operands, count);
+}
+
+static ir_values reduce_exactly(totaller *t, ir_values neutrals) {
+  ir_builder *b = t->s->b;
+  ir_value *first = ir_binary(b, IR_MUL, t->division->first, ir_product(b, ir_rest(t->space, 1)));
+  ir_operand op = function_operand(t, give_combined, false), neutral = elements_operand(neutrals);
+  ir_operand own[] = {value_operand(b->job, first), value_operand(b->job, ir_product(b, t->space)), neutral,
+                      function_operand(t, give_term, false), op};
+  ir_values trees = call_exact(t, "own_trees", own, COUNT_OF(own));
+  // The library's arrays have equal lengths under different names.
+  for (int i = 1; i < trees.count; i++) trees.items[i] = ir_reshape(b, trees.items[i], ir_sizes(trees.items[0]));
+  trees = ir_collect(b, IR_MEET_COLLECT, trees);
+  ir_operand all[] = {value_operand(b->job, trees.items[1]), elements_operand(ir_rest(trees, 2)), neutral, op};
+  return call_exact(t, "join_trees", all, COUNT_OF(all));
+}
+
+// One rank's counts at a time, so that the memory does not grow with the ranks.
+static ir_values count_keys(const totaller *t, ir_values bins) {
+  ir_builder *b = t->s->b;
+  ir_value *own = own_total(t, bins).items[0];
+  ir_value *start = ir_reshape(b, ir_receive(b, IR_MEET_BROADCAST, ir_int(b, 0), own), bins);
+  ir_loop *loop = ir_begin_for(b, ir_int(b, 1), ir_int(b, t->s->request->ranks), ir_int(b, 1));
+  ir_value *total = ir_carry_sized(b, loop, start, bins), *other = ir_receive(b, IR_MEET_BROADCAST, loop->index, own);
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_close(b, IR_VALUES(ir_binary(b, IR_ADD, ir_index(b, total, body->params), ir_index(b, other, body->params))));
+  return ir_end_loop(b, loop, ir_bool(b, true), ir_parallel(b, IR_TABULATE, bins, IR_NONE, body, NULL, 0));
+}
+
+void split_total(splitter *s, const ir_node *node, const needs *n) {
+  totaller t = {s, node, s->divisions[ir_arg(node, 0)->id], ir_get_all(s->r, ir_space(node)), IR_NONE};
+  t.space.items[0] = t.division->rows;
+  if (n->before || n->after) t.stored = split_map(s, node, n);
+  ir_values operands = ir_get_all(s->r, ir_rest(node->args, node->attr.rank));
+  ir_bind_all(s->r, node->results,
+              node->op == IR_HISTOGRAM                        ? count_keys(&t, operands)
+              : s->request->exact && has_float(node->results) ? reduce_exactly(&t, operands)
+                                                              : reduce(&t, operands));
+}
