@@ -129,7 +129,7 @@ static void write_bundle(job *j, void *data) {
   out->job = j;
   lang_file files[] = {{"a/main.hone", "import \"part.hone\"; fn built() -> i64 { return PART; }", 0},
                        {"a/part.hone", "const PART = 7;", 1}};
-  bundle_start(out, &(lang_files){files, 2, 2}, NULL, false);
+  bundle_start(out, &(lang_origin){.files = {files, 2, 2}}, NULL, false);
 }
 
 TEST(a_built_program_loads_whole_or_not_at_all) {

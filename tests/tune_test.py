@@ -132,6 +132,38 @@ class TuneTest(ProgramTest):
         self.assertIn("limit of 1024 threads", rows["WIDTH=2048"]["reason"])
         self.assertEqual(self.hone("run", "p.hone", "[1,2,3,4,5,6,7,8]").stdout, "[2,4,6,8,10,12,14,16]\n")
 
+    def test_the_checker_rejects_a_winner_that_is_wrong_on_other_inputs(self):
+        source = """
+            fn plain(x: i32[n], turns: i64) -> i32[n] { return 2 * x; }
+            kernel double(x: mut i32[n]) { if global.x < n { x[global.x] *= 2; } }
+            fn main(x: i32[n], turns: i64) -> i32[n] implements plain {
+              let hasty = tune(false, true);
+              var y = x;
+              launch double(y) grid(hasty ? n / 4 : cdiv(n, 4)) block(4);
+              if !hasty { for turn in 0..turns { y[0..min(n, 1)] = -(-y[0..min(n, 1)]); } }
+              return y;
+            }"""
+        row = self.tune(source, "[1,2,3,4]", "100000")["hasty=true"]
+        self.assertEqual(row["outcome"], "rejected")
+        self.assertIn("the checker refutes `equal`", row["reason"])
+
+    def test_the_fastest_filling_of_a_sketch_is_saved(self):
+        source = """
+            fn plain(x: i64[n]) -> i64 requires n > 0 { return x[0]; }
+            fn main(x: i64[n]) -> i64 requires n > 0 implements plain {
+              let way = hole(0..2);
+              minimize(way);
+              print("way", way);
+              return way == 0 ? x[0] + sum(x) - sum(tabulate(n, i => x[n - 1 - i])) : x[0];
+            }
+            fn other(x: i64) -> i64 { return x + tune(0, 0); }"""
+        self.write("p.hone", source)
+        self.assertIn("way 0", self.hone("run", "p.hone", "[5]").stderr)
+        self.assertGreater(len({variant.split("}")[0] for variant in self.tune(source, "random:i64[1000000]")}), 1)
+        self.tune(source, "other", "1")
+        done = self.hone("run", "p.hone", "[5]")
+        self.assertEqual((done.stdout, done.stderr.splitlines()[-1]), ("5\n", "way 1"))
+
     def test_only_rounding_may_differ(self):
         source = "fn main(x: f32) -> (f32[3], f32) { return ([1e30, x * tune(1.0, 1.000001, 1.001), 1], nan); }"
         outcomes = {

@@ -3,7 +3,6 @@
 
 #include "aot/entry.h"
 #include "runtime/context.h"
-#include "runtime/holes.h"
 
 static bool is_letter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 
@@ -77,27 +76,24 @@ static const char *write_header(const build *b) {
 }
 
 // A build for the CPU takes the tuning of this machine's.
-static const tuning *find_tuning(job *j, const lang_module *module, hone_ctx *ctx) {
-  if (!tuning_has_any(j)) return NULL;
-  hone_ctx *own = ctx ? NULL : hone_open("cpu");
-  context *c = context_enter(ctx ? ctx : own);
+static device_info tuned_device(job *j, hone_ctx *ctx) {
+  hone_ctx *own = !ctx && tuning_has_any(j) ? hone_open("cpu") : NULL;
+  context *c = ctx || own ? context_enter(ctx ? ctx : own) : NULL;
   device_info device = c ? *c->device : (device_info){.kind = DEVICE_REF};
   if (c) context_leave(c);
   hone_close(own);
-  return tuning_find(j, module, &device);
+  return device;
 }
 
 aot_files aot_build(job *j, const char *path, hone_ctx *ctx, bool exact) {
   build b = {.job = j, .name = identifier_of(j, path), .exact = exact, .on_device = ctx != NULL};
-  const lang_module *module = lang_load_file(j, path, NULL);
+  device_info device = tuned_device(j, ctx);
+  completed ready = tuning_complete(j, lang_load_file(j, path, NULL), NULL, &device);
+  const lang_module *module = ready.module;
+  b.tuned = ready.tuning;
   text notes = {.job = j}, source = {.job = j};
-  const char *note = holes_fill(j, module, NULL);
-  if (note) text_printf(&notes, "%s\n", note);
-  b.tuned = find_tuning(j, module, ctx);
-  if (b.tuned) {
-    tuning_apply(j, b.tuned, module);
-    text_printf(&notes, "the build uses the tuning in %s\n", b.tuned->path);
-  }
+  if (ready.note) text_printf(&notes, "%s\n", ready.note);
+  if (b.tuned) text_printf(&notes, "the build uses the tuning in %s\n", b.tuned->path);
   for (int i = 0; i < lang_function_count(module); i++) {
     const lang_callee *callee = lang_function(j, module, i);
     if (ctx && strcmp(lang_callee_name(callee), "open") == 0)

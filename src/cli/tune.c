@@ -14,6 +14,9 @@
 
 enum { DEFAULT_BUDGET = 60, MOST_BUDGET = 1000000, SHOWN = 20 };
 
+// Of the budget.
+static const double FILLING_SHARE = 0.4, CHECKING_SHARE = 0.1;
+
 static const char *const outcome_names[] = {
     [TRIAL_TIMED] = "timed", [TRIAL_REJECTED] = "rejected", [TRIAL_SKIPPED] = "skipped"};
 
@@ -23,11 +26,20 @@ static bool beats_default(const trial *t, const trial *usual) {
   return t->seconds * (1 + fmax(t->noise + usual->noise, 0.1)) < usual->seconds;
 }
 
-// Gives its place in the order.
-static int choose_winner(const board *b, const int *order) {
-  int place = 0;
-  while (order[place] && !beats_default(&b->trials[order[place]], &b->trials[0])) place++;
-  return place;
+// Ranks the trials, and gives the winner's place. Only a would-be winner goes to the checker, which is slow.
+static int choose_winner(job *j, const search *s, int64_t end, int *order) {
+  board *b = s->board;
+  for (;;) {
+    space_rank(b, order);
+    int place = 0;
+    while (order[place] && !beats_default(&b->trials[order[place]], &b->trials[0])) place++;
+    trial *t = &b->trials[order[place]];
+    double seconds = fmin((double)(end - clock_now()), (double)(end - s->end)) * 1e-9;
+    const char *fault = checker_refute(j, s, &t->variant, fmax(seconds / 2, 0.5));
+    if (!fault) return place;
+    snprintf(t->reason, sizeof t->reason, "%s", fault);
+    t->outcome = TRIAL_REJECTED;
+  }
 }
 
 // Gives the file's path. The lock keeps two searches for one program from losing each other's entries.
@@ -100,12 +112,13 @@ static void print_json(job *j, const search *s, const int *order, int winner, co
 }
 
 static int tune(job *j, invocation *call) {
-  double budget = cli_seconds(j, call, OPTION_BUDGET, DEFAULT_BUDGET);
+  double budget = fmin(cli_seconds(j, call, OPTION_BUDGET, DEFAULT_BUDGET), MOST_BUDGET);
   const char *folder = tuning_folder(j);
   if (!folder) REFUSE(j, "the winner has nowhere to go; set HONE_TUNING to a folder");
   search s = {.call = call, .start = clock_now()};
-  s.end = s.start + (int64_t)(fmin(budget, MOST_BUDGET) * 1e9);
-  space_open(j, &s);
+  int64_t end = s.start + (int64_t)(budget * 1e9);
+  space_open(j, &s, FILLING_SHARE * budget);
+  s.end = end - (int64_t)(s.forms.items[0].searched.count ? CHECKING_SHARE * budget * 1e9 : 0);
   io_make_folders(j, folder);
   io_check_writable(j, tuning_path(j, folder, s.program, "device"));
   if (!watch_trials(j, &s)) {
@@ -114,8 +127,7 @@ static int tune(job *j, invocation *call) {
     return EXIT_UNDECIDED;
   }
   int *order = NEW_ARRAY(j, int, s.board->count);
-  space_rank(s.board, order);
-  int place = choose_winner(s.board, order), winner = order[place];
+  int place = choose_winner(j, &s, end, order), winner = order[place];
   // The table comes first, so that a failure to save does not lose it.
   if (!call->options[OPTION_JSON]) print_table(j, &s, order);
   const char *path = save(j, &s, folder, &s.board->trials[winner].variant);

@@ -3,7 +3,6 @@
 
 #include "ir/rewrite.h"
 #include "runtime/graph.h"
-#include "runtime/holes.h"
 #include "runtime/tuning.h"
 
 typedef struct loading {
@@ -16,11 +15,12 @@ typedef struct loading {
 static void load_module(job *j, void *data) {
   loading *l = data;
   const char *name = job_format(j, "%s", l->name);
-  l->module = l->source ? lang_load_text(j, name, job_string(j, l->source, strlen(l->source)), l->module)
-                        : lang_load_file(j, name, l->module);
-  l->note = holes_fill(j, l->module, NULL);
-  const tuning *tuned = tuning_find(j, l->module, l->device);
-  if (tuned) tuning_apply(j, tuned, l->module);
+  const lang_module *written = l->source
+                                   ? lang_load_text(j, name, job_string(j, l->source, strlen(l->source)), l->module)
+                                   : lang_load_file(j, name, l->module);
+  completed ready = tuning_complete(j, written, l->module, l->device);
+  l->module = ready.module;
+  l->note = ready.note;
 }
 
 static int load(hone_ctx *ctx, const char *name, const char *source, bool is_file) {

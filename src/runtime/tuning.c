@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "device/system.h"
+#include "runtime/holes.h"
 
 // Room for the largest program as a filling.
 enum { MOST_BYTES = 32 << 20 };
@@ -76,7 +77,7 @@ tuning *tuning_read(job *j, const char *folder, uint64_t program, const char *de
   return t;
 }
 
-const tuning *tuning_find(job *j, const lang_module *module, const device_info *device) {
+static const tuning *find(job *j, const lang_module *module, const device_info *device) {
   if (device->kind == DEVICE_REF || !tuning_has_any(j)) return NULL;
   return tuning_read(j, tuning_folder(j), lang_fingerprint(j, module), tuning_device(j, device));
 }
@@ -95,4 +96,22 @@ void tuning_apply(job *j, const tuning *t, const lang_module *module) {
       job_fail(j, FAILURE_REFUSED, (position){0},
                "the tuning file %s has a schedule for `%.60s`, which the program lacks", t->path,
                t->functions.items[i].name);
+}
+
+completed tuning_complete(job *j, const lang_module *module, const lang_module *outer, const device_info *device) {
+  completed made = {module, find(j, module, device), NULL};
+  const char *path = lang_origin_of(module)->files.items[0].path;
+  if (made.tuning && made.tuning->filling) {
+    if (!lang_sketch_of(module)->holes.count)
+      job_fail(j, FAILURE_REFUSED, (position){0}, "the tuning file %s fills holes, but the program has none",
+               made.tuning->path);
+    made.module = lang_load_text(j, path, made.tuning->filling, outer);
+  }
+  made.note = holes_fill(j, made.module, NULL);
+  if (!made.tuning) return made;
+  if (made.tuning->is_bounded)
+    made.note =
+        job_format(j, "%s: the filling of its holes in %s is only bounded, not proved", path, made.tuning->path);
+  tuning_apply(j, made.tuning, made.module);
+  return made;
 }

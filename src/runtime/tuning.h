@@ -21,6 +21,7 @@ typedef struct tuning {
   uint64_t program;   // lang_fingerprint, with the holes still open
   const char *device;
   const char *filling; // the program's text with its holes filled, or NULL
+  bool is_bounded;     // the filling is not proved
   LIST(tuned_choice) choices;
   LIST(tuned_function) functions;
 } tuning;
@@ -37,11 +38,19 @@ bool tuning_has_any(job *j);
 // The kind of device and its hardware.
 const char *tuning_device(job *j, const device_info *device);
 const char *tuning_path(job *j, const char *folder, uint64_t program, const char *device);
-// These give NULL if there is none, and refuse one that cannot be read.
+// NULL if there is none. One that cannot be read is refused.
 tuning *tuning_read(job *j, const char *folder, uint64_t program, const char *device);
-const tuning *tuning_find(job *j, const lang_module *module, const device_info *device);
 // Sets the choices and schedules of a module that has just been loaded from the filling, if there is one. The tuning
 // must last as long as the module.
 void tuning_apply(job *j, const tuning *t, const lang_module *module);
+
+typedef struct completed {
+  const lang_module *module;
+  const tuning *tuning; // or NULL
+  const char *note;     // for the user, or NULL
+} completed;
+
+// Makes a module that has just been loaded ready for a device: fills its holes, and applies its tuning.
+completed tuning_complete(job *j, const lang_module *module, const lang_module *outer, const device_info *device);
 
 #endif

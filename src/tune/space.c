@@ -14,26 +14,28 @@ static void find_entry(job *j, search *s, const lang_module *module) {
   if (!lang_find_function(j, module, s->entry)) cli_refuse_entry(j, path, next);
 }
 
-static void add_form(job *j, search *s, lang_files files, const char *filling, const char *description) {
-  form made = {.filling = filling, .description = description, .files = files};
-  if (filling) {
-    made.files.items = job_copy(j, files.items, (size_t)files.count, sizeof *files.items);
-    made.files.items[0].text = filling;
-  }
-  made.tunables = lang_find_tunables(j, lang_load_recorded(j, &made.files, NULL), s->entry);
+static form form_of(job *j, const search *s, const lang_module *module, filling filled) {
+  if (filled.source) module = lang_load_text(j, s->call->words.items[0], filled.source, NULL);
+  form made = {filled, lang_origin_of(module)->files, lang_find_tunables(j, module, s->entry), {0}};
   for (int i = 0; i < made.tunables.count; i++)
     if (made.tunables.items[i].is_used) PUSH(j, made.searched, i);
   if (made.searched.count > MOST_CONSTANTS)
     REFUSE(j, "`%s` uses %d `tune`s, and a search takes at most %d", s->entry, made.searched.count, MOST_CONSTANTS);
-  PUSH(j, s->forms, made);
+  return made;
 }
 
-void space_open(job *j, search *s) {
-  const lang_module *module = lang_load_file(j, s->call->words.items[0], NULL);
-  lang_files files = lang_origin_of(module)->files;
+void space_open(job *j, search *s, double seconds) {
+  const char *path = s->call->words.items[0];
+  const lang_module *module = lang_load_file(j, path, NULL);
   find_entry(j, s, module);
   s->program = lang_fingerprint(j, module);
-  add_form(j, s, files, NULL, NULL);
+  filling fillings[MOST_FILLINGS] = {{0}};
+  int count = 1;
+  if (lang_sketch_of(module)->holes.count) {
+    s->uses_holes = lang_holes_reached(j, lang_sketch_of(module), lang_find_function(j, module, s->entry)) != NULL;
+    count = checker_fill(j, path, s->uses_holes ? MOST_FILLINGS : 1, seconds, fillings);
+  }
+  for (int i = 0; i < count; i++) PUSH(j, s->forms, form_of(j, s, module, fillings[i]));
 }
 
 static bool is_new(const board *b, const variant *v) {
@@ -126,25 +128,35 @@ static const char *choice_text(job *j, const form *f, int searched, int choice) 
 const char *variant_text(job *j, const search *s, const variant *v) {
   const form *f = &s->forms.items[v->form];
   text out = {.job = j};
-  if (s->forms.count > 1) text_printf(&out, " {%s}", f->description);
+  if (s->forms.count > 1) text_printf(&out, " {%s}", f->filling.choices);
   for (int i = 0; i < f->searched.count; i++) text_printf(&out, " %s", choice_text(j, f, i, v->choices[i]));
   for (int knob = 0; knob < IR_KNOB_COUNT; knob++)
     if (v->knobs[knob]) text_printf(&out, " %s=%d", ir_knobs[knob].name, (int)v->knobs[knob]);
   return out.length ? text_string(&out) + 1 : "";
 }
 
-static bool is_same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+// As a tuning file holds them, which has its own line endings.
+static bool is_same_text(const char *a, const char *b) {
+  if (!a || !b) return a == b;
+  for (;; a++, b++) {
+    a += strspn(a, "\r\n");
+    b += strspn(b, "\r\n");
+    if (*a != *b || !*a) return *a == *b;
+  }
+}
 
 void variant_store(job *j, const search *s, const variant *v, tuning *into) {
-  const form *f = &s->forms.items[v->form];
+  form own = s->forms.items[v->form], *f = &own;
+  if (into->filling && !s->uses_holes) own = form_of(j, s, NULL, (filling){into->filling, "", into->is_bounded});
   int kept = 0;
   // Another filling may number its `tune`s otherwise.
-  for (int i = 0; i < into->choices.count && is_same_text(into->filling, f->filling); i++) {
+  for (int i = 0; i < into->choices.count && is_same_text(into->filling, f->filling.source); i++) {
     tuned_choice old = into->choices.items[i];
     if (old.tunable < f->tunables.count && !f->tunables.items[old.tunable].is_used) into->choices.items[kept++] = old;
   }
   into->choices.count = kept;
-  into->filling = f->filling;
+  into->filling = f->filling.source;
+  into->is_bounded = f->filling.is_bounded;
   for (int i = 0; i < f->searched.count; i++)
     PUSH(j, into->choices, ((tuned_choice){f->searched.items[i], v->choices[i], choice_text(j, f, i, v->choices[i])}));
   int place = 0;

@@ -8,9 +8,14 @@
 
 enum { MOST_FILLINGS = 8, MOST_CONSTANTS = 64, MOST_TRIALS = 4096, FINALISTS = 3, REASON_TEXT = 240 };
 
+typedef struct filling {
+  const char *source, *choices; // NULL for a program without holes
+  bool is_bounded;
+} filling;
+
 // The program with one filling of its holes, or as it is if it has none.
 typedef struct form {
-  const char *filling, *description; // NULL without holes
+  filling filling;
   lang_files files;
   lang_tunables tunables;
   LIST(int) searched; // the tunables that the entry uses
@@ -52,13 +57,14 @@ typedef struct search {
   int first_argument; // among the call's words
   uint64_t program;
   LIST(form) forms;
+  bool uses_holes;    // the entry does
   int64_t start, end; // by clock_now
   board *board;
 } search;
 
 // space.c
-// Loads the program, and finds the entry and the forms.
-void space_open(job *j, search *s);
+// Loads the program, and finds the entry and, within so many seconds, the forms.
+void space_open(job *j, search *s, double seconds);
 // The next variant to try; false if there is none.
 bool space_next(const search *s, variant *next);
 // The trials from best to worst, and then the rejected and the skipped ones.
@@ -67,6 +73,12 @@ void space_rank(const board *b, int *order);
 const char *variant_text(job *j, const search *s, const variant *v);
 // Puts the variant in a tuning, which keeps what it has for other entries.
 void variant_store(job *j, const search *s, const variant *v, tuning *into);
+
+// checker.c
+// Gives at least one filling, and the one that `hone run` uses first.
+int checker_fill(job *j, const char *path, int most, double seconds, filling *found);
+// Why the variant's constants are wrong where the default's are not; NULL if that is not found within the time.
+const char *checker_refute(job *j, const search *s, const variant *v, double seconds);
 
 // compare.c: NULL if the results agree, else where they first differ.
 const char *compare_results(job *j, const io_value *expected, const io_value *found, bool exact);
