@@ -120,6 +120,7 @@ interp_datum *replay_inputs(job *j, const inquiry *q, const bool *swept, const i
 
 typedef struct run {
   bool succeeded, admitted;
+  bool was_stopped;   // it took too many turns
   bool exact, finite; // no float was rounded; none was divided by zero or became NaN
   property broken;    // PROPERTY_NONE if it failed through no fault of the function's
   interp_fault fault;

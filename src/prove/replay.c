@@ -99,6 +99,7 @@ run *replay_run(job *j, inquiry *q, const checked_function *function, const inte
   interp_options options = {.data = &l, .max_array_bytes = 1 << 29, .stop = is_spent, .fault = &r->fault};
   feclearexcept(FE_ALL_EXCEPT);
   r->succeeded = interp_run(function->ir, inputs, r->results, &options, &r->why);
+  r->was_stopped = l.polls > l.most_polls;
   r->exact = !fetestexcept(FE_INEXACT);
   r->finite = !fetestexcept(FE_DIVBYZERO | FE_INVALID);
   if (r->succeeded) adopt_results(j, yields, r->results);

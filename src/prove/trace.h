@@ -22,8 +22,22 @@ typedef struct version {
   struct version *newer;
   int64_t changed;
   cell old;
-  int atomic_kind; // of a reference: 1 + the kind of its first atomic update
+  int atomic_kind;              // of a reference: 1 + the kind of its first atomic update
+  const struct touch **touches; // of a reference, by element: its latest access
 } version;
+
+// The elements that an access may reach, each with the condition that it does.
+typedef struct reached {
+  int64_t place;
+  term *condition;
+} reached;
+typedef LIST(reached) reached_list;
+
+// Which thread is running, and how many barriers have been passed.
+typedef struct tracer_place {
+  int64_t block, barriers;
+  int thread;
+} tracer_place;
 
 typedef struct tracer {
   term_pool *pool;
@@ -40,9 +54,10 @@ typedef struct tracer {
   const ir_node *certain_fault;    // a CHECK that fails for all elements ends the job
   term *unfixed;                   // so does a term that had to be known, but depends on scalar parameters
   // If set, it gives the value of a term that has to be known, and a FOR with unknown bounds takes each possible turn
-  // under a guard.
+  // under a guard. Races and reads of unwritten shared memory are then among the faults.
   ir_word (*fix)(void *data, term *value);
   void *fix_data;
+  tracer_place place;
   bool launches;
   bool steered; // unknowns decide which elements a kernel reaches
 } tracer;
@@ -85,7 +100,11 @@ int64_t trace_count(tracer *t, const ir_value *array);
 // `given` if op is IR_CONST.
 cell trace_load(tracer *t, const ir_node *node);
 void trace_store(tracer *t, const ir_node *node, cell *cells, term *condition, ir_op op, cell given);
+reached_list trace_reach(tracer *t, const ir_node *node, term *condition);
 void trace_array_node(tracer *t, const ir_node *node);
+
+// trace_race.c: notes a LOAD, STORE or ATOMIC.
+void trace_touch(tracer *t, const ir_node *node);
 
 // trace_kernel.c
 void trace_launch(tracer *t, const ir_node *node);

@@ -56,14 +56,6 @@ int64_t trace_count(tracer *t, const ir_value *array) { return count_of(t, ir_si
 
 static cell zero(tracer *t, ir_type type) { return cell_of(term_number(t->pool, type, 0)); }
 
-// The elements that an access may reach, each with the condition that it does.
-typedef struct reached {
-  int64_t place;
-  term *condition;
-} reached;
-
-typedef LIST(reached) reached_list;
-
 // Whether only a run, and no CHECK, shows the faults of accesses to the array.
 static bool is_watched(const tracer *t, const ir_value *array) { return !ir_is_array(array) || t->function->unchecked; }
 
@@ -100,13 +92,18 @@ static void reach(tracer *t, const ir_node *node, int axis, reached so_far, reac
   }
 }
 
+reached_list trace_reach(tracer *t, const ir_node *node, term *condition) {
+  reached_list all = {0};
+  reach(t, node, 0, (reached){0, condition}, &all);
+  return all;
+}
+
 cell trace_load(tracer *t, const ir_node *node) {
   const ir_value *array = ir_arg(node, 0);
   const cell *cells = version_cells(t, trace_get(t, array).array);
   int64_t place = known_place(t, node);
   if (place >= 0) return cells[place];
-  reached_list all = {0};
-  reach(t, node, 0, (reached){0, t->pool->yes}, &all);
+  reached_list all = trace_reach(t, node, t->pool->yes);
   cell value = all.count ? cells[all.items[0].place] : zero(t, array->type);
   for (int i = 1; i < all.count; i++)
     value = trace_select(t, all.items[i].condition, array->type, cells[all.items[i].place], value);
@@ -128,7 +125,7 @@ void trace_store(tracer *t, const ir_node *node, cell *cells, term *condition, i
   if (place >= 0)
     change(t, type, &cells[place], condition, op, given);
   else
-    reach(t, node, 0, (reached){0, condition}, &all);
+    all = trace_reach(t, node, condition);
   for (int i = 0; i < all.count; i++) change(t, type, &cells[all.items[i].place], all.items[i].condition, op, given);
 }
 

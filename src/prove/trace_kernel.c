@@ -15,6 +15,7 @@ typedef struct block {
 
 static tracer *as_thread(const block *b, int thread) {
   b->tracer->locals = b->locals + (size_t)thread * (size_t)b->local_count;
+  b->tracer->place.thread = thread;
   return b->tracer;
 }
 
@@ -23,6 +24,7 @@ void trace_access(tracer *t, const ir_node *node) {
   ir_type type = ir_arg(node, 0)->type;
   version *target = trace_get(t, ir_arg(node, 0)).array;
   bool fresh = node->attr.flags & IR_FRESH;
+  if (t->fix) trace_touch(t, node);
   if (node->op == IR_LOAD) {
     cell loaded = trace_load(t, node);
     *trace_slot(t, ir_result(node, 0)) = fresh ? trace_opaque(t, type) : loaded;
@@ -109,6 +111,7 @@ static void together(const block *b, const ir_region *region, team threads) {
       exchange(b, end, threads);
     else if (end->op != IR_BARRIER)
       term_give_up(b->tracer->pool, "line %d waits inside a parallel operation", end->at.line);
+    b->tracer->place.barriers += end->op == IR_BARRIER;
     node = end->next;
   }
 }
@@ -154,7 +157,8 @@ static void bind_references(block *b, const ir_node *node, team threads) {
     const ir_value *value =
         shared ? b->shared.items[k - node->results.count] : node->regions[0]->params.items[IR_ID_COUNT + k];
     cell reference = shared ? (cell){.array = version_new(t, trace_count(t, value))} : trace_get(t, ir_result(node, k));
-    cell garbage = shared ? trace_opaque(t, value->type) : (cell){0};
+    // Where reading it is a fault, its value does not matter.
+    cell garbage = shared && !t->fix ? trace_opaque(t, value->type) : cell_of(term_number(t->pool, value->type, 0));
     for (int64_t i = 0; shared && i < reference.array->count; i++) reference.array->cells[i] = garbage;
     for (int i = 0; i < threads.count; i++) *trace_slot(as_thread(b, i), value) = reference;
   }
@@ -180,6 +184,7 @@ void trace_launch(tracer *t, const ir_node *node) {
   for (int i = 0; i < b.thread_count; i++) PUSH(j, threads, i);
   t->kernel_depth = body->depth;
   for (int64_t number = 0; number < blocks; number++) {
+    t->place.block = number;
     bind_references(&b, node, threads);
     for (int i = 0; i < threads.count; i++) {
       set_ids(as_thread(&b, i), body->params.items, sizes, i);

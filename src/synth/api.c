@@ -65,7 +65,7 @@ static void begin_search(job *j, synthesis *y, strand *t, group g, bool is_stric
   advance(j, y, t);
 }
 
-static bool has_no_solution(const strand *t) { return !t->latest && !t->why.kind && !t->search.doubts; }
+static bool has_no_solution(const strand *t) { return !t->latest && !t->why.kind && !t->search.doubt; }
 
 // What is merely preferable is dropped if nothing meets it: that sizes match without a spec, and that helpers are safe
 // for arguments that their callers never give.
@@ -99,7 +99,7 @@ static const char *describe_failure(job *j, const synthesis *y, const strand *t)
                   (int)y->problem.progress.candidates);
     else
       text_add(&out, t->why.kind ? t->why.text : "the checker could confirm none");
-    if (s->doubt) text_printf(&out, "\nfor a candidate that no input ruled out, %s", s->doubt);
+    if (s->doubt) text_printf(&out, "\nof one candidate: %s", s->doubt);
     return text_string(&out);
   }
   text_printf(&out, "no solution: no filling of the holes of %s works", text_string(&names));

@@ -2,7 +2,7 @@
 // and what it finds from there on holds only on that path.
 #include "synth/synth.h"
 
-enum { EXAMPLE_WORK = 20000000, MOST_GIVE_UPS = 2 };
+enum { EXAMPLE_WORK = 20000000, MOST_GIVE_UPS = 2, LEAST_ENDLESS_WORK = 1000 };
 
 typedef struct tracing {
   search *search;
@@ -17,7 +17,7 @@ typedef struct tracing {
 static void demand(tracing *t, term *premise, term *own, term *wanted) {
   term_pool *p = t->search->pool;
   premise = term_and(p, term_and(p, t->path, premise), term_not(p, t->own.faults[PROPERTY_NONE]));
-  t->is_broken |= require(t->search, (requirement){premise, own, wanted});
+  t->is_broken |= require(t->search, (requirement){premise, own, .wanted = wanted});
 }
 
 // The faults so far happen on the whole path so far.
@@ -121,14 +121,16 @@ bool trace_example(search *s, example *e) {
   tracing t = {s, e, .path = m->path, .spec_holds = p->no};
   t.own = t.spec = (tracer){p, s->solver, &open->own, &work, .fix = fix, .fix_data = &t};
   t.spec.function = &open->spec;
-  begin_requirements(s);
+  begin_hints(s);
   if (open->spec.ir && trace(&t, &t.spec)) {
     t.spec_holds = p->yes;
     for (property which = 0; which <= PROPERTY_NONE; which++)
       t.spec_holds = term_and(p, t.spec_holds, term_not(p, t.spec.faults[which]));
   }
+  if (e->is_endless) work = LEAST_ENDLESS_WORK + ENDLESS_RATIO * (EXAMPLE_WORK - work);
   bool ended = trace(&t, &t.own);
   if (t.own.cells) demand_safety(&t);
+  if (e->is_endless && work < 0) demand(&t, p->yes, p->yes, p->no);
   for (int i = 0; ended && t.spec_holds != p->no && i < open->own.ir->body->yields.count; i++) demand_member(&t, i);
   e->give_ups += !ended && !t.own.certain_fault && !t.is_broken;
   PUSH(s->job, e->paths, t.path);

@@ -5,7 +5,7 @@
 
 #include "synth/synth.h"
 
-enum { SCREEN_EFFORT = 1500000, HEAVIEST_SAMPLE = 20000, LEAST_SAMPLES = 64, MOST_FALSE_ALARMS = 3 };
+enum { SCREEN_EFFORT = 1500000, LIGHT_SAMPLE = 16, HEAVIEST_SAMPLE = 20000, LEAST_SAMPLES = 64, MOST_FALSE_ALARMS = 3 };
 
 typedef struct judging {
   search *search;
@@ -83,7 +83,7 @@ typedef struct sample {
   const bool *swept;
   const int64_t *at;
   double weight; // about how long it runs
-  bool is_positive;
+  bool is_positive, has_floats;
 } sample;
 typedef LIST(sample) samples;
 
@@ -103,9 +103,10 @@ static void add_samples(job *j, search *s, int goal_index, int ranks, samples *a
   points planned = plan_points(j, q, swept, built->spec.ir != NULL).all;
   for (int k = 0; k < planned.count; k++) {
     const int64_t *at = planned.items[k];
-    sample made = {q, goal_index, all->count, swept, at, (double)point_weight(q, at) + 1, true};
+    sample made = {q, goal_index, all->count, swept, at, (double)point_weight(q, at) + 1, true, false};
     for (int i = 0; i < params.count; i++) {
       if (swept[i] && !sizes_an_input(params.items[i])) made.weight *= 1 + fabs((double)at[i]);
+      made.has_floats |= ir_is_float(params.items[i]->type);
       made.is_positive &= !swept[i] || at[i] > 0;
     }
     if (made.weight <= HEAVIEST_SAMPLE) PUSH(j, *all, made);
@@ -121,12 +122,17 @@ static bool passes(job *j, search *s, const sample *at, unsigned seed, screening
   inquiry *q = at->inquiry;
   const subject *built = q->subject;
   example e = {.goal = at->goal, .sizes_count = s->is_strict && at->is_positive && !built->spec.ir};
-  e.inputs = replay_inputs(j, q, at->swept, at->at, seed % 2 ? FILL_WIDE : FILL_SMALL, seed);
+  // Small floats agree by chance too often to come first.
+  e.inputs = replay_inputs(j, q, at->swept, at->at, (seed + at->has_floats) % 2 ? FILL_WIDE : FILL_SMALL, seed);
   const run *own = replay_run(j, q, &built->own, e.inputs);
-  const run *spec = built->spec.ir && own->admitted ? replay_run(j, q, &built->spec, e.inputs) : NULL;
+  const run *spec = built->spec.ir ? replay_run(j, q, &built->spec, e.inputs) : NULL;
   so_far->effort += own->effort;
   bool is_specified = spec && spec->succeeded;
   bool fails = own->broken < PROPERTY_OPERATOR || (own->broken == PROPERTY_SIZE && (e.sizes_count || is_specified));
+  e.is_endless = own->was_stopped &&
+                 (spec ? is_specified && own->effort > ENDLESS_RATIO * spec->effort : at->weight <= LIGHT_SAMPLE);
+  if (e.is_endless && !s->doubt) s->doubt = "it ran so long that it was taken not to end";
+  fails |= e.is_endless;
   s->was_strict |= own->broken == PROPERTY_SIZE && e.sizes_count;
   if (!fails && (!is_specified || !own->succeeded || so_far->false_alarms == MOST_FALSE_ALARMS ||
                  !results_differ(built->own.ir->body->yields, own, spec)))

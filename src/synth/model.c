@@ -118,9 +118,7 @@ model *current_model(search *s) {
   term_pool *p = s->pool;
   term *path = p->yes;
   for (int i = 0; i < s->group.holes.count; i++)
-    if (s->is_fixed[i])
-      path = term_and(
-          p, path, term_equal(p, term_cast(p, IR_I64, s->variables[i]), term_int(p, s->group.holes.items[i]->value)));
+    if (s->is_fixed[i]) path = term_and(p, path, hole_has_value(s, i));
   for (int i = 0; i < s->models.count; i++)
     if (s->models.items[i]->path == path) return s->models.items[i];
   model *made = NEW(s->job, model);

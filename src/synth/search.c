@@ -12,13 +12,13 @@ static ir_type narrowest_type(const lang_hole *hole) {
 
 static void start(search *s) {
   term_pool *p = s->pool = term_pool_new(s->job, true, s->problem->deadline);
-  s->valuation = valuation_new(s->job);
   s->variables = NEW_ARRAY(s->job, term *, s->group.holes.count);
   for (int i = 0; i < s->group.holes.count; i++) {
     const lang_hole *hole = s->group.holes.items[i];
     s->variables[i] = term_ranged(p, narrowest_type(hole), LEVEL_HOST, TERM_HAS_HOLE | TERM_HAS_DATA,
                                   (interval){hole->least, hole->most});
   }
+  valuation_begin(s);
   s->hinted = term_variable(p, IR_BOOL, LEVEL_HOST, 0);
   s->asserted = p->yes;
   s->floor = INT64_MIN;
@@ -27,18 +27,22 @@ static void start(search *s) {
   find_fixed_holes(s);
 }
 
+term *hole_has_value(search *s, int index) {
+  term *variable = s->variables[index];
+  return term_equal(s->pool, variable, term_number(s->pool, variable->type, s->group.holes.items[index]->value));
+}
+
 term *search_candidate(search *s, bool only_mattering) {
   term_pool *p = s->pool;
   term *all = p->yes;
   for (int i = 0; i < s->group.holes.count; i++) {
     const lang_hole *hole = s->group.holes.items[i];
-    if (only_mattering ? hole->matters : hole->was_read)
-      all = term_and(p, all, term_equal(p, s->variables[i], term_number(p, s->variables[i]->type, hole->value)));
+    if (only_mattering ? hole->matters : hole->was_read) all = term_and(p, all, hole_has_value(s, i));
   }
   return all;
 }
 
-static void adopt(search *s, const int64_t *values) {
+void adopt_values(search *s, const int64_t *values) {
   for (int i = 0; i < s->group.holes.count; i++) s->group.holes.items[i]->value = values[i];
   valuation_update(s);
 }
@@ -84,64 +88,74 @@ static bool propose(search *s, hunt *h) {
   if (found == ANSWER_UNDECIDED) found = solver_resume(s->solver, s->pool, (term_list){&h->bounded, 1, 0}, h->values);
   if (found == ANSWER_UNDECIDED) term_give_up(s->pool, "the solver could not propose a candidate");
   if (found == ANSWER_NEVER) return false;
-  adopt(s, &h->values->i);
+  adopt_values(s, &h->values->i);
   s->problem->progress.candidates++;
   return true;
 }
 
 static bool meets_lessons(search *s, hunt *h) {
+  if (!h->uses_hints && enumerate_requirement(s)) return false;
   term *lemmas = refine(s);
-  bool is_broken = lemmas != NULL;
-  s->rounds += is_broken && !h->misses_left;
+  bool fails = lemmas != NULL;
+  s->lemmas += fails;
+  s->rounds += fails && !h->misses_left;
   if (lemmas && h->misses_left) {
     s->asserted = term_and(s->pool, s->asserted, lemmas);
     h->misses_left--;
   }
-  for (int i = 0; i < s->examples.count && !is_broken; i++) is_broken = trace_example(s, s->examples.items[i]);
-  if (is_broken && !lemmas) refine(s);
-  return !is_broken;
+  for (int i = 0; i < s->examples.count && !fails; i++) fails = trace_example(s, s->examples.items[i]);
+  if (fails && !lemmas) refine(s);
+  return !fails;
+}
+
+static void bound_cost(search *s, const hunt *h, const model *m) {
+  term_pool *p = s->pool;
+  if (!m->cost || h->bound == NO_BOUND) return;
+  term *within = without_floats(s, term_at_most(p, m->cost, term_int(p, h->bound)));
+  assert_term(s, term_implies(p, term_and(p, h->bounded, m->path), within));
 }
 
 // False if there is no candidate within the bound that passes the screening.
 static bool find(search *s, int64_t bound, int64_t *cost) {
-  term_pool *p = s->pool;
-  hunt h = {bound, term_variable(p, IR_BOOL, LEVEL_HOST, 0), true,
+  hunt h = {bound, term_variable(s->pool, IR_BOOL, LEVEL_HOST, 0), true,
             .values = NEW_ARRAY(s->job, ir_word, s->group.holes.count)};
+  for (int i = 0; i < s->models.count; i++) bound_cost(s, &h, s->models.items[i]);
   while (propose(s, &h)) {
     const model *m = current_model(s);
     *cost = m->cost ? value_of(s, m->cost).word.i : 0;
-    if (m->cost && *cost > bound) {
-      term *within = without_floats(s, term_at_most(p, m->cost, term_int(p, bound)));
-      assert_term(s, term_implies(p, term_and(p, h.bounded, m->path), within));
-    } else if (meets_lessons(s, &h) && is_accepted(s) && screen_candidate(s)) {
+    if (m->cost && *cost > bound)
+      bound_cost(s, &h, m);
+    else if (meets_lessons(s, &h) && is_accepted(s) && screen_candidate(s))
       return true;
-    }
   }
   return false;
 }
 
-static bool has_fixed_holes(const search *s) {
-  for (int i = 0; i < s->group.holes.count; i++)
-    if (s->is_fixed[i]) return true;
-  return false;
+// The bound has held back only the models that were built, so no other has a candidate left at any cost.
+static void raise_floor(search *s, int64_t failed_bound) {
+  wide_int least = INT64_MAX;
+  for (int i = 0; i < s->models.count; i++) {
+    const term *cost = s->models.items[i]->cost;
+    if (cost && term_range(cost).low < least) least = term_range(cost).low;
+  }
+  s->floor = least > failed_bound ? (int64_t)least - 1 : failed_bound;
 }
 
 // Leaves the cheapest candidate that passes the screening in the holes, and in `best`.
 static bool find_cheapest(search *s, int64_t *best) {
   int64_t cost = 0, cheaper = 0;
   if (!find(s, NO_BOUND, &cost)) return false;
-  term *formula = current_model(s)->cost;
-  bool is_minimised = formula && s->problem->sketch->has_costs;
-  if (formula && !has_fixed_holes(s) && term_range(formula).low > s->floor)
-    s->floor = (int64_t)term_range(formula).low - 1;
   for (bool is_better = true;;) {
     for (int i = 0; i < s->group.holes.count && is_better; i++) best[i] = s->group.holes.items[i]->value;
-    if (!is_minimised || s->floor + 1 >= cost) break;
+    if (!s->problem->sketch->has_costs || s->floor + 1 >= cost) break;
     int64_t bound = (int64_t)(s->floor + ((wide_int)cost - s->floor) / 2);
     is_better = find(s, bound, &cheaper);
-    *(is_better ? &cost : &s->floor) = is_better ? cheaper : bound;
+    if (is_better)
+      cost = cheaper;
+    else
+      raise_floor(s, bound);
   }
-  adopt(s, best);
+  adopt_values(s, best);
   return is_accepted(s);
 }
 

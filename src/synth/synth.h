@@ -16,6 +16,9 @@
 // A search's terms have no places, so that flag marks those that depend on a hole.
 enum { TERM_HAS_HOLE = TERM_HAS_PLACE };
 
+// A run that takes so many times the spec's steps is taken not to end.
+enum { ENDLESS_RATIO = 20 };
+
 // A function that must be safe, and equal to its spec if it has one.
 typedef struct goal {
   const lang_callee *callee;
@@ -51,6 +54,7 @@ typedef struct example {
   const interp_datum *inputs;
   const char *shown;
   bool sizes_count; // a mismatched size is a fault here, though there may be no spec
+  bool is_endless;  // the candidate ran far longer than the spec
   term_list paths;  // the candidates for which it has been traced
   int give_ups;
 } example;
@@ -65,6 +69,7 @@ typedef struct model {
 // Where the premise holds, `own` must equal `wanted`.
 typedef struct requirement {
   term *premise, *own, *wanted;
+  bool is_too_wide; // to enumerate
 } requirement;
 
 typedef struct solution {
@@ -90,8 +95,8 @@ typedef struct search {
   example *newest; // not yet among them
   struct valuation *valuation;
   struct matcher *matcher;
-  LIST(requirement) lazy; // those about floats, which the solver learns of only as candidates break them
-  term *asserted;         // all else that the solver knows
+  LIST(requirement) lazy; // the solver learns of each only when a candidate breaks it
+  term *asserted;         // what it has learned, but for hints and lemmas
   term *hinted;           // an unknown bool; if it holds, floats must be computed just as the spec computes them
   int64_t floor;          // no candidate costs this little
   int rounds, patience;   // lemmas since the lazy requirements were last solved as reals, and how many it takes
@@ -99,6 +104,9 @@ typedef struct search {
   const char *refusal;    // what was last wrong with a candidate, where no input shows it
   const char *doubt;      // why the checker last left one undecided
   int doubts;
+  int64_t evaluations; // of terms
+  int lemmas;
+  int enumerations; // that were too much
 } search;
 
 // groups.c: also gives every hole its range.
@@ -108,6 +116,8 @@ groups find_groups(job *j, const problem *p);
 const solution *search_next(search *s);
 // Holds for the candidate, in the holes that the front end has read; or in those of them that matter.
 term *search_candidate(search *s, bool only_mattering);
+term *hole_has_value(search *s, int index);
+void adopt_values(search *s, const int64_t *values);
 
 // model.c
 void find_fixed_holes(search *s);
@@ -129,15 +139,23 @@ bool trace_example(search *s, example *e);
 
 // require.c
 void assert_term(search *s, term *fact);
-// Comes before an example's requirements.
-void begin_requirements(search *s);
+// By more than rounding explains, for the candidate.
+bool differ(search *s, term *own, term *wanted);
 // True if the candidate breaks it.
 bool require(search *s, requirement r);
+bool is_broken(search *s, const requirement *r);
 // Rules out the candidate, and others that are wrong in the same way, if it breaks a lazy requirement. Gives the lemmas
 // or NULL.
 term *refine(search *s);
-// The lazy requirements over the reals, with the examples' numbers for their inputs; NULL if they divide by holes.
+// The lazy requirements over the reals, with the examples' numbers for their inputs; NULL if they are not linear.
 term *exact_requirements(search *s);
+
+// hint.c. The first comes before each example's hints. `wanted` has no holes.
+void begin_hints(search *s);
+term *hint(search *s, term *own, term *wanted);
+
+// enumerate.c: tells the solver all about one requirement that the candidate breaks, if one has few enough cases.
+bool enumerate_requirement(search *s);
 
 // valuation.c: the values of terms for the candidate and the examples' inputs.
 typedef struct valued {
@@ -145,10 +163,13 @@ typedef struct valued {
   ir_word word; // a float is a double
   double error; // a bound on its distance from the real number
 } valued;
-struct valuation *valuation_new(job *j);
+void valuation_begin(search *s);
 void valuation_set(search *s, term *variable, ir_word word);
-// Takes the candidate from the holes.
-void valuation_update(search *s);
+// Takes the candidate from the holes. The list grows with the holes that evaluation reads, in that order.
+typedef LIST(int) hole_order;
+const hole_order *valuation_update(search *s);
+// The hole at this place in the list has changed. Those after it leave the list, and may have changed too.
+void valuation_change(search *s, int place);
 valued value_of(search *s, term *t);
 bool holds_now(search *s, term *t);
 // The same integer or bool with the inputs' values put in, and in narrow types; NULL if a hole reaches it through

@@ -6,26 +6,33 @@
 
 typedef struct note {
   valued value;
-  unsigned epoch, explained;
+  uint64_t epoch; // when it was evaluated, or 0
+  int depth;      // it depends on no holes but the first so many that were read
+  int hole;       // of a hole's unknown
+  unsigned explained;
   bool is_lowered;
   term *lowered;
 } note;
 
 typedef struct valuation {
   LIST(note) notes; // by term
-  unsigned epoch;   // of the candidate
+  uint64_t epoch;
+  uint64_t *changes; // by depth: the epoch in which it last changed
+  hole_order order;
   unsigned explanation;
 } valuation;
-
-valuation *valuation_new(job *j) {
-  valuation *v = NEW(j, valuation);
-  v->epoch = 1;
-  return v;
-}
 
 static note *note_of(search *s, const term *t) {
   while (s->valuation->notes.count <= t->id) PUSH(s->job, s->valuation->notes, (note){0});
   return &s->valuation->notes.items[t->id];
+}
+
+void valuation_begin(search *s) {
+  valuation *v = s->valuation = NEW(s->job, valuation);
+  v->epoch = 1;
+  v->changes = NEW_ARRAY(s->job, uint64_t, s->group.holes.count + 1);
+  v->changes[0] = 1;
+  for (int i = 0; i < s->group.holes.count; i++) note_of(s, s->variables[i])->hole = i;
 }
 
 void valuation_set(search *s, term *variable, ir_word word) {
@@ -34,10 +41,16 @@ void valuation_set(search *s, term *variable, ir_word word) {
   n->epoch = s->valuation->epoch;
 }
 
-void valuation_update(search *s) {
-  s->valuation->epoch++;
-  for (int i = 0; i < s->group.holes.count; i++)
-    valuation_set(s, s->variables[i], (ir_word){.i = s->group.holes.items[i]->value});
+void valuation_change(search *s, int place) {
+  valuation *v = s->valuation;
+  v->epoch++;
+  for (int depth = place + 1; depth <= s->group.holes.count; depth++) v->changes[depth] = v->epoch;
+  v->order.count = place;
+}
+
+const hole_order *valuation_update(search *s) {
+  valuation_change(s, 0);
+  return &s->valuation->order;
 }
 
 // How far the operands' errors may move a function's value: as far as moving each to an end of its range does.
@@ -82,29 +95,44 @@ static bool decides(const term *t, valued side) {
   return t->type == IR_BOOL && side.is_known && (t->op == IR_AND || t->op == IR_OR) && side.word.u == (t->op == IR_OR);
 }
 
-static valued compute(search *s, term *t) {
+static valued evaluate(search *s, term *t, int *depth);
+
+static valued compute(search *s, term *t, int *depth) {
   if (term_is_const(t)) return (valued){true, t->word, 0};
+  if (t->op == TERM_VARIABLE && t->flags & TERM_HAS_HOLE) {
+    int hole = note_of(s, t)->hole;
+    PUSH(s->job, s->valuation->order, hole);
+    *depth = s->valuation->order.count;
+    return (valued){true, {.i = s->group.holes.items[hole]->value}, 0};
+  }
   if (t->op >= TERM_VARIABLE || (t->op == IR_BITCAST && (term_is_float(t) || term_is_float(t->args[0]))))
     return (valued){0};
   valued args[3] = {{0}};
   bool is_known = true;
   for (int i = 0; i < term_arity(t); i++) {
-    args[i] = value_of(s, t->args[i]);
-    if (t->op == IR_SELECT) return args[0].is_known ? value_of(s, t->args[args[0].word.u ? 1 : 2]) : args[0];
+    args[i] = evaluate(s, t->args[i], depth);
+    if (t->op == IR_SELECT) return args[0].is_known ? evaluate(s, t->args[args[0].word.u ? 1 : 2], depth) : args[0];
     if (decides(t, args[i])) return args[i];
     is_known &= args[i].is_known;
   }
   return is_known ? apply(t, args) : (valued){0};
 }
 
-valued value_of(search *s, term *t) {
-  const note *old = note_of(s, t);
-  if (old->epoch == s->valuation->epoch || (old->epoch && !(t->flags & TERM_HAS_HOLE))) return old->value;
-  valued value = compute(s, t);
+// Raises `depth` to the term's.
+static valued evaluate(search *s, term *t, int *depth) {
   note *n = note_of(s, t);
-  n->epoch = s->valuation->epoch;
-  return n->value = value;
+  if (n->epoch < s->valuation->changes[n->depth]) {
+    int own = 0;
+    s->evaluations++;
+    n->value = compute(s, t, &own); // its parts are older, so the notes do not move
+    n->depth = own;
+    n->epoch = s->valuation->epoch;
+  }
+  if (n->depth > *depth) *depth = n->depth;
+  return n->value;
 }
+
+valued value_of(search *s, term *t) { return evaluate(s, t, &(int){0}); }
 
 bool holds_now(search *s, term *t) {
   valued value = value_of(s, t);

@@ -79,6 +79,8 @@ static int needed_level(const ast *e, const ast *part) {
   if (e->kind == AST_CALL || e->kind == AST_INDEX || e->kind == AST_FIELD) return part == e->a ? LEVEL_TIGHTEST : 0;
   if (level == LEVEL_LOOSEST || level == LEVEL_TIGHTEST) return LEVEL_LOOSEST;
   bool is_left = part == (e->a ? e->a : e->items.items[0]);
+  // Few readers know how the bitwise operators and shifts bind, so what is new among them gets parentheses.
+  if (level > LEVEL_COMPARISON && level < LEVEL_SUM && binding_level(part) == LEVEL_TIGHTEST) return LEVEL_UNARY;
   return level + (!is_left || level == LEVEL_COMPARISON);
 }
 

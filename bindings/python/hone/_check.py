@@ -1,4 +1,4 @@
-"""The checker, which is a library of its own because it needs Z3."""
+"""The checker and the synthesiser, which are a library of its own because they need Z3."""
 
 import ctypes
 import functools
@@ -8,7 +8,7 @@ from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint64, c_voi
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._errors import Error, error_of
+from ._errors import Error, NoSolutionError, UndecidedError, error_of
 from ._library import FOLDER, c_string
 
 
@@ -43,6 +43,38 @@ class Request(ctypes.Structure):
     ]
 
 
+@dataclass(frozen=True)
+class Filling:
+    source: str
+    """The whole file, without holes."""
+    choices: str
+    """One line: each hole's line and column, and what fills it."""
+    report: str
+    """What `hone synth` prints: the choices, and the checker's verdicts."""
+    verdict: Literal["proved", "bounded"]
+
+
+class FillingRecord(ctypes.Structure):
+    _fields_ = [("source", c_char_p), ("choices", c_char_p), ("report", c_char_p), ("verdict", c_int)]
+
+
+Filled = ctypes.CFUNCTYPE(None, c_void_p, POINTER(FillingRecord))
+PROVED, BOUNDED, REFUTED, UNKNOWN = range(4)
+
+
+class SynthRequest(ctypes.Structure):
+    _fields_ = [
+        ("path", c_char_p),
+        ("source", c_char_p),
+        ("most", c_int),
+        ("seconds", c_double),
+        ("found", Filled),
+        ("progress", c_void_p),
+        ("data", c_void_p),
+        ("reserved", c_uint64 * 8),
+    ]
+
+
 @functools.cache
 def checker() -> ctypes.CDLL:
     path = FOLDER / "libhone_check.so"
@@ -50,6 +82,7 @@ def checker() -> ctypes.CDLL:
         raise Error("this build has no checker: install Z3 (libz3-dev), then install the package again")
     library = ctypes.CDLL(str(path))
     library.hone_check.argtypes = [POINTER(Request), c_char_p, c_size_t]
+    library.hone_synth.argtypes = [POINTER(SynthRequest), POINTER(c_int), c_char_p, c_size_t]
     return library
 
 
@@ -82,3 +115,24 @@ def check(
             Finding(details["entry"], details["property"], details["verdict"], text.decode(errors="replace"), details)
         )
     return findings
+
+
+def synth(path: str | os.PathLike[str] | None = None, *, source: str | None = None, seconds: float = 60) -> Filling:
+    """Fills the holes of a file, or of `source`. Raises NoSolutionError or UndecidedError where it cannot."""
+    if path is None and source is None:
+        raise TypeError("synth needs a path or a source")
+    found: list[tuple[bytes, bytes, bytes]] = []
+    request = SynthRequest(
+        c_string(os.fsencode("<string>" if path is None else path)),
+        None if source is None else c_string(source),
+        1,
+        seconds,
+        Filled(lambda _, filling: found.append((filling[0].source, filling[0].choices, filling[0].report))),
+    )
+    verdict, message = c_int(), ctypes.create_string_buffer(4096)
+    if status := checker().hone_synth(request, verdict, message, len(message)):
+        raise error_of(status, message.value)
+    if verdict.value in (REFUTED, UNKNOWN):
+        raise (NoSolutionError if verdict.value == REFUTED else UndecidedError)(message.value.decode(errors="replace"))
+    text, choices, report = (part.decode(errors="replace") for part in found[0])
+    return Filling(text, choices, report, "proved" if verdict.value == PROVED else "bounded")

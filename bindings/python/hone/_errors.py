@@ -1,4 +1,4 @@
-"""The exceptions, one for each status of the C library."""
+"""The exceptions: one for each status of the C library, and those of `synth`."""
 
 import re
 
@@ -28,6 +28,14 @@ class OutOfMemoryError(Error, MemoryError):
 
 class DeviceError(Error):
     """A device, a driver or the system's compiler is missing or failed."""
+
+
+class NoSolutionError(Error):
+    """No filling of a sketch's holes works. The message has the inputs that rule them out."""
+
+
+class UndecidedError(Error):
+    """The search for a filling ran out of time, or the checker could confirm none."""
 
 
 def error_of(status: int, message: bytes) -> Error:
