@@ -1,5 +1,8 @@
 # build/bench from the C files in bench/, and build/bench_NAME from those in each folder bench/NAME/.
 file(GLOB sources CONFIGURE_DEPENDS bench/*.c bench/*/*.c)
+if(NOT TARGET hone_mpi)
+  list(FILTER sources EXCLUDE REGEX "/bench/ranks/[^/]*$")
+endif()
 foreach(path IN LISTS sources)
   cmake_path(GET path PARENT_PATH folder)
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${folder})
@@ -13,3 +16,13 @@ endforeach()
 # The checks compute billions of values, also in a Debug build.
 target_compile_options(bench PRIVATE -O2)
 target_compile_definitions(bench PRIVATE BENCH_FOLDER="${PROJECT_SOURCE_DIR}/bench")
+if(TARGET bench_ranks)
+  target_link_libraries(bench_ranks PRIVATE hone_mpi MPI::MPI_C)
+  target_compile_definitions(bench_ranks PRIVATE BENCH_FOLDER="${PROJECT_SOURCE_DIR}/bench")
+  # The peer gets the options that Hone's own kernels get.
+  set(peer_options -O3 -ffp-contract=fast)
+  if(NOT CMAKE_CROSSCOMPILING AND NOT APPLE)
+    list(APPEND peer_options -march=native)
+  endif()
+  set_property(SOURCE bench/ranks/plain.c PROPERTY COMPILE_OPTIONS ${peer_options})
+endif()

@@ -49,6 +49,7 @@ class Installation(unittest.TestCase):
             if is_prover and not (BUILD / library).exists():
                 continue
             headers = [path for path in ROOT.glob("include/*.h") if ("check" in path.name) == is_prover]
+            headers = [path for path in headers if path.name != "hone_mpi.h"]
             declared = re.findall(r"(?m)^HONE_API[^;]*?(hone_\w+)\)?\(", "".join(path.read_text() for path in headers))
             exported = re.findall(r"(?m)^\w+ \w (\S+)$", self.output("nm", table, "--defined-only", BUILD / library))
             self.assertEqual(set(exported), set(declared), library)

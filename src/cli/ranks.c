@@ -23,6 +23,10 @@ static bool is_launched(void) {
   return count ? strcmp(count, "1") != 0 : system_setting("PMIX_RANK") != NULL;
 }
 
+bool cli_prints_to_terminal(void) {
+  return isatty(STDOUT_FILENO) && !is_launched() && !system_setting("OMPI_COMM_WORLD_SIZE");
+}
+
 static hone_ranks *start_mpi(job *j) {
   void *library = system_open_nearby(NETWORK_LIBRARY);
   network_starter *start = library ? (network_starter *)dlsym(library, NETWORK_ENTRY) : NULL;

@@ -9,6 +9,8 @@
 // ranks.c
 // Sets call->ranks if a launcher has started several, or an option needs them. Only rank 0 prints from then on.
 void cli_join_ranks(job *j, invocation *call);
+// Under mpirun standard output is a terminal of its own, wherever it leads; that does not count.
+bool cli_prints_to_terminal(void);
 // Shares the command's outcome, which may be a failure of another rank. It gives rank 0's exit status.
 int cli_agree(const invocation *call, int status, failure *why);
 // Removes the file that the ranks are writing. A signal handler may call it.

@@ -1,7 +1,6 @@
 // `hone run`: calls a function and prints or saves its results.
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/progress.h"
@@ -31,7 +30,7 @@ static const char *find_callee(job *j, invocation *call, int *used) {
 static void deliver_value(job *j, const invocation *call, const char *path, const io_value *value) {
   if (!path) {
     progress_end();
-    io_json_print(stdout, value, isatty(STDOUT_FILENO));
+    io_json_print(stdout, value, cli_prints_to_terminal());
     return;
   }
   text notes = {.job = j};

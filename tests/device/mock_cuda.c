@@ -135,7 +135,13 @@ static int give(int *place, int value) {
 
 int cuInit(unsigned flags) { return flags ? CUDA_INVALID_VALUE : CUDA_SUCCESS; }
 int cuDriverGetVersion(int *version) { return give(version, 13000); }
-int cuDeviceGetCount(int *count) { return give(count, 1); }
+// Further cards are other names for the one.
+static int card_count(void) {
+  const char *wanted = getenv("MOCK_CUDA_DEVICES");
+  return wanted ? (int)strtol(wanted, NULL, 10) : 1;
+}
+
+int cuDeviceGetCount(int *count) { return give(count, card_count()); }
 int cuDeviceGet(int *card, int ordinal) { return give(card, ordinal); }
 
 int cuGetErrorString(int result, const char **text) {
@@ -150,17 +156,17 @@ int cuDeviceGetName(char *name, int room, int card) {
 
 int cuDeviceGetAttribute(int *value, int attribute, int card) {
   static const int values[] = {[1] = 1024, 1024, 1024, 64, INT32_MAX, 65535, 65535, 49152, [16] = 132, [75] = 9, 0};
-  return card ? CUDA_INVALID_VALUE : give(value, values[attribute]);
+  return card >= card_count() ? CUDA_INVALID_VALUE : give(value, values[attribute]);
 }
 
 int cuDeviceTotalMem(size_t *bytes, int card) {
   *bytes = CARD_BYTES;
-  return card ? CUDA_INVALID_VALUE : CUDA_SUCCESS;
+  return card >= card_count() ? CUDA_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 int cuDevicePrimaryCtxRetain(cuda_context *context, int card) {
   *context = &retained;
-  return card ? CUDA_INVALID_VALUE : give(&retained, retained + 1);
+  return card >= card_count() ? CUDA_INVALID_VALUE : give(&retained, retained + 1);
 }
 
 int cuDevicePrimaryCtxRelease(int card) {

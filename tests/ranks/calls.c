@@ -1,5 +1,6 @@
 // The C library on three ranks: `spmd fn`s through hone_call, failures that every rank hears of, and contexts that stay
 // usable after them.
+// usage: mpirun -n 3 ranks_calls DEVICE..., or with --devices first to print which of them each rank gets
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,11 @@ static const char source[] =
     "spmd fn leaves(x: i64[n]) -> i64 { if rank == 1 { return 0; } return shift(x[0], 1); }\n"
     "spmd fn ragged(x: i64[n]) -> i64[_, _] { return collect(fill(1, rank + 1, 0)); }\n"
     "spmd fn nested(x: i64[n]) -> i64[n] { return map(x, v => shift(v, 1)); }\n"
+    "fn ring(n: i64, steps: i64) -> i64 {\n"
+    "  var v = iota(n);\n"
+    "  for t in 0..steps { v = tabulate(n, i => v[mod(i - 1, n)] + v[mod(i + 1, n)] - v[i]); }\n"
+    "  return sum(v);\n"
+    "}\n"
     "spmd fn step(state: i64) -> (i64, i64) { return (shift(state, 1), state); }\n";
 
 static int failures;
@@ -42,6 +48,14 @@ static int64_t scalar(hone_value value) {
   return number;
 }
 
+// A slab's edge leaves the device once for each neighbour and exchange.
+static void test_exchanges(hone_ctx *ctx, int64_t rows, uint64_t exchanges) {
+  uint64_t before = hone_get_stats(ctx).downloads;
+  hone_value total = hone_call_distributed(ctx, "ring", 2, (hone_value[]){hone_i64(ctx, rows), hone_i64(ctx, 32)});
+  EXPECT(hone_get_stats(ctx).downloads - before == 2 * exchanges);
+  EXPECT(scalar(total) == rows * (rows - 1) / 2);
+}
+
 static void test_calls(const char *device, int rank) {
   hone_ctx *ctx = hone_open_mpi(device, MPI_COMM_WORLD);
   EXPECT(hone_load(ctx, source) == 0);
@@ -64,12 +78,25 @@ static void test_calls(const char *device, int rank) {
 
   EXPECT(scalar(hone_call_distributed(ctx, "sum", 1, (hone_value[]){numbers(ctx)})) == 45);
   EXPECT(scalar(hone_apply("total", numbers(ctx))) == 15);
+  test_exchanges(ctx, 30, 32);
+  test_exchanges(ctx, 3000, 2);
   hone_close(ctx);
 }
 
 static void test_refused_opening(hone_ctx *ctx, const char *words) {
   EXPECT(fails_with(ctx, (hone_value){0}, words));
   hone_close(ctx);
+}
+
+static void print_devices(int rank, int count, char **names) {
+  printf("%d", rank);
+  for (int i = 0; i < count; i++) {
+    hone_ctx *ctx = hone_open_mpi(names[i], MPI_COMM_WORLD);
+    hone_device device;
+    printf(" %s", hone_get_device(ctx, &device) == 0 ? device.name : hone_error(ctx));
+    hone_close(ctx);
+  }
+  putchar('\n');
 }
 
 int main(int count, char **words) {
@@ -79,7 +106,10 @@ int main(int count, char **words) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   test_refused_opening(hone_open_mpi("ref", MPI_COMM_NULL), "no ranks");
   test_refused_opening(hone_open_mpi(rank == 2 ? "abacus" : "ref", MPI_COMM_WORLD), "unknown device `abacus`");
-  for (int i = 1; i < count; i++) test_calls(words[i], rank);
+  if (count > 1 && strcmp(words[1], "--devices") == 0)
+    print_devices(rank, count - 2, words + 2);
+  else
+    for (int i = 1; i < count; i++) test_calls(words[i], rank);
   MPI_Finalize();
   return failures != 0;
 }

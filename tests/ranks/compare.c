@@ -1,4 +1,5 @@
 // Runs functions on communicators of 1 to all ranks, and compares each rank's part with the reference's whole result.
+// It prints the names of those whose last size ends in a run-time error, as the reference's must too.
 // usage: mpirun ranks_compare FILE DEVICE 'ROWS...' FUNCTION...
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,7 +81,7 @@ static bool is_part_of(const trial *t, hone_value part, hone_value whole) {
   return same;
 }
 
-static bool agrees(const trial *t) {
+static bool agrees(const trial *t, bool *fails) {
   hone_value wholes[MOST_VALUES] = {call(t, false)}, parts[MOST_VALUES];
   char expected[200] = "";
   const char *error = hone_error(t->reference);
@@ -88,7 +89,8 @@ static bool agrees(const trial *t) {
   int line = error ? hone_error_line() : 0;
   parts[0] = call(t, true);
   error = hone_error(t->shared);
-  if (error || line) {
+  *fails = error || line;
+  if (*fails) {
     bool same = error && hone_error_status() == HONE_ERROR_RUN && hone_error_line() == line;
     if (!same)
       fprintf(stderr, "%s, where the reference's error is at %s%d\n", error ? error : "no error", expected, line);
@@ -116,7 +118,9 @@ static int try_all(trial *t, int count, char **words) {
     for (char *next = words[3]; *next;) {
       t->function = words[i];
       t->rows = strtoll(next, &next, 10);
-      if (agrees(t)) continue;
+      bool fails = false, same = agrees(t, &fails);
+      if (fails && !*next && t->rank == 0) printf("%s\n", words[i]);
+      if (same) continue;
       fprintf(stderr, "%s differs with %lld rows on rank %d of %d\n", words[i], (long long)t->rows, t->rank, t->count);
       failures++;
     }
