@@ -95,11 +95,12 @@ HONE_API int hone_on_copy(hone_ctx *ctx, hone_copies policy, hone_handler *handl
 
 typedef enum hone_status {
   HONE_OK,
-  HONE_ERROR_RUN,      /* a run-time error of the program, such as an index out of bounds */
-  HONE_ERROR_REFUSED,  /* a wrong call, or a program that is refused */
-  HONE_ERROR_MEMORY,   /* out of host or device memory */
-  HONE_ERROR_DEVICE,   /* a device, driver or system compiler is missing or failed */
-  HONE_ERROR_INTERNAL, /* a bug in Hone */
+  HONE_ERROR_RUN,       /* a run-time error of the program, such as an index out of bounds */
+  HONE_ERROR_REFUSED,   /* a wrong call, or a program that is refused */
+  HONE_ERROR_MEMORY,    /* out of host or device memory */
+  HONE_ERROR_DEVICE,    /* a device, driver or system compiler is missing or failed */
+  HONE_ERROR_INTERNAL,  /* a bug in Hone */
+  HONE_ERROR_UNDECIDED, /* a program's holes were not filled in the time allowed, though they may have a solution */
 } hone_status;
 
 /* This thread's first message about the context since it last asked, or NULL. With NULL for `ctx`, about any context.
@@ -146,7 +147,8 @@ typedef struct hone_type {
 /* ---- Programs ---- */
 
 /* These add declarations to the context; later ones hide earlier ones. Messages call the text `name`. A program
- * gets what `hone tune` has saved for it on this device. */
+ * gets what `hone tune` has saved for it on this device. Holes are filled once, by libhone_check, and the answer is
+ * cached. If it is only bounded, a line says so where `print` goes; if there is none, that is HONE_ERROR_RUN. */
 HONE_API int hone_load(hone_ctx *ctx, const char *source);
 HONE_API int hone_load_named(hone_ctx *ctx, const char *name, const char *source);
 HONE_API int hone_load_file(hone_ctx *ctx, const char *path);

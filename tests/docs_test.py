@@ -8,13 +8,15 @@ import unittest
 from support.command import BUILD, ROOT, SLOW, CommandTest
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SKETCH_PAGES = [ROOT / "docs/synthesis.md", ROOT / "docs/stencils.md"]
+HAS_PROVER = any(BUILD.glob("libhone_check.*"))
 
 
 class Manual(CommandTest):
     def test_commands_print_what_is_shown(self) -> None:
         environment = {**self.environment, "HONE_DEVICE": "cpu", "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
         commands = []
-        for page in [ROOT / "README.md", ROOT / "docs/command.md"]:
+        for page in [ROOT / "README.md", ROOT / "docs/command.md", *(SKETCH_PAGES if HAS_PROVER else [])]:
             text = page.read_text()
             for program, name in re.findall(r"(?ms)^```hone\n(// (\w+\.hone)\n.*?)^```", text):
                 self.write(name, program)

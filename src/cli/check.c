@@ -7,7 +7,7 @@
 #ifdef HONE_HAVE_Z3
 
 void cli_fail_check(job *j, hone_status status, const char *message) {
-  job_fail(j, status == HONE_ERROR_REFUSED ? FAILURE_REFUSED : FAILURE_INTERNAL, (position){0}, "%s", message);
+  job_fail(j, (failure_kind)status, (position){0}, "%s", message);
 }
 
 static void check_or_fail(job *j, const hone_check_request *request) {

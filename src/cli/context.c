@@ -8,7 +8,7 @@
 int cli_report(const failure *why) {
   fflush(stdout);
   progress_message(why->line ? "" : "hone: error: ", why->text, FAILURE_TEXT);
-  return why->kind == FAILURE_REFUSED ? EXIT_REFUSED : EXIT_FAILED;
+  return why->kind == FAILURE_REFUSED ? EXIT_REFUSED : why->kind == FAILURE_UNDECIDED ? EXIT_UNDECIDED : EXIT_FAILED;
 }
 
 void cli_print_notes(text *notes) {
@@ -26,9 +26,13 @@ bool cli_try(failure *why, void (*work)(job *, void *), void *data) {
 
 void cli_fail(job *j, const invocation *call) {
   static const failure_kind kinds[] = {
-      [HONE_OK] = FAILURE_INTERNAL,           [HONE_ERROR_RUN] = FAILURE_RUN,
-      [HONE_ERROR_REFUSED] = FAILURE_REFUSED, [HONE_ERROR_MEMORY] = FAILURE_MEMORY,
-      [HONE_ERROR_DEVICE] = FAILURE_DEVICE,   [HONE_ERROR_INTERNAL] = FAILURE_INTERNAL,
+      [HONE_OK] = FAILURE_INTERNAL,
+      [HONE_ERROR_RUN] = FAILURE_RUN,
+      [HONE_ERROR_REFUSED] = FAILURE_REFUSED,
+      [HONE_ERROR_MEMORY] = FAILURE_MEMORY,
+      [HONE_ERROR_DEVICE] = FAILURE_DEVICE,
+      [HONE_ERROR_INTERNAL] = FAILURE_INTERNAL,
+      [HONE_ERROR_UNDECIDED] = FAILURE_UNDECIDED,
   };
   const char *message = hone_error(call->ctx);
   if (!message) job_fail(j, FAILURE_INTERNAL, (position){0}, "a call failed without a message");

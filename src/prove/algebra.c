@@ -1,7 +1,7 @@
 // Evaluates all but loops to formulas, with sums in their linear form.
 #include "prove/algebra.h"
 
-enum { MOST_STEPS = 200000, MOST_TERMS = 300000, MOST_MONOMIALS = 3000000 };
+enum { MOST_SPLITS = 6, MOST_STEPS = 200000, MOST_TERMS = 300000, MOST_MONOMIALS = 3000000 };
 
 static _Noreturn void give_up(const algebra *a) { term_give_up(a->pool, "it is not whole-array algebra"); }
 
@@ -92,6 +92,25 @@ term *algebra_sum(algebra *a, term *body, term *size) {
   }
   return term_select(a->pool, condition, sides[0], sides[1]);
 }
+
+static bool is_uniform_choice(const term *t) { return t->op == IR_SELECT && !(t->args[0]->flags & TERM_HAS_PLACE); }
+
+static bool equal_by_cases(algebra *a, term *x, term *y, int splits) {
+  if (normaliser_equal(a->normaliser, x, y)) return true;
+  term_list choices = {0};
+  term *both[2] = {normal_form(a->normaliser, x), normal_form(a->normaliser, y)};
+  for (int i = 0; i < 2 && splits; i++) term_collect(a->pool, both[i], is_uniform_choice, &choices);
+  for (int side = 0; side < 2 && choices.count; side++) {
+    substitution decided = term_substitution(a->pool, 0);
+    term_bind(&decided, choices.items[0]->args[0], side ? a->pool->no : a->pool->yes);
+    x = term_substitute(&decided, both[0]);
+    y = term_substitute(&decided, both[1]);
+    if (!equal_by_cases(a, x, y, splits - 1)) return false;
+  }
+  return choices.count > 0;
+}
+
+bool algebra_equal(algebra *a, term *x, term *y) { return equal_by_cases(a, x, y, MOST_SPLITS); }
 
 static term *get(const algebra_side *s, const ir_value *value) { return s->values[value->id]; }
 
@@ -214,7 +233,7 @@ void algebra_regions(algebra *a, const ir_region *const regions[2], bool with_cl
 static bool agree(algebra *a, const ir_value *wanted, const ir_value *own) {
   for (int axis = 0; axis < own->rank; axis++)
     if (!agree(a, wanted->sizes[axis], own->sizes[axis])) return false;
-  return normaliser_equal(a->normaliser, get(&a->sides[0], wanted), get(&a->sides[1], own));
+  return algebra_equal(a, get(&a->sides[0], wanted), get(&a->sides[1], own));
 }
 
 bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs) {

@@ -43,6 +43,7 @@ bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs);
 void algebra_regions(algebra *a, const ir_region *const regions[2], bool with_claims);
 // The sum of `body` over the last index that is in use.
 term *algebra_sum(algebra *a, term *body, term *size);
+bool algebra_equal(algebra *a, term *x, term *y);
 term *algebra_next_index(algebra *a);
 
 // algebra_loop.c

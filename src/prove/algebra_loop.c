@@ -54,7 +54,7 @@ static term *guessed(const induction *n, const guess *g, term *const *state) {
 }
 
 static bool holds(const induction *n, const guess *g, term *const *state) {
-  return normaliser_equal(n->algebra->normaliser, state[g->target], guessed(n, g, state));
+  return algebra_equal(n->algebra, state[g->target], guessed(n, g, state));
 }
 
 // The constant makes it hold at the start.
@@ -116,6 +116,18 @@ static term **take_turn(const induction *n, term *const *state, term *index, boo
     next[i] = value_on(n, c->side, ir_nexts(n->loops[c->side]).items[c->index]);
   }
   return next;
+}
+
+// The trial turns are those that go on, which keeps their formulas small.
+static void assume_going_on(const induction *n, term **state) {
+  term_pool *p = n->algebra->pool;
+  substitution going_on = term_substitution(p, 0);
+  for (int side = 0; side < 2; side++) {
+    term *condition = value_on(n, side, n->loops[side]->regions[0]->yields.items[0]);
+    term_bind(&going_on, condition->op == IR_NOT ? condition->args[0] : condition,
+              condition->op == IR_NOT ? p->no : p->yes);
+  }
+  for (int i = 0; i < n->all.count; i++) state[i] = term_substitute(&going_on, state[i]);
 }
 
 // The value that the others are best expressed in: one that is no product of another, if there is one.
@@ -191,6 +203,7 @@ void algebra_loops(algebra *a, const ir_node *const loops[2], bool with_claims) 
   term *index = loops[0]->op == IR_FOR ? value_on(&n, 0, ir_arg(loops[0], 0)) : NULL;
   for (int turn = 0; turn < TRIAL_TURNS; turn++) {
     state = take_turn(&n, state, index, false);
+    assume_going_on(&n, state);
     for (int k = 0; k < n.guesses.count; k++) {
       guess *g = &n.guesses.items[k];
       g->is_alive = g->is_alive && holds(&n, g, state);

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "synth/synth.h"
+#include "prove/inquiry.h"
+#include "runtime/holes.h"
 
 enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000 };
 
@@ -84,7 +85,7 @@ static void check_apart(job *j, check *c, const lang_callee *callee) {
   c->callee = callee;
   const lang_sketch *sketch = lang_sketch_of(c->module);
   if (sketch->state == SKETCH_OPEN && lang_holes_reached(j, sketch, callee))
-    holes_fill(j, c->module, hone_private_solve);
+    holes_fill_by(j, c->module, hone_synth, c->request->seconds);
   bool checked = job_run(&memory, j->why, check_function, c);
   arena_free(&memory);
   if (!checked) job_stop(j);
@@ -127,7 +128,8 @@ hone_status status_of_failure(const failure *why) {
                                          [FAILURE_REFUSED] = HONE_ERROR_REFUSED,
                                          [FAILURE_MEMORY] = HONE_ERROR_MEMORY,
                                          [FAILURE_DEVICE] = HONE_ERROR_DEVICE,
-                                         [FAILURE_INTERNAL] = HONE_ERROR_INTERNAL};
+                                         [FAILURE_INTERNAL] = HONE_ERROR_INTERNAL,
+                                         [FAILURE_UNDECIDED] = HONE_ERROR_UNDECIDED};
   return statuses[why->kind];
 }
 

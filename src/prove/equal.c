@@ -17,10 +17,12 @@ static bool is_compared(job *j, inquiry *q, const interp_datum *inputs, void *da
   return compare_runs(j, q, inputs, EVIDENCE_NONE).counts;
 }
 
-static term *mismatch(term_pool *p, normaliser *n, term *own, term *wanted) {
+static term *mismatch(term_pool *p, normaliser *n, joiner *parts, term *own, term *wanted) {
   term *own_defined = term_defined(p, own), *defined = term_defined(p, wanted);
   if (normaliser_equal(n, own_defined, defined)) own_defined = p->yes;
-  term *same = normaliser_equal(n, own, wanted) ? p->yes : term_same(p, own, wanted);
+  term *same = (parts ? joiner_equal(parts, own, wanted) : normaliser_equal(n, own, wanted))
+                   ? p->yes
+                   : term_same(p, own, wanted);
   return term_and(p, defined, term_not(p, term_and(p, own_defined, same)));
 }
 
@@ -40,7 +42,7 @@ static term *result_mismatch(walker *own, walker *spec, int member) {
   }
   term *read = term_and(p, term_inside(p, indices, sizes[1], rank), walk_leave(own, outer));
   return term_or(p, term_not(p, term_all_equal(p, sizes[0], sizes[1], rank)),
-                 term_and(p, read, mismatch(p, normaliser_new(p), elements[0], elements[1])));
+                 term_and(p, read, mismatch(p, normaliser_new(p), NULL, elements[0], elements[1])));
 }
 
 static void prove(job *j, void *data) {
@@ -95,7 +97,7 @@ typedef struct residue {
   term_list pairs; // for each element in doubt: the function's, the spec's, and whether that is defined
 } residue;
 
-static void compare_member(traced_point *t, normaliser *n, int member, residue *left) {
+static void compare_member(traced_point *t, normaliser *n, joiner *parts, int member, residue *left) {
   term_pool *p = t->pool;
   const ir_value *own = t->own.function->ir->body->yields.items[member];
   const ir_value *wanted = t->spec.function->ir->body->yields.items[member];
@@ -108,7 +110,7 @@ static void compare_member(traced_point *t, normaliser *n, int member, residue *
   for (int side = 0; side < 2 && own->rank; side++) cells[side] = version_cells(&t->own, values[side].array);
   for (int64_t k = 0; k < (own->rank ? values[0].array->count : 1); k++) {
     term *a = cell_term(p, own->type, cells[0][k]), *b = cell_term(p, own->type, cells[1][k]);
-    term *differs = a == b ? p->no : mismatch(p, n, a, b);
+    term *differs = a == b ? p->no : mismatch(p, n, parts, a, b);
     if (differs == p->no) continue;
     left->mismatch = term_or(p, left->mismatch, differs);
     term *pair[] = {a, b, term_defined(p, b)};
@@ -125,8 +127,9 @@ static residue compare_traces(inquiry *q, traced_point *t) {
     if (which != PROPERTY_NONE && !is_safe) left.failure = term_or(p, left.failure, t->own.faults[which]);
   }
   normaliser *n = normaliser_new(p);
+  joiner *parts = joiner_new(p, n);
   for (int i = 0; i < t->own.function->ir->body->yields.count && !t->own.certain_fault; i++)
-    compare_member(t, n, i, &left);
+    compare_member(t, n, parts, i, &left);
   return left;
 }
 

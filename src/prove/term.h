@@ -140,4 +140,9 @@ normaliser *normaliser_new(term_pool *p);
 bool normaliser_equal(normaliser *n, term *a, term *b);
 term *normal_form(normaliser *n, term *t);
 
+// Like normaliser_equal; but where that fails, it looks for the parts of `own` among those of `wanted`.
+typedef struct joiner joiner;
+joiner *joiner_new(term_pool *p, normaliser *n);
+bool joiner_equal(joiner *j, term *own, term *wanted);
+
 #endif

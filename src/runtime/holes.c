@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "device/system.h"
-#include "hone.h"
 #include "runtime/cache.h"
 
 static const char *key_text(job *j, const lang_origin *origin) {
@@ -27,7 +26,7 @@ static const char *key_text(job *j, const lang_origin *origin) {
 static holes_solver *open_solver(job *j, const char *path) {
   void *library = system_open_nearby(HONE_CHECK_LIBRARY);
   if (!library) library = system_open_nearby("libhone_check.so"); // its name in the Python package
-  holes_solver *solve = library ? (holes_solver *)dlsym(library, HOLES_SOLVER) : NULL;
+  holes_solver *solve = library ? (holes_solver *)dlsym(library, "hone_synth") : NULL;
   if (!solve)
     job_fail(j, FAILURE_REFUSED, (position){0},
              "%s has holes, and filling them takes " HONE_CHECK_LIBRARY ", which cannot be loaded: install libz3-dev "
@@ -54,7 +53,7 @@ static const char *use_entry(job *j, const lang_module *module, device_binary en
   return end && lang_fill(j, module, end + 1) ? note : NULL;
 }
 
-const char *holes_fill(job *j, const lang_module *module, holes_solver *solve) {
+const char *holes_fill_by(job *j, const lang_module *module, holes_solver *solve, double seconds) {
   if (!lang_sketch_of(module)->holes.count) return NULL;
   const lang_origin *origin = lang_origin_of(module);
   const char *path = origin->files.items[0].path;
@@ -65,7 +64,9 @@ const char *holes_fill(job *j, const lang_module *module, holes_solver *solve) {
   const char *note = cache_find(kept, &key, &entry) ? use_entry(j, module, entry) : NULL;
   if (!note) {
     entry = (device_binary){0};
-    if (!(solve ? solve : open_solver(j, path))(HOLES_LAYOUT, origin, keep_answer, &entry, j->why)) job_stop(j);
+    holes_call call = {HOLES_LAYOUT, origin, keep_answer, j->why};
+    hone_synth_request request = {.seconds = seconds, .data = &entry, .reserved[HOLES_MEMBER] = (uintptr_t)&call};
+    if ((solve ? solve : open_solver(j, path))(&request, NULL, NULL, 0) != HONE_OK) job_stop(j);
     if (entry.bytes) cache_store(kept, &key, &entry);
     note = use_entry(j, module, entry);
   }
@@ -76,3 +77,5 @@ const char *holes_fill(job *j, const lang_module *module, holes_solver *solve) {
                    path, note)
              : NULL;
 }
+
+const char *holes_fill(job *j, const lang_module *module) { return holes_fill_by(j, module, NULL, 0); }

@@ -2,17 +2,25 @@
 #ifndef HONE_RUNTIME_HOLES_H
 #define HONE_RUNTIME_HOLES_H
 
+#include "hone_check.h"
 #include "lang/holes.h"
 
-// The synthesiser's private entry. `layout` is HOLES_LAYOUT, since the two libraries must come from one version. It
-// gives `solved` the holes' values and a line about what is only bounded, or "", and returns true; or it fails `why`.
-typedef bool holes_solver(const char *layout, const lang_origin *origin,
-                          void (*solved)(void *data, const char *answer, const char *note), void *data, failure *why);
-#define HOLES_SOLVER "hone_private_solve"
+// A loader needs the holes' values and not source, and its program may rest on earlier ones. So it calls hone_synth
+// with the address of this in the request's last reserved member.
+typedef struct holes_call {
+  const char *layout; // HOLES_LAYOUT, since the two libraries must come from one version
+  const lang_origin *origin;
+  // Gets the values, and the functions of which something is only bounded, or "".
+  void (*solved)(void *data, const char *answer, const char *bounded);
+  failure *why; // also if there is no answer
+} holes_call;
+enum { HOLES_MEMBER = 7 };
 #define HOLES_LAYOUT "holes 1 of " HONE_VERSION
 
-// For a module that was just loaded. `solve` is NULL outside the checker's library. Gives a note for the user if the
-// answer is only bounded, else NULL.
-const char *holes_fill(job *j, const lang_module *module, holes_solver *solve);
+// For a module that was just loaded. Gives a note for the user if the answer is only bounded, else NULL.
+const char *holes_fill(job *j, const lang_module *module);
+// The same inside the checker's library, with a time limit; 0 is the default.
+typedef __typeof__(hone_synth) holes_solver;
+const char *holes_fill_by(job *j, const lang_module *module, holes_solver *solve, double seconds);
 
 #endif

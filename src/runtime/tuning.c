@@ -107,7 +107,7 @@ completed tuning_complete(job *j, const lang_module *module, const lang_module *
                made.tuning->path);
     made.module = lang_load_text(j, path, made.tuning->filling, outer);
   }
-  made.note = holes_fill(j, made.module, NULL);
+  made.note = holes_fill(j, made.module);
   if (!made.tuning) return made;
   if (made.tuning->is_bounded)
     made.note =

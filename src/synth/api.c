@@ -191,7 +191,24 @@ static bool run_synthesis(synthesis *y, arena *memory, failure *why) {
   return ended;
 }
 
+static hone_status solve_for_loader(const hone_synth_request *request, const holes_call *call) {
+  if (strcmp(call->layout, HOLES_LAYOUT) != 0) {
+    fail(call->why, FAILURE_REFUSED, "libhone_check is from Hone %s, and libhone from another version", HONE_VERSION);
+    return HONE_ERROR_REFUSED;
+  }
+  synthesis y = {request, .origin = call->origin};
+  arena memory = {0};
+  if (run_synthesis(&y, &memory, call->why) && y.answer)
+    call->solved(request->data, y.answer, y.bounded);
+  else if (y.message)
+    fail(call->why, y.verdict == HONE_REFUTED ? FAILURE_RUN : FAILURE_UNDECIDED, "%s", y.message);
+  arena_free(&memory);
+  return status_of_failure(call->why);
+}
+
 hone_status hone_synth(const hone_synth_request *request, hone_verdict *verdict, char *message, size_t capacity) {
+  if (request && request->reserved[HOLES_MEMBER])
+    return solve_for_loader(request, (const holes_call *)(uintptr_t)request->reserved[HOLES_MEMBER]);
   synthesis y = {.request = request};
   arena memory = {0};
   failure why = {0};
@@ -200,19 +217,4 @@ hone_status hone_synth(const hone_synth_request *request, hone_verdict *verdict,
   if (message && capacity) snprintf(message, capacity, "%s", y.message ? y.message : why.text);
   arena_free(&memory);
   return status_of_failure(&why);
-}
-
-bool hone_private_solve(const char *layout, const lang_origin *origin,
-                        void (*solved)(void *data, const char *answer, const char *note), void *data, failure *why) {
-  if (strcmp(layout, HOLES_LAYOUT) != 0)
-    return fail(why, FAILURE_REFUSED, "libhone_check is from Hone %s, which differs from libhone's version",
-                HONE_VERSION);
-  synthesis y = {&(hone_synth_request){0}, .origin = origin};
-  arena memory = {0};
-  if (run_synthesis(&y, &memory, why) && y.answer)
-    solved(data, y.answer, y.bounded);
-  else if (y.message)
-    fail(why, FAILURE_RUN, "%s", y.message);
-  arena_free(&memory);
-  return !why->kind;
 }

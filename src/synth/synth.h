@@ -193,7 +193,4 @@ typedef struct written {
 written write_filled(job *j, const problem *p);
 void refuse_foreign_holes(job *j, const problem *p);
 
-// api.c
-HONE_API holes_solver hone_private_solve;
-
 #endif

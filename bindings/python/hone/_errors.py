@@ -1,4 +1,4 @@
-"""The exceptions: one for each status of the C library, and those of `synth`."""
+"""The exceptions: one for each status of the C library, and one for `synth`."""
 
 import re
 
@@ -39,5 +39,5 @@ class UndecidedError(Error):
 
 
 def error_of(status: int, message: bytes) -> Error:
-    kinds = {1: RunError, 2: RefusedError, 3: OutOfMemoryError, 4: DeviceError}
+    kinds = {1: RunError, 2: RefusedError, 3: OutOfMemoryError, 4: DeviceError, 6: UndecidedError}
     return kinds.get(status, Error)(message.decode(errors="replace"))

@@ -141,6 +141,20 @@ class Calls(unittest.TestCase):
         self.assertEqual([(found.entry, found.verdict) for found in findings], [("at", "refuted")])
         self.assertRaises(hone.RefusedError, hone.check, source="fn")
 
+    def test_synth(self) -> None:
+        sketch = "fn nine(x: i32) -> i32 { return 9 * x; }\n"
+        sketch += "fn f(x: i32) -> i32 implements nine { return (x << ??) + x; }"
+        try:
+            filling = hone.synth(source=sketch)
+        except hone.Error as error:
+            if "no checker" in str(error):
+                self.skipTest(str(error))
+            raise
+        self.assertEqual((filling.source, filling.verdict), (sketch.replace("??", "3"), "proved"))
+        self.assertEqual(hone.loads(sketch, "cpu").f(5), 45)
+        self.assertRaisesRegex(hone.NoSolutionError, "x = ", hone.synth, source=sketch.replace("9", "11"))
+        self.assertRaises(hone.UndecidedError, hone.synth, source=sketch, seconds=1e-9)
+
     @unittest.skipUnless(importlib.util.find_spec("jax"), "needs JAX")
     def test_jax_arrays_come_back_as_such(self) -> None:
         import jax

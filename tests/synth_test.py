@@ -1,0 +1,289 @@
+"""`hone synth`: the sketches, the source that it writes, its other outcomes, and the commands that take a sketch."""
+
+import re
+import shutil
+import subprocess
+import sys
+import time
+import unittest
+
+from support.c_programs import ProgramTest
+from support.command import HONE, ROOT, SLOW
+
+SKETCHES = ROOT / "tests/cases/sketch"
+LONG = {"average", "tree_sum", "wide_stencil"}
+# Sanitizers and a busy machine must not make a search undecided.
+PATIENCE = ["--timeout", "110"]
+NINE = "fn nine(x: i32) -> i32 { return 9 * x; }\nfn f(x: i32) -> i32 implements nine { return (x << ??) + x; }\n"
+
+
+class SynthTest(ProgramTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.environment["HONE_CACHE"] = str(self.folder / "cache")
+
+    def filled(self, source: str) -> str:
+        self.hone("synth", self.write("a.hone", source), "-o", "filled.hone", *PATIENCE)
+        return (self.folder / "filled.hone").read_bytes().decode()
+
+    def fills(self, marked: str) -> None:
+        """Each «hole→answer» is the hole in the sketch, and the answer in what is written."""
+        sketch, wanted = (re.sub("«(.*?)→(.*?)»", part, marked, flags=re.DOTALL) for part in (r"\1", r"\2"))
+        self.assertEqual(self.filled(sketch), wanted)
+
+
+class Sketches(SynthTest):
+    def test_completed_sketches_meet_their_expectations(self) -> None:
+        for path in sorted(SKETCHES.glob("*.hone")):
+            if path.stem == "impossible" or (path.stem in LONG and not SLOW):
+                continue
+            with self.subTest(path.stem):
+                report = self.hone("synth", str(path), "-o", path.name, *PATIENCE).stdout
+                self.assertRegex(report, "\n  (proved|bounded) ")
+                source = (self.folder / path.name).read_text()
+                self.assertNotRegex(re.sub("//.*", "", source), r"\?\?|\b(hole|choose|generator)\b")
+                self.assertEqual(re.findall("//.*", source), re.findall("//.*", path.read_text()))
+                self.assertRegex(self.hone("test", path.name).stdout, r"^[1-9]\d* passed, 0 failed\n$")
+
+    def test_each_stencil_gets_its_least_offset(self) -> None:
+        source = self.filled((SKETCHES / "offset.hone").read_text())
+        self.assertEqual(re.findall(r"let offset = (\d+)", source), ["1", "9"])
+
+    def test_the_same_source_gives_the_same_answer(self) -> None:
+        source = (SKETCHES / "sorting_network.hone").read_text()
+        self.assertEqual(self.filled(source), self.filled(source))
+
+    @unittest.skipUnless(SLOW, "needs HONE_SLOW=1")
+    def test_variants_of_the_time_blocked_stencil(self) -> None:
+        source = (SKETCHES / "time_blocked.hone").read_text()
+        mean = "(next[s - 1, x - 1] + next[s - 1, x + 1]) / 2"
+        for old, new in [
+            ("f64", "i32"),
+            ("BLOCK = 4", "BLOCK = 3"),
+            (mean, "0.5 * next[s - 1, x + 1] + 0.5 * next[s - 1, x - 1]"),
+        ]:
+            with self.subTest(new):
+                self.assertIn(old, source)
+                self.assertNotIn("edge(", self.filled(source.replace(old, new)))
+        narrow = source.replace("hole(-5..6) + hole(-1..2)", "hole(-2..3) + hole(0..2)")
+        self.refused("no solution", "synth", self.write("a.hone", narrow), *PATIENCE, status=1)
+
+
+class Holes(SynthTest):
+    def test_a_hole_that_only_one_input_decides(self) -> None:
+        self.fills(
+            "fn g(x: i64) -> i64 { return x == 123456789 ? 7 : x; }\n"
+            "fn f(x: i64) -> i64 implements g { return x == «hole(0..1000000000)→123456789» ? «??→7» : x; }\n"
+        )
+
+    def test_choices_among_functions(self) -> None:
+        self.fills(
+            "fn g(x: u8[n]) -> u8 requires n > 0 { return minimum(x); }\n"
+            "fn f(x: u8[n]) -> u8 requires n > 0 implements g {\n"
+            "  return reduce(x, «choose(0, 300, 255)→255», «choose((a, b) => a + b, min, max)→min»);\n"
+            "}\n"
+        )
+
+    def test_sizes_of_slices(self) -> None:
+        self.fills(
+            "fn g(x: f32[n]) -> f32[_] requires n >= 4 { return tabulate(n - 3, i => x[i + 3] - x[i + 1]); }\n"
+            "fn f(x: f32[n]) -> f32[_] requires n >= 4 implements g {\n"
+            "  return x[«??→3»..n - «??→0»] - x[«??→1»..n - «??→2»];\n"
+            "}\n"
+        )
+
+    def test_candidates_that_never_end_are_passed_over(self) -> None:
+        self.fills(
+            "fn g(x: u8) -> u8 { return popcount(x); }\n"
+            "fn f(x: u8) -> u8 implements g {\n"
+            "  var (v, c) = (x, u8(0));\n"
+            "  while v != 0 { v &= v - «??→1»; c += «??→1»; }\n"
+            "  return c;\n"
+            "}\n"
+        )
+
+    def test_a_kernel_must_not_race(self) -> None:
+        self.fills(
+            "kernel k(y: mut i32[n]) { y[global.x * «hole(0..4)→2»] = 1; y[global.x * 2 + «hole(1..3)→1»] = 1; }\n"
+            "fn f(x: i32[8]) -> i32[8] { var y = x; launch k(y) over(4); return y; }\n"
+        )
+
+    def test_costs_add_up_and_count_only_where_chosen(self) -> None:
+        self.fills(
+            "fn f() -> i64 {\n"
+            "  let (a, b) = («??→0», «??→7»);\n"
+            "  minimize(3 * a); minimize(2 * b);\n"
+            "  assert(a + b == 7);\n"
+            "  return a;\n"
+            "}\n"
+        )
+        priced = "generator fn priced(v: i64, price: i64) -> i64 { minimize(price); return v; }\n"
+        source = self.filled(priced + "fn f() -> i64 { return choose(priced(1, 5), priced(2, 3), priced(3, 4)); }")
+        self.assertIn("return priced(2, 3);", source)
+
+    def test_a_hole_is_one_unknown_unless_its_function_is_a_generator(self) -> None:
+        sketch = "fn k() -> i64 { return ??; }\nfn f() -> i64 { assert(k() == 3 && k() == 4); return 0; }\n"
+        self.refused("no solution", "synth", self.write("a.hone", sketch), status=1)
+        self.assertIn("assert(3 == 3 && 4 == 4)", self.filled("generator " + sketch))
+
+    def test_a_helper_may_rely_on_its_callers(self) -> None:
+        self.fills(
+            "fn at(x: f32[n], i: i64) -> f32 { return x[i + «hole(-3..3)→-2»]; }\n"
+            "fn f(x: f32[n]) -> f32[n] { return tabulate(n, i => at(x, i + 2)); }\n"
+        )
+
+    def test_the_radius_of_a_library_stencil(self) -> None:
+        self.fills(
+            'import "std:stencil";\n'
+            "fn f(u: f32[n]) -> f32[n] { let r = «??→3»; minimize(r); return sequential(u, 2, r, at => at(-3) + at(2)); }"
+        )
+
+    def test_tuned_constants_keep_their_first_value(self) -> None:
+        self.fills("const K = tune(5, 6);\nfn f() -> i64 { assert(«??→5» == K); return 0; }\n")
+
+
+class Source(SynthTest):
+    def test_layout_and_precedence(self) -> None:
+        self.fills(
+            "/* ?? */ fn g(x: i32, y: i32) -> i32 { return (x + y) * 3 + 0xf0; }\r\n\r\n"
+            "fn f(x: i32, y: i32) -> i32 implements g {\r\n"
+            "\treturn   «choose(x - y, x + y)→(x + y)» * -«hole(-4..0)→(-3)» // choose(1, 2)\r\n"
+            "\t\t+ «hole(0..0x100)→0xf0»;\r\n}"
+        )
+
+    def test_literals_keep_their_types(self) -> None:
+        self.fills(
+            "fn g(x: f64) -> f64 { return 3 * x; }\n"
+            "«generator →»fn k() -> f64 { return «hole(3..5)→3»; }\n"
+            "fn f(x: f64) -> f64 implements g {\n"
+            "  let (a, b, c) = («choose(x, 1)→f64(1)», «choose(0.5, 0)→0.0», k());\n"
+            "  return a * c * x + f64(b);\n"
+            "}\n"
+        )
+
+    def test_a_generator_is_not_written_where_its_names_mean_something_else(self) -> None:
+        self.fills(
+            "const K = 2;\n"
+            "«generator →»fn scaled(x: i64) -> i64 { return K * x + «??→1»; }\n"
+            "fn g(x: i64) -> i64 { return 2 * x + 6; }\n"
+            "fn f(x: i64) -> i64 implements g { let K = 5; return scaled(x) + K; }\n"
+        )
+
+    def test_generators_of_the_library(self) -> None:
+        self.fills(
+            'import "std:generators";\n'
+            "fn g(a: i32, b: i32) -> i32 { return 3 * (a + 1) - b + 1; }\n"
+            "fn f(a: i32, b: i32) -> i32 implements g { return «affine2(a, b, 8)→4 + 3 * a - b»; }\n"
+        )
+        median = "fn g(a: f32, b: f32, c: f32) -> f32 { return sort([a, b, c])[1]; }\n"
+        open_one = "fn f(a: f32, b: f32, c: f32) -> f32 implements g { return arithmetic3(a, b, c); }\n"
+        self.write("b.hone", self.filled('import "std:generators";\n' + median + open_one))
+        self.assertEqual(self.hone("run", "b.hone", "f", "7", "-1", "2").stdout, "2\n")
+
+    def test_an_imported_generator_is_copied(self) -> None:
+        self.write("lib.hone", "generator fn shifted(x: i32) -> i32 {\n  let by_ = ??;\n  return x << by_;\n}\n")
+        self.fills(
+            'import "lib.hone";\n'
+            "fn g(x: i32) -> i32 { return 4 * x; }\n"
+            "fn f(x: i32) -> i32 implements g { return «shifted→shifted_1»(x); }\n"
+            "«→\nfn shifted_1(x: i32) -> i32 {\n  let by_ = 2;\n  return x << by_;\n}\n»"
+        )
+
+    def test_a_file_without_holes_stays_as_it_is(self) -> None:
+        self.fills("generator fn k() -> i64 { return ??; }\nfn f(x: i64[n]) -> i64 { return x[0]; }")
+
+
+class Outcomes(SynthTest):
+    def test_no_solution_shows_inputs_that_rule_out_every_filling(self) -> None:
+        path = str(SKETCHES / "impossible.hone")
+        self.write("out.hone", "kept")
+        message = self.hone("synth", path, "-o", "out.hone", status=1).stderr
+        self.assertEqual((self.folder / "out.hone").read_text(), "kept")
+        inputs = [int(x) for x in re.findall(r"linear with x = (-?\d+)", message)]
+        for a in range(32):
+            for b in range(32):
+                self.assertTrue(any((a * x + b - x * x) % 2**32 for x in inputs), (a, b, message))
+        self.assertEqual(self.hone("test", path).stdout, "1 passed, 0 failed\n")
+        self.refused("no solution", "run", path, "linear", "1", status=1)
+        self.refused("no solution", "check", path, "linear", status=1)
+        self.assertIn(
+            "there is one", self.hone("test", self.write("a.hone", "// synth: none\n" + NINE), status=1).stderr
+        )
+
+    def test_the_time_limit_is_kept_and_is_not_no_solution(self) -> None:
+        factors = "u64(hole(2..0x100000000)) * u64(hole(2..0x100000000))"
+        path = self.write("a.hone", f"fn f() -> u64 {{ assert({factors} == 9223372036854775783); return 0; }}")
+        start = time.monotonic()
+        self.refused("time limit of 0.5 s", "synth", path, "--timeout", "0.5", status=3)
+        self.refused("time limit of 0.5 s", "check", path, "--timeout", "0.5", status=3)
+        self.assertLess(time.monotonic() - start, 60)
+
+    def test_what_the_checker_cannot_confirm_is_no_answer(self) -> None:
+        source = (
+            "fn g(x: f32) -> f32 { return exp(x) * exp(x); }\n"
+            "fn f(x: f32) -> f32 implements g { return exp(hole(0..4) * x); }\n"
+        )
+        self.refused("`equal` of `f` is unknown", "synth", self.write("a.hone", source), *PATIENCE, status=3)
+
+    def test_refusals(self) -> None:
+        self.write("holed.hone", NINE)
+        for cause, source in [
+            ("a.hone:1:37: error: nothing decides", "fn f<T>(x: T) -> T { return x + x + ??; }"),
+            ("cannot depend on the inputs", "fn f(x: i64) -> i64 { minimize(x + ??); return x; }"),
+            ("holed.hone:2:52: error: this hole is in an imported file", 'import "holed.hone";'),
+            ("must be constants", 'import "std:generators";\nfn f(x: i64) -> i64 { return affine(x, x); }'),
+        ]:
+            self.refused(cause, "synth", self.write("a.hone", source))
+        self.refused("missing.hone", "synth", "missing.hone")
+        self.refused("nowhere", "synth", "holed.hone", "-o", "nowhere/out.hone")
+
+
+class OtherCommands(SynthTest):
+    def test_run_emit_check_and_imports(self) -> None:
+        path = self.write("nine.hone", NINE)
+        self.assertEqual(self.hone("synth", path).stdout, NINE.replace("??", "3"))
+        done = self.hone("run", path, "f", "5")
+        self.assertEqual((done.stdout, done.stderr), ("45\n", ""))
+        self.assertRegex(self.hone("emit", path, "f", "--target", "ir").stdout, "<< .*3")
+        self.assertIn("equal", self.hone("check", path, "f").stdout)
+        user = self.write("user.hone", 'import "nine.hone";\nfn main() -> i32 { return f(2); }')
+        self.assertEqual(self.hone("run", user).stdout, "18\n")
+        self.write(path, NINE.replace("9", "5"))
+        self.assertEqual(self.hone("run", user).stdout, "10\n")
+
+    def test_a_bounded_answer_says_so_each_time(self) -> None:
+        for _ in range(2):
+            done = self.hone("run", str(SKETCHES / "ghosts.hone"), "smooth_ranks", "[0,8,0]", "1")
+            self.assertEqual(done.stdout, "[0,0,0]\n")
+            self.assertIn("only bounded", done.stderr)
+
+    def test_errors_point_into_the_sketch(self) -> None:
+        source = "generator fn k() -> i64 {\n  return ??;\n}\nfn f(x: i64) -> i64 requires x > 0 { return k(); }\n"
+        self.refused("a.hone:4:", "run", self.write("a.hone", source), "f", "0", status=1)
+
+    def test_the_cached_answer_needs_no_solver(self) -> None:
+        path = self.write("nine.hone", NINE)
+        (self.folder / "bin").mkdir()
+        alone = [shutil.copy(HONE, self.folder / "bin"), "run", path, "f", "5"]
+        before = subprocess.run(alone, cwd=self.folder, env=self.environment, capture_output=True, text=True)
+        if before.returncode == 0:
+            self.skipTest("Hone is installed on the loader's path")
+        self.assertIn("libhone_check", before.stderr)
+        self.hone("run", path, "f", "5")
+        self.assertEqual(self.output_of(*alone), ["45"])
+        for entry in (self.folder / "cache/kernels").iterdir():
+            entry.write_bytes(entry.read_bytes()[:-1] + b"4")
+        self.assertEqual(self.hone("run", path, "f", "5").stdout, "45\n")
+
+    def test_build(self) -> None:
+        self.hone("build", self.write("nine.hone", NINE), "-o", ".")
+        caller = '#include "nine.h"\nint main(void) { int32_t y = 0; return nine_f(5, &y, 0) || y != 45; }\n'
+        self.compile(self.write("caller.c", caller), "nine.c", "-o", "caller")
+        self.output_of("caller")
+
+
+if __name__ == "__main__":
+    if "no prover" in subprocess.run([HONE, "synth", "none.hone"], capture_output=True, text=True).stderr:
+        print("skipped: built without Z3")
+        sys.exit(77)
+    unittest.main()
