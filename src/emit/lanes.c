@@ -200,8 +200,10 @@ void emit_any_loop(walker *w, const ir_node *loop) {
     emit_turns(w, loop);
     return;
   }
-  emit_line(w, "if (sub_i64(%s, %s) < %d) {", emit_name(w, ir_arg(rival, 1)), emit_name(w, ir_arg(rival, 0)),
-            SHORT_LOOP);
+  const char *is_long = job_format(w->job, " || sub_i64(%s, %s) >= %d", emit_name(w, ir_arg(loop, 1)),
+                                   emit_name(w, ir_arg(loop, 0)), 2 * w->options->vector_bytes);
+  emit_line(w, "if (sub_i64(%s, %s) < %d%s) {", emit_name(w, ir_arg(rival, 1)), emit_name(w, ir_arg(rival, 0)),
+            SHORT_LOOP, lanes_are_dense(w->job, w->function, loop) ? is_long : "");
   write_vectors(w, loop);
   emit_line(w, "} else {");
   w->rivalled = true;

@@ -325,6 +325,19 @@ static const ir_node *deepest_lanes(const ir_region *region) {
   return deepest;
 }
 
+static bool has_lone_lanes(const shape *shapes, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    if (goes_lane_by_lane(shapes, node) || (node->regions[0] && has_lone_lanes(shapes, node->regions[0])) ||
+        (node->op == IR_IF && has_lone_lanes(shapes, node->regions[1])))
+      return true;
+  }
+  return false;
+}
+
+bool lanes_are_dense(job *j, const ir_function *function, const ir_node *loop) {
+  return !has_lone_lanes(find_shapes(j, function, loop, true), loop->regions[0]);
+}
+
 const ir_node *lanes_rival(job *j, const ir_function *function, const ir_node *loop) {
   const ir_region *body = loop->regions[0];
   const ir_node *inner = deepest_lanes(body);

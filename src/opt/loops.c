@@ -89,30 +89,6 @@ static int64_t run_length(const lowerer *l, const ir_node *node) {
   return !target->gpu && !target->scalar && commutes(node) && lanes_flag(node) ? LANES_RUN : RUN;
 }
 
-// The total of terms from..to, in runs of `step`, each of which is taken in shorter runs.
-static ir_values reduce_runs(lowerer *l, const ir_node *node, ir_value *from, ir_value *to, int64_t step) {
-  ir_builder *b = l->b;
-  ir_values neutrals = ir_get_all(l->r, ir_rest(node->args, node->attr.rank)), terms = {0};
-  ir_region *op = NULL;
-  if (step == 1 && commutes(node) && lanes_flag(node)) {
-    op = ir_open_operator(b, neutrals);
-    ir_close(b, combine(l, node, op->params, IR_NONE));
-  }
-  ir_loop *loop = ir_begin_for(b, from, to, ir_int(b, step));
-  loop->combine = op;
-  loop->flags = IR_LIBRARY | (op ? IR_LANES : 0);
-  for (int i = 0; i < neutrals.count; i++) ir_carry(b, loop, neutrals.items[i]);
-  if (step > 1) {
-    ir_value *end = ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, loop->index, ir_int(b, step)), to);
-    terms = reduce_runs(l, node, loop->index, end, step / run_length(l, node));
-  } else {
-    terms = run_region(l, node->regions[0], ir_unflatten(b, ir_get_all(l->r, ir_space(node)), loop->index));
-    for (int i = neutrals.count; i < terms.count; i++)
-      home_store(l, home_of(l, ir_result(node, i)), loop->index, terms.items[i]);
-  }
-  return ir_end_loop(b, loop, ir_bool(b, true), combine(l, node, loop->carried, ir_slice(terms, 0, neutrals.count)));
-}
-
 static bool may_round(const ir_node *reduce) {
   for (int i = 0; i < reduce->regions[1]->yields.count; i++) {
     ir_op op = plain_operator(reduce->regions[1], i);
@@ -121,15 +97,60 @@ static bool may_round(const ir_node *reduce) {
   return false;
 }
 
+// A reduction has a loop for each axis, which spares it divisions, unless one index does for all.
+typedef struct reduction {
+  const ir_node *node;
+  ir_values axes;
+  ir_values indices; // of the loops that are open
+} reduction;
+
+static ir_values reduce_axis(lowerer *l, reduction r);
+
+// The total of terms from..to of the next axis, in runs of `step`, each of which is taken in shorter runs.
+static ir_values reduce_runs(lowerer *l, reduction r, ir_value *from, ir_value *to, int64_t step) {
+  ir_builder *b = l->b;
+  const ir_node *node = r.node;
+  ir_values neutrals = ir_get_all(l->r, ir_rest(node->args, node->attr.rank)), terms = {0};
+  bool is_last = r.indices.count == r.axes.count - 1;
+  ir_region *op = NULL;
+  if (step == 1 && is_last && commutes(node) && lanes_flag(node)) {
+    op = ir_open_operator(b, neutrals);
+    ir_close(b, combine(l, node, op->params, IR_NONE));
+  }
+  ir_loop *loop = ir_begin_for(b, from, to, ir_int(b, step));
+  loop->combine = op;
+  loop->flags = IR_LIBRARY | (op ? IR_LANES : 0);
+  for (int i = 0; i < neutrals.count; i++) ir_carry(b, loop, neutrals.items[i]);
+  if (step == 1) r.indices = ir_join(b->job, r.indices, IR_VALUES(loop->index));
+  if (step > 1) {
+    ir_value *end = ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, loop->index, ir_int(b, step)), to);
+    terms = reduce_runs(l, r, loop->index, end, step / run_length(l, node));
+  } else if (!is_last) {
+    terms = reduce_axis(l, r);
+  } else {
+    ir_values space = ir_get_all(l->r, ir_space(node));
+    terms = run_region(l, node->regions[0], r.axes.count > 1 ? r.indices : ir_unflatten(b, space, loop->index));
+    for (int i = neutrals.count; i < terms.count; i++)
+      home_store(l, home_of(l, ir_result(node, i)), ir_flatten(b, r.axes, r.indices), terms.items[i]);
+  }
+  return ir_end_loop(b, loop, ir_bool(b, true), combine(l, node, loop->carried, ir_slice(terms, 0, neutrals.count)));
+}
+
+static ir_values reduce_axis(lowerer *l, reduction r) {
+  ir_value *size = r.axes.items[r.indices.count];
+  int64_t count = constant_count(IR_VALUES(size)), step = 1, run = run_length(l, r.node);
+  int levels = !may_round(r.node) ? 0 : r.axes.count > 1 ? 1 : run == RUN ? 3 : 2;
+  for (int level = 0; level < levels && (count < 0 || count > step * run); level++) step *= run;
+  return reduce_runs(l, r, ir_int(l->b, 0), size, step);
+}
+
 void lower_reduce(lowerer *l, const ir_node *node) {
   int totals = node->args.count - node->attr.rank;
   make_homes(l, ir_rest(node->results, totals));
-  int64_t count = constant_count(ir_space(node));
-  int64_t step = 1, run = run_length(l, node);
-  for (int level = 0; may_round(node) && level < (run == RUN ? 3 : 2) && (count < 0 || count > step * run); level++)
-    step *= run;
-  ir_value *end = ir_product(l->b, ir_get_all(l->r, ir_space(node)));
-  ir_bind_all(l->r, ir_slice(node->results, 0, totals), reduce_runs(l, node, ir_int(l->b, 0), end, step));
+  ir_values axes = ir_get_all(l->r, ir_space(node));
+  ir_value *count = ir_product(l->b, axes);
+  reduction r = {node, is_flat(l->all->uses, node) ? ir_view(&count, 1) : axes, IR_NONE};
+  ir_bind_all(l->r, ir_slice(node->results, 0, totals), reduce_axis(l, r));
 }
 
 static ir_values arrays_among(job *j, ir_values values, bool arrays) {

@@ -136,23 +136,6 @@ static ir_values call_atomics(void *data, ir_builder *b, ir_values args) {
   return end_user_code(t, IR_NONE);
 }
 
-// Whether the indices only ever pick the same element of arrays of the same shape, so that one index does for all.
-static bool is_flat(const task *t) {
-  ir_values indices = t->node->regions[0]->params;
-  if (indices.count == 1) return true;
-  if (t->node->op == IR_PUT) return false;
-  for (int axis = 0; axis < indices.count; axis++) {
-    use_list list = t->s->uses->of[indices.items[axis]->id];
-    for (int i = 0; i < list.count; i++) {
-      const ir_node *read = list.items[i].node;
-      if (!read || read->op != IR_INDEX || !ir_same_values(ir_rest(read->args, 1), indices) ||
-          !ir_same_values(ir_rest(ir_sizes(ir_arg(read, 0)), 1), ir_rest(ir_space(t->node), 1)))
-        return false;
-    }
-  }
-  return true;
-}
-
 // The body's live yields as arrays. One that only reads an array whole is that array.
 static ir_values store_yields(const task *t) {
   ir_builder *b = t->r->b;
@@ -183,7 +166,7 @@ ir_values schedule_map(task *t) {
   ir_builder *b = t->r->b;
   int rank = t->space.count;
   task_allocate(t);
-  if (is_flat(t) || (t->node->op == IR_TABULATE && yields_arrays(t->node)))
+  if (is_flat(t->s->uses, t->node) || (t->node->op == IR_TABULATE && yields_arrays(t->node)))
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(cost_of(t)),
                 FUNCTION(call_body));
   const char *function = !t->s->target->gpu && reads_crosswise(t) ? "crosswise_map" : "grid_map";
@@ -207,7 +190,7 @@ static ir_values schedule_reduce(task *t) {
   if (!is_inner(t) && t->s->target->gpu && reduces_along_rows(t->node)) t->stored = store_yields(t);
   if (needs_exact_order(t))
     results = call_exact(t, "exact_reduce");
-  else if (is_flat(t) || t->stored.count || !commutes(t->node))
+  else if (is_flat(t->s->uses, t->node) || t->stored.count || !commutes(t->node))
     results =
         CALL(device_file(t), "flat_reduce", VALUE(element_count(t)), ELEMENTS(t->outputs), ELEMENTS(t->neutrals),
              VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body), FUNCTION(call_operator));

@@ -79,3 +79,19 @@ bool is_only_yielded(const uses *u, const ir_node *node) {
   }
   return true;
 }
+
+bool is_flat(const uses *u, const ir_node *node) {
+  ir_values indices = node->regions[0]->params;
+  if (indices.count == 1) return true;
+  if (node->op == IR_PUT) return false;
+  for (int axis = 0; axis < indices.count; axis++) {
+    use_list list = u->of[indices.items[axis]->id];
+    for (int i = 0; i < list.count; i++) {
+      const ir_node *read = list.items[i].node;
+      if (!read || read->op != IR_INDEX || !ir_same_values(ir_rest(read->args, 1), indices) ||
+          !ir_same_values(ir_rest(ir_sizes(ir_arg(read, 0)), 1), ir_rest(ir_space(node), 1)))
+        return false;
+    }
+  }
+  return true;
+}

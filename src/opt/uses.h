@@ -27,6 +27,8 @@ bool used_inside(const uses *u, const ir_value *value, const ir_node *node);
 bool can_consume(const uses *u, const ir_node *node, int index);
 // Whether nothing uses the node's results but the yields of its own region.
 bool is_only_yielded(const uses *u, const ir_node *node);
+// Whether a parallel node's indices only ever pick the same element of arrays of its shape, so that one does for all.
+bool is_flat(const uses *u, const ir_node *node);
 // Whether the use may write into the array or pass it on to something that does.
 bool is_consuming(const use *site, const ir_value *array);
 
