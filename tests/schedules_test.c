@@ -138,6 +138,6 @@ int main(int count, char **words) {
   const struct CMUnitTest tests[] = {
       ENTRY(map),      ENTRY(grid),    ENTRY(reductions), ENTRY(scans),  ENTRY(filters),        ENTRY(histograms),
       ENTRY(sort),     ENTRY(argsort), ENTRY(scatters),   ENTRY(rows),   ENTRY(device_scalars), ENTRY(long_rows),
-      ENTRY(products), ENTRY(line),    ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs)};
+      ENTRY(products), ENTRY(line),    ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs), ENTRY(columns), ENTRY(tables), ENTRY(windows), ENTRY(row_sorts)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

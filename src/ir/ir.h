@@ -117,7 +117,7 @@ enum ir_node_flags {
   IR_MAP = 32,     // LAUNCH: it writes element k of its results only after it has read element k of anything
   // LAUNCH, parallel nodes: one of several schedules between which the host chooses, so built only if it is reached
   IR_VARIANT = 64,
-  IR_GROUPED = 128, // TABULATE: each element is several rows of an earlier map
+  IR_REARRANGED = 128, // TABULATE: made by a schedule, so neither fused nor rearranged again
 };
 
 typedef struct ir_attr {

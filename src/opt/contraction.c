@@ -183,13 +183,17 @@ static ir_values schedule_tiles(task *t) {
               FUNCTION(call_finish));
 }
 
-ir_values schedule_contraction(task *t) {
-  contraction c = {0};
-  t->detail = &c;
-  if (!recognise(t)) return schedule_pairs(t);
+static ir_values schedule_product(task *t) {
+  const contraction *c = t->detail;
   int rank = t->space.count;
   ir_value *pays = CALL(t->s->target->gpu ? "tiles_gpu" : "tiles_cpu", "tiles_pay", VALUE(t->space.items[rank - 2]),
-                        VALUE(t->space.items[rank - 1]), VALUE(ir_get(t->r, ir_arg(c.reduce, 0))))
+                        VALUE(t->space.items[rank - 1]), VALUE(ir_get(t->r, ir_arg(c->reduce, 0))))
                        .items[0];
   return schedule_either(t, pays, schedule_tiles, schedule_rows);
+}
+
+ir_values schedule_contraction(task *t) {
+  t->detail = &(contraction){0};
+  bool is_product = recognise(t);
+  return schedule_chunks(t, is_product, is_product ? schedule_product : schedule_table);
 }

@@ -2,19 +2,6 @@
 // Several rows become one, whose reductions then merge and load each element once for all of them.
 #include "opt/task.h"
 
-// The body's one loop, if that is a reduction of one length for all rows with no loop inside; else NULL.
-static const ir_node *only_reduction(const task *t) {
-  const ir_node *found = NULL;
-  IR_EACH_NODE(node, t->node->regions[0]) {
-    if (!t->r->live_node[node->id] || !ir_node_contains(node, is_loop)) continue;
-    if (found || node->op != IR_REDUCE || makes_array(node) || ir_contains(node->regions[0], is_loop)) return NULL;
-    found = node;
-  }
-  for (int axis = 0; found && axis < found->attr.rank; axis++)
-    if (ir_arg(found, axis)->region->depth > t->node->parent->depth) return NULL;
-  return found;
-}
-
 static bool is_read(const ir_node *node) { return node->op == IR_INDEX; }
 
 // Whether the term reads something, and nothing at a place that depends on the row.
@@ -31,8 +18,8 @@ static bool reads_alike(const ir_region *term, const ir_value *row) {
 
 // The reduction of such a map, or NULL.
 static const ir_node *reduction_of_pairs(const task *t) {
-  const ir_node *reduction = only_reduction(t);
-  bool is_alike = reduction && t->space.count == 1 && commutes(reduction) &&
+  const ir_node *reduction = first_reduction(t);
+  bool is_alike = reduction && !next_loop(t, reduction->next) && t->space.count == 1 && commutes(reduction) &&
                   reads_alike(reduction->regions[0], t->node->regions[0]->params.items[0]);
   return is_alike ? reduction : NULL;
 }
@@ -75,13 +62,13 @@ static ir_values group_rows(task *t) {
   int members = yields.count / together;
   for (int i = 0; i < members; i++) PUSH(b->job, lists, side_by_side(b, yields, members, i));
   ir_close(b, lists);
-  return ir_parallel(b, IR_TABULATE, IR_VALUES(groups), IR_NONE, body, NULL, IR_GROUPED);
+  return ir_parallel(b, IR_TABULATE, IR_VALUES(groups), IR_NONE, body, NULL, IR_REARRANGED);
 }
 
 ir_values schedule_pairs(task *t) {
   const ir_region *body = t->node->regions[0];
   const ir_node *reduction = reduction_of_pairs(t);
-  if (!reduction || t->node->attr.flags & IR_GROUPED || t->s->target->exact || !yields_only_lists(body) ||
+  if (!reduction || t->node->attr.flags & IR_REARRANGED || t->s->target->exact || !yields_only_lists(body) ||
       ir_contains(body, is_pinned))
     return schedule_rows(t);
   ir_builder *b = t->r->b;

@@ -37,6 +37,8 @@ static bool reads_along_row(const ir_region *region, const ir_value *inner, ir_v
   IR_EACH_NODE(node, region) {
     if (reads_along_row(node->regions[0], inner, outer) || reads_along_row(node->regions[1], inner, outer)) return true;
     if (node->op != IR_INDEX || !follows(ir_arg(node, node->args.count - 1), inner, true)) continue;
+    // In a sliding window, neighbouring rows read neighbours too.
+    if (follows(ir_arg(node, node->args.count - 1), outer.items[outer.count - 1], true)) continue;
     for (int i = 1; i < node->args.count; i++)
       if (follows_any(ir_arg(node, i), outer)) return true;
   }
@@ -163,6 +165,16 @@ static ir_values share_rows(task *t) {
               VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
 }
 
+// A group of threads takes a row by one index, and so divides to find each term of a window. One thread has a loop for
+// each axis.
+static ir_values share_unless_windows(task *t) {
+  const ir_node *inner = typical_inner(t->node);
+  if (!t->s->target->gpu || !inner || is_flat(t->s->uses, inner) || reduces_along_rows(t->node) || yields_arrays(t->node))
+    return share_rows(t);
+  ir_value *are_many = CALL("rows", "fill_device", VALUE(ir_product(t->r->b, t->space))).items[0];
+  return schedule_either(t, are_many, schedule_map, share_rows);
+}
+
 static ir_value *put_row(ir_builder *b, ir_value *array, ir_values indices, ir_value *row) {
   if (!row->rank) return ir_update(b, array, indices, row);
   ir_values space = {0}, operands = ir_join(b->job, IR_VALUES(array), indices);
@@ -190,5 +202,5 @@ ir_values schedule_rows(task *t) {
   IR_EACH_NODE(node, t->node->regions[0]) is_nested = is_nested || is_parallel(node);
   if (!is_nested) return schedule_map(t);
   ir_value *few = CALL("rows", "are_few_and_long", VALUE(ir_product(t->r->b, t->space)), VALUE(row_length(t))).items[0];
-  return schedule_either(t, few, rows_in_turn, share_rows);
+  return schedule_either(t, few, rows_in_turn, share_unless_windows);
 }

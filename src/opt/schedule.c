@@ -283,11 +283,8 @@ static ir_values schedule_sort(task *t) {
   bool with_order = t->node->op == IR_ARGSORT;
   if (!is_inner(t))
     return ir_rest(CALL(device_file(t), "radix_sort", VALUE(keys), VALUE(ir_bool(b, with_order))), with_order);
-  ir_values order = CALL("serial", "sorted_order", VALUE(keys));
-  if (with_order) return order;
-  ir_region *body = ir_open_indexed(b, 1);
-  ir_close(b, IR_VALUES(ir_index(b, keys, IR_VALUES(ir_index(b, order.items[0], body->params)))));
-  return ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
+  return with_order ? CALL("serial", "sorted_order", VALUE(keys))
+                    : CALL("serial", "sorted", VALUE(keys), VALUE(ir_int(b, constant_count(t->space))));
 }
 
 task task_of(ir_rewriter *r, const ir_node *node) {
@@ -295,6 +292,19 @@ task task_of(ir_rewriter *r, const ir_node *node) {
   if (node->op == IR_REDUCE || node->op == IR_SCAN || node->op == IR_SCATTER)
     t.neutrals = ir_get_all(r, ir_live_members(r, node->results, ir_rest(node->args, node->attr.rank)));
   return t;
+}
+
+const ir_node *next_loop(const task *t, const ir_node *node) {
+  while (node && !(t->r->live_node[node->id] && ir_node_contains(node, is_loop))) node = node->next;
+  return node;
+}
+
+const ir_node *first_reduction(const task *t) {
+  const ir_node *found = next_loop(t, t->node->regions[0]->first);
+  if (!found || found->op != IR_REDUCE || makes_array(found) || ir_contains(found->regions[0], is_loop)) return NULL;
+  for (int axis = 0; axis < found->attr.rank; axis++)
+    if (ir_arg(found, axis)->region->depth > t->node->parent->depth) return NULL;
+  return found;
 }
 
 void task_allocate(task *t) {

@@ -10,6 +10,7 @@ enum {
   MOST_UNROLLED_NODES = 600,
   TINY_ARRAY = 32,  // inside a kernel, a map or a reduction this short is written out, and its array needs no memory
   TINY_WORK = 1000, // if that costs no more than this
+  FEW_SUMS = 4,     // a map of so few reductions is written out too, so that they merge
   CHEAP_PREFIX = 64 // what each element may repeat of its row's work when two maps become one
 };
 
@@ -108,16 +109,60 @@ static void join_nest(ir_rewriter *r, const ir_node *outer) {
   ir_bind_live(r, outer->results, ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, elements), NULL, 0));
 }
 
+// Whether it is a map inside a kernel whose rows are short lists, such as points in space, and are only read.
+static bool makes_short_lists(const uses *u, const ir_node *node) {
+  if (node->op != IR_TABULATE || node->results.count != 1 || !runs_on_device(node->parent)) return false;
+  const ir_value *row = node->regions[0]->yields.items[0];
+  use_list list = u->of[ir_result(node, 0)->id];
+  for (int i = 0; i < list.count; i++)
+    if (!list.items[i].node || list.items[i].node->op != IR_INDEX) return false;
+  return ir_is(row, IR_LITERAL) && row->node->args.count > 0 && row->node->args.count <= FEW_SUMS;
+}
+
+// Makes an array of each place in the lists, which can be fused, and a view that chooses among them.
+static void split_lists(ir_rewriter *r, const ir_node *node) {
+  ir_builder *b = r->b;
+  ir_region *body = ir_open_indexed(b, node->attr.rank);
+  ir_inline(r, node->regions[0], body->params);
+  ir_close(b, ir_get_all(r, node->regions[0]->yields.items[0]->node->args));
+  b->at = node->at;
+  ir_values columns = ir_parallel(b, IR_TABULATE, ir_get_all(r, ir_space(node)), IR_NONE, body, NULL, 0);
+  body = ir_open_indexed(b, node->attr.rank + 1);
+  ir_value *chosen = NULL, *place = body->params.items[node->attr.rank];
+  for (int k = 0; k < columns.count; k++) {
+    ir_value *element = ir_index(b, columns.items[k], ir_slice(body->params, 0, node->attr.rank));
+    chosen = k ? ir_select(b, ir_binary(b, IR_EQ, place, ir_int(b, k)), element, chosen) : element;
+  }
+  ir_close(b, IR_VALUES(chosen));
+  ir_values sizes = ir_get_all(r, ir_sizes(ir_result(node, 0)));
+  ir_bind_all(r, node->results, ir_parallel(b, IR_TABULATE, sizes, IR_NONE, body, NULL, 0));
+}
+
 static bool all_results_live(const ir_rewriter *r, const ir_node *node) {
   for (int i = 0; i < node->results.count; i++)
     if (!r->live_value[ir_result(node, i)->id]) return false;
   return true;
 }
 
+// A matrix that is made in the kernel is fused first, which several readers would prevent.
+static bool is_few_sums(job *j, const ir_node *node, int64_t count) {
+  if (node->op != IR_TABULATE || count > FEW_SUMS || count * count_nodes(node->regions[0]) > MOST_UNROLLED_NODES ||
+      ir_contains(node->regions[0], is_pinned))
+    return false;
+  IR_EACH_NODE(inner, node->regions[0]) {
+    if (ir_node_contains(inner, is_loop) && (inner->op != IR_REDUCE || ir_contains(inner->regions[0], is_loop)))
+      return false;
+  }
+  ir_values captured = ir_captures(j, node);
+  for (int i = 0; i < captured.count; i++)
+    if (captured.items[i]->rank > 1 && runs_on_device(captured.items[i]->region)) return false;
+  return true;
+}
+
 static bool is_tiny(ir_rewriter *r, const ir_node *node) {
   int64_t count = constant_count(ir_space(node));
-  return count > 0 && count <= TINY_ARRAY && count * region_cost(node->regions[0]) <= TINY_WORK &&
-         !yields_arrays(node) && runs_on_device(node->parent) && all_results_live(r, node);
+  return count > 0 && count <= TINY_ARRAY && !yields_arrays(node) && runs_on_device(node->parent) && all_results_live(r, node) &&
+ (count * region_cost(node->regions[0]) <= TINY_WORK || is_few_sums(r->b->job, node, count));
 }
 
 // Combines the terms by the reference's tree of neighbours.
@@ -172,6 +217,8 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
       write_out(r, node);
     else if (yields_arrays(node) && is_nest(r->data, node))
       join_nest(r, node);
+    else if (makes_short_lists(r->data, node))
+      split_lists(r, node);
     else
       return false;
     return true;

@@ -46,6 +46,10 @@ static inline ir_operand function_operand(void *t, ir_values (*call)(void *, ir_
 
 // schedule.c
 task task_of(ir_rewriter *r, const ir_node *node);
+// The first live node from this one on that is or holds a loop, or NULL.
+const ir_node *next_loop(const task *t, const ir_node *node);
+// The body's first loop, if that is a reduction of one length for all rows with no loop inside; else NULL.
+const ir_node *first_reduction(const task *t);
 // Gives the task new outputs.
 void task_allocate(task *t);
 ir_values zeros_like(ir_builder *b, ir_values samples);
@@ -61,6 +65,8 @@ ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *)
 
 // The schedules of a TABULATE with parallel nodes inside. Each falls back on the next, and the last on schedule_map.
 ir_values schedule_contraction(task *t); // contraction.c
+ir_values schedule_chunks(task *t, bool is_product, ir_values (*otherwise)(task *)); // chunks.c
+ir_values schedule_table(task *t); // table.c
 ir_values schedule_pairs(task *t);       // pairs.c
 ir_values schedule_rows(task *t);        // rows.c
 // Whether every row of the TABULATE reduces over the same elements.
