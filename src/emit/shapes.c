@@ -367,7 +367,9 @@ static int parts_for_chains(const shape *shapes, const ir_node *loop, int regist
   return parts;
 }
 
-static bool is_math(const ir_node *node) { return node->op == IR_EXP || node->op == IR_LOG || node->op == IR_ERF; }
+static bool is_math(const ir_node *node) {
+  return node->op == IR_EXP || node->op == IR_LOG || node->op == IR_ERF || node->op == IR_TANH;
+}
 
 int lanes_parts(const shape *shapes, const ir_node *loop, int lanes, int vector_bytes) {
   int parts = parts_for_chains(shapes, loop, vector_bytes == 64 ? 32 : 16),

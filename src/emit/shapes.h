@@ -40,7 +40,8 @@ bool lanes_pay(job *j, const ir_function *function, const ir_node *loop);
 // Where that is not so, an inner FOR whose bounds are known before the loop, and which is the better choice only if it
 // is long; or NULL.
 const ir_node *lanes_rival(job *j, const ir_function *function, const ir_node *loop);
-// Whether all that the loop does is done on whole vectors. A long such loop beats any rival, whose lanes must be added up.
+// Whether all that the loop does is done on whole vectors. A long such loop beats any rival, whose lanes must be added
+// up.
 bool lanes_are_dense(job *j, const ir_function *function, const ir_node *loop);
 // How many vectors the steady form should work on at a time, to hide the latency of carried values.
 int lanes_parts(const shape *shapes, const ir_node *loop, int lanes, int vector_bytes);

@@ -218,10 +218,25 @@ ir_value *ir_product(ir_builder *b, ir_values sizes) {
   return product;
 }
 
+// `row * width + column` without the division, where those are `x / width + constant` and `x % width`; else NULL.
+static ir_value *rejoin(ir_builder *b, ir_value *row, ir_value *column, ir_value *width) {
+  bool is_moved = ir_is(row, IR_ADD) && ir_is_const(ir_arg(row->node, 1));
+  const ir_value *quotient = is_moved ? ir_arg(row->node, 0) : row;
+  if (!ir_is(quotient, IR_DIV) || !ir_is(column, IR_REM) || ir_arg(column->node, 1) != width ||
+      !ir_same_values(quotient->node->args, column->node->args))
+    return NULL;
+  ir_value *shift = is_moved ? ir_binary(b, IR_MUL, ir_arg(row->node, 1), width) : ir_int(b, 0);
+  return ir_binary(b, IR_ADD, ir_arg(column->node, 0), shift);
+}
+
 ir_value *ir_flatten(ir_builder *b, ir_values sizes, ir_values indices) {
   ir_value *place = ir_int(b, 0);
-  for (int i = 0; i < indices.count; i++)
-    place = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, place, sizes.items[i]), indices.items[i]);
+  for (int i = 0; i < indices.count; i++) {
+    ir_value *size = sizes.items[i], *index = indices.items[i];
+    ir_value *both = i == indices.count - 2 ? rejoin(b, index, indices.items[i + 1], sizes.items[i + 1]) : NULL;
+    if (both) size = ir_binary(b, IR_MUL, size, sizes.items[++i]);
+    place = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, place, size), both ? both : index);
+  }
   return place;
 }
 

@@ -50,7 +50,8 @@ static ir_values total_from(const task *t, const ir_node *reduction, ir_value *s
 }
 
 // Copies the body after the reduction, whose totals are given, and closes it.
-static ir_values finish_map(const task *t, const ir_node *reduction, ir_values totals, ir_region *body, unsigned flags) {
+static ir_values finish_map(const task *t, const ir_node *reduction, ir_values totals, ir_region *body,
+                            unsigned flags) {
   ir_bind_live(t->r, reduction->results, totals);
   for (const ir_node *node = reduction->next; node; node = node->next) ir_visit(t->r, node);
   t->r->b->at = t->node->at;
@@ -101,5 +102,6 @@ ir_values schedule_chunks(task *t, bool is_product, ir_values (*otherwise)(task 
       t->s->target->exact || ir_contains(t->node->regions[0], is_pinned) ||
       !(is_product || reads_down_columns(t->node, reduction)))
     return otherwise(t);
-  return schedule_either(t, plan(t, is_product).items[0], is_product ? product_in_chunks : columns_in_chunks, otherwise);
+  return schedule_either(t, plan(t, is_product).items[0], is_product ? product_in_chunks : columns_in_chunks,
+                         otherwise);
 }

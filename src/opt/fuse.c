@@ -171,7 +171,9 @@ static void decide_all(fuser *f, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
     for (int r = 0; r < 2; r++) decide_all(f, node->regions[r]);
-    if (node->op == IR_TABULATE && !yields_arrays(node) && !(node->attr.flags & IR_REARRANGED) && !ir_contains(node->regions[0], is_pinned)) decide(f, node);
+    if (node->op == IR_TABULATE && !yields_arrays(node) && !(node->attr.flags & IR_REARRANGED) &&
+        !ir_contains(node->regions[0], is_pinned))
+      decide(f, node);
   }
 }
 

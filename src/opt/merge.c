@@ -40,7 +40,7 @@ typedef struct merger {
 
 static bool can_merge(const ir_node *node) {
   return (node->op == IR_REDUCE || node->op == IR_TABULATE) && !yields_arrays(node) &&
- !(node->attr.flags & IR_REARRANGED);
+         !(node->attr.flags & IR_REARRANGED);
 }
 
 static bool ends_batch(const ir_node *node) {

@@ -40,7 +40,7 @@ ir_function *optimise(job *j, const ir_function *source, const opt_target *targe
   ir_verify(j, source);
   // CHECKs go before fusion too, since they count towards a producer's cost.
   ir_function *function = simplify(j, remove_checks(j, simplify(j, settle_invariants(j, source))));
-  function = remove_checks(j, fuse_fully(j, function, target));
+  function = remove_checks(j, fuse_fully(j, map_interiors(j, function), target));
   function = block_time(j, keep_in_registers(j, simplify(j, function)), target, library);
   for (int round = 0;; round++) {
     function = serialise_loops(j, simplify(j, function), target);
@@ -49,7 +49,8 @@ ir_function *optimise(job *j, const ir_function *source, const opt_target *targe
       job_fail(j, FAILURE_REFUSED, (position){0}, "parallel operations nest more than %d deep", MOST_SCHEDULING_ROUNDS);
     function = fuse_fully(j, keep_in_registers(j, simplify(j, schedule(j, function, target, library))), target);
   }
-  if (ir_contains(function->body, is_parallel)) function = keep_in_registers(j, simplify(j, schedule_inner(j, function, target, library)));
+  if (ir_contains(function->body, is_parallel))
+    function = keep_in_registers(j, simplify(j, schedule_inner(j, function, target, library)));
   function = simplify(j, remove_checks(j, function));
   if (target->gpu) function = ir_transform(j, place_scalars(j, function), NULL, NULL);
   ir_verify(j, function);

@@ -9,6 +9,8 @@
 ir_function *simplify(job *j, const ir_function *function);
 // Replaces the integers, such as sizes, that nested branches and loops only pass on.
 ir_function *settle_invariants(job *j, const ir_function *function);
+// Turns a loop's assignments of all but an array's border into maps.
+ir_function *map_interiors(job *j, const ir_function *function);
 // Computes a TABULATE's elements where they are read.
 ir_function *fuse(job *j, const ir_function *function, const opt_target *target);
 // Makes one pass of maps and reductions over the same index space.

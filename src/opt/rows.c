@@ -169,7 +169,8 @@ static ir_values share_rows(task *t) {
 // each axis.
 static ir_values share_unless_windows(task *t) {
   const ir_node *inner = typical_inner(t->node);
-  if (!t->s->target->gpu || !inner || is_flat(t->s->uses, inner) || reduces_along_rows(t->node) || yields_arrays(t->node))
+  if (!t->s->target->gpu || !inner || is_flat(t->s->uses, inner) || reduces_along_rows(t->node) ||
+      yields_arrays(t->node))
     return share_rows(t);
   ir_value *are_many = CALL("rows", "fill_device", VALUE(ir_product(t->r->b, t->space))).items[0];
   return schedule_either(t, are_many, schedule_map, share_rows);

@@ -162,6 +162,30 @@ static bool reads_crosswise(const task *t) {
   return false;
 }
 
+// Whether the last axis is a few channels, which every read takes from a pixel near the map's own.
+static bool has_channels(const task *t) {
+  enum { MOST_CHANNELS = 8 };
+  ir_values indices = t->node->regions[0]->params;
+  const ir_value *channels = ir_arg(t->node, indices.count - 1);
+  use_list list = t->s->uses->of[indices.items[indices.count - 1]->id];
+  for (int i = 0; i < list.count; i++) {
+    const ir_node *read = list.items[i].node;
+    if (!read || read->op != IR_INDEX || read->args.count < 3) continue;
+    if (ir_arg(read, 0)->sizes[read->args.count - 2] != channels ||
+        split_offset(ir_arg(read, read->args.count - 2)).base != indices.items[indices.count - 2])
+      return false;
+  }
+  return t->node->op == IR_TABULATE && list.count && ir_is_const(channels) && ir_const_word(channels).i > 1 &&
+         ir_const_word(channels).i <= MOST_CHANNELS;
+}
+
+// call_body, where the last index stands for the last two.
+static ir_values call_channels(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  ir_values pixel = ir_unflatten(b, ir_rest(t->space, t->space.count - 2), args.items[args.count - 1]);
+  return call_body(data, b, ir_join(b->job, ir_slice(args, 0, args.count - 1), pixel));
+}
+
 ir_values schedule_map(task *t) {
   ir_builder *b = t->r->b;
   int rank = t->space.count;
@@ -169,6 +193,11 @@ ir_values schedule_map(task *t) {
   if (is_flat(t->s->uses, t->node) || (t->node->op == IR_TABULATE && yields_arrays(t->node)))
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(cost_of(t)),
                 FUNCTION(call_body));
+  if (has_channels(t))
+    return CALL(device_file(t), "grid_map", VALUE(ir_product(b, ir_slice(t->space, 0, rank > 3 ? rank - 3 : 0))),
+                VALUE(rank > 2 ? t->space.items[rank - 3] : ir_int(b, 1)),
+                VALUE(ir_product(b, ir_rest(t->space, rank - 2))), ELEMENTS(t->outputs), VALUE(cost_of(t)),
+                FUNCTION(call_channels));
   const char *function = !t->s->target->gpu && reads_crosswise(t) ? "crosswise_map" : "grid_map";
   return CALL(device_file(t), function, VALUE(ir_product(b, ir_slice(t->space, 0, rank - 2))),
               VALUE(t->space.items[rank - 2]), VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), VALUE(cost_of(t)),

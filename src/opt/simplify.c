@@ -161,8 +161,9 @@ static bool is_few_sums(job *j, const ir_node *node, int64_t count) {
 
 static bool is_tiny(ir_rewriter *r, const ir_node *node) {
   int64_t count = constant_count(ir_space(node));
-  return count > 0 && count <= TINY_ARRAY && !yields_arrays(node) && runs_on_device(node->parent) && all_results_live(r, node) &&
- (count * region_cost(node->regions[0]) <= TINY_WORK || is_few_sums(r->b->job, node, count));
+  return count > 0 && count <= TINY_ARRAY && !yields_arrays(node) && runs_on_device(node->parent) &&
+         all_results_live(r, node) &&
+         (count * region_cost(node->regions[0]) <= TINY_WORK || is_few_sums(r->b->job, node, count));
 }
 
 // Combines the terms by the reference's tree of neighbours.

@@ -139,6 +139,13 @@ static bool add_stage(stencil *s, const ir_node *node) {
   return s->edge <= FARTHEST && s->whole.cost <= MOST_TURN_COST;
 }
 
+// Such as that of a slice's bounds. It is made once, before the first turn.
+static bool checks_invariant(const ir_node *node) {
+  for (int i = 0; i < node->args.count; i++)
+    if (ir_arg(node, i)->region == node->parent) return false;
+  return node->op == IR_CHECK;
+}
+
 static bool recognise(stencil *s) {
   const ir_node *loop = s->loop;
   ir_values fields = ir_carried(loop);
@@ -150,7 +157,7 @@ static bool recognise(stencil *s) {
     if (!ir_same_values(ir_sizes(fields.items[i]), s->space) || !is_turn_array(s, ir_nexts(loop).items[i]))
       return false;
   IR_EACH_NODE(node, loop->regions[0]) {
-    if (!ir_is_scalar_op(node->op) && !add_stage(s, node)) return false;
+    if (!ir_is_scalar_op(node->op) && !checks_invariant(node) && !add_stage(s, node)) return false;
   }
   return s->stage_count > 0;
 }
@@ -291,6 +298,12 @@ static void block_loop(ir_rewriter *r, stencil *s) {
   b->at = s->stages[0].node->at;
   ir_value *span = ir_binary(b, IR_SUB, bounds.items[1], bounds.items[0]);
   span = ir_select(b, ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]), span, ir_int(b, 0));
+  ir_open_branch(b);
+  IR_EACH_NODE(node, s->loop->regions[0]) {
+    if (node->op == IR_CHECK) ir_copy_node(r, node);
+  }
+  ir_end_when(b, ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]));
+  b->at = s->stages[0].node->at;
   for (int i = 0; i < fields.count; i++)
     fields.items[i] = ir_reshape(b, fields.items[i], IR_VALUES(ir_product(b, t->space)));
   // The steps taken, and the fields after them.

@@ -50,7 +50,8 @@ static ir_values with_copy(task *t) {
   ir_rewriter *r = t->r;
   transposing state = {*t->s, r->hook, t->node, find_table(t->node, t->node->regions[0]), NULL};
   ir_value *table = ir_get(r, state.table);
-  state.copy = CALL("cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1])).items[0];
+  state.copy =
+      CALL("cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1])).items[0];
   void *outer_data = r->data;
   r->hook = read_copy;
   r->data = &state;
@@ -65,6 +66,7 @@ ir_values schedule_table(task *t) {
   const ir_value *found = t->s->target->gpu || t->s->target->scalar ? NULL : find_table(t->node, t->node->regions[0]);
   if (!found) return schedule_pairs(t);
   const ir_value *table = ir_get(t->r, found);
-  ir_value *pays = CALL("cpu", "transposing_pays", VALUE(ir_product(t->r->b, t->space)), VALUE(table->sizes[0])).items[0];
+  ir_value *pays =
+      CALL("cpu", "transposing_pays", VALUE(ir_product(t->r->b, t->space)), VALUE(table->sizes[0])).items[0];
   return schedule_either(t, pays, with_copy, schedule_pairs);
 }

@@ -64,11 +64,11 @@ void mark_variants(ir_builder *b, const ir_node *last);
 ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *), ir_values (*no)(task *));
 
 // The schedules of a TABULATE with parallel nodes inside. Each falls back on the next, and the last on schedule_map.
-ir_values schedule_contraction(task *t); // contraction.c
+ir_values schedule_contraction(task *t);                                             // contraction.c
 ir_values schedule_chunks(task *t, bool is_product, ir_values (*otherwise)(task *)); // chunks.c
-ir_values schedule_table(task *t); // table.c
-ir_values schedule_pairs(task *t);       // pairs.c
-ir_values schedule_rows(task *t);        // rows.c
+ir_values schedule_table(task *t);                                                   // table.c
+ir_values schedule_pairs(task *t);                                                   // pairs.c
+ir_values schedule_rows(task *t);                                                    // rows.c
 // Whether every row of the TABULATE reduces over the same elements.
 bool reduces_pairs(const task *t);
 // Whether the node's body reduces along a row of memory, which one thread for each row would do badly.

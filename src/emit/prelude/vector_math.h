@@ -67,3 +67,12 @@ INLINE V rsqrt_V(V x) {
   return UNLIKELY(bits_BOOLV(tiny) != 0) ? select_V(tiny, 1 / sqrt_V(x), normal_rsqrt_V(x)) : normal_rsqrt_V(x);
 #endif
 }
+
+//@ tanh V=f32
+INLINE V tanh_V(V x) {
+  V size = abs_V(x), s = x * x;
+  V small =
+      ((((-0.005704992f * s + 0.020639094f) * s - 0.05373972f) * s + 0.13331442f) * s - 0.3333328f) * s * size + size;
+  V large = 1 - 2 / (exp_V(2 * size) + 1);
+  return (V)((UV)select_V(lt_V(size, splat_V(0.625f)), small, large) | ((UV)x & 0x80000000u));
+}
