@@ -135,7 +135,15 @@ class Holes(SynthTest):
     def test_the_radius_of_a_library_stencil(self) -> None:
         self.fills(
             'import "std:stencil";\n'
-            "fn f(u: f32[n]) -> f32[n] { let r = «??→3»; minimize(r); return sequential(u, 2, r, at => at(-3) + at(2)); }"
+            "fn f(u: f32[n]) -> f32[n] { let r = «??→3»; minimize(r);\n"
+            "  return sequential(u, 2, r, at => at(-3) + at(2)); }"
+        )
+
+    def test_values_that_do_not_compile_or_do_not_matter(self) -> None:
+        self.fills(
+            "fn g(x: i8) -> i8 { return x + 5; }\n"
+            "fn f(x: i8) -> i8 implements g { return x + 10 / «hole(0..8)→2»; }\n"
+            "fn h(x: f32) -> f32 { return x * «hole(-100..1000000)→0» + «hole(7..1000000)→7»; }\n"
         )
 
     def test_tuned_constants_keep_their_first_value(self) -> None:
@@ -279,6 +287,22 @@ class OtherCommands(SynthTest):
         self.hone("build", self.write("nine.hone", NINE), "-o", ".")
         caller = '#include "nine.h"\nint main(void) { int32_t y = 0; return nine_f(5, &y, 0) || y != 45; }\n'
         self.compile(self.write("caller.c", caller), "nine.c", "-o", "caller")
+        self.output_of("caller")
+
+    @unittest.skipUnless(SLOW, "needs HONE_SLOW=1")
+    def test_a_gpu_build_holds_the_answer(self) -> None:
+        self.hone("build", self.write("nine.hone", NINE), "-o", ".", "--device", "opencl")
+        caller = """#include "nine.h"
+            int main(void) {
+              hone_ctx *ctx = nine_open(0);
+              int32_t y = 0;
+              int status = hone_read(hone_apply("f", hone_i32(ctx, 5)), &y, sizeof y);
+              hone_close(ctx);
+              return status || y != 45;
+            }
+        """
+        self.compile_with_library(self.write("caller.c", caller), "nine.c", "-o", "caller")
+        self.environment["HONE_CACHE"] = "/dev/null"
         self.output_of("caller")
 
 

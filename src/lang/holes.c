@@ -42,7 +42,9 @@ static void find_in(const finder *f, ast *e) {
   if (e->kind == AST_HOLE || calls_form(e, form_choose)) {
     e->sketch = f->sketch;
     e->slot = f->sketch->holes.count;
-    PUSH(f->job, f->sketch->holes, ((lang_hole){.node = e, .owner = f->owner, .instance = f->instance}));
+    // One that is never evaluated keeps this value.
+    int64_t first = e->kind == AST_HOLE && e->a && e->a->a->kind == AST_INTEGER ? (int64_t)e->a->a->integer : 0;
+    PUSH(f->job, f->sketch->holes, ((lang_hole){e, f->owner, f->instance, first, .least = first, .most = first}));
   }
   find_in(f, e->a);
   for (int i = 0; i < e->items.count; i++) find_in(f, e->items.items[i]);
@@ -82,7 +84,8 @@ static void find_range(specialiser *s, const ast *e, lang_hole *hole) {
   int64_t end = e->a ? bound_of(s, e->a->b) : PLAIN_HOLE_END;
   if (hole->least >= end) REFUSE(s, "this hole's range is empty");
   hole->most = end - 1;
-  hole->value = hole->least;
+  // Of all values, a divisor, a size or a narrow type is likeliest to take this.
+  hole->value = hole->least > 1 ? hole->least : hole->most < 1 ? hole->most : 1;
   hole->has_range = true;
 }
 

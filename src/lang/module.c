@@ -217,10 +217,10 @@ const lang_module *lang_load_file(job *j, const char *path, const lang_module *o
 }
 
 const lang_module *lang_load_recorded(job *j, const lang_files *files, const lang_module *outer) {
-  lang_files own = {0};
+  lang_files own = {NEW_ARRAY(j, lang_file, files->count), files->count, 0};
   for (int i = 0; i < files->count; i++) {
     lang_file file = files->items[i];
-    PUSH(j, own, ((lang_file){job_format(j, "%s", file.path), job_format(j, "%s", file.text), file.first}));
+    own.items[i] = (lang_file){job_format(j, "%s", file.path), job_format(j, "%s", file.text), file.first};
   }
   loader l = {.job = j, .recorded = &own};
   return finish_program(&l, add_file(&l, own.items[0].path, (position){0}), outer);

@@ -113,11 +113,12 @@ static const char *describe_failure(job *j, const synthesis *y, const strand *t)
   return text_string(&out);
 }
 
-// Fills the holes with each group's first solution, but with the latest of `varied`.
-static hone_filling combine(job *j, synthesis *y, const strand *varied) {
+// Fills the holes with each group's first solution, but with the latest of group `varied`, if that is not -1.
+static hone_filling combine(job *j, synthesis *y, int varied) {
   text report = {.job = j}, bounded = {.job = j};
-  for (const strand *t = y->strands; t < y->strands + y->count; t++) {
-    const solution *found = t == varied ? t->latest : t->first;
+  for (int k = 0; k < y->count; k++) {
+    const strand *t = &y->strands[k];
+    const solution *found = k == varied ? t->latest : t->first;
     for (int i = 0; i < t->search.group.holes.count; i++) t->search.group.holes.items[i]->value = found->values[i];
     text_add(&report, found->report);
     text_printf(&bounded, "%s%s", bounded.length && *found->bounded ? ", " : "", found->bounded);
@@ -126,9 +127,9 @@ static hone_filling combine(job *j, synthesis *y, const strand *varied) {
   return (hone_filling){.report = text_string(&report), .verdict = bounded.length ? HONE_BOUNDED : HONE_PROVED};
 }
 
-static void deliver(job *j, synthesis *y, const strand *varied) {
+static void deliver(job *j, synthesis *y, int varied) {
   hone_filling filling = combine(j, y, varied);
-  if (!varied) y->verdict = filling.verdict;
+  if (varied < 0) y->verdict = filling.verdict;
   if (!y->request->found) return;
   written text = write_filled(j, &y->problem);
   filling.source = text.source;
@@ -170,13 +171,13 @@ static void synthesise(job *j, void *data) {
     y->message = describe_failure(j, y, t);
     return;
   }
-  deliver(j, y, NULL);
+  deliver(j, y, -1);
   y->answer = lang_answer(j, y->problem.sketch);
   // The groups take turns to vary.
   for (int given = 1, idle = 0, turn = 0; given < y->request->most && idle < y->count; turn = (turn + 1) % y->count) {
     strand *t = &y->strands[turn];
     if (t->latest) advance(j, y, t);
-    if (t->latest) deliver(j, y, t);
+    if (t->latest) deliver(j, y, turn);
     given += t->latest != NULL;
     idle = t->latest ? 0 : idle + 1;
   }

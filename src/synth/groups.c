@@ -40,8 +40,8 @@ static void explore_goal(job *j, void *data) {
   g->has_ranks = subject_has_ranks(j, g->callee);
 }
 
-// Ranges are constants of the program, so only the front end can tell them. It may refuse a hole's least value, such
-// as a size of 0, so others are tried.
+// Ranges are constants of the program, so only the front end can tell them. It may refuse a hole's first value, so
+// others are tried.
 static void explore(job *j, const problem *p, goal *g) {
   enum { TRIES = 8 };
   p->sketch->state = SKETCH_EXPLORING;

@@ -125,14 +125,14 @@ static outcomes split_choice(splitter *p, term *t) {
 static outcomes split_operation(splitter *p, term *t) {
   search *s = p->search;
   outcomes parts[3], all = {0};
-  int count = 1;
-  for (int i = 0; i < term_arity(t); i++) {
+  int count = 1, arity = term_arity(t);
+  for (int i = 0; i < arity; i++) {
     parts[i] = split(p, t->args[i]);
     count *= parts[i].count;
   }
   for (int number = 0; number < count && number < MOST_CASES && s->matcher->budget-- > 0; number++) {
     term *args[3] = {0}, *condition = s->pool->yes;
-    for (int i = 0, rest = number; i < term_arity(t); rest /= parts[i++].count) {
+    for (int i = 0, rest = number; i < arity; rest /= parts[i++].count) {
       args[i] = parts[i].items[rest % parts[i].count].value;
       condition = term_and(s->pool, condition, parts[i].items[rest % parts[i].count].condition);
     }
@@ -146,7 +146,7 @@ static outcomes split(splitter *p, term *t) {
   outcomes all = {0};
   if (!(t->flags & TERM_HAS_HOLE)) PUSH(p->search->job, all, ((outcome){t, p->search->pool->yes}));
   if (!(t->flags & TERM_HAS_HOLE) || !term_is_float(t) || p->search->matcher->budget <= 0) return all;
-  if (t->stamp == p->stamp) return p->known.items[(intptr_t)t->image];
+  if (t->stamp == p->stamp && p->known.items) return p->known.items[(intptr_t)t->image];
   all = t->op == IR_SELECT ? split_choice(p, t) : split_operation(p, t);
   t->stamp = p->stamp;
   t->image = (term *)(intptr_t)p->known.count;

@@ -1,4 +1,5 @@
 // Proposes candidates until one passes, bisects on the cost, and hands the cheapest to the checker.
+#include "lang/ast.h"
 #include "synth/synth.h"
 
 enum { FIRST_PATIENCE = 128, MOST_MISSES = 3, MOST_DOUBTS = 12 };
@@ -141,6 +142,30 @@ static void raise_floor(search *s, int64_t failed_bound) {
   s->floor = least > failed_bound ? (int64_t)least - 1 : failed_bound;
 }
 
+static bool still_passes(search *s, int64_t cost) {
+  const model *m = current_model(s);
+  valued allowed = value_of(s, s->asserted);
+  if (!m->cost || value_of(s, m->cost).word.i > cost || (allowed.is_known && !allowed.word.u)) return false;
+  for (int i = 0; i < s->lazy.count; i++)
+    if (is_broken(s, &s->lazy.items[i])) return false;
+  return is_accepted(s) && screen_candidate(s);
+}
+
+// The solver gives any number to a hole that nothing constrains, where a reader expects the one nearest to zero.
+static void prefer_zeros(search *s, int64_t *values, int64_t cost) {
+  bool *matters = NEW_ARRAY(s->job, bool, s->group.holes.count);
+  for (int i = 0; i < s->group.holes.count; i++) matters[i] = s->group.holes.items[i]->matters;
+  for (int i = 0; i < s->group.holes.count; i++) {
+    const lang_hole *hole = s->group.holes.items[i];
+    int64_t found = values[i], plainest = hole->least > 0 ? hole->least : hole->most < 0 ? hole->most : 0;
+    if (found == plainest || !matters[i] || hole->node->kind != AST_HOLE) continue;
+    values[i] = plainest;
+    adopt_values(s, values);
+    if (!still_passes(s, cost)) values[i] = found;
+  }
+  adopt_values(s, values);
+}
+
 // Leaves the cheapest candidate that passes the screening in the holes, and in `best`.
 static bool find_cheapest(search *s, int64_t *best) {
   int64_t cost = 0, cheaper = 0;
@@ -156,6 +181,7 @@ static bool find_cheapest(search *s, int64_t *best) {
       raise_floor(s, bound);
   }
   adopt_values(s, best);
+  if (is_accepted(s)) prefer_zeros(s, best, cost);
   return is_accepted(s);
 }
 

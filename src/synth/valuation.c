@@ -145,14 +145,14 @@ static bool fits(const term *t, ir_type type) {
 }
 
 // Indices are small, and the solver pays for every bit.
-static term *make_narrow(term_pool *p, const term *t, term **args) {
+static term *make_narrow(term_pool *p, const term *t, term **args, int arity) {
   bool is_plain = t->op <= IR_NEG || (t->op >= IR_EQ && t->op <= IR_SELECT) || t->op == IR_MIN || t->op == IR_MAX;
-  ir_type operand = args[term_arity(t) - 1]->type;
+  ir_type operand = t->args[arity - 1]->type;
   for (ir_type type = IR_I8; is_plain && operand != IR_BOOL && ir_type_size(type) < ir_type_size(operand); type++) {
     bool all_fit = fits(t, type);
-    for (int i = 0; i < term_arity(t); i++) all_fit &= fits(args[i], type);
+    for (int i = 0; i < arity; i++) all_fit &= fits(args[i], type);
     if (!all_fit) continue;
-    for (int i = t->op == IR_SELECT; i < term_arity(t); i++) args[i] = term_cast(p, type, args[i]);
+    for (int i = t->op == IR_SELECT; i < arity; i++) args[i] = term_cast(p, type, args[i]);
     return term_cast(p, t->type, term_make(p, t->op, t->type == IR_BOOL ? IR_BOOL : type, args));
   }
   return term_make(p, t->op, t->type, args);
@@ -165,11 +165,12 @@ static term *lower(search *s, term *t) {
   }
   if (t->op == TERM_VARIABLE) return t;
   term *args[3] = {0};
-  for (int i = 0; i < term_arity(t); i++) {
+  int arity = term_arity(t);
+  for (int i = 0; i < arity; i++) {
     args[i] = without_floats(s, t->args[i]);
     if (!args[i]) return NULL;
   }
-  return make_narrow(s->pool, t, args);
+  return make_narrow(s->pool, t, args, arity);
 }
 
 term *without_floats(search *s, term *t) {
