@@ -229,6 +229,11 @@ class Failures(RanksTest):
                 self.assertRegex(self.split(1, "p.hone", "[1,2,3,4]", status=2).stderr, f"^p.hone:3:.*{reason}")
         self.assertEqual(self.split(3, "p.hone", "[1,2,3,4]", status=2).stderr.count("cannot distribute"), 1)
 
+    def test_a_large_argument_is_never_gathered(self) -> None:
+        words = ["-e", "(a, b) => sum(tabulate(len(a), i => a[i] ^ b[i]))", "random:i64[70000]"]
+        self.assertEqual(self.split(2, *words, words[-1]).stdout, self.hone("run", *words, words[-1]).stdout)
+        self.refused("not within a constant distance", "run", "--distribute", *words, "random:i64[70001]")
+
     def test_an_error_on_one_rank(self) -> None:
         self.write("out.npy", "old")
         done = self.split(4, "-e", "x => 10 / x", "[1,1,1,1,1,0,1,1]", "-o", "out.npy", status=1)

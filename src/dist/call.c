@@ -123,29 +123,41 @@ static bool even_out(calling *c, struct input *input) {
 // Its members fill it, so that it can be hashed.
 typedef struct program_key {
   const routine *routine;
-  int64_t mode, exact, checkpoints, largest, is_small;
+  int64_t mode, exact, checkpoints;
+  share_sizes sizes;
 } program_key;
 
-static program_key key_of(const calling *c) {
-  program_key key = {c->routine, c->mode, c->context->exact, c->ranks->checkpoints != NULL, -1, false};
-  double most = -1;
-  for (int i = 0; c->mode == DIST_SPLIT && i < c->input_count; i++) {
-    const struct input *input = &c->inputs[i];
-    double elements = (double)input->size;
-    for (int axis = 1; axis < input->kind->rank; axis++) elements *= (double)input->own.sizes[axis];
-    if (!input->kind->rank || elements <= most) continue;
-    most = elements;
-    key.largest = input->kind->index;
-    key.is_small = elements <= SHARE_SMALL_ARRAY;
+static double elements_of(const struct input *input) {
+  double elements = input->kind->rank ? (double)input->size : -1;
+  for (int axis = 1; axis < input->kind->rank; axis++) elements *= (double)input->own.sizes[axis];
+  return elements;
+}
+
+static share_sizes compare_sizes(const calling *c) {
+  const struct input *largest = NULL;
+  for (const struct input *input = c->inputs; input < c->inputs + c->input_count; input++)
+    if (elements_of(input) > (largest ? elements_of(largest) : -1)) largest = input;
+  share_sizes sizes = {.largest = largest ? largest->kind->index : -1};
+  for (const struct input *input = c->inputs; largest && input < c->inputs + c->input_count; input++) {
+    int index = input->kind->index;
+    double elements = elements_of(input);
+    if (elements <= SHARE_SMALL_ARRAY || 4 * elements < elements_of(largest) || index >= SHARE_PARAMETERS) continue;
+    sizes.is_large[index] = true;
+    sizes.has_same_rows[index] = input->size == largest->size;
   }
-  return key;
+  return sizes;
+}
+
+static program_key key_of(const calling *c) {
+  return (program_key){c->routine, c->mode, c->context->exact, c->ranks->checkpoints != NULL,
+                       c->mode == DIST_SPLIT ? compare_sizes(c) : (share_sizes){0}};
 }
 
 static void compile(job *j, void *data) {
   calling *c = data;
   program_key key = key_of(c);
   const ir_function *function = c->routine->function;
-  share_request request = {c->ranks->count, key.exact, key.checkpoints, (int)key.largest, key.is_small};
+  share_request request = {c->ranks->count, key.exact, key.checkpoints, key.sizes};
   share_check_collectives(j, function);
   if (key.checkpoints && c->mode != DIST_SPLIT)
     job_fail(j, FAILURE_REFUSED, (position){0},

@@ -3,7 +3,7 @@
 
 #include "opt/traits.h"
 
-enum { MOST_STEPS = 256 };
+enum { MOST_STEPS = 4096, MOST_FACTOR = 64 };
 
 typedef struct follower {
   const ir_value *own;
@@ -11,11 +11,12 @@ typedef struct follower {
   int steps;
 } follower;
 
-// A row near the first, or near the size.
-typedef struct edge {
-  bool known, is_end;
-  int64_t offset;
-} edge;
+// own * the map's row + laps * its size + rest
+typedef struct linear {
+  bool known;
+  int64_t own, laps;
+  distance rest;
+} linear;
 
 // A condition that is `inside` for all rows but the first `top` and the last `bottom`.
 typedef struct edge_test {
@@ -26,13 +27,74 @@ typedef struct edge_test {
 static int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static bool is_near(int64_t offset) { return offset >= -REACH_LIMIT && offset <= REACH_LIMIT; }
+static bool is_factor(int64_t factor) { return factor >= -MOST_FACTOR && factor <= MOST_FACTOR; }
+static distance constant(int64_t value) { return (distance){.constant = value, .low = value, .high = value}; }
 
-static edge edge_of(const follower *f, const ir_value *value) {
-  offset_value row = split_offset(value);
-  int64_t from_end = (int64_t)((uint64_t)row.offset - (uint64_t)f->size.offset);
-  if (row.base == f->size.base && (row.base || row.offset > f->size.offset / 2))
-    return (edge){is_near(from_end), true, from_end};
-  return (edge){!row.base && is_near(row.offset), false, row.offset};
+// a += factor * b; false if that is not near, or has too many terms.
+static bool add_distance(distance *a, const distance *b, int64_t factor) {
+  if (a->count + b->count > REACH_TERMS) return false;
+  a->constant += factor * b->constant;
+  a->low += least(factor * b->low, factor * b->high);
+  a->high += most(factor * b->low, factor * b->high);
+  for (int i = 0; i < b->count; i++) {
+    a->terms[a->count] = b->terms[i];
+    a->terms[a->count].factor *= factor;
+    if (!is_near(a->terms[a->count++].factor)) return false;
+  }
+  return is_near(a->constant) && is_near(a->low) && is_near(a->high);
+}
+
+static linear add_linear(linear a, linear b, int64_t factor) {
+  if (!a.known || !b.known || !is_factor(factor)) return (linear){0};
+  a.own += factor * b.own;
+  a.laps += factor * b.laps;
+  a.known = add_distance(&a.rest, &b.rest, factor) && is_factor(a.own) && is_factor(a.laps);
+  return a;
+}
+
+// Next to a constant size, a constant is so many sizes and a little.
+static linear of_constant(const follower *f, int64_t value) {
+  int64_t size = f->size.base ? 0 : f->size.offset, laps = 0;
+  if (value < -IR_SIZE_LIMIT || value > IR_SIZE_LIMIT) return (linear){0};
+  if (size > 0 && size < IR_SIZE_LIMIT) laps = (value + (value < 0 ? -1 : 1) * ((size - 1) / 2)) / size;
+  return (linear){is_factor(laps) && is_near(value - laps * size), 0, laps, constant(value - laps * size)};
+}
+
+// The index of a loop or parallel node inside the map.
+static linear of_inner_index(const follower *f, const ir_value *index) {
+  const ir_node *owner = index->region->owner;
+  if (!owner || index->region == f->own->region || !ir_within(index->region, f->own->region) ||
+      index->region != owner->regions[0])
+    return (linear){0};
+  bool counts = owner->op == IR_FOR && index->index == 0;
+  if (!counts && !ir_is_parallel(owner->op)) return (linear){0};
+  const ir_value *end = ir_arg(owner, counts ? 1 : index->index);
+  if (!ir_is_const(end) || (counts && !ir_is_const(ir_arg(owner, 0)))) return (linear){0};
+  int64_t from = counts ? ir_const_word(ir_arg(owner, 0)).i : 0, to = ir_const_word(end).i;
+  if (!is_near(from) || !is_near(to)) return (linear){0};
+  return (linear){true, 0, 0, {0, from, most(from, to - 1), 1, {{index, 1}}}};
+}
+
+static linear linear_of(follower *f, const ir_value *value) {
+  linear zero = {.known = true};
+  const ir_node *node = value->node;
+  if (value->type != IR_I64 || --f->steps < 0) return (linear){0};
+  if (value == f->own) return (linear){.known = true, .own = 1};
+  if (value == f->size.base)
+    return is_near(f->size.offset) ? (linear){true, 0, 1, constant(-f->size.offset)} : (linear){0};
+  if (!node) return of_inner_index(f, value);
+  switch (node->op) {
+  case IR_CONST: return of_constant(f, ir_const_word(value).i);
+  case IR_NEG: return add_linear(zero, linear_of(f, ir_arg(node, 0)), -1);
+  case IR_ADD:
+  case IR_SUB:
+    return add_linear(linear_of(f, ir_arg(node, 0)), linear_of(f, ir_arg(node, 1)), node->op == IR_ADD ? 1 : -1);
+  case IR_MUL:
+    return ir_is_const(ir_arg(node, 1))
+               ? add_linear(zero, linear_of(f, ir_arg(node, 0)), ir_const_word(ir_arg(node, 1)).i)
+               : (linear){0};
+  default: return (linear){0};
+  }
 }
 
 static edge_test test_of(follower *f, const ir_value *condition) {
@@ -44,70 +106,56 @@ static edge_test test_of(follower *f, const ir_value *condition) {
     return (edge_test){a.known && b.known, inside, most(a.top, b.top), most(a.bottom, b.bottom)};
   }
   if (node->op < IR_EQ || node->op > IR_LE) return (edge_test){0};
-  int side = split_offset(ir_arg(node, 1)).base == f->own;
-  offset_value row = split_offset(ir_arg(node, side));
-  edge limit = edge_of(f, ir_arg(node, !side));
-  if (row.base != f->own || !is_near(row.offset) || !limit.known) return (edge_test){0};
-  bool is_order = node->op == IR_LT || node->op == IR_LE, left_is_less = limit.is_end == !side;
-  bool inside = is_order ? left_is_less : node->op == IR_NE, at_limit = node->op == IR_EQ || node->op == IR_LE;
-  int64_t place = limit.offset - row.offset, own = at_limit != inside;
-  return (edge_test){true, inside, limit.is_end ? 0 : most(place + own, 0),
-                     limit.is_end ? most(own - 1 - place, 0) : 0};
+  linear gap = add_linear(linear_of(f, ir_arg(node, 0)), linear_of(f, ir_arg(node, 1)), -1);
+  bool row_is_left = gap.own == 1;
+  if (!row_is_left) gap = add_linear((linear){.known = true}, gap, -1);
+  if (!gap.known || gap.own != 1 || (gap.laps != 0 && gap.laps != -1)) return (edge_test){0};
+  // The sides are equal at row -rest, counted from the start or from the size.
+  bool is_end = gap.laps != 0, is_order = node->op == IR_LT || node->op == IR_LE;
+  bool inside = is_order ? is_end == row_is_left : node->op == IR_NE;
+  int64_t differs_there = (node->op == IR_EQ || node->op == IR_LE) != inside;
+  return (edge_test){true, inside, is_end ? 0 : most(differs_there - gap.rest.low, 0),
+                     is_end ? most(differs_there - 1 + gap.rest.high, 0) : 0};
 }
 
 static reach follow(follower *f, const ir_value *index);
 
-static reach shifted(reach r, int64_t offset) {
-  if (!is_near(offset)) return (reach){0};
-  r.low += offset;
-  r.high += offset;
-  r.inside += offset;
+static reach shifted(reach r, linear by, int64_t factor) {
+  if (!r.known || !by.known || by.own) return (reach){0};
+  r.known = add_distance(&r.inside, &by.rest, factor);
+  r.low += least(factor * by.rest.low, factor * by.rest.high);
+  r.high += most(factor * by.rest.low, factor * by.rest.high);
+  r.wraps |= by.laps != 0;
   return r;
 }
 
 static reach follow_sum(follower *f, const ir_node *node) {
-  for (int side = 0; side < 2; side++) {
-    const ir_value *rest = ir_arg(node, side), *added = ir_arg(node, !side);
-    bool is_added = node->op == IR_ADD, is_constant = ir_is_const(added);
-    if (side && !is_added) break;
-    int64_t constant = is_constant ? ir_const_word(added).i : 0, sign = is_added ? 1 : -1;
-    bool is_lap = f->size.base ? added == f->size.base
-                               : is_constant && (constant > f->size.offset / 2 || constant < -(f->size.offset / 2));
-    if (!is_constant && !is_lap) continue;
-    if (is_constant && constant < 0) sign = -1;
-    reach r = follow(f, rest);
-    if (!is_lap) return shifted(r, constant);
-    r.laps += (int)sign;
-    r.wraps = true;
-    return shifted(r, (int64_t)((uint64_t)constant - (uint64_t)sign * (uint64_t)f->size.offset));
-  }
-  return (reach){0};
+  linear right = linear_of(f, ir_arg(node, 1));
+  if (right.known && !right.own) return shifted(follow(f, ir_arg(node, 0)), right, node->op == IR_ADD ? 1 : -1);
+  return node->op == IR_ADD ? shifted(follow(f, ir_arg(node, 1)), linear_of(f, ir_arg(node, 0)), 1) : (reach){0};
 }
 
 static reach follow_remainder(follower *f, const ir_node *node) {
-  edge divisor = edge_of(f, ir_arg(node, 1));
-  if (!divisor.known || !divisor.is_end || divisor.offset) return (reach){0};
+  offset_value divisor = split_offset(ir_arg(node, 1));
+  if (divisor.base != f->size.base || divisor.offset != f->size.offset) return (reach){0};
   reach r = follow(f, ir_arg(node, 0));
-  r.known &= r.laps >= 0 || node->op == IR_MOD;
-  r.top = most(r.top, -r.inside);
-  r.bottom = most(r.bottom, r.inside);
   r.wraps = true;
-  r.laps = 0;
   return r;
 }
 
 static reach follow_clamp(follower *f, const ir_node *node) {
   for (int side = 0; side < 2; side++) {
-    edge limit = edge_of(f, ir_arg(node, !side));
-    if (!limit.known || limit.is_end != (node->op == IR_MIN)) continue;
+    linear limit = linear_of(f, ir_arg(node, !side));
+    if (!limit.known || limit.own || limit.laps != (node->op == IR_MIN)) continue;
     reach r = follow(f, ir_arg(node, side));
     r.known &= !r.wraps;
-    if (limit.is_end) {
-      r.low = least(r.low, limit.offset + 1);
-      r.bottom = most(r.bottom, r.inside - limit.offset - 1);
+    r.is_regular = false;
+    if (node->op == IR_MIN) {
+      r.low = least(r.low, limit.rest.low + 1);
+      r.bottom = most(r.bottom, r.inside.high - limit.rest.low - 1);
     } else {
-      r.high = most(r.high, limit.offset);
-      r.top = most(r.top, limit.offset - r.inside);
+      r.high = most(r.high, limit.rest.high);
+      r.top = most(r.top, limit.rest.high - r.inside.low);
     }
     return r;
   }
@@ -117,8 +165,9 @@ static reach follow_clamp(follower *f, const ir_node *node) {
 static reach follow_mirror(follower *f, const ir_node *node) {
   reach r = follow(f, ir_arg(node, 0));
   r.known &= !r.wraps;
+  r.is_regular = false;
   r.high = most(r.high, -r.low);
-  r.top = most(r.top, -r.inside);
+  r.top = most(r.top, -r.inside.low);
   return r;
 }
 
@@ -127,18 +176,25 @@ static void include(reach *r, int64_t low, int64_t high) {
   r->high = most(r->high, high);
 }
 
+// The distances of `row` from rows first..last, inclusive, which are negative at the end.
+static void include_rows(reach *r, linear row, int64_t first, int64_t last) {
+  int64_t slope = row.own - 1;
+  include(r, row.rest.low + least(slope * first, slope * last), row.rest.high + most(slope * first, slope * last));
+  r->wraps |= row.laps + (first < 0 ? slope : 0) != 0;
+}
+
 static reach follow_choice(follower *f, const ir_node *node) {
   edge_test test = test_of(f, ir_arg(node, 0));
   if (!test.known) return (reach){0};
   const ir_value *outside = ir_arg(node, test.inside ? 2 : 1);
   reach r = follow(f, ir_arg(node, test.inside ? 1 : 2));
-  edge row = edge_of(f, outside);
+  r.is_regular = false;
   r.top = most(r.top, test.top);
   r.bottom = most(r.bottom, test.bottom);
+  linear row = linear_of(f, outside);
   if (row.known) {
-    if (test.top) include(&r, row.offset - test.top + 1, row.offset);
-    if (test.bottom) include(&r, row.offset + 1, row.offset + test.bottom);
-    r.wraps |= row.is_end ? test.top > 0 : test.bottom > 0;
+    if (test.top) include_rows(&r, row, 0, test.top - 1);
+    if (test.bottom) include_rows(&r, row, -test.bottom, -1);
     return r;
   }
   reach other = follow(f, outside);
@@ -149,9 +205,14 @@ static reach follow_choice(follower *f, const ir_node *node) {
 }
 
 static reach follow(follower *f, const ir_value *index) {
-  if (index == f->own) return (reach){.known = true};
+  reach own = {.known = true, .is_regular = true};
+  linear plain = linear_of(f, index);
+  if (plain.known) {
+    plain.own--;
+    return shifted(own, plain, 1);
+  }
   const ir_node *node = index->node;
-  if (!node || index->type != IR_I64 || --f->steps < 0) return (reach){0};
+  if (!node || index->type != IR_I64 || f->steps < 0) return (reach){0};
   switch (node->op) {
   case IR_ADD:
   case IR_SUB: return follow_sum(f, node);
@@ -167,9 +228,11 @@ static reach follow(follower *f, const ir_value *index) {
 
 reach reach_of(const ir_value *index, const ir_value *own, const ir_value *size) {
   follower f = {own, split_offset(size), MOST_STEPS};
-  // A constant size makes a long offset look like a lap and a short one.
+  reach r = follow(&f, index);
+  // A small constant size makes a plain offset look like a lap, which arrays of other sizes would not take.
   offset_value plain = split_offset(index);
-  reach r = plain.base == own ? shifted((reach){.known = true}, plain.offset) : follow(&f, index);
-  r.known &= !r.laps && is_near(r.low) && is_near(r.high) && is_near(r.top) && is_near(r.bottom);
+  if (plain.base == own && is_factor(plain.offset))
+    r = (reach){true, false, plain.offset, plain.offset, constant(plain.offset), true, 0, 0};
+  r.known &= is_near(r.low) && is_near(r.high) && is_near(r.top) && is_near(r.bottom);
   return r;
 }

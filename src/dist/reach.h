@@ -4,15 +4,26 @@
 
 #include "ir/ir.h"
 
-enum { REACH_LIMIT = 1 << 16 };
+enum { REACH_LIMIT = 1 << 16, REACH_TERMS = 4 };
 
-// Rows are counted round the array's ends, so that the last lies just before the first.
+// A constant plus multiples of the indices of inner loops with constant bounds.
+typedef struct distance {
+  int64_t constant, low, high; // the last two bound the sum
+  int count;
+  struct {
+    const ir_value *index;
+    int64_t factor;
+  } terms[REACH_TERMS];
+} distance;
+
+// Rows are counted round the array's ends, so that the last lies just before the first. That names the row which is
+// read, since a read out of bounds never happens.
 typedef struct reach {
   bool known;
   bool wraps;        // it relies on that
   int64_t low, high; // the distances at which it can lie
-  int64_t inside;    // the distance for all rows but the first `top` and the last `bottom`
-  int laps;          // there, so many sizes have also been added
+  distance inside;   // for all rows but the first `top` and the last `bottom`
+  bool is_regular;   // and for those too
   int64_t top, bottom;
 } reach;
 

@@ -7,7 +7,7 @@
 
 #include "ir/rewrite.h"
 
-enum { SHARE_SMALL_ARRAY = 1 << 16 }; // elements
+enum { SHARE_SMALL_ARRAY = 1 << 16, SHARE_PARAMETERS = 256 };
 
 typedef struct share {
   const ir_function *function;
@@ -16,11 +16,17 @@ typedef struct share {
   int loop_end;      // the parameter that only says where its one checkpointed loop ends, or -1
 } share;
 
+// What the arguments' sizes say of the first parameters.
+typedef struct share_sizes {
+  int64_t largest;                      // the array with the most elements, or -1
+  bool is_large[SHARE_PARAMETERS];      // it has a quarter as many or more, and more than SHARE_SMALL_ARRAY
+  bool has_same_rows[SHARE_PARAMETERS]; // it is large, and has as many rows as the largest
+} share_sizes;
+
 typedef struct share_request {
   int ranks;
   bool exact, checkpoints;
-  int largest;   // the array parameter with the most elements, or -1
-  bool is_small; // it has at most SHARE_SMALL_ARRAY
+  share_sizes sizes;
 } share_request;
 
 // parts.c

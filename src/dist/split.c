@@ -99,7 +99,10 @@ void split_replicate(splitter *s, const ir_node *node, const char *reason) {
     if (split_is_major(s, ir_result(node, i))) split_refuse(s, node->at, reason);
   needs n = split_survey(s, node, NULL);
   ir_values slabs = split_enter(s, node, &n, reason);
-  if (!split_read(s, node)) ir_copy_node(s->r, node);
+  if (n.columns.count)
+    split_columns(s, node, &n);
+  else if (!split_read(s, node))
+    ir_copy_node(s->r, node);
   split_leave(s, &n, slabs);
   split_define(s, node->results, ir_get_all(s->r, node->results), true);
 }
@@ -152,8 +155,10 @@ static bool split_shape(splitter *s, const ir_node *node) {
 
 static bool split_node(ir_rewriter *r, const ir_node *node) {
   splitter *s = r->data;
-  if (s->own_row) return split_read(s, node);
+  if (s->own_row) return split_column(s, node) || split_read(s, node);
   bool has_divided_rows = ir_is_parallel(node->op) && s->divisions[ir_arg(node, 0)->id];
+  if (has_divided_rows && node->op == IR_TABULATE && node->results.count && !split_is_major(s, ir_result(node, 0)))
+    has_divided_rows = !split_survey(s, node, NULL).columns.count;
   bool changes_divided = (node->op == IR_PUT || node->op == IR_UPDATE) && division_of(s, ir_result(node, 0));
   if (node->op == IR_IF)
     split_if(s, node);
@@ -227,14 +232,32 @@ static void choose_divisions(splitter *s, const ir_function *function) {
   for (int i = 0; i < params.count; i++)
     if (params.items[i]->rank) choose_size(&c, params.items[i]->sizes[0], true);
   choose_in_region(&c, function->body);
-  // A small argument of a function that makes its own grid is only a table of coefficients.
-  const ir_value *largest =
-      s->request->largest < 0 || (s->request->is_small && c.generates) ? NULL : params.items[s->request->largest];
-  s->major_rank = largest ? largest->rank : c.highest_rank;
+  const share_sizes *sizes = &s->request->sizes;
+  ir_values major = {0};
+  for (int i = 0; i < params.count; i++) {
+    // A small argument of a function that makes its own grid is only a table of coefficients.
+    if (!(i < SHARE_PARAMETERS && sizes->is_large[i]) && (i != sizes->largest || c.generates)) continue;
+    if (!major.count || params.items[i]->rank < s->major_rank) s->major_rank = params.items[i]->rank;
+    PUSH(s->job, major, params.items[i]->sizes[0]);
+  }
+  if (!major.count) s->major_rank = c.highest_rank;
   for (int id = 0; id < function->value_count; id++) {
     division *d = s->divisions[id];
-    if (d) d->is_side = ir_find(c.argument_families, d->family) >= 0 && (!largest || d->family != largest->sizes[0]);
+    if (d) d->is_side = ir_find(c.argument_families, d->family) >= 0 && ir_find(major, d->family) < 0;
   }
+}
+
+// Large arguments with equally many rows are divided alike, whatever their types say.
+static const ir_function *equate_rows(job *j, const ir_function *function, const share_sizes *sizes) {
+  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
+  ir_copy_params(r);
+  ir_values params = r->b->function->body->params;
+  for (int i = 0; i < params.count && i < SHARE_PARAMETERS; i++)
+    if (sizes->has_same_rows[i])
+      ir_check(r->b, IR_CHECK_SIZE,
+               ir_binary(r->b, IR_EQ, params.items[i]->sizes[0], params.items[sizes->largest]->sizes[0]),
+               "internal error: two arguments' rows differ", IR_NONE);
+  return ir_finish(r->b, ir_inline(r, function->body, IR_NONE));
 }
 
 // A PUT of many rows is a map over the whole array, which can then be a stage of a stencil.
@@ -319,7 +342,7 @@ static share attempt(splitter *s, const ir_function *function) {
 }
 
 share share_split(job *j, const ir_function *source, const share_request *request) {
-  const ir_function *function = prepare(j, source);
+  const ir_function *function = prepare(j, equate_rows(j, source, &request->sizes));
   ir_constant *constants = NEW_ARRAY(j, ir_constant, OPT_CONSTANT_COUNT);
   opt_constants(&(opt_target){.exact = true}, constants);
   splitter s = {.job = j, .request = request, .library = lang_library(j, constants, OPT_CONSTANT_COUNT)};

@@ -1,8 +1,12 @@
 // Branches and loops over slabs: checkpoints, and one exchange for several turns of a stencil.
 #include "dist/splitter.h"
 
-// A round has at most MOST_TURNS turns, and fewer where its rim would be more than an eighth of a slab.
-enum { MOST_TURNS = 16, SLAB_TO_MARGINS = 24 };
+// The turns between two exchanges, which the schedules for caches and registers divide evenly. A rim has three times
+// the margins of its turns, so these keep it below a fifth of a slab, and for the longer rounds below an eighth.
+static const struct round {
+  int64_t turns, slab_to_margins;
+  int most_axes; // with more, those schedules gain nothing from so many turns
+} rounds[] = {{2, 16, IR_MAX_RANK}, {4, 16, IR_MAX_RANK}, {8, 24, 2}, {16, 24, 2}};
 
 static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
 
@@ -25,7 +29,12 @@ typedef struct stencil {
 } stencil;
 
 // Stale rows are computed from garbage, which must be harmless.
-static bool minds_garbage(const ir_node *node) { return is_check(node) || is_loop(node) || is_pinned(node); }
+static bool minds_garbage(const ir_node *node) {
+  bool is_bounded = node->op == IR_FOR
+                        ? ir_trip_count(ir_bounds(node)) >= 0
+                        : (node->op == IR_TABULATE || node->op == IR_REDUCE) && constant_count(ir_space(node)) >= 0;
+  return is_check(node) || is_pinned(node) || (is_loop(node) && !is_bounded);
+}
 
 static bool is_same_division(const division *a, const division *b) {
   return a && b && a->family == b->family && a->offset == b->offset;
@@ -41,7 +50,7 @@ static bool add_outer(job *j, const stencil *st, ir_values *list, ir_values arra
 }
 
 static bool add_stage(splitter *s, stencil *st, const ir_node *node) {
-  if (node->op != IR_TABULATE || s->divisions[ir_arg(node, 0)->id] != st->division ||
+  if (node->op != IR_TABULATE || yields_arrays(node) || s->divisions[ir_arg(node, 0)->id] != st->division ||
       ir_contains(node->regions[0], minds_garbage))
     return false;
   needs *n = &st->stages[node->id];
@@ -77,14 +86,14 @@ static bool recognise(splitter *s, stencil *st) {
   return st->all.before || st->all.after;
 }
 
-// A power of two, which the schedules for caches and registers divide evenly. It is the same on all ranks.
+// It is the same on all ranks.
 static ir_value *turns_a_round(const splitter *s, const stencil *st) {
   ir_builder *b = s->b;
-  int64_t rows_a_turn = (int64_t)s->request->ranks * SLAB_TO_MARGINS * (st->all.before + st->all.after);
   ir_value *turns = ir_int(b, 1);
-  for (int64_t more = 2; more <= MOST_TURNS; more *= 2)
-    turns =
-        ir_select(b, ir_binary(b, IR_LE, ir_int(b, more * rows_a_turn), st->division->size), ir_int(b, more), turns);
+  for (size_t i = 0; i < COUNT_OF(rounds) && ir_result(st->loop, 0)->rank <= rounds[i].most_axes; i++) {
+    int64_t rows = s->request->ranks * rounds[i].slab_to_margins * rounds[i].turns * (st->all.before + st->all.after);
+    turns = ir_select(b, ir_binary(b, IR_LE, ir_int(b, rows), st->division->size), ir_int(b, rounds[i].turns), turns);
+  }
   return turns;
 }
 

@@ -23,7 +23,23 @@ static void add_once(job *j, ir_values *list, ir_value *value) {
   if (ir_find(*list, value) < 0) PUSH(j, *list, value);
 }
 
-static array_read classify(const surveyor *v, const ir_node *read) {
+// The REDUCE, right inside a map that is not divided, whose own row of a major array is read; or NULL.
+static const ir_node *column_of(const surveyor *v, const ir_node *read) {
+  const ir_value *row = ir_arg(read, 1);
+  const ir_node *total = row->node || row->index ? NULL : row->region->owner;
+  bool is_column = !v->division && v->node->op == IR_TABULATE && total && total->op == IR_REDUCE &&
+                   total->parent == v->node->regions[0] && row->region == total->regions[0] &&
+                   ir_arg(total, 0) == ir_arg(read, 0)->sizes[0] && split_is_major(v->s, ir_arg(read, 0));
+  return is_column ? total : NULL;
+}
+
+static array_read classify(surveyor *v, const ir_node *read) {
+  const ir_node *column = column_of(v, read);
+  if (column) {
+    int known = v->found.columns.count;
+    if (!known || v->found.columns.items[known - 1] != column) PUSH(v->s->job, v->found.columns, column);
+    return (array_read){READ_NEAR, {.known = true, .is_regular = true}, NULL};
+  }
   const ir_value *array = ir_arg(read, 0), *row = ir_arg(read, 1);
   const division *from = division_of(v->s, array), *to = v->division;
   if (to && from->family == to->family) {
@@ -124,13 +140,19 @@ void split_leave(splitter *s, const needs *n, ir_values slabs) {
 // In a rim every kind of border is live. Rows that are a size apart are the same row there, so the nearest will do.
 static ir_value *near_row(const splitter *s, const ir_node *node, reach r) {
   ir_builder *b = s->b;
-  if (!s->is_in_rim || r.low == r.high) return ir_binary(b, IR_ADD, s->own_row, ir_int(b, r.inside));
-  ir_value *distance = ir_binary(b, IR_SUB, ir_get(s->r, ir_arg(node, 1)), s->real_row), *low = ir_int(b, r.low);
+  if (!s->is_in_rim || r.is_regular) {
+    ir_value *row = ir_binary(b, IR_ADD, s->own_row, ir_int(b, r.inside.constant));
+    for (int i = 0; i < r.inside.count; i++)
+      row = ir_binary(b, IR_ADD, row,
+                      ir_binary(b, IR_MUL, ir_get(s->r, r.inside.terms[i].index), ir_int(b, r.inside.terms[i].factor)));
+    return row;
+  }
+  ir_value *away = ir_binary(b, IR_SUB, ir_get(s->r, ir_arg(node, 1)), s->real_row), *low = ir_int(b, r.low);
   if (r.wraps) {
     ir_value *size = division_of(s, ir_arg(node, 0))->size;
-    distance = ir_binary(b, IR_ADD, ir_binary(b, IR_MOD, ir_binary(b, IR_SUB, distance, low), size), low);
+    away = ir_binary(b, IR_ADD, ir_binary(b, IR_MOD, ir_binary(b, IR_SUB, away, low), size), low);
   }
-  return ir_binary(b, IR_ADD, s->own_row, distance);
+  return ir_binary(b, IR_ADD, s->own_row, away);
 }
 
 bool split_read(splitter *s, const ir_node *node) {

@@ -95,3 +95,61 @@ void split_total(splitter *s, const ir_node *node, const needs *n) {
               : s->request->exact && has_float(node->results) ? reduce_exactly(&t, operands)
                                                               : reduce(&t, operands));
 }
+
+// A map that reduces down the rows, as column sums do. For each such REDUCE in turn, a map of its own takes this rank's
+// rows, and the ranks join those. From then on the REDUCE goes over the ranks.
+typedef struct column_totals {
+  ir_values *joined; // by old node: for each total, an array of all ranks' and all places'
+  ir_values space, indices;
+} column_totals;
+
+bool split_column(splitter *s, const ir_node *node) {
+  if (!s->columns || !s->columns->joined[node->id].count) return false;
+  ir_builder *b = s->b;
+  ir_values joined = s->columns->joined[node->id], terms = {0};
+  ir_value *place = ir_flatten(b, s->columns->space, s->columns->indices);
+  ir_region *body = ir_open_indexed(b, 1);
+  for (int i = 0; i < joined.count; i++)
+    PUSH(s->job, terms, ir_index(b, joined.items[i], IR_VALUES(body->params.items[0], place)));
+  ir_close(b, terms);
+  ir_region *op = copy_operator(&(totaller){.s = s, .node = node});
+  ir_values neutrals = ir_get_all(s->r, ir_rest(node->args, node->attr.rank));
+  ir_bind_all(s->r, node->results,
+              ir_parallel(b, IR_REDUCE, IR_VALUES(ir_int(b, s->request->ranks)), neutrals, body, op, 0));
+  return true;
+}
+
+static ir_values join_column(splitter *s, const ir_node *node, const ir_node *total) {
+  ir_builder *b = s->b;
+  s->columns->indices = ir_open_indexed(b, node->attr.rank)->params;
+  ir_bind_all(s->r, node->regions[0]->params, s->columns->indices);
+  for (const ir_node *before = total->parent->first; before != total; before = before->next) ir_visit(s->r, before);
+  b->at = total->at;
+  totaller t = {s, total, s->divisions[ir_arg(total, 0)->id], ir_get_all(s->r, ir_space(total)), IR_NONE};
+  t.space.items[0] = t.division->rows;
+  ir_region *body = ir_close(b, own_total(&t, ir_get_all(s->r, ir_rest(total->args, total->attr.rank))));
+  ir_values own = ir_join(s->job, ir_parallel(b, IR_TABULATE, s->columns->space, IR_NONE, body, NULL, 0), IR_NONE);
+  for (int i = 0; i < own.count; i++)
+    own.items[i] = ir_reshape(b, own.items[i], IR_VALUES(ir_int(b, 1), ir_product(b, s->columns->space)));
+  return ir_rest(ir_collect(b, IR_MEET_COLLECT, own), 1);
+}
+
+static bool is_print(const ir_node *node) { return node->op == IR_PRINT; }
+
+void split_columns(splitter *s, const ir_node *node, const needs *n) {
+  if (ir_contains(node->regions[0], is_print)) split_refuse(s, node->at, "it prints while it reduces down the rows");
+  column_totals columns = {NEW_ARRAY(s->job, ir_values, s->r->from->node_count), ir_get_all(s->r, ir_space(node)),
+                           IR_NONE};
+  s->columns = &columns;
+  for (int i = 0; i < n->columns.count; i++) {
+    const ir_node *total = n->columns.items[i];
+    if (s->request->exact && has_float(total->results))
+      split_refuse(s, total->at, "with --exact, floats can be reduced over a whole array, but not down its columns");
+    columns.joined[total->id] = join_column(s, node, total);
+  }
+  columns.indices = ir_open_indexed(s->b, node->attr.rank)->params;
+  ir_region *body = ir_close(s->b, ir_inline(s->r, node->regions[0], columns.indices));
+  s->b->at = node->at;
+  ir_bind_all(s->r, node->results, ir_parallel(s->b, IR_TABULATE, columns.space, IR_NONE, body, NULL, 0));
+  s->columns = NULL;
+}

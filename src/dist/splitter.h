@@ -16,7 +16,7 @@
 typedef struct division {
   const ir_value *old_size, *family;
   int64_t offset; // from the family's size
-  bool is_side;   // the family is that of an argument other than the largest
+  bool is_side;   // the family is that of an argument that is small enough to gather
   ir_value *base, *size, *first, *rows;
 } division;
 
@@ -35,8 +35,9 @@ typedef struct array_read {
 // What a node needs of divided arrays from outside.
 typedef struct needs {
   ir_values near, whole;
-  LIST(const ir_node *) rows; // INDEX nodes
-  int64_t before, after;      // so many rows at each end of a slab cannot be computed from it alone
+  LIST(const ir_node *) rows;    // INDEX nodes
+  LIST(const ir_node *) columns; // the REDUCE nodes of a whole map's body that go down divided rows
+  int64_t before, after;         // so many rows at each end of a slab cannot be computed from it alone
 } needs;
 
 // The rows of a rim: its margins, and the length of its first stretch and of both.
@@ -53,7 +54,7 @@ typedef struct splitter {
   ir_library *library;
   ir_value *rank;
   division **divisions; // by old size
-  int major_rank;       // of the arrays that are never gathered; above IR_MAX_RANK for none
+  int major_rank;       // arrays of fewer axes may be gathered
   bool *is_gathered;    // by old array: something needs it whole, as an earlier attempt has found
   ir_value **wholes;    // by old array
   array_read *reads;    // by old INDEX node
@@ -63,6 +64,7 @@ typedef struct splitter {
   // While a node's body is being copied: its row in the slab or rim, and in the whole.
   ir_value *own_row, *real_row;
   bool is_in_rim;
+  struct column_totals *columns;
 } splitter;
 
 // split.c
@@ -107,6 +109,9 @@ void split_update(splitter *s, const ir_node *node);
 
 // split_totals.c: REDUCE and HISTOGRAM.
 void split_total(splitter *s, const ir_node *node, const needs *n);
+// A map with `columns`, which every rank then has whole; and the hook for the nodes inside it.
+void split_columns(splitter *s, const ir_node *node, const needs *n);
+bool split_column(splitter *s, const ir_node *node);
 
 // split_loops.c
 void split_loop(splitter *s, const ir_node *node);
