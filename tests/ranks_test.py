@@ -21,6 +21,7 @@ ONE_HOST = ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", "
 WORKLOADS = str(ROOT / "bench/workloads.hone")
 SPLIT = ROOT / "tests/ranks/split.hone"
 DEVICES = os.environ.get("HONE_TEST_DEVICES", "ref cpu opencl").split()
+COUNTS = [1, 2, 3, 4] if SLOW else [3]
 RANDOM = np.random.default_rng(8)
 
 SLOW_RING = """
@@ -70,11 +71,11 @@ class Results(RanksTest):
     def test_cases(self) -> None:
         files = [ROOT / "tests/cases/ranks/grids.hone"]
         for ranks in [1, 2, 3, 4]:
-            done = self.launch(ranks, HONE, "test", *files, "--distribute", "--device", "cpu")
+            done = self.launch(ranks, HONE, "test", *files, "--distribute", "--device", "cpu" if SLOW else "ref")
             self.assertEqual(done.stdout, "3 passed, 0 failed\n")
 
     def test_every_kind_of_read_on_the_reference(self) -> None:
-        self.compare(4, "ref", "0 1 2 3 5 8 11 790")
+        self.compare(4, "ref", "0 1 2 3 5 8 53 790" if SLOW else "0 1 3 8 790")
 
     @unittest.skipUnless(SLOW, "needs HONE_SLOW=1")
     def test_every_kind_of_read_compiled(self) -> None:
@@ -90,10 +91,10 @@ class Results(RanksTest):
         done = self.launch(ranks, BUILD / "ranks_compare", SPLIT, device, rows, *names)
         self.assertEqual(set(done.stdout.split()), {"out_of_bounds"}, "those that failed at the last size")
 
-    def check_on_all(self, file: str, entry: str, *words: str, counts: tuple[int, ...] = (1, 2, 3, 4)) -> None:
+    def check_on_all(self, file: str, entry: str, *words: str) -> None:
         """Gives the reference's bits from file to file."""
         self.hone("run", file, entry, *words, "-o", "expected.npy")
-        for ranks in counts:
+        for ranks in COUNTS:
             with self.subTest(entry, ranks=ranks):
                 self.split(ranks, file, entry, *words, "-o", "out.npy", "--exact", "--device", "cpu")
                 self.assert_same_file("out.npy", "expected.npy")
@@ -119,7 +120,7 @@ class Results(RanksTest):
         for sketch, entry in [("ghosts", "smooth_ranks"), ("time_blocked", "smooth_blocked")]:
             self.hone("synth", str(ROOT / f"tests/cases/sketch/{sketch}.hone"), "-o", "completed.hone", timeout=800)
             self.hone("run", "completed.hone", "smooth", "random:f64[1001]", "5", "-o", "expected.npy")
-            for ranks in [1, 2, 3, 4]:
+            for ranks in COUNTS:
                 words = [
                     "completed.hone",
                     entry,
@@ -181,12 +182,13 @@ class Files(RanksTest):
             self.save("swapped.npy", grid.astype(">i4")),
             self.save("fortran.npy", np.asfortranarray(grid.astype(np.float16))),
             self.save("rounded.npy", np.array([1, 2, 0.1, 0.2])),
-            self.save("scalar.npy", np.float32(3)),
+            self.save("scalar.npy", np.array(3, np.float32)),
             self.write("table.csv", "1,2\n3,4\n"),
             '[{"a":1},{"a":2},{"a":3},{"a":4}]',
         ]
         source = """struct S { a: i32 }
-        fn main(a: i32[n, h, w], b: f32[n, h, w], c: f32[_], d: f32, e: f32[_, _], f: S[_]) -> (f32[n, h, w], f32[_, _], f32[_], S[_], f32) {
+        fn main(a: i32[n, h, w], b: f32[n, h, w], c: f32[_], d: f32, e: f32[_, _], f: S[_])
+            -> (f32[n, h, w], f32[_, _], f32[_], S[_], f32) {
           print("d is {}", d);
           return (f32(a) + b, e * d, c, f, d);
         }"""

@@ -31,6 +31,7 @@ static void mark_joins(settler *s, ir_values values) {
 }
 
 static void join_region(settler *s, const ir_region *region) {
+  if (!region) return;
   IR_EACH_NODE(node, region) {
     if (node->op == IR_IF || is_loop_node(node)) mark_joins(s, node->results);
     if (is_loop_node(node)) mark_joins(s, ir_carried(node));
@@ -39,7 +40,7 @@ static void join_region(settler *s, const ir_region *region) {
       ir_value *carried = ir_carried(node).items[i], *start = ir_starts(node).items[i], *next = ir_nexts(node).items[i];
       join(s, carried, start, s->same[carried->id] ? next : start);
     }
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) join_region(s, node->regions[slot]);
+    for (int slot = 0; slot < 2; slot++) join_region(s, node->regions[slot]);
     for (int i = 0; is_loop_node(node) && i < node->results.count; i++)
       join(s, ir_result(node, i), ir_starts(node).items[i], ir_nexts(node).items[i]);
     for (int i = 0; node->op == IR_IF && i < node->results.count; i++)

@@ -24,7 +24,7 @@ static int64_t first_row(const trial *t, int64_t rank) {
 
 static hone_value make_array(hone_ctx *ctx, const hone_type *type, int64_t seed, int64_t first, int64_t last) {
   int64_t shape[] = {last - first, INNER_SIZE, INNER_SIZE, INNER_SIZE}, row = 1;
-  for (int axis = 1; axis < type->rank; axis++) row *= shape[axis];
+  for (int axis = 1; axis < type->rank; axis++) row *= INNER_SIZE;
   void *data = calloc((size_t)(shape[0] * row + 1), sizeof(int64_t));
   for (int64_t i = 0; data && i < shape[0] * row; i++) {
     int64_t place = first * row + i, number = (place * place * 31 + place * 17 + seed * 5) % 101;
