@@ -202,6 +202,7 @@ ir_values schedule_rows(task *t) {
   bool is_nested = false;
   IR_EACH_NODE(node, t->node->regions[0]) is_nested = is_nested || is_parallel(node);
   if (!is_nested) return schedule_map(t);
+  if (t->node->attr.flags & IR_REARRANGED && !yields_arrays(t->node)) return share_rows(t); // chunks are many and short
   ir_value *few = CALL("rows", "are_few_and_long", VALUE(ir_product(t->r->b, t->space)), VALUE(row_length(t))).items[0];
   return schedule_either(t, few, rows_in_turn, share_unless_windows);
 }
