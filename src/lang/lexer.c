@@ -42,7 +42,7 @@ static void advance(lexer *l) {
 static void skip_space(lexer *l) {
   for (;;) {
     if (starts(l, "//")) {
-      l->next += strcspn(l->next, "\n");
+      l->next += strcspn(l->next, "\r\n");
     } else if (starts(l, "/*")) {
       const char *end = strstr(l->next + 2, "*/");
       if (!end) job_fail(l->job, FAILURE_REFUSED, here(l), "this comment is never closed with `*/`");
