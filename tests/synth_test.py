@@ -11,7 +11,7 @@ from support.c_programs import ProgramTest
 from support.command import HONE, ROOT, SLOW
 
 SKETCHES = ROOT / "tests/cases/sketch"
-LONG = {"average", "tree_sum", "wide_stencil"}
+LONG = {"average", "bit_count32", "tree_sum", "wide_stencil"}
 # Sanitizers and a busy machine must not make a search undecided.
 PATIENCE = ["--timeout", "110"]
 NINE = "fn nine(x: i32) -> i32 { return 9 * x; }\nfn f(x: i32) -> i32 implements nine { return (x << ??) + x; }\n"

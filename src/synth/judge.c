@@ -5,7 +5,15 @@
 
 #include "synth/synth.h"
 
-enum { SCREEN_EFFORT = 1500000, LIGHT_SAMPLE = 16, HEAVIEST_SAMPLE = 20000, LEAST_SAMPLES = 64, MOST_FALSE_ALARMS = 3 };
+enum {
+  SCREEN_EFFORT = 1500000,
+  LIGHT_SAMPLE = 16,
+  HEAVIEST_SAMPLE = 20000,
+  LEAST_SAMPLES = 64,
+  WORD_SAMPLES = 704,
+  SEEDS_FOR_A_BIT = 128,
+  MOST_FALSE_ALARMS = 3
+};
 
 typedef struct judging {
   search *search;
@@ -118,12 +126,28 @@ typedef struct screening {
   int false_alarms;
 } screening;
 
+// Leaves few bits set in each word, and more as the seed grows. Such examples fold most of a circuit away.
+static void thin_words(const sample *at, interp_datum *inputs, unsigned seed) {
+  ir_values params = params_of(at->inquiry);
+  for (int i = 0; i < params.count; i++) {
+    ir_type type = params.items[i]->type;
+    if (params.items[i]->rank || at->swept[i] || !ir_is_integer(type)) continue;
+    uint64_t bits = 0;
+    for (unsigned k = 0; k <= seed / SEEDS_FOR_A_BIT; k++)
+      bits |= (uint64_t)1 << hash_mix(hash_mix(seed, k), (uint64_t)i) % (8U * (unsigned)ir_type_size(type));
+    inputs[i].word = ir_word_of_bits(type, bits);
+  }
+}
+
 static bool passes(job *j, search *s, const sample *at, unsigned seed, screening *so_far) {
   inquiry *q = at->inquiry;
   const subject *built = q->subject;
   example e = {.goal = at->goal, .sizes_count = s->is_strict && at->is_positive && !built->spec.ir};
   // Small floats agree by chance too often to come first.
-  e.inputs = replay_inputs(j, q, at->swept, at->at, (seed + at->has_floats) % 2 ? FILL_WIDE : FILL_SMALL, seed);
+  interp_datum *inputs =
+      replay_inputs(j, q, at->swept, at->at, (seed + at->has_floats) % 2 ? FILL_WIDE : FILL_SMALL, seed);
+  if (seed % 2 && seed < WORD_SAMPLES - LEAST_SAMPLES) thin_words(at, inputs, seed);
+  e.inputs = inputs;
   const run *own = replay_run(j, q, &built->own, e.inputs);
   const run *spec = built->spec.ir ? replay_run(j, q, &built->spec, e.inputs) : NULL;
   so_far->effort += own->effort;
@@ -154,10 +178,12 @@ static void screen(job *j, void *data) {
   }
   if (all.count) qsort(all.items, (size_t)all.count, sizeof(sample), lightest_first);
   screening so_far = {0};
-  int seeds = all.count && all.count < LEAST_SAMPLES / 2 ? LEAST_SAMPLES / all.count : 2;
+  int seeds = all.count == 1                               ? WORD_SAMPLES
+              : all.count && all.count < LEAST_SAMPLES / 2 ? LEAST_SAMPLES / all.count
+                                                           : 2;
   g->result = JUDGED_WRONG;
   for (int i = 0; i < all.count && so_far.effort < SCREEN_EFFORT; i++)
-    for (int k = 0; k < (i < LEAST_SAMPLES ? seeds : 1); k++)
+    for (int k = 0; k < (i < LEAST_SAMPLES ? seeds : 1) && so_far.effort < SCREEN_EFFORT; k++)
       if (!passes(j, s, &all.items[i], (unsigned)(i * seeds + k + (i >= LEAST_SAMPLES ? i : 0)), &so_far)) return;
   g->result = JUDGED_RIGHT;
 }
