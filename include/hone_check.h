@@ -24,6 +24,9 @@ typedef struct hone_finding {
   hone_verdict verdict;
   const char *text; /* the sizes, the counterexample or the reason, for people; it may be empty or have several lines */
   const char *json; /* the whole finding as one line of JSON */
+  /* Set where a whole file is checked, for a run-time error that a helper has by itself: a function without `requires`
+   * that one with `implements` calls. That caller's own findings say whether its calls can fail. */
+  bool is_of_helper;
 } hone_finding;
 
 /* Zero it, and set what you need. */

@@ -43,7 +43,20 @@ class Sketches(SynthTest):
                 source = (self.folder / path.name).read_text()
                 self.assertNotRegex(re.sub("//.*", "", source), r"\?\?|\b(hole|choose|generator)\b")
                 self.assertEqual(re.findall("//.*", source), re.findall("//.*", path.read_text()))
+                if SLOW:
+                    self.hone("check", path.name, *PATIENCE)
                 self.assertRegex(self.hone("test", path.name).stdout, r"^[1-9]\d* passed, 0 failed\n$")
+
+    def test_a_helper_answers_to_its_caller(self) -> None:
+        source = """
+            fn at(x: f32[n], i: i64) -> f32 { return x[i]; }
+            fn last(x: f32[n]) -> f32 requires n > 0 { return x[n - 1]; }
+            fn main(x: f32[n]) -> f32 requires n > 0 implements last { return at(x, n - ??); }"""
+        filled = self.filled(source)
+        self.assertIn("the helper `at` fails `bounds`", self.hone("check", "filled.hone").stderr)
+        self.assertIn("refuted  bounds", self.hone("check", "filled.hone", "at", status=1).stdout)
+        wrong = self.write("wrong.hone", filled.replace("at(x, n - 1)", "at(x, n)"))
+        self.assertIn("main\n  refuted  bounds", self.hone("check", wrong, status=1).stdout)
 
     def test_each_stencil_gets_its_least_offset(self) -> None:
         source = self.filled((SKETCHES / "offset.hone").read_text())

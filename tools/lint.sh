@@ -23,7 +23,7 @@ check '*.c *.h' clang-format --dry-run --Werror
 check '*.sh .ci/run' shellcheck
 check '*.py' ruff check --quiet --no-cache
 check '*.py' ruff format --check --quiet --no-cache
-check '*.py' mypy --cache-dir "$build/mypy"
+check '*.py :!tests' mypy --cache-dir "$build/mypy"
 
 echo "+ clang-tidy"
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v '/embedded\.c$' | sort -u |

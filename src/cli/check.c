@@ -44,6 +44,11 @@ static void flush_line(listing *l) {
 
 static void list_finding(void *data, const hone_finding *found) {
   listing *l = data;
+  if (found->is_of_helper) {
+    fprintf(stderr, "hone: note: by itself, the helper `%s` fails `%s`; name it after the file to see how\n",
+            found->entry, found->property);
+    return;
+  }
   l->counts[found->verdict]++;
   if (l->as_json) {
     puts(found->json);

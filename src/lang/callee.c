@@ -107,6 +107,8 @@ const lang_callee *lang_spec(job *j, const lang_callee *callee) {
   return callee->code && callee->code->code->spec ? declared_callee(j, callee->code->code->spec->target) : NULL;
 }
 
+bool lang_has_requires(const lang_callee *callee) { return callee->code && callee->code->c; }
+
 bool lang_is_own_requires(const lang_callee *callee, const ir_node *node) {
   const ast *clause = callee->code ? callee->code->c : NULL;
   return clause && node->op == IR_CHECK && node->attr.kind == IR_CHECK_REQUIRES && node->at.file == clause->at.file &&

@@ -87,6 +87,7 @@ position lang_callee_position(const lang_callee *callee);
 const lang_callee *lang_spec(job *j, const lang_callee *callee);
 // Whether lang_param_type knows every parameter's type.
 bool lang_is_concrete(job *j, const lang_callee *callee);
+bool lang_has_requires(const lang_callee *callee);
 // Whether this is the CHECK of the callee's own `requires`, and not that of a function that it calls.
 bool lang_is_own_requires(const lang_callee *callee, const ir_node *node);
 

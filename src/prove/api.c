@@ -67,6 +67,22 @@ int inquire_function(job *j, solver *s, const char *path, const lang_callee *cal
   return count;
 }
 
+static bool is_helper(job *j, const check *c) {
+  if (c->request->entry || lang_spec(j, c->callee) || lang_has_requires(c->callee)) return false;
+  bool is_called = false;
+  for (int i = 0; i < lang_function_count(c->module); i++) {
+    const lang_callee *user = lang_function(j, c->module, i), *spec = lang_spec(j, user);
+    if (spec && strcmp(lang_callee_name(spec), lang_callee_name(c->callee)) == 0) return false;
+    is_called = is_called ||
+                (spec && lang_is_concrete(j, user) && lang_uses(j, user, c->callee) && !lang_uses(j, spec, c->callee));
+  }
+  return is_called;
+}
+
+static bool stops_a_run(property which) {
+  return which == PROPERTY_BOUNDS || which == PROPERTY_DIVISION || which == PROPERTY_REQUIRES;
+}
+
 static void check_function(job *j, void *data) {
   check *c = data;
   double seconds = c->request->seconds > 0 ? c->request->seconds : DEFAULT_SECONDS;
@@ -76,6 +92,7 @@ static void check_function(job *j, void *data) {
   for (property which = 0; which < PROPERTY_COUNT && c->request->found; which++) {
     if (!(c->wanted >> which & 1) || (which == PROPERTY_EQUAL && !lang_spec(j, c->callee))) continue;
     hone_finding found = report_finding(j, (const inquiry *const *)all, count, lang_callee_name(c->callee), which);
+    found.is_of_helper = found.verdict == HONE_REFUTED && stops_a_run(which) && is_helper(j, c);
     c->request->found(c->request->data, &found);
   }
 }

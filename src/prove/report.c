@@ -237,5 +237,5 @@ hone_finding report_finding(job *j, const inquiry *const *by_ranks, int count, c
     text_add(&json, ",\"floats\":\"reals\"");
   }
   text_add(&json, "}");
-  return (hone_finding){entry, property_names[which], verdict, text_string(&shown), text_string(&json)};
+  return (hone_finding){entry, property_names[which], verdict, text_string(&shown), text_string(&json), false};
 }
