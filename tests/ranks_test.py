@@ -307,13 +307,21 @@ class Checkpoints(RanksTest):
           var v = x;
           for t in 0..2 { v += sum(v); }
           var turn = 0;
-          while turn < 4 { print("turn {}", turn); v = v * 2 + minimum(v); turn += 1; }
+          while turn < 4 { print("turn", turn); v = v * 2 + minimum(v); turn += 1; }
           return v;
         }"""
         words = [self.write("two.hone", source), "[1,2,3]"]
         first = self.split(1, *words, *self.SAVING)
         second = self.split(1, *words, "--resume", "state", *self.SAVING)
         self.assertEqual((first.stderr.count("turn"), second.stderr.count("turn"), second.stdout), (4, 0, first.stdout))
+
+    def test_format_1_resumes(self) -> None:
+        stored = ROOT / "tests/cases/checkpoint"
+        source = self.write("moved.hone", "// Comments do not count.\n" + (stored / "format1.hone").read_text())
+        for words in [["wave", "[[1,2],[3,4],[5,7]]", "8"], ["second_loop", "[1,2,3]"]]:
+            resumed = self.split(1, source, *words, "--resume", str(stored / f"{words[0]}.state"))
+            self.assertEqual(resumed.stdout, self.hone("run", source, *words).stdout)
+            self.assertNotIn("turn", resumed.stderr)
 
     def test_wrong_checkpoints_are_refused(self) -> None:
         run = ["run", "--distribute", self.write("ring.hone", SLOW_RING)]
@@ -323,6 +331,8 @@ class Checkpoints(RanksTest):
         self.refused("other arguments", *run, "[1,2,3]", "2", "5", "--resume", "state")
         self.refused("from turn 4, but the loop ends at 2", *run, "[1,2,3]", "1", "2", "--resume", "state", status=1)
         self.refused("another function", "run", "--distribute", WORKLOADS, "cg", "[[1]]", "5", "--resume", "state")
+        changed = self.write("changed.hone", SLOW_RING.replace("3 *", "4 *"))
+        self.refused("another function", "run", "--distribute", changed, "[1,2,3]", "1", "5", "--resume", "state")
         self.refused("No such file", *run, "[1,2,3]", "1", "5", "--resume", "missing")
         for content, cause in [
             (good[:-1], "cut short"),

@@ -19,6 +19,7 @@ void text_add(text *out, const char *string);
 void text_printf(text *out, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *text_string(const text *from);
 
+// Checkpoints hold these hashes, so they never change.
 uint64_t hash_mix(uint64_t hash, uint64_t value);
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count);
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "dist/collectives.h"
 #include "dist/share.h"
+#include "lang/tunable.h"
 
 // A share of a function, compiled.
 typedef struct rank_program {
@@ -153,6 +154,16 @@ static program_key key_of(const calling *c) {
                        c->mode == DIST_SPLIT ? compare_sizes(c) : (share_sizes){0}};
 }
 
+// Checkpoints outlive a version of the compiler, so only what the user wrote goes into this.
+static uint64_t identify(job *j, const calling *c, const share *s) {
+  const lang_module *module = c->context->module;
+  uint64_t hash = hash_bytes(s->saved_variables, c->routine->source, strlen(c->routine->source));
+  if (!module) return hash;
+  lang_tunables tunables = lang_find_tunables(j, module, NULL);
+  for (int i = 0; i < tunables.count; i++) hash = hash_mix(hash, (uint64_t)lang_choice(&tunables.items[i]));
+  return hash_mix(hash, lang_fingerprint(j, module));
+}
+
 static void compile(job *j, void *data) {
   calling *c = data;
   program_key key = key_of(c);
@@ -169,10 +180,11 @@ static void compile(job *j, void *data) {
     s = (share){0};
   else if (c->mode == DIST_PARTS)
     s = share_parts(j, function);
+  uint64_t identity = key.checkpoints ? identify(j, c, &s) : 0;
   size_t flags = (size_t)function->body->yields.count * sizeof(bool);
   rank_program *made = mem_alloc(sizeof *made + flags);
   if (!made) job_fail(j, FAILURE_MEMORY, (position){0}, "out of memory");
-  *made = (rank_program){NULL, s.function != NULL, (bool *)(made + 1), s.identity, s.loop_end};
+  *made = (rank_program){NULL, s.function != NULL, (bool *)(made + 1), identity, s.loop_end};
   if (s.function && flags) memcpy(made->is_part, s.is_part, flags);
   made->program = program_compile(c->context->machine, s.function ? s.function : function, key.exact, j->why);
   if (made->program && table_add(&c->context->rank_programs, &key, sizeof key, made)) {

@@ -108,7 +108,8 @@ static int open_checkpoint(const checkpointer *c, header *h, failure *why) {
   else if (h->version != VERSION)
     fail(why, FAILURE_REFUSED, "cannot resume from %s: version %" PRIu64 " of the format is unknown", path, h->version);
   else if (h->program != c->program)
-    fail(why, FAILURE_REFUSED, "cannot resume from %s: another function wrote it, or another version of Hone", path);
+    fail(why, FAILURE_REFUSED, "cannot resume from %s: another function wrote it, or one that was tuned otherwise",
+         path);
   else if (h->arguments != c->arguments)
     fail(why, FAILURE_REFUSED, "cannot resume from %s: a run with other arguments wrote it", path);
   else if (h->loop < 1)

@@ -11,9 +11,9 @@ enum { SHARE_SMALL_ARRAY = 1 << 16, SHARE_PARAMETERS = 256 };
 
 typedef struct share {
   const ir_function *function;
-  bool *is_part;     // for each result: it is the rank's part, and not the whole
-  uint64_t identity; // of a split function, whatever the number of ranks
-  int loop_end;      // the parameter that only says where its one checkpointed loop ends, or -1
+  bool *is_part;            // for each result: it is the rank's part, and not the whole
+  uint64_t saved_variables; // a hash of the variables that its checkpoints hold, in their order
+  int loop_end;             // the parameter that only says where its one checkpointed loop ends, or -1
 } share;
 
 // What the arguments' sizes say of the first parameters.

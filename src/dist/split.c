@@ -332,6 +332,7 @@ static share attempt(splitter *s, const ir_function *function) {
   s->r->data = s;
   s->wholes = NEW_ARRAY(s->job, ir_value *, function->value_count);
   s->checkpointed_loops = 0;
+  s->saved_variables = 0;
   define_params(s, function->body);
   ir_values results = function->body->yields;
   share made = {.is_part = NEW_ARRAY(s->job, bool, results.count)};
@@ -355,8 +356,6 @@ share share_split(job *j, const ir_function *source, const share_request *reques
   share made = attempt(&s, function);
   if (request->checkpoints && !s.checkpointed_loops)
     job_fail(j, FAILURE_REFUSED, (position){0}, "checkpoints need a loop over arrays, and this function has none");
-  text printed = {.job = j};
-  ir_print(&printed, function);
-  made.identity = hash_bytes(0, printed.data, printed.length);
+  made.saved_variables = s.saved_variables;
   return made;
 }

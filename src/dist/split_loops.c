@@ -158,6 +158,9 @@ static ir_values restore(splitter *s, const ir_node *loop, ir_values bounds, ir_
              "checkpoints need a loop whose arrays keep their sizes, and that returns none from inside; use `break`");
   s->checkpointed_loops++;
   s->checkpointed = loop;
+  for (int i = 0; i < starts.count; i++)
+    s->saved_variables = hash_mix(s->saved_variables, ir_carried(loop).items[i]->variable);
+  s->saved_variables = hash_mix(s->saved_variables, (uint64_t)s->checkpointed_loops);
   ir_node *node = meet_checkpoint(s, IR_MEET_RESTORE, loop, bounds.count ? bounds.items[0] : NULL, starts);
   ir_value *turn = ir_add_result(b, node, IR_I64, IR_NONE);
   for (int i = 0; i < starts.count; i++) ir_add_result(b, node, starts.items[i]->type, ir_sizes(starts.items[i]));

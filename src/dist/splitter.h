@@ -60,6 +60,7 @@ typedef struct splitter {
   array_read *reads;    // by old INDEX node
   int loop_depth, checkpointed_loops;
   const ir_node *checkpointed; // the latest of them
+  uint64_t saved_variables;    // a hash of those of them all
 
   // While a node's body is being copied: its row in the slab or rim, and in the whole.
   ir_value *own_row, *real_row;

@@ -82,8 +82,9 @@ typedef struct ir_value {
   struct ir_value *sizes[IR_MAX_RANK];
   ir_node *node; // NULL for a parameter
   ir_region *region;
-  int index;        // among the node's results or the region's parameters
-  const char *name; // the user's name for a parameter or reference, for messages only; may be NULL
+  int index;         // among the node's results or the region's parameters
+  uint32_t variable; // of a loop's parameter: a hash of which leaf of which `var` it carries, or 0
+  const char *name;  // the user's name for a parameter or reference, for messages only; may be NULL
 } ir_value;
 
 typedef LIST(ir_value *) ir_values;

@@ -177,6 +177,7 @@ static void copy_loop(ir_rewriter *r, const ir_node *node) {
       ir_bind(r, ir_result(node, i), value);
     } else {
       value = ir_carry_sized(b, loop, value, ir_get_all(r, ir_sizes(carried.items[i])));
+      value->variable = carried.items[i]->variable;
       PUSH(b->job, kept, ir_result(node, i));
     }
     ir_bind(r, carried.items[i], value);

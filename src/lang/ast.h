@@ -80,6 +80,7 @@ typedef struct builtin builtin;
 
 // An outer variable that a loop assigns to.
 typedef struct ast_change {
+  const char *name;
   int slot;
   bool resizes;
 } ast_change;

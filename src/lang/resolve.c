@@ -219,13 +219,14 @@ static void resolve_expression(resolver *r, ast *e) {
   }
 }
 
-static void note_change(resolver *r, int slot, bool resizes) {
+static void note_change(resolver *r, const ast *variable, bool resizes) {
+  int slot = variable->slot;
   for (int i = 0; i < r->scope->loops.count; i++) {
     ast *loop = r->scope->loops.items[i];
     if (slot >= loop->slot) continue;
     int k = 0;
     while (k < loop->changes.count && loop->changes.items[k].slot != slot) k++;
-    if (k == loop->changes.count) PUSH(r->job, loop->changes, ((ast_change){.slot = slot}));
+    if (k == loop->changes.count) PUSH(r->job, loop->changes, ((ast_change){.name = variable->name, .slot = slot}));
     loop->changes.items[k].resizes |= resizes;
   }
 }
@@ -238,7 +239,7 @@ static void note_assignment(resolver *r, const ast *place, bool resizes) {
   if (root->meaning > MEANS_CAPTURE) REFUSE(r, root, "cannot assign to `%s`, which is not a `var`", root->name);
   const local *own = root->meaning == MEANS_LOCAL ? &r->scope->locals.items[root->slot - FIRST_SLOT] : NULL;
   if (own && own->kind == LOCAL_VARIABLE) {
-    note_change(r, root->slot, resizes);
+    note_change(r, root, resizes);
     return;
   }
   // In std/internal any name may turn out to be a reference.
@@ -279,7 +280,7 @@ static void resolve_launch(resolver *r, ast *launch) {
     if (find_named(written, argument->name) >= 0)
       REFUSE(r, argument, "`%s` is given to two `mut` parameters", argument->name);
     PUSH(r->job, written, argument);
-    note_change(r, argument->slot, false);
+    note_change(r, argument, false);
   }
 }
 

@@ -102,6 +102,7 @@ static void carry_variables(specialiser *s, const ast *statement, ir_loop *loop)
       ir_value *start = starts.items[k];
       PUSH(s->job, carried,
            change.resizes ? ir_carry(s->b, loop, start) : ir_carry_sized(s->b, loop, start, ir_sizes(start)));
+      carried.items[k]->variable = (uint32_t)hash_bytes((uint64_t)k, change.name, strlen(change.name));
     }
     *variable = with_leaves(s, *variable, carried, !change.resizes);
   }

@@ -132,6 +132,8 @@ const char *lang_choice_text(job *j, const lang_tunable *tunable, int choice) {
   return text_string(&out);
 }
 
+int lang_choice(const lang_tunable *tunable) { return (int)tunable->call->integer; }
+
 void lang_set_choice(const lang_tunable *tunable, int choice) { tunable->call->integer = (uint64_t)choice; }
 
 bool lang_set_schedule(job *j, const lang_module *module, const char *function, const ir_schedule *schedule) {

@@ -5,7 +5,7 @@
 #include "lang/lang.h"
 
 // A hash of the tokens of the module and of the user's files that it imports, so that comments and layout do not count.
-// Tuning files are found by it, so it never changes.
+// Tuning files and checkpoints go by it, so it never changes.
 uint64_t lang_fingerprint(job *j, const lang_module *module);
 
 typedef struct lang_tunable {
@@ -19,6 +19,8 @@ typedef LIST(lang_tunable) lang_tunables;
 
 // The `tune(...)`s of those files in the order of the source, the module's own first. `entry` may be NULL.
 lang_tunables lang_find_tunables(job *j, const lang_module *module, const char *entry);
+// The choice in force.
+int lang_choice(const lang_tunable *tunable);
 // A choice as the source has it.
 const char *lang_choice_text(job *j, const lang_tunable *tunable, int choice);
 

@@ -103,6 +103,7 @@ static void specialise(job *j, void *data) {
   specialising *s = data;
   routine *r = NEW(j, routine);
   r->name = s->called->name;
+  r->source = s->called->source;
   r->is_internal = s->called->is_internal;
   r->param_count = s->count;
   r->params = NEW_ARRAY(j, const type *, s->count);

@@ -23,7 +23,7 @@ struct callee {
 // Its function's parameters are the arguments' leaves, each array after its sizes; it yields the result's leaves.
 typedef struct routine {
   struct routine *next;
-  const char *name;
+  const char *name, *source; // the callee's
   const type **params;
   int param_count, input_count;
   const type *result;
