@@ -1,11 +1,12 @@
 // Hone's values as Lean objects, and their conversion to and from Lean's arrays.
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "shim.h"
 
 // A piece is what one of Lean's tasks converts.
-enum { ALIGNMENT = 64, PIECE = 1 << 17 };
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, PIECE = 1 << 17 };
 
 static lean_external_class *value_class;
 
@@ -20,6 +21,18 @@ static void register_class(void) { value_class = lean_register_external_class(fi
 
 static void *present(void *memory) {
   if (!memory) shim_stop("out of memory");
+  return memory;
+}
+
+// Faults on fresh small pages would cost a conversion as much as its work.
+static void *in_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+  if (bytes >= skipped + HUGE_PAGE)
+    madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#else
+  (void)bytes;
+#endif
   return memory;
 }
 
@@ -188,7 +201,7 @@ LEAN_EXPORT lean_obj_res hone_lean_to_array(b_lean_obj_arg value) {
   void *elements = elements_room(bytes);
   if (hone_read(share(value), elements, bytes)) shim_stop(NULL);
   int64_t start = hone_profile_clock();
-  lean_object *array = lean_alloc_array(count, count);
+  lean_object *array = in_huge_pages(lean_alloc_array(count, count), count * sizeof(lean_object *));
   convert((conversion){lean_array_cptr(array), elements, count, dtype, true});
   free(elements);
   if (hone_profile_span(shim_context(), "read/toArray", start, bytes)) shim_stop(NULL);
