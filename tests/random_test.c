@@ -11,11 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/denormals.h"
 #include "device/system.h"
 #include "hone.h"
 #include "interp/interp.h"
 #include "lang/lang.h"
 #include "runtime/program.h"
+#include "runtime/shell.h"
 #include "support/random_program.h"
 #include "support/test_devices.h"
 
@@ -67,12 +69,13 @@ static bool hold_members(job *j, hone_ctx *ctx, hone_value tuple, held_list *lis
   return read;
 }
 
-static void compare(job *j, const char *what, held_list expected, held_list found) {
+// NULL if there is none.
+static const char *difference(job *j, const char *what, held_list expected, held_list found) {
   for (int i = 0; i < expected.count; i++) {
     const held *a = &expected.items[i], *b = &found.items[i];
     if (memcmp(a->shape, b->shape, sizeof a->shape) != 0)
-      give_up(j, job_format(j, "%s %d has the wrong shape: %lld elements, not %lld", what, i, (long long)b->count,
-                            (long long)a->count));
+      return job_format(j, "%s %d has the wrong shape: %lld elements, not %lld", what, i, (long long)b->count,
+                        (long long)a->count);
     ir_type type = (ir_type)a->dtype;
     for (int64_t k = 0; k < a->count; k++) {
       ir_word x = ir_word_load(type, a->data, k), y = ir_word_load(type, b->data, k);
@@ -80,9 +83,15 @@ static void compare(job *j, const char *what, held_list expected, held_list foun
       char right[NUMBER_TEXT], wrong[NUMBER_TEXT];
       ir_word_format(right, type, x);
       ir_word_format(wrong, type, y);
-      give_up(j, job_format(j, "element %lld of %s %d is %s, not %s", (long long)k, what, i, wrong, right));
+      return job_format(j, "element %lld of %s %d is %s, not %s", (long long)k, what, i, wrong, right);
     }
   }
+  return NULL;
+}
+
+static void compare(job *j, const char *what, held_list expected, held_list found) {
+  const char *message = difference(j, what, expected, found);
+  if (message) give_up(j, message);
 }
 
 // With `keeps`, it holds on to the arguments, which must not change; otherwise the program may overwrite them.
@@ -168,6 +177,18 @@ static const char *stencil_for(job *j, const trial *t) {
   return random_stencil(j, t->seed, GPU_CELLS, cores * CORE_BYTES);
 }
 
+// A device that flushes subnormals may instead give the bits of a reference that does so too.
+static bool matches_flushed_reference(job *j, const trial *t, held_list inputs, held_list found) {
+  if (!tested->context->device->flushes_f32) return false;
+  held_list expected = {0};
+  uint64_t mode = denormals_flush();
+  bool ran = run_main(j, reference, inputs, false, &expected);
+  denormals_restore(mode);
+  if (!ran || difference(j, "result", expected, found)) return false;
+  printf("// seed %llu on %s: equal with subnormals flushed\n", (unsigned long long)t->seed, t->device);
+  return true;
+}
+
 static void run_trial(job *j, void *data) {
   trial *t = data;
   t->source = t->is_stencil ? stencil_for(j, t) : random_program(j, t->seed, t->seed % 2 == 0);
@@ -186,7 +207,8 @@ static void run_trial(job *j, void *data) {
   }
   if (ran != succeeds)
     give_up(j, job_format(j, "%s: %s", ran ? "it missed this error" : "only it failed", last_error.text));
-  if (succeeds) compare(j, "result", expected, found);
+  const char *message = succeeds ? difference(j, "result", expected, found) : NULL;
+  if (message && !matches_flushed_reference(j, t, inputs, found)) give_up(j, message);
 }
 
 static bool passes(const char *device, uint64_t seed, bool is_stencil) {

@@ -27,6 +27,7 @@ typedef struct device_info {
   bool has_f64, has_atomics64, has_exact_division;
   bool nvidia;      // subgroups of 32 lanes, device-wide fences, and blocks that have started make progress
   bool caps_loops;  // it cuts long loops short, after which a kernel sets the last word of its status
+  bool flushes_f32; // it may take a subnormal operand or result for zero
   int workers;      // threads of the pool, or multiprocessors
   int vector_bytes; // cpu
   bool vector_math; // cpu: libmvec is there

@@ -132,6 +132,7 @@ static void read_properties(vulkan_unit *unit) {
       (spirv_options){info->caps_loops,
                       {v12.shaderSignedZeroInfNanPreserveFloat32, v12.shaderSignedZeroInfNanPreserveFloat64},
                       {apart && v12.shaderDenormPreserveFloat32, apart && v12.shaderDenormPreserveFloat64}};
+  info->flushes_f32 = info->is_gpu && !unit->shaders.subnormals[0];
   snprintf(info->identity, sizeof info->identity, "vulkan %.100s %u %.100s", all.properties.deviceName,
            all.properties.driverVersion, v12.driverInfo);
 }
