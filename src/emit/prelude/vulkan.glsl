@@ -255,10 +255,20 @@ HELPER f64 round_f64(f64 a) { return abs(a) < power_f64(52) ? signed_f64(abs(a) 
 #define fma_T(a, b, c) fma(a, b, c)
 
 //@ div f32 if ptx
-// The hardware's quotient is off by up to 2 ULP, so that 6 / 3 need not be 2. One step of Newton's mends that.
+// The hardware's quotient is off by up to 2 ULP, so that 6 / 3 need not be 2. Newton's steps mend that. The scale keeps
+// the inverse and the remainder from being subnormal, which the driver would flush.
 HELPER f32 div_f32(f32 a, f32 b) {
-  f32 rough = a / b, better = fma(fma(-b, rough, a), 1 / b, rough);
-  return abs(better) < bitcast_u32_f32(0x7f800000u) && rough != 0 ? better : rough;
+  f32 by = abs(b) > power_f32(100) ? power_f32(-32) : abs(a) < power_f32(-64) && abs(b) < power_f32(50) ? power_f32(48) : 1;
+  f32 x = a * by, y = b * by, estimate = 1 / y, inverse = fma(fma(-y, estimate, 1), estimate, estimate);
+  f32 rough = x * inverse, better = fma(fma(-y, rough, x), inverse, rough);
+  return abs(better) < infinity_f32 && rough != 0 ? better : x * estimate;
+}
+
+//@ div f32
+// Vulkan leaves a quotient undefined if its divisor is above 2^126.
+HELPER f32 div_f32(f32 a, f32 b) {
+  f32 by = abs(b) > power_f32(126) ? 0.25 : 1;
+  return (a * by) / (b * by);
 }
 
 //@ div T=float
@@ -266,8 +276,10 @@ HELPER f32 div_f32(f32 a, f32 b) {
 
 //@ sqrt f32 if ptx
 HELPER f32 sqrt_f32(f32 a) {
-  f32 inverse = inversesqrt(a), rough = a * inverse, better = fma(fma(-rough, rough, a), 0.5 * inverse, rough);
-  return a == 0 || isinf(a) && a > 0 ? a : better;
+  bool tiny = a < power_f32(-64);
+  f32 x = tiny ? a * power_f32(64) : a, inverse = inversesqrt(x), rough = x * inverse;
+  f32 better = fma(fma(-rough, rough, x), 0.5 * inverse, rough);
+  return a == 0 || isinf(a) && a > 0 ? a : tiny ? better * power_f32(-32) : better;
 }
 
 //@ sqrt T=float
