@@ -87,12 +87,12 @@ def require_equal(ours: list[float], theirs: list[float], what: str) -> None:
         sys.exit(f"{what}: Hone's checksum is {ours[2]}, and that of plain C {theirs[2]}")
 
 
-def scale_on_cpu(runner: Runner, counts: list[int]) -> bool:
+def scale_on_cpu(runner: Runner, workloads: list[Workload], counts: list[int]) -> bool:
     heading(
         "workload", "scaling", "grid", "ranks", "Hone ms", "C ms", "ratio", "Hone CPU ms", "C CPU ms", "memory", "met"
     )
     all_met = True
-    for workload in WORKLOADS:
+    for workload in workloads:
         for kind in ["strong", "weak"]:
             for ranks in counts:
                 shape = runner.shape(workload, workload.strong if kind == "strong" else workload.weak * ranks)
@@ -115,9 +115,9 @@ def scale_on_cpu(runner: Runner, counts: list[int]) -> bool:
     return all_met
 
 
-def share_a_gpu(runner: Runner, device: str) -> None:
+def share_a_gpu(runner: Runner, workloads: list[Workload], device: str) -> None:
     heading("workload", "grid", "device", "1 rank ms", "2 ranks ms")
-    for workload in WORKLOADS:
+    for workload in workloads:
         shape = runner.shape(workload, workload.weak * 2)
         expected = runner.time(2, "c", workload, shape)
         results = [runner.time(ranks, device, workload, shape) for ranks in [1, 2]]
@@ -137,6 +137,8 @@ def main() -> None:
         default=[n for n in [1, 2, 4, 8, 16] if n <= cores],
         help="the default is 1, 2, 4, 8 and 16, as far as there are cores",
     )
+    names = [workload.name for workload in WORKLOADS]
+    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
     parser.add_argument("--gpu", metavar="DEVICE", help="also run one and two ranks on this device, such as cuda")
     parser.add_argument("--scale", type=float, default=1, help="multiplies each side of the grids")
     parser.add_argument("--launcher", default=launcher, help="what comes before -n; the default is %(default)s")
@@ -146,10 +148,12 @@ def main() -> None:
         sys.exit(f"{options.build} has no bench_ranks: install libopenmpi-dev and openmpi-bin, and run make")
     with tempfile.TemporaryDirectory(prefix="scaling-", dir=options.build) as folder:
         runner = Runner(shlex.split(options.launcher), options.build.resolve(), options.scale, Path(folder).resolve())
+        workloads = [workload for workload in WORKLOADS if workload.name in options.workloads]
         if options.ranks:
-            print("\nAll targets are met." if scale_on_cpu(runner, options.ranks) else "\nSome targets are missed.")
+            met = scale_on_cpu(runner, workloads, options.ranks)
+            print("\nAll targets are met." if met else "\nSome targets are missed.")
         if options.gpu:
-            share_a_gpu(runner, options.gpu)
+            share_a_gpu(runner, workloads, options.gpu)
 
 
 if __name__ == "__main__":
