@@ -254,8 +254,8 @@ void interp_run_launch(interp_machine *m, interp_slot *frame, const interp_step 
   if (blocks > 0 && launch.threads > 0) run_grid(m, frame, &launch, blocks);
   for (int i = 0; i < step->results.count; i++) {
     if (!ir_is(ir_arg(step->node, IR_ID_COUNT + i), IR_COUNTERS)) continue;
-    const uint32_t *counters = frame[step->results.items[i].slot].buffer->elements;
-    for (int k = 0; k < IR_COUNTER_COUNT; k++)
+    const uint64_t *counters = frame[step->results.items[i].slot].buffer->elements;
+    for (int64_t k = 0; k < ir_const_word(ir_result(step->node, i)->sizes[0]).i; k++)
       if (counters[k]) interp_broken(m, step->node, "a launch that does not leave its counters zero");
   }
 }

@@ -33,7 +33,7 @@
 //
 //   LAUNCH      grid xyz, block xyz, arrays (thread xyz, block xyz, references) -> ()  the changed arrays
 //               attr.text is the kernel's name. Its region reads outer scalars and arrays like any other.
-//   COUNTERS    an array of IR_COUNTER_COUNT u32 zeros for a LAUNCH that leaves them zero; it costs no launch
+//   COUNTERS    an array of up to IR_COUNTER_COUNT u64 zeros for a LAUNCH that leaves them zero; it costs no launch
 //   SHARED      constant sizes                                                         a block's reference
 //   LOAD        reference, indices                                                     an element
 //   STORE       reference, indices, element
@@ -62,7 +62,7 @@
 #include "ir/knobs.h"
 #include "ir/scalar.h"
 
-enum { IR_MAX_RANK = 4, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 16 };
+enum { IR_MAX_RANK = 4, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 4096 };
 #define IR_SIZE_LIMIT ((int64_t)1 << 48) // sizes and element counts are below this
 
 typedef struct ir_node ir_node;

@@ -91,9 +91,10 @@ static const value *builtin_rebuild(specialiser *s, const builtin_call *call) {
 }
 
 static const value *builtin_counters(specialiser *s, const builtin_call *call) {
-  (void)call;
-  ir_value *size = ir_int(s->b, IR_COUNTER_COUNT);
-  return leaf_value(s, ir_add_result(s->b, ir_add(s->b, IR_COUNTERS, IR_NONE, (ir_attr){0}), IR_U32, IR_VALUES(size)));
+  ir_value *size = coerce_scalar(s, call->args.items[0], IR_I64, "the number of counters");
+  if (!ir_is_const(size) || ir_const_word(size).u > IR_COUNTER_COUNT)
+    REFUSE(s, "`counters` needs a constant of at most %d", IR_COUNTER_COUNT);
+  return leaf_value(s, ir_add_result(s->b, ir_add(s->b, IR_COUNTERS, IR_NONE, (ir_attr){0}), IR_U64, IR_VALUES(size)));
 }
 
 static const value *builtin_fence(specialiser *s, const builtin_call *call) {
@@ -189,7 +190,7 @@ const builtin *find_internal_builtin(const char *name) {
       {"single", 1, 1, builtin_single, 0, BUILTIN_REFERENCES, NULL},
       {"leaves", 1, 1, builtin_leaves, 0, BUILTIN_REFERENCES, NULL},
       {"rebuild", 3, 3, builtin_rebuild, 0, BUILTIN_REFERENCES, NULL},
-      {"counters", 0, 0, builtin_counters, 0, 0, NULL},
+      {"counters", 1, 1, builtin_counters, 0, 0, NULL},
       {"fence", 0, 0, builtin_fence, 0, 0, NULL},
       {"load_fresh", 1, 1, NULL, 0, 0, form_fresh},
       {"store_fresh", 2, 2, NULL, 0, 0, form_fresh},

@@ -126,13 +126,7 @@ static ir_values call_atomics(void *data, ir_builder *b, ir_values args) {
   const task *t = data;
   begin_user_code(t);
   ir_values indices = ir_rest(args, args.count - 1), yields = yields_at(t, &indices);
-  for (int member = 0, live = 0; member < t->node->results.count; member++) {
-    if (!t->r->live_value[ir_result(t->node, member)->id]) continue;
-    ir_op op = plain_operator(t->node->regions[1], member);
-    ir_attr attr = {.kind = op == IR_ADD ? IR_ATOMIC_ADD : op == IR_MIN ? IR_ATOMIC_MIN : IR_ATOMIC_MAX};
-    ir_node *atomic = ir_add(b, IR_ATOMIC, IR_VALUES(args.items[live], yields.items[0], yields.items[live + 1]), attr);
-    ir_add_result(b, atomic, args.items[live++]->type, IR_NONE);
-  }
+  call_atomic_operator(data, b, ir_join(b->job, ir_slice(args, 0, args.count - 1), yields));
   return end_user_code(t, IR_NONE);
 }
 
@@ -215,6 +209,7 @@ static ir_values schedule_reduce(task *t) {
   ir_builder *b = t->r->b;
   ir_values results = {0};
   int rank = t->space.count;
+  ir_value *words = ir_int(b, word_count(t->neutrals));
   task_allocate(t);
   if (!is_inner(t) && t->s->target->gpu && reduces_along_rows(t->node)) t->stored = store_yields(t);
   if (needs_exact_order(t))
@@ -222,11 +217,11 @@ static ir_values schedule_reduce(task *t) {
   else if (is_flat(t->s->uses, t->node) || t->stored.count || !commutes(t->node))
     results =
         CALL(device_file(t), "flat_reduce", VALUE(element_count(t)), ELEMENTS(t->outputs), ELEMENTS(t->neutrals),
-             VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body), FUNCTION(call_operator));
+             VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body), FUNCTION(call_operator), VALUE(words), FUNCTION(call_publish), FUNCTION(call_peek));
   else
     results = CALL(device_file(t), "grid_reduce", VALUE(ir_product(b, ir_slice(t->space, 0, rank - 1))),
                    VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), ELEMENTS(t->neutrals), VALUE(cost_of(t)),
-                   FUNCTION(call_body), FUNCTION(call_operator));
+                   FUNCTION(call_body), FUNCTION(call_operator), VALUE(words), FUNCTION(call_publish), FUNCTION(call_peek));
   results = ir_join(b->job, results, IR_NONE);
   for (int i = 0; i < t->neutrals.count && !is_inner(t); i++) {
     ir_value *cell = ir_reshape(b, results.items[i], IR_VALUES(ir_int(b, 1)));
@@ -284,11 +279,8 @@ static bool suits_atomics(const ir_node *scatter) {
   return op && !ir_contains(op, is_pinned);
 }
 
-static ir_values schedule_scatter(task *t) {
+static ir_values scatter_directly(task *t) {
   ir_values into = t->neutrals;
-  if (is_inner(t))
-    return CALL("serial", "scatter_in_order", VALUE(element_count(t)), ELEMENTS(into),
-                ELEMENTS(zeros_like(t->r->b, into)), FUNCTION(call_body), FUNCTION(call_operator));
   if (t->s->target->gpu && suits_atomics(t->node))
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(into), VALUE(cost_of(t)),
                 FUNCTION(call_atomics));
@@ -304,6 +296,12 @@ static ir_values schedule_scatter(task *t) {
            VALUE(ir_int(t->r->b, region_cost(t->node->regions[1]))), FUNCTION(call_operator));
   mark_variants(t->r->b, last);
   return results;
+}
+
+static ir_values schedule_scatter(task *t) {
+  if (!is_inner(t)) return schedule_tallies(t, scatter_directly);
+  return CALL("serial", "scatter_in_order", VALUE(element_count(t)), ELEMENTS(t->neutrals),
+              ELEMENTS(zeros_like(t->r->b, t->neutrals)), FUNCTION(call_body), FUNCTION(call_operator));
 }
 
 static ir_values schedule_sort(task *t) {

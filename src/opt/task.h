@@ -60,7 +60,7 @@ ir_values call_operator(void *data, ir_builder *b, ir_values args);
 ir_values schedule_map(task *t);
 // Flags what has been added to the builder's region after `last`, which may be NULL, as IR_VARIANT.
 void mark_variants(ir_builder *b, const ir_node *last);
-// Chooses on the host between two schedules of a TABULATE.
+// Chooses on the host between two schedules.
 ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *), ir_values (*no)(task *));
 
 // The schedules of a TABULATE with parallel nodes inside. Each falls back on the next, and the last on schedule_map.
@@ -73,5 +73,10 @@ ir_values schedule_rows(task *t);                                               
 bool reduces_pairs(const task *t);
 // Whether the node's body reduces along a row of memory, which one thread for each row would do badly.
 bool reduces_along_rows(const ir_node *node);
+
+// tallies.c
+ir_values schedule_tallies(task *t, ir_values (*otherwise)(task *));
+// A function operand for a SCATTER whose operator is a sum, least or greatest: (references, place, members).
+ir_values call_atomic_operator(void *data, ir_builder *b, ir_values args);
 
 #endif

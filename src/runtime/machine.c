@@ -2,7 +2,7 @@
 // CHECK by its site there.
 #include "runtime/host.h"
 
-enum { COUNTER_BYTES = IR_COUNTER_COUNT * sizeof(uint32_t), STATUS_BYTES = KERNEL_STATUS_WORDS * sizeof(int64_t) };
+enum { COUNTER_BYTES = IR_COUNTER_COUNT * sizeof(uint64_t), STATUS_BYTES = KERNEL_STATUS_WORDS * sizeof(int64_t) };
 enum { TICKET_BITS = 16, TICKETS = 1 << TICKET_BITS, LATEST_RUN = INT32_MAX >> TICKET_BITS };
 
 // A kernel that stopped half way may have left the counters set.

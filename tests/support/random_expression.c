@@ -275,7 +275,7 @@ static void put_scatter(writer *w, int type, shape s) {
   const char *n = s.sizes[0]->name;
   put(w, "($s == 0 ? $a : scatter($a, mod(i64($a), $s), $a", n, type, s, type, s, any_integer_type(w), source, n, type,
       source);
-  if (!is_float(type) && chance(w, 60)) {
+  if (chance(w, 60)) {
     put(w, ", ");
     put_operator(w, type, false);
   }
