@@ -113,31 +113,22 @@ static bool agrees(ir_type type, ir_word got, ir_word wanted, double places) {
   return places > 0 && !signbit(a) == !signbit(b) && isinf(a) == isinf(b) && (double)llabs(got.i - wanted.i) <= places;
 }
 
-static ir_word flushed(ir_type type, ir_word x) {
-  double value = type == IR_F32 ? ir_word_float(type, x) : 1;
-  return fabs(value) < FLT_MIN ? ir_word_of_float(type, copysign(0, value)) : x;
-}
+static bool is_subnormal(ir_type type, ir_word x) { return type == IR_F32 && fpclassify(x.f32) == FP_SUBNORMAL; }
 
-// Vulkan lets a device that does not promise to keep subnormals flush any of the operands, and the result.
-static bool agrees_flushed(ir_type type, op_use use, const ir_word *args, ir_word got, double places) {
-  for (int which = 0; which < 1 << 3; which++) {
-    ir_word seen[3];
-    for (int i = 0; i < 3; i++) seen[i] = which >> i & 1 ? flushed(type, args[i]) : args[i];
-    if (use.op == IR_SELECT) seen[0] = ir_eval(IR_CAST, IR_BOOL, type, seen);
-    ir_word wanted = ir_eval(use.op, use.result, type, seen);
-    if (agrees(use.result, got, wanted, places) || agrees(use.result, got, flushed(use.result, wanted), places))
-      return true;
-  }
-  return false;
+// Vulkan lets a device that does not promise to keep subnormals take one for zero at any step, so such an operand has
+// no one right result.
+static bool may_be_flushed(ir_type type, op_use use, const ir_word *args, ir_word got, ir_word wanted) {
+  for (int i = 0; i < ir_ops[use.op].arity; i++)
+    if (is_subnormal(type, args[i])) return true;
+  return is_subnormal(use.result, wanted) && got.f32 == 0;
 }
 
 static void compare_use(emitted_target *t, ir_type type, op_use use, const void *in, const void *out, int64_t n) {
   for (int64_t i = 0; i < n; i++) {
     ir_word args[3] = {ir_word_load(type, in, i), ir_word_load(type, in, n + i), ir_word_load(type, in, 2 * n + i)};
-    ir_word got = ir_word_load(use.result, out, i);
-    if (engine_device(t->engine)->flushes_f32 && agrees_flushed(type, use, args, got, tolerance(t, use.op))) continue;
-    if (use.op == IR_SELECT) args[0] = ir_eval(IR_CAST, IR_BOOL, type, args);
-    ir_word wanted = ir_eval(use.op, use.result, type, args);
+    ir_word taken[3] = {use.op == IR_SELECT ? ir_eval(IR_CAST, IR_BOOL, type, args) : args[0], args[1], args[2]};
+    ir_word wanted = ir_eval(use.op, use.result, type, taken), got = ir_word_load(use.result, out, i);
+    if (engine_device(t->engine)->flushes_f32 && may_be_flushed(type, use, args, got, wanted)) continue;
     if (agrees(use.result, got, wanted, tolerance(t, use.op))) continue;
     char shown[4][NUMBER_TEXT];
     ir_word_format(shown[0], type, args[0]);
