@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tunes a tiled matrix product, with a wrong variant planted in it, and two stencils, and prints each one's gain."""
+"""Tunes a tiled matrix product, with a wrong variant planted in it, and three stencils, and prints each one's gain."""
 
 import argparse
 import json
@@ -33,6 +33,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device")
     parser.add_argument("--budget", default="40", help="seconds for each function")
+    parser.add_argument("--functions", nargs="+", help="only these, of tiled, product, jacobi2d, heat3d and wave")
     parser.add_argument("--hone", type=Path, default=ROOT / "build/hone")
     options = parser.parse_args()
     side, plane, cube = (512, 2048, 192) if options.device == "cpu" else (4096, 8192, 512)
@@ -41,12 +42,16 @@ def main() -> int:
         source = (ROOT / "examples/matmul.hone").read_text().replace("p in 0..TILE", "p in 0..TILE - DROPPED")
         planted = Path(folder, "matmul.hone")
         planted.write_text(source + "const DROPPED = tune(0, 1);\n")
+        speeds = Path(folder, "speeds.npy")
+        subprocess.run([options.hone, "run", "-e", "() => fill(1001, 997, f32(0.25))", "-o", speeds], check=True)
         calls = [
             [str(planted), "tiled", matrix, matrix],
             [workloads, "product", matrix, matrix],
             [workloads, "jacobi2d", f"random:f32[{plane},{plane}]", "96"],
             [workloads, "heat3d", f"random:f32[{cube},{cube},{cube}]", "24"],
+            [str(ROOT / "bench/siblings.hone"), "wave", "random:f32[1001,997]", str(speeds), "96"],
         ]
+        calls = [call for call in calls if not options.functions or call[1] in options.functions]
         print(
             "| function | default, ms | tuned, ms | gain | winner | timed / rejected / skipped |\n" + "|---" * 6 + "|"
         )

@@ -45,9 +45,9 @@ INLINE V erf_V(V x) {
 }
 
 //@ normal rsqrt V=f32 if fast
-// For an x that is not subnormal, which only the widest estimate can take.
+// For an x that is not subnormal, which only the widest estimate can take. Zen 3 divides sooner than it refines.
 INLINE V normal_rsqrt_V(V x) {
-#if defined X86_BYTES && defined __FMA__
+#if defined X86_BYTES && defined __FMA__ && !defined __znver3__
   V guess;
   __asm__(ESTIMATES_BYTES " %1, %0" : "=" X86_BYTES(guess) : X86_BYTES(x));
   // For zeros and Infinity the guess is right, and the error NaN.
