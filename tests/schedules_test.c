@@ -140,6 +140,6 @@ int main(int count, char **words) {
       ENTRY(sort),      ENTRY(argsort),  ENTRY(scatters),   ENTRY(rows),   ENTRY(device_scalars), ENTRY(long_rows),
       ENTRY(products),  ENTRY(line),     ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs),
       ENTRY(interiors), ENTRY(channels), ENTRY(columns),    ENTRY(tables), ENTRY(windows),        ENTRY(row_sorts),
- ENTRY(tallies)};
+      ENTRY(tallies)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

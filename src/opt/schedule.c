@@ -215,13 +215,14 @@ static ir_values schedule_reduce(task *t) {
   if (needs_exact_order(t))
     results = call_exact(t, "exact_reduce");
   else if (is_flat(t->s->uses, t->node) || t->stored.count || !commutes(t->node))
-    results =
-        CALL(device_file(t), "flat_reduce", VALUE(element_count(t)), ELEMENTS(t->outputs), ELEMENTS(t->neutrals),
-             VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body), FUNCTION(call_operator), VALUE(words), FUNCTION(call_publish), FUNCTION(call_peek));
+    results = CALL(device_file(t), "flat_reduce", VALUE(element_count(t)), ELEMENTS(t->outputs), ELEMENTS(t->neutrals),
+                   VALUE(ir_bool(b, commutes(t->node))), VALUE(cost_of(t)), FUNCTION(call_body),
+                   FUNCTION(call_operator), VALUE(words), FUNCTION(call_publish), FUNCTION(call_peek));
   else
-    results = CALL(device_file(t), "grid_reduce", VALUE(ir_product(b, ir_slice(t->space, 0, rank - 1))),
-                   VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), ELEMENTS(t->neutrals), VALUE(cost_of(t)),
-                   FUNCTION(call_body), FUNCTION(call_operator), VALUE(words), FUNCTION(call_publish), FUNCTION(call_peek));
+    results =
+        CALL(device_file(t), "grid_reduce", VALUE(ir_product(b, ir_slice(t->space, 0, rank - 1))),
+             VALUE(t->space.items[rank - 1]), ELEMENTS(t->outputs), ELEMENTS(t->neutrals), VALUE(cost_of(t)),
+             FUNCTION(call_body), FUNCTION(call_operator), VALUE(words), FUNCTION(call_publish), FUNCTION(call_peek));
   results = ir_join(b->job, results, IR_NONE);
   for (int i = 0; i < t->neutrals.count && !is_inner(t); i++) {
     ir_value *cell = ir_reshape(b, results.items[i], IR_VALUES(ir_int(b, 1)));
