@@ -6,7 +6,7 @@
 #include "opt/split_barriers.h"
 #include "opt/traits.h"
 
-enum { LARGEST_BLOCK = 1024, TILE_BLOCK = 256 };
+enum { LARGEST_BLOCK = 1024, TILE_BLOCK = 256, REDUCTION_BLOCK = 512 };
 
 static void mark_sizes(lowering *all, const ir_region *region) {
   IR_EACH_NODE(node, region) {
@@ -260,6 +260,18 @@ static bool can_overwrite(const uses *u, const ir_value *input, const ir_value *
   return input->type == output->type;
 }
 
+// The tiled schedules count on a second block to work while the first waits at a barrier. For a reduction that also
+// stores arrays, the compiler would save registers for more than two by making loads wait in turn.
+static bool wants_two_blocks(const lowered *out) {
+  const ir_node *launch = out->launch;
+  if (!out->shared_bytes) return false;
+  if (out->kernel.block[0] == TILE_BLOCK) return launch->attr.flags & IR_VARIANT;
+  if (out->kernel.block[0] != REDUCTION_BLOCK || !(launch->attr.flags & IR_MAP)) return false;
+  for (int i = IR_ID_COUNT; i < launch->args.count; i++)
+    if (ir_is(ir_arg(launch, i), IR_EMPTY) && !ir_equals(ir_arg(launch, i)->sizes[0], 1)) return true;
+  return false;
+}
+
 // A new array may take the memory of an input that the launch is the last to read.
 static void find_donors(lowerer *l, const ir_function *kernel) {
   const ir_node *launch = l->out->launch;
@@ -360,9 +372,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
                 out->can_fail ? lower_input(&l, (kernel_input){.kind = INPUT_TICKET, .type = IR_I32}, false) : NULL);
   ir_verify(j, kernel);
   out->kernel.function = kernel;
-  // The tiled schedules count on a second block to work while the first waits at a barrier.
-  if (launch->attr.flags & IR_VARIANT && out->shared_bytes && out->kernel.block[0] == TILE_BLOCK)
-    out->kernel.least_blocks = 2;
+  if (wants_two_blocks(out)) out->kernel.least_blocks = 2;
   for (int axis = 0; axis < 3 && !all->target.gpu; axis++) out->kernel.block[axis] = 1;
   return out;
 }
