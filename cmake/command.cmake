@@ -1,5 +1,5 @@
 # The `hone` command.
-file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/tune/*.c)
+file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/cli/tune/*.c)
 add_executable(hone ${cli})
 target_link_libraries(hone PRIVATE hone_io $<TARGET_NAME_IF_EXISTS:hone_prove>)
 if(TARGET hone_mpi)

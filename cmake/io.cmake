@@ -1,7 +1,7 @@
 # hone_io, the file formats. PNG and WAV are there when their libraries are found.
 option(HONE_PNG "Read and write PNG if libpng is found" ON)
 option(HONE_SNDFILE "Read and write WAV if libsndfile is found" ON)
-file(GLOB io CONFIGURE_DEPENDS src/io/*.c)
+file(GLOB io CONFIGURE_DEPENDS src/cli/io/*.c)
 add_library(hone_io STATIC ${io})
 target_link_libraries(hone_io PUBLIC hone_core)
 

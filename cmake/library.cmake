@@ -1,6 +1,6 @@
 # libhone.so and libhone.a, which export only the public API, and hone_core, the same code with its internals visible.
-file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} std/*.hone src/emit/prelude/* viewer/*
-     src/aot/support/*)
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} std/*.hone src/emit/prelude/*
+     src/emit/*/prelude/* viewer/* src/aot/support/*)
 string(REPLACE ";" "|" embedded_list "${embedded}")
 add_custom_command(
   OUTPUT embedded.c
@@ -9,10 +9,9 @@ add_custom_command(
   DEPENDS ${embedded} cmake/embed.cmake
   VERBATIM)
 
-file(GLOB core CONFIGURE_DEPENDS src/base/*.c src/ir/*.c src/lang/*.c src/interp/*.c src/opt/*.c src/emit/*.c
-     src/device/*.c src/runtime/*.c src/aot/*.c src/dist/*.c)
-file(GLOB vulkan_sources CONFIGURE_DEPENDS src/device/vulkan*.c src/device/spirv.c)
-list(REMOVE_ITEM core ${vulkan_sources})
+file(GLOB_RECURSE core CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+# These have targets of their own, or need a library that may be missing.
+list(FILTER core EXCLUDE REGEX "^src/(cli|prove|check|synth|ranks/mpi|device/vulkan)/")
 set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(hone_objects OBJECT ${core} embedded.c)
@@ -27,7 +26,7 @@ if(APPLE)
 else()
   set(check_library libhone_check.so.${PROJECT_VERSION_MAJOR})
 endif()
-set_property(SOURCE src/runtime/holes.c PROPERTY COMPILE_DEFINITIONS HONE_CHECK_LIBRARY="${check_library}")
+set_property(SOURCE src/store/holes.c PROPERTY COMPILE_DEFINITIONS HONE_CHECK_LIBRARY="${check_library}")
 
 add_library(hone_core STATIC $<TARGET_OBJECTS:hone_objects>)
 target_include_directories(hone_core PUBLIC src include)

@@ -8,7 +8,7 @@ if(NOT (HONE_MPI AND MPI_C_FOUND))
   return()
 endif()
 
-add_library(hone_mpi SHARED src/dist/mpi/network.c)
+add_library(hone_mpi SHARED src/ranks/mpi/network.c)
 set_target_properties(hone_mpi PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_include_directories(hone_mpi PRIVATE src PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(hone_mpi PRIVATE MPI::MPI_C)

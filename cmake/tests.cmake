@@ -1,4 +1,4 @@
-# A CTest entry for each tests/*_test.c and tests/*_test.py, and those that the files in cmake/tests/ add.
+# A CTest entry for each tests/*/*_test.c and tests/*/*_test.py, and those that the files in cmake/tests/ add.
 if(NOT (CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY))
   message(FATAL_ERROR "The tests need cmocka: install libcmocka-dev, or give its prefix as -DCMOCKA_ROOT=DIR")
 endif()
@@ -14,6 +14,7 @@ function(hone_add_test name)
       HONE_CACHE=${HONE_TEST_CACHE}/hone
       HONE_TUNING=off
       POCL_CACHE_DIR=${HONE_TEST_CACHE}/pocl
+      PYTHONPATH=${PROJECT_SOURCE_DIR}/tests
       PYTHONDONTWRITEBYTECODE=1
       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
       ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0
@@ -33,7 +34,7 @@ if(support)
   target_link_libraries(hone_test_support PUBLIC hone_testing)
 endif()
 
-file(GLOB tests CONFIGURE_DEPENDS tests/*_test.c)
+file(GLOB tests CONFIGURE_DEPENDS tests/*/*_test.c)
 foreach(path IN LISTS tests)
   cmake_path(GET path STEM name)
   set(libraries $<TARGET_NAME_IF_EXISTS:hone_test_support> hone_testing)
@@ -58,7 +59,7 @@ foreach(path IN LISTS tests)
 endforeach()
 add_custom_target(thread_tests DEPENDS ${thread_tests})
 
-file(GLOB tests CONFIGURE_DEPENDS tests/*_test.py)
+file(GLOB tests CONFIGURE_DEPENDS tests/*/*_test.py)
 if(HONE_SANITIZE OR NOT HONE_INSTALL)
   # A sanitized library cannot be linked into a plain program.
   list(FILTER tests EXCLUDE REGEX "/install_test.py$")

@@ -18,11 +18,12 @@ if(NOT (HONE_VULKAN AND VULKAN_INCLUDE_DIR AND GLSLANG_INCLUDE_DIR AND GLSLANG_g
   return()
 endif()
 
+file(GLOB vulkan_sources CONFIGURE_DEPENDS src/device/vulkan/*.c)
 target_sources(hone_objects PRIVATE ${vulkan_sources})
 target_include_directories(hone_objects SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 set_property(SOURCE src/device/device.c APPEND PROPERTY COMPILE_DEFINITIONS HONE_HAVE_VULKAN)
 
-add_library(hone_glsl MODULE src/device/glsl/compiler.c)
+add_library(hone_glsl MODULE src/device/vulkan/glsl/compiler.c)
 target_include_directories(hone_glsl PRIVATE src)
 target_include_directories(hone_glsl SYSTEM PRIVATE ${GLSLANG_INCLUDE_DIR})
 if(APPLE)

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/io/formats.h"
 #include "hone_profile.h"
-#include "io/formats.h"
 
 enum { SMALL_SIDE = 96, SMALL_STEPS = 20, PICTURE_SIDE = 1024, PROFILED_STEPS = 32 };
 static const double TOLERANCE = 1e-4; // degrees, of 100

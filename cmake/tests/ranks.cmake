@@ -1,4 +1,4 @@
-# The programs that tests/ranks_test.py starts under mpirun.
+# The programs that tests/ranks/ranks_test.py starts under mpirun.
 if(TARGET hone_mpi)
   foreach(name compare calls)
     add_executable(ranks_${name} tests/ranks/${name}.c)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "aot/entry.h"
-#include "runtime/context.h"
+#include "api/context.h"
 
 static bool is_letter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 

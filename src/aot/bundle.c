@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/context.h"
+#include "api/context.h"
 
 static const char format_name[] = "hone bundle 1";
 

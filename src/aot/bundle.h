@@ -7,9 +7,9 @@
 #ifndef HONE_AOT_BUNDLE_H
 #define HONE_AOT_BUNDLE_H
 
+#include "device/engine/cache.h"
 #include "lang/holes.h"
-#include "runtime/cache.h"
-#include "runtime/tuning.h"
+#include "store/tuning.h"
 
 // `tuned` may be NULL. The files already hold its filling.
 void bundle_start(text *out, const lang_origin *origin, const tuning *tuned, bool exact);

@@ -3,7 +3,7 @@
 
 #include "aot/entry.h"
 #include "emit/emit.h"
-#include "runtime/serial.h"
+#include "exec/serial.h"
 
 typedef struct writer {
   build *build;

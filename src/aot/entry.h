@@ -4,7 +4,7 @@
 
 #include "aot/aot.h"
 #include "lang/holes.h"
-#include "runtime/tuning.h"
+#include "store/tuning.h"
 
 // A scalar or array among the parameters or results.
 typedef struct entry_leaf {

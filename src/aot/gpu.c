@@ -1,7 +1,7 @@
 // Writes entry points that run through libhone, with the kernels that a device has compiled for them.
 #include "aot/bundle.h"
 #include "aot/entry.h"
-#include "runtime/batch.h"
+#include "api/lazy/batch.h"
 
 typedef struct compiling {
   const build *build;

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/io/formats.h"
+#include "cli/io/json.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
-#include "io/formats.h"
-#include "io/json.h"
 
 typedef struct argument {
   invocation *call;

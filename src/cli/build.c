@@ -3,7 +3,7 @@
 
 #include "aot/aot.h"
 #include "cli/cli.h"
-#include "io/file.h"
+#include "cli/io/file.h"
 
 // Without --device the build is for the CPU, so that it does not depend on the machine that makes it.
 static hone_ctx *open_target(job *j, invocation *call) {

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "io/array.h"
+#include "cli/io/array.h"
 
 enum { EXIT_FAILED = 1, EXIT_REFUSED = 2, EXIT_UNDECIDED = 3 };
 

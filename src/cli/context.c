@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "dist/call.h"
+#include "ranks/call.h"
 
 int cli_report(const failure *why) {
   fflush(stdout);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/expectation.h"
-#include "io/json.h"
+#include "cli/io/json.h"
 
 static const double TOLERANCE = 1e-5;
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/io/file.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
-#include "io/file.h"
 
 static const command *const commands[] = {
     &run_command,  &test_command,  &check_command, &synth_command,   &tune_command,

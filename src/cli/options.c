@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "io/json.h"
+#include "cli/io/json.h"
 
 static const struct {
   const char *name;

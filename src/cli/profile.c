@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "io/file.h"
+#include "cli/io/file.h"
 
 void cli_start_profile(job *j, const invocation *call) {
   const char *path = call->options[OPTION_PROFILE];

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/io/formats.h"
 #include "cli/progress.h"
 #include "device/system.h"
-#include "dist/checkpoint.h"
-#include "io/formats.h"
+#include "ranks/checkpoint.h"
 
 // How long a rank that has failed waits for the others to hear of it, before it ends them.
 static const double PATIENCE = 2;

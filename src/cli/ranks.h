@@ -4,7 +4,7 @@
 #define HONE_CLI_RANKS_H
 
 #include "cli/cli.h"
-#include "dist/ranks.h"
+#include "ranks/ranks.h"
 
 // ranks.c
 // Sets call->ranks if a launcher has started several, or an option needs them. Only rank 0 prints from then on.

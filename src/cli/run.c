@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/io/formats.h"
+#include "cli/io/json.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
-#include "io/formats.h"
-#include "io/json.h"
 
 static void check_outputs(job *j, const invocation *call) {
   for (int i = 0; i < call->outputs.count; i++) {

@@ -1,12 +1,12 @@
 // Takes a rank's slabs between files and the device a piece at a time, so that the host never holds one twice.
 #include <sys/stat.h>
 
+#include "cli/io/formats.h"
+#include "cli/io/npy.h"
 #include "cli/ranks.h"
-#include "dist/call.h"
-#include "dist/shared_file.h"
-#include "dist/transfer.h"
-#include "io/formats.h"
-#include "io/npy.h"
+#include "ranks/call.h"
+#include "ranks/shared_file.h"
+#include "ranks/transfer.h"
 
 enum { PIECE_BYTES = 1 << 20 };
 

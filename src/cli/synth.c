@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "cli/expectation.h"
+#include "cli/io/file.h"
 #include "cli/progress.h"
 #include "hone_check.h"
-#include "io/file.h"
 
 #ifdef HONE_HAVE_Z3
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cli/expectation.h"
+#include "cli/io/formats.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
-#include "io/formats.h"
 
 enum { LARGEST_SOURCE = 1 << 26 };
 

@@ -1,5 +1,5 @@
 // `hone tune`: searches a function's variants, prints their ranking and saves the winner.
-#include "tune/tune.h"
+#include "cli/tune/tune.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "io/file.h"
+#include "cli/io/file.h"
 
 enum { DEFAULT_BUDGET = 60, MOST_BUDGET = 1000000, SHOWN = 20 };
 

@@ -1,6 +1,6 @@
 // Moves values between host memory and a context.
 #include "cli/ranks.h"
-#include "dist/call.h"
+#include "ranks/call.h"
 
 static hone_value checked(job *j, const invocation *call, hone_value value) {
   cli_require(j, call, !hone_failed(value));

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
-#include "io/capture.h"
-#include "runtime/profile_format.h"
+#include "cli/io/capture.h"
+#include "profile/profile_format.h"
 
 // A browser's strings hold little more.
 enum { MOST_BYTES = 400 << 20 };

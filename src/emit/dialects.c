@@ -6,15 +6,16 @@
   .unaliased = "restrict", .ids = {"0", "0", "0", "block[0]", "block[1]", "block[2]"}, .fence = "FENCE();",            \
   .vote = "%s"
 
-static const dialect c_dialect = {HOST_DIALECT, .preludes = {PRELUDE("types.h"), PRELUDE("gnu.h"), PRELUDE("x86.h"),
-                                                             PRELUDE("vector_math.h"), PRELUDE("vector.h"),
-                                                             PRELUDE("host.h"), PRELUDE("common.h")}};
+static const dialect c_dialect = {HOST_DIALECT,
+                                  .preludes = {SHARED_PRELUDE("types.h"), PRELUDE("c", "gnu.h"), PRELUDE("c", "x86.h"),
+                                               PRELUDE("c", "vector_math.h"), PRELUDE("c", "vector.h"),
+                                               PRELUDE("c", "host.h"), SHARED_PRELUDE("common.h")}};
 
-static const dialect plain_c_dialect = {HOST_DIALECT,
-                                        .preludes = {PRELUDE("plain.h"), PRELUDE("host.h"), PRELUDE("common.h")}};
+static const dialect plain_c_dialect = {
+    HOST_DIALECT, .preludes = {PRELUDE("c", "plain.h"), PRELUDE("c", "host.h"), SHARED_PRELUDE("common.h")}};
 
 static const dialect cuda_dialect = {
-    .preludes = {PRELUDE("types.h"), PRELUDE("cuda.cuh"), PRELUDE("common.h")},
+    .preludes = {SHARED_PRELUDE("types.h"), PRELUDE("cuda", "cuda.cuh"), SHARED_PRELUDE("common.h")},
     .kernel = "extern \"C\" __global__ void",
     .thread_bound = " __launch_bounds__(%d%s)",
     .global = "",
@@ -32,7 +33,7 @@ static const dialect cuda_dialect = {
 };
 
 static const dialect opencl_dialect = {
-    .preludes = {PRELUDE("opencl.cl"), PRELUDE("common.h")},
+    .preludes = {PRELUDE("opencl", "opencl.cl"), SHARED_PRELUDE("common.h")},
     .kernel = "__kernel void",
     .ends_together = true,
     .block_shape = " __attribute__((reqd_work_group_size(%d, %d, %d)))",

@@ -1,4 +1,4 @@
-// Adds to a module's kernels the helpers that they name, from the templates in src/emit/prelude.
+// Adds to a module's kernels the helpers that they name, from the templates in the preludes.
 //
 // A prelude is a list of sections, each after a line such as
 //

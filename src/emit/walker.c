@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "emit/vectors.h"
+#include "emit/c/vectors.h"
 
 const char *emit_format(walker *w, const char *format, va_list values) {
   va_list again;

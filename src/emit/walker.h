@@ -4,7 +4,8 @@
 
 #include "emit/emit.h"
 
-#define PRELUDE(name) "src/emit/prelude/" name
+#define SHARED_PRELUDE(name) "src/emit/prelude/" name
+#define PRELUDE(dialect, name) "src/emit/" dialect "/prelude/" name
 
 typedef struct walker walker;
 

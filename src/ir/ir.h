@@ -15,9 +15,9 @@
 //   PRINT       scalars and arrays for the `{}` in attr.text, one line; `{{` is a brace in both
 //   EMPTY       sizes                                                                  an uninitialised array
 //   LITERAL     elements                                                               an array of rank 1
-//   RESHAPE     array, sizes                                                           the same elements, or the first
-//   of them INDEX       array, indices                                                         an element UPDATE array,
-//   indices, element                                                the changed array
+//   RESHAPE     array, sizes                                                           the first so many elements
+//   INDEX       array, indices                                                         an element
+//   UPDATE      array, indices, element                                                the changed array
 //
 // The parallel nodes start with attr.rank sizes, their index space. Region 0 takes one i64 index an axis.
 //   TABULATE    sizes                       -> scalars or arrays (of outer sizes)      an array for each

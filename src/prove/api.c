@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "prove/inquiry.h"
-#include "runtime/holes.h"
+#include "store/holes.h"
 
 enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000 };
 

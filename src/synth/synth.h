@@ -11,7 +11,7 @@
 
 #include "lang/holes.h"
 #include "prove/inquiry.h"
-#include "runtime/holes.h"
+#include "store/holes.h"
 
 // A search's terms have no places, so that flag marks those that depend on a hole.
 enum { TERM_HAS_HOLE = TERM_HAS_PLACE };

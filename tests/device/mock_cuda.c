@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "device/cuda_driver.h"
+#include "device/cuda/cuda_driver.h"
 
 #define DECLARE(name, suffix, ...) __attribute__((visibility("default"))) int name(__VA_ARGS__) __asm__(#name suffix);
 CUDA_CALLS(DECLARE)

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/io/formats.h"
 #include "fuzz.h"
-#include "io/formats.h"
 
 typedef struct attempt {
   const uint8_t *bytes;

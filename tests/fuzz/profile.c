@@ -1,9 +1,9 @@
 // Gives each input to the reader of profiles, and what that accepts to the writer of the viewer's page.
 #include <stdlib.h>
 
+#include "cli/io/capture.h"
 #include "fuzz.h"
-#include "io/capture.h"
-#include "runtime/profile_format.h"
+#include "profile/profile_format.h"
 
 static void view(job *j, void *data) {
   const source_file *input = data;

@@ -1,6 +1,6 @@
 // Gives each input to the reader of tuning files. What that accepts must be written and read again without a change,
 // and must fit a program or be refused.
-#include "runtime/tuning.h"
+#include "store/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>

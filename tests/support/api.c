@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/context.h"
+#include "api/context.h"
 #include "support/test_devices.h"
 
 hone_ctx *ctx;

@@ -2,9 +2,9 @@
 #ifndef HONE_TESTS_SUPPORT_EMITTED_H
 #define HONE_TESTS_SUPPORT_EMITTED_H
 
+#include "device/engine/engine.h"
 #include "emit/emit.h"
 #include "ir/build.h"
-#include "runtime/engine.h"
 
 // A builder with the six ids.
 ir_builder *begin_kernel(job *j);

@@ -1,0 +1,147 @@
+// Parses each call's source once, and specialises it once for each list of argument types.
+#include "api/callee.h"
+
+#include <string.h>
+
+#include "api/lazy/forecast.h"
+#include "ir/meet.h"
+#include "ir/rewrite.h"
+#include "ranks/ranks.h"
+
+static lang_value build_plain_call(ir_builder *b, const callee *called, const lang_value *args, int count) {
+  return lang_apply(b, called->parsed, args, count);
+}
+
+typedef struct parsing {
+  const lang_module *module;
+  const char *source;
+  bool parse;
+  callee *made;
+} parsing;
+
+static void parse_callee(job *j, void *data) {
+  parsing *p = data;
+  p->made = NEW(j, callee);
+  p->made->source = job_format(j, "%s", p->source);
+  p->made->name = p->parse && strstr(p->source, "=>") ? "lambda" : p->made->source;
+  if (p->parse) p->made->parsed = lang_parse_callee(j, p->module, p->made->source);
+}
+
+static callee *find(context *c, const lang_module *module, const char *source, char form, bool parse,
+                    callee_builder *build) {
+  if (!source) {
+    fail(&c->why, FAILURE_REFUSED, "the source to call is NULL");
+    return NULL;
+  }
+  size_t head = sizeof module + 1, length = strlen(source);
+  if (!grow_array(&c->key, &c->key_capacity, head + length + 1, 1)) {
+    fail_memory(&c->why);
+    return NULL;
+  }
+  memcpy(c->key, &module, sizeof module);
+  c->key[head - 1] = form;
+  memcpy(c->key + head, source, length + 1);
+  callee *known = table_find(&c->callees, c->key, head + length);
+  if (known) return known;
+  parsing p = {module, source, parse, NULL};
+  if (!context_job(c, parse_callee, &p)) return NULL;
+  p.made->build = build;
+  if (table_add(&c->callees, c->key, head + length, p.made)) return p.made;
+  fail_memory(&c->why);
+  return NULL;
+}
+
+callee *callee_find(context *c, const char *source) { return find(c, c->module, source, 0, true, build_plain_call); }
+
+callee *callee_find_form(context *c, const char *source, char form, bool parse, callee_builder *build) {
+  return find(c, c->module, source, form, parse, build);
+}
+
+static void load_library(job *j, void *data) {
+  *(const lang_module **)data = lang_load_text(j, "<library>", "import \"std:blas\";", NULL);
+}
+
+callee *callee_of_library(context *c, const char *source) {
+  if (!c->library && !context_job(c, load_library, &c->library)) return NULL;
+  callee *found = find(c, c->library, source, 0, true, build_plain_call);
+  if (found) found->is_internal = true;
+  return found;
+}
+
+ir_value *declare_leaf(ir_builder *b, leaf kind) {
+  ir_values sizes = {0};
+  for (int axis = 0; axis < kind.rank; axis++) PUSH(b->job, sizes, ir_param(b, b->function->body, IR_I64, IR_NONE));
+  return ir_param(b, b->function->body, kind.type, sizes);
+}
+
+static bool is_effect(const ir_node *node) {
+  return node->op == IR_PRINT || (node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT);
+}
+
+static bool is_write(const ir_node *node) {
+  return node->op == IR_UPDATE || node->op == IR_PUT || node->op == IR_SCATTER || node->op == IR_LAUNCH;
+}
+
+typedef struct specialising {
+  context *context;
+  const callee *called;
+  value *const *args;
+  int count;
+  routine *made;
+} specialising;
+
+static lang_value apply(ir_builder *b, const specialising *s, const lang_value *args, bool *is_spmd) {
+  if (s->called->build != build_plain_call) return s->called->build(b, s->called, args, s->count);
+  lang_ranks among = {.count = s->context->ranks ? s->context->ranks->count : 1, .are_real = true};
+  if (among.count > 1) among.rank = ir_own_rank(b, among.count);
+  lang_value result = lang_apply_on_rank(b, s->called->parsed, args, s->count, &among);
+  *is_spmd = among.used || lang_is_spmd(s->called->parsed);
+  return result;
+}
+
+static void specialise(job *j, void *data) {
+  specialising *s = data;
+  routine *r = NEW(j, routine);
+  r->name = s->called->name;
+  r->source = s->called->source;
+  r->is_internal = s->called->is_internal;
+  r->param_count = s->count;
+  r->params = NEW_ARRAY(j, const type *, s->count);
+  ir_builder *b = ir_begin(j);
+  lang_value *args = NEW_ARRAY(j, lang_value, s->count);
+  for (int i = 0; i < s->count; i++) {
+    const type *t = r->params[i] = s->args[i]->type;
+    args[i].type = &t->lang;
+    for (int k = 0; k < t->leaf_count; k++) PUSH(j, args[i].leaves, declare_leaf(b, t->leaves[k]));
+    r->input_count += t->leaf_count;
+  }
+  lang_value result = apply(b, s, args, &r->is_spmd);
+  r->function = ir_transform(j, ir_finish(b, result.leaves), NULL, NULL);
+  r->result = type_intern(s->context, result.type);
+  if (!r->result) job_stop(j);
+  r->forecast = forecast_new(j, r->function);
+  r->has_effects = ir_contains(r->function->body, is_effect);
+  r->meets = ir_contains(r->function->body, ir_is_meet);
+  r->writes = ir_contains(r->function->body, is_write);
+  s->made = r;
+}
+
+static bool takes(const routine *r, value *const *args, int count) {
+  if (r->param_count != count) return false;
+  for (int i = 0; i < count; i++)
+    if (r->params[i] != args[i]->type) return false;
+  return true;
+}
+
+const routine *routine_find(context *c, callee *called, value *const *args, int count) {
+  if (!called) return NULL;
+  for (const routine *r = called->routines; r; r = r->next)
+    if (takes(r, args, count)) return r;
+  specialising s = {c, called, args, count, NULL};
+  int64_t start = clock_now();
+  if (!context_job(c, specialise, &s)) return NULL;
+  profile_add_span(c->profile, ROW_COMPILE, called->name, start, 0);
+  s.made->next = called->routines;
+  called->routines = s.made;
+  return s.made;
+}

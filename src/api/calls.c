@@ -1,0 +1,179 @@
+// Loads source, describes what it declares, and calls or emits it.
+#include <string.h>
+
+#include "api/lazy/graph.h"
+#include "ir/rewrite.h"
+#include "store/tuning.h"
+
+typedef struct loading {
+  const lang_module *module;
+  const char *name, *source; // a file has no `source`
+  const device_info *device;
+  const char *note;
+} loading;
+
+static void load_module(job *j, void *data) {
+  loading *l = data;
+  const char *name = job_format(j, "%s", l->name);
+  const lang_module *written = l->source
+                                   ? lang_load_text(j, name, job_string(j, l->source, strlen(l->source)), l->module)
+                                   : lang_load_file(j, name, l->module);
+  completed ready = tuning_complete(j, written, l->module, l->device);
+  l->module = ready.module;
+  l->note = ready.note;
+}
+
+static int load(hone_ctx *ctx, const char *name, const char *source, bool is_file) {
+  context *c = context_enter(ctx);
+  if (!c) return error_status();
+  loading l = {c->module, name, source, c->device, NULL};
+  int64_t start = clock_now();
+  if (!name || (!source && !is_file))
+    fail(&c->why, FAILURE_REFUSED, "the %s to load is NULL", is_file ? "path" : name ? "source" : "name");
+  else if (context_job(c, load_module, &l))
+    c->module = l.module;
+  if (l.note) context_print(c, l.note);
+  const char *slash = name ? strrchr(name, '/') : NULL;
+  if (!c->why.kind) profile_add_span(c->profile, ROW_COMPILE, slash ? slash + 1 : name, start, 0);
+  return context_leave(c);
+}
+
+int hone_load(hone_ctx *ctx, const char *source) { return load(ctx, "<source>", source, false); }
+
+int hone_load_named(hone_ctx *ctx, const char *name, const char *source) { return load(ctx, name, source, false); }
+
+int hone_load_file(hone_ctx *ctx, const char *path) { return load(ctx, path, NULL, true); }
+
+typedef struct question {
+  context *context;
+  const char *name;
+  const void *answer;
+} question;
+
+static const void *ask(hone_ctx *ctx, const char *name, void (*find)(job *, void *)) {
+  context *c = context_enter(ctx);
+  if (!c) return NULL;
+  question q = {c, name, NULL};
+  arena scratch = {0};
+  if (name)
+    job_run(&scratch, &c->why, find, &q);
+  else
+    fail(&c->why, FAILURE_REFUSED, "the name is NULL");
+  arena_free(&scratch);
+  context_leave(c);
+  return q.answer;
+}
+
+static void find_function(job *j, void *data) {
+  question *q = data;
+  if (q->context->module && lang_find_function(j, q->context->module, q->name)) q->answer = q->name;
+}
+
+bool hone_has_function(hone_ctx *ctx, const char *name) { return ask(ctx, name, find_function); }
+
+static void find_struct(job *j, void *data) {
+  question *q = data;
+  const lang_type *found = q->context->module ? lang_find_struct(j, q->context->module, q->name) : NULL;
+  if (!found) job_fail(j, FAILURE_REFUSED, (position){0}, "no struct of plain values is named `%s`", q->name);
+  q->answer = type_intern(q->context, found);
+}
+
+const hone_type *hone_struct_type(hone_ctx *ctx, const char *name) { return ask(ctx, name, find_struct); }
+
+typedef struct describing {
+  context *context;
+  callee *called;
+} describing;
+
+static void describe_signature(job *j, void *data) {
+  const describing *d = data;
+  const lang_callee *parsed = d->called->parsed;
+  int count = lang_param_count(parsed);
+  hone_parameter *parameters = NEW_ARRAY(j, hone_parameter, count < 0 ? 0 : count);
+  for (int i = 0; i < count; i++) {
+    const lang_type *declared = lang_param_type(j, parsed, i);
+    const type *t = declared ? type_intern(d->context, declared) : NULL;
+    if (declared && !t) job_stop(j);
+    parameters[i] = (hone_parameter){lang_param_name(parsed, i), t ? &t->public : NULL};
+  }
+  hone_signature *signature = NEW(j, hone_signature);
+  *signature = (hone_signature){count, parameters};
+  d->called->signature = signature;
+}
+
+const hone_signature *hone_get_signature(hone_ctx *ctx, const char *source) {
+  context *c = context_enter(ctx);
+  if (!c) return NULL;
+  callee *called = callee_find(c, source);
+  if (called && !called->signature) context_job(c, describe_signature, &(describing){c, called});
+  const hone_signature *signature = called ? called->signature : NULL;
+  context_leave(c);
+  return signature;
+}
+
+hone_value hone_call_at(const char *file, int line, hone_ctx *ctx, const char *source, int count,
+                        const hone_value *values) {
+  context *c = call_begin(ctx, count, values);
+  if (!c) return call_failed();
+  return call_end(c, graph_call(c, callee_find(c, source), c->args, count, context_site(c, file, line)));
+}
+
+hone_value hone_call(hone_ctx *ctx, const char *source, int count, const hone_value *values) {
+  return hone_call_at(NULL, 0, ctx, source, count, values);
+}
+
+typedef struct emitting {
+  const callee *called;
+  const ir_function *function; // NULL for the declared types
+  const char *target;
+  bool exact;
+  char *text;
+} emitting;
+
+static const ir_function *apply_as_declared(job *j, const callee *called) {
+  if (!lang_is_concrete(j, called->parsed))
+    job_fail(j, FAILURE_REFUSED, lang_callee_position(called->parsed),
+             "`%s` has a parameter without a fixed type, so its code depends on the arguments", called->source);
+  ir_builder *b = ir_begin(j);
+  const lang_value *args = lang_declare_params(b, called->parsed);
+  return ir_transform(j, ir_finish(b, lang_apply(b, called->parsed, args, lang_param_count(called->parsed)).leaves),
+                      NULL, NULL);
+}
+
+static void emit_text(job *j, void *data) {
+  static const struct {
+    const char *name;
+    emit_language language;
+  } targets[] = {
+      {"c", EMIT_C}, {"cuda", EMIT_CUDA}, {"opencl", EMIT_OPENCL}, {"glsl", EMIT_GLSL}, {"metal", EMIT_METAL}};
+  emitting *e = data;
+  const ir_function *function = e->function ? e->function : apply_as_declared(j, e->called);
+  const char *source = NULL;
+  for (size_t i = 0; i < COUNT_OF(targets); i++)
+    if (strcmp(e->target, targets[i].name) == 0) source = program_source(j, function, targets[i].language, e->exact);
+  if (strcmp(e->target, "ir") == 0) {
+    text printed = {.job = j};
+    ir_print(&printed, function);
+    source = text_string(&printed);
+  }
+  if (!source)
+    job_fail(j, FAILURE_REFUSED, (position){0}, "`%s` is no target; try ir, c, cuda, opencl, glsl or metal", e->target);
+  e->text = mem_string(source);
+  if (!e->text) fail_memory(j->why);
+}
+
+char *hone_emit(hone_ctx *ctx, const char *source, const char *target, int count, const hone_value *values) {
+  context *c = call_begin(ctx, count, values);
+  if (!c) return NULL;
+  callee *called = callee_find(c, source);
+  const routine *r = count ? routine_find(c, called, c->args, count) : NULL;
+  if (!target) fail(&c->why, FAILURE_REFUSED, "the target is NULL");
+  emitting e = {called, r ? r->function : NULL, target, c->exact, NULL};
+  arena scratch = {0};
+  if (!c->why.kind) job_run(&scratch, &c->why, emit_text, &e);
+  arena_free(&scratch);
+  context_leave(c);
+  return e.text;
+}
+
+void hone_free(char *text) { mem_free(text); }

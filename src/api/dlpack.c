@@ -1,0 +1,261 @@
+// Exchanges arrays with other libraries through DLPack.
+#include "api/dlpack.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/copies.h"
+
+// Kernels load several neighbours at once from memory that is aligned like the pool's.
+enum { ALIGNMENT = 64 };
+
+static uint8_t code_of(ir_type scalar) {
+  return scalar == IR_BOOL      ? DLPACK_BOOL
+         : ir_is_float(scalar)  ? DLPACK_FLOAT
+         : ir_is_signed(scalar) ? DLPACK_INT
+                                : DLPACK_UINT;
+}
+
+static int cuda_number(const context *c) {
+  const char *colon = strchr(c->device->name, ':');
+  return colon ? atoi(colon + 1) : 0;
+}
+
+static bool is_on_host(const dlpack_tensor *t) {
+  return t->device_type == DLPACK_CPU || t->device_type == DLPACK_CUDA_HOST;
+}
+
+static cell *describe(context *c, const dlpack_tensor *t) {
+  bool on_cuda = t->device_type == DLPACK_CUDA || t->device_type == DLPACK_CUDA_MANAGED;
+  if (!is_on_host(t) && !(on_cuda && c->device->kind == DEVICE_CUDA && t->device_id == cuda_number(c))) {
+    fail(&c->why, FAILURE_REFUSED, "the tensor is on %s device %d, which %s cannot reach",
+         on_cuda ? "CUDA" : "an unknown kind of", (int)t->device_id, c->device->name);
+    return NULL;
+  }
+  for (ir_type scalar = 0; scalar < IR_TYPE_COUNT; scalar++)
+    if (t->code == code_of(scalar) && t->bits == 8 * ir_type_size(scalar) && t->lanes == 1)
+      return cell_describe(c, (hone_dtype)scalar, t->rank, t->shape, t->data);
+  fail(&c->why, FAILURE_REFUSED, "Hone has no type for the tensor's elements (code %d, %d bits, %d lanes)", t->code,
+       t->bits, t->lanes);
+  return NULL;
+}
+
+// Where a tensor's elements lie, counted in elements.
+typedef struct view {
+  int64_t strides[IR_MAX_RANK];
+  int64_t before, span; // how many lie before the first one, and from the lowest to the highest
+  bool is_dense;
+} view;
+
+static bool find_view(context *c, const dlpack_tensor *t, const cell *shape, view *v) {
+  *v = (view){.span = 1, .is_dense = true};
+  if (!cell_elements(shape)) return true;
+  int64_t dense = 1;
+  for (int axis = shape->rank - 1; axis >= 0; dense *= shape->sizes[axis--]) {
+    int64_t reach;
+    v->strides[axis] = t->strides && shape->sizes[axis] > 1 ? t->strides[axis] : dense;
+    // CuPy divides a negative stride in bytes as an unsigned number. Multiplying it back gives the bytes again.
+    uint64_t size = (uint64_t)ir_type_size(shape->type), bytes = (uint64_t)v->strides[axis] * size;
+    if (v->strides[axis] > 0 && (int64_t)bytes < 0 && bytes / size == (uint64_t)v->strides[axis])
+      v->strides[axis] = (int64_t)bytes / (int64_t)size;
+    v->is_dense &= v->strides[axis] == dense;
+    if (__builtin_mul_overflow(v->strides[axis], shape->sizes[axis] - 1, &reach) || reach <= -IR_SIZE_LIMIT ||
+        reach >= IR_SIZE_LIMIT || (v->span += llabs(reach)) >= IR_SIZE_LIMIT)
+      return fail(&c->why, FAILURE_REFUSED, "the tensor's strides reach over 2^48 elements");
+    if (reach < 0) v->before -= reach;
+  }
+  return true;
+}
+
+// The arguments are a flat array, the place of the first element, and a size and a stride for each axis.
+static lang_value build_gather(ir_builder *b, const callee *called, const lang_value *args, int count) {
+  (void)called;
+  int rank = count / 2 - 1;
+  ir_value *flat = args[0].leaves.items[0], *place = args[1].leaves.items[0];
+  ir_values space = {0}, indices = rank ? ir_open_indexed(b, rank)->params : IR_NONE;
+  for (int axis = 0; axis < rank; axis++) {
+    PUSH(b->job, space, args[2 + 2 * axis].leaves.items[0]);
+    place = ir_binary(b, IR_ADD, place, ir_binary(b, IR_MUL, indices.items[axis], args[3 + 2 * axis].leaves.items[0]));
+  }
+  ir_values element = ir_join(b->job, IR_VALUES(ir_index(b, flat, IR_VALUES(place))), IR_NONE);
+  if (!rank) return (lang_value){args[0].type->element, element};
+  lang_type *array = job_copy(b->job, args[0].type, 1, sizeof *array);
+  array->rank = rank;
+  return (lang_value){array, ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, element), NULL, 0)};
+}
+
+static value *gather(context *c, value *flat, const cell *shape, const view *v) {
+  value *args[2 + 2 * IR_MAX_RANK] = {flat, value_scalar(c, IR_I64, (ir_word){.i = v->before})};
+  for (int axis = 0; axis < shape->rank; axis++) {
+    args[2 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = shape->sizes[axis]});
+    args[3 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = v->strides[axis]});
+  }
+  callee *called = c->why.kind ? NULL : callee_find_form(c, "hone_from_dlpack", 'g', false, build_gather);
+  return graph_call(c, called, args, 2 + 2 * shape->rank, (position){0});
+}
+
+// Takes over the loan, like cell_borrow.
+static void borrow(context *c, cell *to, const dlpack_tensor *t, char *data, loan *lent) {
+  if (is_on_host(t) || !cell_elements(to)) {
+    cell_borrow(c, to, data, true, lent);
+    return;
+  }
+  to->buffer = engine_wrap(c->engine, data, cell_bytes(to), loan_end, lent, &c->why);
+  if (to->buffer)
+    to->buffer->read_only = true;
+  else
+    loan_end(lent);
+}
+
+static value *import(context *c, const dlpack_tensor *t, loan *lent) {
+  cell *shape = describe(c, t), *flat = NULL;
+  view v = {0};
+  value *imported = NULL;
+  if (shape && find_view(c, t, shape, &v)) {
+    int64_t size = ir_type_size(shape->type);
+    uintptr_t lowest = (uintptr_t)t->data + t->byte_offset - (uintptr_t)(v.before * size);
+    bool on_device = !is_on_host(t) && cell_elements(shape);
+    if (on_device && lowest % (uintptr_t)size)
+      fail(&c->why, FAILURE_REFUSED, "the tensor's elements are not aligned");
+    else if (v.is_dense && (!on_device || (shape->rank && lowest % ALIGNMENT == 0)))
+      flat = cell_share(shape);
+    else
+      flat = cell_new(c, (leaf){shape->type, 1}, &v.span);
+    if (flat) borrow(c, flat, t, (char *)lowest, lent);
+    imported = value_of_cell(c, flat);
+    if (flat && flat != shape) imported = gather(c, imported, shape, &v);
+  }
+  if (!flat) loan_end(lent);
+  cell_release(c, shape);
+  return imported;
+}
+
+// `t` is NULL where `problem` says what is wrong.
+static hone_value take_over(hone_ctx *ctx, const dlpack_tensor *t, const char *problem, void (*release)(void *),
+                            void *managed) {
+  context *c = context_enter(ctx);
+  if (c && !t) fail(&c->why, FAILURE_REFUSED, "%s", problem);
+  loan *lent = c && t ? loan_new(c, release, managed) : NULL;
+  hone_value handle = c ? call_end(c, lent ? import(c, t, lent) : NULL) : call_failed();
+  if (!lent && managed) release(managed);
+  return handle;
+}
+
+static void release_tensor(void *data) {
+  struct DLManagedTensor *managed = data;
+  if (managed->deleter) managed->deleter(managed);
+}
+
+static void release_versioned(void *data) {
+  struct DLManagedTensorVersioned *managed = data;
+  if (managed->deleter) managed->deleter(managed);
+}
+
+hone_value hone_from_dlpack(hone_ctx *ctx, struct DLManagedTensor *tensor) {
+  return take_over(ctx, tensor ? &tensor->tensor : NULL, "the tensor is NULL", release_tensor, tensor);
+}
+
+hone_value hone_from_dlpack_versioned(hone_ctx *ctx, struct DLManagedTensorVersioned *tensor) {
+  return take_over(ctx, tensor && tensor->major == DLPACK_MAJOR ? &tensor->tensor : NULL,
+                   tensor ? "the tensor's major DLPack version is not 1" : "the tensor is NULL", release_versioned,
+                   tensor);
+}
+
+typedef struct exported {
+  struct DLManagedTensor plain;
+  struct DLManagedTensorVersioned versioned;
+  int64_t shape[IR_MAX_RANK], strides[IR_MAX_RANK];
+  context *context;
+  buffer *buffer; // or else `host` holds a copy
+  void *host;
+} exported;
+
+static void end_export(exported *e) {
+  if (e->buffer) context_end_export(e->context, e->buffer);
+  mem_free(e->host);
+  mem_free(e);
+}
+
+static void delete_tensor(struct DLManagedTensor *managed) { end_export(managed->manager); }
+static void delete_versioned(struct DLManagedTensorVersioned *managed) { end_export(managed->manager); }
+
+// A share of a buffer that nothing else will read, with the cell's elements.
+static buffer *own_buffer(context *c, cell *from) {
+  profile_name_transfers(c->profile, "hone_to_dlpack");
+  if (!from->rank && !from->buffer) {
+    buffer *made = engine_alloc(c->engine, cell_bytes(from), &c->why);
+    uint64_t element = 0;
+    ir_word_store(from->type, &element, 0, from->word);
+    if (!made || engine_write(c->engine, made, 0, &element, cell_bytes(from), &c->why)) return made;
+    engine_release(c->engine, made);
+    return NULL;
+  }
+  if (!cell_place(c, from, 0)) return NULL;
+  if (cell_is_private(from)) return buffer_share(from->buffer);
+  cell *copy = copies_force(c, from, 0, (position){0});
+  buffer *copied = copy ? buffer_share(copy->buffer) : NULL;
+  cell_release(c, copy);
+  return copied;
+}
+
+static bool fill_export(context *c, exported *e, cell *from) {
+  if (!c->device->host_memory && c->device->kind != DEVICE_CUDA) {
+    e->host = mem_aligned(ALIGNMENT, cell_bytes(from));
+    if (!e->host) return fail_memory(&c->why);
+    if (!cell_read(c, from, e->host)) return false;
+  } else {
+    buffer *owned = own_buffer(c, from);
+    if (!owned || !engine_wait(c->engine, &c->why)) {
+      engine_release(c->engine, owned);
+      return false;
+    }
+    e->buffer = owned;
+    c->exports++;
+  }
+  int64_t stride = 1;
+  for (int axis = from->rank - 1; axis >= 0; axis--) {
+    e->shape[axis] = from->sizes[axis];
+    e->strides[axis] = stride;
+    if (cell_elements(from)) stride *= from->sizes[axis];
+  }
+  bool on_cuda = c->device->kind == DEVICE_CUDA;
+  dlpack_tensor t = {.data = e->buffer ? e->buffer->memory : e->host,
+                     .device_type = on_cuda ? DLPACK_CUDA : DLPACK_CPU,
+                     .device_id = on_cuda ? cuda_number(c) : 0,
+                     .rank = from->rank,
+                     .code = code_of(from->type),
+                     .bits = (uint8_t)(8 * ir_type_size(from->type)),
+                     .lanes = 1,
+                     .shape = e->shape,
+                     .strides = e->strides};
+  e->context = c;
+  e->plain = (struct DLManagedTensor){t, e, delete_tensor};
+  e->versioned = (struct DLManagedTensorVersioned){DLPACK_MAJOR, 0, e, delete_versioned, 0, t};
+  return true;
+}
+
+static exported *hand_over(hone_value handle) {
+  context *c = call_begin(NULL, 1, &handle);
+  if (!c) return NULL;
+  const value *v = c->args[0];
+  exported *e = mem_alloc(sizeof *e);
+  if (!e)
+    fail_memory(&c->why);
+  else if (!type_is_plain(v->type))
+    fail(&c->why, FAILURE_REFUSED, "DLPack takes a scalar or an array of scalars, not %s", v->type->public.name);
+  else if (value_wait(c, v))
+    fill_export(c, e, v->cells[0]);
+  if (context_leave(c) == HONE_OK) return e;
+  if (e) end_export(e);
+  return NULL;
+}
+
+struct DLManagedTensor *hone_to_dlpack(hone_value value) {
+  exported *e = hand_over(value);
+  return e ? &e->plain : NULL;
+}
+
+struct DLManagedTensorVersioned *hone_to_dlpack_versioned(hone_value value) {
+  exported *e = hand_over(value);
+  return e ? &e->versioned : NULL;
+}

@@ -1,0 +1,90 @@
+// The inside of programs and of the machine. Private to program.c, machine.c and the host*.c files.
+#ifndef HONE_RUNTIME_HOST_H
+#define HONE_RUNTIME_HOST_H
+
+#include "exec/program.h"
+#include "interp/interp.h"
+#include "opt/lower/lower.h"
+
+typedef enum kernel_form { FORM_NARROW, FORM_WIDE, FORM_COUNT } kernel_form;
+
+typedef struct launch_form {
+  const lowered *code;
+  device_kernel *kernel; // NULL until its module is built, and if the device cannot run it
+  device_arg *args;
+  int64_t capacity; // the scratch memory that a thread needed last time
+} launch_form;
+
+// What is worked out once for a node of the host program.
+typedef struct step {
+  ir_values consumed;  // arrays that it takes over
+  ir_values finished;  // arrays that nothing needs after it
+  ir_values unused[2]; // parameters of its regions that they do not use
+  datum *passing;      // values on their way into or out of a region; for a LAUNCH, its arrays' copies
+  void *elements;      // LITERAL: room for them
+  bool deferred;       // EMPTY: the LAUNCH that fills it finds its memory
+  launch_form forms[FORM_COUNT];
+  engine_label label;
+} step;
+
+struct program {
+  machine *machine;
+  arena memory;
+  const ir_function *function; // the host program, or on `ref` the function as it came
+  engine_label label;          // on `ref`, of the whole function
+  opt_target target;
+  bool flushes; // denormals, on a GPU
+  int ticket;
+  lowering *lowering;
+  LIST(const ir_node *) launches;
+  bool lowered[FORM_COUNT];
+  step *steps; // by node
+  ir_values unused_params;
+  ir_word *words;   // by value
+  buffer **buffers; // by value; all NULL between runs
+};
+
+struct machine {
+  engine *engine;
+  const device_info *device;
+  buffer *status, *counters;
+  bool pending; // kernels that can fail have been queued since the status was read
+  uint64_t failures;
+  failure found;           // by a wait that had nobody to tell
+  uint64_t runs, base_run; // how many have started, and the last that started with nothing pending
+  uint64_t first_spoiled;  // 0 for none
+  program **programs;      // by ticket
+  int program_capacity;
+  machine_meeting *meet;
+  void *meeting;
+};
+
+// machine.c
+bool machine_enrol(machine *m, program *p, failure *why);
+void machine_withdraw(machine *m, const program *p);
+// What the program's kernels give a failed CHECK: its ticket, and above that the run, counted from `base_run`.
+int32_t machine_stamp(const machine *m, const program *p);
+// Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
+bool machine_check(machine *m, int64_t *scratch, failure *why);
+
+// program.c: lowers all of the program's kernels in one form, or builds one's module, unless that has been done.
+bool program_lower(program *p, kernel_form form, failure *why);
+bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);
+
+// host.c
+void host_prepare(job *j, program *p);
+bool host_run(program *p, datum *args, datum *results, failure *why);
+bool host_array_bytes(const program *p, const ir_value *array, uint64_t *bytes, failure *why);
+// The array's memory, for the node to write: taken over if nothing else can see it, or else a copy.
+buffer *host_take(program *p, const ir_node *node, int index, failure *why);
+bool host_print(const program *p, const char *format, const ir_printed *values, failure *why);
+
+// host_meet.c: a MEET of a host program, and one of the interpreter, whose `machine` is given as its meeting.
+bool host_meet(program *p, const ir_node *node, failure *why);
+bool host_meet_interpreted(void *machine, const ir_node *node, const interp_datum *args, interp_datum *results,
+                           failure *why);
+
+// host_launch.c
+bool host_launch(program *p, const ir_node *launch, failure *why);
+
+#endif

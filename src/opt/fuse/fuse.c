@@ -1,0 +1,205 @@
+// Vertical fusion: a read of a TABULATE's result becomes the work that gives that element, where this repeats little.
+#include "analysis/traits.h"
+#include "analysis/uses.h"
+#include "opt/passes.h"
+
+enum {
+  FREE_COST = 12,         // for each result: a view, or about as cheap as the load that it saves
+  SHARED_COST = 96,       // in all, for the several reads of one consumer
+  UNBUFFERED_COST = 2000, // in all, inside a GPU's kernel, where the array would live in slow scratch memory
+  LARGEST_COST = 4000,
+  LONGEST_CHAIN = 128,
+  MOST_SOURCES = 32,
+};
+
+typedef struct element {
+  ir_values indices, values;
+  const ir_region *region;
+} element;
+
+// A TABULATE, counted with what is fused into it.
+typedef struct producer {
+  int64_t cost;
+  int loads, chain;
+  bool loops;
+  ir_values sources; // the outer arrays that it reads
+  bool vanishes;     // every use of it is fused
+  LIST(element) computed;
+} producer;
+
+typedef struct fuser {
+  job *job;
+  const opt_target *target;
+  const uses *uses;
+  producer **producers; // by node
+  bool *fused;          // by INDEX node
+} fuser;
+
+static void add_source(fuser *f, producer *p, const ir_node *tabulate, ir_value *array) {
+  if (array->region->depth <= tabulate->parent->depth && ir_find(p->sources, array) < 0)
+    PUSH(f->job, p->sources, array);
+}
+
+static void measure(fuser *f, producer *p, const ir_node *tabulate, const ir_region *region) {
+  if (!region) return;
+  IR_EACH_NODE(node, region) {
+    p->loops = p->loops || is_loop(node);
+    p->cost += ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : 1;
+    for (int r = 0; r < 2; r++) measure(f, p, tabulate, node->regions[r]);
+    if (f->fused[node->id]) {
+      const producer *inner = f->producers[ir_arg(node, 0)->node->id];
+      p->cost += inner->cost - 1;
+      p->loads += inner->loads;
+      p->loops = p->loops || inner->loops;
+      if (inner->chain >= p->chain) p->chain = inner->chain + 1;
+      for (int i = 0; i < inner->sources.count; i++) add_source(f, p, tabulate, inner->sources.items[i]);
+      continue;
+    }
+    for (int i = 0; i < node->args.count; i++) {
+      if (!ir_is_array(ir_arg(node, i))) continue;
+      add_source(f, p, tabulate, ir_arg(node, i));
+      p->loads++;
+      p->cost += LOAD_COST;
+    }
+  }
+}
+
+// How a read is reached from the place where its array is made.
+typedef struct route {
+  bool repeats;     // it may read an element many times
+  bool enters_simt; // it is in a kernel that the user wrote, whose reads are theirs to arrange
+  int levels;       // parallel nodes and loops
+  const ir_node *consumer;
+} route;
+
+static bool each_turn_differs(const ir_node *read, const ir_region *region, bool strictly) {
+  const ir_node *owner = region->owner;
+  bool is_inner_loop = owner->op == IR_FOR && runs_on_device(region);
+  if (region != owner->regions[0] || !(ir_is_parallel(owner->op) || is_inner_loop)) return false;
+  int rank = is_inner_loop ? 1 : owner->attr.rank, following = 0;
+  for (int axis = 0; axis < rank; axis++) {
+    bool found = !is_inner_loop && ir_equals(ir_arg(owner, axis), 1);
+    for (int i = 1; i < read->args.count && !found; i++)
+      found = follows(ir_arg(read, i), region->params.items[axis], strictly);
+    following += found;
+  }
+  return following == rank;
+}
+
+static route route_of(const ir_node *read, const ir_node *tabulate, const producer *p) {
+  route way = {.consumer = read};
+  for (const ir_region *region = read->parent; region != tabulate->parent; region = region->parent) {
+    way.consumer = region->owner;
+    if (!region->repeats) continue;
+    way.levels++;
+    way.enters_simt = way.enters_simt || is_launch(region->owner);
+    way.repeats = way.repeats || !each_turn_differs(read, region, p->loops);
+  }
+  return way;
+}
+
+// Whether an array that the producer reads is changed before the read: computing the element later would force a copy.
+static bool source_changes(const fuser *f, const producer *p, const ir_node *tabulate, const ir_node *read) {
+  for (int i = 0; i < p->sources.count; i++) {
+    use_list list = f->uses->of[p->sources.items[i]->id];
+    for (int k = list.count - 1; k >= 0 && list.items[k].place > f->uses->end[tabulate->id]; k--)
+      if (list.items[k].place < f->uses->start[read->id] && is_consuming(&list.items[k], p->sources.items[i]))
+        return true;
+  }
+  return false;
+}
+
+typedef LIST(const ir_node *) node_list;
+
+static int count_sites(node_list reads, int most) {
+  int sites = 0;
+  for (int i = 0; i < reads.count && sites <= most; i++) {
+    bool seen = false;
+    for (int k = 0; k < i && !seen; k++)
+      seen = reads.items[k]->parent == reads.items[i]->parent &&
+             ir_same_values(ir_rest(reads.items[k]->args, 1), ir_rest(reads.items[i]->args, 1));
+    sites += !seen;
+  }
+  return sites;
+}
+
+// Whether computing the elements at all these reads costs about what making the array would.
+static bool pays_everywhere(const fuser *f, const producer *p, const ir_node *tabulate, node_list reads) {
+  bool one_consumer = true;
+  const ir_node *consumer = NULL;
+  for (int i = 0; i < reads.count; i++) {
+    route way = route_of(reads.items[i], tabulate, p);
+    if (way.repeats || way.enters_simt || (p->loops && way.levels > 1)) return false;
+    if (source_changes(f, p, tabulate, reads.items[i])) return false;
+    one_consumer = one_consumer && (!consumer || consumer == way.consumer);
+    consumer = way.consumer;
+  }
+  int64_t budget = f->target->gpu && runs_on_device(tabulate->parent) ? UNBUFFERED_COST
+                   : one_consumer                                     ? SHARED_COST
+                                                                      : 0;
+  int most = p->loops || budget <= p->cost ? 1 : (int)(budget / (p->cost + 1));
+  return count_sites(reads, most) <= most;
+}
+
+static void decide(fuser *f, const ir_node *tabulate) {
+  producer *p = f->producers[tabulate->id] = NEW(f->job, producer);
+  measure(f, p, tabulate, tabulate->regions[0]);
+  if (p->cost > LARGEST_COST || p->chain > LONGEST_CHAIN || p->sources.count > MOST_SOURCES) return;
+  node_list reads = {0};
+  bool only_read = true;
+  for (int i = 0; i < tabulate->results.count; i++) {
+    use_list list = f->uses->of[ir_result(tabulate, i)->id];
+    for (int k = 0; k < list.count; k++)
+      if (list.items[k].node && list.items[k].node->op == IR_INDEX)
+        PUSH(f->job, reads, list.items[k].node);
+      else
+        only_read = false;
+  }
+  int results = tabulate->results.count;
+  bool is_free = !p->loops && p->cost <= (int64_t)FREE_COST * results && p->loads <= (only_read ? results : 0);
+  bool everywhere = only_read && pays_everywhere(f, p, tabulate, reads);
+  p->vanishes = only_read;
+  for (int i = 0; i < reads.count; i++) {
+    const ir_node *read = reads.items[i];
+    f->fused[read->id] = everywhere || (is_free && !source_changes(f, p, tabulate, read) &&
+                                        (!p->loads || !route_of(read, tabulate, p).enters_simt));
+    p->vanishes = p->vanishes && f->fused[read->id];
+  }
+}
+
+static void decide_all(fuser *f, const ir_region *region) {
+  if (!region) return;
+  IR_EACH_NODE(node, region) {
+    for (int r = 0; r < 2; r++) decide_all(f, node->regions[r]);
+    if (node->op == IR_TABULATE && !yields_arrays(node) && !(node->attr.flags & IR_REARRANGED) &&
+        !ir_contains(node->regions[0], is_pinned))
+      decide(f, node);
+  }
+}
+
+static ir_values element_at(ir_rewriter *r, producer *p, const ir_node *tabulate, ir_values indices) {
+  for (int i = p->computed.count - 1; i >= 0; i--)
+    if (p->computed.items[i].region->open && ir_same_values(p->computed.items[i].indices, indices))
+      return p->computed.items[i].values;
+  ir_values values = ir_inline(r, tabulate->regions[0], indices);
+  PUSH(r->b->job, p->computed, ((element){indices, values, r->b->region}));
+  return values;
+}
+
+static bool fuse_node(ir_rewriter *r, const ir_node *node) {
+  fuser *f = r->data;
+  producer *made = f->producers[node->id];
+  if (made) made->computed.count = 0; // an enclosing producer may be inlined again, with other outer values
+  if (!f->fused[node->id]) return made && made->vanishes;
+  const ir_value *array = ir_arg(node, 0);
+  ir_values values = element_at(r, f->producers[array->node->id], array->node, ir_get_all(r, ir_rest(node->args, 1)));
+  ir_bind(r, ir_result(node, 0), values.items[array->index]);
+  return true;
+}
+
+ir_function *fuse(job *j, const ir_function *function, const opt_target *target) {
+  fuser f = {j, target, find_uses(j, function), NEW_ARRAY(j, producer *, function->node_count),
+             NEW_ARRAY(j, bool, function->node_count)};
+  decide_all(&f, function->body);
+  return ir_transform(j, function, fuse_node, &f);
+}

@@ -1,0 +1,58 @@
+// A thread that fails a CHECK may not simply end while its block waits at a barrier. Each stretch between barriers
+// that can fail becomes a GUARD, after which the block votes, and ends together if any thread failed.
+#include "analysis/traits.h"
+#include "opt/passes.h"
+
+static bool fails_unguarded(const ir_node *node) {
+  if (is_check(node)) return true;
+  for (int slot = 0; slot < 2 && node->regions[slot] && node->op != IR_GUARD; slot++)
+    IR_EACH_NODE(inner, node->regions[slot]) {
+      if (fails_unguarded(inner)) return true;
+    }
+  return false;
+}
+
+static bool is_declaration(const ir_node *node) { return node->op == IR_SHARED || node->op == IR_LOCAL; }
+
+static void guard_stretch(ir_rewriter *r, const ir_node *first, const ir_node *end) {
+  ir_builder *b = r->b;
+  ir_values defined = {0};
+  for (const ir_node *node = first; node != end; node = node->next)
+    if (is_declaration(node)) ir_visit(r, node);
+  ir_region *body = ir_open_branch(b);
+  for (const ir_node *node = first; node != end; node = node->next) {
+    if (is_declaration(node) || !r->live_node[node->id] || node->op == IR_CONST) continue;
+    ir_visit(r, node);
+    for (int i = 0; i < node->results.count; i++) {
+      ir_value *old = ir_result(node, i);
+      if (r->live_value[old->id] && ir_get(r, old)->region == body) PUSH(b->job, defined, old);
+    }
+  }
+  ir_values results = ir_guard(b, ir_close(b, ir_get_all(r, defined)));
+  ir_bind_all(r, defined, ir_rest(results, 1));
+  ir_value *failed = ir_unary(b, IR_NOT, results.items[0]);
+  ir_value *any = ir_add_result(b, ir_add(b, IR_VOTE, IR_VALUES(failed), (ir_attr){0}), IR_BOOL, IR_NONE);
+  ir_open_branch(b);
+  ir_add(b, IR_EXIT, IR_NONE, (ir_attr){0});
+  ir_end_when(b, any);
+}
+
+static void guard_region(ir_rewriter *r, const ir_region *region) {
+  bool waits = ir_contains(region, waits_for_block);
+  for (const ir_node *node = region->first; node;) {
+    const ir_node *end = node;
+    bool fails = false;
+    for (; end && !ir_node_contains(end, waits_for_block); end = end->next) fails = fails || fails_unguarded(end);
+    bool voted = waits && fails && (end || region->parent);
+    if (voted) guard_stretch(r, node, end);
+    for (; !voted && node != end; node = node->next) ir_visit(r, node);
+    if (end && !(voted && end->op == IR_BARRIER)) ir_visit(r, end);
+    node = end ? end->next : NULL;
+  }
+}
+
+ir_function *guard_barriers(job *j, const ir_function *kernel) {
+  ir_rewriter *r = ir_rewriter_new(ir_begin(j), kernel);
+  r->region_hook = guard_region;
+  return ir_rewrite(r);
+}

@@ -1,0 +1,107 @@
+// The schedule of a map around a long reduction that runs down columns, or whose results are too few to share out.
+// A first map reduces each chunk of the terms, so that memory is read in order and there is work for the whole device,
+// and a second adds up the chunks, in their order, and the few terms that are left.
+#include "opt/schedule/task.h"
+
+// Whether the term reads across the rows of an array, where the map runs along them.
+static bool reads_down_columns(const ir_node *map, const ir_node *reduction) {
+  const ir_value *column = map->regions[0]->params.items[map->attr.rank - 1];
+  const ir_value *turn = reduction->regions[0]->params.items[0];
+  bool found = false;
+  IR_EACH_NODE(node, reduction->regions[0]) {
+    if (node->op != IR_INDEX || node->args.count < 3) continue;
+    const ir_value *last = ir_arg(node, node->args.count - 1);
+    if (follows(last, turn, false)) return false;
+    for (int i = 1; i < node->args.count - 1; i++)
+      found = found || (follows(last, column, true) && follows(ir_arg(node, i), turn, true));
+  }
+  return found;
+}
+
+// (whether it pays, the number of chunks)
+static ir_values plan(const task *t, bool is_product) {
+  ir_builder *b = t->r->b;
+  return CALL("rows", "chunks_for", VALUE(ir_get(t->r, ir_arg(first_reduction(t), 0))), VALUE(ir_product(b, t->space)),
+              VALUE(t->space.items[t->space.count - 1]), VALUE(ir_bool(b, is_product)));
+}
+
+// Binds the map's indices, and copies its body up to the reduction.
+static void begin_row(const task *t, const ir_node *reduction, ir_values indices) {
+  ir_bind_all(t->r, t->node->regions[0]->params, indices);
+  for (const ir_node *node = t->node->regions[0]->first; node != reduction; node = node->next) ir_visit(t->r, node);
+  t->r->b->at = reduction->at;
+}
+
+// The reduction's operator over `terms`, a closed region of one index.
+static ir_values total_of(const task *t, const ir_node *reduction, ir_value *count, ir_region *terms) {
+  ir_builder *b = t->r->b;
+  ir_values neutrals = task_of(t->r, reduction).neutrals;
+  ir_region *op = ir_open_operator(b, neutrals);
+  ir_close(b, ir_inline_operator(t->r, reduction, op->params));
+  return ir_parallel(b, IR_REDUCE, IR_VALUES(count), neutrals, terms, op, commutes(reduction) ? IR_COMMUTES : 0);
+}
+
+static ir_values total_from(const task *t, const ir_node *reduction, ir_value *start, ir_value *count) {
+  ir_builder *b = t->r->b;
+  ir_region *terms = ir_open_indexed(b, 1);
+  ir_value *turn = ir_binary(b, IR_ADD, start, terms->params.items[0]);
+  ir_close(b, ir_compact(b->job, ir_inline(t->r, reduction->regions[0], IR_VALUES(turn))));
+  return total_of(t, reduction, count, terms);
+}
+
+// Copies the body after the reduction, whose totals are given, and closes it.
+static ir_values finish_map(const task *t, const ir_node *reduction, ir_values totals, ir_region *body,
+                            unsigned flags) {
+  ir_bind_live(t->r, reduction->results, totals);
+  for (const ir_node *node = reduction->next; node; node = node->next) ir_visit(t->r, node);
+  t->r->b->at = t->node->at;
+  ir_close(t->r->b, ir_get_all(t->r, ir_live_members(t->r, t->node->results, t->node->regions[0]->yields)));
+  return ir_parallel(t->r->b, IR_TABULATE, t->space, IR_NONE, body, NULL, flags);
+}
+
+static ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices) {
+  ir_values elements = {0};
+  for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
+  return elements;
+}
+
+static ir_values in_chunks(task *t, ir_value *chunks) {
+  ir_builder *b = t->r->b;
+  const ir_node *reduction = first_reduction(t);
+  ir_value *count = ir_get(t->r, ir_arg(reduction, 0)), *length = ir_binary(b, IR_DIV, count, chunks);
+  ir_value *done = ir_binary(b, IR_MUL, chunks, length);
+  ir_region *body = ir_open_indexed(b, 1 + t->space.count);
+  begin_row(t, reduction, ir_rest(body->params, 1));
+  ir_close(b, total_from(t, reduction, ir_binary(b, IR_MUL, body->params.items[0], length), length));
+  ir_values parts =
+      ir_parallel(b, IR_TABULATE, ir_join(b->job, IR_VALUES(chunks), t->space), IR_NONE, body, NULL, IR_REARRANGED);
+
+  body = ir_open_indexed(b, t->space.count);
+  begin_row(t, reduction, body->params);
+  ir_region *terms = ir_open_indexed(b, 1);
+  ir_close(b, elements_at(b, parts, ir_join(b->job, terms->params, body->params)));
+  ir_values most = total_of(t, reduction, chunks, terms);
+  ir_values rest = total_from(t, reduction, done, ir_binary(b, IR_SUB, count, done));
+  ir_values totals = ir_inline_operator(t->r, reduction, ir_join(b->job, most, rest));
+  if (!next_loop(t, reduction->next)) return finish_map(t, reduction, totals, body, IR_REARRANGED);
+
+  // Further loops get a map of their own, which may be cut into chunks in its turn.
+  ir_close(b, totals);
+  totals = ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, IR_REARRANGED);
+  body = ir_open_indexed(b, t->space.count);
+  begin_row(t, reduction, body->params);
+  return finish_map(t, reduction, elements_at(b, totals, body->params), body, 0);
+}
+
+static ir_values product_in_chunks(task *t) { return in_chunks(t, plan(t, true).items[1]); }
+static ir_values columns_in_chunks(task *t) { return in_chunks(t, plan(t, false).items[1]); }
+
+ir_values schedule_chunks(task *t, bool is_product, ir_values (*otherwise)(task *)) {
+  const ir_node *reduction = first_reduction(t);
+  if (!reduction || reduction->attr.rank != 1 || t->node->attr.flags & IR_REARRANGED || t->space.count == IR_MAX_RANK ||
+      t->s->target->exact || ir_contains(t->node->regions[0], is_pinned) ||
+      !(is_product || reads_down_columns(t->node, reduction)))
+    return otherwise(t);
+  return schedule_either(t, plan(t, is_product).items[0], is_product ? product_in_chunks : columns_in_chunks,
+                         otherwise);
+}

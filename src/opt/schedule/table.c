@@ -1,0 +1,72 @@
+// The CPU's schedule of a map whose every row goes down the same table, as a search for the nearest centre does. SIMD
+// lanes would have to gather from the table's rows, so the map first gets a transposed copy of it.
+#include "opt/schedule/task.h"
+
+static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
+
+// The parallel node inside the map that has this as its last index, or NULL.
+static const ir_node *owner_of_index(const ir_node *map, const ir_value *index) {
+  const ir_node *owner = index->node ? NULL : index->region->owner;
+  bool is_inner = owner && owner != map && is_parallel(owner) && ir_within(index->region, map->regions[0]);
+  return is_inner && index->region == owner->regions[0] && index->index == owner->attr.rank - 1 ? owner : NULL;
+}
+
+// Whether it is `table[j, k]`, where j belongs to an inner node and k is a constant or belongs to a node inside that.
+static bool goes_down(const ir_node *map, const ir_node *read) {
+  const ir_value *array = ir_arg(read, 0);
+  if (read->op != IR_INDEX || array->rank != 2 || array->region->depth > map->parent->depth) return false;
+  const ir_node *rows = owner_of_index(map, ir_arg(read, 1)), *columns = owner_of_index(map, ir_arg(read, 2));
+  return rows && (ir_is_const(ir_arg(read, 2)) || (columns && ir_within(columns->parent, rows->regions[0])));
+}
+
+static const ir_value *find_table(const ir_node *map, const ir_region *region) {
+  if (!region) return NULL;
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_INDEX && goes_down(map, node)) return ir_arg(node, 0);
+    const ir_value *found = find_table(map, node->regions[0]);
+    if (found) return found;
+  }
+  return NULL;
+}
+
+typedef struct transposing {
+  scheduler s; // first, so that the outer hook can take one for the other
+  bool (*outer_hook)(ir_rewriter *, const ir_node *);
+  const ir_node *map;
+  const ir_value *table;
+  ir_value *copy;
+} transposing;
+
+static bool read_copy(ir_rewriter *r, const ir_node *node) {
+  const transposing *t = r->data;
+  if (node->op != IR_INDEX || ir_arg(node, 0) != t->table || !goes_down(t->map, node)) return t->outer_hook(r, node);
+  ir_value *row = ir_get(r, ir_arg(node, 1)), *column = ir_get(r, ir_arg(node, 2));
+  ir_bind(r, ir_result(node, 0), ir_index(r->b, t->copy, IR_VALUES(column, row)));
+  return true;
+}
+
+// The copy is launched at once, since fusion would only undo it.
+static ir_values with_copy(task *t) {
+  ir_rewriter *r = t->r;
+  transposing state = {*t->s, r->hook, t->node, find_table(t->node, t->node->regions[0]), NULL};
+  ir_value *table = ir_get(r, state.table);
+  state.copy =
+      CALL("cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1])).items[0];
+  void *outer_data = r->data;
+  r->hook = read_copy;
+  r->data = &state;
+  ir_region *body = ir_open_indexed(r->b, t->space.count);
+  ir_close(r->b, ir_compact(r->b->job, ir_inline(r, t->node->regions[0], body->params)));
+  r->hook = state.outer_hook;
+  r->data = outer_data;
+  return ir_parallel(r->b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
+}
+
+ir_values schedule_table(task *t) {
+  const ir_value *found = t->s->target->gpu || t->s->target->scalar ? NULL : find_table(t->node, t->node->regions[0]);
+  if (!found) return schedule_pairs(t);
+  const ir_value *table = ir_get(t->r, found);
+  ir_value *pays =
+      CALL("cpu", "transposing_pays", VALUE(ir_product(t->r->b, t->space)), VALUE(table->sizes[0])).items[0];
+  return schedule_either(t, pays, with_copy, schedule_pairs);
+}

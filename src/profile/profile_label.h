@@ -1,0 +1,13 @@
+// What a profile says of a piece of IR.
+#ifndef HONE_RUNTIME_PROFILE_LABEL_H
+#define HONE_RUNTIME_PROFILE_LABEL_H
+
+#include "device/engine/engine.h"
+#include "ir/ir.h"
+
+// These give the name and the source lines, in the job's memory. The name is empty where no function of the user's
+// holds the code, and the profile then takes that of the call.
+engine_label launch_label(job *j, const ir_node *launch);
+engine_label function_label(job *j, const ir_function *function);
+
+#endif

@@ -1,0 +1,145 @@
+// Runs the primitives' schedules at sizes on both sides of their tiles, against the reference: on each test device,
+// and those for subgroups in the interpreter too, which needs no GPU and finds races. The slow set runs them again
+// with their knobs set at random; $HONE_RANDOM_SCHEDULES says how often.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "exec/program.h"
+#include "interp/interp.h"
+#include "lang/lang.h"
+#include "support/random_program.h"
+#include "support/test_devices.h"
+
+#include <cmocka.h>
+
+enum { MOST_RESULTS = 16 };
+
+typedef struct trial {
+  const char *entry;
+  const ir_function *function;
+  const int64_t *sizes; // ends in a negative one
+} trial;
+
+static size_t result_bytes(const ir_value *value, const int64_t *sizes) {
+  size_t bytes = (size_t)ir_type_size(value->type);
+  for (int axis = 0; axis < value->rank; axis++) bytes *= (size_t)sizes[axis];
+  return bytes;
+}
+
+static void interpret(job *j, const ir_function *function, int64_t n, interp_datum *results) {
+  if (!interp_run(function, &(interp_datum){.word.i = n}, results, NULL, j->why)) job_stop(j);
+}
+
+// `found` holds each result's bytes; a scalar may be an array of one.
+static void compare(job *j, const trial *t, const char *where, int64_t n, interp_datum *found) {
+  interp_datum expected[MOST_RESULTS];
+  interpret(j, t->function, n, expected);
+  for (int i = 0; i < t->function->body->yields.count; i++) {
+    const ir_value *value = t->function->body->yields.items[i];
+    size_t bytes = result_bytes(value, expected[i].sizes);
+    bool same = memcmp(expected[i].sizes, found[i].sizes, (size_t)value->rank * sizeof(int64_t)) == 0 &&
+                (!bytes || memcmp(value->rank ? expected[i].elements : &expected[i].word,
+                                  found[i].elements ? found[i].elements : &found[i].word, bytes) == 0);
+    mem_free(expected[i].elements);
+    mem_free(found[i].elements);
+    if (!same) fail_msg("%s(%lld) on %s: result %d differs", t->entry, (long long)n, where, i);
+  }
+}
+
+static void try_in_interpreter(job *j, const trial *t) {
+  device_info device = program_typical_device(EMIT_CUDA);
+  device.workers = 1;
+  opt_target target = program_target(&device, false);
+  const ir_function *host = program_optimise(j, t->function, &target);
+  for (const int64_t *n = t->sizes; *n >= 0 && *n < 20000; n++) {
+    interp_datum found[MOST_RESULTS];
+    interpret(j, host, *n, found);
+    compare(j, t, "the interpreter's subgroups", *n, found);
+  }
+}
+
+static void try_on_device(job *j, const trial *t, const char *name) {
+  engine *e = engine_open(name, j->why);
+  machine *m = e ? machine_new(e, j->why) : NULL;
+  program *p = m ? program_compile(m, t->function, false, j->why) : NULL;
+  if (!p) job_stop(j);
+  for (const int64_t *n = t->sizes; *n >= 0 && (*n < 200000 || engine_device(e)->is_gpu); n++) {
+    datum results[MOST_RESULTS];
+    interp_datum found[MOST_RESULTS];
+    if (!program_run(p, &(datum){.word.i = *n}, results, j->why) || !machine_sync(m, j->why)) job_stop(j);
+    for (int i = 0; i < t->function->body->yields.count; i++) {
+      size_t bytes = result_bytes(t->function->body->yields.items[i], results[i].sizes);
+      found[i] = (interp_datum){.word = results[i].word, .elements = results[i].buffer ? mem_alloc(bytes) : NULL};
+      memcpy(found[i].sizes, results[i].sizes, sizeof found[i].sizes);
+      if (results[i].buffer && bytes && !engine_read(e, results[i].buffer, 0, found[i].elements, bytes, j->why))
+        job_stop(j);
+      engine_release(e, results[i].buffer);
+    }
+    compare(j, t, name, *n, found);
+  }
+  program_free(p);
+  machine_free(m);
+  assert_int_equal(engine_memory_in_use(e), 0);
+  engine_close(e);
+}
+
+// The drivers that stand in for GPUs compile slowly: OpenCL's runs the usual schedules in the slow set, and
+// otherwise they wait to be named.
+static bool is_wanted(const char *device, const trial *t) {
+  if (getenv("HONE_TEST_DEVICES")) return true;
+  return strcmp(device, "vulkan") != 0 &&
+         (strcmp(device, "opencl") != 0 || (getenv("HONE_SLOW") && !t->function->schedule));
+}
+
+static void try_everywhere(job *j, const trial *t) {
+  for (const char *const *name = test_devices(); *name; name++)
+    if (strcmp(*name, "ref") == 0)
+      try_in_interpreter(j, t);
+    else if (is_wanted(*name, t))
+      try_on_device(j, t, *name);
+}
+
+static void try_entry(job *j, void *data) {
+  static const int64_t sizes[] = {0, 1, 33, 1025, 8200, 17301, 70001, 140000, 1200007, -1};
+  trial t = {.entry = data, .sizes = sizes};
+  const lang_callee *callee = lang_parse_callee(j, lang_load_file(j, "tests/cases/schedules.hone", NULL), t.entry);
+  ir_builder *b = ir_begin(j);
+  ir_function *function = ir_finish(b, lang_apply(b, callee, lang_declare_params(b, callee), 1).leaves);
+  t.function = function;
+  try_everywhere(j, &t);
+  const char *asked = getenv("HONE_RANDOM_SCHEDULES");
+  for (long seed = asked ? strtol(asked, NULL, 10) : getenv("HONE_SLOW") != NULL; seed > 0; seed--) {
+    ir_schedule schedule = random_schedule(hash_bytes((uint64_t)seed, data, strlen(data)));
+    function->schedule = &schedule;
+    t.entry = job_format(j, "schedule %ld of %s", seed, (const char *)data);
+    try_everywhere(j, &t);
+    function->schedule = NULL;
+  }
+}
+
+static void matches_the_reference(void **state) {
+  arena memory = {0};
+  failure why = {0};
+  bool passed = job_run(&memory, &why, try_entry, *state);
+  arena_free(&memory);
+  if (!passed) fail_msg("%s", why.text);
+}
+
+#define ENTRY(name)                                                                                                    \
+  { #name, matches_the_reference, NULL, NULL, "check_" #name }
+
+int main(int count, char **words) {
+  if (count > 1) cmocka_set_test_filter(words[1]);
+  const struct CMUnitTest tests[] = {
+      ENTRY(map),       ENTRY(grid),       ENTRY(reductions), ENTRY(scans),  ENTRY(filters),        ENTRY(histograms),
+      ENTRY(sort),      ENTRY(argsort),    ENTRY(scatters),   ENTRY(rows),   ENTRY(device_scalars), ENTRY(long_rows),
+      ENTRY(products),  ENTRY(line),       ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs),
+      ENTRY(interiors), ENTRY(channels),   ENTRY(columns),    ENTRY(tables), ENTRY(windows),        ENTRY(row_sorts),
+      ENTRY(tallies),   ENTRY(grid_totals)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
