@@ -1,6 +1,6 @@
 # libhone_check.so, the prover and the synthesiser, where Z3 is found; and hone_prove, the same code with its internals visible.
 option(HONE_Z3 "Build the prover if Z3 is found" ON)
-file(GLOB prove CONFIGURE_DEPENDS src/prove/*.c src/synth/*.c)
+file(GLOB_RECURSE prove CONFIGURE_DEPENDS src/check/*.c src/synth/*.c)
 find_path(Z3_INCLUDE_DIR z3.h PATH_SUFFIXES z3)
 find_library(Z3_LIBRARY z3)
 if(NOT (HONE_Z3 AND Z3_INCLUDE_DIR AND Z3_LIBRARY AND prove))

@@ -9,8 +9,8 @@
 
 #include <stdatomic.h>
 
+#include "check/inquiry.h"
 #include "lang/holes.h"
-#include "prove/inquiry.h"
 #include "store/holes.h"
 
 // A search's terms have no places, so that flag marks those that depend on a hole.

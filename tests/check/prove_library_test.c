@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/inquiry.h"
 #include "exec/program.h"
-#include "prove/inquiry.h"
 
 #include <cmocka.h>
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "prove/inquiry.h"
+#include "check/inquiry.h"
 
 #include <cmocka.h>
 

@@ -1,0 +1,158 @@
+// Guesses a loop's invariants from templates: a carried value keeps its start, stays within a bound, or moves by a
+// fixed step each turn.
+#include "check/walk.h"
+#include "ir/build.h"
+
+enum { MOST_BOUNDS = 6, MOST_RELATED = 5 };
+
+typedef enum guess_kind { KEEPS_START, AT_LEAST, AT_MOST, BELOW, AT_MOST_OTHER, STEPS_BY, COUNTS } guess_kind;
+
+typedef struct guess {
+  guess_kind kind;
+  int carried, other;
+  term *bound; // wide
+  bool dropped;
+} guess;
+
+struct invariants {
+  const symbol *starts;
+  bool *never_changes; // by carried value
+  LIST(guess) guesses;
+};
+
+typedef struct guesser {
+  walker *walker;
+  const ir_node *loop;
+  invariants *set;
+  term_list bounds;
+} guesser;
+
+static void add(guesser *g, guess made) {
+  term_pool *p = g->walker->pool;
+  if (made.bound) made.bound = term_wide(p, made.bound);
+  for (int i = 0; i < g->set->guesses.count; i++) {
+    const guess *old = &g->set->guesses.items[i];
+    if (old->kind == made.kind && old->carried == made.carried && old->other == made.other && old->bound == made.bound)
+      return;
+  }
+  PUSH(p->job, g->set->guesses, made);
+}
+
+static bool is_outer(const guesser *g, const ir_value *value) {
+  return ir_is_integer(value->type) && value->region->depth < g->loop->regions[0]->depth;
+}
+
+static void add_bound(guesser *g, const ir_value *value) {
+  if (!is_outer(g, value) || g->bounds.count == MOST_BOUNDS) return;
+  term *bound = walk_term(g->walker, value);
+  for (int i = 0; i < g->bounds.count; i++)
+    if (g->bounds.items[i] == bound) return;
+  PUSH(g->walker->pool->job, g->bounds, bound);
+}
+
+static void add_step(guesser *g, const ir_node *node, int side) {
+  term_pool *p = g->walker->pool;
+  const ir_value *moved = ir_arg(node, side), *step = ir_arg(node, !side);
+  int carried = moved->index - (g->loop->op == IR_FOR);
+  if (moved->node || moved->region != g->loop->regions[0] || carried < 0 || !is_outer(g, step)) return;
+  term *by = term_wide(p, walk_term(g->walker, step));
+  if (node->op == IR_SUB) by = term_binary(p, IR_SUB, term_number(p, TERM_WIDE, 0), by);
+  add(g, (guess){STEPS_BY, carried, .bound = by});
+  add(g, (guess){COUNTS, carried, .bound = by});
+}
+
+static void scan(guesser *g, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    for (int side = 0; side < 2; side++) {
+      if (node->op >= IR_EQ && node->op <= IR_LE) add_bound(g, ir_arg(node, side));
+      if (node->op == IR_ADD || (node->op == IR_SUB && side == 0)) add_step(g, node, side);
+      if (node->regions[side]) scan(g, node->regions[side]);
+    }
+  }
+}
+
+static bool is_counter(const invariants *set, ir_values carried, int i) {
+  return !set->never_changes[i] && !carried.items[i]->rank && ir_is_integer(carried.items[i]->type);
+}
+
+invariants *invariants_guess(walker *w, const ir_node *loop, const symbol *starts) {
+  term_pool *p = w->pool;
+  guesser g = {w, loop, .set = NEW(p->job, invariants)};
+  g.set->starts = starts;
+  g.set->never_changes = ir_invariants(p->job, loop);
+  ir_values carried = ir_carried(loop);
+  if (w->purpose == WALK_OPERATORS) return g.set;
+  if (loop->op == IR_FOR) add_bound(&g, ir_arg(loop, 1));
+  scan(&g, loop->regions[0]);
+  for (int i = 0; i < carried.count; i++) {
+    const ir_value *value = carried.items[i];
+    for (int axis = 0; axis < value->rank; axis++)
+      if (value->sizes[axis]->region == value->region)
+        add(&g, (guess){KEEPS_START, .carried = value->sizes[axis]->index - (loop->op == IR_FOR)});
+    if (value->type == IR_BOOL && !value->rank) add(&g, (guess){KEEPS_START, .carried = i});
+    if (!is_counter(g.set, carried, i)) continue;
+    term *own[] = {starts[i].value, term_int(p, 0), term_int(p, 1), term_int(p, -1)};
+    for (size_t k = 0; k < COUNT_OF(own); k++) add(&g, (guess){AT_LEAST, i, .bound = own[k]});
+    add(&g, (guess){AT_MOST, i, .bound = starts[i].value});
+    for (int k = 0; k < g.bounds.count; k++)
+      for (guess_kind kind = AT_LEAST; kind <= BELOW; kind++) add(&g, (guess){kind, i, .bound = g.bounds.items[k]});
+    for (int k = 0; k < carried.count && carried.count <= MOST_RELATED; k++)
+      if (k != i && is_counter(g.set, carried, k)) add(&g, (guess){AT_MOST_OTHER, i, .other = k});
+  }
+  return g.set;
+}
+
+bool invariants_keep_start(const invariants *set, int carried) {
+  for (int i = 0; i < set->guesses.count; i++) {
+    const guess *g = &set->guesses.items[i];
+    if (g->kind == KEEPS_START && g->carried == carried && !g->dropped) return true;
+  }
+  return set->never_changes[carried];
+}
+
+term *invariants_step(const invariants *set, int carried) {
+  for (int i = 0; i < set->guesses.count; i++) {
+    const guess *g = &set->guesses.items[i];
+    if (g->kind == STEPS_BY && g->carried == carried && !g->dropped) return g->bound;
+  }
+  return NULL;
+}
+
+static term *claim(term_pool *p, const invariants *set, const guess *g, const symbol *state, term *turn) {
+  if (g->dropped) return p->yes;
+  term *start = set->starts[g->carried].value;
+  if (g->kind == KEEPS_START) return term_equal(p, state[g->carried].value, start);
+  term *value = term_wide(p, state[g->carried].value);
+  switch (g->kind) {
+  case AT_LEAST: return term_at_most(p, g->bound, value);
+  case AT_MOST: return term_at_most(p, value, g->bound);
+  case BELOW: return term_less(p, value, g->bound);
+  case AT_MOST_OTHER: return term_at_most(p, value, term_wide(p, state[g->other].value));
+  default: break;
+  }
+  term *furthest = term_binary(p, IR_ADD, term_wide(p, start), term_binary(p, IR_MUL, turn, g->bound));
+  return g->kind == STEPS_BY ? term_equal(p, value, furthest) : term_at_most(p, value, furthest);
+}
+
+term *invariants_at(walker *w, const invariants *set, const symbol *state, term *turn) {
+  term *all = w->pool->yes;
+  for (int i = 0; i < set->guesses.count; i++)
+    all = term_and(w->pool, all, claim(w->pool, set, &set->guesses.items[i], state, turn));
+  return all;
+}
+
+bool invariants_prune(walker *w, invariants *set, term *condition, const symbol *state, term *turn) {
+  term_pool *p = w->pool;
+  for (bool pruned = false;; pruned = true) {
+    term *fails = term_and(p, condition, term_not(p, invariants_at(w, set, state, turn)));
+    query q = {term_and(p, w->known, fails), ENCODE_INTEGERS, .effort = EFFORT_SMALL};
+    for (int i = 0; i < set->guesses.count; i++)
+      PUSH(p->job, q.wanted, claim(p, set, &set->guesses.items[i], state, turn));
+    answer found = solver_ask(w->solver, p, &q);
+    if (found == ANSWER_NEVER) return pruned;
+    bool named = false;
+    for (int i = 0; i < set->guesses.count && found == ANSWER_MAYBE; i++) named |= !q.values[i].u;
+    for (int i = 0; i < set->guesses.count; i++)
+      set->guesses.items[i].dropped |= named ? !q.values[i].u : q.wanted.items[i] != p->yes;
+  }
+}

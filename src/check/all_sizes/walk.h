@@ -1,0 +1,152 @@
+// Walks a function once for all sizes, with one symbolic thread for each kernel and one symbolic turn for each loop,
+// and collects formulas that can hold only if it has a fault.
+//
+// Every fact that the walk assumes is true of any run up to that run's first fault. Whatever it does not follow is an
+// unknown with no facts, so an error of precision can cost a proof but never give one.
+#ifndef HONE_CHECK_ALL_SIZES_WALK_H
+#define HONE_CHECK_ALL_SIZES_WALK_H
+
+#include "check/property.h"
+#include "check/solver.h"
+
+// A scalar; or an array's element at the pool's places, with what is known once that element is read.
+typedef struct symbol {
+  term *value, *fact;
+  struct reference *reference;
+} symbol;
+
+typedef struct obligation {
+  property property;
+  const ir_node *node;
+  term *fault;
+  // For an operator: three operands, the neutral, and the values that it captures.
+  term_list witnesses;
+  bool is_exact; // the walk has followed all that the operator depends on
+} obligation;
+
+// A loop or parallel node of a kernel that the walk does not unroll.
+typedef struct scope {
+  const struct scope *outer;
+  term *turn; // an unknown that tells its turns apart, or NULL
+  bool open;
+} scope;
+
+typedef struct reference {
+  const ir_value *value;
+  bool shared;
+  symbol initial;
+  term *sizes[IR_MAX_RANK];
+} reference;
+
+typedef struct access {
+  const reference *reference;
+  const ir_node *node;
+  term *indices[IR_MAX_RANK];
+  term *stored;
+  term *path;  // the branches taken since the kernel began
+  term *known; // those, and all other facts
+  term *phase; // names the last barrier
+  const scope *scope;
+} access;
+
+typedef struct kernel_walk {
+  const ir_node *launch;
+  int first_term;
+  term *ids[IR_ID_COUNT], *shape[IR_ID_COUNT]; // thread and block; grid and block size
+  term *thread_number, *thread_count;
+  bool *uniform; // by value: equal in all of a block's threads that compute it
+  int phases;
+  bool has_phased_loop;
+} kernel_walk;
+
+typedef struct universal {
+  int rank;
+  term *fact; // holds at any places
+} universal;
+
+typedef enum walk_purpose { WALK_SAFETY, WALK_VALUES, WALK_OPERATORS } walk_purpose;
+
+// A copy of the walker is a snapshot: lists only grow, so assigning it back undoes what was walked since.
+typedef struct walker {
+  term_pool *pool;
+  solver *solver;
+  const checked_function *function;
+  walk_purpose purpose;
+  symbol *symbols; // by value
+  term *known;     // all that holds here
+  term *gained;    // the part of it that the innermost region has added
+  LIST(obligation) obligations;
+  LIST(universal) universals;
+  term_list hints;  // reads of inputs that a launch's result is expected to make
+  int *fuel;        // nodes that may still be walked for the sake of unrolling
+  bool hunts;       // loads give what was there first or was stored earlier, which proves nothing but finds inputs
+  bool may_not_end; // it has passed a WHILE without following it to its end
+  bool rehearses;   // another walk of these nodes has the same obligations, apart from races
+  kernel_walk *kernel;
+  LIST(access) accesses;
+  term *path, *phase;
+  const scope *scope;
+} walker;
+
+// walk.c. `inputs` has an unknown for each parameter: a scalar, or a function of an array's indices.
+walker walk_begin(term_pool *p, solver *s, const checked_function *function, walk_purpose purpose, term *const *inputs);
+term **walk_inputs(term_pool *p, const ir_function *function);
+// What must hold of inputs that meet the function's `requires`.
+term *walk_admission(term_pool *p, solver *s, const checked_function *function, term *const *inputs);
+void walk_region(walker *w, const ir_region *region);
+symbol walk_symbol(walker *w, const ir_value *value);
+static inline term *walk_term(walker *w, const ir_value *value) { return walk_symbol(w, value).value; }
+static inline void walk_bind(walker *w, const ir_value *value, symbol meaning) { w->symbols[value->id] = meaning; }
+void walk_terms(walker *w, ir_values values, term **terms);
+void walk_assume(walker *w, term *fact);
+void walk_oblige(walker *w, property broken, const ir_node *node, term *fault);
+// A new unknown for the value, and the same with no value of its own.
+symbol walk_unknown(walker *w, const ir_value *value);
+term *walk_fresh(walker *w, ir_type type, bool uniform, interval range);
+symbol walk_merge(walker *w, term *condition, symbol yes, symbol no);
+
+// Code that runs only under a condition. Leaving gives the facts that it gained.
+typedef struct branch {
+  term *known, *gained, *path;
+} branch;
+branch walk_enter(walker *w, term *condition);
+term *walk_leave(walker *w, branch outer);
+
+// walk_array.c
+term *walk_read(walker *w, symbol array, term *const *indices, int rank);
+// Reads the indices of an INDEX, UPDATE, LOAD, STORE or ATOMIC.
+void walk_indices(walker *w, const ir_node *node, term **indices);
+void walk_array_node(walker *w, const ir_node *node);
+
+// walk_loop.c
+void walk_loop(walker *w, const ir_node *node);
+
+// invariant.c: guesses about a loop's carried values, which are dropped until the rest prove one another.
+typedef struct invariants invariants;
+invariants *invariants_guess(walker *w, const ir_node *loop, const symbol *starts);
+bool invariants_keep_start(const invariants *set, int carried);
+// The wide amount by which a carried value moves each turn, or NULL.
+term *invariants_step(const invariants *set, int carried);
+term *invariants_at(walker *w, const invariants *set, const symbol *state, term *turn);
+// Drops those that may not hold of `state` under the condition; true if there were any.
+bool invariants_prune(walker *w, invariants *set, term *condition, const symbol *state, term *turn);
+
+// walk_kernel.c
+void walk_launch(walker *w, const ir_node *node);
+void walk_kernel_node(walker *w, const ir_node *node);
+// Obliges the threads that reach a node with waits inside to agree on `decisive`, the meaning of `value` if not NULL.
+void walk_agree(walker *w, const ir_node *node, const ir_value *value, term *decisive);
+// `t` for another thread: of the same block if `level` is LEVEL_THREAD. Each of `also` is translated in place.
+term *walk_other_thread(walker *w, term_level level, term *t, term **also, int count);
+
+// uniform.c
+bool *walk_find_uniform(job *j, const ir_function *function, const ir_region *kernel);
+
+// witness.c: a formula that holds if no run of the store reaches the element `at`; in shared memory, before now.
+term *witness_misses(walker *w, const access *store, term *const *at);
+// The array that a launch leaves in a reference. Gives up on a launch whose loads may see its stores.
+symbol witness_result(walker *w, const reference *target);
+term *witness_shared_value(walker *w, const access *load, term *unknown);
+void witness_confirm_loads(walker *w);
+
+#endif

@@ -1,0 +1,273 @@
+// Walks loops: a short one turn by turn, and any other as one unknown turn under its invariants.
+//
+// The stretch between two barriers may span the end of one turn and the start of the next. So a loop with barriers is
+// walked as its first turn, and then as any two turns in a row.
+#include "check/walk.h"
+
+enum { MOST_UNROLLED_TURNS = 66, MOST_UNROLLED_FOR_VALUES = 16 };
+
+typedef struct loop {
+  walker *walker;
+  const ir_node *node;
+  const ir_region *body;
+  ir_values carried;
+  symbol *starts;
+  term *from, *to, *step; // NULL in a WHILE
+  term *enters;
+} loop;
+
+// A turn's number from 0 (wide) and its index (wide, NULL in a WHILE).
+typedef struct turn {
+  term *number, *index;
+} turn;
+
+typedef struct outcome {
+  symbol *nexts;
+  term *goes_on, *phase;
+} outcome;
+
+static term *plus(term_pool *p, term *a, term *b) { return term_binary(p, IR_ADD, a, term_wide(p, b)); }
+
+static turn first_turn(const loop *l) {
+  term_pool *p = l->walker->pool;
+  return (turn){term_number(p, TERM_WIDE, 0), l->from ? term_wide(p, l->from) : NULL};
+}
+
+static turn after(const loop *l, turn t) {
+  term_pool *p = l->walker->pool;
+  return (turn){plus(p, t.number, term_int(p, 1)), l->from ? plus(p, t.index, l->step) : NULL};
+}
+
+static term *in_range(const loop *l, turn t) {
+  term_pool *p = l->walker->pool;
+  if (!l->from) return p->yes;
+  return term_and(p, term_at_most(p, term_wide(p, l->from), t.index), term_less(p, t.index, term_wide(p, l->to)));
+}
+
+static outcome walk_turn(const loop *l, turn t, const symbol *state) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  if (l->from) walk_bind(w, l->body->params.items[0], (symbol){term_cast(p, l->from->type, t.index), p->yes, NULL});
+  for (int i = 0; i < l->carried.count; i++) walk_bind(w, l->carried.items[i], state[i]);
+  int universals = w->universals.count;
+  walk_region(w, l->body);
+  w->universals.count = universals;
+  outcome o = {NEW_ARRAY(p->job, symbol, l->carried.count), walk_term(w, l->body->yields.items[0]), w->phase};
+  for (int i = 0; i < l->carried.count; i++) o.nexts[i] = walk_symbol(w, l->body->yields.items[1 + i]);
+  if (l->from) o.goes_on = term_and(p, o.goes_on, term_less(p, after(l, t).index, term_wide(p, l->to)));
+  return o;
+}
+
+static bool shifts(const ir_node *node) { return node->op == IR_SHL || node->op == IR_SHR; }
+
+static bool worth_unrolling(const loop *l) {
+  if (!l->from) return true;
+  if (!term_is_const(l->from) || !term_is_const(l->to) || !term_is_const(l->step) || l->step->word.i <= 0) return false;
+  wide_int turns = (term_range(l->to).low - term_range(l->from).low) / term_range(l->step).low;
+  if (turns <= (l->walker->purpose == WALK_VALUES ? MOST_UNROLLED_FOR_VALUES : 1)) return true;
+  bool counts = false;
+  for (int i = 0; i < l->carried.count; i++)
+    counts |=
+        ir_is_integer(l->carried.items[i]->type) && !l->carried.items[i]->rank && term_is_const(l->starts[i].value);
+  return turns < MOST_UNROLLED_TURNS && (ir_contains(l->body, is_wait) || ir_contains(l->body, shifts) ||
+                                         (counts && l->walker->kernel && turns <= MOST_UNROLLED_FOR_VALUES));
+}
+
+static bool unroll(const loop *l) {
+  walker *w = l->walker;
+  if (!worth_unrolling(l)) return false;
+  walker before = *w;
+  outcome o = {l->starts, l->enters, w->phase};
+  turn t = first_turn(l);
+  for (int turns = 0; o.goes_on == w->pool->yes && turns<MOST_UNROLLED_TURNS && * w->fuel> 0; turns++) {
+    o = walk_turn(l, t, o.nexts);
+    t = after(l, t);
+  }
+  if (o.goes_on != w->pool->no) {
+    *w = before;
+    return false;
+  }
+  for (int i = 0; i < l->carried.count; i++) walk_bind(w, ir_result(l->node, i), o.nexts[i]);
+  return true;
+}
+
+// An unknown turn, and the one unknown that tells which.
+static turn any_turn(const loop *l, term **choice) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  if (l->from && term_is_const(l->step) && l->step->word.i == 1 && l->from->level == LEVEL_HOST) {
+    *choice = walk_fresh(w, l->from->type, true, (interval){term_range(l->from).low, term_range(l->to).high - 1});
+    term *index = term_wide(p, *choice);
+    return (turn){term_binary(p, IR_SUB, index, term_wide(p, l->from)), index};
+  }
+  interval range = {0, (wide_int)1 << 64};
+  if (l->from) {
+    wide_int least_step = term_range(l->step).low > 1 ? term_range(l->step).low : 1;
+    range.high = (term_range(l->to).high - 1 - term_range(l->from).low) / least_step;
+  }
+  *choice = walk_fresh(w, TERM_WIDE, true, range);
+  if (!l->from) return (turn){*choice, NULL};
+  return (turn){*choice, plus(p, term_binary(p, IR_MUL, *choice, term_wide(p, l->step)), l->from)};
+}
+
+static bool is_a_size(const loop *l, const ir_value *value) {
+  for (int i = 0; i < l->carried.count; i++)
+    for (int axis = 0; axis < l->carried.items[i]->rank; axis++)
+      if (l->carried.items[i]->sizes[axis] == value) return true;
+  return false;
+}
+
+static symbol *any_state(const loop *l, const invariants *set) {
+  walker *w = l->walker;
+  symbol *state = NEW_ARRAY(w->pool->job, symbol, l->carried.count);
+  for (int i = 0; i < l->carried.count; i++) {
+    const ir_value *value = l->carried.items[i];
+    state[i] = invariants_keep_start(set, i) ? l->starts[i] : walk_unknown(w, value);
+    if (!invariants_keep_start(set, i) && is_a_size(l, value))
+      state[i].value =
+          walk_fresh(w, IR_I64, w->kernel && w->kernel->uniform[value->id], (interval){0, IR_SIZE_LIMIT - 1});
+  }
+  return state;
+}
+
+// In `while i < end { ... i += step }` the turn's number tells i, and whether that turn runs. NULL for other loops.
+static term *count_turns(const loop *l, const invariants *set, turn t, symbol *state) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  const ir_value *test = l->body->yields.items[0];
+  if (l->from || !ir_is(test, IR_LT)) return NULL;
+  const ir_value *counter = ir_arg(test->node, 0), *end = ir_arg(test->node, 1);
+  if (counter->node || counter->region != l->body || end->region == l->body) return NULL;
+  term *step = invariants_step(set, counter->index);
+  if (!step || !solver_excludes(w->solver, p, term_and(p, w->known, term_less(p, step, term_number(p, TERM_WIDE, 1))),
+                                EFFORT_SMALL))
+    return NULL;
+  term *value = plus(p, term_binary(p, IR_MUL, t.number, step), l->starts[counter->index].value);
+  state[counter->index].value = term_cast(p, counter->type, value);
+  term *went_on = term_less(p, term_binary(p, IR_SUB, value, step), term_wide(p, walk_term(w, end)));
+  return term_or(p, term_equal(p, t.number, term_number(p, TERM_WIDE, 0)), went_on);
+}
+
+// Enters and walks an unknown turn, again with fewer invariants until it keeps those that it assumes.
+static outcome walk_any_turn(const loop *l, invariants *set, turn t, branch *outer) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  for (walker before = *w;; *w = before) {
+    symbol *state = any_state(l, set);
+    term *runs = l->from && ir_equals(l->body->yields.items[0], 1) ? p->yes : count_turns(l, set, t, state);
+    w->may_not_end |= !runs && !l->from;
+    // A turn in range may still lie beyond a `break`.
+    if (!runs) runs = walk_fresh(w, IR_BOOL, true, interval_of_type(IR_BOOL));
+    *outer = walk_enter(w, term_and(p, in_range(l, t), runs));
+    walk_assume(w, term_and(p, in_range(l, t), runs));
+    walk_assume(w, invariants_at(w, set, state, t.number));
+    outcome o = walk_turn(l, t, state);
+    if (!invariants_prune(w, set, o.goes_on, o.nexts, after(l, t).number)) return o;
+  }
+}
+
+static void bind_results(const loop *l, const symbol *lasts) {
+  walker *w = l->walker;
+  for (int i = 0; i < l->carried.count; i++) {
+    const ir_value *result = ir_result(l->node, i);
+    symbol last = walk_merge(w, l->enters, lasts[i], l->starts[i]);
+    bool is_uniform = w->kernel && w->kernel->uniform[result->id] && !result->rank && !ir_is_float(result->type);
+    if (is_uniform && !w->scope && last.value->level == LEVEL_THREAD) {
+      term *common = walk_fresh(w, result->type, true, term_range(last.value));
+      walk_assume(w, term_equal(w->pool, common, last.value));
+      last.value = common;
+    }
+    walk_bind(w, result, last);
+  }
+}
+
+// Barriers inside are taken to order nothing.
+static void walk_plain(const loop *l, invariants *set) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  for (int i = 0; i < 3 && l->from; i++) walk_agree(w, l->node, ir_arg(l->node, i), walk_term(w, ir_arg(l->node, i)));
+  scope *own = NEW(p->job, scope);
+  *own = (scope){w->scope, NULL, true};
+  if (w->kernel) w->scope = own;
+  branch outer;
+  term *choice = NULL;
+  turn t = any_turn(l, &choice);
+  own->turn = choice;
+  outcome o = walk_any_turn(l, set, t, &outer);
+  walk_agree(w, l->node, l->body->yields.items[0], walk_term(w, l->body->yields.items[0]));
+  term *gained = walk_leave(w, outer);
+  own->open = false;
+  w->scope = own->outer;
+  walk_assume(w, term_implies(p, l->enters, term_and(p, gained, term_not(p, o.goes_on))));
+  bind_results(l, o.nexts);
+}
+
+static void agree_on_turns(const loop *l, term *goes_on) {
+  const bool *uniform = l->walker->kernel->uniform;
+  bool agrees = uniform[l->body->yields.items[0]->id];
+  for (int i = 0; i < 3 && l->from; i++) agrees &= uniform[ir_arg(l->node, i)->id];
+  if (!agrees) walk_agree(l->walker, l->node, NULL, goes_on);
+}
+
+// Any two turns in a row; the outcome is the second's. False if a turn may go on without a barrier.
+static bool walk_two_turns(const loop *l, invariants *set, outcome *second) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  term *choice = NULL, *start = w->phase = term_int(p, ++w->kernel->phases);
+  turn t = any_turn(l, &choice);
+  bool rehearsed = w->rehearses;
+  w->rehearses = true;
+  branch outer;
+  outcome first = walk_any_turn(l, set, t, &outer);
+  w->rehearses = rehearsed;
+  term *unbroken = term_and(p, first.goes_on, term_equal(p, first.phase, start));
+  if (!solver_excludes(w->solver, p, term_and(p, w->known, unbroken), EFFORT_SMALL)) return false;
+  walk_assume(w, first.goes_on);
+  w->path = term_and(p, w->path, first.goes_on);
+  *second = walk_turn(l, after(l, t), first.nexts);
+  agree_on_turns(l, second->goes_on);
+  walk_assume(w, term_and(p, walk_leave(w, outer), term_not(p, second->goes_on)));
+  return true;
+}
+
+static bool walk_phased(const loop *l, invariants *set) {
+  walker *w = l->walker;
+  term_pool *p = w->pool;
+  walker before = *w;
+  agree_on_turns(l, l->enters);
+  branch entered = walk_enter(w, l->enters);
+  outcome first = walk_turn(l, first_turn(l), l->starts), last;
+  agree_on_turns(l, first.goes_on);
+  branch repeated = walk_enter(w, first.goes_on);
+  if (!walk_two_turns(l, set, &last)) {
+    *w = before;
+    return false;
+  }
+  walk_assume(w, term_implies(p, first.goes_on, walk_leave(w, repeated)));
+  walk_assume(w, term_implies(p, l->enters, walk_leave(w, entered)));
+  w->phase = term_select(p, l->enters, term_select(p, first.goes_on, last.phase, first.phase), before.phase);
+  for (int i = 0; i < l->carried.count; i++)
+    last.nexts[i] = walk_merge(w, first.goes_on, last.nexts[i], first.nexts[i]);
+  bind_results(l, last.nexts);
+  return true;
+}
+
+void walk_loop(walker *w, const ir_node *node) {
+  term_pool *p = w->pool;
+  loop l = {w, node, node->regions[0], ir_carried(node), .enters = p->yes};
+  l.starts = NEW_ARRAY(p->job, symbol, l.carried.count);
+  for (int i = 0; i < l.carried.count; i++) l.starts[i] = walk_symbol(w, ir_starts(node).items[i]);
+  if (node->op == IR_FOR) {
+    l.from = walk_term(w, ir_arg(node, 0));
+    l.to = walk_term(w, ir_arg(node, 1));
+    l.step = walk_term(w, ir_arg(node, 2));
+    l.enters = term_less(p, l.from, l.to);
+    walk_assume(w, term_less(p, term_number(p, l.step->type, 0), l.step));
+  }
+  if (unroll(&l)) return;
+  invariants *set = invariants_guess(w, node, l.starts);
+  invariants_prune(w, set, l.enters, l.starts, first_turn(&l).number);
+  bool has_barrier = w->kernel && ir_contains(l.body, is_barrier);
+  if (has_barrier) w->kernel->has_phased_loop = true;
+  if (!has_barrier || w->scope || !walk_phased(&l, set)) walk_plain(&l, set);
+}

@@ -1,0 +1,321 @@
+// Reasons about which thread stores to an element, without quantifiers. That some thread does is shown by guessing it,
+// from the store's index; a wrong guess only costs the proof.
+#include "check/walk.h"
+
+enum { MOST_CHOICES = 12, MOST_HINTS = 4 };
+
+// An unknown that picks one run of a store: an id, or the turn of a loop.
+typedef struct choice {
+  term *variable;
+  term *guess;       // wide, or NULL
+  term *coefficient; // wide, in the equation that is being solved
+} choice;
+
+typedef struct guesser {
+  walker *walker;
+  term_pool *pool;
+  const access *store;
+  term *phase; // of the read that the store must precede, or NULL
+  choice choices[MOST_CHOICES];
+  int count;
+  term *rest; // of the equation: the part without choices
+} guesser;
+
+static term *wide(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
+
+static guesser new_guesser(walker *w, const access *store) {
+  guesser g = {w, w->pool, store, .phase = store->reference->shared ? w->phase : NULL};
+  for (int i = 0; i < (store->reference->shared ? 3 : IR_ID_COUNT); i++)
+    if (!term_is_const(w->kernel->ids[i])) g.choices[g.count++].variable = w->kernel->ids[i];
+  // A later turn of a loop that is still running has not happened yet.
+  for (const scope *s = store->scope; s && !s->open && g.count < MOST_CHOICES; s = s->outer)
+    if (s->turn) g.choices[g.count++].variable = s->turn;
+  return g;
+}
+
+// Whether the term may differ between the runs that the guess chooses among.
+static bool varies(const guesser *g, const term *t) {
+  return t->level >= (g->store->reference->shared ? LEVEL_THREAD : LEVEL_BLOCK);
+}
+
+static bool linearise(guesser *g, term *t, term *scale) {
+  term_pool *p = g->pool;
+  term *fixed = varies(g, t) ? NULL : term_wide(p, t);
+  for (int i = 0; i < g->count; i++) {
+    choice *c = &g->choices[i];
+    if (c->variable != t) continue;
+    fixed = c->guess;
+    if (fixed) break;
+    c->coefficient = term_binary(p, IR_ADD, c->coefficient, scale);
+    return true;
+  }
+  if (fixed) {
+    g->rest = term_binary(p, IR_ADD, g->rest, term_binary(p, IR_MUL, scale, fixed));
+    return true;
+  }
+  term *a = t->args[0], *b = t->args[1], *negated = term_binary(p, IR_SUB, wide(p, 0), scale);
+  switch (t->op) {
+  case IR_ADD: return linearise(g, a, scale) && linearise(g, b, scale);
+  case IR_SUB: return linearise(g, a, scale) && linearise(g, b, negated);
+  case IR_NEG: return linearise(g, a, negated);
+  case IR_CAST: return !term_is_float(a) && linearise(g, a, scale);
+  case IR_SHL:
+    return term_is_const(b) && b->word.u < 32 &&
+           linearise(g, a, term_binary(p, IR_MUL, scale, wide(p, (int64_t)1 << b->word.u)));
+  case IR_MUL:
+    if (varies(g, a) && varies(g, b)) return false;
+    return linearise(g, varies(g, a) ? a : b, term_binary(p, IR_MUL, scale, term_wide(p, varies(g, a) ? b : a)));
+  default: return false;
+  }
+}
+
+static wide_int weight(const choice *c) {
+  interval range = term_range(c->coefficient);
+  return c->guess ? 0 : range.high > -range.low ? range.high : -range.low;
+}
+
+static choice *heaviest(guesser *g) {
+  choice *best = NULL;
+  for (int i = 0; i < g->count; i++)
+    if (weight(&g->choices[i]) > (best ? weight(best) : 0)) best = &g->choices[i];
+  return best;
+}
+
+static bool is_negative(const choice *c) { return term_range(c->coefficient).high <= 0; }
+
+// Moves outer operations that can be undone from t to the target. Of a quotient's dividends it takes the least.
+static term *undo(const guesser *g, term **t, term *target) {
+  term_pool *p = g->pool;
+  for (;; *t = (*t)->args[0]) {
+    term *a = (*t)->args[0], *b = (*t)->args[1];
+    bool by_constant = term_arity(*t) == 2 && (*t)->op != TERM_AT && term_is_const(b) && !term_is_float(b);
+    if (by_constant && ((*t)->op == IR_DIV || ((*t)->op == IR_SHR && b->word.u < 32)))
+      target = term_binary(p, IR_MUL, term_wide(p, target), wide(p, (*t)->op == IR_DIV ? b->word.i : 1LL << b->word.u));
+    else if (by_constant && (*t)->op == IR_XOR)
+      target = term_binary(p, IR_XOR, term_cast(p, a->type, target), b);
+    else
+      return target;
+  }
+}
+
+// Reads the choices in `t = target` as the digits of a number. False if t is not linear in them.
+static bool solve(guesser *g, term *t, term *target) {
+  term_pool *p = g->pool;
+  g->rest = wide(p, 0);
+  for (int i = 0; i < g->count; i++) g->choices[i].coefficient = wide(p, 0);
+  if (term_is_float(t) || t->type == IR_BOOL || !linearise(g, t, wide(p, 1))) return false;
+  term *left = term_binary(p, IR_SUB, term_wide(p, target), g->rest);
+  bool flips = heaviest(g) && is_negative(heaviest(g)), backwards[MOST_CHOICES] = {0};
+  if (flips) left = term_binary(p, IR_SUB, wide(p, 0), left);
+  for (int i = 0; i < g->count; i++) {
+    choice *c = &g->choices[i];
+    if (!weight(c)) continue;
+    backwards[i] = is_negative(c) != flips;
+    if (is_negative(c)) c->coefficient = term_binary(p, IR_SUB, wide(p, 0), c->coefficient);
+    term *span = term_binary(p, IR_MUL, c->coefficient, wide(p, (int64_t)term_range(c->variable).high));
+    if (backwards[i]) left = term_binary(p, IR_ADD, left, span);
+  }
+  for (choice *c; (c = heaviest(g));) {
+    c->guess = term_binary(p, IR_DIV, left, c->coefficient);
+    if (backwards[c - g->choices])
+      c->guess = term_binary(p, IR_SUB, wide(p, (int64_t)term_range(c->variable).high), c->guess);
+    left = term_binary(p, IR_REM, left, c->coefficient);
+  }
+  return true;
+}
+
+// Solves for the first linear part of a term that is not linear itself, such as the `k` of `k / w`.
+static bool solve_inside(guesser *g, term *t, term *target) {
+  for (int depth = 0; depth < 8 && varies(g, t); depth++) {
+    if (solve(g, t, target)) return true;
+    if (!term_arity(t) || t->op == TERM_AT) return false;
+    t = t->args[term_arity(t) > 1 && !varies(g, t->args[0])];
+  }
+  return false;
+}
+
+// Solves for the `k` of a pair of indices `k / d` and `k % d`.
+static bool solve_split(guesser *g, term *const *at) {
+  term_pool *p = g->pool;
+  term *const *indices = g->store->indices;
+  int rank = g->store->reference->value->rank;
+  for (int high = 0; high < rank; high++)
+    for (int low = 0; low < rank && indices[high]->op == IR_DIV; low++) {
+      term *whole = indices[high]->args[0], *divisor = indices[high]->args[1];
+      if (indices[low]->op != IR_REM || indices[low]->args[0] != whole || indices[low]->args[1] != divisor) continue;
+      term *start = term_binary(p, IR_MUL, term_wide(p, at[high]), term_wide(p, divisor));
+      return !varies(g, divisor) && solve(g, whole, term_binary(p, IR_ADD, start, term_wide(p, at[low])));
+    }
+  return false;
+}
+
+static void solve_guards(guesser *g, term *path, int depth) {
+  for (int i = 0; i < 2 && path->op == IR_AND && depth < 16; i++) solve_guards(g, path->args[i], depth + 1);
+  if (path->op == IR_EQ && varies(g, path->args[0]) != varies(g, path->args[1]) && !term_is_float(path->args[0]))
+    solve(g, path->args[!varies(g, path->args[0])], path->args[varies(g, path->args[0])]);
+}
+
+// A new unknown for each element, if the element is given by the places.
+static term *private_copy(const substitution *s, term *variable) {
+  const guesser *g = s->data;
+  if (!varies(g, variable)) return variable;
+  const reference *target = g->store->reference;
+  return term_at_all(s->pool, term_twin(s->pool, variable), s->pool->places, target->shared ? 0 : target->value->rank);
+}
+
+static substitution new_run(const guesser *g) {
+  substitution run = term_substitution(g->pool, g->walker->kernel->first_term);
+  run.replace = private_copy;
+  run.data = g;
+  return run;
+}
+
+static term *hits(term_pool *p, const access *store, term *condition, term *const *at, const substitution *run) {
+  term *indices[IR_MAX_RANK];
+  int rank = store->reference->value->rank;
+  for (int axis = 0; axis < rank; axis++) indices[axis] = term_substitute(run, store->indices[axis]);
+  return term_and(p, term_substitute(run, condition), term_all_equal(p, indices, at, rank));
+}
+
+// The guessed run does not store there. What else it has computed is unknown.
+static term *guess_misses(guesser *g, term *const *at) {
+  term_pool *p = g->pool;
+  solve_guards(g, g->store->path, 0);
+  substitution run = new_run(g);
+  term *defined = p->yes;
+  for (int i = 0; i < g->count; i++) {
+    const choice *c = &g->choices[i];
+    interval range = term_range(c->variable);
+    term *guess = c->guess ? c->guess : wide(p, (int64_t)range.low);
+    term *fits = term_at_most(p, wide(p, (int64_t)range.low), guess);
+    fits = term_and(p, fits, term_at_most(p, guess, wide(p, range.high > INT64_MAX ? INT64_MAX : (int64_t)range.high)));
+    term *chosen = term_wide(p, term_substitute(&run, c->variable));
+    defined = term_and(p, defined, term_implies(p, fits, term_equal(p, chosen, guess)));
+  }
+  // Another thread's store comes first only if a barrier follows it.
+  term *precedes = p->yes;
+  for (int axis = 0; axis < 3 && g->phase; axis++) {
+    term *id = g->walker->kernel->ids[axis];
+    precedes = term_and(p, precedes, term_equal(p, term_substitute(&run, id), id));
+  }
+  if (g->phase)
+    precedes = term_or(p, precedes, term_not(p, term_equal(p, term_substitute(&run, g->store->phase), g->phase)));
+  return term_and(p, defined, term_not(p, term_and(p, precedes, hits(p, g->store, g->store->path, at, &run))));
+}
+
+// A permutation's store is found from the element that the plain version reads.
+static term *hints_miss(walker *w, const access *store, term *const *at) {
+  term_pool *p = w->pool;
+  term_list reads = {0};
+  term_collect(p, store->stored, is_input_read, &reads);
+  term *missed = p->yes;
+  for (int i = 0, used = 0; i < w->hints.count && reads.count && used < MOST_HINTS; i++) {
+    term *read = reads.items[0], *hint = w->hints.items[i];
+    if (term_function(read) != term_function(hint)) continue;
+    guesser g = new_guesser(w, store);
+    for (; read->op == TERM_AT && hint->op == TERM_AT; read = read->args[0], hint = hint->args[0])
+      solve(&g, read->args[1], hint->args[1]);
+    missed = term_and(p, missed, guess_misses(&g, at));
+    used++;
+  }
+  return missed;
+}
+
+term *witness_misses(walker *w, const access *store, term *const *at) {
+  term_pool *p = w->pool;
+  const reference *target = store->reference;
+  int rank = target->value->rank;
+  term *missed = p->yes;
+  if (target->shared && (!store->scope || store->scope->open))
+    missed = term_not(p, term_and(p, store->path, term_all_equal(p, store->indices, at, rank)));
+  guesser by_axes = new_guesser(w, store), flat = by_axes;
+  bool linear = true;
+  for (int axis = 0; axis < rank; axis++) {
+    term *index = store->indices[axis], *element = undo(&by_axes, &index, at[axis]);
+    linear &= solve(&by_axes, index, element) && index == store->indices[axis];
+  }
+  missed = term_and(p, missed, guess_misses(&by_axes, at));
+  if (linear) return missed;
+  if (solve_split(&flat, at) || solve_inside(&flat, store->indices[0], term_flatten(p, at, target->sizes, rank)))
+    missed = term_and(p, missed, guess_misses(&flat, at));
+  return target->shared ? missed : term_and(p, missed, hints_miss(w, store, at));
+}
+
+// The element as some run of one of the stores so far has left it, or else `otherwise`.
+static symbol stored_value(walker *w, const reference *target, term *const *at, term *otherwise) {
+  term_pool *p = w->pool;
+  term *which = term_variable(p, IR_I64, target->shared ? LEVEL_THREAD : LEVEL_HOST, TERM_HAS_OPAQUE);
+  which = term_at_all(p, which, p->places, target->shared ? 0 : target->value->rank);
+  symbol found = {otherwise, p->no, NULL};
+  for (int i = 0; i < w->accesses.count; i++) {
+    const access *store = &w->accesses.items[i];
+    if (store->reference != target || store->node->op != IR_STORE) continue;
+    guesser g = new_guesser(w, store);
+    substitution run = new_run(&g);
+    term *chosen = term_equal(p, which, term_int(p, i)), *value = term_substitute(&run, store->stored);
+    term *hit = term_and(p, chosen, hits(p, store, store->known, at, &run));
+    found.value = found.value ? term_select(p, target->shared ? chosen : hit, value, found.value) : value;
+    found.fact = term_or(p, found.fact, hit);
+  }
+  return found;
+}
+
+term *witness_shared_value(walker *w, const access *load, term *unknown) {
+  symbol found = stored_value(w, load->reference, load->indices, NULL);
+  if (!found.value) return unknown;
+  walk_assume(w, found.fact);
+  return found.value;
+}
+
+symbol witness_result(walker *w, const reference *target) {
+  term_pool *p = w->pool;
+  symbol found = stored_value(w, target, p->places, target->initial.value);
+  term *untouched = target->initial.fact;
+  for (int i = 0; i < w->accesses.count; i++) {
+    const access *store = &w->accesses.items[i];
+    if (store->reference == target && store->stored)
+      untouched = term_and(p, untouched, witness_misses(w, store, p->places));
+  }
+  found.fact = term_or(p, found.fact, untouched);
+  return found;
+}
+
+static bool encloses(const scope *outer, const scope *inner) {
+  while (inner && inner != outer) inner = inner->outer;
+  return inner;
+}
+
+// Whether a run of the store may come before a run of the load and reach its element.
+static bool may_precede(walker *w, const access *store, const access *load) {
+  term_pool *p = w->pool;
+  term_list run = {0};
+  bool ordered = load < store;
+  for (int i = 0; i < IR_ID_COUNT; i++) PUSH(p->job, run, w->kernel->ids[i]);
+  for (const scope *s = store->scope; s; s = s->outer) {
+    if (!encloses(s, load->scope)) continue;
+    if (store->reference->shared) return true;
+    ordered &= s->turn != NULL;
+    if (s->turn) PUSH(p->job, run, s->turn);
+  }
+  if (store->reference->shared) return false; // such a load has already taken the earlier stores into account
+  int identity = run.count, rank = load->reference->value->rank;
+  for (int axis = 0; axis < rank; axis++) PUSH(p->job, run, store->indices[axis]);
+  term **other = job_copy(p->job, run.items, (size_t)run.count, sizeof(term *));
+  term *meets = term_and(p, load->known, walk_other_thread(w, LEVEL_BLOCK, store->known, other, run.count));
+  meets = term_and(p, meets, term_all_equal(p, load->indices, other + identity, rank));
+  if (ordered) meets = term_and(p, meets, term_not(p, term_all_equal(p, run.items, other, identity)));
+  return !solver_excludes(w->solver, p, meets, EFFORT_SMALL);
+}
+
+void witness_confirm_loads(walker *w) {
+  if (w->kernel->has_phased_loop) term_give_up(w->pool, "a loop has barriers");
+  for (int i = 0; i < w->accesses.count; i++) {
+    const access *load = &w->accesses.items[i];
+    if (load->node->op == IR_ATOMIC || load->node->attr.flags & IR_FRESH) term_give_up(w->pool, "a kernel has atomics");
+    for (int k = 0; k < w->accesses.count && !load->stored; k++) {
+      const access *store = &w->accesses.items[k];
+      if (store->reference == load->reference && store->stored && may_precede(w, store, load))
+        term_give_up(w->pool, "a kernel reads what it has written");
+    }
+  }
+}

@@ -1,0 +1,162 @@
+// The checker's public call: loads a file, and holds an inquiry for each function and number of ranks.
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "check/inquiry.h"
+#include "store/holes.h"
+
+enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000 };
+
+typedef struct check {
+  const hone_check_request *request;
+  const char *path;
+  const lang_module *module;
+  solver *solver;
+  unsigned wanted;
+  const lang_callee *callee; // the one that is being checked
+  int ranks;                 // the number that is being built
+  subject *built;
+} check;
+
+const char *hone_verdict_name(hone_verdict verdict) {
+  static const char *const names[] = {"proved", "bounded", "refuted", "unknown"};
+  return (unsigned)verdict < COUNT_OF(names) ? names[verdict] : "unknown";
+}
+
+static void build(job *j, void *data) {
+  check *c = data;
+  if (!lang_is_concrete(j, c->callee))
+    job_fail(j, FAILURE_REFUSED, (position){0},
+             "it is generic or takes a function, so it is checked only through its callers");
+  if (!c->ranks && subject_has_ranks(j, c->callee)) c->ranks = 1;
+  *c->built = subject_build(j, c->path, c->callee, c->ranks);
+}
+
+// A function that cannot be built has every property unknown.
+static inquiry *hold_inquiry(job *j, check *c, int64_t deadline) {
+  inquiry *q = NEW(j, inquiry);
+  *q = (inquiry){c->built = NEW(j, subject), c->solver, j->memory, .wanted = c->wanted};
+  failure why = {0};
+  if (job_run(j->memory, &why, build, c)) {
+    int shares = c->ranks ? MOST_RANKS + 1 - c->ranks : 1;
+    q->deadline = clock_now() + (deadline - clock_now()) / (shares > 1 ? 2 : 1);
+    inquire_watched(j, q);
+    return q;
+  }
+  if (why.kind != FAILURE_REFUSED) {
+    *j->why = why;
+    job_stop(j);
+  }
+  for (property which = 0; which < PROPERTY_COUNT; which++)
+    q->findings[which] = (finding){true, HONE_UNKNOWN, .text = job_string(j, why.text, strcspn(why.text, "\n"))};
+  return q;
+}
+
+int inquire_function(job *j, solver *s, const char *path, const lang_callee *callee, unsigned wanted, int64_t deadline,
+                     inquiry *all[MOST_RANKS]) {
+  check c = {.path = path, .solver = s, .wanted = wanted, .callee = callee};
+  all[0] = hold_inquiry(j, &c, deadline);
+  int count = 1;
+  while (c.ranks && c.ranks < MOST_RANKS) {
+    c.ranks++;
+    inquiry *q = hold_inquiry(j, &c, deadline);
+    // A number of ranks that the `requires` rules out does not count, unless it rules out all.
+    if (!q->admits_nothing) all[all[0]->admits_nothing ? 0 : count++] = q;
+  }
+  return count;
+}
+
+static bool is_helper(job *j, const check *c) {
+  if (c->request->entry || lang_spec(j, c->callee) || lang_has_requires(c->callee)) return false;
+  bool is_called = false;
+  for (int i = 0; i < lang_function_count(c->module); i++) {
+    const lang_callee *user = lang_function(j, c->module, i), *spec = lang_spec(j, user);
+    if (spec && strcmp(lang_callee_name(spec), lang_callee_name(c->callee)) == 0) return false;
+    is_called = is_called ||
+                (spec && lang_is_concrete(j, user) && lang_uses(j, user, c->callee) && !lang_uses(j, spec, c->callee));
+  }
+  return is_called;
+}
+
+static bool stops_a_run(property which) {
+  return which == PROPERTY_BOUNDS || which == PROPERTY_DIVISION || which == PROPERTY_REQUIRES;
+}
+
+static void check_function(job *j, void *data) {
+  check *c = data;
+  double seconds = c->request->seconds > 0 ? c->request->seconds : DEFAULT_SECONDS;
+  int64_t deadline = clock_now() + (int64_t)((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9);
+  inquiry *all[MOST_RANKS];
+  int count = inquire_function(j, c->solver, c->request->path, c->callee, c->wanted, deadline, all);
+  for (property which = 0; which < PROPERTY_COUNT && c->request->found; which++) {
+    if (!(c->wanted >> which & 1) || (which == PROPERTY_EQUAL && !lang_spec(j, c->callee))) continue;
+    hone_finding found = report_finding(j, (const inquiry *const *)all, count, lang_callee_name(c->callee), which);
+    found.is_of_helper = found.verdict == HONE_REFUTED && stops_a_run(which) && is_helper(j, c);
+    c->request->found(c->request->data, &found);
+  }
+}
+
+static void check_apart(job *j, check *c, const lang_callee *callee) {
+  arena memory = {0};
+  c->callee = callee;
+  const lang_sketch *sketch = lang_sketch_of(c->module);
+  if (sketch->state == SKETCH_OPEN && lang_holes_reached(j, sketch, callee))
+    holes_fill_by(j, c->module, hone_synth, c->request->seconds);
+  bool checked = job_run(&memory, j->why, check_function, c);
+  arena_free(&memory);
+  if (!checked) job_stop(j);
+}
+
+static unsigned wanted_properties(job *j, const char *name) {
+  text known = {.job = j};
+  for (property which = 0; which < PROPERTY_COUNT; which++) {
+    if (name && strcmp(name, property_names[which]) == 0) return 1U << which;
+    text_printf(&known, "%s%s", which ? ", " : "", property_names[which]);
+  }
+  if (name)
+    job_fail(j, FAILURE_REFUSED, (position){0}, "`%.100s` is no property; there are %s", name, text_string(&known));
+  return ALL_PROPERTIES;
+}
+
+static void check_file(job *j, void *data) {
+  check *c = data;
+  const hone_check_request *r = c->request;
+  if (!r || !r->path) job_fail(j, FAILURE_REFUSED, (position){0}, "hone_check needs a request with a path");
+  if (!(r->seconds >= 0)) job_fail(j, FAILURE_REFUSED, (position){0}, "the time limit must not be negative");
+  if (!c->solver) job_fail(j, FAILURE_MEMORY, (position){0}, "out of memory");
+  c->wanted = wanted_properties(j, r->property);
+  const lang_module *module = c->module =
+      r->source ? lang_load_text(j, r->path, r->source, NULL) : lang_load_file(j, r->path, NULL);
+  if (r->entry) {
+    const lang_callee *callee = lang_find_function(j, module, r->entry);
+    if (!callee) job_fail(j, FAILURE_REFUSED, (position){0}, "%s has no function named `%.100s`", r->path, r->entry);
+    check_apart(j, c, callee);
+  }
+  for (int i = 0; i < lang_function_count(module) && !r->entry; i++) {
+    const lang_callee *callee = lang_function(j, module, i);
+    if (lang_is_concrete(j, callee) || lang_spec(j, callee)) check_apart(j, c, callee);
+  }
+}
+
+hone_status status_of_failure(const failure *why) {
+  static const hone_status statuses[] = {[FAILURE_NONE] = HONE_OK,
+                                         [FAILURE_RUN] = HONE_ERROR_RUN,
+                                         [FAILURE_REFUSED] = HONE_ERROR_REFUSED,
+                                         [FAILURE_MEMORY] = HONE_ERROR_MEMORY,
+                                         [FAILURE_DEVICE] = HONE_ERROR_DEVICE,
+                                         [FAILURE_INTERNAL] = HONE_ERROR_INTERNAL,
+                                         [FAILURE_UNDECIDED] = HONE_ERROR_UNDECIDED};
+  return statuses[why->kind];
+}
+
+hone_status hone_check(const hone_check_request *request, char *error, size_t capacity) {
+  check c = {request, .solver = solver_open()};
+  arena memory = {0};
+  failure why = {0};
+  job_run(&memory, &why, check_file, &c);
+  arena_free(&memory);
+  solver_close(c.solver);
+  if (error && capacity) snprintf(error, capacity, "%s", why.text);
+  return status_of_failure(&why);
+}

@@ -1,0 +1,188 @@
+// An inquiry decides one function's properties. It proves what it can for all sizes (walk.h), traces the rest at fixed
+// sizes (trace.h), and refutes nothing that the interpreter has not run.
+#ifndef HONE_CHECK_INQUIRY_H
+#define HONE_CHECK_INQUIRY_H
+
+#include "base/clock.h"
+#include "check/bounded/trace.h"
+#include "check/walk.h"
+#include "hone_check.h"
+#include "interp/interp.h"
+#include "lang/lang.h"
+
+enum { MOST_RANKS = 4, ALL_PROPERTIES = (1 << PROPERTY_COUNT) - 1 };
+
+// A function and the one that it implements (whose `ir` may be NULL), with the same parameters.
+typedef struct subject {
+  checked_function own, spec;
+  const lang_callee *callee, *spec_callee; // NULL for IR that no user wrote
+  const lang_value *params;
+  const char *path;
+  int ranks; // 0 unless they are simulated
+} subject;
+
+// A value for each parameter of the IR, of which those in a `swept` list count.
+typedef int64_t *point;
+typedef LIST(point) points;
+
+typedef struct finding {
+  bool decided;
+  hone_verdict verdict;
+  const char *text; // the fault, or why it is unknown
+  // Where it is bounded.
+  const bool *swept;
+  points covered;
+  // Where it is refuted. Each may be NULL or 0.
+  int line;
+  const char *inputs, *inputs_json, *threads_json, *command;
+  const interp_datum *input_data;
+} finding;
+
+typedef struct inquiry {
+  const subject *subject;
+  solver *solver;
+  arena *kept; // for what outlives an attempt
+  int64_t deadline;
+  unsigned wanted; // a bit for each property
+  finding findings[PROPERTY_COUNT];
+  bool has_admitted;          // some input is known to meet the `requires`
+  bool admits_nothing;        // or none can
+  const interp_datum *faulty; // the input of the first safety fault
+} inquiry;
+
+// api.c: holds an inquiry for each number of ranks that counts, and gives how many those are.
+int inquire_function(job *j, solver *s, const char *path, const lang_callee *callee, unsigned wanted, int64_t deadline,
+                     inquiry *all[MOST_RANKS]);
+hone_status status_of_failure(const failure *why);
+
+// watched.c: runs a job on a thread with a large stack. The caller's thread stops the solver at its deadline, and now
+// and then calls `tick`, which may be NULL.
+typedef struct watched_work {
+  solver *solver;
+  arena *memory;
+  void (*run)(job *, void *);
+  void *data;
+  void (*tick)(void *);
+  void *tick_data;
+} watched_work;
+bool run_watched(const watched_work *task, failure *why);
+
+// inquiry.c
+extern const char *const property_names[PROPERTY_COUNT];
+// Call it through inquire_watched.
+void inquire(job *j, inquiry *q);
+void inquire_watched(job *j, inquiry *q);
+// Runs `work` in memory of its own. NULL if it ends; else why it gave up.
+const char *inquiry_attempt(job *j, void (*work)(job *, void *), void *data);
+void *inquiry_keep(job *j, inquiry *q, const void *items, size_t bytes);
+const char *inquiry_keep_string(job *j, inquiry *q, const char *string);
+static inline bool is_open(const inquiry *q, property which) { return !q->findings[which].decided; }
+static inline bool is_proved(const inquiry *q, property which) {
+  return q->findings[which].decided && q->findings[which].verdict == HONE_PROVED;
+}
+static inline void decide(inquiry *q, property which, hone_verdict verdict) {
+  q->findings[which] = (finding){true, .verdict = verdict};
+}
+static inline ir_values params_of(const inquiry *q) { return q->subject->own.ir->body->params; }
+
+// subject.c. `ranks` is 0 for a function that does not speak of them; see subject_has_ranks.
+subject subject_build(job *j, const char *path, const lang_callee *callee, int ranks);
+// The same with further parameters, which `declare` adds after the function's own.
+typedef struct more_params {
+  void (*declare)(ir_builder *b, void *data);
+  void *data;
+} more_params;
+subject subject_build_with(job *j, const char *path, const lang_callee *callee, int ranks, const more_params *more);
+bool subject_has_ranks(job *j, const lang_callee *callee);
+// A rewriter that copies every node, used or not.
+struct ir_rewriter *subject_copier(ir_builder *into, const ir_function *from);
+
+// ranks.c: one function that runs all ranks, from one whose last parameter is the rank. It yields each rank's results.
+ir_function *simulate_ranks(job *j, const ir_function *one, int count);
+
+// plan.c: the sizes to try, which cross the program's own constants.
+typedef struct plan {
+  const bool *swept; // by parameter
+  points all;        // without those that a `requires` is known to refuse
+  int essential;     // the first so many must be covered
+  int64_t uncrossed; // a constant that a size is compared with, but that is too large to cross; or 0
+} plan;
+plan plan_points(job *j, inquiry *q, const bool *swept, bool with_spec);
+bool *plan_sizes(job *j, const inquiry *q);
+// The number of the inputs' elements, or INT64_MAX.
+int64_t point_weight(const inquiry *q, const int64_t *at);
+int64_t point_elements(const ir_value *param, const int64_t *at);
+
+// replay.c
+typedef enum filling { FILL_COUNTING, FILL_SMALL, FILL_ZERO, FILL_FEW, FILL_WIDE, FILL_SPECIAL, FILL_KINDS } filling;
+enum { MOST_REPLAYED_ELEMENTS = 1 << 24 };
+interp_datum *replay_inputs(job *j, const inquiry *q, const bool *swept, const int64_t *at, filling how, unsigned seed);
+
+typedef struct run {
+  bool succeeded, admitted;
+  bool was_stopped;   // it took too many turns
+  bool exact, finite; // no float was rounded; none was divided by zero or became NaN
+  property broken;    // PROPERTY_NONE if it failed through no fault of the function's
+  interp_fault fault;
+  failure why;
+  interp_datum *results;
+  int64_t effort; // about the number of turns that it took
+} run;
+run *replay_run(job *j, inquiry *q, const checked_function *function, const interp_datum *inputs);
+// A copy in the memory that the inquiry keeps.
+const interp_datum *keep_inputs(job *j, inquiry *q, const interp_datum *inputs);
+// Runs the function, and records any safety fault that it shows.
+run *replay_for_faults(job *j, inquiry *q, const interp_datum *inputs);
+// Calls `try_inputs` with small inputs for which the formula may hold, until that returns true.
+bool replay_models(term_pool *p, inquiry *q, term *const *inputs, term *formula,
+                   bool (*try_inputs)(job *, inquiry *, const interp_datum *, void *), void *data);
+
+// report.c
+void report_fault(job *j, inquiry *q, property which, const interp_datum *inputs, const run *failed);
+hone_finding report_finding(job *j, const inquiry *const *by_ranks, int count, const char *entry, property which);
+
+// sweep.c: traces the function, and its spec if asked, at each point of a plan.
+typedef struct traced_point {
+  term_pool *pool;
+  const bool *swept;
+  const int64_t *at;
+  cell *inputs;
+  tracer own, spec;
+  int64_t *work;
+} traced_point;
+
+typedef struct sweep {
+  bool with_spec;
+  // False if no input at this point counts. It may give up.
+  bool (*judge)(inquiry *q, traced_point *t, void *data);
+  void *data;
+  unsigned properties; // the sweep ends early once these are decided
+  plan plan;
+  points covered;
+  bool is_whole; // nothing was swept, so the one point stands for all
+} sweep;
+// NULL if it has covered the essential points; else why not.
+const char *sweep_run(job *j, inquiry *q, sweep *s);
+void sweep_decide(job *j, inquiry *q, const sweep *s, property which);
+// Asks for values of a point's unknowns; NULL with `*found` set if there are none to be had.
+interp_datum *point_model(inquiry *q, traced_point *t, term *formula, encoding how, answer *found);
+// The terms' values for these inputs, with floats in double precision. False if they depend on anything else.
+bool point_evaluate(const inquiry *q, traced_point *t, const interp_datum *inputs, term_list terms, ir_word *results);
+
+// compare.c. Why a difference in rounded floats may count: the terms differ too, or the inputs are small and it is
+// large.
+typedef enum evidence { EVIDENCE_NONE, EVIDENCE_OF_TERMS, EVIDENCE_OF_SIZE } evidence;
+typedef struct comparison {
+  bool counts; // the spec succeeded, and the function's `requires` held
+  bool refutes;
+  int64_t effort;
+} comparison;
+comparison compare_runs(job *j, inquiry *q, const interp_datum *inputs, evidence given);
+
+// safety.c, operator.c, equal.c
+void decide_safety(job *j, inquiry *q);
+void decide_operators(job *j, inquiry *q);
+bool operators_hold(job *j, inquiry *q, const checked_function *function);
+void decide_equality(job *j, inquiry *q);
+
+#endif

@@ -1,0 +1,44 @@
+// What the checker decides about a function.
+#ifndef HONE_CHECK_PROPERTY_H
+#define HONE_CHECK_PROPERTY_H
+
+#include "ir/ir.h"
+
+typedef enum property {
+  PROPERTY_BOUNDS,
+  PROPERTY_RACE,
+  PROPERTY_BARRIER,
+  PROPERTY_INIT,
+  PROPERTY_ASSERT,
+  PROPERTY_DIVISION,
+  PROPERTY_REQUIRES,
+  PROPERTY_OPERATOR, // those before it are the safety properties
+  PROPERTY_EQUAL,
+  PROPERTY_COUNT,
+  // Not reported: a mismatched or negative size counts only against `equal`.
+  PROPERTY_SIZE = PROPERTY_COUNT,
+  // Not a fault: an input that fails the function's own `requires`, or an array too large for any machine.
+  PROPERTY_NONE,
+} property;
+
+// A function, with the node of its body that ends its own `requires`, or NULL.
+typedef struct checked_function {
+  const ir_function *ir;
+  const ir_node *admission;
+  bool unchecked; // no CHECKs guard its accesses, as in the library's schedules
+} checked_function;
+
+property property_of_check(const checked_function *function, const ir_node *check);
+// Whether a function's parameter is the size of another.
+bool sizes_an_input(const ir_value *value);
+
+// The front end marks the built-in reductions as commutative, and no others.
+static inline bool has_own_operator(const ir_node *node) {
+  return (node->op == IR_REDUCE || node->op == IR_SCAN) && !(node->attr.flags & IR_COMMUTES);
+}
+static inline bool is_barrier(const ir_node *node) { return node->op == IR_BARRIER; }
+static inline bool is_wait(const ir_node *node) {
+  return node->op == IR_BARRIER || node->op == IR_SHUFFLE || node->op == IR_BALLOT;
+}
+
+#endif

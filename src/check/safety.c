@@ -1,0 +1,185 @@
+// Decides the safety properties: by proof, by a fault that the interpreter shows, or at the sizes of a plan.
+#include "check/inquiry.h"
+
+enum { SEARCH_EFFORT = 3000000, MOST_FAILED_PROOFS = 3, MOST_HUNTING_TERMS = 30000 };
+
+static unsigned open_properties(const inquiry *q) {
+  unsigned open = 0;
+  for (property which = 0; which < PROPERTY_OPERATOR; which++) open |= (unsigned)is_open(q, which) << which;
+  return open;
+}
+
+// The properties that some node could break.
+static unsigned at_stake(const checked_function *function, const ir_region *region) {
+  unsigned found = function->unchecked << PROPERTY_BOUNDS;
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_CHECK) found |= 1U << property_of_check(function, node);
+    if (node->op == IR_STORE || node->op == IR_ATOMIC) found |= 1U << PROPERTY_RACE;
+    if (node->op == IR_SHARED) found |= 1U << PROPERTY_INIT;
+    if (is_wait(node)) found |= 1U << PROPERTY_BARRIER;
+    for (int i = 0; i < 2 && node->regions[i]; i++) found |= at_stake(function, node->regions[i]);
+  }
+  return found;
+}
+
+static bool shows_fault(job *j, inquiry *q, const interp_datum *inputs, void *data) {
+  return replay_for_faults(j, q, inputs)->broken == *(const property *)data;
+}
+
+static const char *const doubts[] = {
+    "an index on line %d was not shown to be in bounds",
+    "a write on line %d was not shown to be free of races",
+    "the threads were not shown to pass line %d together",
+    "the shared memory that line %d reads was not shown to be written first",
+    "the assertion on line %d was not shown to hold",
+    "the divisor on line %d was not shown to be other than zero",
+    "the `requires` on line %d was not shown to hold",
+};
+
+// The first of a property's obligations, from `start` on, that the solver does not exclude.
+static int first_doubt(const walker *w, property which, int start) {
+  for (; start < w->obligations.count; start++) {
+    const obligation *o = &w->obligations.items[start];
+    if (o->property == which && !solver_excludes(w->solver, w->pool, o->fault, EFFORT_USUAL)) break;
+  }
+  return start;
+}
+
+static void prove(job *j, void *data) {
+  inquiry *q = data;
+  term_pool *p = term_pool_new(j, false, q->deadline);
+  term **inputs = walk_inputs(p, q->subject->own.ir);
+  walker w = walk_begin(p, q->solver, &q->subject->own, WALK_SAFETY, inputs);
+  walk_region(&w, q->subject->own.ir->body);
+  // What is quick comes first, so that the time limit takes as little as it can.
+  static const property order[] = {PROPERTY_BARRIER, PROPERTY_ASSERT, PROPERTY_DIVISION, PROPERTY_REQUIRES,
+                                   PROPERTY_BOUNDS,  PROPERTY_INIT,   PROPERTY_RACE};
+  int next[PROPERTY_OPERATOR], end = w.obligations.count;
+  for (size_t i = 0; i < COUNT_OF(order); i++) {
+    property which = order[i];
+    next[which] = end;
+    if (!is_open(q, which) || !(q->wanted >> which & 1 || q->wanted >> PROPERTY_EQUAL & 1)) continue;
+    next[which] = first_doubt(&w, which, 0);
+    if (next[which] == end)
+      decide(q, which, HONE_PROVED);
+    else
+      q->findings[which].text =
+          inquiry_keep_string(j, q, job_format(j, doubts[which], w.obligations.items[next[which]].node->at.line));
+  }
+  for (int round = 0; round < MOST_FAILED_PROOFS; round++)
+    for (property which = 0; which < PROPERTY_OPERATOR; which++) {
+      if (round && is_open(q, which) && next[which] < end) next[which] = first_doubt(&w, which, next[which] + 1);
+      if (is_open(q, which) && next[which] < end)
+        replay_models(p, q, inputs, w.obligations.items[next[which]].fault, shows_fault, &which);
+    }
+}
+
+// A proof takes a kernel's loads to be anything, so its models say nothing of the inputs that those loads read.
+static void hunt(job *j, void *data) {
+  inquiry *q = data;
+  term_pool *p = term_pool_new(j, false, q->deadline);
+  p->limit = MOST_HUNTING_TERMS;
+  term **inputs = walk_inputs(p, q->subject->own.ir);
+  walker w = walk_begin(p, q->solver, &q->subject->own, WALK_SAFETY, inputs);
+  w.hunts = true;
+  walk_region(&w, q->subject->own.ir->body);
+  for (int i = 0, tries = 0; i < w.obligations.count && tries < MOST_FAILED_PROOFS; i++) {
+    obligation *o = &w.obligations.items[i];
+    if (o->property >= PROPERTY_OPERATOR || !is_open(q, o->property) || !(o->fault->flags & TERM_HAS_DATA)) continue;
+    if (solver_excludes(q->solver, p, o->fault, EFFORT_SMALL)) continue;
+    replay_models(p, q, inputs, o->fault, shows_fault, &o->property);
+    tries++;
+  }
+}
+
+typedef struct trial {
+  inquiry *inquiry;
+  const plan *plan;
+  int next;
+  int64_t effort;
+} trial;
+
+static void try_point(job *j, void *data) {
+  trial *t = data;
+  const int64_t *at = t->plan->all.items[t->next];
+  int64_t weight = point_weight(t->inquiry, at);
+  if (weight > SEARCH_EFFORT / (t->inquiry->faulty ? 100 : 3)) return;
+  for (filling how = 0; how < FILL_KINDS; how++) {
+    bool is_early = t->effort < SEARCH_EFFORT / 8;
+    if (!is_early && (int)how != t->next % FILL_KINDS) continue;
+    const interp_datum *inputs = replay_inputs(j, t->inquiry, t->plan->swept, at, how, (unsigned)t->next);
+    t->effort += weight + replay_for_faults(j, t->inquiry, inputs)->effort;
+  }
+}
+
+static void search(job *j, void *data) {
+  inquiry *q = data;
+  bool *swept = plan_sizes(j, q);
+  for (int i = 0; i < params_of(q).count; i++)
+    swept[i] |= !params_of(q).items[i]->rank && params_of(q).items[i]->type == IR_I64;
+  plan sizes = plan_points(j, q, swept, false);
+  trial t = {q, .plan = &sizes};
+  for (; t.next < sizes.all.count && t.effort < SEARCH_EFFORT / (q->faulty ? 10 : 1) && open_properties(q); t.next++)
+    if (inquiry_attempt(j, try_point, &t)) return;
+}
+
+typedef struct doubt {
+  unsigned properties; // that some point has not settled
+} doubt;
+
+static void judge_checks(inquiry *q, traced_point *t, property which, doubt *left) {
+  term_pool *p = t->pool;
+  answer found = ANSWER_MAYBE;
+  term *fault = term_and(p, t->own.admitted, t->own.faults[which]);
+  for (encoding how = ENCODE_INTEGERS; how <= ENCODE_BITS && found != ANSWER_NEVER && is_open(q, which); how++) {
+    const interp_datum *inputs = point_model(q, t, fault, how, &found);
+    if (inputs) replay_for_faults(p->job, q, inputs);
+  }
+  if (found != ANSWER_NEVER) left->properties |= 1U << which;
+}
+
+// Where no unknown steers a kernel, one run shows its races, its barriers and what it initialises, for all values.
+static bool judge(inquiry *q, traced_point *t, void *data) {
+  const unsigned of_kernels = 1U << PROPERTY_RACE | 1U << PROPERTY_BARRIER | 1U << PROPERTY_INIT |
+                              (unsigned)q->subject->own.unchecked << PROPERTY_BOUNDS;
+  doubt *left = data;
+  job *j = t->pool->job;
+  if (t->own.certain_fault || ((t->own.launches || q->subject->own.unchecked) && open_properties(q) & of_kernels)) {
+    const run *r = replay_for_faults(j, q, replay_inputs(j, q, t->swept, t->at, FILL_ZERO, 0));
+    trace_spend(&t->own, 10 * r->effort);
+    if (t->own.certain_fault && r->broken == PROPERTY_SIZE) return false;
+    if (!r->succeeded || t->own.steered) left->properties |= t->own.certain_fault ? ~0U : of_kernels;
+  }
+  for (property which = 0; which < PROPERTY_OPERATOR; which++)
+    if (is_open(q, which) && !(left->properties >> which & 1)) judge_checks(q, t, which, left);
+  if (!(open_properties(q) & ~left->properties) && open_properties(q)) term_give_up(t->pool, "the data decide");
+  return true;
+}
+
+static void bound(job *j, inquiry *q) {
+  doubt left = {0};
+  sweep s = {.judge = judge, .data = &left, .properties = open_properties(q)};
+  if (!s.properties || q->faulty || sweep_run(j, q, &s) || q->faulty) return;
+  // A race would let a kernel run in other orders than the one that was traced.
+  if (is_open(q, PROPERTY_RACE) && left.properties >> PROPERTY_RACE & 1) return;
+  for (property which = 0; which < PROPERTY_OPERATOR; which++)
+    if (is_open(q, which) && !(left.properties >> which & 1)) sweep_decide(j, q, &s, which);
+}
+
+void decide_safety(job *j, inquiry *q) {
+  unsigned stakes = at_stake(&q->subject->own, q->subject->own.ir->body);
+  for (property which = 0; which < PROPERTY_OPERATOR; which++)
+    if (!(stakes >> which & 1) && is_open(q, which)) decide(q, which, HONE_PROVED);
+  // A proof would hold for this number of ranks alone, so the quicker way comes first.
+  if (q->subject->ranks) bound(j, q);
+  const int64_t deadline = q->deadline;
+  q->deadline = clock_now() + (deadline - clock_now()) / 3 * 2;
+  const char *reason = open_properties(q) ? inquiry_attempt(j, prove, q) : NULL;
+  q->deadline = deadline;
+  if (!(open_properties(q) & q->wanted) && !(q->wanted >> PROPERTY_EQUAL & 1)) return;
+  if (open_properties(q)) inquiry_attempt(j, search, q);
+  if (open_properties(q) && !q->faulty) inquiry_attempt(j, hunt, q);
+  if (!q->subject->ranks) bound(j, q);
+  for (property which = 0; which < PROPERTY_OPERATOR; which++)
+    if (is_open(q, which) && !q->findings[which].text) q->findings[which].text = inquiry_keep_string(j, q, reason);
+}

@@ -1,0 +1,98 @@
+// What the encodings share: unknowns, constants and logic.
+#include "check/encode.h"
+
+#include <stdio.h>
+
+enum { NAME_TEXT = 48, MOST_INDICES = 32, IMAGE_LIMIT = 400000 };
+
+Z3_sort encode_sort(encoder *e, ir_type type) {
+  if (type == IR_BOOL) return Z3_mk_bool_sort(e->z);
+  if (type_is_float(type) && e->pool->reals) {
+    e->has_reals = true;
+    return Z3_mk_real_sort(e->z);
+  }
+  if (e->encoding == ENCODE_INTEGERS) return Z3_mk_int_sort(e->z); // a machine float is known by its bits
+  if (type_is_float(type)) return type == IR_F32 ? Z3_mk_fpa_sort_32(e->z) : Z3_mk_fpa_sort_64(e->z);
+  return Z3_mk_bv_sort(e->z, type == TERM_WIDE ? WIDE_BITS : 8U * (unsigned)ir_type_size(type));
+}
+
+Z3_ast encode_number(encoder *e, Z3_sort sort, wide_int value) {
+  if (value == (int64_t)value) return Z3_mk_int64(e->z, (int64_t)value, sort);
+  char digits[NAME_TEXT] = {0}, *start = digits + NAME_TEXT - 1;
+  for (wide_int rest = value < 0 ? -value : value; rest; rest /= 10) *--start = (char)('0' + (int)(rest % 10));
+  if (value < 0) *--start = '-';
+  return Z3_mk_numeral(e->z, start, sort);
+}
+
+void encode_assume(encoder *e, Z3_ast axiom) { PUSH(e->pool->job, e->axioms, axiom); }
+
+void encode_assume_range(encoder *e, const term *t, Z3_ast image) {
+  if (t->type == IR_BOOL || term_is_float(t)) return;
+  Z3_ast (*at_most)(Z3_context, Z3_ast, Z3_ast) = Z3_mk_le;
+  interval range = term_range(t), implied = interval_of_type(TERM_WIDE);
+  if (e->encoding == ENCODE_BITS) {
+    implied = interval_of_type(t->type);
+    at_most = implied.low < 0 ? Z3_mk_bvsle : Z3_mk_bvule;
+  }
+  Z3_sort sort = encode_sort(e, t->type);
+  if (range.low > implied.low) encode_assume(e, at_most(e->z, encode_number(e, sort, range.low), image));
+  if (range.high < implied.high) encode_assume(e, at_most(e->z, image, encode_number(e, sort, range.high)));
+}
+
+Z3_ast encode_apply(encoder *e, const char *name, Z3_sort result, const Z3_ast *args, int count) {
+  Z3_sort sorts[MOST_INDICES];
+  for (int i = 0; i < count; i++) sorts[i] = Z3_get_sort(e->z, args[i]);
+  Z3_func_decl function = Z3_mk_func_decl(e->z, Z3_mk_string_symbol(e->z, name), (unsigned)count, sorts, result);
+  return Z3_mk_app(e->z, function, (unsigned)count, args);
+}
+
+Z3_ast encode_opaque(encoder *e, const term *t, const Z3_ast *args) {
+  char name[NAME_TEXT];
+  snprintf(name, sizeof name, "op%d_%d_%d", t->op, t->type, t->args[0]->type);
+  Z3_ast image = encode_apply(e, name, encode_sort(e, t->type), args, term_arity(t));
+  if (!(t->flags & TERM_WRAPS)) encode_assume_range(e, t, image);
+  return image;
+}
+
+static Z3_ast encode_unknown(encoder *e, term *t) {
+  Z3_ast indices[MOST_INDICES];
+  int count = 0;
+  term *function = t;
+  for (; function->op == TERM_AT; function = function->args[0]) {
+    if (count == MOST_INDICES) term_give_up(e->pool, "the program nests too deeply");
+    indices[count++] = encode_term(e, function->args[1]);
+  }
+  char name[NAME_TEXT];
+  snprintf(name, sizeof name, "v%d_%d", function->id, count);
+  Z3_ast image = encode_apply(e, name, encode_sort(e, t->type), indices, count);
+  encode_assume_range(e, t, image);
+  return image;
+}
+
+static Z3_ast encode_new(encoder *e, term *t) {
+  if (t->op == TERM_VARIABLE || t->op == TERM_AT) return encode_unknown(e, t);
+  if (term_is_const(t)) {
+    if (t->type == IR_BOOL) return t->word.u ? Z3_mk_true(e->z) : Z3_mk_false(e->z);
+    return term_is_float(t) ? encode_float_const(e, t) : encode_number(e, encode_sort(e, t->type), t->range->low);
+  }
+  Z3_ast args[3] = {0};
+  for (int i = 0; i < term_arity(t); i++) args[i] = encode_term(e, t->args[i]);
+  if (t->op == IR_SELECT) return Z3_mk_ite(e->z, args[0], args[1], args[2]);
+  if (term_is_float(t) || term_is_float(t->args[0])) return encode_float(e, t, args);
+  if (t->op == IR_EQ) return Z3_mk_eq(e->z, args[0], args[1]);
+  if (t->args[0]->type == IR_BOOL)
+    return t->op == IR_NOT ? Z3_mk_not(e->z, args[0]) : (t->op == IR_AND ? z3_and : z3_or)(e->z, args[0], args[1]);
+  return e->encoding == ENCODE_BITS ? encode_bits(e, t, args) : encode_integer(e, t, args);
+}
+
+Z3_ast encode_term(encoder *e, term *t) {
+  if (t->stamp == e->pool->stamp) return e->images.items[(intptr_t)t->image];
+  if (e->images.count > IMAGE_LIMIT) term_give_up(e->pool, "the formulas grow too large for the solver");
+  if (e->images.count % 1024 == 0) term_check_time(e->pool);
+  Z3_ast image = encode_new(e, t);
+  if (!image || Z3_get_error_code(e->z) != Z3_OK) term_give_up(e->pool, "the solver refused a formula");
+  t->stamp = e->pool->stamp;
+  t->image = (term *)(intptr_t)e->images.count;
+  PUSH(e->pool->job, e->images, image);
+  return image;
+}

@@ -1,0 +1,44 @@
+// Asks Z3 about terms.
+#ifndef HONE_CHECK_SOLVER_SOLVER_H
+#define HONE_CHECK_SOLVER_SOLVER_H
+
+#include "check/terms/term.h"
+
+typedef struct solver solver;
+
+// NULL without memory.
+solver *solver_open(void);
+void solver_close(solver *s);
+// Cuts the running query short if its pool's deadline has passed. Another thread must call this now and then.
+void solver_watch(solver *s);
+
+typedef enum answer { ANSWER_NEVER, ANSWER_MAYBE, ANSWER_UNDECIDED } answer;
+
+// Integers are quick for indices, but know products and bitwise operations only by some of their laws. Bit vectors
+// are exact. Both leave floats' functions uninterpreted, so only a run can confirm an ANSWER_MAYBE.
+typedef enum encoding { ENCODE_INTEGERS, ENCODE_BITS } encoding;
+
+// In Z3's units of work, which unlike time do not depend on the machine.
+enum { EFFORT_SMALL = 300000, EFFORT_USUAL = 3000000, EFFORT_LARGE = 20000000 };
+
+typedef struct query {
+  term *formula;
+  encoding encoding;
+  unsigned effort;
+  term_list wanted;
+  ir_word *values; // after ANSWER_MAYBE, those of `wanted` in a model
+} query;
+
+// Whether the formula can hold.
+answer solver_ask(solver *s, term_pool *p, query *q);
+// Whether it cannot, by whichever encoding shows that.
+bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort);
+
+// A standing formula over bit vectors, which only grows. It begins with the unknowns whose values are wanted, and only
+// those keep to their intervals.
+void solver_begin(solver *s, term_pool *p, term_list unknowns);
+void solver_assert(solver *s, term_pool *p, term *fact);
+// Whether it can hold along with these unknown bools. If so, `values` has those of the wanted unknowns.
+answer solver_resume(solver *s, term_pool *p, term_list assumed, ir_word *values);
+
+#endif

@@ -1,0 +1,52 @@
+// Builds the IR of a function and its spec, from their declared types.
+#include <string.h>
+
+#include "check/inquiry.h"
+#include "ir/rewrite.h"
+
+ir_rewriter *subject_copier(ir_builder *into, const ir_function *from) {
+  ir_rewriter *r = ir_rewriter_new(into, from);
+  memset(r->live_value, true, (size_t)from->value_count);
+  memset(r->live_node, true, (size_t)from->node_count);
+  return r;
+}
+
+// `callee` on the parameters of `declared`.
+static ir_function *specialise(job *j, const lang_callee *declared, const lang_callee *callee, lang_ranks *ranks,
+                               const more_params *more, const lang_value **params) {
+  ir_builder *b = ir_begin(j);
+  *params = lang_declare_params(b, declared);
+  if (more) more->declare(b, more->data);
+  if (ranks) ranks->rank = ir_param(b, b->function->body, IR_I64, IR_NONE);
+  return ir_finish(b, lang_apply_on_rank(b, callee, *params, lang_param_count(declared), ranks).leaves);
+}
+
+static checked_function build(job *j, subject *s, const lang_callee *callee, const more_params *more) {
+  lang_ranks ranks = {.count = s->ranks};
+  const ir_function *ir = specialise(j, s->callee, callee, s->ranks > 1 ? &ranks : NULL, more, &s->params);
+  checked_function built = {.ir = s->ranks > 1 ? simulate_ranks(j, ir, s->ranks) : ir};
+  IR_EACH_NODE(node, built.ir->body) {
+    if (lang_is_own_requires(callee, node)) built.admission = node;
+  }
+  return built;
+}
+
+subject subject_build(job *j, const char *path, const lang_callee *callee, int ranks) {
+  return subject_build_with(j, path, callee, ranks, NULL);
+}
+
+subject subject_build_with(job *j, const char *path, const lang_callee *callee, int ranks, const more_params *more) {
+  subject s = {.callee = callee, .spec_callee = lang_spec(j, callee), .path = path, .ranks = ranks};
+  if (s.spec_callee) s.spec = build(j, &s, s.spec_callee, more);
+  s.own = build(j, &s, callee, more);
+  return s;
+}
+
+bool subject_has_ranks(job *j, const lang_callee *callee) {
+  lang_ranks ranks = {.count = 1};
+  const lang_value *params = NULL;
+  const lang_callee *spec = lang_spec(j, callee);
+  specialise(j, callee, callee, &ranks, NULL, &params);
+  if (spec && !ranks.used) specialise(j, callee, spec, &ranks, NULL, &params);
+  return ranks.used;
+}
