@@ -11,7 +11,7 @@ add_custom_command(
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
 # These have targets of their own, or need a library that may be missing.
-list(FILTER core EXCLUDE REGEX "^src/(cli|prove|check|synth|ranks/mpi|device/vulkan)/")
+list(FILTER core EXCLUDE REGEX "^src/(cli|check|synth|ranks/mpi|device/vulkan)/")
 set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(hone_objects OBJECT ${core} embedded.c)

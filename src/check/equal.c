@@ -3,7 +3,7 @@
 // last.
 #include <math.h>
 
-#include "check/algebra.h"
+#include "check/all_sizes/algebra.h"
 
 enum { SEARCH_EFFORT = 1000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
 

@@ -4,8 +4,8 @@
 #define HONE_CHECK_INQUIRY_H
 
 #include "base/clock.h"
+#include "check/all_sizes/walk.h"
 #include "check/bounded/trace.h"
-#include "check/walk.h"
 #include "hone_check.h"
 #include "interp/interp.h"
 #include "lang/lang.h"

@@ -1,5 +1,5 @@
 // Evaluates all but loops to formulas, with sums in their linear form.
-#include "check/algebra.h"
+#include "check/all_sizes/algebra.h"
 
 enum { MOST_SPLITS = 6, MOST_STEPS = 200000, MOST_TERMS = 300000, MOST_MONOMIALS = 3000000 };
 

@@ -1,6 +1,6 @@
 // Takes two loops in step. It guesses how their carried values relate, keeps the guesses that survive the first turns,
 // and then drops guesses until those in use prove one another.
-#include "check/algebra.h"
+#include "check/all_sizes/algebra.h"
 
 enum { TRIAL_TURNS = 2, MOST_ROUNDS = 24, MOST_CARRIED = 64 };
 

@@ -1,6 +1,6 @@
 // Guesses a loop's invariants from templates: a carried value keeps its start, stays within a bound, or moves by a
 // fixed step each turn.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 #include "ir/build.h"
 
 enum { MOST_BOUNDS = 6, MOST_RELATED = 5 };

@@ -2,7 +2,7 @@
 //
 // A plain load from one place counts: if two threads saw different values there between two barriers, there would
 // have been a race first.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 
 typedef struct analysis {
   bool *uniform;

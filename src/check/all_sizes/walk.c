@@ -1,5 +1,5 @@
 // Walks scalars, checks and branches.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 #define HONE_CHECK_ALL_SIZES_WALK_H
 
 #include "check/property.h"
-#include "check/solver.h"
+#include "check/solver/solver.h"
 
 // A scalar; or an array's element at the pool's places, with what is known once that element is read.
 typedef struct symbol {

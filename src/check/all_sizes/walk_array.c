@@ -1,5 +1,5 @@
 // Walks the nodes that make and read arrays.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 
 term *walk_read(walker *w, symbol array, term *const *indices, int rank) {
   term_pool *p = w->pool;

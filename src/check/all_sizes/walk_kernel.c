@@ -1,5 +1,5 @@
 // Walks a kernel as one unknown thread. Races and divergence are then asked of that thread and a renamed copy of it.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 
 static term *twin_above(const substitution *s, term *variable) {
   return variable->level >= *(const term_level *)s->data ? term_twin(s->pool, variable) : variable;

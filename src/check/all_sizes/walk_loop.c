@@ -2,7 +2,7 @@
 //
 // The stretch between two barriers may span the end of one turn and the start of the next. So a loop with barriers is
 // walked as its first turn, and then as any two turns in a row.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 
 enum { MOST_UNROLLED_TURNS = 66, MOST_UNROLLED_FOR_VALUES = 16 };
 

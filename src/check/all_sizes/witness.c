@@ -1,6 +1,6 @@
 // Reasons about which thread stores to an element, without quantifiers. That some thread does is shown by guessing it,
 // from the store's index; a wrong guess only costs the proof.
-#include "check/walk.h"
+#include "check/all_sizes/walk.h"
 
 enum { MOST_CHOICES = 12, MOST_HINTS = 4 };
 

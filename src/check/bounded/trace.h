@@ -4,7 +4,7 @@
 #define HONE_CHECK_BOUNDED_TRACE_H
 
 #include "check/property.h"
-#include "check/solver.h"
+#include "check/solver/solver.h"
 
 // A known integer or bool is a word; all else is a term.
 typedef struct cell {

@@ -1,5 +1,5 @@
 // What the encodings share: unknowns, constants and logic.
-#include "check/encode.h"
+#include "check/solver/encode.h"
 
 #include <stdio.h>
 

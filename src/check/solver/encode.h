@@ -4,7 +4,7 @@
 
 #include <z3.h>
 
-#include "check/solver.h"
+#include "check/solver/solver.h"
 
 typedef struct encoded_product {
   Z3_ast factors[2], value;

@@ -1,5 +1,5 @@
 // Machine integers as bit vectors.
-#include "check/encode.h"
+#include "check/solver/encode.h"
 
 static bool has_sign(ir_type type) { return type == TERM_WIDE || ir_is_signed(type); }
 static unsigned width(encoder *e, ir_type type) { return Z3_get_bv_sort_size(e->z, encode_sort(e, type)); }

@@ -2,7 +2,7 @@
 // order, sign, rounding to whole numbers and conversion to integers.
 #include <math.h>
 
-#include "check/encode.h"
+#include "check/solver/encode.h"
 
 static Z3_ast infinity(encoder *e) { return encode_apply(e, "infinity", Z3_mk_real_sort(e->z), NULL, 0); }
 

@@ -1,6 +1,6 @@
 // Machine integers as mathematical ones. Wrapping is exact. Products of unknowns and bitwise operations on them become
 // uninterpreted functions with some of their laws, so that every query stays linear.
-#include "check/encode.h"
+#include "check/solver/encode.h"
 
 enum { FEW_VALUES = 16, MOST_PRODUCTS = 48, FEW_BITS = 11 };
 

@@ -2,7 +2,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
-#include "check/encode.h"
+#include "check/solver/encode.h"
 
 struct solver {
   Z3_context z;         // made at the first query
