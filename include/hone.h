@@ -178,7 +178,7 @@ HONE_API const hone_signature *hone_get_signature(hone_ctx *ctx, const char *sou
 /* A handle to a scalar, array, tuple or struct. Its members are private; a zeroed one is no value. */
 typedef struct hone_value {
   uint32_t context, slot;
-  uint64_t serial;
+  uint64_t generation;
 } hone_value;
 
 /* A second handle to the same value. It copies nothing, and neither can see the other change. */

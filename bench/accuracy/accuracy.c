@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 static const char usage[] = "usage: bench_accuracy [--limit ULP] DEVICE...\n"
                             "Prints each function's greatest error in ULP, as f32 / f64, where arguments and result\n"

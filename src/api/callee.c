@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "api/lazy/forecast.h"
-#include "ir/meet.h"
+#include "api/lazy/shape_eval.h"
+#include "ir/collective.h"
 #include "ir/rewrite.h"
 #include "ranks/ranks.h"
 
@@ -41,12 +41,12 @@ static callee *find(context *c, const lang_module *module, const char *source, c
   memcpy(c->key, &module, sizeof module);
   c->key[head - 1] = form;
   memcpy(c->key + head, source, length + 1);
-  callee *known = table_find(&c->callees, c->key, head + length);
+  callee *known = hash_table_find(&c->callees, c->key, head + length);
   if (known) return known;
   parsing p = {module, source, parse, NULL};
   if (!context_job(c, parse_callee, &p)) return NULL;
   p.made->build = build;
-  if (table_add(&c->callees, c->key, head + length, p.made)) return p.made;
+  if (hash_table_add(&c->callees, c->key, head + length, p.made)) return p.made;
   fail_memory(&c->why);
   return NULL;
 }
@@ -119,9 +119,9 @@ static void specialise(job *j, void *data) {
   r->function = ir_transform(j, ir_finish(b, result.leaves), NULL, NULL);
   r->result = type_intern(s->context, result.type);
   if (!r->result) job_stop(j);
-  r->forecast = forecast_new(j, r->function);
+  r->shapes = shape_eval_new(j, r->function);
   r->has_effects = ir_contains(r->function->body, is_effect);
-  r->meets = ir_contains(r->function->body, ir_is_meet);
+  r->has_collectives = ir_contains(r->function->body, ir_is_collective);
   r->writes = ir_contains(r->function->body, is_write);
   s->made = r;
 }

@@ -1,7 +1,7 @@
 // What a call names, and its routines: the IR for each list of argument types, made once. All last until the close.
 // Calls that return a pointer give NULL, with `c->why` set, when they fail.
-#ifndef HONE_RUNTIME_CALLEE_H
-#define HONE_RUNTIME_CALLEE_H
+#ifndef HONE_API_CALLEE_H
+#define HONE_API_CALLEE_H
 
 #include "api/value.h"
 
@@ -28,12 +28,12 @@ typedef struct routine {
   int param_count, input_count;
   const type *result;
   const ir_function *function;
-  const struct forecast *forecast;
+  const struct shape_eval *shapes;
   bool is_internal;
-  bool has_effects; // it prints or asserts
-  bool meets;       // it works with other ranks, so that only dist_call can run it
-  bool is_spmd;     // it is, or calls, an `spmd fn`
-  bool writes;      // it may change an input in place
+  bool has_effects;     // it prints or asserts
+  bool has_collectives; // it works with other ranks, so that only distributed_call can run it
+  bool is_spmd;         // it is, or calls, an `spmd fn`
+  bool writes;          // it may change an input in place
 } routine;
 
 // Hone source among the loaded declarations, or among those of the API's own library.

@@ -5,10 +5,10 @@
 
 #include "api/callee.h"
 #include "api/copies.h"
+#include "api/distributed.h"
 #include "api/lazy/graph.h"
 #include "api/plan/plan.h"
 #include "api/shell.h"
-#include "ranks/call.h"
 
 struct kept_arena {
   struct kept_arena *next;
@@ -127,7 +127,7 @@ static hone_ctx *open_context(const char *device, ranks *among, bool owns_ranks,
   }
   pthread_mutex_lock(&ctx->lock);
   ctx->context = c;
-  ctx->first_serial = ctx->next_serial;
+  ctx->first_generation = ctx->next_generation;
   ctx->traces = c && c->copies != HONE_COPIES_ALLOW;
   pthread_mutex_unlock(&ctx->lock);
   c = context_enter(ctx); // reports what went wrong
@@ -152,15 +152,15 @@ static void free_contents(context *c) {
   mem_free(c->slots);
   mem_free(c->args);
   mem_free(c->key);
-  dist_close(c);
+  distributed_close(c);
   graph_close(c);
   verdict_release(c->open_verdict);
   verdict_release(c->unreported);
   close_device(c);
   profile_free(c->capture);
-  table_clear(&c->types, NULL);
-  table_clear(&c->files, NULL);
-  table_clear(&c->callees, NULL);
+  hash_table_clear(&c->types, NULL);
+  hash_table_clear(&c->files, NULL);
+  hash_table_clear(&c->callees, NULL);
   for (struct kept_arena *kept = c->kept, *next; kept; kept = next) {
     next = kept->next;
     arena memory = kept->memory; // the record lies in its own arena

@@ -1,9 +1,9 @@
 // A context: the state behind a hone_ctx, and the lock and handles through which every public call reaches it.
-#ifndef HONE_RUNTIME_CONTEXT_H
-#define HONE_RUNTIME_CONTEXT_H
+#ifndef HONE_API_CONTEXT_H
+#define HONE_API_CONTEXT_H
 
 #include "api/errors.h"
-#include "base/table.h"
+#include "base/hash_table.h"
 #include "exec/program.h"
 #include "hone.h"
 #include "lang/lang.h"
@@ -13,7 +13,7 @@ typedef struct value value;
 
 typedef struct slot {
   value *value; // NULL while the slot is free
-  uint64_t serial;
+  uint64_t generation;
   uint32_t next_free; // from 1
 } slot;
 
@@ -26,7 +26,7 @@ typedef struct context {
   bool exact;
   struct ranks *ranks; // NULL for a process on its own
   bool owns_ranks;
-  table rank_programs;
+  hash_table rank_programs;
 
   slot *slots;
   size_t slot_count, slot_capacity;
@@ -36,7 +36,7 @@ typedef struct context {
 
   arena memory; // types and file names
   struct kept_arena *kept;
-  table types, files, callees;
+  hash_table types, files, callees;
   char *key; // scratch for finding a callee
   size_t key_capacity;
   const struct type *plain_types[IR_TYPE_COUNT][IR_MAX_RANK + 1];

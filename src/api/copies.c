@@ -23,9 +23,9 @@ bool copies_from_environment(context *c) {
   return fail(&c->why, FAILURE_REFUSED, "HONE_COPIES is `%s`, but must be allow, warn or error", wanted);
 }
 
-static bool holds(cell *const *cells, int count, const cell *array) {
+static bool holds(future *const *futures, int count, const future *array) {
   for (int i = 0; i < count; i++)
-    if (cells[i] == array || (array->buffer && cells[i] && cells[i]->buffer == array->buffer)) return true;
+    if (futures[i] == array || (array->buffer && futures[i] && futures[i]->buffer == array->buffer)) return true;
   return false;
 }
 
@@ -33,17 +33,17 @@ static bool is_running(const node *n, const batch *running) {
   return running && n->place < running->count && running->nodes[n->place] == n;
 }
 
-position copies_find_holder(const context *c, const cell *array, const batch *running) {
+position copies_find_holder(const context *c, const future *array, const batch *running) {
   if (array->staged.loan || (array->buffer && array->buffer->read_only)) return (position){.file = &lender};
   if (array->owners == (running ? array->uses : 1) && (!array->buffer || array->buffer->owners == 1 + !!running))
     return (position){0};
   for (size_t i = 0; i < c->slot_count; i++) {
     const value *v = c->slots[i].value;
-    if (v && v->site.file && holds(v->cells, v->type->leaf_count, array)) return v->site;
+    if (v && v->site.file && holds(v->futures, v->type->leaf_count, array)) return v->site;
   }
   for (size_t i = 0; running && i < c->arg_count; i++) {
     const value *v = c->args[i];
-    if (v && v->site.file && holds(v->cells, v->type->leaf_count, array)) return v->site;
+    if (v && v->site.file && holds(v->futures, v->type->leaf_count, array)) return v->site;
   }
   for (const node *n = c->graph->newest; n; n = n->older)
     if (!is_running(n, running) && n->site.file && holds(n->inputs, n->routine->input_count, array)) return n->site;
@@ -100,11 +100,11 @@ bool copies_report(void *data, uint64_t bytes, position writer, position holder,
   return !refuses;
 }
 
-cell *copies_force(context *c, cell *shared, uint64_t room, position writer) {
-  if (cell_bytes(shared)) {
+future *copies_force(context *c, future *shared, uint64_t room, position writer) {
+  if (future_bytes(shared)) {
     position holder = context_traces_copies(c) ? copies_find_holder(c, shared, NULL) : (position){0};
-    if (!copies_report(c, cell_bytes(shared), writer, holder, &c->why)) return NULL;
+    if (!copies_report(c, future_bytes(shared), writer, holder, &c->why)) return NULL;
     engine_counters(c->engine)->copies++;
   }
-  return cell_clone(c, shared, room);
+  return future_clone(c, shared, room);
 }

@@ -1,6 +1,6 @@
 // Reports the copies that sharing forces, naming the writer and the other holder.
-#ifndef HONE_RUNTIME_COPIES_H
-#define HONE_RUNTIME_COPIES_H
+#ifndef HONE_API_COPIES_H
+#define HONE_API_COPIES_H
 
 #include "api/lazy/batch.h"
 
@@ -8,12 +8,12 @@
 bool copies_from_environment(context *c);
 
 // The place of a handle or pending call that holds the array, other than the nodes of `running`, which may be NULL.
-position copies_find_holder(const context *c, const cell *array, const batch *running);
+position copies_find_holder(const context *c, const future *array, const batch *running);
 
 // The engine's hook, with the context as `data`. False if the policy refuses the copy.
 bool copies_report(void *data, uint64_t bytes, position writer, position holder, failure *why);
 
 // A copy of a shared array, which a call at `writer` is about to change; counted and reported.
-cell *copies_force(context *c, cell *shared, uint64_t room, position writer);
+future *copies_force(context *c, future *shared, uint64_t room, position writer);
 
 #endif

@@ -25,7 +25,7 @@ static bool is_on_host(const dlpack_tensor *t) {
   return t->device_type == DLPACK_CPU || t->device_type == DLPACK_CUDA_HOST;
 }
 
-static cell *describe(context *c, const dlpack_tensor *t) {
+static future *describe(context *c, const dlpack_tensor *t) {
   bool on_cuda = t->device_type == DLPACK_CUDA || t->device_type == DLPACK_CUDA_MANAGED;
   if (!is_on_host(t) && !(on_cuda && c->device->kind == DEVICE_CUDA && t->device_id == cuda_number(c))) {
     fail(&c->why, FAILURE_REFUSED, "the tensor is on %s device %d, which %s cannot reach",
@@ -34,7 +34,7 @@ static cell *describe(context *c, const dlpack_tensor *t) {
   }
   for (ir_type scalar = 0; scalar < IR_TYPE_COUNT; scalar++)
     if (t->code == code_of(scalar) && t->bits == 8 * ir_type_size(scalar) && t->lanes == 1)
-      return cell_describe(c, (hone_dtype)scalar, t->rank, t->shape, t->data);
+      return future_describe(c, (hone_dtype)scalar, t->rank, t->shape, t->data);
   fail(&c->why, FAILURE_REFUSED, "Hone has no type for the tensor's elements (code %d, %d bits, %d lanes)", t->code,
        t->bits, t->lanes);
   return NULL;
@@ -47,9 +47,9 @@ typedef struct view {
   bool is_dense;
 } view;
 
-static bool find_view(context *c, const dlpack_tensor *t, const cell *shape, view *v) {
+static bool find_view(context *c, const dlpack_tensor *t, const future *shape, view *v) {
   *v = (view){.span = 1, .is_dense = true};
-  if (!cell_elements(shape)) return true;
+  if (!future_elements(shape)) return true;
   int64_t dense = 1;
   for (int axis = shape->rank - 1; axis >= 0; dense *= shape->sizes[axis--]) {
     int64_t reach;
@@ -84,7 +84,7 @@ static lang_value build_gather(ir_builder *b, const callee *called, const lang_v
   return (lang_value){array, ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, element), NULL, 0)};
 }
 
-static value *gather(context *c, value *flat, const cell *shape, const view *v) {
+static value *gather(context *c, value *flat, const future *shape, const view *v) {
   value *args[2 + 2 * IR_MAX_RANK] = {flat, value_scalar(c, IR_I64, (ir_word){.i = v->before})};
   for (int axis = 0; axis < shape->rank; axis++) {
     args[2 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = shape->sizes[axis]});
@@ -94,13 +94,13 @@ static value *gather(context *c, value *flat, const cell *shape, const view *v) 
   return graph_call(c, called, args, 2 + 2 * shape->rank, (position){0});
 }
 
-// Takes over the loan, like cell_borrow.
-static void borrow(context *c, cell *to, const dlpack_tensor *t, char *data, loan *lent) {
-  if (is_on_host(t) || !cell_elements(to)) {
-    cell_borrow(c, to, data, true, lent);
+// Takes over the loan, like future_borrow.
+static void borrow(context *c, future *to, const dlpack_tensor *t, char *data, loan *lent) {
+  if (is_on_host(t) || !future_elements(to)) {
+    future_borrow(c, to, data, true, lent);
     return;
   }
-  to->buffer = engine_wrap(c->engine, data, cell_bytes(to), loan_end, lent, &c->why);
+  to->buffer = engine_wrap(c->engine, data, future_bytes(to), loan_end, lent, &c->why);
   if (to->buffer)
     to->buffer->read_only = true;
   else
@@ -108,25 +108,25 @@ static void borrow(context *c, cell *to, const dlpack_tensor *t, char *data, loa
 }
 
 static value *import(context *c, const dlpack_tensor *t, loan *lent) {
-  cell *shape = describe(c, t), *flat = NULL;
+  future *shape = describe(c, t), *flat = NULL;
   view v = {0};
   value *imported = NULL;
   if (shape && find_view(c, t, shape, &v)) {
     int64_t size = ir_type_size(shape->type);
     uintptr_t lowest = (uintptr_t)t->data + t->byte_offset - (uintptr_t)(v.before * size);
-    bool on_device = !is_on_host(t) && cell_elements(shape);
+    bool on_device = !is_on_host(t) && future_elements(shape);
     if (on_device && lowest % (uintptr_t)size)
       fail(&c->why, FAILURE_REFUSED, "the tensor's elements are not aligned");
     else if (v.is_dense && (!on_device || (shape->rank && lowest % ALIGNMENT == 0)))
-      flat = cell_share(shape);
+      flat = future_share(shape);
     else
-      flat = cell_new(c, (leaf){shape->type, 1}, &v.span);
+      flat = future_new(c, (leaf){shape->type, 1}, &v.span);
     if (flat) borrow(c, flat, t, (char *)lowest, lent);
-    imported = value_of_cell(c, flat);
+    imported = value_of_future(c, flat);
     if (flat && flat != shape) imported = gather(c, imported, shape, &v);
   }
   if (!flat) loan_end(lent);
-  cell_release(c, shape);
+  future_release(c, shape);
   return imported;
 }
 
@@ -179,30 +179,30 @@ static void end_export(exported *e) {
 static void delete_tensor(struct DLManagedTensor *managed) { end_export(managed->manager); }
 static void delete_versioned(struct DLManagedTensorVersioned *managed) { end_export(managed->manager); }
 
-// A share of a buffer that nothing else will read, with the cell's elements.
-static buffer *own_buffer(context *c, cell *from) {
+// A share of a buffer that nothing else will read, with the future's elements.
+static buffer *own_buffer(context *c, future *from) {
   profile_name_transfers(c->profile, "hone_to_dlpack");
   if (!from->rank && !from->buffer) {
-    buffer *made = engine_alloc(c->engine, cell_bytes(from), &c->why);
+    buffer *made = engine_alloc(c->engine, future_bytes(from), &c->why);
     uint64_t element = 0;
     ir_word_store(from->type, &element, 0, from->word);
-    if (!made || engine_write(c->engine, made, 0, &element, cell_bytes(from), &c->why)) return made;
+    if (!made || engine_write(c->engine, made, 0, &element, future_bytes(from), &c->why)) return made;
     engine_release(c->engine, made);
     return NULL;
   }
-  if (!cell_place(c, from, 0)) return NULL;
-  if (cell_is_private(from)) return buffer_share(from->buffer);
-  cell *copy = copies_force(c, from, 0, (position){0});
+  if (!future_place(c, from, 0)) return NULL;
+  if (future_is_private(from)) return buffer_share(from->buffer);
+  future *copy = copies_force(c, from, 0, (position){0});
   buffer *copied = copy ? buffer_share(copy->buffer) : NULL;
-  cell_release(c, copy);
+  future_release(c, copy);
   return copied;
 }
 
-static bool fill_export(context *c, exported *e, cell *from) {
+static bool fill_export(context *c, exported *e, future *from) {
   if (!c->device->host_memory && c->device->kind != DEVICE_CUDA) {
-    e->host = mem_aligned(ALIGNMENT, cell_bytes(from));
+    e->host = mem_aligned(ALIGNMENT, future_bytes(from));
     if (!e->host) return fail_memory(&c->why);
-    if (!cell_read(c, from, e->host)) return false;
+    if (!future_read(c, from, e->host)) return false;
   } else {
     buffer *owned = own_buffer(c, from);
     if (!owned || !engine_wait(c->engine, &c->why)) {
@@ -216,7 +216,7 @@ static bool fill_export(context *c, exported *e, cell *from) {
   for (int axis = from->rank - 1; axis >= 0; axis--) {
     e->shape[axis] = from->sizes[axis];
     e->strides[axis] = stride;
-    if (cell_elements(from)) stride *= from->sizes[axis];
+    if (future_elements(from)) stride *= from->sizes[axis];
   }
   bool on_cuda = c->device->kind == DEVICE_CUDA;
   dlpack_tensor t = {.data = e->buffer ? e->buffer->memory : e->host,
@@ -244,7 +244,7 @@ static exported *hand_over(hone_value handle) {
   else if (!type_is_plain(v->type))
     fail(&c->why, FAILURE_REFUSED, "DLPack takes a scalar or an array of scalars, not %s", v->type->public.name);
   else if (value_wait(c, v))
-    fill_export(c, e, v->cells[0]);
+    fill_export(c, e, v->futures[0]);
   if (context_leave(c) == HONE_OK) return e;
   if (e) end_export(e);
   return NULL;

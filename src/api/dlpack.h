@@ -1,6 +1,6 @@
 // The layout of DLPack 1.0's structs, so that the library needs no header of DLPack's.
-#ifndef HONE_RUNTIME_DLPACK_H
-#define HONE_RUNTIME_DLPACK_H
+#ifndef HONE_API_DLPACK_H
+#define HONE_API_DLPACK_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 // Each thread's messages for hone_error. Nothing here allocates or locks.
-#ifndef HONE_RUNTIME_ERRORS_H
-#define HONE_RUNTIME_ERRORS_H
+#ifndef HONE_API_ERRORS_H
+#define HONE_API_ERRORS_H
 
 #include <stdint.h>
 

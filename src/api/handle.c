@@ -1,11 +1,11 @@
-// Turns handles into values and back. A handle names a slot and the serial number that the slot had when it was made;
-// a shell never uses a serial number twice.
+// Turns handles into values and back. A handle names a slot and the generation that the slot had when it was made;
+// a shell never uses a generation twice.
 #include <string.h>
 
 #include "api/shell.h"
 #include "api/value.h"
 
-// A failed value has this slot, and its status as the serial number.
+// A failed value has this slot, and its status as the generation.
 #define FAILED_SLOT UINT32_MAX
 
 hone_value call_failed(void) { return (hone_value){0, FAILED_SLOT, (uint64_t)error_status()}; }
@@ -25,8 +25,8 @@ hone_value handle_new(context *c, value *v) {
   }
   uint32_t index = c->first_free - 1;
   c->first_free = c->slots[index].next_free;
-  c->slots[index] = (slot){v, c->shell->next_serial++, 0};
-  return (hone_value){c->shell->number, index, c->slots[index].serial};
+  c->slots[index] = (slot){v, c->shell->next_generation++, 0};
+  return (hone_value){c->shell->number, index, c->slots[index].generation};
 }
 
 hone_value call_end(context *c, value *result) {
@@ -38,7 +38,7 @@ hone_value call_end(context *c, value *result) {
 static slot *find_slot(const context *c, hone_value handle) {
   if (!c || handle.context != c->shell->number || handle.slot >= c->slot_count) return NULL;
   slot *found = &c->slots[handle.slot];
-  return found->value && found->serial == handle.serial ? found : NULL;
+  return found->value && found->generation == handle.generation ? found : NULL;
 }
 
 static value *empty_slot(context *c, slot *s) {
@@ -73,13 +73,13 @@ static void reject(context *c, hone_value handle) {
   failure *why = c ? &c->why : &own;
   if (why->kind) return;
   bool about_all = false;
-  if (handle.slot == FAILED_SLOT && handle.serial >= FAILURE_RUN && handle.serial <= FAILURE_INTERNAL) {
-    fail(why, (failure_kind)handle.serial, "the value is the result of a call that failed");
+  if (handle.slot == FAILED_SLOT && handle.generation >= FAILURE_RUN && handle.generation <= FAILURE_INTERNAL) {
+    fail(why, (failure_kind)handle.generation, "the value is the result of a call that failed");
   } else if (!c || !shell_find(handle.context)) {
     fail(why, FAILURE_REFUSED, "the handle is zeroed or was not made by Hone");
   } else if (handle.context != c->shell->number) {
     about_all = !fail(why, FAILURE_REFUSED, "the value belongs to another context, or to one that was closed");
-  } else if (handle.serial < c->shell->first_serial) {
+  } else if (handle.generation < c->shell->first_generation) {
     about_all = !fail(why, FAILURE_REFUSED, "the value's context was closed");
   } else {
     fail(why, FAILURE_REFUSED, "the value was already consumed; use hone_share to pass a value and keep it");
@@ -178,7 +178,7 @@ hone_value(hone_share)(hone_value handle) {
   value *v;
   context *c = call_inspect(handle, &v);
   if (!c) return (hone_value){handle.context, FAILED_SLOT, (uint64_t)error_status()};
-  value *twin = value_of_cells(c, v->type, v->cells);
+  value *twin = value_of_futures(c, v->type, v->futures);
   if (twin) twin->site = v->site;
   return call_end(c, twin);
 }
@@ -202,7 +202,7 @@ bool hone_failed(hone_value handle) {
   context *c = enter_quietly(handle, &found);
   if (!c) return true;
   bool failed = false;
-  for (int i = 0; i < found->value->type->leaf_count; i++) failed |= cell_has_failed(found->value->cells[i]);
+  for (int i = 0; i < found->value->type->leaf_count; i++) failed |= future_has_failed(found->value->futures[i]);
   context_leave(c);
   return failed;
 }
@@ -211,10 +211,10 @@ bool hone_failed(hone_value handle) {
 position context_site(context *c, const char *file, int line) {
   if (!context_traces_copies(c) || !file) return (position){0};
   size_t length = strlen(file);
-  source_file *known = table_find(&c->files, file, length);
+  source_file *known = hash_table_find(&c->files, file, length);
   if (!known) {
     known = arena_alloc(&c->memory, sizeof *known + length + 1);
-    if (!known || !table_add(&c->files, file, length, known)) return (position){0};
+    if (!known || !hash_table_add(&c->files, file, length, known)) return (position){0};
     known->path = memcpy(known + 1, file, length + 1);
   }
   return (position){.file = known, .line = line};

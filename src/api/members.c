@@ -1,4 +1,4 @@
-// Puts tuples, structs and arrays of them together and takes them apart, by regrouping their cells.
+// Puts tuples, structs and arrays of them together and takes them apart, by regrouping their futures.
 #include <string.h>
 
 #include "api/value.h"
@@ -7,7 +7,7 @@ static value *join_arguments(context *c, const type *joined) {
   value *made = value_new(c, joined);
   int leaf = 0;
   for (size_t i = 0; made && i < c->arg_count; i++)
-    for (int k = 0; k < c->args[i]->type->leaf_count; k++) made->cells[leaf++] = cell_share(c->args[i]->cells[k]);
+    for (int k = 0; k < c->args[i]->type->leaf_count; k++) made->futures[leaf++] = future_share(c->args[i]->futures[k]);
   return made;
 }
 
@@ -43,7 +43,7 @@ static bool have_one_shape(context *c) {
   if (!c->arg_count) return fail(&c->why, FAILURE_REFUSED, "hone_zip needs at least one array");
   for (size_t i = 0; i < c->arg_count; i++) {
     if (!value_expect_array(c, c->args[i], "hone_zip") || !value_measure(c, c->args[i])) return false;
-    const cell *first = c->args[0]->cells[0], *other = c->args[i]->cells[0];
+    const future *first = c->args[0]->futures[0], *other = c->args[i]->futures[0];
     if (other->rank != first->rank || memcmp(other->sizes, first->sizes, (size_t)first->rank * sizeof(int64_t)) != 0)
       return fail(&c->why, FAILURE_REFUSED, "hone_zip needs arrays of one shape, but array %zu differs from array 0",
                   i);
@@ -75,8 +75,8 @@ static value *member_of(context *c, const value *whole, int index) {
   }
   int first = 0;
   for (int i = 0; i < index; i++) first += type_member(compound, i)->leaf_count;
-  value *member =
-      value_of_cells(c, type_array(c, type_member(compound, index), whole->type->public.rank), whole->cells + first);
+  value *member = value_of_futures(c, type_array(c, type_member(compound, index), whole->type->public.rank),
+                                   whole->futures + first);
   if (member) member->site = whole->site;
   return member;
 }

@@ -46,7 +46,7 @@ hone_ctx *shell_claim(void) {
     if (index == shell_count) {
       make_lock(&shells[index].lock);
       shells[index].number = index + 1;
-      shells[index].next_serial = 1;
+      shells[index].next_generation = 1;
       shell_count++;
     }
     if (!shells[index].claimed) shell = &shells[index];

@@ -1,6 +1,6 @@
 // What a hone_ctx points to. Shells are never freed, so that a stale context or handle can be told from a live one.
-#ifndef HONE_RUNTIME_SHELL_H
-#define HONE_RUNTIME_SHELL_H
+#ifndef HONE_API_SHELL_H
+#define HONE_API_SHELL_H
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,7 +15,7 @@ struct hone_ctx {
   atomic_bool traces;       // copies are being reported
   _Atomic uint64_t opening; // 0 while closed
   context *context;         // NULL while closed, and if memory ran out at the open
-  uint64_t first_serial, next_serial;
+  uint64_t first_generation, next_generation;
 };
 
 // An unused shell, or NULL if too many contexts are open.

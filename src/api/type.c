@@ -92,10 +92,10 @@ static void find_type(job *j, void *data) {
   for (int i = -1; from->kind == LANG_STRUCT && i < r->count; i++)
     text_printf(&key, "%s ", i < 0 ? from->name : from->member_names[i]);
   context *c = r->context;
-  r->found = table_find(&c->types, key.data, key.length);
+  r->found = hash_table_find(&c->types, key.data, key.length);
   if (r->found) return;
   if (!job_run(&c->memory, j->why, make_type, r)) job_stop(j);
-  if (table_add(&c->types, key.data, key.length, (void *)r->found)) return;
+  if (hash_table_add(&c->types, key.data, key.length, (void *)r->found)) return;
   fail_memory(j->why);
   job_stop(j);
 }

@@ -1,6 +1,6 @@
 // The types of a context's values. Equal types are one record. Calls give NULL, with `c->why` set, when they fail.
-#ifndef HONE_RUNTIME_TYPE_H
-#define HONE_RUNTIME_TYPE_H
+#ifndef HONE_API_TYPE_H
+#define HONE_API_TYPE_H
 
 #include "api/context.h"
 

@@ -8,61 +8,61 @@
 
 value *value_new(context *c, const type *of) {
   if (!of) return NULL;
-  value *made = mem_resize(NULL, sizeof *made + (size_t)of->leaf_count * sizeof(cell *));
+  value *made = mem_resize(NULL, sizeof *made + (size_t)of->leaf_count * sizeof(future *));
   if (!made) {
     fail_memory(&c->why);
     return NULL;
   }
   *made = (value){.type = of};
-  for (int i = 0; i < of->leaf_count; i++) made->cells[i] = NULL;
+  for (int i = 0; i < of->leaf_count; i++) made->futures[i] = NULL;
   return made;
 }
 
-value *value_of_cells(context *c, const type *of, cell *const *cells) {
+value *value_of_futures(context *c, const type *of, future *const *futures) {
   value *made = value_new(c, of);
-  for (int i = 0; made && i < of->leaf_count; i++) made->cells[i] = cell_share(cells[i]);
+  for (int i = 0; made && i < of->leaf_count; i++) made->futures[i] = future_share(futures[i]);
   return made;
 }
 
-value *value_of_cell(context *c, cell *taken) {
-  value *made = taken ? value_of_cells(c, type_plain(c, taken->type, taken->rank), &taken) : NULL;
-  cell_release(c, taken);
+value *value_of_future(context *c, future *taken) {
+  value *made = taken ? value_of_futures(c, type_plain(c, taken->type, taken->rank), &taken) : NULL;
+  future_release(c, taken);
   return made;
 }
 
 value *value_scalar(context *c, ir_type scalar, ir_word word) {
-  cell *made = cell_new(c, (leaf){scalar, 0}, NULL);
+  future *made = future_new(c, (leaf){scalar, 0}, NULL);
   if (made) made->word = word;
-  return value_of_cell(c, made);
+  return value_of_future(c, made);
 }
 
 void value_free(context *c, value *freed) {
   if (!freed) return;
-  for (int i = 0; i < freed->type->leaf_count; i++) cell_release(c, freed->cells[i]);
+  for (int i = 0; i < freed->type->leaf_count; i++) future_release(c, freed->futures[i]);
   mem_free(freed);
 }
 
 bool value_check(context *c, const value *checked) {
   for (int i = 0; i < checked->type->leaf_count; i++)
-    if (checked->cells[i]->verdict && !cell_check(c, checked->cells[i])) return false;
+    if (checked->futures[i]->verdict && !future_check(c, checked->futures[i])) return false;
   return true;
 }
 
 bool value_start(context *c, const value *started, bool waits) {
-  graph_start(c, started->cells, started->type->leaf_count, waits);
+  graph_start(c, started->futures, started->type->leaf_count, waits);
   return value_check(c, started);
 }
 
 bool value_wait(context *c, const value *awaited) {
   if (!value_start(c, awaited, true)) return false;
   for (int i = 0; i < awaited->type->leaf_count; i++)
-    if (!cell_is_trusted(c, awaited->cells[i])) return verdict_settle(c) && value_check(c, awaited);
+    if (!future_is_trusted(c, awaited->futures[i])) return verdict_settle(c) && value_check(c, awaited);
   return true;
 }
 
 bool value_measure(context *c, const value *measured) {
   for (int i = 0; i < measured->type->leaf_count; i++)
-    if (!measured->cells[i]->sized) return value_wait(c, measured);
+    if (!measured->futures[i]->sized) return value_wait(c, measured);
   return true;
 }
 
@@ -85,17 +85,17 @@ static bool check_shape(failure *why, int rank, const int64_t *shape, int64_t *e
   return *elements < IR_SIZE_LIMIT || fail(why, FAILURE_REFUSED, "the shape has 2^48 elements or more");
 }
 
-cell *cell_describe(context *c, hone_dtype dtype, int rank, const int64_t *shape, const void *data) {
+future *future_describe(context *c, hone_dtype dtype, int rank, const int64_t *shape, const void *data) {
   int64_t elements = 0;
   if (!hone_dtype_size(dtype))
     fail(&c->why, FAILURE_REFUSED, "%d is no element type", (int)dtype);
   else if (check_shape(&c->why, rank, shape, &elements) && elements && !data)
     fail(&c->why, FAILURE_REFUSED, "the data of %" PRId64 " elements is NULL", elements);
-  return c->why.kind ? NULL : cell_new(c, (leaf){(ir_type)dtype, rank}, shape);
+  return c->why.kind ? NULL : future_new(c, (leaf){(ir_type)dtype, rank}, shape);
 }
 
-static bool copy_in(context *c, cell *to, const void *data) {
-  if (to->rank) return cell_fill(c, to, data);
+static bool copy_in(context *c, future *to, const void *data) {
+  if (to->rank) return future_fill(c, to, data);
   uint64_t aligned = 0;
   memcpy(&aligned, data, (size_t)ir_type_size(to->type));
   to->word = to->type == IR_BOOL ? (ir_word){.u = aligned != 0} : ir_word_load(to->type, &aligned, 0);
@@ -105,9 +105,9 @@ static bool copy_in(context *c, cell *to, const void *data) {
 hone_value hone_from(hone_ctx *ctx, hone_dtype dtype, int rank, const int64_t *shape, const void *data) {
   context *c = context_enter(ctx);
   if (!c) return call_failed();
-  cell *made = cell_describe(c, dtype, rank, shape, data);
+  future *made = future_describe(c, dtype, rank, shape, data);
   if (made) copy_in(c, made, data);
-  return call_end(c, value_of_cell(c, made));
+  return call_end(c, value_of_future(c, made));
 }
 
 hone_value hone_bool(hone_ctx *ctx, bool value) { return hone_from(ctx, HONE_BOOL, 0, NULL, &(uint8_t){value}); }
@@ -117,14 +117,14 @@ hone_value hone_f32(hone_ctx *ctx, float value) { return hone_from(ctx, HONE_F32
 hone_value hone_f64(hone_ctx *ctx, double value) { return hone_from(ctx, HONE_F64, 0, NULL, &value); }
 
 // Kernels rely on elements being aligned, and on a bool being 0 or 1.
-static bool is_usable_in_place(const cell *of, const uint8_t *data) {
-  if (!of->rank || !cell_elements(of) || (uintptr_t)data % (uintptr_t)ir_type_size(of->type)) return false;
-  for (int64_t i = of->type == IR_BOOL ? cell_elements(of) : 0; i > 0; i--)
+static bool is_usable_in_place(const future *of, const uint8_t *data) {
+  if (!of->rank || !future_elements(of) || (uintptr_t)data % (uintptr_t)ir_type_size(of->type)) return false;
+  for (int64_t i = of->type == IR_BOOL ? future_elements(of) : 0; i > 0; i--)
     if (data[i - 1] > 1) return false;
   return true;
 }
 
-bool cell_borrow(context *c, cell *to, void *data, bool read_only, loan *lent) {
+bool future_borrow(context *c, future *to, void *data, bool read_only, loan *lent) {
   if (!is_usable_in_place(to, data)) {
     loan_end(lent);
     return copy_in(c, to, data);
@@ -134,7 +134,7 @@ bool cell_borrow(context *c, cell *to, void *data, bool read_only, loan *lent) {
     to->staged.loan = lent;
     return true;
   }
-  to->buffer = engine_wrap(c->engine, data, cell_bytes(to), loan_end, lent, &c->why);
+  to->buffer = engine_wrap(c->engine, data, future_bytes(to), loan_end, lent, &c->why);
   if (to->buffer)
     to->buffer->read_only = read_only;
   else
@@ -145,10 +145,10 @@ bool cell_borrow(context *c, cell *to, void *data, bool read_only, loan *lent) {
 static hone_value wrap(hone_ctx *ctx, hone_dtype dtype, int rank, const int64_t *shape, void *data, bool read_only,
                        void (*release)(void *), void *release_data) {
   context *c = context_enter(ctx);
-  cell *made = c ? cell_describe(c, dtype, rank, shape, data) : NULL;
+  future *made = c ? future_describe(c, dtype, rank, shape, data) : NULL;
   loan *lent = made ? loan_new(c, release, release_data) : NULL;
-  if (lent) cell_borrow(c, made, data, read_only, lent);
-  hone_value handle = c ? call_end(c, value_of_cell(c, made)) : call_failed();
+  if (lent) future_borrow(c, made, data, read_only, lent);
+  hone_value handle = c ? call_end(c, value_of_future(c, made)) : call_failed();
   if (!lent && release) release(release_data);
   return handle;
 }
@@ -179,7 +179,7 @@ static int measure(hone_value handle, int64_t *shape, bool needs_array) {
   if (!shape)
     fail(&c->why, FAILURE_REFUSED, "the place for the shape is NULL");
   else if ((needs_array || v->type->public.rank) && value_expect_array(c, v, "hone_len") && value_measure(c, v))
-    memcpy(shape, v->cells[0]->sizes, (size_t)v->type->public.rank * sizeof *shape);
+    memcpy(shape, v->futures[0]->sizes, (size_t)v->type->public.rank * sizeof *shape);
   return context_leave(c);
 }
 
@@ -198,12 +198,12 @@ static bool read_value(context *c, const value *v, void *data, size_t bytes) {
     return fail(&c->why, FAILURE_REFUSED, "hone_read takes a scalar or an array of scalars; use hone_unpack on this %s",
                 v->type->public.name);
   if (!value_wait(c, v)) return false;
-  const cell *from = v->cells[0];
-  if (cell_bytes(from) != bytes)
+  const future *from = v->futures[0];
+  if (future_bytes(from) != bytes)
     return fail(&c->why, FAILURE_REFUSED, "hone_read was given %zu bytes, but the %s has %" PRIu64, bytes,
-                v->type->public.name, cell_bytes(from));
+                v->type->public.name, future_bytes(from));
   if (bytes && !data) return fail(&c->why, FAILURE_REFUSED, "the place to read into is NULL");
-  return cell_read(c, from, data);
+  return future_read(c, from, data);
 }
 
 int hone_read(hone_value handle, void *data, size_t bytes) {
@@ -220,7 +220,7 @@ static hone_value start(hone_value handle, bool waits) {
   bool good = value_start(c, v, waits);
   profile_name_transfers(c->profile, waits ? "hone_wait" : "hone_start");
   for (int i = 0; good && i < v->type->leaf_count; i++)
-    good = !v->cells[i]->staged.bytes || cell_place(c, v->cells[i], 0);
+    good = !v->futures[i]->staged.bytes || future_place(c, v->futures[i], 0);
   if (good && waits && !c->device->host_memory && verdict_settle(c)) value_check(c, v);
   return call_end(c, call_take(c, 0));
 }

@@ -56,3 +56,15 @@ void arena_free(arena *memory) {
   }
   *memory = (arena){0};
 }
+
+bool grow_array(void *items, size_t *capacity, size_t count, size_t size) {
+  if (count <= *capacity) return true;
+  size_t larger = count > 2 * *capacity ? count + 16 : 2 * *capacity;
+  void *block;
+  memcpy(&block, items, sizeof block);
+  block = larger <= SIZE_MAX / size ? mem_resize(block, larger * size) : NULL;
+  if (!block) return false;
+  memcpy(items, &block, sizeof block);
+  *capacity = larger;
+  return true;
+}

@@ -2,6 +2,7 @@
 #ifndef HONE_BASE_MEMORY_H
 #define HONE_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -26,5 +27,8 @@ typedef struct arena {
 // Zeroed memory aligned for any type, or NULL.
 void *arena_alloc(arena *memory, size_t bytes);
 void arena_free(arena *memory);
+
+// Makes `*items`, a heap array of `*capacity` items, hold at least `count`. False if memory ran out.
+bool grow_array(void *items, size_t *capacity, size_t count, size_t size);
 
 #endif

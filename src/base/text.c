@@ -1,4 +1,4 @@
-// Growing strings, hashing, and numbers as text.
+// Growing strings, and numbers as text.
 #include "base/text.h"
 
 #include <locale.h>
@@ -43,20 +43,6 @@ void text_printf(text *out, const char *format, ...) {
 }
 
 const char *text_string(const text *from) { return from->data ? from->data : ""; }
-
-uint64_t hash_mix(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15U + 0x632be59bd9b4e019U;
-  return hash ^ hash >> 29;
-}
-
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count) {
-  for (size_t at = 0; at < count; at += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    memcpy(&word, (const char *)bytes + at, count - at < sizeof word ? count - at : sizeof word);
-    hash = hash_mix(hash, word);
-  }
-  return hash_mix(hash, count);
-}
 
 static pthread_once_t plain_once = PTHREAD_ONCE_INIT;
 static locale_t plain_locale;

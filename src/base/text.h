@@ -1,4 +1,4 @@
-// Growing strings, hashing, and numbers as text. Nothing here depends on the locale.
+// Growing strings, and numbers as text. Nothing here depends on the locale.
 #ifndef HONE_BASE_TEXT_H
 #define HONE_BASE_TEXT_H
 
@@ -18,10 +18,6 @@ void text_add(text *out, const char *string);
 // Formats like printf, but takes no floating-point conversion: use format_float.
 void text_printf(text *out, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *text_string(const text *from);
-
-// Checkpoints hold these hashes, so they never change.
-uint64_t hash_mix(uint64_t hash, uint64_t value);
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count);
 
 enum { NUMBER_TEXT = 40 };
 

@@ -2,6 +2,7 @@
 #include <fenv.h>
 #include <math.h>
 
+#include "base/hash.h"
 #include "check/inquiry.h"
 #include "ir/rewrite.h"
 

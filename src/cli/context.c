@@ -1,9 +1,9 @@
 // Opens a context for a command, loads its program and reports what goes wrong.
 #include <string.h>
 
+#include "api/distributed.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "ranks/call.h"
 
 int cli_report(const failure *why) {
   fflush(stdout);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "cli/io/formats.h"
 #include "cli/progress.h"
 #include "device/system.h"
@@ -95,7 +96,7 @@ int cli_agree(const invocation *call, int status, failure *why) {
   ranks *r = call->ranks;
   // A failure that a test expected has been dealt with.
   if (r && !why->kind) r->told = false;
-  if (r && ranks_meet(r, SITE_COMMAND, (position){0}, why)) ranks_broadcast(r, 0, &status, sizeof status, why);
+  if (r && ranks_agree(r, SITE_COMMAND, (position){0}, why)) ranks_broadcast(r, 0, &status, sizeof status, why);
   return status;
 }
 

@@ -1,10 +1,10 @@
 // Takes a rank's slabs between files and the device a piece at a time, so that the host never holds one twice.
 #include <sys/stat.h>
 
+#include "api/distributed.h"
 #include "cli/io/formats.h"
 #include "cli/io/npy.h"
 #include "cli/ranks.h"
-#include "ranks/call.h"
 #include "ranks/shared_file.h"
 #include "ranks/transfer.h"
 
@@ -32,7 +32,8 @@ static void load_piece(job *j, void *data) {
   io_array piece = l->source->rows(j, l->source, l->first + l->done, l->rows);
   piece = io_convert_rows(j, l->source->name, piece, l->first + l->done, l->slab.type, &l->rounded);
   cli_require(j, l->call,
-              dist_copy(l->value, (uint64_t)l->done * row_bytes(piece), piece.data, io_bytes(&piece), true) == 0);
+              distributed_copy(l->value, (uint64_t)l->done * row_bytes(piece), piece.data, io_bytes(&piece), true) ==
+                  0);
 }
 
 static int64_t sum_over_ranks(job *j, ranks *r, int64_t own) {
@@ -49,7 +50,7 @@ hone_value cli_load_slab(job *j, const invocation *call, const row_source *sourc
   loading l = {.call = call, .source = source, .slab = *whole, .first = own.from};
   l.slab.sizes[0] = own.to - own.from;
   if (type) l.slab.type = type->dtype;
-  l.value = dist_blank(call->ctx, l.slab.type, l.slab.rank, l.slab.sizes);
+  l.value = distributed_blank(call->ctx, l.slab.type, l.slab.rank, l.slab.sizes);
   cli_require(j, call, !hone_failed(l.value));
   int64_t most = PIECE_BYTES / (int64_t)(row_bytes(*whole) + 1) + 1;
   for (; l.done < l.slab.sizes[0] && io_count(&l.slab); l.done += l.rows) {
@@ -109,7 +110,7 @@ void cli_save_slab(job *j, const invocation *call, const char *path, hone_value 
                (r->rank != 0 || shared_file_write(file, 0, header.bytes, header.length, j->why));
   for (size_t done = 0; going && done < total; done += PIECE_BYTES) {
     size_t bytes = total - done < PIECE_BYTES ? total - done : PIECE_BYTES;
-    going = dist_copy(part, done, piece, bytes, false) == 0
+    going = distributed_copy(part, done, piece, bytes, false) == 0
                 ? shared_file_write(file, header.length + skipped + done, piece, bytes, j->why)
                 : fail(j->why, FAILURE_DEVICE, "%s", hone_error(call->ctx));
   }
@@ -128,7 +129,7 @@ void cli_join_parts(job *j, const invocation *call, io_value *value) {
   if (r->rank == 0) *whole = io_new(j, "the result", part.type, part.rank, whole->sizes);
   if (r->rank == 0 && io_bytes(&part)) memcpy(whole->data, part.data, io_bytes(&part));
   hone_ranks *n = r->network;
-  bool going = ranks_meet(r, SITE_RESULT, (position){0}, j->why) &&
+  bool going = ranks_agree(r, SITE_RESULT, (position){0}, j->why) &&
                (r->rank == 0 || ranks_check(r, n->send(n, 0, part.data, io_bytes(&part)), j->why));
   for (int other = 1; going && r->rank == 0 && other < r->count; other++) {
     size_t from = (size_t)starts[other] * row_bytes(part), to = (size_t)starts[other + 1] * row_bytes(part);

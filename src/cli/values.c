@@ -1,6 +1,6 @@
 // Moves values between host memory and a context.
+#include "api/distributed.h"
 #include "cli/ranks.h"
-#include "ranks/call.h"
 
 static hone_value checked(job *j, const invocation *call, hone_value value) {
   cli_require(j, call, !hone_failed(value));
@@ -20,8 +20,8 @@ hone_value cli_upload(job *j, const invocation *call, const io_value *value, con
 }
 
 hone_value cli_apply(job *j, const invocation *call, application a) {
-  dist_mode mode = call->options[OPTION_DISTRIBUTE] ? DIST_SPLIT : DIST_PARTS;
-  if (call->ranks) return checked(j, call, dist_call_source(call->ctx, a.source, a.count, a.values, mode));
+  distributed_mode mode = call->options[OPTION_DISTRIBUTE] ? DISTRIBUTED_SPLIT : DISTRIBUTED_PARTS;
+  if (call->ranks) return checked(j, call, distributed_call_source(call->ctx, a.source, a.count, a.values, mode));
   return checked(j, call, hone_call(call->ctx, a.source, a.count, a.values));
 }
 

@@ -24,7 +24,7 @@ static void prepare_region(job *j, program *p, const ir_region *region) {
       if (i < node->args.count && can_consume(u, node, i)) PUSH(j, s->consumed, touched.items[i]);
     }
     if (node->regions[0]) s->passing = NEW_ARRAY(j, datum, node->results.count);
-    if (node->op == IR_MEET) s->passing = NEW_ARRAY(j, datum, node->args.count + node->results.count);
+    if (node->op == IR_COLLECTIVE) s->passing = NEW_ARRAY(j, datum, node->args.count + node->results.count);
     if (node->op == IR_LITERAL) s->elements = NEW_ARRAY(j, ir_word, node->args.count);
     use_list list = node->op == IR_EMPTY ? u->of[ir_result(node, 0)->id] : (use_list){0};
     s->deferred =
@@ -288,7 +288,7 @@ static bool run_node(program *p, const ir_node *node, failure *why) {
   case IR_CHECK: return run_check(p, node, why);
   case IR_PRINT: return run_print(p, node, why);
   case IR_LAUNCH: return host_launch(p, node, why);
-  case IR_MEET: return host_meet(p, node, why);
+  case IR_COLLECTIVE: return host_collective(p, node, why);
   case IR_COUNTERS:
   case IR_EMPTY:
   case IR_LITERAL:

@@ -1,6 +1,6 @@
 // The inside of programs and of the machine. Private to program.c, machine.c and the host*.c files.
-#ifndef HONE_RUNTIME_HOST_H
-#define HONE_RUNTIME_HOST_H
+#ifndef HONE_EXEC_HOST_H
+#define HONE_EXEC_HOST_H
 
 #include "exec/program.h"
 #include "interp/interp.h"
@@ -55,8 +55,8 @@ struct machine {
   uint64_t first_spoiled;  // 0 for none
   program **programs;      // by ticket
   int program_capacity;
-  machine_meeting *meet;
-  void *meeting;
+  collective_handler *collective;
+  void *collective_data;
 };
 
 // machine.c
@@ -79,10 +79,10 @@ bool host_array_bytes(const program *p, const ir_value *array, uint64_t *bytes, 
 buffer *host_take(program *p, const ir_node *node, int index, failure *why);
 bool host_print(const program *p, const char *format, const ir_printed *values, failure *why);
 
-// host_meet.c: a MEET of a host program, and one of the interpreter, whose `machine` is given as its meeting.
-bool host_meet(program *p, const ir_node *node, failure *why);
-bool host_meet_interpreted(void *machine, const ir_node *node, const interp_datum *args, interp_datum *results,
-                           failure *why);
+// host_collective.c: a COLLECTIVE of a host program, and one of the interpreter, whose `machine` is given as its data.
+bool host_collective(program *p, const ir_node *node, failure *why);
+bool host_collective_interpreted(void *machine, const ir_node *node, const interp_datum *args, interp_datum *results,
+                                 failure *why);
 
 // host_launch.c
 bool host_launch(program *p, const ir_node *launch, failure *why);

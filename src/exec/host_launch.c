@@ -162,7 +162,7 @@ static bool launch_parts(launching *l, const int64_t largest[3], failure *why) {
 }
 
 // Allocates scratch memory for as many blocks as the budget allows, and says how large a part of the grid can be.
-static bool plan_parts(launching *l, int64_t largest[3], failure *why) {
+static bool size_parts(launching *l, int64_t largest[3], failure *why) {
   machine *m = l->p->machine;
   const lowered *code = l->form->code;
   int64_t element_bytes = 0, blocks = LARGEST_PART, used = 1;
@@ -193,7 +193,7 @@ static bool launch_once(launching *l, failure *why) {
   int64_t largest[3] = {0}, none = 0;
   if (l->form->code->prints && !l->log) l->log = engine_alloc(e, LOG_BYTES, why);
   bool launched = (!l->form->code->prints || (l->log && engine_write(e, l->log, 0, &none, sizeof none, why))) &&
-                  plan_parts(l, largest, why) && launch_parts(l, largest, why);
+                  size_parts(l, largest, why) && launch_parts(l, largest, why);
   for (int type = 0; l->form->code->splits && type < IR_TYPE_COUNT; type++) {
     engine_release(e, l->scratch[type]);
     l->scratch[type] = NULL;

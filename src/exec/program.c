@@ -221,8 +221,8 @@ static bool interpret(program *p, datum *args, datum *results, failure *why) {
     data[i] = (interp_datum){.word = args[i].word, .elements = params.items[i]->rank ? args[i].buffer->memory : NULL};
   interp_options options = {.print = engine_get_hooks(e)->print,
                             .data = engine_get_hooks(e)->data,
-                            .meet = host_meet_interpreted,
-                            .meeting = p->machine,
+                            .collective = host_collective_interpreted,
+                            .collective_data = p->machine,
                             .max_block_threads = p->target.max_threads,
                             .max_shared_bytes = p->target.max_shared_bytes};
   int64_t start = clock_now();

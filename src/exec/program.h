@@ -1,6 +1,6 @@
 // Compiles an IR function for a device and runs it there.
-#ifndef HONE_RUNTIME_PROGRAM_H
-#define HONE_RUNTIME_PROGRAM_H
+#ifndef HONE_EXEC_PROGRAM_H
+#define HONE_EXEC_PROGRAM_H
 
 #include "device/engine/engine.h"
 #include "emit/emit.h"
@@ -19,10 +19,10 @@ typedef struct datum {
   int64_t sizes[IR_MAX_RANK]; // set in results only: an argument's sizes are arguments or constants
 } datum;
 
-// Runs a MEET. Its arguments have their sizes set, and stay the caller's. After a failure the caller releases the
+// Runs a COLLECTIVE. Its arguments have their sizes set, and stay the caller's. After a failure the caller releases the
 // results that it has set.
-typedef bool machine_meeting(void *data, const ir_node *node, const datum *args, datum *results, failure *why);
-void machine_on_meet(machine *m, machine_meeting *meet, void *data);
+typedef bool collective_handler(void *data, const ir_node *node, const datum *args, datum *results, failure *why);
+void machine_on_collective(machine *m, collective_handler *collective, void *data);
 
 // An array's bytes, from its `sizes`.
 static inline uint64_t datum_bytes(const datum *array, const ir_value *kind) {

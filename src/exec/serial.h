@@ -1,6 +1,6 @@
 // A whole function as one kernel for one CPU thread, which is what plans and ahead-of-time builds run.
-#ifndef HONE_RUNTIME_SERIAL_H
-#define HONE_RUNTIME_SERIAL_H
+#ifndef HONE_EXEC_SERIAL_H
+#define HONE_EXEC_SERIAL_H
 
 #include "opt/lower/lower.h"
 

@@ -46,9 +46,11 @@ typedef struct interp_options {
   void *data;
   int64_t max_block_threads, max_shared_bytes, max_array_bytes; // 0 for no limit
   bool (*stop)(void *data);                                     // if set, it is asked now and then whether to give up
-  // Runs a MEET, whose arguments have their sizes set. It gives each array's `elements` from mem_alloc, or none at all.
-  bool (*meet)(void *meeting, const ir_node *node, const interp_datum *args, interp_datum *results, failure *why);
-  void *meeting;
+  // Runs a COLLECTIVE, whose arguments have their sizes set. It gives each array's `elements` from mem_alloc, or none
+  // at all.
+  bool (*collective)(void *collective_data, const ir_node *node, const interp_datum *args, interp_datum *results,
+                     failure *why);
+  void *collective_data;
   interp_fault *fault; // if set, it describes a failure
 } interp_options;
 

@@ -112,8 +112,8 @@ static void copy_elements(interp_buffer *to, const interp_buffer *from, ir_type 
   if (to->count) memcpy(to->elements, from->elements, (size_t)to->count * (size_t)ir_type_size(type));
 }
 
-static void meet(interp_machine *m, interp_slot *frame, const interp_step *step) {
-  if (!m->options.meet) interp_broken(m, step->node, "a collective without ranks");
+static void run_collective(interp_machine *m, interp_slot *frame, const interp_step *step) {
+  if (!m->options.collective) interp_broken(m, step->node, "a collective without ranks");
   const interp_operand *results = step->results.items;
   // The buffers come first, so that nothing can fail while the received elements have no owner.
   for (int i = 0; i < step->results.count; i++)
@@ -129,8 +129,8 @@ static void meet(interp_machine *m, interp_slot *frame, const interp_step *step)
     for (int axis = 0; axis < operand->rank; axis++) data[i].sizes[axis] = frame[operand->sizes[axis]].word.i;
   }
   interp_datum *received = data + step->args.count;
-  bool met = m->options.meet(m->options.meeting, step->node, data, received, m->job->why);
-  for (int i = 0; met && i < step->results.count; i++) {
+  bool ran = m->options.collective(m->options.collective_data, step->node, data, received, m->job->why);
+  for (int i = 0; ran && i < step->results.count; i++) {
     if (!results[i].rank) {
       frame[results[i].slot].word = received[i].word;
       continue;
@@ -143,7 +143,7 @@ static void meet(interp_machine *m, interp_slot *frame, const interp_step *step)
     array->count = (int64_t)count;
   }
   mem_free(data);
-  if (!met) job_stop(m->job);
+  if (!ran) job_stop(m->job);
 }
 
 static void run_node(interp_machine *m, interp_slot *frame, const interp_step *step) {
@@ -180,7 +180,7 @@ static void run_node(interp_machine *m, interp_slot *frame, const interp_step *s
     for (int i = 0; i < step->args.count; i += 2)
       copy_elements(frame[args[i].slot].buffer, frame[args[i + 1].slot].buffer, args[i].type);
     break;
-  case IR_MEET: meet(m, frame, step); break;
+  case IR_COLLECTIVE: run_collective(m, frame, step); break;
   case IR_FENCE: interp_fence(m); break;
   case IR_LAUNCH: interp_run_launch(m, frame, step); break;
   default: interp_parallel(m, frame, step); break;

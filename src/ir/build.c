@@ -1,6 +1,7 @@
 // The builder's regions, nodes and scalars, and its table of pure nodes.
 #include <string.h>
 
+#include "base/hash.h"
 #include "ir/fold.h"
 
 enum { FIRST_TABLE_SIZE = 64, NODE_LIMIT = 2000000, DEPTH_LIMIT = 500 };

@@ -46,7 +46,7 @@
 //               On a GPU a failed CHECK in it is recorded and the thread goes on after it, to meet its barriers.
 //   RAW         scalars and arrays; attr.text is an expression in the device's language, and attr.names what it
 //               calls each operand                                                     a scalar
-//   MEET        one rank's part in the work of several; meet.h lists the kinds
+//   COLLECTIVE  one rank's part in the work of several; collective.h lists the kinds
 //
 // Only in a LAUNCH of one thread that the optimiser made, which has no other use of the reference:
 //   TAKE        reference                                                              its contents, as an array

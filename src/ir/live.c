@@ -1,5 +1,5 @@
 // Finds the nodes and values that a function's results and effects need, member by member.
-#include "ir/meet.h"
+#include "ir/collective.h"
 #include "ir/rewrite.h"
 
 typedef struct marker {
@@ -17,7 +17,7 @@ static bool is_observed(const ir_node *node) {
 bool ir_has_effect(const ir_node *node) {
   switch (node->op) {
   case IR_CHECK: return node->attr.kind >= IR_CHECK_ASSERT;
-  case IR_MEET: return ir_needs_all_ranks(node);
+  case IR_COLLECTIVE: return ir_needs_all_ranks(node);
   case IR_PRINT:
   case IR_STORE:
   case IR_GIVE:

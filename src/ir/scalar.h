@@ -139,7 +139,7 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(GUARD, "guard")                                                                                                    \
   X(VOTE, "vote")                                                                                                      \
   X(EXIT, "exit")                                                                                                      \
-  X(MEET, "meet")                                                                                                      \
+  X(COLLECTIVE, "collective")                                                                                          \
   X(RAW, "raw")
 
 #define IR_SCALAR_ENUM(op, name, arity, types, cost) IR_##op,

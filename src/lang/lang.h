@@ -104,7 +104,7 @@ lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value
 typedef struct lang_ranks {
   int count;
   ir_value *rank; // an i64 of the function's body
-  bool are_real;  // the collectives are MEET nodes instead
+  bool are_real;  // the collectives are COLLECTIVE nodes instead
   bool used;      // set if the program speaks of ranks
 } lang_ranks;
 #define LANG_PEER "peer"

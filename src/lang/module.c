@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/embedded.h"
+#include "base/hash.h"
 #include "lang/ast.h"
 
 static int compare_declarations(const void *left, const void *right) {

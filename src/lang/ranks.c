@@ -1,6 +1,6 @@
 // Ranks and their collectives, for real ranks and for those that the checker simulates. With one rank, each collective
 // returns what it is given.
-#include "ir/meet.h"
+#include "ir/collective.h"
 #include "lang/specialise.h"
 
 static int rank_count(specialiser *s) {
@@ -13,7 +13,7 @@ static ir_value *own_rank(specialiser *s) { return rank_count(s) > 1 ? s->ranks-
 static bool are_real(const specialiser *s) { return s->ranks && s->ranks->are_real; }
 
 // The value that a SHIFT or a BROADCAST brings.
-static const value *received_value(specialiser *s, ir_meet_kind kind, ir_value *from, const value *own) {
+static const value *received_value(specialiser *s, ir_collective_kind kind, ir_value *from, const value *own) {
   ir_values sent = leaves_of(s, own), leaves = {0};
   for (int i = 0; i < sent.count; i++) {
     PUSH(s->job, leaves, ir_receive(s->b, kind, from, sent.items[i]));
@@ -62,7 +62,8 @@ const value *builtin_distribute(specialiser *s, const builtin_call *call) {
   if (are_real(s)) {
     ir_values parts = {0};
     for (int i = 0; i < whole->leaves.count; i++) {
-      ir_node *node = ir_meet(b, IR_MEET_DISTRIBUTE, IR_VALUES(whole->leaves.items[i], first, sizes.items[0]));
+      ir_node *node =
+          ir_collective(b, IR_COLLECTIVE_DISTRIBUTE, IR_VALUES(whole->leaves.items[i], first, sizes.items[0]));
       PUSH(s->job, parts, ir_add_result(b, node, whole->leaves.items[i]->type, sizes));
     }
     return array_value(s, whole->type->element, parts, sizes);
@@ -77,7 +78,7 @@ const value *builtin_collect(specialiser *s, const builtin_call *call) {
   if (rank_count(s) == 1) return own;
   if (are_real(s)) {
     s->effects++;
-    ir_values joined = ir_rest(ir_collect(s->b, IR_MEET_COLLECT, own->leaves), 1);
+    ir_values joined = ir_rest(ir_collect(s->b, IR_COLLECTIVE_COLLECT, own->leaves), 1);
     ir_values sizes = ir_join(s->job, ir_sizes(joined.items[0]), IR_NONE);
     know_shape(s, sizes);
     return array_value(s, own->type->element, joined, sizes);
@@ -101,7 +102,7 @@ const value *builtin_shift(specialiser *s, const builtin_call *call) {
   if (rank_count(s) == 1) return own;
   ir_value *count = ir_int(b, rank_count(s));
   distance = ir_cast(b, IR_I64, ir_binary(b, IR_MOD, distance, ir_cast(b, distance->type, count)));
-  if (are_real(s)) return received_value(s, IR_MEET_SHIFT, distance, own);
+  if (are_real(s)) return received_value(s, IR_COLLECTIVE_SHIFT, distance, own);
   ir_value *source = ir_binary(b, IR_MOD, ir_binary(b, IR_SUB, own_rank(s), distance), count);
   ir_values received = peer_leaves(s, own, 0);
   for (int rank = 1; rank < rank_count(s); rank++) {
@@ -117,7 +118,7 @@ const value *builtin_shift(specialiser *s, const builtin_call *call) {
 
 // Rank `rank`'s value. Scalars have come all at once, as `gathered`; arrays come one rank at a time, to save memory.
 static const value *value_of_rank(specialiser *s, const value *own, ir_values gathered, ir_value *rank) {
-  if (!gathered.count) return received_value(s, IR_MEET_BROADCAST, rank, own);
+  if (!gathered.count) return received_value(s, IR_COLLECTIVE_BROADCAST, rank, own);
   ir_values leaves = {0};
   for (int i = 0; i < gathered.count; i++) PUSH(s->job, leaves, ir_index(s->b, gathered.items[i], IR_VALUES(rank)));
   return with_leaves(s, own, leaves, true);

@@ -4,6 +4,7 @@
 // flags in the frame, and what follows runs under `if` the turn goes on.
 #include <string.h>
 
+#include "base/hash.h"
 #include "lang/specialise.h"
 
 // The statements that are still to run: the rest of a block, and then the rest of the blocks around it.

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "lang/ast.h"
 #include "lang/lexer.h"
@@ -22,20 +23,13 @@ static modules own_files(job *j, const lang_module *module) {
   return found;
 }
 
-// FNV-1a, with the NUL.
-static uint64_t hash_string(uint64_t hash, const char *string) {
-  do hash = (hash ^ (unsigned char)*string) * 0x100000001b3U;
-  while (*string++);
-  return hash;
-}
-
 uint64_t lang_fingerprint(job *j, const lang_module *module) {
-  uint64_t hash = 0xcbf29ce484222325U;
+  uint64_t hash = HASH_FNV1A_START;
   modules files = own_files(j, module);
   for (int i = 0; i < files.count; i++) {
     for (const token *t = lex_file(j, files.items[i]->file); t->kind != TOKEN_END; t++)
-      hash = hash_string(t->kind == TOKEN_STRING ? hash_string(hash, "\"") : hash, t->text);
-    hash = hash_string(hash, "");
+      hash = hash_fnv1a(t->kind == TOKEN_STRING ? hash_fnv1a(hash, "\"") : hash, t->text);
+    hash = hash_fnv1a(hash, "");
   }
   return hash;
 }

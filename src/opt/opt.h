@@ -21,7 +21,7 @@ void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_
 
 // The host program: a function with the same parameters and results, and no parallel node outside its LAUNCHes. Outside
 // them it has scalar operations, IF, FOR, WHILE, CHECK, PRINT, EMPTY, LITERAL, RESHAPE, INDEX, UPDATE, COUNTERS and
-// MEET. On a GPU a scalar result may have become an array of one element. opt/lower/lower.h makes the kernels.
+// COLLECTIVE. On a GPU a scalar result may have become an array of one element. opt/lower/lower.h makes the kernels.
 ir_function *optimise(job *j, const ir_function *function, const opt_target *target, ir_library *library);
 
 // The same function as one LAUNCH of one thread, after the scalar operations and CHECKs that give its results' sizes;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/table.h"
+#include "base/hash_table.h"
 
 const char *const row_prefixes[ROW_KINDS] = {
     [ROW_KERNEL] = "kernel/", [ROW_WRITE] = "write/",     [ROW_READ] = "read/",
@@ -24,7 +24,7 @@ struct profile {
   entry *entries;
   size_t count, capacity;
   uint64_t dropped;
-  table sites;
+  hash_table sites;
   const profile_site *transfers; // the latest name for them
   char *key;                     // scratch
   size_t key_capacity;
@@ -39,7 +39,7 @@ profile *profile_new(void) {
 void profile_clear(profile *p) {
   mem_free(p->entries);
   mem_free(p->key);
-  table_clear(&p->sites, mem_free);
+  hash_table_clear(&p->sites, mem_free);
   *p = (profile){.origin = clock_now()};
 }
 
@@ -58,14 +58,14 @@ static const profile_site *find_site(profile *p, const char *name, const char *s
   memcpy(p->key, name, sources_at);
   memcpy(p->key + sources_at, sources, lines_at - sources_at);
   memcpy(p->key + lines_at, lines, length - lines_at);
-  profile_site *site = table_find(&p->sites, p->key, length);
+  profile_site *site = hash_table_find(&p->sites, p->key, length);
   if (site) return site;
 
   site = mem_alloc(sizeof *site + length);
   if (!site) return NULL;
   const char *strings = memcpy(site + 1, p->key, length);
   *site = (profile_site){strings, strings + sources_at, strings + lines_at, p->sites.count};
-  if (table_add(&p->sites, p->key, length, site)) return site;
+  if (hash_table_add(&p->sites, p->key, length, site)) return site;
   mem_free(site);
   return NULL;
 }

@@ -1,7 +1,7 @@
 // The record of a capture: what the engine reports, and what only the layers above it know. It has no lock of its own.
 // Recording never fails: an event for which there is no memory is counted as dropped.
-#ifndef HONE_RUNTIME_PROFILE_H
-#define HONE_RUNTIME_PROFILE_H
+#ifndef HONE_PROFILE_PROFILE_H
+#define HONE_PROFILE_PROFILE_H
 
 #include "base/job.h"
 #include "device/engine/engine_events.h"

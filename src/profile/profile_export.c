@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/embedded.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "profile/profile_format.h"
 

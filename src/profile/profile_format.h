@@ -1,6 +1,6 @@
 // A capture as text. docs/profiling.md describes the formats.
-#ifndef HONE_RUNTIME_PROFILE_FORMAT_H
-#define HONE_RUNTIME_PROFILE_FORMAT_H
+#ifndef HONE_PROFILE_PROFILE_FORMAT_H
+#define HONE_PROFILE_PROFILE_FORMAT_H
 
 #include "base/text.h"
 #include "profile/profile.h"

@@ -1,6 +1,6 @@
 // What a profile says of a piece of IR.
-#ifndef HONE_RUNTIME_PROFILE_LABEL_H
-#define HONE_RUNTIME_PROFILE_LABEL_H
+#ifndef HONE_PROFILE_PROFILE_LABEL_H
+#define HONE_PROFILE_PROFILE_LABEL_H
 
 #include "device/engine/engine.h"
 #include "ir/ir.h"

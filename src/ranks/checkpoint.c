@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "device/system.h"
 #include "ranks/shared_file.h"
 
@@ -55,7 +56,7 @@ static uint64_t digest(ir_type type, const void *elements, uint64_t bytes, uint6
 static bool sum_over_ranks(ranks *r, uint64_t *sum, failure *why) {
   uint64_t *all = mem_alloc((size_t)r->count * sizeof *all);
   if (!all) fail_memory(why);
-  bool done = ranks_meet(r, SITE_FILE, (position){0}, why) && all && ranks_gather(r, sum, sizeof *sum, all, why);
+  bool done = ranks_agree(r, SITE_FILE, (position){0}, why) && all && ranks_gather(r, sum, sizeof *sum, all, why);
   for (int rank = 0; done && rank < r->count; rank++) *sum += rank == r->rank ? 0 : all[rank];
   mem_free(all);
   return done;

@@ -1,6 +1,6 @@
 // Checkpoints: the variables of a function's outermost loop in one file, whatever the number of ranks.
-#ifndef HONE_DIST_CHECKPOINT_H
-#define HONE_DIST_CHECKPOINT_H
+#ifndef HONE_RANKS_CHECKPOINT_H
+#define HONE_RANKS_CHECKPOINT_H
 
 #include "exec/program.h"
 #include "ranks/ranks.h"

@@ -1,10 +1,11 @@
-// What each kind of MEET does; ir/meet.h has their operands.
+// What each kind of COLLECTIVE does; ir/collective.h has their operands.
 #include "ranks/collectives.h"
 
-#include "ir/meet.h"
+#include "base/hash.h"
+#include "ir/collective.h"
 
-// One MEET on its way.
-typedef struct meeting {
+// One COLLECTIVE on its way.
+typedef struct exchange {
   collectives *all;
   ranks *ranks;
   const ir_node *node;
@@ -13,7 +14,7 @@ typedef struct meeting {
   int64_t site;
   transfer transfer;
   failure *why;
-} meeting;
+} exchange;
 
 // Ranks may have different devices, and so differently numbered nodes.
 static int64_t site_of(const ir_node *node) {
@@ -23,14 +24,14 @@ static int64_t site_of(const ir_node *node) {
   return (int64_t)(hash >> 2) + SITE_NODES;
 }
 
-static uint64_t row_bytes(const meeting *m, int arg) {
+static uint64_t row_bytes(const exchange *m, int arg) {
   datum row = m->args[arg];
   row.sizes[0] = 1;
   return datum_bytes(&row, ir_arg(m->node, arg));
 }
 
 // Makes an array like an argument, with other rows.
-static bool allocate(const meeting *m, int arg, int64_t rows, datum *made) {
+static bool allocate(const exchange *m, int arg, int64_t rows, datum *made) {
   uint64_t bytes = 0;
   if (__builtin_mul_overflow(rows, row_bytes(m, arg), &bytes)) return fail_memory(m->why);
   *made = m->args[arg];
@@ -39,7 +40,7 @@ static bool allocate(const meeting *m, int arg, int64_t rows, datum *made) {
   return made->buffer != NULL;
 }
 
-static bool complete(meeting *m) {
+static bool complete(exchange *m) {
   transfer_start(&m->transfer, m->site, m->node->at, m->why);
   return transfer_finish(&m->transfer, m->why);
 }
@@ -50,14 +51,14 @@ static int want_one_stretch(const void *data, int rank, stretch wanted[2]) {
   return 1;
 }
 
-static bool distribute(const meeting *m) {
+static bool distribute(const exchange *m) {
   uint64_t row = row_bytes(m, 0);
   return allocate(m, 0, m->args[2].word.i, m->results) &&
          engine_copy(m->all->engine, m->results->buffer, 0, m->args[0].buffer, m->args[1].word.u * row,
                      m->args[2].word.u * row, m->why);
 }
 
-static bool collect(meeting *m) {
+static bool collect(exchange *m) {
   int64_t *starts = mem_alloc((size_t)(m->ranks->count + 1) * sizeof *starts);
   bool going = transfer_measure(m->ranks, m->args, ir_arg(m->node, 0)->rank, m->node->at, starts, m->why);
   stretch all = {0, going ? starts[m->ranks->count] : 0};
@@ -72,7 +73,7 @@ static bool collect(meeting *m) {
   return complete(m);
 }
 
-static bool fetch_row(meeting *m) {
+static bool fetch_row(exchange *m) {
   int64_t size = m->args[1].word.i, row = m->args[2].word.i;
   stretch one = {row, row};
   if (row >= 0 && row < size) one.to++;
@@ -90,21 +91,21 @@ typedef struct offer {
   ir_word word;
 } offer;
 
-static bool broadcast_array(meeting *m, int root, datum *got, uint64_t bytes) {
+static bool broadcast_array(exchange *m, int root, datum *got, uint64_t bytes) {
   engine *e = m->all->engine;
   bool is_root = root == m->ranks->rank, copies = !engine_device(e)->host_memory;
   got->buffer = is_root ? buffer_share(m->args[1].buffer) : engine_alloc(e, bytes, m->why);
   void *data = !got->buffer ? NULL : copies ? mem_alloc(bytes) : got->buffer->memory;
   if (!data) fail_memory(m->why);
   if (data && copies && is_root) engine_read(e, got->buffer, 0, data, bytes, m->why);
-  bool done = ranks_meet(m->ranks, m->site, m->node->at, m->why) &&
+  bool done = ranks_agree(m->ranks, m->site, m->node->at, m->why) &&
               ranks_broadcast(m->ranks, root, data, bytes, m->why) &&
               (!copies || is_root || engine_write(e, got->buffer, 0, data, bytes, m->why));
   if (copies) mem_free(data);
   return done;
 }
 
-static bool shift_array(meeting *m, const offer *offers, datum *got, uint64_t bytes) {
+static bool shift_array(exchange *m, const offer *offers, datum *got, uint64_t bytes) {
   int own = m->ranks->rank, source = (int)offers[own].source;
   got->buffer = source == own ? buffer_share(m->args[1].buffer) : engine_alloc(m->all->engine, bytes, m->why);
   bool going = got->buffer && (source == own || transfer_receive(&m->transfer, source, got->buffer, 0, bytes, m->why));
@@ -115,7 +116,7 @@ static bool shift_array(meeting *m, const offer *offers, datum *got, uint64_t by
   return complete(m);
 }
 
-static bool receive_value(meeting *m, bool shifts) {
+static bool receive_value(exchange *m, bool shifts) {
   const ir_value *kind = ir_arg(m->node, 1);
   int count = m->ranks->count;
   offer own = {shifts ? (m->ranks->rank + count - m->args[0].word.i) % count : m->args[0].word.i,
@@ -124,7 +125,7 @@ static bool receive_value(meeting *m, bool shifts) {
   offer *offers = mem_alloc((size_t)count * sizeof own);
   if (!offers) return fail_memory(m->why);
   bool done =
-      ranks_meet(m->ranks, m->site, m->node->at, m->why) && ranks_gather(m->ranks, &own, sizeof own, offers, m->why);
+      ranks_agree(m->ranks, m->site, m->node->at, m->why) && ranks_gather(m->ranks, &own, sizeof own, offers, m->why);
   datum *got = &m->results[kind->rank];
   got->word = offers[own.source].word;
   for (int axis = 0; axis < kind->rank; axis++)
@@ -136,13 +137,13 @@ static bool receive_value(meeting *m, bool shifts) {
   return done;
 }
 
-static bool gather(const meeting *m) {
+static bool gather(const exchange *m) {
   size_t width = (size_t)m->node->args.count, count = (size_t)m->ranks->count;
   ir_word *own = mem_alloc((width + width * count + count) * sizeof *own);
   if (!own) return fail_memory(m->why);
   ir_word *all = own + width, *column = all + width * count;
   for (size_t i = 0; i < width; i++) own[i] = m->args[i].word;
-  bool done = ranks_meet(m->ranks, m->site, m->node->at, m->why) &&
+  bool done = ranks_agree(m->ranks, m->site, m->node->at, m->why) &&
               ranks_gather(m->ranks, own, (int)(width * sizeof *own), all, m->why);
   for (size_t i = 0; done && i < width; i++) {
     ir_type type = ir_arg(m->node, (int)i)->type;
@@ -158,7 +159,7 @@ static bool gather(const meeting *m) {
 enum { SEND_BASE, SEND_SIZE, SEND_BEFORE, SEND_AFTER, SEND_ARRAYS };
 
 static int want_rim(const void *data, int rank, stretch wanted[2]) {
-  const meeting *m = data;
+  const exchange *m = data;
   int64_t base = m->args[SEND_BASE].word.i, size = m->args[SEND_SIZE].word.i;
   int64_t before = m->args[SEND_BEFORE].word.i, after = m->args[SEND_AFTER].word.i;
   int64_t first = ranks_first_row(m->ranks->count, rank, base, size);
@@ -168,7 +169,7 @@ static int want_rim(const void *data, int rank, stretch wanted[2]) {
   return first < last ? 2 : 0;
 }
 
-static bool send_rims(meeting *m) {
+static bool send_rims(exchange *m) {
   collectives *c = m->all;
   int count = (m->node->args.count - SEND_ARRAYS) / 2;
   c->rims = mem_alloc((size_t)count * sizeof *c->rims);
@@ -209,32 +210,32 @@ static bool receive_rims(collectives *c, datum *results, failure *why) {
 
 static bool run(void *data, const ir_node *node, const datum *args, datum *results, failure *why) {
   collectives *c = data;
-  meeting m = {c, c->ranks, node, args, results, site_of(node), {.ranks = c->ranks, .engine = c->engine}, why};
+  exchange m = {c, c->ranks, node, args, results, site_of(node), {.ranks = c->ranks, .engine = c->engine}, why};
   // What a failed kernel has left must not reach another rank, or a file.
-  bool sends = ir_needs_all_ranks(node) && node->attr.kind != IR_MEET_RECEIVE;
+  bool sends = ir_needs_all_ranks(node) && node->attr.kind != IR_COLLECTIVE_RECEIVE;
   if (sends && machine_may_have_failed(c->machine) && !machine_sync(c->machine, why)) return false;
-  switch ((ir_meet_kind)node->attr.kind) {
-  case IR_MEET_RANK: results->word.i = c->ranks->rank; return true;
-  case IR_MEET_DISTRIBUTE: return distribute(&m);
-  case IR_MEET_COLLECT:
-  case IR_MEET_COUNT: return collect(&m);
-  case IR_MEET_SHIFT: return receive_value(&m, true);
-  case IR_MEET_BROADCAST: return receive_value(&m, false);
-  case IR_MEET_GATHER: return gather(&m);
-  case IR_MEET_ROW: return fetch_row(&m);
-  case IR_MEET_SEND: return send_rims(&m);
-  case IR_MEET_RECEIVE: return receive_rims(c, results, why);
-  case IR_MEET_SAVE: return checkpoint_save(c->checkpointer, node, args, why);
+  switch ((ir_collective_kind)node->attr.kind) {
+  case IR_COLLECTIVE_RANK: results->word.i = c->ranks->rank; return true;
+  case IR_COLLECTIVE_DISTRIBUTE: return distribute(&m);
+  case IR_COLLECTIVE_COLLECT:
+  case IR_COLLECTIVE_COUNT: return collect(&m);
+  case IR_COLLECTIVE_SHIFT: return receive_value(&m, true);
+  case IR_COLLECTIVE_BROADCAST: return receive_value(&m, false);
+  case IR_COLLECTIVE_GATHER: return gather(&m);
+  case IR_COLLECTIVE_ROW: return fetch_row(&m);
+  case IR_COLLECTIVE_SEND: return send_rims(&m);
+  case IR_COLLECTIVE_RECEIVE: return receive_rims(c, results, why);
+  case IR_COLLECTIVE_SAVE: return checkpoint_save(c->checkpointer, node, args, why);
   default: return checkpoint_restore(c->checkpointer, node, args, results, why);
   }
 }
 
 void collectives_begin(collectives *c, ranks *r, engine *e, machine *m, checkpointer *checkpoints) {
   *c = (collectives){r, e, m, checkpoints, .exchange = {.ranks = r, .engine = e, .lets_go = true}};
-  machine_on_meet(m, run, c);
+  machine_on_collective(m, run, c);
 }
 
 void collectives_end(collectives *c, failure *why) {
   receive_rims(c, NULL, why);
-  machine_on_meet(c->machine, NULL, NULL);
+  machine_on_collective(c->machine, NULL, NULL);
 }

@@ -1,6 +1,6 @@
-// Runs the MEET nodes of one call.
-#ifndef HONE_DIST_COLLECTIVES_H
-#define HONE_DIST_COLLECTIVES_H
+// Runs the COLLECTIVE nodes of one call.
+#ifndef HONE_RANKS_COLLECTIVES_H
+#define HONE_RANKS_COLLECTIVES_H
 
 #include "ranks/checkpoint.h"
 #include "ranks/transfer.h"

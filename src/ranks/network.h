@@ -1,6 +1,6 @@
 // What libhone needs of a network. libhone_mpi provides it, so that nothing else depends on MPI.
-#ifndef HONE_DIST_NETWORK_H
-#define HONE_DIST_NETWORK_H
+#ifndef HONE_RANKS_NETWORK_H
+#define HONE_RANKS_NETWORK_H
 
 #include "hone.h"
 

@@ -1,4 +1,4 @@
-// Meetings, and the spreading of failures.
+// Agreements, and the spreading of failures.
 #include "ranks/ranks.h"
 
 #include <stdio.h>
@@ -94,11 +94,11 @@ bool ranks_vote(ranks *r, int64_t site, position at, bool *wish, failure *why) {
   return spread(r, r->count - (int)words[FIRST_PLACED], true, why);
 }
 
-bool ranks_meet(ranks *r, int64_t site, position at, failure *why) {
+bool ranks_agree(ranks *r, int64_t site, position at, failure *why) {
   return ranks_vote(r, site, at, &(bool){false}, why);
 }
 
 bool ranks_start(ranks *r, int64_t site, failure *why) {
   r->told = false;
-  return ranks_meet(r, site, (position){0}, why);
+  return ranks_agree(r, site, (position){0}, why);
 }

@@ -34,7 +34,7 @@ static bool create(shared_file *f, failure *why) {
 bool shared_file_open(shared_file *f, ranks *r, const char *path, failure *why) {
   *f = (shared_file){r, path, .file = -1};
   if (r->rank == 0 && !why->kind) create(f, why);
-  if (!ranks_meet(r, SITE_FILE, (position){0}, why) || !ranks_broadcast(r, 0, f->temporary, sizeof f->temporary, why))
+  if (!ranks_agree(r, SITE_FILE, (position){0}, why) || !ranks_broadcast(r, 0, f->temporary, sizeof f->temporary, why))
     return false;
   if (r->rank == 0) return true;
   f->file = open(f->temporary, O_WRONLY | O_CLOEXEC);
@@ -61,9 +61,9 @@ bool shared_file_close(shared_file *f, failure *why) {
   if (f->file >= 0 && !why->kind && fsync(f->file) != 0 && errno != EINVAL) cannot_write(f, why);
   if (f->file >= 0 && close(f->file) != 0) cannot_write(f, why);
   if (f->file >= 0 && why->kind) unlink(f->temporary);
-  bool complete = ranks_meet(r, SITE_FILE, (position){0}, why);
+  bool complete = ranks_agree(r, SITE_FILE, (position){0}, why);
   if (complete && r->rank == 0 && rename(f->temporary, f->path) != 0) cannot_write(f, why);
-  complete = complete && ranks_meet(r, SITE_FILE, (position){0}, why);
+  complete = complete && ranks_agree(r, SITE_FILE, (position){0}, why);
   if (!complete && f->file >= 0) unlink(f->temporary);
   atomic_store(&r->unfinished, NULL);
   return complete;

@@ -1,6 +1,6 @@
 // A file that all ranks write together, each its own bytes, and that gets its name only once all have finished.
-#ifndef HONE_DIST_SHARED_FILE_H
-#define HONE_DIST_SHARED_FILE_H
+#ifndef HONE_RANKS_SHARED_FILE_H
+#define HONE_RANKS_SHARED_FILE_H
 
 #include <limits.h>
 

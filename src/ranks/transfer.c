@@ -92,7 +92,7 @@ bool transfer_rows(transfer *t, const row_move *move, failure *why) {
 }
 
 bool transfer_start(transfer *t, int64_t site, position at, failure *why) {
-  if (!ranks_meet(t->ranks, site, at, why)) return false;
+  if (!ranks_agree(t->ranks, site, at, why)) return false;
   hone_ranks *n = t->ranks->network;
   t->started = t->first != NULL;
   for (int sends = 0; sends < 2; sends++)
@@ -118,7 +118,7 @@ bool transfer_measure(ranks *r, const datum *part, int rank, position at, int64_
   memcpy(own, part->sizes, (size_t)rank * sizeof *own);
   if (!all || !starts) fail_memory(why);
   bool met =
-      ranks_meet(r, SITE_NODES + at.line, at, why) && all && starts && ranks_gather(r, own, sizeof own, all, why);
+      ranks_agree(r, SITE_NODES + at.line, at, why) && all && starts && ranks_gather(r, own, sizeof own, all, why);
   for (int other = 0; met && other < r->count; other++) {
     starts[0] = 0;
     starts[other + 1] = starts[other] + all[other][0];

@@ -1,7 +1,7 @@
 // Moves bytes between the buffers of different ranks. All ranks list what they send and receive, and then start and
-// finish together. A listing that fails sets `why`, which the meeting at the start passes on.
-#ifndef HONE_DIST_TRANSFER_H
-#define HONE_DIST_TRANSFER_H
+// finish together. A listing that fails sets `why`, which the agreement at the start passes on.
+#ifndef HONE_RANKS_TRANSFER_H
+#define HONE_RANKS_TRANSFER_H
 
 #include "exec/program.h"
 #include "ranks/ranks.h"
@@ -36,7 +36,7 @@ typedef struct row_move {
 bool transfer_send(transfer *t, int peer, const buffer *from, uint64_t offset, uint64_t bytes, failure *why);
 bool transfer_receive(transfer *t, int peer, buffer *to, uint64_t offset, uint64_t bytes, failure *why);
 bool transfer_rows(transfer *t, const row_move *move, failure *why);
-// Meets the others and starts the messages.
+// Agrees with the others and starts the messages.
 bool transfer_start(transfer *t, int64_t site, position at, failure *why);
 // Waits for them, and leaves the transfer empty. It follows every listing, also after a failure.
 bool transfer_finish(transfer *t, failure *why);

@@ -1,6 +1,6 @@
 // Fills a program's holes from the cache, or else by the synthesiser, whose library is opened only then.
-#ifndef HONE_RUNTIME_HOLES_H
-#define HONE_RUNTIME_HOLES_H
+#ifndef HONE_STORE_HOLES_H
+#define HONE_STORE_HOLES_H
 
 #include "hone_check.h"
 #include "lang/holes.h"

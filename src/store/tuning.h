@@ -1,6 +1,6 @@
 // What `hone tune` has saved for one program on one device. docs/tuning.md has the format.
-#ifndef HONE_RUNTIME_TUNING_H
-#define HONE_RUNTIME_TUNING_H
+#ifndef HONE_STORE_TUNING_H
+#define HONE_STORE_TUNING_H
 
 #include "device/device.h"
 #include "lang/tunable.h"

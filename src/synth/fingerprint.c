@@ -1,6 +1,7 @@
 // Hashes a function's results and effects, whatever the order and the numbers of its nodes.
 #include <math.h>
 
+#include "base/hash.h"
 #include "ir/rewrite.h"
 #include "synth/synth.h"
 

@@ -3,6 +3,7 @@
 // only ever assumes hints, so they hide no solution.
 #include <math.h>
 
+#include "base/hash.h"
 #include "synth/synth.h"
 
 enum { MATCH_TABLE = 1 << 12, MOST_MATCHES = 1 << 17, MOST_CASES = 256 };

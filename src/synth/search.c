@@ -1,4 +1,5 @@
 // Proposes candidates until one passes, bisects on the cost, and hands the cheapest to the checker.
+#include "base/hash.h"
 #include "lang/ast.h"
 #include "synth/synth.h"
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "lang/ast.h"
 #include "lang/lexer.h"
 #include "synth/synth.h"

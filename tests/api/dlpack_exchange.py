@@ -14,7 +14,7 @@ CAPSULE, USED_CAPSULE = b"dltensor", b"used_dltensor"
 
 
 class Value(ctypes.Structure):
-    _fields_ = [("context", ctypes.c_uint32), ("slot", ctypes.c_uint32), ("serial", ctypes.c_uint64)]
+    _fields_ = [("context", ctypes.c_uint32), ("slot", ctypes.c_uint32), ("generation", ctypes.c_uint64)]
 
 
 def bind(library: ctypes.CDLL, name: str, result: Any, *parameters: Any) -> Any:

@@ -13,6 +13,8 @@
 
 #include <cmocka.h>
 
+#include "base/hash.h"
+
 enum { RUNS = 14, QUICK_SHARE = 29, MOST_POLLS = 300 };
 
 static const char *const files[] = {"reductions", "scans", "permutations", "stencils", "histograms", "sorts"};

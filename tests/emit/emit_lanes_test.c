@@ -8,6 +8,8 @@
 
 #include <cmocka.h>
 
+#include "base/hash.h"
+
 enum { INPUTS = 256, MOST_TURNS = 150, COLUMNS = 8, PRIVATE = 4, KERNELS = 8, RUNS = 40 };
 
 typedef struct maker {

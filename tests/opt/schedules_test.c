@@ -17,6 +17,8 @@
 
 #include <cmocka.h>
 
+#include "base/hash.h"
+
 enum { MOST_RESULTS = 16 };
 
 typedef struct trial {

@@ -1,5 +1,5 @@
 // Random settings of the schedules' knobs.
-#include "base/text.h"
+#include "base/hash.h"
 #include "support/random_program.h"
 
 ir_schedule random_schedule(uint64_t seed) {

@@ -1,4 +1,5 @@
 // Random loops of stencils on grids that are large enough for time blocking, which other random programs seldom have.
+#include "base/hash.h"
 #include "support/random_program.h"
 
 typedef enum border { FIXED, PERIODIC, CLAMPED, BORDERS } border;

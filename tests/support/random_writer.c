@@ -1,6 +1,8 @@
 // The program generator's random choices, templates and scopes, and the frame of a program.
 #include "support/random_writer.h"
 
+#include "base/hash.h"
+
 // Roughly how many elements one construct may compute over all its runs.
 enum { MOST_WORK = 150000 };
 

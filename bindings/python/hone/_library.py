@@ -14,7 +14,7 @@ COUNTERS = ["launches", "compiles", "copies", "allocations", "uploads", "downloa
 
 
 class Value(ctypes.Structure):
-    _fields_ = [("context", c_uint32), ("slot", c_uint32), ("serial", c_uint64)]
+    _fields_ = [("context", c_uint32), ("slot", c_uint32), ("generation", c_uint64)]
 
 
 class Type(ctypes.Structure):

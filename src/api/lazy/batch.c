@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "api/copies.h"
-#include "api/lazy/forecast.h"
+#include "api/lazy/shape_eval.h"
 #include "ir/rewrite.h"
 
 // What a batch takes and gives, in the graph's scratch arrays.
@@ -23,8 +23,8 @@ static bool make_room(graph *g, const batch *b) {
     results += (size_t)b->nodes[place]->routine->result->leaf_count;
   }
   return grow_array(&g->key, &g->key_capacity, 1 + (size_t)b->count + inputs + results, sizeof *g->key) &&
-         grow_array(&g->inputs, &g->input_capacity, inputs, sizeof(cell *)) &&
-         grow_array(&g->results, &g->result_capacity, results, sizeof(cell *)) &&
+         grow_array(&g->inputs, &g->input_capacity, inputs, sizeof(future *)) &&
+         grow_array(&g->results, &g->result_capacity, results, sizeof(future *)) &&
          grow_array(&g->data, &g->data_capacity, 1 + (1 + IR_MAX_RANK) * inputs + results, sizeof *g->data);
 }
 
@@ -39,7 +39,7 @@ static layout lay_out(graph *g, const batch *b) {
     l.exact |= n->exact;
     *key++ = (uintptr_t)n->routine;
     for (int i = 0; i < n->routine->input_count; i++) {
-      cell *input = n->inputs[i];
+      future *input = n->inputs[i];
       if (!input->node && input->walk != g->walk) {
         input->walk = g->walk;
         input->place = l.inputs;
@@ -59,7 +59,7 @@ static layout lay_out(graph *g, const batch *b) {
   return l;
 }
 
-static ir_value *declare_input(ir_builder *b, const cell *input) {
+static ir_value *declare_input(ir_builder *b, const future *input) {
   if (input->rank || !input->buffer) return declare_leaf(b, (leaf){input->type, input->rank});
   ir_value *on_device = ir_param(b, b->function->body, input->type, IR_VALUES(ir_int(b, 1)));
   return ir_index(b, on_device, IR_VALUES(ir_int(b, 0)));
@@ -81,7 +81,7 @@ static void join(job *j, void *data) {
     const node *n = l->batch->nodes[place];
     ir_values args = {0};
     for (int i = 0; i < n->routine->input_count; i++) {
-      const cell *input = n->inputs[i];
+      const future *input = n->inputs[i];
       ir_value *arg = input->node ? computed[input->node->place].items[input->result] : inputs[input->place];
       for (int axis = 0; axis < arg->rank; axis++) PUSH(j, args, arg->sizes[axis]);
       PUSH(j, args, arg);
@@ -99,7 +99,7 @@ const ir_function *batch_of_one(job *j, const routine *r) {
     for (int k = 0; k < r->params[i]->leaf_count; k++) declare_leaf(b, r->params[i]->leaves[k]);
   ir_values computed = ir_inline_function(b, r->function, b->function->body->params), results = {0};
   for (int i = 0; i < computed.count; i++)
-    if (r->has_effects || !forecast_settles(r->forecast, r->function, i)) PUSH(j, results, computed.items[i]);
+    if (r->has_effects || !shape_eval_settles(r->shapes, r->function, i)) PUSH(j, results, computed.items[i]);
   return results.count || r->has_effects ? ir_finish(b, results) : NULL;
 }
 
@@ -107,14 +107,14 @@ static void free_program(void *freed) { program_free(freed); }
 
 void batch_forget_programs(context *c) {
   if (c->open_verdict) verdict_settle(c); // a late error is described by its program
-  table_clear(&c->graph->programs, free_program);
+  hash_table_clear(&c->graph->programs, free_program);
 }
 
 static const char *batch_name(const batch *b) { return b->nodes[b->count - 1]->routine->name; }
 
 static program *find_program(context *c, const layout *l, failure *why) {
   graph *g = c->graph;
-  program *found = table_find(&g->programs, g->key, l->key_length);
+  program *found = hash_table_find(&g->programs, g->key, l->key_length);
   if (found) return found;
   arena scratch = {0};
   joining request = {l, NULL};
@@ -122,7 +122,7 @@ static program *find_program(context *c, const layout *l, failure *why) {
   if (job_run(&scratch, why, join, &request)) found = program_compile(c->machine, request.joined, l->exact, why);
   arena_free(&scratch);
   profile_add_span(c->profile, ROW_COMPILE, batch_name(l->batch), start, 0);
-  if (!found || table_add(&g->programs, g->key, l->key_length, found)) return found;
+  if (!found || hash_table_add(&g->programs, g->key, l->key_length, found)) return found;
   program_free(found);
   fail_memory(why);
   return NULL;
@@ -130,8 +130,8 @@ static program *find_program(context *c, const layout *l, failure *why) {
 
 static bool place_inputs(context *c, const layout *l, failure *why) {
   for (int i = 0; i < l->inputs; i++) {
-    cell *input = l->graph->inputs[i];
-    if (!input->staged.bytes || cell_place(c, input, 0)) continue;
+    future *input = l->graph->inputs[i];
+    if (!input->staged.bytes || future_place(c, input, 0)) continue;
     *why = c->why;
     c->why.kind = FAILURE_NONE;
     return false;
@@ -141,7 +141,7 @@ static bool place_inputs(context *c, const layout *l, failure *why) {
 
 static void share_inputs(const layout *l, datum *args) {
   for (int i = 0; i < l->inputs; i++) {
-    const cell *input = l->graph->inputs[i];
+    const future *input = l->graph->inputs[i];
     for (int axis = 0; axis < input->rank; axis++) *args++ = (datum){.word.i = input->sizes[axis]};
     *args++ = (datum){.word = input->word, .buffer = buffer_share(input->buffer)};
   }
@@ -156,7 +156,7 @@ static void note_writers(context *c, const layout *l) {
     g->writers[g->writer_count++].site = n->site;
   }
   for (int i = 0; i < l->inputs; i++) {
-    const cell *input = g->inputs[i];
+    const future *input = g->inputs[i];
     if (input->rank) input->buffer->holder = copies_find_holder(c, input, l->batch);
   }
 }
@@ -166,7 +166,7 @@ static void finish_nodes(context *c, const batch *b, verdict *failed) {
   for (int place = 0; place < b->count; place++) node_finish(c, b->nodes[place], failed);
 }
 
-static void store_result(context *c, cell *to, const datum *from) {
+static void store_result(context *c, future *to, const datum *from) {
   to->word = from->word;
   to->buffer = from->buffer;
   to->sized = true;
@@ -228,14 +228,14 @@ void batch_run(context *c, const batch *b) {
     for (int i = 0; ran && i < l.results; i++) store_result(c, g->results[i], &results[i]);
     if (judge(c, ran, &why)) {
       for (int i = 0; c->open_verdict && i < l.results; i++)
-        cell_blame(g->results[i], c->open_verdict, machine_runs(c->machine));
+        future_blame(g->results[i], c->open_verdict, machine_runs(c->machine));
       return;
     }
   }
   verdict *failed = verdict_new(&why);
   verdict_remember(c, failed);
   if (!found) finish_nodes(c, b, failed);
-  for (int i = 0; found && i < l.results; i++) cell_blame(g->results[i], failed, UINT64_MAX);
+  for (int i = 0; found && i < l.results; i++) future_blame(g->results[i], failed, UINT64_MAX);
   if (urgent) verdict_pass_on(c, failed);
   verdict_release(failed);
 }

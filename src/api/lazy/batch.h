@@ -1,6 +1,6 @@
 // The graph's nodes, and batches: sets of them that run as one program.
-#ifndef HONE_RUNTIME_BATCH_H
-#define HONE_RUNTIME_BATCH_H
+#ifndef HONE_API_LAZY_BATCH_H
+#define HONE_API_LAZY_BATCH_H
 
 #include "api/lazy/graph.h"
 
@@ -21,11 +21,11 @@ typedef struct node {
   position site;
   weight weight; // with all that it waits for, at most
   bool exact, fallible;
-  int live;       // results that are not NULL
-  cell **results; // not owned
-  uint64_t walk;  // as in a cell
+  int live;         // results that are not NULL
+  future **results; // not owned
+  uint64_t walk;    // as in a future
   int place;
-  cell *inputs[];
+  future *inputs[];
 } node;
 
 // Its nodes wait for no others. Once it is gathered they are in the order of their calls, each node's `place` is its
@@ -43,11 +43,11 @@ typedef struct graph {
   uint64_t calls, walk;
   weight limit;
   uint64_t bytes_a_word; // an input weighs one more word for each so many bytes
-  table programs;        // by the batch's structure
+  hash_table programs;   // by the batch's structure
 
   // Scratch for one run.
   uint64_t *key;
-  cell **inputs, **results;
+  future **inputs, **results;
   datum *data;
   size_t key_capacity, input_capacity, result_capacity, data_capacity;
   struct {
@@ -58,7 +58,7 @@ typedef struct graph {
 } graph;
 
 // Whether anything but the batch wants this result.
-static inline bool batch_yields(const cell *result) { return result && result->owners > result->uses; }
+static inline bool batch_yields(const future *result) { return result && result->owners > result->uses; }
 
 // Runs a gathered batch and frees its nodes. Its results become computed or failed.
 void batch_run(context *c, const batch *b);

@@ -1,7 +1,7 @@
 // Records calls, and chooses which of them run together.
+#include "api/distributed.h"
 #include "api/lazy/batch.h"
-#include "api/lazy/forecast.h"
-#include "ranks/call.h"
+#include "api/lazy/shape_eval.h"
 
 enum {
   BATCH_CODE = 2048,
@@ -43,13 +43,13 @@ void node_finish(context *c, node *finished, verdict *failed) {
   for (int i = 0; i < finished->routine->result->leaf_count; i++) {
     if (!finished->results[i]) continue;
     finished->results[i]->node = NULL;
-    cell_blame(finished->results[i], failed, UINT64_MAX);
+    future_blame(finished->results[i], failed, UINT64_MAX);
   }
-  for (int i = 0; i < finished->routine->input_count; i++) cell_release(c, finished->inputs[i]);
+  for (int i = 0; i < finished->routine->input_count; i++) future_release(c, finished->inputs[i]);
   mem_free(finished);
 }
 
-void graph_forget(context *c, const cell *unwanted) {
+void graph_forget(context *c, const future *unwanted) {
   node *n = unwanted->node;
   n->results[unwanted->result] = NULL;
   if (--n->live == 0) node_finish(c, n, NULL);
@@ -64,8 +64,8 @@ static void add_weight(weight *to, weight more) {
 }
 
 // A large array counts for more, so that pending calls keep alive either a modest part of the memory or few arrays.
-static int input_words(const graph *g, const cell *input) {
-  uint64_t bytes = input->rank ? cell_bytes(input) : 0, most = (uint64_t)g->limit.words / LARGE_INPUTS;
+static int input_words(const graph *g, const future *input) {
+  uint64_t bytes = input->rank ? future_bytes(input) : 0, most = (uint64_t)g->limit.words / LARGE_INPUTS;
   uint64_t extra = bytes / (g->bytes_a_word + 1);
   return 1 + input->rank + (int)(extra < most ? extra : most);
 }
@@ -92,7 +92,7 @@ static bool add_closure(const graph *g, batch *b, node *root) {
   for (; next < b->count; next++) {
     const node *n = b->nodes[next];
     for (int i = 0; i < n->routine->input_count; i++) {
-      cell *input = n->inputs[i];
+      future *input = n->inputs[i];
       if (input->node && !add_node(g, b, input->node)) return false;
       if (input->node || input->walk == g->walk) continue;
       input->walk = g->walk;
@@ -137,7 +137,7 @@ static void finish_gathering(batch *b) {
     for (int i = 0; i < b->nodes[place]->routine->input_count; i++) b->nodes[place]->inputs[i]->uses++;
 }
 
-static bool reads(const node *n, const cell *array) {
+static bool reads(const node *n, const future *array) {
   for (int i = 0; i < n->routine->input_count; i++)
     if (n->inputs[i] == array) return true;
   return false;
@@ -145,7 +145,7 @@ static bool reads(const node *n, const cell *array) {
 
 // An array that a pending call still has to read would be copied by a write. Running that call first spares the copy.
 static void add_readers(graph *g, batch *b) {
-  cell *contested[BATCH_NODES];
+  future *contested[BATCH_NODES];
   int count = 0;
   for (int place = 0; place < b->count; place++) {
     const node *n = b->nodes[place];
@@ -189,7 +189,7 @@ static bool pass_failure_on(context *c, const batch *b) {
   for (int place = 0; place < b->count; place++) {
     node *n = b->nodes[place];
     for (int i = 0; i < n->routine->input_count; i++) {
-      if (!cell_has_failed(n->inputs[i])) continue;
+      if (!future_has_failed(n->inputs[i])) continue;
       node_finish(c, n, n->inputs[i]->verdict);
       return true;
     }
@@ -213,13 +213,13 @@ static void advance(context *c, batch *b, bool waits) {
   batch_run(c, b);
 }
 
-void graph_start(context *c, cell *const *cells, int count, bool waits) {
+void graph_start(context *c, future *const *futures, int count, bool waits) {
   for (int first = 0; first < count; first++)
-    while (cells[first]->node) {
+    while (futures[first]->node) {
       batch b;
       begin_batch(c->graph, &b);
       for (int i = first; i < count; i++)
-        if (cells[i]->node && !try_root(c->graph, &b, cells[i]->node)) break;
+        if (futures[i]->node && !try_root(c->graph, &b, futures[i]->node)) break;
       advance(c, &b, waits);
     }
 }
@@ -235,14 +235,14 @@ void graph_start_all(context *c, bool waits) {
   while (c->graph->newest) advance_towards(c, c->graph->newest, waits);
 }
 
-static node *find_reader(const graph *g, const cell *read) {
+static node *find_reader(const graph *g, const future *read) {
   node *n = g->newest;
   for (int sought = 0; n && sought < READERS_SOUGHT; sought++, n = n->older)
     if (reads(n, read)) return n;
   return NULL;
 }
 
-void graph_start_readers(context *c, const cell *read) {
+void graph_start_readers(context *c, const future *read) {
   for (node *reader; (reader = find_reader(c->graph, read));) advance_towards(c, reader, false);
 }
 
@@ -268,9 +268,9 @@ static void weigh(context *c, node *n) {
   n->weight = b.weight;
 }
 
-// It takes the arguments' cells.
+// It takes the arguments' futures.
 static node *new_node(context *c, const routine *r, value **args, position site) {
-  node *n = mem_resize(NULL, sizeof *n + (size_t)(r->input_count + r->result->leaf_count) * sizeof(cell *));
+  node *n = mem_resize(NULL, sizeof *n + (size_t)(r->input_count + r->result->leaf_count) * sizeof(future *));
   if (!n) {
     fail_memory(&c->why);
     return NULL;
@@ -281,27 +281,27 @@ static node *new_node(context *c, const routine *r, value **args, position site)
   g->newest = n;
   n->results = n->inputs + r->input_count;
   for (int i = 0; i < r->result->leaf_count; i++) n->results[i] = NULL;
-  cell **input = n->inputs;
+  future **input = n->inputs;
   for (int i = 0; i < r->param_count; i++) {
     if (!n->site.file) n->site = args[i]->site;
-    for (int k = 0; k < args[i]->type->leaf_count; k++) *input++ = args[i]->cells[k];
+    for (int k = 0; k < args[i]->type->leaf_count; k++) *input++ = args[i]->futures[k];
     mem_free(args[i]);
     args[i] = NULL;
   }
   return n;
 }
 
-static cell *pending_cell(context *c, node *n, int result, bool forecast_holds) {
+static future *pending_future(context *c, node *n, int result, bool shapes_hold) {
   const routine *r = n->routine;
   const ir_value *yielded = r->function->body->yields.items[result];
   int64_t sizes[IR_MAX_RANK];
-  bool sized = forecast_holds;
+  bool sized = shapes_hold;
   for (int axis = 0; axis < yielded->rank; axis++) {
     ir_word size;
-    sized &= forecast_scalar(r->forecast, yielded->sizes[axis], &size) && size.i >= 0;
+    sized &= shape_eval_scalar(r->shapes, yielded->sizes[axis], &size) && size.i >= 0;
     sizes[axis] = size.i;
   }
-  cell *made = cell_new(c, r->result->leaves[result], sized ? sizes : NULL);
+  future *made = future_new(c, r->result->leaves[result], sized ? sizes : NULL);
   if (!made) return NULL;
   made->node = n;
   made->result = result;
@@ -311,15 +311,15 @@ static cell *pending_cell(context *c, node *n, int result, bool forecast_holds) 
   return made;
 }
 
-static cell *result_cell(context *c, node *n, int result, forecast_outcome outcome) {
+static future *result_future(context *c, node *n, int result, shape_eval_outcome outcome) {
   const routine *r = n->routine;
-  if (outcome != FORECAST_SAFE || r->has_effects) return pending_cell(c, n, result, outcome != FORECAST_DOOMED);
-  int echoed = forecast_echo(r->forecast, result);
-  if (echoed >= 0) return cell_share(n->inputs[echoed]);
+  if (outcome != SHAPE_EVAL_SAFE || r->has_effects) return pending_future(c, n, result, outcome != SHAPE_EVAL_DOOMED);
+  int echoed = shape_eval_echo(r->shapes, result);
+  if (echoed >= 0) return future_share(n->inputs[echoed]);
   ir_word word;
-  if (!forecast_scalar(r->forecast, r->function->body->yields.items[result], &word))
-    return pending_cell(c, n, result, true);
-  cell *made = cell_new(c, r->result->leaves[result], NULL);
+  if (!shape_eval_scalar(r->shapes, r->function->body->yields.items[result], &word))
+    return pending_future(c, n, result, true);
+  future *made = future_new(c, r->result->leaves[result], NULL);
   if (made) made->word = word;
   return made;
 }
@@ -334,7 +334,7 @@ static void run_now(context *c, node *n) {
 
 value *graph_call(context *c, callee *called, value **args, int count, position site) {
   const routine *r = routine_find(c, called, args, count);
-  if (r && r->meets) return dist_call(c, r, args, count, DIST_WHOLE);
+  if (r && r->has_collectives) return distributed_call(c, r, args, count, DISTRIBUTED_WHOLE);
   value *result = r ? value_new(c, r->result) : NULL;
   node *n = result ? new_node(c, r, args, site) : NULL;
   if (!n) {
@@ -347,11 +347,11 @@ value *graph_call(context *c, callee *called, value **args, int count, position 
   }
   result->site = n->site;
   n->live = 1; // this call's own share, while the results are being made
-  forecast_outcome outcome = forecast_run(c, r->forecast, n->inputs);
-  n->fallible = outcome != FORECAST_SAFE;
-  for (int i = 0; i < r->result->leaf_count && !c->why.kind; i++) result->cells[i] = result_cell(c, n, i, outcome);
+  shape_eval_outcome outcome = shape_eval_run(c, r->shapes, n->inputs);
+  n->fallible = outcome != SHAPE_EVAL_SAFE;
+  for (int i = 0; i < r->result->leaf_count && !c->why.kind; i++) result->futures[i] = result_future(c, n, i, outcome);
   // A call with an effect runs now, so that it cannot be dropped.
-  if (!c->why.kind && (r->has_effects || outcome == FORECAST_DOOMED))
+  if (!c->why.kind && (r->has_effects || outcome == SHAPE_EVAL_DOOMED))
     run_now(c, n);
   else if (c->why.kind || --n->live == 0)
     node_finish(c, n, NULL);

@@ -47,9 +47,9 @@ static void refuse_faults(job *j, const ir_region *body) {
 }
 
 static void size_port(port *p, leaf kind, const int64_t *sizes) {
-  cell shape = {.type = kind.type, .rank = kind.rank};
+  future shape = {.type = kind.type, .rank = kind.rank};
   memcpy(shape.sizes, sizes, (size_t)kind.rank * sizeof *sizes);
-  *p = (port){.kind = kind, .bytes = cell_bytes(&shape)};
+  *p = (port){.kind = kind, .bytes = future_bytes(&shape)};
   memcpy(p->sizes, shape.sizes, sizeof p->sizes);
 }
 
@@ -116,15 +116,15 @@ static void check_signature(job *j, const preparing *p) {
 }
 
 // Each copy has a cache line to itself, and its pages are there before the first run.
-static void start_setting(job *j, context *c, setting *s, const cell *first) {
+static void start_setting(job *j, context *c, setting *s, const future *first) {
   enum { LINE = 64 };
-  size_t stride = (cell_bytes(first) + LINE - 1) / LINE * LINE;
+  size_t stride = (future_bytes(first) + LINE - 1) / LINE * LINE;
   char *memory = job_alloc(j, 3 * stride + LINE, 1);
   memory += -(uintptr_t)memory % LINE;
   for (int i = 0; i < 3; i++) {
     s->copies[i] = memory + i * stride;
     if (i) memcpy(s->copies[i], memory, stride);
-    if (!i && !cell_read(c, first, memory)) job_stop(j);
+    if (!i && !future_read(c, first, memory)) job_stop(j);
   }
   s->back = 1;
   s->middle = 2 | SETTING_FRESH;
@@ -133,12 +133,13 @@ static void start_setting(job *j, context *c, setting *s, const cell *first) {
 static bool store_state(context *c, hone_plan *plan, const value *state) {
   for (int i = 0; i < plan->state_count; i++) {
     const port *p = &plan->state[i];
-    cell *from = state->cells[i];
+    future *from = state->futures[i];
     uint64_t element = 0;
     if (!p->bytes) continue;
     bool stored =
-        from->rank ? cell_place(c, from, 0) && engine_copy(c->engine, p->buffer, 0, from->buffer, 0, p->bytes, &c->why)
-                   : cell_read(c, from, &element) && engine_write(c->engine, p->buffer, 0, &element, p->bytes, &c->why);
+        from->rank
+            ? future_place(c, from, 0) && engine_copy(c->engine, p->buffer, 0, from->buffer, 0, p->bytes, &c->why)
+            : future_read(c, from, &element) && engine_write(c->engine, p->buffer, 0, &element, p->bytes, &c->why);
     if (!stored) return false;
   }
   return true;
@@ -160,7 +161,7 @@ static void prepare(job *j, void *data) {
   plan->input_count = inputs;
   plan->output_count = p->routine->result->leaf_count - states;
   for (int i = 0; i < states + inputs; i++) {
-    const cell *given = i < states ? state->cells[i] : c->args[1 + i - states]->cells[0];
+    const future *given = i < states ? state->futures[i] : c->args[1 + i - states]->futures[0];
     size_port(&plan->state[i], (leaf){given->type, given->rank}, given->sizes);
     if (i >= states) start_setting(j, c, &plan->settings[i - states], given);
   }
@@ -197,7 +198,7 @@ void plans_close(context *c) {
 static hone_plan *new_plan(context *c, const char *source) {
   callee *called = callee_find(c, source);
   const routine *r = routine_find(c, called, c->args, (int)c->arg_count);
-  if (r && r->meets) {
+  if (r && r->has_collectives) {
     fail(&c->why, FAILURE_REFUSED, "a plan cannot work with other ranks");
     r = NULL;
   }
@@ -273,12 +274,12 @@ int hone_plan_set(hone_plan *plan, int input, const void *data, size_t bytes) {
   return HONE_OK;
 }
 
-static cell *copy_port(context *c, const port *p) {
-  cell view = {.owners = 1, .type = p->kind.type, .rank = p->kind.rank, .buffer = p->buffer};
+static future *copy_port(context *c, const port *p) {
+  future view = {.owners = 1, .type = p->kind.type, .rank = p->kind.rank, .buffer = p->buffer};
   memcpy(view.sizes, p->sizes, sizeof view.sizes);
-  if (view.rank) return cell_clone(c, &view, 0);
+  if (view.rank) return future_clone(c, &view, 0);
   uint64_t element = 0;
-  cell *scalar = cell_read(c, &view, &element) ? cell_new(c, p->kind, NULL) : NULL;
+  future *scalar = future_read(c, &view, &element) ? future_new(c, p->kind, NULL) : NULL;
   if (scalar) scalar->word = ir_word_load(view.type, &element, 0);
   return scalar;
 }
@@ -288,7 +289,7 @@ hone_value hone_plan_state(hone_plan *plan) {
   if (!c) return call_failed();
   if (plan->spoiled) fail(&c->why, FAILURE_RUN, "an earlier run failed, which spoiled the plan's state");
   value *state = value_new(c, plan->state_type);
-  for (int i = 0; i < plan->state_count && !c->why.kind; i++) state->cells[i] = copy_port(c, &plan->state[i]);
+  for (int i = 0; i < plan->state_count && !c->why.kind; i++) state->futures[i] = copy_port(c, &plan->state[i]);
   return call_end(c, state);
 }
 
@@ -298,7 +299,7 @@ static bool fits_state(context *c, const hone_plan *plan, const value *state) {
                 state->type->public.name);
   if (!value_wait(c, state)) return false;
   for (int i = 0; i < plan->state_count; i++)
-    if (memcmp(state->cells[i]->sizes, plan->state[i].sizes, sizeof plan->state[i].sizes) != 0)
+    if (memcmp(state->futures[i]->sizes, plan->state[i].sizes, sizeof plan->state[i].sizes) != 0)
       return fail(&c->why, FAILURE_REFUSED, "the new state's shapes are not those that the plan was prepared for");
   return true;
 }

@@ -1,6 +1,6 @@
 // A real-time plan: a function for fixed shapes, with its state, and one of two ways to run it.
-#ifndef HONE_RUNTIME_PLAN_H
-#define HONE_RUNTIME_PLAN_H
+#ifndef HONE_API_PLAN_PLAN_H
+#define HONE_API_PLAN_PLAN_H
 
 #include <stdatomic.h>
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "check/inquiry.h"
 
 enum { TURNS_BETWEEN_POLLS = 4096, MOST_POLLS = 12000, MOST_MODEL_READS = 4000 };

@@ -3,6 +3,7 @@
 // pairs, and the normal form confirms each, with what lies below it as unknowns.
 #include <math.h>
 
+#include "base/hash.h"
 #include "check/terms/term.h"
 
 enum { NEIGHBOURHOOD = 96, TABLE_SIZE = 1 << 16 };

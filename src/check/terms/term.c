@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 enum { FIRST_TABLE_SIZE = 1024, TERM_LIMIT = 8000000, DEPTH_LIMIT = 150000 };
 
@@ -44,10 +45,9 @@ static term *allocate(term_pool *p, ir_op op, ir_type type) {
 static ir_type stored_type(const term_pool *p, ir_type type) { return p->reals && type == IR_F32 ? IR_F64 : type; }
 
 static term **bucket(const term_pool *p, const term *t) {
-  const uint64_t odd = 0x9e3779b97f4a7c15U;
-  uint64_t hash = (uint64_t)t->op << 8 | t->type;
-  if (term_is_const(t)) hash = (hash * odd ^ t->word.u ^ t->word.u >> 32) * odd;
-  for (int i = 0; i < 3 && !term_is_const(t); i++) hash = (hash + (uintptr_t)t->args[i]) * odd;
+  uint64_t hash = hash_mix(0, (uint64_t)t->op << 8 | t->type);
+  if (term_is_const(t)) hash = hash_mix(hash_mix(hash, t->word.u), 0);
+  for (int i = 0; i < 3 && !term_is_const(t); i++) hash = hash_mix(hash, (uintptr_t)t->args[i]);
   return &p->table[hash >> 32 & (uint64_t)(p->table_size - 1)];
 }
 

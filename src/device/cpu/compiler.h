@@ -1,6 +1,6 @@
 // The system's C compiler, which turns the cpu device's source into libraries, and the loading of those.
-#ifndef HONE_DEVICE_COMPILER_H
-#define HONE_DEVICE_COMPILER_H
+#ifndef HONE_DEVICE_CPU_COMPILER_H
+#define HONE_DEVICE_CPU_COMPILER_H
 
 #include <limits.h>
 

@@ -15,8 +15,8 @@
 #include <cpuid.h>
 #endif
 
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "device/cpu/compiler.h"
 #include "device/system.h"
 #include "device/workers.h"

@@ -1,6 +1,6 @@
 // The part of the CUDA driver's interface that Hone uses, so that building needs no SDK. Every call gives a CUresult.
-#ifndef HONE_DEVICE_CUDA_DRIVER_H
-#define HONE_DEVICE_CUDA_DRIVER_H
+#ifndef HONE_DEVICE_CUDA_CUDA_DRIVER_H
+#define HONE_DEVICE_CUDA_CUDA_DRIVER_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // NVIDIA's run-time compiler, loaded when it is first needed. It works without a GPU.
-#ifndef HONE_DEVICE_NVRTC_H
-#define HONE_DEVICE_NVRTC_H
+#ifndef HONE_DEVICE_CUDA_NVRTC_H
+#define HONE_DEVICE_CUDA_NVRTC_H
 
 #include "device/device.h"
 

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "device/system.h"
 
 #ifdef __APPLE__

@@ -1,6 +1,6 @@
 // The kernel cache on disk. Whatever goes wrong with it, the only effect is that code is compiled again.
-#ifndef HONE_RUNTIME_CACHE_H
-#define HONE_RUNTIME_CACHE_H
+#ifndef HONE_DEVICE_ENGINE_CACHE_H
+#define HONE_DEVICE_ENGINE_CACHE_H
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 // An open device with what is written once above every device: the memory pool, the kernel cache, counters and the
 // profile. It has no lock of its own. Calls that return bool or a pointer set `why` when they fail.
-#ifndef HONE_RUNTIME_ENGINE_H
-#define HONE_RUNTIME_ENGINE_H
+#ifndef HONE_DEVICE_ENGINE_ENGINE_H
+#define HONE_DEVICE_ENGINE_ENGINE_H
 
 #include "device/engine/cache.h"
 

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 // Most loops' periods, with the rotation of their buffers, divide the window.

@@ -1,7 +1,7 @@
 // What an engine tells a profile: each transfer, launch and compilation, with its times. Without an observer nothing is
 // timed or stored.
-#ifndef HONE_RUNTIME_ENGINE_EVENTS_H
-#define HONE_RUNTIME_ENGINE_EVENTS_H
+#ifndef HONE_DEVICE_ENGINE_ENGINE_EVENTS_H
+#define HONE_DEVICE_ENGINE_ENGINE_EVENTS_H
 
 #include "base/clock.h"
 #include "device/engine/engine.h"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "base/hash.h"
 
 typedef struct found_kernel {
   struct found_kernel *next;

@@ -1,6 +1,6 @@
 // What the files of the engine share.
-#ifndef HONE_RUNTIME_ENGINE_STATE_H
-#define HONE_RUNTIME_ENGINE_STATE_H
+#ifndef HONE_DEVICE_ENGINE_ENGINE_STATE_H
+#define HONE_DEVICE_ENGINE_ENGINE_STATE_H
 
 #include "base/memory.h"
 #include "device/engine/cache.h"

@@ -1,6 +1,6 @@
 // Keeps freed device memory for reuse, in size classes an eighth apart.
-#ifndef HONE_RUNTIME_POOL_H
-#define HONE_RUNTIME_POOL_H
+#ifndef HONE_DEVICE_ENGINE_POOL_H
+#define HONE_DEVICE_ENGINE_POOL_H
 
 #include "device/engine/engine.h"
 

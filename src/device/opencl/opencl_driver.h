@@ -1,6 +1,6 @@
 // The part of OpenCL 1.2 that Hone uses, so that building needs no SDK, and the search for its devices.
-#ifndef HONE_DEVICE_OPENCL_DRIVER_H
-#define HONE_DEVICE_OPENCL_DRIVER_H
+#ifndef HONE_DEVICE_OPENCL_OPENCL_DRIVER_H
+#define HONE_DEVICE_OPENCL_OPENCL_DRIVER_H
 
 #include "device/device.h"
 

@@ -1,6 +1,6 @@
 // Compiles a module of GLSL kernels to SPIR-V. It works without a GPU.
-#ifndef HONE_DEVICE_SPIRV_H
-#define HONE_DEVICE_SPIRV_H
+#ifndef HONE_DEVICE_VULKAN_SPIRV_H
+#define HONE_DEVICE_VULKAN_SPIRV_H
 
 #include "device/device.h"
 

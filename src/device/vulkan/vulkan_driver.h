@@ -1,6 +1,6 @@
 // The Vulkan loader, opened at run time, and the devices that it offers.
-#ifndef HONE_DEVICE_VULKAN_DRIVER_H
-#define HONE_DEVICE_VULKAN_DRIVER_H
+#ifndef HONE_DEVICE_VULKAN_VULKAN_DRIVER_H
+#define HONE_DEVICE_VULKAN_VULKAN_DRIVER_H
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>

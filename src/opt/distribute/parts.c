@@ -1,13 +1,13 @@
 // The share of an `spmd fn`, and what all shares have in common.
 #include "analysis/traits.h"
 #include "analysis/uses.h"
-#include "ir/meet.h"
+#include "ir/collective.h"
 #include "opt/distribute/share.h"
 
 static void check_region(job *j, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
-    if (ir_is_meet(node) && runs_on_device(region))
+    if (ir_is_collective(node) && runs_on_device(region))
       job_fail(j, FAILURE_REFUSED, node->at,
                "on several ranks, a collective cannot be inside a parallel operation or a kernel; use a `for` loop");
     for (int slot = 0; slot < 2; slot++) check_region(j, node->regions[slot]);
@@ -86,7 +86,7 @@ static bool is_only_distributed(const uses *u, const ir_value *array) {
   use_list list = u->of[array->id];
   for (int i = 0; i < list.count; i++) {
     const ir_node *user = list.items[i].node;
-    if (!ir_is_meet_of(user, IR_MEET_DISTRIBUTE) &&
+    if (!ir_is_collective_of(user, IR_COLLECTIVE_DISTRIBUTE) &&
         !(user && user->op == IR_RESHAPE && plain_array(ir_result(user, 0)) == array &&
           is_only_distributed(u, ir_result(user, 0))))
       return false;
@@ -97,7 +97,7 @@ static bool is_only_distributed(const uses *u, const ir_value *array) {
 static bool part_node(ir_rewriter *r, const ir_node *node) {
   const parter *p = r->data;
   if (node->op == IR_RESHAPE) return !r->map[ir_arg(node, 0)->id];
-  if (ir_is_meet_of(node, IR_MEET_DISTRIBUTE)) {
+  if (ir_is_collective_of(node, IR_COLLECTIVE_DISTRIBUTE)) {
     const ir_value *param = parameter_of(ir_arg(node, 0));
     if (!param) return false;
     // Under its own name for the rows, the part is still the parameter, which can be changed in place.
@@ -105,10 +105,10 @@ static bool part_node(ir_rewriter *r, const ir_node *node) {
             ir_reshape(r->b, p->parts[param->index], ir_get_all(r, ir_sizes(ir_result(node, 0)))));
     return true;
   }
-  if (!ir_is_meet_of(node, IR_MEET_COLLECT) || node->parent->parent) return false;
+  if (!ir_is_collective_of(node, IR_COLLECTIVE_COLLECT) || node->parent->parent) return false;
   for (int i = 1; i < node->results.count; i++)
     if (!is_only_returned(p->uses, ir_result(node, i))) return false;
-  ir_bind(r, ir_result(node, 0), ir_collect(r->b, IR_MEET_COUNT, ir_get_all(r, node->args)).items[0]);
+  ir_bind(r, ir_result(node, 0), ir_collect(r->b, IR_COLLECTIVE_COUNT, ir_get_all(r, node->args)).items[0]);
   return true;
 }
 
@@ -126,14 +126,14 @@ share share_parts(job *j, const ir_function *function) {
     ir_bind(r, param,
             is_only_distributed(p.uses, param)
                 ? NULL
-                : ir_reshape(r->b, ir_collect(r->b, IR_MEET_COLLECT, IR_VALUES(p.parts[i])).items[1],
+                : ir_reshape(r->b, ir_collect(r->b, IR_COLLECTIVE_COLLECT, IR_VALUES(p.parts[i])).items[1],
                              ir_get_all(r, ir_sizes(param))));
   }
   ir_visit_nodes(r, function->body);
   share made = {.is_part = NEW_ARRAY(j, bool, results.count), .loop_end = -1};
   for (int i = 0; i < results.count; i++) {
     const ir_value *result = plain_array(results.items[i]);
-    made.is_part[i] = result->rank && ir_is_meet_of(result->node, IR_MEET_COLLECT);
+    made.is_part[i] = result->rank && ir_is_collective_of(result->node, IR_COLLECTIVE_COLLECT);
     PUSH(j, parts, ir_get(r, made.is_part[i] ? ir_arg(result->node, result->index - 1) : results.items[i]));
   }
   made.function = ir_finish(r->b, parts);

@@ -17,7 +17,7 @@ void split_refuse(const splitter *s, position at, const char *reason) {
 }
 
 static ir_value *gather(const splitter *s, const ir_value *array) {
-  ir_value *joined = ir_collect(s->b, IR_MEET_COLLECT, IR_VALUES(ir_get(s->r, array))).items[1];
+  ir_value *joined = ir_collect(s->b, IR_COLLECTIVE_COLLECT, IR_VALUES(ir_get(s->r, array))).items[1];
   return ir_reshape(s->b, joined, ir_get_all(s->r, ir_sizes(array)));
 }
 

@@ -1,4 +1,5 @@
 // Branches and loops over slabs: checkpoints, and one exchange for several turns of a stencil.
+#include "base/hash.h"
 #include "opt/distribute/splitter.h"
 
 // The turns between two exchanges, which the schedules for caches and registers divide evenly. A rim has three times
@@ -138,8 +139,8 @@ static bool keeps_sizes(const ir_node *loop) {
   return true;
 }
 
-static ir_node *meet_checkpoint(const splitter *s, ir_meet_kind kind, const ir_node *loop, ir_value *turn,
-                                ir_values values) {
+static ir_node *add_checkpoint(const splitter *s, ir_collective_kind kind, const ir_node *loop, ir_value *turn,
+                               ir_values values) {
   ir_builder *b = s->b;
   ir_value *number = ir_int(b, s->checkpointed_loops), *none = ir_int(b, -1);
   ir_values args = ir_join(s->job, IR_VALUES(number, turn ? ir_cast(b, IR_I64, turn) : none), IR_NONE);
@@ -147,7 +148,7 @@ static ir_node *meet_checkpoint(const splitter *s, ir_meet_kind kind, const ir_n
     const division *d = division_of(s, ir_carried(loop).items[i]);
     args = ir_join(s->job, args, IR_VALUES(d ? d->first : ir_int(b, 0), d ? d->size : none, values.items[i]));
   }
-  return ir_meet(b, kind, args);
+  return ir_collective(b, kind, args);
 }
 
 // Gives the values with which the loop starts, and changes its first bound.
@@ -161,7 +162,7 @@ static ir_values restore(splitter *s, const ir_node *loop, ir_values bounds, ir_
   for (int i = 0; i < starts.count; i++)
     s->saved_variables = hash_mix(s->saved_variables, ir_carried(loop).items[i]->variable);
   s->saved_variables = hash_mix(s->saved_variables, (uint64_t)s->checkpointed_loops);
-  ir_node *node = meet_checkpoint(s, IR_MEET_RESTORE, loop, bounds.count ? bounds.items[0] : NULL, starts);
+  ir_node *node = add_checkpoint(s, IR_COLLECTIVE_RESTORE, loop, bounds.count ? bounds.items[0] : NULL, starts);
   ir_value *turn = ir_add_result(b, node, IR_I64, IR_NONE);
   for (int i = 0; i < starts.count; i++) ir_add_result(b, node, starts.items[i]->type, ir_sizes(starts.items[i]));
   if (bounds.count) {
@@ -216,7 +217,7 @@ void split_loop(splitter *s, const ir_node *node) {
   if (is_stencil) bounds.items[2] = turns_a_round(s, &st);
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags);
   carry(s, node, loop, starts);
-  if (saves) meet_checkpoint(s, IR_MEET_SAVE, node, loop->index, loop->carried);
+  if (saves) add_checkpoint(s, IR_COLLECTIVE_SAVE, node, loop->index, loop->carried);
   s->loop_depth++;
   if (!is_stencil) ir_visit_nodes(s->r, body);
   ir_values nexts = is_stencil ? take_round(s, &st, loop->index, bounds.items[2])

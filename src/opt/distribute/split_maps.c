@@ -13,14 +13,14 @@ rim split_send(splitter *s, const division *d, ir_value *before, ir_value *after
   ir_values args = ir_join(s->job, IR_VALUES(d->base, d->size, before, after), IR_NONE);
   for (int i = 0; i < arrays.count; i++)
     args = ir_join(s->job, args, IR_VALUES(division_of(s, arrays.items[i])->size, ir_get(s->r, arrays.items[i])));
-  ir_meet(b, IR_MEET_SEND, args);
+  ir_collective(b, IR_COLLECTIVE_SEND, args);
   ir_value *both = add(b, before, after), *zero = ir_int(b, 0);
   ir_value *rows = ir_select(b, ir_binary(b, IR_LT, zero, d->rows), ir_binary(b, IR_MUL, both, ir_int(b, 3)), zero);
   return (rim){d, before, after, add(b, both, before), rows};
 }
 
 ir_values split_receive(const splitter *s, const rim *edges, ir_values arrays) {
-  ir_node *node = ir_meet(s->b, IR_MEET_RECEIVE, IR_NONE);
+  ir_node *node = ir_collective(s->b, IR_COLLECTIVE_RECEIVE, IR_NONE);
   for (int i = 0; i < arrays.count; i++) {
     ir_values inner = ir_get_all(s->r, ir_rest(ir_sizes(arrays.items[i]), 1));
     ir_add_result(s->b, node, arrays.items[i]->type, ir_join(s->job, IR_VALUES(edges->rows), inner));

@@ -106,8 +106,8 @@ static void fetch_rows(splitter *s, const needs *n) {
     const division *d = division_of(s, ir_arg(node, 0));
     ir_value *slab = ir_get(s->r, ir_arg(node, 0)), *row = ir_get(s->r, ir_arg(node, 1));
     ir_values sizes = ir_with_rows(s->job, slab, ir_int(s->b, 1));
-    read->row =
-        ir_add_result(s->b, ir_meet(s->b, IR_MEET_ROW, IR_VALUES(d->base, d->size, row, slab)), slab->type, sizes);
+    read->row = ir_add_result(s->b, ir_collective(s->b, IR_COLLECTIVE_ROW, IR_VALUES(d->base, d->size, row, slab)),
+                              slab->type, sizes);
   }
 }
 

@@ -68,7 +68,7 @@ static ir_values reduce_exactly(totaller *t, ir_values neutrals) {
   ir_values trees = call_exact(t, "own_trees", own, COUNT_OF(own));
   // The library's arrays have equal lengths under different names.
   for (int i = 1; i < trees.count; i++) trees.items[i] = ir_reshape(b, trees.items[i], ir_sizes(trees.items[0]));
-  trees = ir_collect(b, IR_MEET_COLLECT, trees);
+  trees = ir_collect(b, IR_COLLECTIVE_COLLECT, trees);
   ir_operand all[] = {value_operand(b->job, trees.items[1]), elements_operand(ir_rest(trees, 2)), neutral, op};
   return call_exact(t, "join_trees", all, COUNT_OF(all));
 }
@@ -77,9 +77,10 @@ static ir_values reduce_exactly(totaller *t, ir_values neutrals) {
 static ir_values count_keys(const totaller *t, ir_values bins) {
   ir_builder *b = t->s->b;
   ir_value *own = own_total(t, bins).items[0];
-  ir_value *start = ir_reshape(b, ir_receive(b, IR_MEET_BROADCAST, ir_int(b, 0), own), bins);
+  ir_value *start = ir_reshape(b, ir_receive(b, IR_COLLECTIVE_BROADCAST, ir_int(b, 0), own), bins);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 1), ir_int(b, t->s->request->ranks), ir_int(b, 1));
-  ir_value *total = ir_carry_sized(b, loop, start, bins), *other = ir_receive(b, IR_MEET_BROADCAST, loop->index, own);
+  ir_value *total = ir_carry_sized(b, loop, start, bins),
+           *other = ir_receive(b, IR_COLLECTIVE_BROADCAST, loop->index, own);
   ir_region *body = ir_open_indexed(b, 1);
   ir_close(b, IR_VALUES(ir_binary(b, IR_ADD, ir_index(b, total, body->params), ir_index(b, other, body->params))));
   return ir_end_loop(b, loop, ir_bool(b, true), ir_parallel(b, IR_TABULATE, bins, IR_NONE, body, NULL, 0));
@@ -131,7 +132,7 @@ static ir_values join_column(splitter *s, const ir_node *node, const ir_node *to
   ir_values own = ir_join(s->job, ir_parallel(b, IR_TABULATE, s->columns->space, IR_NONE, body, NULL, 0), IR_NONE);
   for (int i = 0; i < own.count; i++)
     own.items[i] = ir_reshape(b, own.items[i], IR_VALUES(ir_int(b, 1), ir_product(b, s->columns->space)));
-  return ir_rest(ir_collect(b, IR_MEET_COLLECT, own), 1);
+  return ir_rest(ir_collect(b, IR_COLLECTIVE_COLLECT, own), 1);
 }
 
 static bool is_print(const ir_node *node) { return node->op == IR_PRINT; }

@@ -24,7 +24,7 @@ static ir_values give_all(ir_builder *b, ir_values values, ir_values arrays) {
 }
 
 static bool needs_many_threads(const ir_node *node) {
-  if (!ir_is_parallel(node->op)) return is_launch(node) || node->op == IR_MEET;
+  if (!ir_is_parallel(node->op)) return is_launch(node) || node->op == IR_COLLECTIVE;
   int64_t count = constant_count(ir_space(node));
   return count < 0 || count > SMALL_SPACE || yields_arrays(node);
 }

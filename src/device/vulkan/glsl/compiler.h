@@ -1,7 +1,7 @@
 // The one entry point of libhone_glsl, which holds glslang. It is a library of its own, loaded at the first compile,
 // so that libhone needs no C++ run time.
-#ifndef HONE_DEVICE_GLSL_COMPILER_H
-#define HONE_DEVICE_GLSL_COMPILER_H
+#ifndef HONE_DEVICE_VULKAN_GLSL_COMPILER_H
+#define HONE_DEVICE_VULKAN_GLSL_COMPILER_H
 
 #include <stdbool.h>
 #include <stddef.h>

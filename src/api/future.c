@@ -1,5 +1,5 @@
-// Cells' lives, their verdicts, and the moves of their elements between host and device.
-#include "api/cell.h"
+// Futures' lives, their verdicts, and the moves of their elements between host and device.
+#include "api/future.h"
 
 #include <string.h>
 
@@ -61,8 +61,8 @@ bool verdict_settle(context *c) {
   return true;
 }
 
-void cell_blame(cell *suspect, verdict *shared, uint64_t run) {
-  if (!shared || cell_has_failed(suspect)) return;
+void future_blame(future *suspect, verdict *shared, uint64_t run) {
+  if (!shared || future_has_failed(suspect)) return;
   if (run > suspect->run) suspect->run = run;
   verdict_share(shared);
   verdict_release(suspect->verdict);
@@ -77,8 +77,8 @@ void verdict_pass_on(context *c, verdict *failed) {
   verdict_release(failed);
 }
 
-bool cell_check(context *c, const cell *checked) {
-  if (!cell_has_failed(checked)) return true;
+bool future_check(context *c, const future *checked) {
+  if (!future_has_failed(checked)) return true;
   verdict_pass_on(c, checked->verdict);
   return false;
 }
@@ -106,18 +106,18 @@ void loans_finish(loan *first) {
   }
 }
 
-cell *cell_new(context *c, leaf kind, const int64_t *sizes) {
-  cell *made = mem_resize(NULL, sizeof *made); // unlike calloc, this has a fast path for small blocks
+future *future_new(context *c, leaf kind, const int64_t *sizes) {
+  future *made = mem_resize(NULL, sizeof *made); // unlike calloc, this has a fast path for small blocks
   if (!made) {
     fail_memory(&c->why);
     return NULL;
   }
-  *made = (cell){.owners = 1, .type = kind.type, .rank = kind.rank, .sized = sizes || !kind.rank};
+  *made = (future){.owners = 1, .type = kind.type, .rank = kind.rank, .sized = sizes || !kind.rank};
   for (int axis = 0; sizes && axis < kind.rank; axis++) made->sizes[axis] = sizes[axis];
   return made;
 }
 
-static void unstage(cell *of) {
+static void unstage(future *of) {
   if (of->staged.loan)
     loan_end(of->staged.loan);
   else
@@ -125,7 +125,7 @@ static void unstage(cell *of) {
   memset(&of->staged, 0, sizeof of->staged);
 }
 
-void cell_release(context *c, cell *released) {
+void future_release(context *c, future *released) {
   if (!released || --released->owners) return;
   if (released->node) graph_forget(c, released);
   if (released->buffer) engine_release(c->engine, released->buffer);
@@ -134,26 +134,26 @@ void cell_release(context *c, cell *released) {
   mem_free(released);
 }
 
-int64_t cell_elements(const cell *of) {
+int64_t future_elements(const future *of) {
   uint64_t count = 1; // an empty array's other sizes may overflow on the way
   for (int axis = 0; axis < of->rank; axis++) count *= (uint64_t)of->sizes[axis];
   return (int64_t)count;
 }
 
-bool cell_is_private(const cell *of) {
+bool future_is_private(const future *of) {
   return of->owners == 1 && !of->staged.loan && (!of->buffer || (of->buffer->owners == 1 && !of->buffer->read_only));
 }
 
-static void copy_elements(const cell *of, void *to, const void *from) {
-  uint64_t bytes = cell_bytes(of);
+static void copy_elements(const future *of, void *to, const void *from) {
+  uint64_t bytes = future_bytes(of);
   if (of->type == IR_BOOL)
     for (uint64_t i = 0; i < bytes; i++) ((uint8_t *)to)[i] = ((const uint8_t *)from)[i] != 0;
   else if (bytes)
     memcpy(to, from, bytes);
 }
 
-bool cell_fill(context *c, cell *to, const void *from) {
-  uint64_t bytes = cell_bytes(to);
+bool future_fill(context *c, future *to, const void *from) {
+  uint64_t bytes = future_bytes(to);
   bool is_bool = to->type == IR_BOOL;
   if (!c->device->host_memory && (bytes <= STAGED_BYTES || is_bool)) {
     if (!grow_array(&to->staged.bytes, &to->staged.capacity, bytes + 1, 1)) return fail_memory(&c->why);
@@ -168,9 +168,9 @@ bool cell_fill(context *c, cell *to, const void *from) {
 }
 
 // The number of bytes that the buffer holds.
-static uint64_t stored_bytes(const cell *of) { return of->staged.bytes ? of->staged.offset : cell_bytes(of); }
+static uint64_t stored_bytes(const future *of) { return of->staged.bytes ? of->staged.offset : future_bytes(of); }
 
-static buffer *copy_stored(context *c, const cell *from, uint64_t room) {
+static buffer *copy_stored(context *c, const future *from, uint64_t room) {
   buffer *copy = engine_alloc(c->engine, room, &c->why);
   uint64_t bytes = stored_bytes(from);
   if (!copy || !bytes || engine_copy(c->engine, copy, 0, from->buffer, 0, bytes, &c->why)) return copy;
@@ -178,8 +178,8 @@ static buffer *copy_stored(context *c, const cell *from, uint64_t room) {
   return NULL;
 }
 
-bool cell_place(context *c, cell *placed, uint64_t room) {
-  uint64_t bytes = cell_bytes(placed), stored = stored_bytes(placed);
+bool future_place(context *c, future *placed, uint64_t room) {
+  uint64_t bytes = future_bytes(placed), stored = stored_bytes(placed);
   if (room < bytes) room = bytes;
   if (!placed->buffer || placed->buffer->capacity < room) {
     // An array that has outgrown its buffer is being pushed to. Doubling keeps that linear.
@@ -195,30 +195,30 @@ bool cell_place(context *c, cell *placed, uint64_t room) {
   return true;
 }
 
-char *cell_host_bytes(const context *c, const cell *of, uint64_t offset) {
+char *future_host_bytes(const context *c, const future *of, uint64_t offset) {
   if (of->staged.bytes) return offset >= of->staged.offset ? of->staged.bytes + (offset - of->staged.offset) : NULL;
   return c->device->host_memory && of->buffer ? (char *)of->buffer->memory + offset : NULL;
 }
 
-bool cell_read(context *c, const cell *from, void *to) {
+bool future_read(context *c, const future *from, void *to) {
   if (from->verdict && from->verdict == c->open_verdict) verdict_settle(c);
-  if (!cell_check(c, from)) return false;
+  if (!future_check(c, from)) return false;
   if (!from->rank && !from->buffer) {
     ir_word_store(from->type, to, 0, from->word);
     return true;
   }
-  uint64_t bytes = cell_bytes(from), stored = stored_bytes(from);
+  uint64_t bytes = future_bytes(from), stored = stored_bytes(from);
   if (bytes > stored) memcpy((char *)to + stored, from->staged.bytes, bytes - stored);
   profile_name_transfers(c->profile, from->maker ? from->maker : "hone_read");
   return !stored || engine_read(c->engine, from->buffer, 0, to, stored, &c->why);
 }
 
-cell *cell_clone(context *c, cell *from, uint64_t room) {
-  cell *clone = cell_place(c, from, 0) ? cell_new(c, (leaf){from->type, from->rank}, from->sizes) : NULL;
+future *future_clone(context *c, future *from, uint64_t room) {
+  future *clone = future_place(c, from, 0) ? future_new(c, (leaf){from->type, from->rank}, from->sizes) : NULL;
   if (!clone) return NULL;
-  cell_blame(clone, from->verdict, from->run);
-  clone->buffer = copy_stored(c, from, room > cell_bytes(from) ? room : cell_bytes(from));
+  future_blame(clone, from->verdict, from->run);
+  clone->buffer = copy_stored(c, from, room > future_bytes(from) ? room : future_bytes(from));
   if (clone->buffer) return clone;
-  cell_release(c, clone);
+  future_release(c, clone);
   return NULL;
 }

@@ -1,4 +1,4 @@
-// MEET nodes: what one rank does with the others. They stand only outside parallel nodes and kernels.
+// COLLECTIVE nodes: what one rank does with the others. They stand only outside parallel nodes and kernels.
 //
 // A divided array is given by its `size`, the number of all ranks' rows, and a `base`: rank r's rows start at
 // min(r * base / ranks, size). Arrays of sizes n and n - 2 can so have their cuts in the same places.
@@ -19,41 +19,41 @@
 //
 // For a rank with rows first..last, a rim is rows first - before..first + before + after and then rows
 // last - before - after..last + after, counted round the array's ends. A rank without rows has an empty one.
-#ifndef HONE_IR_MEET_H
-#define HONE_IR_MEET_H
+#ifndef HONE_IR_COLLECTIVE_H
+#define HONE_IR_COLLECTIVE_H
 
 #include "ir/build.h"
 
-typedef enum ir_meet_kind {
-  IR_MEET_RANK,
-  IR_MEET_DISTRIBUTE, // the last that needs no other rank
-  IR_MEET_COLLECT,
-  IR_MEET_COUNT,
-  IR_MEET_SHIFT,
-  IR_MEET_BROADCAST,
-  IR_MEET_GATHER,
-  IR_MEET_ROW,
-  IR_MEET_SEND,
-  IR_MEET_RECEIVE,
-  IR_MEET_SAVE,
-  IR_MEET_RESTORE,
-} ir_meet_kind;
+typedef enum ir_collective_kind {
+  IR_COLLECTIVE_RANK,
+  IR_COLLECTIVE_DISTRIBUTE, // the last that needs no other rank
+  IR_COLLECTIVE_COLLECT,
+  IR_COLLECTIVE_COUNT,
+  IR_COLLECTIVE_SHIFT,
+  IR_COLLECTIVE_BROADCAST,
+  IR_COLLECTIVE_GATHER,
+  IR_COLLECTIVE_ROW,
+  IR_COLLECTIVE_SEND,
+  IR_COLLECTIVE_RECEIVE,
+  IR_COLLECTIVE_SAVE,
+  IR_COLLECTIVE_RESTORE,
+} ir_collective_kind;
 
-static inline bool ir_is_meet(const ir_node *node) { return node->op == IR_MEET; }
-static inline bool ir_is_meet_of(const ir_node *node, ir_meet_kind kind) {
-  return node && node->op == IR_MEET && node->attr.kind == (int)kind;
+static inline bool ir_is_collective(const ir_node *node) { return node->op == IR_COLLECTIVE; }
+static inline bool ir_is_collective_of(const ir_node *node, ir_collective_kind kind) {
+  return node && node->op == IR_COLLECTIVE && node->attr.kind == (int)kind;
 }
 static inline bool ir_needs_all_ranks(const ir_node *node) {
-  return node->op == IR_MEET && node->attr.kind > IR_MEET_DISTRIBUTE;
+  return node->op == IR_COLLECTIVE && node->attr.kind > IR_COLLECTIVE_DISTRIBUTE;
 }
 
 // Without results; add them.
-ir_node *ir_meet(ir_builder *b, ir_meet_kind kind, ir_values args);
+ir_node *ir_collective(ir_builder *b, ir_collective_kind kind, ir_values args);
 ir_value *ir_own_rank(ir_builder *b, int ranks);
 // Gives the results of a COLLECT or a COUNT.
-ir_values ir_collect(ir_builder *b, ir_meet_kind kind, ir_values arrays);
+ir_values ir_collect(ir_builder *b, ir_collective_kind kind, ir_values arrays);
 // Gives the value of a SHIFT or a BROADCAST.
-ir_value *ir_receive(ir_builder *b, ir_meet_kind kind, ir_value *from, ir_value *value);
+ir_value *ir_receive(ir_builder *b, ir_collective_kind kind, ir_value *from, ir_value *value);
 ir_values ir_gather(ir_builder *b, int ranks, ir_values scalars);
 
 // The array's sizes with another first one.

@@ -1,5 +1,5 @@
 // Works out a routine's sizes, checks and plain scalar results on the host.
-#include "api/lazy/forecast.h"
+#include "api/lazy/shape_eval.h"
 
 typedef struct step {
   const ir_node *node; // a scalar operation or a CHECK
@@ -11,7 +11,7 @@ typedef struct guess {
   bool known;
 } guess;
 
-struct forecast {
+struct shape_eval {
   LIST(const ir_value *) inputs;
   LIST(step) steps;
   guess *guesses; // by id
@@ -37,7 +37,7 @@ static void mark_all(bool *marks, ir_values values) {
 static bool is_portable(const ir_node *node) { return ir_is_scalar_op(node->op) && node->op <= IR_SQRT; }
 
 // Keeps the steps that lead to a check, or to a result or its size.
-static void keep_needed(job *j, forecast *f, const ir_function *function) {
+static void keep_needed(job *j, shape_eval *f, const ir_function *function) {
   bool *needed = NEW_ARRAY(j, bool, function->value_count);
   ir_values results = function->body->yields;
   mark_all(needed, results);
@@ -53,7 +53,7 @@ static void keep_needed(job *j, forecast *f, const ir_function *function) {
   f->steps.count -= first;
 }
 
-static void list_inputs(job *j, forecast *f, const ir_region *body) {
+static void list_inputs(job *j, shape_eval *f, const ir_region *body) {
   for (int i = 0; i < body->params.count; i++) {
     f->inputs.count -= body->params.items[i]->rank; // those were its sizes
     PUSH(j, f->inputs, body->params.items[i]);
@@ -66,8 +66,8 @@ static void list_inputs(job *j, forecast *f, const ir_region *body) {
   }
 }
 
-const forecast *forecast_new(job *j, const ir_function *function) {
-  forecast *f = NEW(j, forecast);
+const shape_eval *shape_eval_new(job *j, const ir_function *function) {
+  shape_eval *f = NEW(j, shape_eval);
   const ir_region *body = function->body;
   f->guesses = NEW_ARRAY(j, guess, function->value_count);
   list_inputs(j, f, body);
@@ -89,11 +89,11 @@ const forecast *forecast_new(job *j, const ir_function *function) {
   return f;
 }
 
-static void take_inputs(const context *c, const forecast *f, cell *const *inputs) {
+static void take_inputs(const context *c, const shape_eval *f, future *const *inputs) {
   for (int i = 0; i < f->inputs.count; i++) {
     const ir_value *param = f->inputs.items[i];
-    const cell *input = inputs[i];
-    if (!param->rank) f->guesses[param->id] = (guess){input->word, cell_is_known(c, input)};
+    const future *input = inputs[i];
+    if (!param->rank) f->guesses[param->id] = (guess){input->word, future_is_known(c, input)};
     for (int axis = 0; axis < param->rank; axis++)
       f->guesses[param->sizes[axis]->id] = (guess){{.i = input->sizes[axis]}, input->sized};
   }
@@ -105,7 +105,7 @@ static void report(failure *why, const ir_node *check, const ir_word *args) {
   ir_report(why, check->at, check->attr.text, types, args + 1);
 }
 
-forecast_outcome forecast_run(context *c, const forecast *f, cell *const *inputs) {
+shape_eval_outcome shape_eval_run(context *c, const shape_eval *f, future *const *inputs) {
   take_inputs(c, f, inputs);
   bool skipped_check = false;
   for (int s = 0; s < f->steps.count; s++) {
@@ -125,21 +125,21 @@ forecast_outcome forecast_run(context *c, const forecast *f, cell *const *inputs
     } else if (!known) {
       skipped_check = true;
     } else if (!args[0].u) {
-      if (skipped_check || f->steps.items[s].follows_risk) return FORECAST_DOOMED;
+      if (skipped_check || f->steps.items[s].follows_risk) return SHAPE_EVAL_DOOMED;
       report(&c->why, node, args);
-      return FORECAST_FAILED;
+      return SHAPE_EVAL_FAILED;
     }
   }
-  return skipped_check || f->leaves_checks ? FORECAST_FALLIBLE : FORECAST_SAFE;
+  return skipped_check || f->leaves_checks ? SHAPE_EVAL_FALLIBLE : SHAPE_EVAL_SAFE;
 }
 
-bool forecast_settles(const forecast *f, const ir_function *function, int result) {
+bool shape_eval_settles(const shape_eval *f, const ir_function *function, int result) {
   return !f->leaves_checks && (f->echoes[result] >= 0 || f->knowable[function->body->yields.items[result]->id]);
 }
 
-bool forecast_scalar(const forecast *f, const ir_value *scalar, ir_word *word) {
+bool shape_eval_scalar(const shape_eval *f, const ir_value *scalar, ir_word *word) {
   *word = f->guesses[scalar->id].word;
   return f->guesses[scalar->id].known;
 }
 
-int forecast_echo(const forecast *f, int result) { return f->echoes[result]; }
+int shape_eval_echo(const shape_eval *f, int result) { return f->echoes[result]; }

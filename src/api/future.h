@@ -1,14 +1,14 @@
-// A cell is one scalar or one array of scalars, computed or not. Values and pending calls share cells, and what a
-// shared cell holds never changes. Calls that return bool or a pointer set `c->why` when they fail.
-#ifndef HONE_RUNTIME_CELL_H
-#define HONE_RUNTIME_CELL_H
+// A future is one scalar or one array of scalars, computed or not. Values and pending calls share futures, and what a
+// shared future holds never changes. Calls that return bool or a pointer set `c->why` when they fail.
+#ifndef HONE_API_FUTURE_H
+#define HONE_API_FUTURE_H
 
 #include "api/type.h"
 
-// Whether some work succeeded. Kernels report late, so their cells share `c->open_verdict` until the device is asked.
+// Whether some work succeeded. Kernels report late, so their futures share `c->open_verdict` until the device is asked.
 typedef struct verdict {
   int64_t owners;
-  uint64_t first_run; // a failure is only of the cells of this run and later ones
+  uint64_t first_run; // a failure is only of the futures of this run and later ones
   failure why;
 } verdict;
 
@@ -20,7 +20,7 @@ typedef struct loan {
   void *data;
 } loan;
 
-typedef struct cell {
+typedef struct future {
   int64_t owners;
   ir_type type;
   int rank;
@@ -45,53 +45,53 @@ typedef struct cell {
   // Scratch for the graph's walk with this number.
   uint64_t walk;
   int uses, place;
-} cell;
+} future;
 
-cell *cell_new(context *c, leaf kind, const int64_t *sizes); // `sizes` may be NULL
-static inline cell *cell_share(cell *shared) {
+future *future_new(context *c, leaf kind, const int64_t *sizes); // `sizes` may be NULL
+static inline future *future_share(future *shared) {
   shared->owners++;
   return shared;
 }
-void cell_release(context *c, cell *released); // accepts NULL
+void future_release(context *c, future *released); // accepts NULL
 
-int64_t cell_elements(const cell *of);
-static inline uint64_t cell_bytes(const cell *of) {
-  return (uint64_t)cell_elements(of) * (uint64_t)ir_type_size(of->type);
+int64_t future_elements(const future *of);
+static inline uint64_t future_bytes(const future *of) {
+  return (uint64_t)future_elements(of) * (uint64_t)ir_type_size(of->type);
 }
-static inline bool cell_has_failed(const cell *of) {
+static inline bool future_has_failed(const future *of) {
   return of->verdict && of->verdict->why.kind && of->run >= of->verdict->first_run;
 }
-static inline bool cell_is_trusted(const context *c, const cell *of) {
-  return !of->node && (!of->verdict || (of->verdict != c->open_verdict && !cell_has_failed(of)));
+static inline bool future_is_trusted(const context *c, const future *of) {
+  return !of->node && (!of->verdict || (of->verdict != c->open_verdict && !future_has_failed(of)));
 }
 // Whether it is a scalar whose `word` is its good value.
-static inline bool cell_is_known(const context *c, const cell *of) {
-  return !of->rank && !of->buffer && cell_is_trusted(c, of);
+static inline bool future_is_known(const context *c, const future *of) {
+  return !of->rank && !of->buffer && future_is_trusted(c, of);
 }
 // Whether a computed array may be changed where it lies.
-bool cell_is_private(const cell *of);
+bool future_is_private(const future *of);
 
 // Passes on its failure, if it has one.
-bool cell_check(context *c, const cell *checked);
-// Makes it share a verdict on that run, unless the verdict is NULL or the cell has failed already.
-void cell_blame(cell *suspect, verdict *shared, uint64_t run);
+bool future_check(context *c, const future *checked);
+// Makes it share a verdict on that run, unless the verdict is NULL or the future has failed already.
+void future_blame(future *suspect, verdict *shared, uint64_t run);
 
-// The rest take computed cells.
+// The rest take computed futures.
 
 // Gives a new array its elements. A bool may be any byte.
-bool cell_fill(context *c, cell *to, const void *from);
+bool future_fill(context *c, future *to, const void *from);
 // Puts all of an array into its buffer, with room for at least `room` bytes.
-bool cell_place(context *c, cell *placed, uint64_t room);
+bool future_place(context *c, future *placed, uint64_t room);
 // The host address of the bytes from `offset` on, or NULL if they are not all on the host.
-char *cell_host_bytes(const context *c, const cell *of, uint64_t offset);
-// Waits for the cell's verdict and copies it out.
-bool cell_read(context *c, const cell *from, void *to);
-// An equal cell with a buffer of its own, of at least `room` bytes.
-cell *cell_clone(context *c, cell *from, uint64_t room);
+char *future_host_bytes(const context *c, const future *of, uint64_t offset);
+// Waits for the future's verdict and copies it out.
+bool future_read(context *c, const future *from, void *to);
+// An equal future with a buffer of its own, of at least `room` bytes.
+future *future_clone(context *c, future *from, uint64_t room);
 
 verdict *verdict_new(const failure *why); // never NULL: without memory, it says that instead
 void verdict_release(verdict *released);  // accepts NULL
-// Waits for the device and closes the open verdict. It fails only where no cell takes the blame.
+// Waits for the device and closes the open verdict. It fails only where no future takes the blame.
 bool verdict_settle(context *c);
 // Makes sure that there is an open verdict. False if memory ran out.
 bool verdict_open(context *c);

@@ -1,7 +1,8 @@
 // Brings the arguments into the division that programs expect, finds the rank's program and runs it.
-#include "ranks/call.h"
+#include "api/distributed.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "lang/tunable.h"
 #include "opt/distribute/share.h"
 #include "ranks/collectives.h"
@@ -19,7 +20,7 @@ typedef struct calling {
   context *context;
   ranks *ranks;
   const routine *routine;
-  dist_mode mode;
+  distributed_mode mode;
   arena memory;
   int input_count, array_count;
   struct input {
@@ -37,15 +38,15 @@ static void *allocate(calling *c, int count, size_t size) {
   return made;
 }
 
-static bool take_cell(calling *c, cell *from, struct input *to) {
+static bool take_future(calling *c, future *from, struct input *to) {
   *to = (struct input){.size = from->sizes[0]};
   if (!from->rank) {
     uint64_t element = 0;
-    if (!cell_read(c->context, from, &element)) return false;
+    if (!future_read(c->context, from, &element)) return false;
     to->own.word = ir_word_load(from->type, &element, 0);
     return true;
   }
-  if (!cell_place(c->context, from, 0)) return false;
+  if (!future_place(c->context, from, 0)) return false;
   to->own.buffer = buffer_share(from->buffer);
   memcpy(to->own.sizes, from->sizes, sizeof from->sizes);
   c->array_count++;
@@ -60,8 +61,8 @@ static bool take_inputs(calling *c, value **args, int count) {
     if (!value_wait(c->context, args[i])) return false;
     for (int k = 0; k < args[i]->type->leaf_count; k++) {
       struct input *taken = &c->inputs[c->input_count];
-      if (!take_cell(c, args[i]->cells[k], taken)) return false;
-      param += args[i]->cells[k]->rank; // its sizes
+      if (!take_future(c, args[i]->futures[k], taken)) return false;
+      param += args[i]->futures[k]->rank; // its sizes
       taken->kind = *param++;
       c->input_count++;
     }
@@ -75,7 +76,8 @@ static int64_t call_site(const calling *c) {
   for (int i = 0; i < c->input_count; i++) {
     const struct input *input = &c->inputs[i];
     hash = hash_mix(hash_mix(hash, (uint64_t)input->kind->type << 8 | (uint64_t)input->kind->rank), input->own.word.u);
-    if (c->mode == DIST_WHOLE) hash = hash_bytes(hash, input->own.sizes, (size_t)input->kind->rank * sizeof(int64_t));
+    if (c->mode == DISTRIBUTED_WHOLE)
+      hash = hash_bytes(hash, input->own.sizes, (size_t)input->kind->rank * sizeof(int64_t));
   }
   return (int64_t)(hash_mix(hash, c->context->exact) >> 2) + SITE_NODES;
 }
@@ -151,7 +153,7 @@ static share_sizes compare_sizes(const calling *c) {
 
 static program_key key_of(const calling *c) {
   return (program_key){c->routine, c->mode, c->context->exact, c->ranks->checkpoints != NULL,
-                       c->mode == DIST_SPLIT ? compare_sizes(c) : (share_sizes){0}};
+                       c->mode == DISTRIBUTED_SPLIT ? compare_sizes(c) : (share_sizes){0}};
 }
 
 // Checkpoints outlive a version of the compiler, so only what the user wrote goes into this.
@@ -170,15 +172,15 @@ static void compile(job *j, void *data) {
   const ir_function *function = c->routine->function;
   share_request request = {c->ranks->count, key.exact, key.checkpoints, key.sizes};
   share_check_collectives(j, function);
-  if (key.checkpoints && c->mode != DIST_SPLIT)
+  if (key.checkpoints && c->mode != DISTRIBUTED_SPLIT)
     job_fail(j, FAILURE_REFUSED, (position){0},
              "checkpoints need --distribute and a plain function: an `spmd fn` has no state apart from its ranks");
   share s = {0};
-  if (c->mode == DIST_SPLIT) s = share_split(j, function, &request);
+  if (c->mode == DISTRIBUTED_SPLIT) s = share_split(j, function, &request);
   // One rank refuses what several would, and then runs the function as it is.
   if (c->ranks->count == 1 && !key.checkpoints)
     s = (share){0};
-  else if (c->mode == DIST_PARTS)
+  else if (c->mode == DISTRIBUTED_PARTS)
     s = share_parts(j, function);
   uint64_t identity = key.checkpoints ? identify(j, c, &s) : 0;
   size_t flags = (size_t)function->body->yields.count * sizeof(bool);
@@ -187,7 +189,7 @@ static void compile(job *j, void *data) {
   *made = (rank_program){NULL, s.function != NULL, (bool *)(made + 1), identity, s.loop_end};
   if (s.function && flags) memcpy(made->is_part, s.is_part, flags);
   made->program = program_compile(c->context->machine, s.function ? s.function : function, key.exact, j->why);
-  if (made->program && table_add(&c->context->rank_programs, &key, sizeof key, made)) {
+  if (made->program && hash_table_add(&c->context->rank_programs, &key, sizeof key, made)) {
     c->found = made;
     return;
   }
@@ -198,7 +200,7 @@ static void compile(job *j, void *data) {
 
 static bool find_program(calling *c) {
   program_key key = key_of(c);
-  c->found = table_find(&c->context->rank_programs, &key, sizeof key);
+  c->found = hash_table_find(&c->context->rank_programs, &key, sizeof key);
   if (c->found) return true;
   arena scratch = {0};
   int64_t start = clock_now();
@@ -235,7 +237,7 @@ static value *make_result(const calling *c, const datum *results) {
   const type *of = c->routine->result;
   value *made = value_new(c->context, of);
   for (int i = 0; i < of->leaf_count; i++) {
-    cell *part = made ? cell_new(c->context, of->leaves[i], results[i].sizes) : NULL;
+    future *part = made ? future_new(c->context, of->leaves[i], results[i].sizes) : NULL;
     if (!part) {
       engine_release(c->context->engine, results[i].buffer);
       continue;
@@ -244,20 +246,20 @@ static value *make_result(const calling *c, const datum *results) {
     part->buffer = results[i].buffer;
     part->maker = c->routine->name;
     // An array that every rank has counts as rank 0's part.
-    if (c->mode != DIST_WHOLE && !c->found->is_part[i] && c->ranks->rank) part->sizes[0] = 0;
+    if (c->mode != DISTRIBUTED_WHOLE && !c->found->is_part[i] && c->ranks->rank) part->sizes[0] = 0;
     if (!part->rank && part->buffer && c->context->device->host_memory) {
       part->word = ir_word_load(part->type, part->buffer->memory, 0);
       engine_release(c->context->engine, part->buffer);
       part->buffer = NULL;
     }
-    made->cells[i] = part;
+    made->futures[i] = part;
   }
   return made;
 }
 
 static value *run(calling *c) {
   context *owner = c->context;
-  for (int i = 0; c->mode != DIST_WHOLE && i < c->input_count; i++)
+  for (int i = 0; c->mode != DISTRIBUTED_WHOLE && i < c->input_count; i++)
     if (c->inputs[i].kind->rank && !even_out(c, &c->inputs[i])) return NULL;
   if (!find_program(c)) return NULL;
   checkpointer saver = {c->ranks->checkpoints, c->ranks, owner->engine, .program = c->found->identity};
@@ -275,8 +277,9 @@ static value *run(calling *c) {
   return make_result(c, results);
 }
 
-value *dist_call(context *owner, const routine *r, value **args, int count, dist_mode mode) {
-  calling c = {owner, owner->ranks, r, r && r->is_spmd && mode == DIST_SPLIT ? DIST_PARTS : mode, .why = &owner->why};
+value *distributed_call(context *owner, const routine *r, value **args, int count, distributed_mode mode) {
+  calling c = {owner, owner->ranks, r, r && r->is_spmd && mode == DISTRIBUTED_SPLIT ? DISTRIBUTED_PARTS : mode,
+               .why = &owner->why};
   // The errors of earlier kernels must not be taken for this call's.
   bool ready = r && take_inputs(&c, args, count) && (!owner->open_verdict || verdict_settle(owner));
   for (int i = 0; i < count; i++) {
@@ -286,7 +289,7 @@ value *dist_call(context *owner, const routine *r, value **args, int count, dist
   value *result = ranks_start(c.ranks, ready ? call_site(&c) : SITE_CALL, c.why) && ready ? run(&c) : NULL;
   for (int i = 0; i < c.input_count; i++) engine_release(owner->engine, c.inputs[i].own.buffer);
   arena_free(&c.memory);
-  if (ranks_meet(c.ranks, SITE_END, (position){0}, c.why)) return result;
+  if (ranks_agree(c.ranks, SITE_END, (position){0}, c.why)) return result;
   value_free(owner, result);
   return NULL;
 }
@@ -301,7 +304,8 @@ static void report_lost_call(hone_ctx *ctx) {
   context_leave(c);
 }
 
-hone_value dist_call_source(hone_ctx *ctx, const char *source, int count, const hone_value *values, dist_mode mode) {
+hone_value distributed_call_source(hone_ctx *ctx, const char *source, int count, const hone_value *values,
+                                   distributed_mode mode) {
   context *c = call_begin(ctx, count, values);
   if (!c) {
     hone_value failed = call_failed();
@@ -313,11 +317,12 @@ hone_value dist_call_source(hone_ctx *ctx, const char *source, int count, const 
     c->owns_ranks = true;
   }
   if (!c->ranks) return call_end(c, NULL);
-  return call_end(c, dist_call(c, routine_find(c, callee_find(c, source), c->args, count), c->args, count, mode));
+  return call_end(c,
+                  distributed_call(c, routine_find(c, callee_find(c, source), c->args, count), c->args, count, mode));
 }
 
 hone_value hone_call_distributed(hone_ctx *ctx, const char *source, int count, const hone_value *values) {
-  return dist_call_source(ctx, source, count, values, DIST_SPLIT);
+  return distributed_call_source(ctx, source, count, values, DISTRIBUTED_SPLIT);
 }
 
 static void free_program(void *item) {
@@ -325,28 +330,28 @@ static void free_program(void *item) {
   mem_free(item);
 }
 
-void dist_close(context *c) {
-  table_clear(&c->rank_programs, free_program);
+void distributed_close(context *c) {
+  hash_table_clear(&c->rank_programs, free_program);
   if (c->owns_ranks) ranks_free(c->ranks);
   c->ranks = NULL;
 }
 
-hone_value dist_blank(hone_ctx *ctx, hone_dtype dtype, int rank, const int64_t *shape) {
+hone_value distributed_blank(hone_ctx *ctx, hone_dtype dtype, int rank, const int64_t *shape) {
   context *c = context_enter(ctx);
   if (!c) return call_failed();
-  cell *made = cell_describe(c, dtype, rank, shape, shape);
-  if (made) made->buffer = engine_alloc(c->engine, cell_bytes(made), &c->why);
-  return call_end(c, value_of_cell(c, made));
+  future *made = future_describe(c, dtype, rank, shape, shape);
+  if (made) made->buffer = engine_alloc(c->engine, future_bytes(made), &c->why);
+  return call_end(c, value_of_future(c, made));
 }
 
-int dist_copy(hone_value array, uint64_t offset, void *data, uint64_t bytes, bool writes) {
+int distributed_copy(hone_value array, uint64_t offset, void *data, uint64_t bytes, bool writes) {
   value *v = NULL;
   context *c = call_inspect(array, &v);
   if (!c) return error_status();
   profile_name_transfers(c->profile, writes ? "hone_from" : "hone_read");
   if (writes)
-    engine_write(c->engine, v->cells[0]->buffer, offset, data, bytes, &c->why);
-  else if (value_wait(c, v) && cell_place(c, v->cells[0], 0))
-    engine_read(c->engine, v->cells[0]->buffer, offset, data, bytes, &c->why);
+    engine_write(c->engine, v->futures[0]->buffer, offset, data, bytes, &c->why);
+  else if (value_wait(c, v) && future_place(c, v->futures[0], 0))
+    engine_read(c->engine, v->futures[0]->buffer, offset, data, bytes, &c->why);
   return context_leave(c);
 }
