@@ -2,11 +2,15 @@
 //
 // A shader has one entry point, so the macro KERNEL chooses one of a module's kernels, by number. Each argument is a
 // 64-bit word of the push constants; where there are more than fit, the last word is the address of the rest.
-#include <math.h>
-
 #include "emit/walker.h"
 
 enum { PUSHED_WORDS = 16 };
+
+// Drivers simplify floats whose origin they see by the rules of real numbers, whatever `precise` says: x * 0 becomes 0,
+// and a conversion is undone by the next. So constants and conversions reach them through a value that they cannot see.
+static const char *opaque(walker *w, ir_type type, const char *value) {
+  return job_format(w->job, "opaque_%s(%s)", ir_type_name(type), value);
+}
 
 static const char *constant(walker *w, ir_type type, ir_word word) {
   const char *name = ir_type_name(type);
@@ -15,9 +19,8 @@ static const char *constant(walker *w, ir_type type, ir_word word) {
   if (type == IR_I32 && word.i >= 0) return job_format(w->job, "%d", (int)word.i);
   if (ir_is_signed(type) && word.i < 0 && word.i > INT32_MIN) return job_format(w->job, "%s(%d)", name, (int)word.i);
   if (ir_is_integer(type)) return job_format(w->job, "%s(%lluul)", name, bits);
-  double value = ir_word_float(type, word);
-  if (!signbit(value) && value < 1e6 && value == floor(value)) return job_format(w->job, "%s(%d)", name, (int)value);
-  return job_format(w->job, type == IR_F32 ? "bitcast_u32_f32(0x%llxu)" : "bitcast_u64_f64(0x%llxul)", bits);
+  return opaque(w, type,
+                job_format(w->job, type == IR_F32 ? "bitcast_u32_f32(0x%llxu)" : "bitcast_u64_f64(0x%llxul)", bits));
 }
 
 static ir_type stored(ir_type type) { return type == IR_BOOL ? IR_U8 : type; }
@@ -74,7 +77,7 @@ static const char *fused(walker *w, const ir_node *node) {
   return NULL;
 }
 
-static const char *scalar(walker *w, const ir_node *node) {
+static const char *operation(walker *w, const ir_node *node) {
   ir_op op = node->op;
   ir_type operand = ir_arg(node, node->args.count - 1)->type, result = ir_result(node, 0)->type;
   const char *args[3] = {0};
@@ -93,6 +96,14 @@ static const char *scalar(walker *w, const ir_node *node) {
     return job_format(w->job, "%s %s %s", args[0], ir_ops[op].name, args[1]);
   return job_format(w->job, "%s_%s(%s)", emit_helper(w, node), ir_type_name(op == IR_ISNAN ? operand : result),
                     text_string(&list));
+}
+
+static const char *scalar(walker *w, const ir_node *node) {
+  ir_type type = ir_result(node, 0)->type;
+  const char *value = operation(w, node);
+  if (ir_is_float(type) && (node->op == IR_CAST || node->op == IR_BITCAST)) value = opaque(w, type, value);
+  bool flushes = w->options->flushes && type == IR_F32 && node->op != IR_BITCAST;
+  return flushes ? job_format(w->job, "flushed_f32(%s)", value) : value;
 }
 
 // A valid index is not negative, so a constant was added to it without wrapping.
@@ -119,7 +130,7 @@ static const char *view(const walker *w, const ir_value *buffer) {
 }
 
 static const char *array_index(walker *w, const ir_node *access, int offset) {
-  return job_format(w->job, "i32(%s) + %d", emit_name(w, ir_arg(access, 1)), offset);
+  return job_format(w->job, "index_i32(i32(%s) + %d)", emit_name(w, ir_arg(access, 1)), offset);
 }
 
 static const char *element(walker *w, const ir_node *access, int offset) {
@@ -201,9 +212,9 @@ static void atomic(walker *w, const ir_node *node) {
 static const char *with_narrow_indices(walker *w, const char *expression) {
   text out = {.job = w->job};
   for (const char *at = expression; *at; at++) {
-    if (*at == ']') text_add(&out, ")");
+    if (*at == ']') text_add(&out, "))");
     text_append(&out, at, 1);
-    if (*at == '[') text_add(&out, "i32(");
+    if (*at == '[') text_add(&out, "index_i32(i32(");
   }
   return text_string(&out);
 }
@@ -252,9 +263,7 @@ static bool write_node(walker *w, const ir_node *node) {
   default:
     if (!result || !ir_is_scalar_op(node->op)) return false;
     emit_line(w, "%s%s v%d = %s;", ir_is_float(result->type) ? "precise " : "", ir_type_name(result->type), result->id,
-              w->options->flushes && result->type == IR_F32 && node->op != IR_BITCAST
-                  ? job_format(w->job, "flushed_f32(%s)", scalar(w, node))
-                  : scalar(w, node));
+              scalar(w, node));
     return true;
   }
 }

@@ -57,6 +57,17 @@ void report_i64(record to, u32 check, i64 a, i64 b, i64 c, i64 d) {
   to.values[3] = d;
 }
 
+//@ index i32
+// GLSL refuses a constant index that is out of bounds, also where it is never reached. A call is no constant.
+i32 index_i32(i32 i) { return i; }
+
+//@ opaque T=float if ptx
+#define opaque_T(x) (x)
+
+//@ opaque T=float
+// The status is aligned, so this changes no bit.
+#define opaque_T(x) bitcast_U_T(bitcast_T_U(x) ^ U(words[0] & 1))
+
 //@ plain T=number
 layout(buffer_reference, buffer_reference_align = BITS / 8) buffer plain_T { T at; };
 
