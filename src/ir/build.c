@@ -58,6 +58,18 @@ ir_region *ir_close(ir_builder *b, ir_values yields) {
   return region;
 }
 
+void ir_rewind(ir_builder *b, ir_mark mark) {
+  while (b->region != mark.region) ir_close(b, IR_NONE);
+  // The table of pure nodes offers none of a closed region.
+  ir_region *closed = NEW(b->job, ir_region);
+  ir_node **link = mark.last ? &mark.last->next : &mark.region->first;
+  for (ir_node *node = *link; node; node = node->next) node->parent = closed;
+  closed->owner = *link;
+  *link = NULL;
+  mark.region->last = mark.last;
+  b->at = mark.at;
+}
+
 void ir_adopt(ir_node *node, int slot, ir_region *region) {
   node->regions[slot] = region;
   if (region) region->owner = node;

@@ -18,6 +18,15 @@ typedef struct ir_builder {
 ir_builder *ir_begin(job *j);
 ir_function *ir_finish(ir_builder *b, ir_values results);
 
+// A place to go back to. ir_rewind drops what has been built in the current region since, and closes what was opened.
+typedef struct ir_mark {
+  ir_region *region;
+  ir_node *last;
+  position at;
+} ir_mark;
+static inline ir_mark ir_set_mark(const ir_builder *b) { return (ir_mark){b->region, b->region->last, b->at}; }
+void ir_rewind(ir_builder *b, ir_mark mark);
+
 // Regions. One is opened inside the current one, closed, and then given to the node that owns it; nodes added between
 // the closing and the owner come before the owner. Yields and parameters can be set until it has an owner.
 ir_region *ir_open_branch(ir_builder *b); // runs at most once: IF, GUARD

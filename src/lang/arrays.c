@@ -46,7 +46,7 @@ static const value *cook(specialiser *s, const recipe *r, ir_values indices) {
   values args = {0};
   for (int i = 0; i < r->sources.count; i++) PUSH(s->job, args, element_at(s, r->sources.items[i], indices));
   for (int i = 0; !r->sources.count && i < indices.count; i++) PUSH(s->job, args, scalar_value(s, indices.items[i]));
-  return settled(s, call_function(s, r->function, args, NULL));
+  return settled_variable(s, call_function(s, r->function, args, NULL), r->function->code);
 }
 
 // The sizes of the first row, or zeros if there is none.
@@ -190,11 +190,12 @@ static const value *join_arrays(specialiser *s, const char *what, values parts, 
 const value *builtin_concat(specialiser *s, const builtin_call *call) {
   const value *model = call->args.items[0];
   for (int i = 1; i < call->args.count; i++) model = unify(s, model, call->args.items[i]);
+  const lang_type *type = is_loose(model) ? guessed_type(s, model, NULL, true) : model->type;
   values parts = {0};
   for (int i = 0; i < call->args.count; i++) {
     const char *name = argument_name(s, call, i);
     if (call->args.items[i]->type->kind != LANG_ARRAY) refuse_type(s, name, "an array", call->args.items[i]);
-    PUSH(s->job, parts, coerce(s, call->args.items[i], model->type, name));
+    PUSH(s->job, parts, coerce(s, call->args.items[i], type, name));
   }
   return parts.count == 1 ? parts.items[0] : join_arrays(s, "`concat`", parts, false);
 }

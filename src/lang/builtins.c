@@ -30,8 +30,10 @@ ir_values size_arguments(specialiser *s, const builtin_call *call, int from, int
   ir_values sizes = {0};
   for (int i = from; i < to; i++) {
     const value *v = call->args.items[i];
-    if (v->type->kind != LANG_SCALAR || v->type->scalar != IR_I64) refuse_argument(s, call, i, "a size, which is i64");
-    PUSH(s->job, sizes, leaf_of(settled(s, v)));
+    bool is_size =
+        v->type->kind == LANG_SCALAR && (v->type->scalar == IR_I64 || (v->totals && v->type->scalar == IR_U64));
+    if (!is_size) refuse_argument(s, call, i, "a size, which is i64");
+    PUSH(s->job, sizes, coerce_scalar(s, v, IR_I64, "a size"));
   }
   check_shape(s, sizes);
   return sizes;
@@ -107,6 +109,7 @@ static const builtin builtins[] = {
     {"map", 2, MANY, builtin_map, 0, 0, NULL},
     {"reduce", 3, 3, builtin_reduce, IR_REDUCE, 0, NULL},
     {"scan", 3, 3, builtin_reduce, IR_SCAN, 0, NULL},
+    {"fold", 3, 3, builtin_fold, 0, 0, NULL},
     {"filter", 2, 2, builtin_filter, 0, 0, NULL},
     {"histogram", 2, 2, builtin_histogram, 0, 0, NULL},
     {"scatter", 3, 4, builtin_scatter, 0, 0, NULL},

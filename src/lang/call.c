@@ -112,7 +112,7 @@ static void infer(specialiser *s, const ast *declared, const value *v, evidence 
       infer(s, declared->items.items[i], v->members.items[i], when);
   } else if (!holds_loose(v) ||
              when >= (has_scalar_elements(v) && ir_is_float(scalar_of(v)) ? FROM_FLOATS : FROM_INTEGERS)) {
-    infer_from_type(s, declared, v->type);
+    infer_from_type(s, declared, is_loose(v) ? guessed_type(s, v, declared, false) : v->type);
   }
 }
 
@@ -156,6 +156,7 @@ static const value *typed_argument(specialiser *s, const ast *code, int index, c
 void bind_parameters(specialiser *s, values args, const ast *site) {
   const ast *code = s->frame->code;
   ast *const *parameters = code->items.items;
+  s->frame->args = args;
   for (evidence when = FROM_TYPED; when < ROUNDS && code->code->type_parameters.count; when++)
     for (int i = 0; i < args.count; i++) infer(s, parameters[i]->a, args.items[i], when);
   position outer = s->at;
@@ -263,7 +264,8 @@ static const value *call_operand(specialiser *s, const ir_operand *operand, valu
 static const value *call_conversion(specialiser *s, const lang_type *target, values args) {
   if (args.count != 1) need_count(s, job_format(s->job, "`%s`", lang_type_text(s->job, target)), 1, 1, args.count);
   if (target->kind != LANG_SCALAR) return coerce(s, args.items[0], target, "the argument");
-  return convert(s, snapshot(s, args.items[0]), target->scalar);
+  const value *converted = convert(s, snapshot(s, args.items[0]), target->scalar);
+  return target->guess ? typed_as(s, converted, target) : converted;
 }
 
 const value *call_function(specialiser *s, const value *function, values args, const ast *site) {

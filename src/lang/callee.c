@@ -214,22 +214,46 @@ lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value
   return lang_apply_on_rank(b, callee, args, count, NULL);
 }
 
-lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
-                              lang_ranks *ranks) {
-  position outer = b->at;
-  specialiser *s = new_specialiser(b);
-  s->ranks = ranks;
-  const ast *entry = callee->expression ? callee->expression : callee->code;
+typedef struct application {
+  const lang_callee *callee;
+  const lang_value *args;
+  int count;
+  lang_ranks *ranks;
+  bool wraps_totals;
+  lang_value result;
+} application;
+
+static void apply_callee(specialiser *s, void *data) {
+  application *a = data;
+  s->ranks = a->ranks;
+  s->wraps_totals = a->wraps_totals;
+  const ast *entry = a->callee->expression ? a->callee->expression : a->callee->code;
   go_back(s, entry->at);
   values given = {0};
-  for (int i = 0; i < count; i++) {
-    PUSH(s->job, given, value_of_type(s, args[i].type, args[i].leaves));
-    for (int k = 0; k < args[i].leaves.count; k++) know_shape(s, ir_sizes(args[i].leaves.items[k]));
+  for (int i = 0; i < a->count; i++) {
+    PUSH(s->job, given, value_of_type(s, a->args[i].type, a->args[i].leaves));
+    for (int k = 0; k < a->args[i].leaves.count; k++) know_shape(s, ir_sizes(a->args[i].leaves.items[k]));
   }
   const value *result = settled(s, call_function(s, declaration_value(s, entry), given, NULL));
   if (!is_data_type(result->type)) REFUSE(s, "the result holds a function, which cannot leave the program");
+  a->result = (lang_value){lang_copy_type(s->job, result->type), leaves_of(s, result)};
+}
+
+static lang_value apply(ir_builder *b, application a) {
+  position outer = b->at;
+  run_specialiser(b, apply_callee, &a);
   b->at = outer;
-  return (lang_value){result->type, leaves_of(s, result)};
+  return a.result;
+}
+
+lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                              lang_ranks *ranks) {
+  return apply(b, (application){callee, args, count, .ranks = ranks});
+}
+
+lang_value lang_apply_modular(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                              lang_ranks *ranks) {
+  return apply(b, (application){callee, args, count, ranks, .wraps_totals = true});
 }
 
 static bool same_declared_type(specialiser *s, const ast *a, const ast *b) {
@@ -254,9 +278,8 @@ static void check_spec(specialiser *s, const ast *function) {
              spec->name);
 }
 
-static void check_on_samples(job *j, void *data) {
+static void check_on_samples(specialiser *s, void *data) {
   const ast *declaration = *(const ast **)data;
-  specialiser *s = new_specialiser(ir_begin(j));
   s->checking = true;
   s->in_generator = declaration->flags & AST_GENERATOR;
   s->frame = new_frame(s, declaration);
@@ -264,7 +287,8 @@ static void check_on_samples(job *j, void *data) {
   if (declaration->code->spec) check_spec(s, declaration);
   if (declaration->code->type_parameters.count) return;
   values samples = {0};
-  for (int i = 0; i < declaration->items.count; i++) PUSH(j, samples, sample_of(s, declaration->items.items[i]->a));
+  for (int i = 0; i < declaration->items.count; i++)
+    PUSH(s->job, samples, sample_of(s, declaration->items.items[i]->a));
   if (declaration->kind == AST_KERNEL) {
     // The shape is constant, since a launch's may be, and then a `shared` array can have the block's size.
     ir_value *one = ir_int(s->b, 1);
@@ -275,9 +299,11 @@ static void check_on_samples(job *j, void *data) {
   if (declaration->kind != AST_CONST) call_function(s, v, samples, NULL);
 }
 
+static void check_in_job(job *j, void *declaration) { run_specialiser(ir_begin(j), check_on_samples, declaration); }
+
 void check_declaration(job *j, const ast *declaration) {
   arena scratch = {0};
-  bool passed = job_run(&scratch, j->why, check_on_samples, (void *)&declaration);
+  bool passed = job_run(&scratch, j->why, check_in_job, (void *)&declaration);
   arena_free(&scratch);
   if (!passed) job_stop(j);
 }

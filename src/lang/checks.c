@@ -79,6 +79,7 @@ static void show_integers(specialiser *s, const ast *e, text *message, ir_values
   if (!e || e->kind == AST_LAMBDA) return;
   if (e->kind == AST_NAME && e->meaning <= MEANS_CAPTURE && shown->count < IR_CHECK_VALUES) {
     const value *v = variable_value(s, e);
+    if (v->named && is_exact(v)) v = settled_bits(s, v);
     if (v->kind != VALUE_SCALAR || !ir_is_integer(v->type->scalar)) return;
     for (int i = 0; i < shown->count; i++)
       if (shown->items[i] == leaf_of(v)) return;

@@ -68,7 +68,7 @@ static bool can_settle(const value *v, const lang_type *type) {
   if (v->kind == LOOSE_LIST && !v->members.count) return true;
   if (element_type(v->type)->kind != element->kind) return false;
   if (element->kind != LANG_SCALAR) return true;
-  return element->scalar != IR_BOOL && (ir_is_float(element->scalar) || !ir_is_float(scalar_of(v)));
+  return element->scalar != IR_BOOL && (ir_is_float(element->scalar) || !ir_is_float(scalar_of(v)) || element->guess);
 }
 
 static const char *member_name(specialiser *s, const char *what, int index) {
@@ -83,8 +83,8 @@ const value *coerce(specialiser *s, const value *v, const lang_type *type, const
     for (int i = 0; i < type->count; i++)
       PUSH(s->job, members, coerce(s, v->members.items[i], type->members[i], member_name(s, what, i)));
     return with_members(s, v, members);
-  } else if (lang_same_type(v->type, type)) {
-    return v;
+  } else if (types_agree(v->type, type)) {
+    return stand_in(s, v, type);
   }
   refuse_type(s, what, lang_type_text(s->job, type), v);
 }

@@ -172,6 +172,8 @@ const value *form_minimize(specialiser *s, const ast *call) {
   if (!call->sketch || call->sketch->state != SKETCH_COSTING || s->unchosen) return &no_value;
   cost = ir_cast(s->b, IR_I64, cost);
   if (s->chosen) cost = ir_select(s->b, s->chosen, cost, ir_int(s->b, 0));
+  if (!s->costed) s->first_cost = call->sketch->costs.count;
+  s->costed = call->sketch;
   PUSH(s->job, call->sketch->costs, ((lang_cost){call, cost}));
   return &no_value;
 }

@@ -16,6 +16,7 @@ typedef struct lang_type {
   const struct lang_type *const *members;
   const char *name; // a struct's
   const char *const *member_names;
+  struct lang_guess *guess; // of a scalar type that is still being inferred; none leaves the front end
 } lang_type;
 
 bool lang_same_type(const lang_type *a, const lang_type *b);
@@ -109,6 +110,9 @@ typedef struct lang_ranks {
 } lang_ranks;
 #define LANG_PEER "peer"
 lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                              lang_ranks *ranks);
+// The same, but integer totals wrap where they would fail for not fitting their type, like all other integers.
+lang_value lang_apply_modular(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
                               lang_ranks *ranks);
 
 // The schedules of std/internal, for a device that the constants describe.

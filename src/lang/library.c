@@ -158,7 +158,7 @@ static const value *builtin_fold_lanes(specialiser *s, const builtin_call *call)
   return with_leaves(s, neutral, ir_end_loop(s->b, loop, ir_bool(s->b, true), nexts), true);
 }
 
-static void note_use(ir_knob_use *use, int64_t usual, int64_t most) {
+static void note_knob(ir_knob_use *use, int64_t usual, int64_t most) {
   use->usual = use->most && use->usual != usual ? 0 : usual;
   if (most > use->most) use->most = most;
 }
@@ -173,7 +173,7 @@ static const value *form_knob(specialiser *s, const ast *call) {
   const ir_schedule *schedule = s->b->function->schedule;
   int64_t most = ir_const_word(bound).i, set = schedule ? schedule->values[knob] : 0;
   if (schedule && schedule->uses)
-    note_use(&schedule->uses[knob], ir_is_const(usual) ? ir_const_word(usual).i : 0, most);
+    note_knob(&schedule->uses[knob], ir_is_const(usual) ? ir_const_word(usual).i : 0, most);
   return scalar_value(s, set ? ir_int(s->b, set < most ? set : most) : usual);
 }
 

@@ -6,6 +6,8 @@
 // Integer literals are computed without rounding or wrapping, and only the result has to fit.
 __extension__ typedef __int128 wide;
 enum { WIDE_BITS = 126 };
+// Each use of a loose value builds it again, so a name holds one of no more parts than this.
+enum { MOST_NAMED_PARTS = 64 };
 
 const value *loose_integer(specialiser *s, uint64_t integer) {
   value *v = new_value(s, LOOSE_NUMBER, lang_scalar_type(IR_I64));
@@ -22,7 +24,11 @@ const value *loose_float(specialiser *s, const char *digits) {
 value *new_loose(specialiser *s, value_kind kind, const lang_type *type, values members) {
   value *v = new_value(s, kind, type);
   set_members(s, v, members);
-  for (int i = 0; i < members.count; i++) v->indirect |= members.items[i]->indirect;
+  for (int i = 0; i < members.count; i++) {
+    v->indirect |= members.items[i]->indirect;
+    v->named |= members.items[i]->named;
+    v->totals |= members.items[i]->totals;
+  }
   return v;
 }
 
@@ -86,8 +92,10 @@ static wide exact_value(specialiser *s, const value *v, ir_type type) {
   return result;
 }
 
-static const value *settle_exact(specialiser *s, const value *v, ir_type type) {
+static const value *settle_exact(specialiser *s, const value *v, const lang_type *element) {
+  ir_type type = element->scalar;
   wide x = exact_value(s, v, type), size = x < 0 ? -x : x;
+  if (type == IR_I64 && x > INT64_MAX) ask_for(element, IR_U64);
   ir_word word = {0};
   if (type == IR_F32)
     word.f32 = (float)x;
@@ -104,15 +112,28 @@ static const value *settle_exact(specialiser *s, const value *v, ir_type type) {
   return scalar_value(s, ir_const(s->b, type, word));
 }
 
-static const value *settle_float(specialiser *s, const value *v, ir_type type) {
+static const value *settle_float(specialiser *s, const value *v, const lang_type *element) {
+  ir_type type = element->scalar;
   double x = parse_float(v->digits, NULL, type == IR_F32);
-  if (isinf(x) && *v->digits != 'i')
+  if (isinf(x) && *v->digits != 'i' && (type == IR_F64 || !ask_for(element, IR_F64)))
     refuse(s, v->at, job_format(s->job, "%s does not fit in %s", v->digits, ir_type_name(type)));
   return scalar_value(s, ir_const(s->b, type, ir_word_of_float(type, x)));
 }
 
+// Whether it only divides, bounds or chooses totals, and so is in range wherever they are.
+static bool stays_in_range(const value *v) {
+  if (v->kind != LOOSE_OP || !v->totals) return true;
+  for (int i = 0; i < v->members.count; i++)
+    if (!stays_in_range(v->members.items[i])) return false;
+  return (v->op >= IR_DIV && v->op <= IR_CDIV) || v->op == IR_SELECT || v->op == IR_MIN || v->op == IR_MAX;
+}
+
 static const value *settle_operator(specialiser *s, const value *v, const lang_type *element) {
   if (ir_is_float(element->scalar)) refuse_integer_division(s, v);
+  // Of `sum(x) / 3` and `min(sum(x), 255)` only the result must fit.
+  if (v->totals && ir_is_integer(element->scalar) && ir_type_size(element->scalar) < 8 && !s->wraps_totals &&
+      stays_in_range(v))
+    return narrowed_total(s, settle(s, v, element_type(v->type)), element->scalar);
   values args = {0};
   for (int i = 0; i < v->members.count; i++) {
     bool is_count = i == 1 && (v->op == IR_SHL || v->op == IR_SHR);
@@ -164,11 +185,16 @@ static const value *settle_array(specialiser *s, const value *v, const lang_type
 
 static const value *settle_number(specialiser *s, const value *v, const lang_type *element) {
   bool is_float = ir_is_float(scalar_of(v));
+  if (is_float && element->scalar == IR_I64 && ask_for(element, IR_F32)) {
+    const value *number = settle(s, v, lang_scalar_type(IR_F64));
+    return stand_in(s, number, array_type(s->job, element, rank_of(number->type)));
+  }
   if (element->kind != LANG_SCALAR || element->scalar == IR_BOOL || (is_float && !ir_is_float(element->scalar)))
     REFUSE(s, "expected %s here, but this is %s", lang_type_text(s->job, element), describe(s, v));
-  if (is_exact(v)) return settle_exact(s, v, element->scalar);
+  if (is_exact(v)) return settle_exact(s, v, element);
+  if (v->kind == LOOSE_TOTAL) return total_as(s, v, element->scalar, false);
   if (v->unknown) return scalar_value(s, ir_cast(s->b, element->scalar, v->unknown));
-  return v->kind == LOOSE_NUMBER ? settle_float(s, v, element->scalar) : settle_operator(s, v, element);
+  return v->kind == LOOSE_NUMBER ? settle_float(s, v, element) : settle_operator(s, v, element);
 }
 
 const value *settle(specialiser *s, const value *v, const lang_type *element) {
@@ -178,19 +204,57 @@ const value *settle(specialiser *s, const value *v, const lang_type *element) {
   const value *result = v->kind <= LOOSE_OP ? settle_number(s, v, element) : settle_array(s, v, element);
   s->depth--;
   go_back(s, outer);
-  return result;
+  return element->guess ? typed_as(s, result, element) : result;
 }
 
-const value *settled(specialiser *s, const value *v) {
-  if (is_loose(v)) return settle(s, v, element_type(v->type));
+typedef enum guessing { FLOATS_AND_TOTALS, NUMBERS, UNNAMED_NUMBERS } guessing;
+
+static bool reads_table(const value *v) {
+  for (int i = 0; v->kind == LOOSE_OP && i < v->members.count; i++)
+    if (reads_table(v->members.items[i])) return true;
+  return v->kind == LOOSE_ELEMENT;
+}
+
+static const value *settle_all(specialiser *s, const value *v, const void *owner, guessing what) {
+  if (is_loose(v) && what == UNNAMED_NUMBERS && !rank_of(v->type) && v->weight <= MOST_NAMED_PARTS && !reads_table(v)) {
+    if (is_exact(v)) exact_value(s, v, IR_I64);
+    value *named = copy_value(s, v);
+    named->named = named->indirect = true;
+    return named;
+  }
+  if (is_loose(v)) return settle(s, v, element_type(guessed_type(s, v, owner, what != FLOATS_AND_TOTALS)));
   if (!holds_loose(v)) return v;
   values members = {0};
-  for (int i = 0; i < v->members.count; i++) PUSH(s->job, members, settled(s, v->members.items[i]));
+  for (int i = 0; i < v->members.count; i++) PUSH(s->job, members, settle_all(s, v->members.items[i], owner, what));
   return with_members(s, v, members);
 }
 
+const value *settled(specialiser *s, const value *v) { return settle_all(s, v, NULL, FLOATS_AND_TOTALS); }
+
+const value *settled_variable(specialiser *s, const value *v, const void *owner) {
+  return settle_all(s, v, owner, NUMBERS);
+}
+
+const value *named_value(specialiser *s, const value *v, const void *owner) {
+  return settle_all(s, v, owner, s->internal ? NUMBERS : UNNAMED_NUMBERS);
+}
+
+static bool fits_i64(wide x) { return x >= INT64_MIN && x <= INT64_MAX; }
+
+bool can_stay_loose(specialiser *s, ir_op op, values args) {
+  int weight = 0;
+  for (int i = 0; i < args.count; i++) weight += args.items[i]->weight;
+  if (weight > 4 * MOST_NAMED_PARTS) return false;
+  if (args.count != 2 || !is_exact(args.items[0]) || !is_exact(args.items[1]) || !ir_op_takes(op, IR_I64)) return true;
+  wide x = exact_value(s, args.items[0], IR_I64), y = exact_value(s, args.items[1], IR_I64);
+  if (!fits_i64(x) || !fits_i64(y)) return true;
+  if ((op >= IR_DIV && op <= IR_CDIV && !y) || ((op == IR_SHL || op == IR_SHR) && (y < 0 || y > 62))) return false;
+  return fits_i64(exact_value(s, &(value){.kind = LOOSE_OP, .op = op, .members = args}, IR_I64));
+}
+
 const value *settled_bits(specialiser *s, const value *v) {
-  return is_exact(v) && exact_value(s, v, IR_I64) > INT64_MAX ? settle_exact(s, v, IR_U64) : settled(s, v);
+  bool is_large = is_exact(v) && exact_value(s, v, IR_I64) > INT64_MAX;
+  return is_large ? settle_exact(s, v, lang_scalar_type(IR_U64)) : settled(s, v);
 }
 
 // `i64(1e6)` is allowed, and `i32(1.5)` is not.
@@ -204,15 +268,24 @@ static const value *whole_float(specialiser *s, const value *v, ir_type to) {
   refuse(s, v->at, job_format(s->job, "%s does not fit in %s", shown, ir_type_name(to)));
 }
 
+static bool is_constant(const value *v) {
+  for (int i = 0; v->kind == LOOSE_OP && i < v->members.count; i++)
+    if (!is_constant(v->members.items[i])) return false;
+  return v->kind == LOOSE_OP || (v->kind == LOOSE_NUMBER && !v->unknown);
+}
+
 const value *convert_loose(specialiser *s, const value *v, ir_type to) {
   bool is_float = ir_is_float(scalar_of(v));
+  if (v->kind == LOOSE_TOTAL && to != IR_BOOL) return total_as(s, v, to, true);
+  if (is_float && v->indirect && !ir_is_float(to) && is_constant(v))
+    return convert(s, settle(s, v, lang_scalar_type(IR_F64)), to);
   if (to == IR_BOOL || (v->indirect && !(is_float && ir_is_float(to)))) return convert(s, settled_bits(s, v), to);
   return is_float && !ir_is_float(to) ? whole_float(s, v, to) : settle(s, v, lang_scalar_type(to));
 }
 
 const value *unify(specialiser *s, const value *a, const value *b) {
   if (is_loose(a) && is_loose(b)) {
-    bool widens = has_scalar_elements(b) && ir_is_float(scalar_of(b));
+    bool widens = has_scalar_elements(b) && (scalar_of(b) == IR_F32 || (b->totals && scalar_of(a) == IR_I64));
     return widens || (a->kind == LOOSE_LIST && !a->members.count) ? b : a;
   }
   if (is_loose(a)) return b;

@@ -100,8 +100,9 @@ static bool same_code(const value *a, const value *b) {
   if (a->builtin && b->builtin)
     return a->builtin->apply == b->builtin->apply && a->builtin->variant == b->builtin->variant;
   if (a->opaque && b->opaque) return true;
-  if (a->code != b->code || a->builtin != b->builtin || a->operand != b->operand || a->target != b->target)
+  if (a->code != b->code || a->builtin != b->builtin || a->operand != b->operand || !a->target != !b->target)
     return false;
+  if (a->target) return types_agree(a->target, b->target);
   for (int i = 0; a->type_arguments != b->type_arguments && i < a->code->code->type_parameter_count; i++) {
     const lang_type *first = a->type_arguments[i], *second = b->type_arguments[i];
     if (first != second && (!first || !second || !lang_same_type(first, second))) return false;
@@ -130,8 +131,9 @@ const value *merge_values(specialiser *s, merger *m, const value *yes, const val
   if (is_loose(yes)) yes = settle_side(s, m, yes, no, 0, what);
   if (is_loose(no)) no = settle_side(s, m, no, yes, 1, what);
   bool are_tuples = yes->type->kind == LANG_TUPLE && no->type->kind == LANG_TUPLE;
-  if (are_tuples ? yes->members.count != no->members.count : !lang_same_type(yes->type, no->type))
+  if (are_tuples ? yes->members.count != no->members.count : !types_agree(yes->type, no->type))
     REFUSE(s, "%s must have one type, but are %s and %s", what, describe(s, yes), describe(s, no));
+  if (!are_tuples && !lang_same_type(yes->type, no->type)) no = settle_side(s, m, no, yes, 1, what);
   if (yes->kind == VALUE_FUNCTION && !same_code(yes, no)) {
     yes = bare_function(yes);
     no = bare_function(no);

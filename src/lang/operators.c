@@ -111,36 +111,72 @@ static const value *loose_operation(specialiser *s, ir_op op, const char *name, 
 
 static _Noreturn void refuse_mixture(specialiser *s, const char *name, const value *first, const value *second) {
   const value *left = *name == '>' ? second : first, *right = *name == '>' ? first : second;
+  // The advice must lose nothing: a float before an integer, and then the wider.
+  ir_type x = scalar_of(first), y = scalar_of(second);
+  bool is_wider = ir_is_float(x) == ir_is_float(y) ? ir_type_size(y) > ir_type_size(x) : ir_is_float(y);
   REFUSE(s, "`%s` needs operands of one type, but has %s and %s; convert one of them, as in `%s(...)`", name,
-         describe(s, left), describe(s, right),
-         ir_type_name(scalar_of(ir_is_float(scalar_of(second)) && !ir_is_float(scalar_of(first)) ? second : first)));
+         describe(s, left), describe(s, right), ir_type_name(is_wider ? y : x));
+}
+
+// An operand that is not loose, in the operation's type.
+static const value *agreed(specialiser *s, const char *name, const value *v, const value *model, bool comes_first) {
+  const lang_type *type = array_type(s->job, element_type(model->type), rank_of(v->type));
+  if (is_loose(v) || !types_agree(v->type, type))
+    refuse_mixture(s, name, comes_first ? v : model, comes_first ? model : v);
+  return stand_in(s, v, type);
+}
+
+static void note_arithmetic(ir_op op, values args) {
+  unsigned use = op == IR_MUL ? USE_GROWS : op == IR_ADD || op == IR_SUB ? USE_GROWS | USE_COUNTS : 0;
+  for (int i = 0; i < args.count; i++) {
+    const value *v = args.items[i];
+    if (ir_is_float(scalar_of(v)) || (!is_loose(v) && !element_type(v->type)->guess)) use &= ~(unsigned)USE_COUNTS;
+  }
+  for (int i = 0; i < args.count; i++) note_use(element_type(args.items[i]->type), use);
+}
+
+static bool has_name(values args) {
+  for (int i = 0; i < args.count; i++)
+    if (args.items[i]->named) return true;
+  return false;
 }
 
 const value *apply_operator(specialiser *s, ir_op op, const char *name, values args) {
   int types = op != IR_NOT ? ir_ops[op].types : *name == '!' ? IR_BOOLS : IR_INTEGERS;
   if (op == IR_SELECT) need_kinds(s, name, IR_BOOLS, args.items[0]);
   if (op == IR_SELECT && !has_scalar_elements(args.items[1])) return select_members(s, args);
+  if (is_shift(op) && args.items[1]->named)
+    return apply_operator(s, op, name, VALUES(args.items[0], settled_bits(s, args.items[1])));
   const value *model = args.items[op == IR_SELECT];
   for (int i = op == IR_SELECT; i < args.count; i++) {
     need_kinds(s, name, types, args.items[i]);
     if (is_operand(op, i)) model = unify(s, model, args.items[i]);
   }
-  ir_type type = is_loose(model) && types == IR_FLOATS ? IR_F32 : scalar_of(model);
-  if (is_loose(model) && !gives_bool(op) && !may_fail(op, type, args)) return loose_operation(s, op, name, args, type);
-  if (!ir_op_takes(op, type))
-    REFUSE(s, "`%s` takes %s, but is used as %s", name, kinds_text(types), ir_type_name(type));
+  const lang_type *element = element_type(model->type);
+  if (is_loose(model)) {
+    ir_type type = types == IR_FLOATS ? IR_F32 : element->scalar;
+    bool is_named = has_name(args);
+    const value *loose = loose_operation(s, op, name, args, type);
+    if (!gives_bool(op) && !may_fail(op, type, args) && (!is_named || can_stay_loose(s, op, args))) return loose;
+    element = element_type(gives_bool(op) ? loose->type : guessed_type(s, loose, NULL, is_named));
+  }
+  ir_type type = element->scalar;
+  note_arithmetic(op, args);
   values typed = {0};
   for (int i = 0; i < args.count; i++) {
     const value *v = args.items[i];
     if (!is_operand(op, i))
       v = settled_bits(s, v);
-    else if (is_loose(v) && type != IR_BOOL && (ir_is_float(type) || !ir_is_float(scalar_of(v))))
-      v = settle(s, v, lang_scalar_type(type));
-    else if (scalar_of(v) != type)
-      refuse_mixture(s, name, i ? model : v, i ? v : model);
+    else if (is_loose(v) && type != IR_BOOL && (ir_is_float(type) || !ir_is_float(scalar_of(v)) || element->guess))
+      v = settle(s, v, element);
+    else
+      v = agreed(s, name, v, model, i == 0);
     PUSH(s->job, typed, v);
   }
-  return each_element(s, name, typed, (element_rule){compute, op, type});
+  if (!ir_op_takes(op, type))
+    REFUSE(s, "`%s` takes %s, but is used as %s", name, kinds_text(types), ir_type_name(type));
+  const value *result = each_element(s, name, typed, (element_rule){compute, op, type});
+  return element->guess && !gives_bool(op) ? typed_as(s, result, element) : result;
 }
 
 static ir_value *change_type(specialiser *s, const element_rule *rule, ir_values args) {
@@ -150,7 +186,8 @@ static ir_value *change_type(specialiser *s, const element_rule *rule, ir_values
 const value *convert(specialiser *s, const value *v, ir_type to) {
   need_kinds(s, ir_type_name(to), IR_ANY, v);
   if (is_loose(v)) return convert_loose(s, v, to);
-  if (scalar_of(v) == to) return v;
+  if (to == IR_F64 && scalar_of(v) == IR_F32) note_use(element_type(v->type), USE_WIDENED);
+  if (scalar_of(v) == to) return element_type(v->type)->guess ? typed_as(s, v, lang_scalar_type(to)) : v;
   return each_element(s, ir_type_name(to), VALUES(v), (element_rule){change_type, IR_CAST, to});
 }
 
@@ -170,6 +207,7 @@ const value *builtin_bits(specialiser *s, const builtin_call *call) {
   int from = call->builtin->variant;
   const value *v = call->args.items[0];
   if (is_loose(v)) v = settle(s, v, lang_scalar_type(pairs[0][from]));
+  note_use(element_type(v->type), USE_AS_GUESSED);
   for (int i = 0; i < 2; i++)
     if (has_scalar_elements(v) && scalar_of(v) == pairs[i][from])
       return each_element(s, call->builtin->name, VALUES(v), (element_rule){change_type, IR_BITCAST, pairs[i][!from]});

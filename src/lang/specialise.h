@@ -17,6 +17,7 @@ typedef enum value_kind {
   // Loose values are literals, and what is made of them, while they wait for their context to give them a type. Until
   // then `type` is the one that they would take without any.
   LOOSE_NUMBER,  // `digits`, a hole's `unknown`, or else `integer`
+  LOOSE_TOTAL,   // of integers, or an array of such totals; totals.c tells its members
   LOOSE_OP,      // `op` of the members, of which a condition or a shift's count may have a type
   LOOSE_LIST,    // [members]
   LOOSE_FILL,    // fill(members)
@@ -49,7 +50,9 @@ struct value {
   uint64_t integer;
   ir_value *unknown;
   ir_op op;
-  bool indirect; // more than an expression of literals, so a conversion converts it where it might not fit
+  bool indirect;   // more than an expression of literals, so a conversion converts it where it might not fit
+  bool named;      // it comes from a `let`, whose integers wrap as i64s do
+  unsigned totals; // a bit for the element type of each LOOSE_TOTAL in it
 };
 
 typedef struct frame {
@@ -58,6 +61,8 @@ typedef struct frame {
   values captures;
   const lang_type **type_arguments; // shared with the closures made in it
   bool opaque;                      // without captures, so it checks no sizes
+  values args;
+  uint64_t key; // see inference.c; 0 until it is needed
 } frame;
 
 typedef enum kernel_id { ID_THREAD, ID_BLOCK, ID_GLOBAL, ID_BLOCK_SIZE, ID_GRID_SIZE, ID_KINDS } kernel_id;
@@ -80,6 +85,8 @@ typedef struct remembered {
   const lang_type *type;
 } remembered;
 
+typedef struct inference inference;
+
 struct specialiser {
   job *job;
   ir_builder *b;
@@ -99,7 +106,11 @@ struct specialiser {
   ir_value *chosen;  // whether the unknown choices around this place are taken; NULL outside any
   int effects;       // how many there have been
   int depth, steps;
-  lang_ranks *ranks; // NULL for one rank
+  lang_ranks *ranks;   // NULL for one rank
+  lang_sketch *costed; // the sketch to whose costs it has added, from `first_cost` on, or NULL
+  int first_cost;
+  bool wraps_totals;
+  inference *inference; // NULL where literals just take their default types
   LIST(known_shape) shapes;
   LIST(remembered) memory;
 };
@@ -180,7 +191,13 @@ bool is_exact(const value *v);
 const value *settle(specialiser *s, const value *v, const lang_type *element);
 // Gives whatever is loose in the value its default type.
 const value *settled(specialiser *s, const value *v);
-// The same, but an integer literal may have any 64 bits.
+// The same for a variable, whose integers too take the type that its uses need.
+const value *settled_variable(specialiser *s, const value *v, const void *owner);
+// What a `let` binds: a number stays loose, so that each use can give it another type.
+const value *named_value(specialiser *s, const value *v, const void *owner);
+// Whether an operation on loose operands, some of them named, can wait for its type too.
+bool can_stay_loose(specialiser *s, ir_op op, values args);
+// Like `settled`, but an integer literal may have any 64 bits.
 const value *settled_bits(specialiser *s, const value *v);
 const value *convert_loose(specialiser *s, const value *v, ir_type to);
 // The one of the two whose type the other should take, member by member.
@@ -188,6 +205,30 @@ const value *unify(specialiser *s, const value *a, const value *b);
 // The sizes of a list of loose numbers, or of such lists, that has any; otherwise none.
 ir_values table_sizes(specialiser *s, const value *v);
 const value *list_value(specialiser *s, values items);
+
+// inference.c
+// Calls `work` on a new specialiser, and again in place of that as long as it has guessed a type wrongly.
+void run_specialiser(ir_builder *b, void (*work)(specialiser *s, void *data), void *data);
+// Does not return if so.
+void run_again_if_wrong(specialiser *s);
+// The type of a loose value, with a guess for its floats and totals, and perhaps its other integers. With the position,
+// `owner` tells it from other values.
+const lang_type *guessed_type(specialiser *s, const value *v, const void *owner, bool integers);
+enum {
+  USE_AS_GUESSED = 1, // it has met a type that is no guess
+  USE_WIDENED = 2,    // converted to f64
+  USE_GROWS = 4,      // by + - *
+  USE_COUNTS = 8,     // by + - with literals and other guesses alone
+};
+void note_use(const lang_type *type, unsigned use);
+// Whether the first type is a guess that may become the other.
+bool ask_for(const lang_type *guessed, ir_type type);
+// Whether they are the same, or will be in the next run. Until then a stand-in has the one's sizes and the other's
+// type.
+bool types_agree(const lang_type *a, const lang_type *b);
+const value *stand_in(specialiser *s, const value *v, const lang_type *type);
+// A scalar or array with this very element type, which is the same as its own.
+const value *typed_as(specialiser *s, const value *v, const lang_type *element);
 
 // conform.c
 const lang_type *resolve_type_of(specialiser *s, const ast *type);
@@ -304,10 +345,27 @@ const value *builtin_transpose(specialiser *s, const builtin_call *call);
 const value *builtin_concat(specialiser *s, const builtin_call *call);
 const value *builtin_unzip(specialiser *s, const builtin_call *call);
 
+// monoid.c. Both take an `op` region that has just been closed.
+void refuse_if_not_associative(specialiser *s, const ir_region *op, const char *user);
+// Constants that are surely neutral, those of `start` if it is; or none.
+ir_values find_neutral(specialiser *s, const ir_region *op, ir_values start);
+
+// totals.c
+// Where a factor is read, for the indices of a total and of its term.
+typedef ir_values (*term_indices)(specialiser *s, const void *data, int factor, ir_values outer, ir_values inner);
+// For each index of `outer`, the sum over `inner` of the product of one or two arrays of numbers. Without `indices_of`
+// they are read at the inner indices.
+const value *total_of(specialiser *s, values factors, ir_values outer, ir_values inner, term_indices indices_of,
+                      const void *data);
+// Unless it wraps, a total that does not fit is a run-time error.
+const value *total_as(specialiser *s, const value *total, ir_type type, bool wraps);
+const value *narrowed_total(specialiser *s, const value *wide, ir_type type);
+
 // parallel.c
 // The closed `op` region that calls `function` on two elements of this type.
 ir_region *operator_region(specialiser *s, const value *function, const lang_type *element, const char *user);
 const value *builtin_reduce(specialiser *s, const builtin_call *call);
+const value *builtin_fold(specialiser *s, const builtin_call *call);
 const value *builtin_total(specialiser *s, const builtin_call *call);
 const value *builtin_extreme_place(specialiser *s, const builtin_call *call);
 const value *builtin_dot(specialiser *s, const builtin_call *call);

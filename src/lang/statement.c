@@ -155,7 +155,7 @@ static void run_while_turn(specialiser *s, const ast *statement) {
   }
 }
 
-static void build_loop(specialiser *s, const ast *statement, ir_loop *loop) {
+static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, const lang_type *index) {
   const value **slots = s->frame->slots;
   s->steps += statement->slot / 16;
   const value **before = job_copy(s->job, slots, (size_t)statement->slot, sizeof(value *));
@@ -163,7 +163,7 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop) {
   carry_variables(s, statement, loop);
   slots[SLOT_RESULT] = NULL;
   if (loop->index) {
-    slots[statement->a->slot] = scalar_value(s, loop->index);
+    slots[statement->a->slot] = value_of_type(s, index, IR_VALUES(loop->index));
     loop->index->name = statement->a->name;
     run_block(s, statement->b);
   } else {
@@ -186,7 +186,8 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop) {
   if (result) slots[SLOT_RESULT] = result;
 }
 
-static void evaluate_bounds(specialiser *s, const ast *statement, ir_value *bounds[3]) {
+// Gives their type.
+static const lang_type *evaluate_bounds(specialiser *s, const ast *statement, ir_value *bounds[3]) {
   const value *given[3], *model = NULL;
   for (int i = 0; i < 3; i++) {
     given[i] = i < statement->items.count ? evaluate(s, statement->items.items[i]) : loose_integer(s, 1);
@@ -195,14 +196,16 @@ static void evaluate_bounds(specialiser *s, const ast *statement, ir_value *boun
   if (model->type->kind != LANG_SCALAR || !ir_is_integer(model->type->scalar))
     refuse_type(s, "a loop's bound", "an integer", model);
   static const char *const names[] = {"the loop's start", "the loop's end", "the loop's step"};
+  const lang_type *type = is_loose(model) ? guessed_type(s, model, statement, false) : model->type;
   position outer = s->at;
   for (int i = 0; i < 3; i++) {
     if (i < statement->items.count) go_to(s, statement->items.items[i]);
-    bounds[i] = coerce_scalar(s, given[i], model->type->scalar, names[i]);
+    bounds[i] = leaf_of(coerce(s, given[i], type, names[i]));
   }
   add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LT, ir_number(s->b, bounds[2]->type, 0), bounds[2]),
             "a loop's step must be positive, but is {}", IR_VALUES(bounds[2]));
   go_back(s, outer);
+  return type;
 }
 
 // Whether the loop has another turn, which a FOR's `bounds` then start after.
@@ -249,9 +252,10 @@ static bool fold_loop(specialiser *s, const ast *statement, ir_value *const boun
 
 static void run_loop(specialiser *s, const ast *statement) {
   ir_value *bounds[3] = {0};
-  if (statement->kind == AST_FOR) evaluate_bounds(s, statement, bounds);
+  const lang_type *index = statement->kind == AST_FOR ? evaluate_bounds(s, statement, bounds) : NULL;
   if (s->const_turns && fold_loop(s, statement, bounds)) return;
-  build_loop(s, statement, bounds[0] ? ir_begin_for(s->b, bounds[0], bounds[1], bounds[2]) : ir_begin_while(s->b));
+  build_loop(s, statement, bounds[0] ? ir_begin_for(s->b, bounds[0], bounds[1], bounds[2]) : ir_begin_while(s->b),
+             index);
 }
 
 static void refuse_changing_size(specialiser *s, const ast *binding, const value *v) {
@@ -262,6 +266,7 @@ static void refuse_changing_size(specialiser *s, const ast *binding, const value
 
 static void bind_pattern(specialiser *s, const ast *pattern, const value *v) {
   if (pattern->kind == AST_BINDING) {
+    v = pattern->flags & AST_MUTABLE ? settled_variable(s, v, pattern) : named_value(s, v, pattern);
     if (is_own_array(s, v) && (pattern->flags & AST_MUTABLE)) refuse_changing_size(s, pattern, v);
     s->frame->slots[pattern->slot] = v;
     return;
@@ -278,7 +283,7 @@ static void run_let(specialiser *s, const ast *statement) {
     const char *name = statement->a->name;
     v = conform(s, v, statement->b, name ? job_format(s->job, "the value of `%s`", name) : "this value");
   }
-  bind_pattern(s, statement->a, settled(s, v));
+  bind_pattern(s, statement->a, v);
 }
 
 static void run_return(specialiser *s, const ast *statement) {

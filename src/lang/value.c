@@ -129,6 +129,7 @@ const value *with_leaves(specialiser *s, const value *v, ir_values leaves, bool 
 const value *value_of_type(specialiser *s, const lang_type *type, ir_values leaves) {
   if (type->kind == LANG_SCALAR || type->kind == LANG_ARRAY) {
     if (!leaves.items) REFUSE(s, "an array's elements must hold at least one scalar");
+    if (type->kind == LANG_SCALAR && type->guess) return typed_as(s, scalar_value(s, leaves.items[0]), type);
     if (type->kind == LANG_SCALAR) return scalar_value(s, leaves.items[0]);
     return array_value(s, type->element, leaves, ir_sizes(leaves.items[0]));
   }
@@ -166,11 +167,13 @@ const value *snapshot(specialiser *s, const value *v) {
 
 const char *describe(specialiser *s, const value *v) {
   if (!is_loose(v) || v->type->kind != LANG_SCALAR) return lang_type_text(s->job, v->type);
-  return ir_is_float(v->type->scalar) ? "a float literal" : "an integer literal";
+  if (ir_is_float(v->type->scalar)) return v->named ? "a float" : "a float literal";
+  return v->named || v->totals ? "an integer" : "an integer literal";
 }
 
 // A generic body is wrong only for some types, so the message tells who chose them.
 void refuse(specialiser *s, position at, const char *message) {
+  run_again_if_wrong(s);
   position use = s->generic_use;
   if (s->generic && use.file && !(s->generic->flags & AST_FROM_STD) && use.function != s->generic->name)
     message = job_format(s->job, "%s (in `%s`, as used at %s:%d)", message, s->generic->name, use.file->path, use.line);

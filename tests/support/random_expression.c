@@ -132,6 +132,14 @@ static const char *binary_template(writer *w, int type) {
               "(ceil($a) + round($a))");
 }
 
+// An operation on `same` and itself, which C compilers and drivers like to fold.
+static const char *equal_operands(writer *w, int type) {
+  if (type == IR_BOOL) return PICK(w, "same ^ same", "same & !same", "same <= same");
+  if (is_float(type)) return PICK(w, "same - same", "same + same", "min(same, -same)", "select(same == same, same, 1)");
+  return PICK(w, "(same | 1) / (same | 1)", "(same | 1) % (same | 1)", "same << same", "same >> same",
+              "mod(same | 2, same | 2)", "cdiv(same | 4, same | 4)", "same * same", "same ^ same");
+}
+
 // Scalar operations, on scalars or element by element.
 static void put_operation(writer *w, int type, shape s) {
   shape first = s, second = chance(w, 30) ? SCALAR : s;
@@ -139,7 +147,7 @@ static void put_operation(writer *w, int type, shape s) {
     first = second;
     second = s;
   }
-  int other = any_scalar_type(w), kind = pick(w, 10);
+  int other = any_scalar_type(w), kind = pick(w, 12);
   if (kind == 0 || (type == PAIR && s.rank))
     put(w, "select($a, $a, $a)", IR_BOOL, s, type, first, type, second);
   else if (type == PAIR)
@@ -148,29 +156,38 @@ static void put_operation(writer *w, int type, shape s) {
     put(w, "$t($a)", type, other, s);
   else if (kind == 2 && (type == w->fields[0] || type == w->fields[1]))
     put(w, "($a).$s", PAIR, s, type == w->fields[0] ? "a" : "b");
+  else if (kind == 10)
+    put(w, "(same => $s)($a)", equal_operands(w, type), type, s);
+  else if (kind == 11 && is_float(type))
+    put(w, "($a $s)", type, s, PICK(w, "* 0", "* -0.0", "* inf", "/ 0", "/ -0.0", "/ inf", "+ 0", "- inf", "* nan"));
   else if (type == IR_BOOL && kind < 8)
     put(w, "($a $s $a)", other, first, PICK(w, "<", "<=", ">", ">=", "==", "!="), other, second);
   else
     put(w, binary_template(w, type), type, first, type, second);
 }
 
-void put_operator(writer *w, int type, bool with_neutral) {
+void put_operator(writer *w, int type, bool with_start) {
+  bool is_neutral = with_start && chance(w, 60);
+  if (with_start && !is_neutral) {
+    put_leaf(w, type, SCALAR);
+    put(w, ", ");
+  }
   if (type == PAIR) {
     // The later one, unless it is all zeros. A float's zero has two signs, so its bits are compared.
-    if (with_neutral) put(w, "Pair($t(0), $t(0)), ", w->fields[0], w->fields[1]);
+    if (is_neutral) put(w, "Pair($t(0), $t(0)), ", w->fields[0], w->fields[1]);
     put(w, "(p, q) => bool($s(q.a)) | bool($s(q.b)) ? q : p", is_float(w->fields[0]) ? "to_bits" : "",
         is_float(w->fields[1]) ? "to_bits" : "");
     return;
   }
-  static const char *const integers[][2] = {{"0", "p + q"},         {"0", "p + q"},  {"1", "p * q"},
-                                            {"0", "p ^ q"},         {"~0", "p & q"}, {"0", "q != 0 ? q : p"},
-                                            {"0", "p != 0 ? p : q"}};
+  static const char *const integers[][2] = {{"0", "p + q"},          {"0", "p + q"},  {"1", "p * q"},
+                                            {"0", "p ^ q"},          {"~0", "p & q"}, {"0", "q != 0 ? q : p"},
+                                            {"0", "p != 0 ? p : q"}, {"0", "q"},      {"0", "p + q + 1"}};
   static const char *const floats[][2] = {{"inf", "min(p, q)"}, {"-inf", "max(p, q)"}, {"0", "p + q"}, {"0", "p + q"}};
   static const char *const bools[][2] = {{"false", "p | q"}, {"true", "p && q"}, {"false", "p != q"}};
   const char *const *chosen = type == IR_BOOL    ? bools[pick(w, COUNT_OF(bools))]
                               : is_integer(type) ? integers[pick(w, COUNT_OF(integers))]
                                                  : floats[pick(w, w->exact ? 4 : 2)];
-  if (with_neutral) put(w, "$s, ", chosen[0]);
+  if (is_neutral) put(w, "$s, ", chosen[0]);
   put(w, "(p, q) => $s", chosen[1]);
 }
 
@@ -199,27 +216,42 @@ static void put_summable(writer *w, int type, shape s) {
     put(w, "$a", type, s);
 }
 
+// Integers often have a total that their own type cannot hold. Those of 64 bits can have one of several limbs.
+static int term_type(writer *w, int total) { return chance(w, 50) ? any_integer_type(w) : total; }
+
 static void put_product(writer *w, const char *name, int type, shape first, shape second) {
-  put(w, "$s(", name);
-  put_summable(w, type, first);
+  int terms = term_type(w, type);
+  put(w, "$t($s(", type, name);
+  put_summable(w, terms, first);
   put(w, ", ");
-  put_summable(w, type, second);
-  put(w, ")");
+  put_summable(w, terms, second);
+  put(w, "))");
+}
+
+// An inexact value has the same bits wherever it is used, so this is false however they are rounded.
+static void put_shared_value(writer *w, shape s) {
+  int type = IR_F32 + pick(w, 2);
+  put(w, "($s > 0 && $s > 0 && (y => any(y - minimum(y) < 0))(", s.sizes[0]->name, s.sizes[s.rank - 1]->name);
+  put(w, "$s($a) * $t(0.7)))", PICK(w, "", "", "sin", "exp", "tanh"), type, s, type);
 }
 
 static void put_reduction(writer *w, int type) {
   shape s = any_shape(w, 2);
-  int kind = pick(w, 7);
+  int kind = pick(w, 8);
   if (type == PAIR || kind < 2) {
     put(w, "reduce($a, ", type, s);
     put_operator(w, type, true);
     put(w, ")");
+  } else if (type == IR_BOOL && kind == 2) {
+    put_shared_value(w, s);
   } else if (type == IR_BOOL) {
     put(w, "$s($a)", PICK(w, "any", "all"), type, s);
   } else if (kind < 4) {
-    put(w, "sum(");
-    put_summable(w, type, s);
-    put(w, ")");
+    put(w, "$t(sum(", type);
+    put_summable(w, term_type(w, type), s);
+    put(w, "))");
+  } else if (kind == 7 && is_integer(type)) {
+    put(w, "fold($a, $e, (p, q) => p * 3 + q)", type, s, type);
   } else if (kind == 4 && most_elements(s) < 70000) {
     put_product(w, "dot", type, s, s);
   } else {

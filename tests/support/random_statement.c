@@ -9,6 +9,10 @@ static variable *put_declaration(writer *w, int type, shape s, bool is_var) {
     type = twin->type;
     s = twin->shape;
     put(w, "\n$s $s = $s;", is_var ? "var" : "let", name, twin->name);
+  } else if (is_var && !s.rank && (is_integer(type) || is_float(type)) && ir_type_size((ir_type)type) >= 4 &&
+             chance(w, 25)) {
+    // It has the type that its first use needs.
+    put(w, "\nvar $s = $s;\n$s += $e;", name, is_float(type) ? "0.1" : "3", name, type);
   } else {
     w->scope.depth++;
     put(w, "\n$s $s = $a;", is_var ? "var" : "let", name, type, s);

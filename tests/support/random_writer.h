@@ -90,7 +90,7 @@ void put_literal(writer *w, int type);
 void put_value(writer *w, int type, shape s);
 // A valid index, if the size is not 0.
 void put_index(writer *w, const size *of);
-void put_operator(writer *w, int type, bool with_neutral);
+void put_operator(writer *w, int type, bool with_start);
 // The body of a lambda whose parameters are in scope.
 void put_body(writer *w, int type, shape s);
 
