@@ -35,12 +35,27 @@ static bool describe(device_kind kind, int ordinal, device_info *info, failure *
   return backend->describe(info, why);
 }
 
-// The GPU of this kind whose turn it is. GPUs have the first numbers.
-static int ordinal_for(device_kind kind, device_share share) {
-  device_info info;
-  int gpus = 0;
-  while (share.place && gpus <= share.place && describe(kind, gpus, &info, &(failure){0}) && info.is_gpu) gpus++;
-  return gpus ? share.place % gpus : 0;
+static bool is_gpu(const device_info *info) { return info->is_gpu; }
+
+// Whether `auto` may take it: a program must not be refused for a choice that its user did not make.
+static bool is_complete_gpu(const device_info *info) {
+  return info->is_gpu && info->has_f64 && info->has_exact_division && info->has_atomics64 && info->has_shared_atomics64;
+}
+
+// Among the devices of a kind that suit, the one whose turn it is; or -1 if none does.
+static int ordinal_for(device_kind kind, device_share share, bool (*suits)(const device_info *)) {
+  int count = backends[kind]->count(&(failure){0}), suiting = 0;
+  for (int round = 0; round < 2; round++) {
+    int turn = suiting ? share.place % suiting : share.place;
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+      device_info info;
+      if (!describe(kind, ordinal, &info, &(failure){0}) || !suits(&info)) continue;
+      if (turn-- == 0) return ordinal;
+      suiting++;
+    }
+    if (!suiting) break;
+  }
+  return -1;
 }
 
 static device *open_numbered(device_kind kind, int ordinal, device_share share, failure *why) {
@@ -54,7 +69,7 @@ static device *open_numbered(device_kind kind, int ordinal, device_share share, 
   return d;
 }
 
-// Asking OpenCL or Vulkan loads every driver, which can take longer than a whole run on the cpu.
+// Asking OpenCL loads every driver, which can take longer than a whole run on the cpu.
 static bool may_have_gpu(void) {
   static const char *const nodes[] = {"/dev/dri",   "/dev/nvidiactl", "/dev/kfd",     "/dev/dxg",
                                       "/dev/mali0", "/dev/kgsl-3d0",  "/dev/galcore", "/dev/nvhost-gpu"};
@@ -63,14 +78,15 @@ static bool may_have_gpu(void) {
   return false;
 }
 
+// Vulkan and Metal have no exact mode, so they are not asked.
 static device *open_best(device_share share, failure *why) {
-  static const device_kind kinds[] = {DEVICE_CUDA, DEVICE_OPENCL, DEVICE_VULKAN};
+  static const device_kind kinds[] = {DEVICE_CUDA, DEVICE_OPENCL};
   for (size_t i = 0; i < COUNT_OF(kinds) && (kinds[i] == DEVICE_CUDA || may_have_gpu()); i++) {
     device_info info;
     failure cause = {0};
-    device *d = describe(kinds[i], ordinal_for(kinds[i], share), &info, &cause) && info.is_gpu
-                    ? backends[kinds[i]]->open(&info, &cause)
-                    : NULL;
+    int ordinal = ordinal_for(kinds[i], share, is_complete_gpu);
+    device *d =
+        ordinal >= 0 && describe(kinds[i], ordinal, &info, &cause) ? backends[kinds[i]]->open(&info, &cause) : NULL;
     if (d) return d;
     if (cause.kind == FAILURE_MEMORY) {
       fail(why, cause.kind, "the device %s is not available: %s", info.name, cause.text);
@@ -90,10 +106,10 @@ device *device_open_share(const char *name, device_share share, failure *why) {
   for (size_t kind = 0; kind < COUNT_OF(backends); kind++) {
     const device_backend *backend = backends[kind];
     if (length != strlen(backend->name) || strncmp(name, backend->name, length) != 0) continue;
-    if ((backend->numbered || !name[length]) && digits > 0 && digits < 7 && !number[digits])
-      return open_numbered((device_kind)kind,
-                           name[length] ? (int)strtol(number, NULL, 10) : ordinal_for((device_kind)kind, share), share,
-                           why);
+    if ((!backend->numbered && name[length]) || digits == 0 || digits >= 7 || number[digits]) continue;
+    int ordinal =
+        name[length] || !share.place ? (int)strtol(number, NULL, 10) : ordinal_for((device_kind)kind, share, is_gpu);
+    return open_numbered((device_kind)kind, ordinal < 0 ? 0 : ordinal, share, why);
   }
   fail(why, FAILURE_REFUSED,
        "unknown device `%.80s`: the devices are auto, ref, cpu, cuda[:N], opencl[:N], vulkan[:N] and metal", name);

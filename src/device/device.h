@@ -24,7 +24,8 @@ typedef struct device_info {
   int ordinal;           // the N of the name
   bool is_gpu;
   bool host_memory; // memory handles are host pointers, and every call has finished when it returns
-  bool has_f64, has_atomics64, has_exact_division;
+  bool has_f64, has_exact_division;
+  bool has_atomics64, has_shared_atomics64; // in buffers, and in a block's shared arrays
   bool nvidia;      // subgroups of 32 lanes, device-wide fences, and blocks that have started make progress
   bool caps_loops;  // it cuts long loops short, after which a kernel sets the last word of its status
   bool flushes_f32; // it may take a subnormal operand or result for zero
@@ -71,6 +72,13 @@ static inline bool device_source_flushes(const char *source) {
   return strncmp(source, DEVICE_FLUSH_LINE, sizeof DEVICE_FLUSH_LINE - 1) == 0;
 }
 
+// A kernel of a module, and what a device must know of it that its code does not say.
+typedef struct device_entry {
+  const char *symbol;
+  int64_t dynamic_shared_bytes; // cuda: the size of its `extern __shared__` array
+  bool is_unbounded;            // its time may depend on the contents of arrays
+} device_entry;
+
 typedef struct device_module device_module;
 typedef struct device_timer device_timer;
 typedef struct device_graph device_graph;
@@ -94,12 +102,14 @@ typedef struct device_calls {
   bool (*copy)(device *d, device_memory to, uint64_t to_offset, device_memory from, uint64_t from_offset,
                uint64_t bytes, failure *why);
   bool (*wait)(device *d, failure *why);
+  // Waits for the queues of the other libraries that can reach the device's memory. Absent where there are none.
+  bool (*wait_for_others)(device *d, failure *why);
 
   // Compiles and loads a module. It leaves `binary` empty if it has none to store.
   device_module *(*build)(device *d, const char *source, bool exact, device_binary *binary, failure *why);
   device_module *(*load)(device *d, const device_binary *binary, bool exact, failure *why);
   // The kernel lasts as long as its module.
-  device_kernel *(*find)(device *d, device_module *module, const char *symbol, failure *why);
+  device_kernel *(*find)(device *d, device_module *module, const device_entry *entry, failure *why);
   void (*unload)(device *d, device_module *module);
   bool (*launch)(device *d, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                  const device_arg *args, int count, failure *why);

@@ -50,15 +50,21 @@ bool system_number_setting(const char *name, uint64_t *value, failure *why) {
   return true;
 }
 
+bool system_own_folder(char folder[PATH_MAX]) {
+  static const char anchor = 0;
+  Dl_info self = {0};
+  bool shared = dladdr(&anchor, &self) && self.dli_fname && strstr(self.dli_fname, "libhone");
+  bool found = (shared && realpath(self.dli_fname, folder)) || realpath("/proc/self/exe", folder) ||
+               (self.dli_fname && realpath(self.dli_fname, folder));
+  if (found) *strrchr(folder, '/') = '\0';
+  return found;
+}
+
 void *system_open_nearby(const char *name) {
   static const char *const ways[] = {".", HONE_PROGRAMS_TO_LIBRARIES};
-  Dl_info self = {0};
   char folder[PATH_MAX];
-  bool shared = dladdr(ways, &self) && self.dli_fname && strstr(self.dli_fname, "libhone");
   void *library = NULL;
-  if ((shared && realpath(self.dli_fname, folder)) || realpath("/proc/self/exe", folder) ||
-      (self.dli_fname && realpath(self.dli_fname, folder))) {
-    *strrchr(folder, '/') = '\0';
+  if (system_own_folder(folder)) {
     for (size_t i = 0; i < COUNT_OF(ways) && !library; i++) {
       char path[2 * PATH_MAX];
       snprintf(path, sizeof path, "%s/%s/%s", folder, ways[i], name);

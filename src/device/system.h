@@ -2,6 +2,7 @@
 #ifndef HONE_DEVICE_SYSTEM_H
 #define HONE_DEVICE_SYSTEM_H
 
+#include <limits.h>
 #include <stdint.h>
 
 #include "base/failure.h"
@@ -14,6 +15,8 @@ const char *system_setting(const char *name);
 // Reads a variable that holds a positive number, with K, M or G for powers of 1024. An unset one leaves `value` alone.
 bool system_number_setting(const char *name, uint64_t *value, failure *why);
 
+// The folder of libhone, or of the program that holds it.
+bool system_own_folder(char folder[PATH_MAX]);
 // Opens one of Hone's own libraries, or gives NULL. It lies beside libhone; or, for a program that holds libhone,
 // beside that or in its prefix; or else on the loader's path.
 void *system_open_nearby(const char *name);

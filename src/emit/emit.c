@@ -17,6 +17,59 @@ static void survey_region(job *j, kernel_survey *s, const ir_region *region) {
   }
 }
 
+static kernel_survey survey(job *j, const ir_kernel *kernel) {
+  int values = kernel->function->value_count;
+  kernel_survey s = {.fresh = NEW_ARRAY(j, bool, values), .read = NEW_ARRAY(j, bool, values)};
+  survey_region(j, &s, kernel->function->body);
+  return s;
+}
+
+// Places a shared array at `*end` or just after, and moves that past it. Gives its offset.
+static int64_t place_shared(const dialect *d, const ir_node *shared, int64_t *end) {
+  int64_t alignment = d->shared_alignment ? d->shared_alignment : 1;
+  int64_t start = (*end + alignment - 1) / alignment * alignment;
+  *end = start + emit_shared_count(shared) * ir_type_size(ir_result(shared, 0)->type);
+  return start;
+}
+
+static int64_t shared_bytes(const dialect *d, const kernel_survey *s) {
+  int64_t end = 0;
+  for (int i = 0; i < s->shared.count; i++) place_shared(d, s->shared.items[i], &end);
+  return end + (s->votes && d->votes_in_memory ? (int64_t)sizeof(uint32_t) : 0);
+}
+
+static int64_t dynamic_shared_bytes(const dialect *d, const kernel_survey *s) {
+  int64_t bytes = shared_bytes(d, s);
+  return d->most_static_shared && bytes > d->most_static_shared ? bytes : 0;
+}
+
+int64_t emit_shared_bytes(job *j, const ir_kernel *kernel, emit_language language) {
+  kernel_survey s = survey(j, kernel);
+  return shared_bytes(emit_dialects[language], &s);
+}
+
+int64_t emit_dynamic_shared_bytes(job *j, const ir_kernel *kernel, emit_language language) {
+  kernel_survey s = survey(j, kernel);
+  return dynamic_shared_bytes(emit_dialects[language], &s);
+}
+
+static void declare_shared(walker *w, const kernel_survey *s) {
+  const dialect *d = w->dialect;
+  int64_t dynamic = dynamic_shared_bytes(d, s), end = 0;
+  if (dynamic)
+    emit_line(w, "extern %su8 dynamic[]%s; // a launch gives %lld bytes", d->shared, d->aligned, (long long)dynamic);
+  for (int i = 0; i < s->shared.count; i++) {
+    const ir_value *array = ir_result(s->shared.items[i], 0);
+    const char *type = emit_stored_type(array->type);
+    if (dynamic)
+      emit_line(w, "%s *const v%d = (%s *)(dynamic + %lld);", type, array->id, type,
+                (long long)place_shared(d, s->shared.items[i], &end));
+    else
+      emit_line(w, "%s%s v%d[%lld]%s;", d->shared, type, array->id, (long long)emit_shared_count(s->shared.items[i]),
+                d->aligned);
+  }
+}
+
 static const char *parameter(walker *w, const kernel_survey *s, const ir_value *value) {
   const char *type = emit_stored_type(value->type);
   if (!(value->flags & IR_REFERENCE)) return job_format(w->job, "const %s v%d", type, value->id);
@@ -63,9 +116,7 @@ static void emit_host_entry(walker *w, const ir_kernel *kernel) {
 static void emit_kernel(walker *w, const ir_kernel *kernel) {
   const dialect *d = w->dialect;
   const ir_region *body = kernel->function->body;
-  int values = kernel->function->value_count;
-  kernel_survey s = {.fresh = NEW_ARRAY(w->job, bool, values), .read = NEW_ARRAY(w->job, bool, values)};
-  survey_region(w->job, &s, body);
+  kernel_survey s = survey(w->job, kernel);
   w->function = kernel->function;
   w->read = s.read;
   text_add(w->out, "\n");
@@ -74,11 +125,7 @@ static void emit_kernel(walker *w, const ir_kernel *kernel) {
     d->open_kernel(w, kernel);
   else
     emit_signature(w, &s, kernel);
-  for (int i = 0; d->shared && i < s.shared.count; i++) {
-    const ir_value *array = ir_result(s.shared.items[i], 0);
-    emit_line(w, "%s%s v%d[%lld]%s;", d->shared, emit_stored_type(array->type), array->id,
-              (long long)emit_shared_count(s.shared.items[i]), d->aligned);
-  }
+  if (d->shared) declare_shared(w, &s);
   if (d->lacks_goto) emit_line(w, "bool failed = false;");
   if (s.votes && d->vote_state) emit_line(w, "%s", d->vote_state);
   for (int i = 0; i < IR_ID_COUNT; i++) {

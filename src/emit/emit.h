@@ -24,4 +24,9 @@ typedef struct emit_options {
 
 const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options);
 
+// The shared memory that a GPU's block takes for the kernel: its arrays, their padding, and the word for its votes.
+int64_t emit_shared_bytes(job *j, const ir_kernel *kernel, emit_language language);
+// The part of that which each launch must ask for: all of it, where CUDA refuses to declare so much.
+int64_t emit_dynamic_shared_bytes(job *j, const ir_kernel *kernel, emit_language language);
+
 #endif

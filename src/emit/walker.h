@@ -27,6 +27,9 @@ typedef struct dialect {
   const char *shared_pointer;    // what precedes a pointer into such an array
   const char *local_pointer;     // and one into a thread's array; may be NULL
   const char *aligned;           // follows an array that wide accesses may reach
+  int shared_alignment;          // of such an array in shared memory
+  int64_t most_static_shared;    // if not 0, more bytes of shared memory are dynamic
+  bool votes_in_memory;          // a vote takes a word of shared memory
   const char *unaliased;         // `restrict`
   const char *ids[IR_ID_COUNT];  // thread xyz, block xyz
   const char *barrier, *fence;   // statements

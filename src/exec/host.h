@@ -12,7 +12,9 @@ typedef struct launch_form {
   const lowered *code;
   device_kernel *kernel; // NULL until its module is built, and if the device cannot run it
   device_arg *args;
-  int64_t capacity; // the scratch memory that a thread needed last time
+  int64_t capacity;      // the scratch memory that a thread needed last time
+  int64_t shared_bytes;  // of a block
+  engine_module *module; // in one of the launches that were built together
 } launch_form;
 
 // What is worked out once for a node of the host program.

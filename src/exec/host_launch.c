@@ -42,6 +42,15 @@ static bool explain_refusal(const launching *l, failure *why) {
     return fail_at(why, FAILURE_RUN, l->node->at,
                    "%" PRId64 " bytes of shared arrays exceed %s's limit of %" PRId64 " bytes of shared memory a block",
                    code->shared_bytes, device->name, device->max_shared_bytes);
+  if (l->form->shared_bytes > device->max_shared_bytes)
+    return fail_at(why, FAILURE_RUN, l->node->at,
+                   "%" PRId64 " bytes of shared arrays, and %" PRId64
+                   " for their alignment and the kernel's run-time checks, exceed %s's limit of %" PRId64
+                   " bytes of shared memory a block",
+                   code->shared_bytes, l->form->shared_bytes - code->shared_bytes, device->name,
+                   device->max_shared_bytes);
+  if (code->uses_shared_atomics64 && !device->has_shared_atomics64)
+    return fail_at(why, FAILURE_REFUSED, l->node->at, "%s has no 64-bit atomics in shared arrays", device->name);
   if (code->uses_f64 && !device->has_f64)
     return fail_at(why, FAILURE_REFUSED, l->node->at, "%s has no f64", device->name);
   if (code->uses_atomics64 && !device->has_atomics64)

@@ -13,7 +13,8 @@ enum {
   TYPICAL_MULTIPROCESSORS = 132,
   TYPICAL_VECTOR = 32,
   TYPICAL_BLOCK = 1024,
-  TYPICAL_SHARED = 49152
+  TYPICAL_SHARED = 48 << 10,
+  TYPICAL_CUDA_SHARED = 227 << 10
 };
 
 static const emit_language languages[] = {
@@ -83,8 +84,13 @@ static void lower_job(job *j, void *data) {
   p->lowering->job = j;
   for (int i = 0; i < p->launches.count; i++) {
     const lowered *code = lower_launch(p->lowering, p->launches.items[i], c->form == FORM_NARROW);
+    bool is_emitted = p->target.gpu && code->kernel.function;
+    emit_language language = languages[p->machine->device->kind];
     p->steps[p->launches.items[i]->id].forms[c->form] =
-        (launch_form){code, NULL, NEW_ARRAY(j, device_arg, code->inputs.count + 1), code->fixed_scratch};
+        (launch_form){.code = code,
+                      .args = NEW_ARRAY(j, device_arg, code->inputs.count + 1),
+                      .capacity = code->fixed_scratch,
+                      .shared_bytes = is_emitted ? emit_shared_bytes(j, &code->kernel, language) : code->shared_bytes};
   }
 }
 
@@ -93,8 +99,10 @@ bool program_lower(program *p, kernel_form form, failure *why) {
   return p->lowered[form];
 }
 
-static bool device_can_run(const device_info *device, const lowered *code) {
-  return code->kernel.function && (device->has_f64 || !code->uses_f64) &&
+static bool device_can_run(const device_info *device, const launch_form *form) {
+  const lowered *code = form->code;
+  return code->kernel.function && form->shared_bytes <= device->max_shared_bytes &&
+         (device->has_shared_atomics64 || !code->uses_shared_atomics64) && (device->has_f64 || !code->uses_f64) &&
          (device->has_atomics64 || !code->uses_atomics64) &&
          (code->inputs.count + 1) * (int64_t)sizeof(uint64_t) <= device->max_argument_bytes;
 }
@@ -111,13 +119,11 @@ static void build_job(job *j, void *data) {
   program *p = c->p;
   const device_info *device = p->machine->device;
   LIST(ir_kernel) kernels = {0};
-  LIST(const char *) symbols = {0};
   LIST(launch_form *) forms = {0};
   for (int i = 0; i < p->launches.count; i++) {
     launch_form *form = &p->steps[p->launches.items[i]->id].forms[c->form];
-    if (module_of(p->launches.items[i]) != module_of(c->launch) || !device_can_run(device, form->code)) continue;
+    if (module_of(p->launches.items[i]) != module_of(c->launch) || !device_can_run(device, form)) continue;
     PUSH(j, kernels, form->code->kernel);
-    PUSH(j, symbols, form->code->kernel.symbol);
     PUSH(j, forms, form);
   }
   if (!kernels.count) return;
@@ -125,11 +131,17 @@ static void build_job(job *j, void *data) {
   options.flushes = p->flushes;
   const char *source = emit_module(j, kernels.items, kernels.count, &options);
   if (p->flushes) source = job_format(j, DEVICE_FLUSH_LINE "%s", source);
-  device_kernel **built = NEW_ARRAY(j, device_kernel *, kernels.count);
-  const char *name = p->steps[c->launch->id].label.name;
-  if (!engine_build(p->machine->engine, source, p->target.exact, name, kernels.count, symbols.items, built, j->why))
-    job_stop(j);
-  for (int i = 0; i < forms.count; i++) forms.items[i]->kernel = built[i];
+  engine *e = p->machine->engine;
+  engine_module **module = &forms.items[0]->module;
+  if (!*module) *module = engine_build(e, source, p->target.exact, p->steps[c->launch->id].label.name, j->why);
+  if (!*module) job_stop(j);
+  for (int i = 0; i < forms.count; i++) {
+    const ir_kernel *kernel = &kernels.items[i];
+    device_entry entry = {kernel->symbol, emit_dynamic_shared_bytes(j, kernel, options.language),
+                          forms.items[i]->code->may_not_end};
+    forms.items[i]->kernel = engine_find(e, *module, &entry, j->why);
+    if (!forms.items[i]->kernel) job_stop(j);
+  }
 }
 
 bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why) {
@@ -176,6 +188,9 @@ program *program_compile(machine *m, const ir_function *function, bool exact, fa
 void program_free(program *p) {
   if (!p) return;
   machine_withdraw(p->machine, p);
+  for (int i = 0; p->steps && i < p->launches.count; i++)
+    for (kernel_form form = FORM_NARROW; form < FORM_COUNT; form++)
+      engine_release_module(p->machine->engine, p->steps[p->launches.items[i]->id].forms[form].module);
   arena_free(&p->memory);
   mem_free(p);
 }
@@ -259,7 +274,7 @@ device_info program_typical_device(emit_language language) {
                        .vector_bytes = TYPICAL_VECTOR,
                        .vector_math = true,
                        .max_threads = TYPICAL_BLOCK,
-                       .max_shared_bytes = TYPICAL_SHARED};
+                       .max_shared_bytes = kind == DEVICE_CUDA ? TYPICAL_CUDA_SHARED : TYPICAL_SHARED};
 }
 
 const char *program_source(job *j, const ir_function *function, emit_language language, bool exact) {
@@ -274,7 +289,7 @@ const char *program_source(job *j, const ir_function *function, emit_language la
     if (!kernels[i].function)
       job_fail(j, FAILURE_REFUSED, p.launches.items[i]->at,
                "the block exceeds the usual limits of %d threads and %d bytes of shared memory", TYPICAL_BLOCK,
-               TYPICAL_SHARED);
+               (int)device.max_shared_bytes);
   }
   emit_options options = program_dialect(&device, exact);
   options.language = language;

@@ -54,8 +54,10 @@ static int close_device(void **state) {
 }
 
 static device_kernel *build(engine *on, const char *symbol, bool exact) {
+  engine_module *module = NULL;
   device_kernel *kernel = NULL;
-  assert_ok(engine_build(on, source, exact, "kernels", 1, &symbol, &kernel, &why));
+  assert_ok(module = engine_build(on, source, exact, "kernels", &why));
+  assert_ok(kernel = engine_find(on, module, &(device_entry){.symbol = symbol}, &why));
   return kernel;
 }
 
@@ -188,8 +190,7 @@ static void code_is_compiled_once(void **state) {
 static void exact_code_does_not_fuse(void **state) {
   (void)state;
   if (!engine_device(e)->has_exact_division) {
-    assert_refused(engine_build(e, source, true, "", 0, NULL, NULL, &why), FAILURE_REFUSED,
-                   "cannot give exact results");
+    assert_refused(engine_build(e, source, true, "", &why), FAILURE_REFUSED, "cannot give exact results");
     return;
   }
   device_kernel *kernel = build(e, "multiply_add", true);
@@ -205,13 +206,11 @@ static void exact_code_does_not_fuse(void **state) {
 
 static void failures_name_their_cause(void **state) {
   (void)state;
-  device_kernel *kernel = NULL;
-  const char *symbol = "absent";
-  assert_refused(engine_build(e, "int f(void) { return misspelt; }", false, "", 1, &symbol, &kernel, &why),
-                 FAILURE_DEVICE, "misspelt");
-  assert_false(engine_build(e, source, false, "", 1, &symbol, &kernel, &(failure){0}));
+  assert_refused(engine_build(e, "int f(void) { return misspelt; }", false, "", &why), FAILURE_DEVICE, "misspelt");
+  assert_false(
+      engine_find(e, engine_build(e, source, false, "", &why), &(device_entry){.symbol = "absent"}, &(failure){0}));
   if (engine_device(e)->host_memory) return;
-  kernel = build(e, "accumulate", false);
+  device_kernel *kernel = build(e, "accumulate", false);
   buffer *x = counting_buffer(e);
   int64_t most = engine_device(e)->max_threads;
   char limit[64];
@@ -383,6 +382,33 @@ static void a_repeated_window_becomes_a_graph(void **state) {
   engine_release(e, b);
 }
 
+static void the_threads_own_context_is_left_as_it_was(void **state) {
+  (void)state;
+  int (*get)(void **) = (int (*)(void **))dlsym(mock_driver, "cuCtxGetCurrent");
+  int (*set)(void *) = (int (*)(void *))dlsym(mock_driver, "cuCtxSetCurrent");
+  void *const own[] = {&why, NULL};
+  for (size_t i = 0; i < COUNT_OF(own); i++) {
+    void *current = &current;
+    set(own[i]);
+    assert_accumulates(e, 1);
+    get(&current);
+    assert_ptr_equal(current, own[i]);
+  }
+}
+
+static void a_kernel_gets_more_shared_memory_on_request(void **state) {
+  (void)state;
+  int64_t most = engine_device(e)->max_shared_bytes;
+  assert_int_equal(most, 227 << 10);
+  engine_module *module = engine_build(e, source, false, "", &why);
+  device_kernel *kernel = NULL;
+  assert_ok(kernel = engine_find(e, module, &(device_entry){"accumulate", most, false}, &why));
+  buffer *b = counting_buffer(e);
+  assert_ok(accumulate(e, kernel, b, b));
+  assert_int_equal(*(const unsigned *)dlsym(mock_driver, "mock_shared_bytes"), most);
+  engine_release(e, b);
+}
+
 static void wrong_names_and_settings_are_explained(void **state) {
   (void)state;
   static const char *const names[] = {"", "gpu", "cpu:0", "cuda:", "cuda:-1", "opencl:1x", "opencl:99999999999"};
@@ -411,7 +437,7 @@ static bool builds_with(const char *compiler, const char *words) {
   setenv("HONE_CC", compiler, 1);
   failure cause = {0};
   engine *cpu = engine_open("cpu", &cause);
-  bool built = cpu && engine_build(cpu, "int one = 1;", false, "", 0, NULL, NULL, &cause);
+  bool built = cpu && engine_build(cpu, "int one = 1;", false, "", &cause);
   engine_close(cpu);
   return words ? !built && strstr(cause.text, words) : built;
 }
@@ -449,6 +475,8 @@ static int test_device(const char *name, bool mock) {
       cmocka_unit_test(the_child_of_a_fork_never_hangs),
   };
   const struct CMUnitTest mock_tests[] = {
+      cmocka_unit_test(a_kernel_gets_more_shared_memory_on_request),
+      cmocka_unit_test(the_threads_own_context_is_left_as_it_was),
       cmocka_unit_test(the_drivers_own_refusals_are_handled),
       cmocka_unit_test(a_repeated_window_becomes_a_graph),
   };

@@ -42,7 +42,9 @@ static struct {
   size_t bytes;
   bool pinned;
 } blocks[MOST_BLOCKS];
-__attribute__((visibility("default"))) int mock_launches;
+__attribute__((visibility("default"))) int mock_launches, mock_context_waits;
+__attribute__((visibility("default"))) unsigned mock_shared_bytes; // of the latest launch
+static unsigned reserved_shared_bytes;
 static size_t allocated;
 static int retained, objects;
 static _Thread_local cuda_context current;
@@ -155,7 +157,12 @@ int cuDeviceGetName(char *name, int room, int card) {
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int card) {
-  static const int values[] = {[1] = 1024, 1024, 1024, 64, INT32_MAX, 65535, 65535, 49152, [16] = 132, [75] = 9, 0};
+  static const int values[] = {[1] = 1024, 1024,  1024,  64,         INT32_MAX,
+                               65535,      65535, 49152, [16] = 132, [97] = 227 << 10};
+  const char *wanted = getenv("MOCK_CUDA_ARCHITECTURE");
+  int architecture = wanted ? (int)strtol(wanted, NULL, 10) : 90;
+  if (attribute == CUDA_MAJOR) return give(value, architecture / 10);
+  if (attribute == CUDA_MINOR) return give(value, architecture % 10);
   return card >= card_count() ? CUDA_INVALID_VALUE : give(value, values[attribute]);
 }
 
@@ -185,6 +192,11 @@ int cuCtxGetCurrent(cuda_context *context) {
 int cuCtxSetCurrent(cuda_context context) {
   current = context;
   return CUDA_SUCCESS;
+}
+
+int cuCtxSynchronize(void) {
+  NEED_CONTEXT;
+  return give(&mock_context_waits, mock_context_waits + 1);
 }
 
 int cuStreamCreate(cuda_stream *stream, unsigned flags) {
@@ -281,12 +293,19 @@ int cuFuncGetAttribute(int *value, int attribute, cuda_function function) {
   return function ? give(value, attribute == CUDA_KERNEL_MAX_THREADS ? KERNEL_THREADS : 128) : INVALID_HANDLE;
 }
 
+int cuFuncSetAttribute(cuda_function function, int attribute, int value) {
+  NEED(function && attribute == CUDA_KERNEL_DYNAMIC_SHARED_BYTES && value <= 227 << 10, CUDA_INVALID_VALUE);
+  reserved_shared_bytes = (unsigned)value;
+  return CUDA_SUCCESS;
+}
+
 int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **arguments,
                    void **extra) {
   mock_launches++;
+  mock_shared_bytes = shared_bytes;
   size_t threads = (size_t)block_x * block_y * block_z;
-  NEED(threads <= 1024 && block_z <= 64 && !shared_bytes && !extra, CUDA_INVALID_VALUE);
+  NEED(threads <= 1024 && block_z <= 64 && shared_bytes <= reserved_shared_bytes && !extra, CUDA_INVALID_VALUE);
   NEED(threads <= KERNEL_THREADS, CUDA_OUT_OF_RESOURCES);
   if (*(action *)function == MULTIPLY_ADD) return push(stream, (work){MULTIPLY_ADD, .to = *(void **)arguments[0]});
   threads *= (size_t)grid_x * grid_y * grid_z;

@@ -28,11 +28,14 @@ ir_values end_branch(ir_builder *b, ir_value *condition, ir_values yields, ir_va
 
 device_kernel **emitted_build(emitted_target *t, const emit_options *options, ir_kernel *kernels, int count) {
   job *j = t->job;
-  const char **symbols = NEW_ARRAY(j, const char *, count);
   device_kernel **built = NEW_ARRAY(j, device_kernel *, count);
-  for (int i = 0; i < count; i++) symbols[i] = kernels[i].symbol = job_format(j, "kernel%d", i);
+  for (int i = 0; i < count; i++) kernels[i].symbol = job_format(j, "kernel%d", i);
   const char *source = emit_module(j, kernels, count, options);
-  if (!engine_build(t->engine, source, options->exact, "test", count, symbols, built, j->why)) job_stop(j);
+  engine_module *module = engine_build(t->engine, source, options->exact, "test", j->why);
+  for (int i = 0; i < count; i++) {
+    built[i] = module ? engine_find(t->engine, module, &(device_entry){.symbol = kernels[i].symbol}, j->why) : NULL;
+    if (!built[i]) job_stop(j);
+  }
   return built;
 }
 

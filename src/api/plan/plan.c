@@ -183,6 +183,7 @@ static void detach(hone_plan *plan) {
   hone_plan **link = &c->plans;
   while (*link != plan) link = &(*link)->next;
   *link = plan->next;
+  engine_release_module(plan->context->engine, plan->module);
   plan->context = NULL;
 }
 

@@ -38,6 +38,7 @@ struct hone_plan {
   bool spoiled; // by a run-time error
 
   struct direct *direct; // on `cpu`
+  engine_module *module; // of its kernel
   struct queued *queued; // elsewhere
 };
 

@@ -88,9 +88,10 @@ void plan_prepare_direct(job *j, hone_plan *plan, const ir_function *function) {
   for (int arg = 1; arg <= s.kernel->inputs.count; arg++) d->args[arg] = bind_input(j, plan, &s, arg);
   emit_options options = program_dialect(c->device, c->exact);
   const char *source = emit_module(j, &s.kernel->kernel, 1, &options), *name = s.kernel->launch->at.function;
-  device_kernel *kernel = NULL;
-  if (!engine_build(c->engine, source, c->exact, name ? name : "plan", 1, &s.kernel->kernel.symbol, &kernel, j->why))
-    job_stop(j);
+  plan->module = engine_build(c->engine, source, c->exact, name ? name : "plan", j->why);
+  device_entry entry = {.symbol = s.kernel->kernel.symbol};
+  device_kernel *kernel = plan->module ? engine_find(c->engine, plan->module, &entry, j->why) : NULL;
+  if (!kernel) job_stop(j);
   d->entry = (device_cpu_entry *)kernel;
 }
 

@@ -99,10 +99,10 @@ static device_module *cpu_load(device *d, const device_binary *binary, bool exac
   return compiler_load(binary, why);
 }
 
-static device_kernel *cpu_find(device *d, device_module *module, const char *symbol, failure *why) {
+static device_kernel *cpu_find(device *d, device_module *module, const device_entry *entry, failure *why) {
   (void)d;
-  device_kernel *kernel = dlsym(module, symbol);
-  if (!kernel) fail(why, FAILURE_INTERNAL, "the compiled module has no kernel %s", symbol);
+  device_kernel *kernel = dlsym(module, entry->symbol);
+  if (!kernel) fail(why, FAILURE_INTERNAL, "the compiled module has no kernel %s", entry->symbol);
   return kernel;
 }
 
@@ -140,7 +140,8 @@ static int count_one(failure *why) {
 }
 
 static void describe_host(device_info *info) {
-  info->host_memory = info->has_f64 = info->has_atomics64 = info->has_exact_division = true;
+  info->host_memory = info->has_f64 = info->has_exact_division = true;
+  info->has_atomics64 = info->has_shared_atomics64 = true;
   info->workers = 1;
   info->max_threads = 1024;
   for (int axis = 0; axis < 3; axis++) info->max_block[axis] = info->max_threads;

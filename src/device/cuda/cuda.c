@@ -32,6 +32,17 @@ struct device_timer {
   device_timer *next;
 };
 
+struct device_kernel {
+  cuda_function function;
+  unsigned dynamic_shared_bytes;
+  device_kernel *next;
+};
+
+struct device_module {
+  cuda_module handle;
+  device_kernel *kernels;
+};
+
 typedef struct cuda {
   device base;
   int card, architecture;
@@ -70,7 +81,7 @@ static bool enter(cuda *c, failure *why) {
 }
 
 static bool leave(cuda *c, int result, const char *action, failure *why) {
-  if (c->outer && c->outer != c->context) driver.cuCtxSetCurrent(c->outer);
+  if (c->outer != c->context) driver.cuCtxSetCurrent(c->outer);
   return check(result, action, why);
 }
 
@@ -90,6 +101,10 @@ static cuda_address address(device_memory memory, uint64_t offset) { return (uin
 static bool cuda_wait(device *d, failure *why) {
   cuda *c = (cuda *)d;
   return CALL(c, cuStreamSynchronize(c->stream), "finish the queued work", why);
+}
+
+static bool cuda_wait_for_others(device *d, failure *why) {
+  return CALL((cuda *)d, cuCtxSynchronize(), "finish the work of other streams", why);
 }
 
 static device_memory cuda_alloc(device *d, uint64_t bytes, failure *why) {
@@ -145,8 +160,12 @@ static bool cuda_copy(device *d, device_memory to, uint64_t to_offset, device_me
 
 static device_module *cuda_load(device *d, const device_binary *binary, bool exact, failure *why) {
   (void)exact;
-  cuda_module module = NULL;
-  return CALL((cuda *)d, cuModuleLoadData(&module, binary->bytes), "load the compiled kernels", why) ? module : NULL;
+  device_module *module = mem_alloc(sizeof *module);
+  if (!module) fail_memory(why);
+  if (module && CALL((cuda *)d, cuModuleLoadData(&module->handle, binary->bytes), "load the compiled kernels", why))
+    return module;
+  mem_free(module);
+  return NULL;
 }
 
 static device_module *cuda_build(device *d, const char *source, bool exact, device_binary *binary, failure *why) {
@@ -154,12 +173,31 @@ static device_module *cuda_build(device *d, const char *source, bool exact, devi
   return cuda_load(d, binary, exact, why);
 }
 
-static device_kernel *cuda_find(device *d, device_module *module, const char *symbol, failure *why) {
+static device_kernel *cuda_find(device *d, device_module *module, const device_entry *entry, failure *why) {
+  cuda *c = (cuda *)d;
   cuda_function function = NULL;
-  return CALL((cuda *)d, cuModuleGetFunction(&function, module, symbol), "find a kernel", why) ? function : NULL;
+  int shared = (int)entry->dynamic_shared_bytes;
+  if (!CALL(c, cuModuleGetFunction(&function, module->handle, entry->symbol), "find a kernel", why) ||
+      (shared &&
+       !CALL(c, cuFuncSetAttribute(function, CUDA_KERNEL_DYNAMIC_SHARED_BYTES, shared), "reserve shared memory", why)))
+    return NULL;
+  device_kernel *kernel = mem_alloc(sizeof *kernel);
+  if (!kernel) {
+    fail_memory(why);
+    return NULL;
+  }
+  *kernel = (device_kernel){function, (unsigned)shared, module->kernels};
+  return module->kernels = kernel;
 }
 
-static void cuda_unload(device *d, device_module *module) { CALL_QUIETLY((cuda *)d, cuModuleUnload(module)); }
+static void cuda_unload(device *d, device_module *module) {
+  CALL_QUIETLY((cuda *)d, cuModuleUnload(module->handle));
+  for (device_kernel *kernel = module->kernels, *next; kernel; kernel = next) {
+    next = kernel->next;
+    mem_free(kernel);
+  }
+  mem_free(module);
+}
 
 static void explain_refusal(const cuda *c, cuda_function function, const int64_t block[3], failure *why) {
   if (!block_fits(&c->base.info, block, why)) return;
@@ -180,10 +218,10 @@ static bool cuda_launch(device *d, device_kernel *kernel, const int64_t grid[3],
   void *places[DEVICE_MOST_ARGUMENTS];
   for (int i = 0; i < count; i++) places[i] = (void *)&args[i].bits;
   if (!enter(c, why)) return false;
-  int result =
-      driver.cuLaunchKernel(kernel, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2], (unsigned)block[0],
-                            (unsigned)block[1], (unsigned)block[2], 0, c->current, places, NULL);
-  if (result == CUDA_INVALID_VALUE || result == CUDA_OUT_OF_RESOURCES) explain_refusal(c, kernel, block, why);
+  int result = driver.cuLaunchKernel(kernel->function, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2],
+                                     (unsigned)block[0], (unsigned)block[1], (unsigned)block[2],
+                                     kernel->dynamic_shared_bytes, c->current, places, NULL);
+  if (result == CUDA_INVALID_VALUE || result == CUDA_OUT_OF_RESOURCES) explain_refusal(c, kernel->function, block, why);
   return leave(c, result, "launch a kernel", why);
 }
 
@@ -291,6 +329,7 @@ static const device_calls calls = {
     .read = cuda_read,
     .copy = cuda_copy,
     .wait = cuda_wait,
+    .wait_for_others = cuda_wait_for_others,
     .build = cuda_build,
     .load = cuda_load,
     .find = cuda_find,
@@ -326,7 +365,10 @@ static void load_driver(void) {
   if (result != CUDA_NO_DEVICE && check(result, "start", why) &&
       check(driver.cuDriverGetVersion(&driver_version), "give its version", why))
     check(driver.cuDeviceGetCount(&card_count), "count the GPUs", why);
-  if (card_count == 0) fail(why, FAILURE_DEVICE, "NVIDIA's driver sees no GPU");
+  if (card_count == 0)
+    fail(why, FAILURE_DEVICE, "NVIDIA's driver sees no GPU");
+  else
+    nvrtc_serve_driver(driver_version / 1000);
 }
 
 static int cuda_count(failure *why) {
@@ -351,18 +393,20 @@ static bool cuda_describe(device_info *info, failure *why) {
       !check(driver.cuDeviceGetName(info->description, sizeof info->description - 1, card), "name the GPU", why) ||
       !check(driver.cuDeviceTotalMem(&bytes, card), "measure the GPU's memory", why))
     return false;
-  int compiler_version = nvrtc_version(driver_version / 1000, why);
+  int compiler_version = nvrtc_version(architecture_of(card), why);
   if (!compiler_version) return false;
   snprintf(info->identity, sizeof info->identity, "cuda sm_%d driver %d nvrtc %d", architecture_of(card),
            driver_version, compiler_version);
-  info->is_gpu = info->nvidia = info->has_f64 = info->has_atomics64 = info->has_exact_division = true;
+  info->is_gpu = info->nvidia = info->has_f64 = info->has_exact_division = true;
+  info->has_atomics64 = info->has_shared_atomics64 = true;
   info->workers = attribute(card, CUDA_MULTIPROCESSORS);
   info->max_threads = attribute(card, CUDA_MAX_THREADS);
   for (int axis = 0; axis < 3; axis++) {
     info->max_block[axis] = attribute(card, CUDA_MAX_BLOCK_X + axis);
     info->max_grid[axis] = attribute(card, CUDA_MAX_GRID_X + axis);
   }
-  info->max_shared_bytes = attribute(card, CUDA_MAX_SHARED_BYTES);
+  int usual = attribute(card, CUDA_MAX_SHARED_BYTES), on_request = attribute(card, CUDA_MAX_SHARED_BYTES_OPT_IN);
+  info->max_shared_bytes = on_request > usual ? on_request : usual;
   info->max_argument_bytes = 4096;
   info->memory_bytes = info->max_buffer_bytes = bytes;
   return true;

@@ -24,9 +24,10 @@ enum {
   CUDA_MULTIPROCESSORS = 16,
   CUDA_MAJOR = 75,
   CUDA_MINOR = 76,
+  CUDA_MAX_SHARED_BYTES_OPT_IN = 97,
 };
 
-enum { CUDA_KERNEL_MAX_THREADS = 0, CUDA_KERNEL_REGISTERS = 4 };
+enum { CUDA_KERNEL_MAX_THREADS = 0, CUDA_KERNEL_REGISTERS = 4, CUDA_KERNEL_DYNAMIC_SHARED_BYTES = 8 };
 enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXED = 2 };
 
 // X(name, the suffix of its symbol, parameters)
@@ -43,6 +44,7 @@ enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXE
   X(cuDevicePrimaryCtxRelease, "_v2", int card)                                                                        \
   X(cuCtxGetCurrent, "", cuda_context *context)                                                                        \
   X(cuCtxSetCurrent, "", cuda_context context)                                                                         \
+  X(cuCtxSynchronize, "", void)                                                                                        \
   X(cuStreamCreate, "", cuda_stream *stream, unsigned flags)                                                           \
   X(cuStreamDestroy, "_v2", cuda_stream stream)                                                                        \
   X(cuStreamSynchronize, "", cuda_stream stream)                                                                       \
@@ -62,6 +64,7 @@ enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXE
   X(cuModuleUnload, "", cuda_module module)                                                                            \
   X(cuModuleGetFunction, "", cuda_function *function, cuda_module module, const char *name)                            \
   X(cuFuncGetAttribute, "", int *value, int attribute, cuda_function function)                                         \
+  X(cuFuncSetAttribute, "", cuda_function function, int attribute, int value)                                          \
   X(cuLaunchKernel, "", cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,   \
     unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **arguments, void **extra)     \
   X(cuStreamBeginCapture, "_v2", cuda_stream stream, int mode)                                                         \

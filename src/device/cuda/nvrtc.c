@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,9 +32,17 @@ enum { NEWEST_MAJOR = 14, OLDEST_MAJOR = 11, MOST_ARCHITECTURES = 128, NVRTC_OUT
 #define MEMBER(name, ...) int (*name)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
 #define SYMBOL(name, ...) #name,
 
-// Written once, under `loading`.
-static struct { NVRTC_CALLS(MEMBER) } nvrtc;
-static int version;
+typedef struct compiler {
+  struct {
+    NVRTC_CALLS(MEMBER)
+  } calls;
+  int version;    // 0 until it is loaded, after which nothing changes
+  bool is_absent; // a search has failed
+} compiler;
+
+// Each major version drops the oldest cards, so a machine's cards may need several. The first is HONE_NVRTC's.
+static compiler compilers[NEWEST_MAJOR + 1];
+static atomic_int newest_major = NEWEST_MAJOR;
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
 static const char *const symbols[] = {NVRTC_CALLS(SYMBOL)};
@@ -64,7 +73,7 @@ static void *open_match(const char *pattern) {
 }
 
 // NVRTC opens a second library by its bare name, which outside the loader's path is found only if already loaded.
-static void open_builtins(void *library) {
+static void open_builtins(void *library, int version) {
   Dl_info found = {0};
   const char *slash = dladdr(dlsym(library, "nvrtcVersion"), &found) ? strrchr(found.dli_fname, '/') : NULL;
   if (!slash) return;
@@ -74,10 +83,19 @@ static void open_builtins(void *library) {
   dlopen(pattern, RTLD_LAZY);
 }
 
+// In Python, NVIDIA's package lies beside Hone's, also in an environment that nobody has activated.
+static void *open_beside_package(const char *name) {
+  char folder[PATH_MAX], pattern[2 * PATH_MAX];
+  if (!system_own_folder(folder)) return NULL;
+  snprintf(pattern, sizeof pattern, "%s/../nvidia/cu*/lib/%s", folder, name);
+  return open_match(pattern);
+}
+
 static void *open_major(int major) {
   char name[32];
   snprintf(name, sizeof name, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
   void *library = dlopen(name, RTLD_LAZY);
+  if (!library) library = open_beside_package(name);
   for (size_t i = 0; i < COUNT_OF(places) && !library; i++) {
     const char *root = places[i].variable ? system_setting(places[i].variable) : "";
     char pattern[PATH_MAX];
@@ -87,46 +105,24 @@ static void *open_major(int major) {
   return library;
 }
 
-static void load(int newest_major, failure *why) {
-  const char *chosen = system_setting("HONE_NVRTC");
-  void *library = chosen ? dlopen(chosen, RTLD_LAZY) : NULL;
-  if (chosen && !library) {
-    fail(why, FAILURE_DEVICE, "cannot load the library that HONE_NVRTC names: %s", dlerror());
-    return;
-  }
-  for (int major = newest_major; major >= OLDEST_MAJOR && !library; major--) library = open_major(major);
-  if (!library) {
-    fail(why, FAILURE_DEVICE,
-         "NVIDIA's run-time compiler (libnvrtc.so.%d or older) was not found. Install the CUDA toolkit or the Python "
-         "package nvidia-cuda-nvrtc, or give the library's path in HONE_NVRTC",
-         newest_major);
-    return;
-  }
-  const char *missing = system_bind(library, symbols, COUNT_OF(symbols), &nvrtc);
-  if (missing) {
-    fail(why, FAILURE_DEVICE, "the NVRTC library lacks %s; Hone needs version 11.2 or newer", missing);
-    return;
-  }
+static bool bind(compiler *c, void *library, failure *why) {
+  const char *missing = system_bind(library, symbols, COUNT_OF(symbols), &c->calls);
+  if (missing)
+    return fail(why, FAILURE_DEVICE, "the NVRTC library lacks %s; Hone needs version 11.2 or newer", missing);
   int major = 0;
   int minor = 0;
-  nvrtc.nvrtcVersion(&major, &minor);
-  version = 1000 * major + 10 * minor;
-  open_builtins(library);
+  c->calls.nvrtcVersion(&major, &minor);
+  c->version = 1000 * major + 10 * minor;
+  open_builtins(library, c->version);
+  return true;
 }
 
-int nvrtc_version(int newest_major, failure *why) {
-  pthread_mutex_lock(&loading);
-  if (!version) load(newest_major ? newest_major : NEWEST_MAJOR, why);
-  int loaded = version;
-  pthread_mutex_unlock(&loading);
-  return loaded;
-}
-
-// The newest architecture that NVRTC knows and the given one can run, or 0.
-static int nearest_architecture(int architecture) {
+// The newest architecture that the compiler knows and the given one can run, or 0.
+static int nearest_architecture(const compiler *c, int architecture) {
   int known[MOST_ARCHITECTURES];
   int count = 0;
-  if (nvrtc.nvrtcGetNumSupportedArchs(&count) || count > MOST_ARCHITECTURES || nvrtc.nvrtcGetSupportedArchs(known))
+  if (c->calls.nvrtcGetNumSupportedArchs(&count) || count > MOST_ARCHITECTURES ||
+      c->calls.nvrtcGetSupportedArchs(known))
     return architecture;
   int nearest = 0;
   for (int i = 0; i < count; i++)
@@ -134,47 +130,99 @@ static int nearest_architecture(int architecture) {
   return nearest;
 }
 
-static bool report(void *program, int result, failure *why) {
+static bool serves(const compiler *c, int architecture) {
+  return !architecture || nearest_architecture(c, architecture);
+}
+
+static const compiler *load_named(const char *path, int architecture, failure *why) {
+  compiler *c = &compilers[0];
+  if (!c->version) {
+    void *library = dlopen(path, RTLD_LAZY);
+    if (!library) fail(why, FAILURE_DEVICE, "cannot load the library that HONE_NVRTC names: %s", dlerror());
+    if (!library || !bind(c, library, why)) return NULL;
+  }
+  if (serves(c, architecture)) return c;
+  fail(why, FAILURE_DEVICE, "NVRTC %d, which HONE_NVRTC names, no longer compiles for this GPU (sm_%d)",
+       c->version / 1000, architecture);
+  return NULL;
+}
+
+static const compiler *load_newest(int architecture, failure *why) {
+  int wanted = newest_major;
+  for (int major = newest_major; major >= OLDEST_MAJOR; major--) {
+    compiler *c = &compilers[major];
+    void *library = c->version || c->is_absent ? NULL : open_major(major);
+    c->is_absent = !c->version && !library;
+    if (library && !bind(c, library, why)) return NULL;
+    if (c->version && serves(c, architecture)) return c;
+    if (c->version) wanted = major - 1;
+  }
+  char reason[80] = "";
+  if (wanted < newest_major)
+    snprintf(reason, sizeof reason, ", and version %d no longer compiles for this GPU (sm_%d)", wanted + 1,
+             architecture);
+  fail(why, FAILURE_DEVICE,
+       "NVIDIA's run-time compiler (libnvrtc.so.%d or older) was not found%s. Install the CUDA toolkit or the Python "
+       "package nvidia-cuda-nvrtc%s, or give the library's path in HONE_NVRTC",
+       wanted, reason,
+       wanted == 12   ? "-cu12"
+       : wanted == 11 ? "-cu11"
+                      : "");
+  return NULL;
+}
+
+static const compiler *compiler_for(int architecture, failure *why) {
+  const char *named = system_setting("HONE_NVRTC");
+  pthread_mutex_lock(&loading);
+  const compiler *found = named ? load_named(named, architecture, why) : load_newest(architecture, why);
+  pthread_mutex_unlock(&loading);
+  return found;
+}
+
+void nvrtc_serve_driver(int major) { newest_major = major < NEWEST_MAJOR ? major : NEWEST_MAJOR; }
+
+int nvrtc_version(int architecture, failure *why) {
+  const compiler *c = compiler_for(architecture, why);
+  return c ? c->version : 0;
+}
+
+static bool report(const compiler *c, void *program, int result, failure *why) {
   if (result == NVRTC_OUT_OF_MEMORY) return fail_memory(why);
   size_t size = 0;
-  nvrtc.nvrtcGetProgramLogSize(program, &size);
+  c->calls.nvrtcGetProgramLogSize(program, &size);
   char *log = mem_alloc(size + 1);
   if (!log) return fail_memory(why);
-  nvrtc.nvrtcGetProgramLog(program, log);
+  c->calls.nvrtcGetProgramLog(program, log);
   fail(why, FAILURE_DEVICE, "NVRTC failed (error %d):\n%s", result, log);
   mem_free(log);
   return false;
 }
 
-static bool take_code(void *program, bool native, device_binary *binary, failure *why) {
-  int result = (native ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetPTXSize)(program, &binary->size);
-  if (result) return report(program, result, why);
+static bool take_code(const compiler *c, void *program, bool native, device_binary *binary, failure *why) {
+  int result = (native ? c->calls.nvrtcGetCUBINSize : c->calls.nvrtcGetPTXSize)(program, &binary->size);
+  if (result) return report(c, program, result, why);
   binary->bytes = mem_alloc(binary->size);
   if (!binary->bytes) return fail_memory(why);
-  (native ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetPTX)(program, binary->bytes);
+  (native ? c->calls.nvrtcGetCUBIN : c->calls.nvrtcGetPTX)(program, binary->bytes);
   return true;
 }
 
 bool nvrtc_compile(const char *source, int architecture, bool exact, device_binary *binary, failure *why) {
-  int loaded = nvrtc_version(0, why);
-  if (!loaded) return false;
-  int nearest = nearest_architecture(architecture);
-  if (!nearest)
-    return fail(why, FAILURE_DEVICE,
-                "NVRTC %d no longer compiles for this GPU (sm_%d); name an older one in HONE_NVRTC", loaded / 1000,
-                architecture);
+  const compiler *c = compiler_for(architecture, why);
+  if (!c) return false;
+  int nearest = nearest_architecture(c, architecture);
   char target[32];
   snprintf(target, sizeof target, "-arch=%s_%d", nearest == architecture ? "sm" : "compute", nearest);
   const char *options[6] = {target, "-w", exact ? "--fmad=false" : "--fmad=true"};
   int count = 3;
   if (device_source_flushes(source)) options[count++] = "--ftz=true";
   // Both save time: one omits declarations that no kernel uses, the other a second cache below Hone's own.
-  if (loaded >= 12040) options[count++] = "-minimal";
-  if (loaded >= 12090) options[count++] = "--no-cache";
+  if (c->version >= 12040) options[count++] = "-minimal";
+  if (c->version >= 12090) options[count++] = "--no-cache";
   void *program = NULL;
-  if (nvrtc.nvrtcCreateProgram(&program, source, "kernels.cu", 0, NULL, NULL)) return fail_memory(why);
-  int result = nvrtc.nvrtcCompileProgram(program, count, options);
-  bool done = result ? report(program, result, why) : take_code(program, nearest == architecture, binary, why);
-  nvrtc.nvrtcDestroyProgram(&program);
+  if (c->calls.nvrtcCreateProgram(&program, source, "kernels.cu", 0, NULL, NULL)) return fail_memory(why);
+  int result = c->calls.nvrtcCompileProgram(program, count, options);
+  bool done = result ? report(c, program, result, why) : take_code(c, program, nearest == architecture, binary, why);
+  c->calls.nvrtcDestroyProgram(&program);
   return done;
 }

@@ -29,19 +29,19 @@ engine *engine_open_share(const char *name, device_share share, failure *why) {
   return e;
 }
 
-// A failure here is sticky, so a later wait reports it.
-static void wait_quietly(engine *e) {
+void engine_wait_quietly(engine *e) {
   bundle_issue(e);
   if (!e->device->info.host_memory) e->device->calls->wait(e->device, &(failure){0});
 }
 
 void engine_close(engine *e) {
   if (!e) return;
-  wait_quietly(e);
+  engine_wait_quietly(e);
   if (e->recording) engine_free_recording(e, engine_end_recording(e, &(failure){0}));
   timeline_flush(e, false);
   pool_trim(&e->pool, 0);
-  bundle_free(e);
+  bundle_forget_graphs(e);
+  mem_free(e->bundle);
   modules_unload(e);
   e->device->calls->close(e->device);
   mem_free(e);
@@ -79,7 +79,7 @@ void engine_release(engine *e, buffer *b) {
   } else if (b->pooled) {
     pool_return(&e->pool, b);
   } else {
-    wait_quietly(e); // the owner may free the memory at once
+    engine_wait_quietly(e); // the owner may free the memory at once
     if (b->release) b->release(b->release_data);
     mem_free(b);
   }

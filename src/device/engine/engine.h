@@ -67,9 +67,13 @@ bool engine_copy(engine *e, buffer *to, uint64_t to_offset, const buffer *from, 
                  failure *why);
 bool engine_wait(engine *e, failure *why);
 
-// Builds a module, or finds it in the cache in memory or on disk, and gives its kernels. They last until the close.
-bool engine_build(engine *e, const char *source, bool exact, const char *label, int count, const char *const *symbols,
-                  device_kernel **kernels, failure *why);
+typedef struct engine_module engine_module;
+
+// Builds a module, or finds it in the cache in memory or on disk. It lasts until it is released, or until the close.
+engine_module *engine_build(engine *e, const char *source, bool exact, const char *label, failure *why);
+// The kernel lasts as long as its module.
+device_kernel *engine_find(engine *e, engine_module *module, const device_entry *entry, failure *why);
+void engine_release_module(engine *e, engine_module *module); // accepts NULL
 // Shows `watcher`, which may be NULL, the binary of each module that is built or found on disk from now on.
 typedef bool engine_module_watcher(void *data, const cache_key *key, const device_binary *binary, failure *why);
 void engine_watch_modules(engine *e, engine_module_watcher *watcher, void *data);

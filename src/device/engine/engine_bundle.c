@@ -119,9 +119,8 @@ bool bundle_add(engine *e, const command *c, failure *why) {
   return ++b->count < WINDOW || bundle_settle(e, why);
 }
 
-void bundle_free(engine *e) {
+void bundle_forget_graphs(engine *e) {
   for (int i = 0; e->bundle && i < KNOWN_WINDOWS; i++) forget(e->device, &e->bundle->known[i]);
-  mem_free(e->bundle);
 }
 
 void engine_start_bundle(engine *e) {

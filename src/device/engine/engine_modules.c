@@ -5,20 +5,24 @@
 
 #include "base/hash.h"
 
+// Modules that nothing uses are kept, since programs that differ only on the host share them.
+enum { MOST_UNUSED_MODULES = 256 };
+
 typedef struct found_kernel {
   struct found_kernel *next;
   device_kernel *kernel;
   char symbol[];
 } found_kernel;
 
-typedef struct built_module {
-  struct built_module *next;
+struct engine_module {
+  struct engine_module *next;
   device_module *module;
   found_kernel *kernels;
+  int64_t users;
   uint64_t hash;
   bool exact;
   char source[];
-} built_module;
+};
 
 typedef struct preloaded {
   struct preloaded *next;
@@ -47,13 +51,12 @@ bool engine_preload(engine *e, const cache_key *key, const device_binary *binary
   return true;
 }
 
-// Gives the binary away, since its module is built only once.
-static bool take_preloaded(engine *e, const cache_key *key, device_binary *binary) {
+static bool find_preloaded(const engine *e, const cache_key *key, device_binary *binary) {
   for (preloaded *kept = e->preloaded; kept; kept = kept->next) {
-    if (!kept->binary.bytes || kept->exact != key->exact || strcmp(kept->source, key->source) != 0) continue;
-    *binary = kept->binary;
-    kept->binary.bytes = NULL;
-    return true;
+    if (kept->exact != key->exact || strcmp(kept->source, key->source) != 0) continue;
+    void *copy = mem_alloc(kept->binary.size + 1);
+    if (copy) *binary = (device_binary){memcpy(copy, kept->binary.bytes, kept->binary.size), kept->binary.size};
+    return copy != NULL;
   }
   return false;
 }
@@ -69,7 +72,7 @@ static device_module *announce(engine *e, device_module *module, const cache_key
 
 static device_module *load_stored(engine *e, const cache_key *key) {
   device_binary binary = {0};
-  if (!take_preloaded(e, key, &binary) && !cache_find(&e->cache, key, &binary)) return NULL;
+  if (!find_preloaded(e, key, &binary) && !cache_find(&e->cache, key, &binary)) return NULL;
   // Code that the driver no longer takes is replaced.
   failure ignored = {0};
   return announce(e, e->device->calls->load(e->device, &binary, key->exact, &ignored), key, &binary, &ignored);
@@ -83,13 +86,20 @@ static device_module *compile(engine *e, const cache_key *key, failure *why) {
   return announce(e, module, key, &binary, why);
 }
 
-static built_module *obtain(engine *e, const char *source, bool exact, const char *label, failure *why) {
+engine_module *engine_build(engine *e, const char *source, bool exact, const char *label, failure *why) {
+  if (!e->device->calls->build) {
+    fail(why, FAILURE_REFUSED, "%s compiles no kernels", e->device->info.name);
+    return NULL;
+  }
   size_t length = strlen(source);
   uint64_t hash = hash_bytes(exact, source, length);
-  built_module **bucket = &e->modules[hash % MODULE_BUCKETS];
-  for (built_module *built = *bucket; built; built = built->next)
-    if (built->hash == hash && built->exact == exact && strcmp(built->source, source) == 0) return built;
-  built_module *built = mem_alloc(sizeof *built + length + 1);
+  engine_module **bucket = &e->modules[hash % MODULE_BUCKETS];
+  for (engine_module *built = *bucket; built; built = built->next) {
+    if (built->hash != hash || built->exact != exact || strcmp(built->source, source) != 0) continue;
+    e->unused_modules -= built->users++ == 0;
+    return built;
+  }
+  engine_module *built = mem_alloc(sizeof *built + length + 1);
   if (!built) {
     fail_memory(why);
     return NULL;
@@ -97,7 +107,7 @@ static built_module *obtain(engine *e, const char *source, bool exact, const cha
   int64_t start = clock_now();
   cache_key key = {e->device->info.identity, exact, source};
   device_module *stored = load_stored(e, &key);
-  *built = (built_module){*bucket, stored ? stored : compile(e, &key, why), NULL, hash, exact};
+  *built = (engine_module){*bucket, stored ? stored : compile(e, &key, why), NULL, 1, hash, exact};
   if (!built->module) {
     mem_free(built);
     return NULL;
@@ -107,10 +117,11 @@ static built_module *obtain(engine *e, const char *source, bool exact, const cha
   return !e->timeline.observer || timeline_add_compile(e, label, stored != NULL, start, why) ? built : NULL;
 }
 
-static device_kernel *find(engine *e, built_module *built, const char *symbol, failure *why) {
-  for (found_kernel *found = built->kernels; found; found = found->next)
+device_kernel *engine_find(engine *e, engine_module *module, const device_entry *entry, failure *why) {
+  const char *symbol = entry->symbol;
+  for (found_kernel *found = module->kernels; found; found = found->next)
     if (strcmp(found->symbol, symbol) == 0) return found->kernel;
-  device_kernel *kernel = e->device->calls->find(e->device, built->module, symbol, why);
+  device_kernel *kernel = e->device->calls->find(e->device, module->module, entry, why);
   if (!kernel) return NULL;
   size_t bytes = strlen(symbol) + 1;
   found_kernel *found = mem_alloc(sizeof *found + bytes);
@@ -118,21 +129,39 @@ static device_kernel *find(engine *e, built_module *built, const char *symbol, f
     fail_memory(why);
     return NULL;
   }
-  *found = (found_kernel){built->kernels, kernel};
+  *found = (found_kernel){module->kernels, kernel};
   memcpy(found->symbol, symbol, bytes);
-  built->kernels = found;
+  module->kernels = found;
   return kernel;
 }
 
-bool engine_build(engine *e, const char *source, bool exact, const char *label, int count, const char *const *symbols,
-                  device_kernel **kernels, failure *why) {
-  if (!e->device->calls->build) return fail(why, FAILURE_REFUSED, "%s compiles no kernels", e->device->info.name);
-  built_module *built = obtain(e, source, exact, label, why);
-  for (int i = 0; built && i < count; i++) {
-    kernels[i] = find(e, built, symbols[i], why);
-    if (!kernels[i]) return false;
+static void unload(engine *e, engine_module *built) {
+  for (found_kernel *found = built->kernels, *next; found; found = next) {
+    next = found->next;
+    mem_free(found);
   }
-  return built != NULL;
+  e->device->calls->unload(e->device, built->module);
+  mem_free(built);
+}
+
+// Queued work and graphs may refer to them.
+static void unload_unused(engine *e) {
+  engine_wait_quietly(e);
+  bundle_forget_graphs(e);
+  for (int bucket = 0; bucket < MODULE_BUCKETS; bucket++)
+    for (engine_module **link = &e->modules[bucket], *built; (built = *link);) {
+      if (built->users) {
+        link = &built->next;
+        continue;
+      }
+      *link = built->next;
+      unload(e, built);
+    }
+  e->unused_modules = 0;
+}
+
+void engine_release_module(engine *e, engine_module *module) {
+  if (module && --module->users == 0 && ++e->unused_modules > MOST_UNUSED_MODULES) unload_unused(e);
 }
 
 void modules_unload(engine *e) {
@@ -142,13 +171,8 @@ void modules_unload(engine *e) {
     mem_free(kept);
   }
   for (int bucket = 0; bucket < MODULE_BUCKETS; bucket++)
-    for (built_module *built = e->modules[bucket], *next; built; built = next) {
+    for (engine_module *built = e->modules[bucket], *next; built; built = next) {
       next = built->next;
-      for (found_kernel *found = built->kernels, *later; found; found = later) {
-        later = found->next;
-        mem_free(found);
-      }
-      e->device->calls->unload(e->device, built->module);
-      mem_free(built);
+      unload(e, built);
     }
 }

@@ -45,7 +45,8 @@ struct engine {
   recording *recording;
   bundle *bundle; // NULL on a device without graphs
   int bundle_depth;
-  struct built_module *modules[MODULE_BUCKETS];
+  engine_module *modules[MODULE_BUCKETS];
+  int unused_modules;
   struct preloaded *preloaded;
   engine_module_watcher *watcher;
   void *watcher_data;
@@ -54,6 +55,8 @@ struct engine {
 };
 
 // engine.c
+// A failure here is sticky, so a later wait reports it.
+void engine_wait_quietly(engine *e);
 bool command_issue(device *d, const command *c, failure *why);
 bool engine_submit(engine *e, const command *c, failure *why);
 // A copy in `memory`, with no NULL strings; false if that is full.
@@ -63,7 +66,7 @@ bool label_copy(arena *memory, const engine_label *from, engine_label *to);
 bool bundle_add(engine *e, const command *c, failure *why);
 void bundle_issue(engine *e);
 bool bundle_settle(engine *e, failure *why);
-void bundle_free(engine *e);
+void bundle_forget_graphs(engine *e);
 
 // engine_modules.c
 void modules_unload(engine *e);

@@ -87,7 +87,7 @@ static bool metal_describe(device_info *info, failure *why) {
   snprintf(info->identity, sizeof info->identity, "metal %.200s", name);
   runtime.pop_pool(pool);
   info->is_gpu = true;
-  info->has_atomics64 = true; // the dialect emulates one kind, and refuses the others
+  info->has_atomics64 = info->has_shared_atomics64 = true; // the dialect emulates one kind, and refuses the others
   info->workers = ASSUMED_WORKERS;
   info->max_threads = MOST_THREADS;
   for (int axis = 0; axis < 3; axis++) {
@@ -236,11 +236,11 @@ static device_module *metal_load(device *d, const device_binary *binary, bool ex
   return NULL;
 }
 
-static device_kernel *metal_find(device *d, device_module *module, const char *symbol, failure *why) {
+static device_kernel *metal_find(device *d, device_module *module, const device_entry *entry, failure *why) {
   (void)d;
   if (!usable(why)) return NULL;
   void *pool = runtime.push_pool();
-  object function = METHOD(object, object)(TO(module->library, "newFunctionWithName:"), string_object(symbol));
+  object function = METHOD(object, object)(TO(module->library, "newFunctionWithName:"), string_object(entry->symbol));
   object error = NULL;
   object pipeline = NULL;
   if (function)

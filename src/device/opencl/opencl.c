@@ -245,12 +245,12 @@ static int64_t kernel_number(const opencl *o, cl_kernel kernel, unsigned what) {
   return value;
 }
 
-static device_kernel *opencl_find(device *d, device_module *module, const char *symbol, failure *why) {
+static device_kernel *opencl_find(device *d, device_module *module, const device_entry *entry, failure *why) {
   opencl *o = (opencl *)d;
   if (!opencl_usable(why)) return NULL;
   made_kernel *made = mem_alloc(sizeof *made);
   int result = CL_OUT_OF_HOST_MEMORY;
-  if (made) *made = (made_kernel){o->cl->clCreateKernel(module->program, symbol, &result), module->kernels};
+  if (made) *made = (made_kernel){o->cl->clCreateKernel(module->program, entry->symbol, &result), module->kernels};
   if (!check(result, "find a kernel", why) || !made) {
     mem_free(made);
     return NULL;

@@ -121,7 +121,7 @@ static bool describe_extensions(cl_device id, device_info *info, failure *why) {
   if (!extensions) return fail_memory(why);
   driver.clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, size, extensions, NULL);
   info->has_f64 = strstr(extensions, "cl_khr_fp64") != NULL;
-  info->has_atomics64 = strstr(extensions, "cl_khr_int64_base_atomics") != NULL;
+  info->has_atomics64 = info->has_shared_atomics64 = strstr(extensions, "cl_khr_int64_base_atomics") != NULL;
   // Other drivers for the same cards do not take inline PTX.
   info->nvidia = number(id, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR && strstr(extensions, "cl_nv_compiler_options");
   mem_free(extensions);

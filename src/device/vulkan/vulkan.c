@@ -5,10 +5,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "device/staging.h"
+#include "device/vulkan/durations.h"
 #include "device/vulkan/vulkan_driver.h"
 
 enum { BATCHES = 4, BATCH_COMMANDS = 32, PUSHED_WORDS = 16, SPILL_WORDS = BATCH_COMMANDS * DEVICE_MOST_ARGUMENTS };
 enum { MOST_TIMERS = 8192, SPIN_NANOSECONDS = 5000000 };
+enum { SLOWEST_COPY = 2 }; // bytes a nanosecond
 
 // Drivers make few allocations, and slowly, so small buffers are pieces of a slab.
 enum { SLAB_PIECES = 64, SMALLEST_PIECE = 256, LARGEST_PIECE = 256 << 10 };
@@ -35,11 +37,13 @@ typedef struct piece {
 typedef struct pipeline {
   VkPipeline handle;
   uint32_t block[3];
+  uint64_t number; // no other pipeline of the device has had it
   struct pipeline *next;
 } pipeline;
 
 struct device_kernel {
   VkShaderModule shader;
+  bool is_unbounded;
   pipeline *pipelines;
   device_kernel *next;
 };
@@ -54,6 +58,13 @@ struct device_timer {
   int64_t submitted;
 };
 
+// What is remembered of a batch until it has finished.
+typedef struct job_record {
+  int64_t submitted;
+  int launches;
+  uint64_t classes[BATCH_COMMANDS];
+} job_record;
+
 typedef struct vulkan {
   device base;
   const vulkan_unit *unit;
@@ -67,7 +78,11 @@ typedef struct vulkan {
   VkFence fences[BATCHES];
   uint64_t submitted, finished, marks[2];
   int commands, spilled; // in the open batch; it is open if it has commands
-  VkResult lost;         // what a submission failed with; nothing is in order after that
+  int64_t load;          // the nanoseconds that the open batch may take
+  job_record jobs[BATCHES];
+  durations durations;
+  uint64_t pipelines_made;
+  VkResult lost; // what a submission failed with; nothing is in order after that
   slab *slabs;
   slab pinned; // the staging area, and then each batch's room for the arguments that push constants cannot hold
   staging staging;
@@ -96,12 +111,14 @@ static bool submit(vulkan *v, failure *why) {
     add_barrier(v, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
     for (; v->timers_submitted < v->timers_started; v->timers_submitted++)
       v->timers[v->timers_submitted].submitted = clock_now();
+    v->jobs[v->submitted % BATCHES].submitted = clock_now();
     v->lost = v->vk.EndCommandBuffer(batch);
     if (!v->lost)
       v->lost = v->vk.QueueSubmit(v->queue, 1, INFO(Submit, SUBMIT, .commandBufferCount = 1, .pCommandBuffers = &batch),
                                   v->fences[v->submitted % BATCHES]);
     v->submitted++;
     v->commands = v->spilled = 0;
+    v->load = 0;
   }
   return vulkan_check(v->lost, "start the queued work", why);
 }
@@ -115,7 +132,10 @@ static bool finish(vulkan *v, uint64_t count, failure *why) {
     while (v->lost == VK_NOT_READY && clock_now() < until);
     if (v->lost == VK_NOT_READY) v->lost = v->vk.WaitForFences(v->handle, 1, &fence, true, UINT64_MAX);
     if (!v->lost) v->lost = v->vk.ResetFences(v->handle, 1, &fence);
-    if (v->timers_started) v->waited = clock_now();
+    int64_t now = clock_now();
+    if (v->timers_started) v->waited = now;
+    job_record *ended = &v->jobs[v->finished % BATCHES];
+    while (ended->launches) durations_note(&v->durations, ended->classes[--ended->launches], now - ended->submitted);
   }
   return vulkan_check(v->lost, "finish the queued work", why);
 }
@@ -145,8 +165,11 @@ static bool prepare(vulkan *v, failure *why) {
   return true;
 }
 
-static bool prepare_in_order(vulkan *v, failure *why) {
-  if (!prepare(v, why)) return false;
+// The same for one that follows all earlier ones, and may take so many nanoseconds.
+static bool prepare_in_order(vulkan *v, int64_t duration, failure *why) {
+  if (!vulkan_usable(why) || (v->load && v->load + duration > JOB_NANOSECONDS && !submit(v, why)) || !prepare(v, why))
+    return false;
+  v->load += duration;
   add_barrier(v, STAGES, WRITES | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT);
   return true;
 }
@@ -249,7 +272,7 @@ static bool vulkan_copy(device *d, device_memory to, uint64_t to_offset, device_
   vulkan *v = (vulkan *)d;
   const piece *source = from;
   const piece *target = to;
-  if (!prepare_in_order(v, why)) return false;
+  if (!prepare_in_order(v, (int64_t)bytes / SLOWEST_COPY + 1, why)) return false;
   VkBufferCopy range = {source->offset + from_offset, target->offset + to_offset, bytes};
   v->vk.CmdCopyBuffer(open_batch(v), source->slab->buffer, target->slab->buffer, 1, &range);
   return true;
@@ -309,10 +332,10 @@ static device_module *vulkan_build(device *d, const char *source, bool exact, de
   return compiled ? vulkan_load(d, binary, exact, why) : NULL;
 }
 
-static device_kernel *vulkan_find(device *d, device_module *module, const char *symbol, failure *why) {
+static device_kernel *vulkan_find(device *d, device_module *module, const device_entry *entry, failure *why) {
   vulkan *v = (vulkan *)d;
-  const spirv_kernel *code = spirv_find(&module->binary, symbol);
-  if (!code) fail(why, FAILURE_DEVICE, "Vulkan failed to find a kernel: the module has no `%s`", symbol);
+  const spirv_kernel *code = spirv_find(&module->binary, entry->symbol);
+  if (!code) fail(why, FAILURE_DEVICE, "Vulkan failed to find a kernel: the module has no `%s`", entry->symbol);
   if (!code || !vulkan_usable(why)) return NULL;
   device_kernel *kernel = mem_alloc(sizeof *kernel);
   VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -325,6 +348,7 @@ static device_kernel *vulkan_find(device *d, device_module *module, const char *
     mem_free(kernel);
     return NULL;
   }
+  kernel->is_unbounded = entry->is_unbounded;
   kernel->next = module->kernels;
   return module->kernels = kernel;
 }
@@ -354,7 +378,9 @@ static const pipeline *pipeline_for(vulkan *v, device_kernel *kernel, const int6
     fail_memory(why);
     return NULL;
   }
-  *p = (pipeline){.block = {(uint32_t)block[0], (uint32_t)block[1], (uint32_t)block[2]}, .next = kernel->pipelines};
+  *p = (pipeline){.block = {(uint32_t)block[0], (uint32_t)block[1], (uint32_t)block[2]},
+                  .number = ++v->pipelines_made,
+                  .next = kernel->pipelines};
   static const VkSpecializationMapEntry axes[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}};
   VkSpecializationInfo sizes = {COUNT_OF(axes), axes, sizeof p->block, p->block};
   const VkComputePipelineCreateInfo *create =
@@ -377,7 +403,12 @@ static bool vulkan_launch(device *d, device_kernel *kernel, const int64_t grid[3
                           const device_arg *args, int count, failure *why) {
   vulkan *v = (vulkan *)d;
   const pipeline *p = pipeline_for(v, kernel, block, why);
-  if (!p || !prepare_in_order(v, why)) return false;
+  if (!p) return false;
+  uint64_t key = launch_class(p->number, grid, args, count);
+  if (!prepare_in_order(v, kernel->is_unbounded ? JOB_NANOSECONDS : durations_bound(&v->durations, key), why))
+    return false;
+  job_record *record = &v->jobs[v->submitted % BATCHES];
+  record->classes[record->launches++] = key;
   uint64_t words[PUSHED_WORDS] = {0};
   int pushed = count <= PUSHED_WORDS ? count : PUSHED_WORDS - 1;
   for (int i = 0; i < pushed; i++) words[i] = argument_word(&args[i]);
@@ -406,7 +437,8 @@ static bool stamp(vulkan *v, const device_timer *timer, uint32_t end, failure *w
 
 static device_timer *vulkan_start_timer(device *d, failure *why) {
   vulkan *v = (vulkan *)d;
-  if (!vulkan_usable(why)) return NULL;
+  // A timer that reached over two jobs would count the pause between them.
+  if (!vulkan_usable(why) || (v->load && !submit(v, why))) return NULL;
   VkResult result = v->timers_started < MOST_TIMERS ? VK_SUCCESS : VK_ERROR_TOO_MANY_OBJECTS;
   if (!result && !v->timestamps && v->unit->timestamp_bits)
     result = v->vk.CreateQueryPool(

@@ -75,7 +75,8 @@ static void read_features(vulkan_unit *unit) {
   if (!f.part.name) unit->lacks = #name;
   NEEDED_FEATURES(REQUIRE)
   unit->info.has_f64 = f.base.features.shaderFloat64;
-  unit->info.has_atomics64 = f.v12.shaderBufferInt64Atomics && f.v12.shaderSharedInt64Atomics;
+  unit->info.has_atomics64 = f.v12.shaderBufferInt64Atomics;
+  unit->info.has_shared_atomics64 = f.v12.shaderSharedInt64Atomics;
 }
 
 // The first family that computes is the general one, which every driver is tuned for.
@@ -232,7 +233,8 @@ bool vulkan_connect(const vulkan_unit *unit, VkDevice *made, vulkan_calls *calls
 #define ENABLE(part, name) f.part.name = true;
   NEEDED_FEATURES(ENABLE)
   f.base.features.shaderFloat64 = unit->info.has_f64;
-  f.v12.shaderBufferInt64Atomics = f.v12.shaderSharedInt64Atomics = unit->info.has_atomics64;
+  f.v12.shaderBufferInt64Atomics = unit->info.has_atomics64;
+  f.v12.shaderSharedInt64Atomics = unit->info.has_shared_atomics64;
   VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                    .queueFamilyIndex = unit->family,
                                    .queueCount = 1,

@@ -271,6 +271,8 @@ static bool write_node(walker *w, const ir_node *node) {
 const dialect glsl_dialect = {
     .preludes = {PRELUDE("glsl", "vulkan.glsl"), PRELUDE("glsl", "elementary.glsl"), PRELUDE("glsl", "series.glsl"),
                  SHARED_PRELUDE("erf.h")},
+    .shared_alignment = 8,
+    .votes_in_memory = true,
     .ids = {"gl_LocalInvocationID.x", "gl_LocalInvocationID.y", "gl_LocalInvocationID.z", "gl_WorkGroupID.x",
             "gl_WorkGroupID.y", "gl_WorkGroupID.z"},
     .barrier = "BARRIER();",

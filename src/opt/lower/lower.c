@@ -86,7 +86,8 @@ static void copy_with_args(lowerer *l, const ir_node *node, ir_values args) {
 static void lower_access(lowerer *l, const ir_node *node) {
   ir_values args = IR_VALUES(home_of(l, ir_arg(node, 0))->reference, flat_index(l, node));
   copy_with_args(l, node, ir_join(l->b->job, args, ir_get_all(l->r, ir_rest(node->args, 1 + ir_arg(node, 0)->rank))));
-  if (node->op == IR_ATOMIC && ir_type_size(ir_arg(node, 0)->type) == 8) l->out->uses_atomics64 = true;
+  if (node->op != IR_ATOMIC || ir_type_size(ir_arg(node, 0)->type) != 8) return;
+  *(ir_is(args.items[0], IR_SHARED) ? &l->out->uses_shared_atomics64 : &l->out->uses_atomics64) = true;
 }
 
 static void lower_raw(lowerer *l, const ir_node *node) {

@@ -52,7 +52,7 @@ typedef struct lowered {
   position scratch_at;
   bool can_fail, prints;
   bool may_not_end; // it has a loop that garbage could keep going
-  bool uses_f64, uses_atomics64;
+  bool uses_f64, uses_atomics64, uses_shared_atomics64;
 } lowered;
 
 // A kernel's CHECK or PRINT. A CHECK's operands are its condition, the ticket, and its message's values.

@@ -70,6 +70,19 @@ HELPER f32 normal_rsqrt_f32(f32 a) {
 //@ SPACE=global|shared add T=i32|u32|i64|u64
 #define SPACE_add_T(place, x) ((T)atomicAdd((U *)(place), (U)(x)))
 
+//@ SPACE=global|shared add f64 if fast
+HELPER f64 SPACE_add_f64(f64 *place, f64 x) {
+#if __CUDA_ARCH__ >= 600
+  return atomicAdd(place, x);
+#else
+  for (u64 seen = *(volatile u64 *)place;;) {
+    u64 old = seen;
+    seen = atomicCAS((u64 *)place, old, bitcast_f64_u64(bitcast_u64_f64(old) + x));
+    if (seen == old) return bitcast_u64_f64(old);
+  }
+#endif
+}
+
 //@ SPACE=global|shared add T=float if fast
 // The hardware flushes a subnormal f32 here.
 #define SPACE_add_T atomicAdd
