@@ -27,6 +27,7 @@ int64_t region_cost(const ir_region *region) {
 }
 
 bool is_check(const ir_node *node) { return node->op == IR_CHECK; }
+bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
 bool is_loop(const ir_node *node) { return node->op == IR_FOR || node->op == IR_WHILE || ir_is_parallel(node->op); }
 bool is_launch(const ir_node *node) { return node->op == IR_LAUNCH; }
 bool waits_for_block(const ir_node *node) {
@@ -74,20 +75,6 @@ int64_t constant_count(ir_values sizes) {
     if (!ir_is_const(sizes.items[i]) || __builtin_mul_overflow(count, ir_const_word(sizes.items[i]).i, &count))
       return -1;
   return count < 0 ? -1 : count;
-}
-
-static bool follows_within(const ir_value *value, const ir_value *index, bool strictly, int depth) {
-  if (value == index) return true;
-  const ir_node *node = value->node;
-  if (!node || !depth || value->region->depth < index->region->depth) return false;
-  if (strictly && node->op != IR_ADD && node->op != IR_SUB && node->op != IR_MUL) return false;
-  for (int i = 0; i < node->args.count; i++)
-    if (follows_within(ir_arg(node, i), index, strictly, depth - 1)) return true;
-  return false;
-}
-
-bool follows(const ir_value *value, const ir_value *index, bool strictly) {
-  return follows_within(value, index, strictly, DEEPEST);
 }
 
 offset_value split_offset(const ir_value *value) {

@@ -10,6 +10,7 @@ int64_t region_cost(const ir_region *region);
 
 // Tests for ir_contains.
 bool is_check(const ir_node *node);
+bool is_parallel(const ir_node *node);
 bool is_loop(const ir_node *node); // parallel nodes too
 bool is_launch(const ir_node *node);
 bool makes_array(const ir_node *node);
@@ -24,8 +25,6 @@ bool has_float(ir_values values);
 bool yields_arrays(const ir_node *node);
 // The product of constant sizes, or -1.
 int64_t constant_count(ir_values sizes);
-// Whether `value` varies with `index`; if `strictly`, whether by sums and products alone.
-bool follows(const ir_value *value, const ir_value *index, bool strictly);
 
 // An integer as `base + offset`; a constant has no base.
 typedef struct offset_value {

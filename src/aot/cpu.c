@@ -167,7 +167,7 @@ static const char *add_kernel(writer *w, ir_function *function) {
 static const char *write_stage(writer *w, const ir_function *function) {
   if (!function) return "NULL";
   job *j = w->build->job;
-  stage s = {.serial = serial_lower(j, function, NULL, w->build->exact)};
+  stage s = {.serial = serial_lower(j, function, NULL, w->build->exact, false)};
   s.kernel_sites = s.serial.sites.count;
   const lowered *kernel = s.serial.kernel;
   int count = kernel ? kernel->inputs.count : 0, number = w->stages;

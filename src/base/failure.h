@@ -21,6 +21,10 @@ typedef struct position {
   int line, column;     // from 1; the column counts bytes
 } position;
 
+static inline bool position_equal(position a, position b) {
+  return a.file == b.file && a.line == b.line && a.column == b.column;
+}
+
 typedef enum failure_kind {
   FAILURE_NONE,
   FAILURE_RUN,       // a run-time error of the user's program

@@ -26,6 +26,7 @@ typedef struct device_info {
   bool host_memory; // memory handles are host pointers, and every call has finished when it returns
   bool has_f64, has_exact_division;
   bool has_atomics64, has_shared_atomics64; // in buffers, and in a block's shared arrays
+  bool has_fma;                             // a fused multiply-add is no slower than a product
   bool nvidia;      // subgroups of 32 lanes, device-wide fences, and blocks that have started make progress
   bool caps_loops;  // it cuts long loops short, after which a kernel sets the last word of its status
   bool flushes_f32; // it may take a subnormal operand or result for zero

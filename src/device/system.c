@@ -213,3 +213,11 @@ uint64_t system_memory(void) {
   uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
   return tighter(physical, cgroup_memory("/sys/fs/cgroup", "/proc/self/cgroup"));
 }
+
+bool system_has_fma(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("fma");
+#else
+  return true;
+#endif
+}

@@ -31,6 +31,8 @@ char *system_read_all(int file, size_t limit, size_t *count);
 
 // The cores that the calling thread may use, by its affinity and its control group's quota.
 int system_cores(void);
+// Whether the processor has a fused multiply-add.
+bool system_has_fma(void);
 // The machine's memory, or the control group's limit if that is less.
 uint64_t system_memory(void);
 

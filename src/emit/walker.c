@@ -88,9 +88,7 @@ const char *emit_stored_type(ir_type type) { return ir_type_name(type == IR_BOOL
 const char *emit_infix(const walker *w, ir_op op, ir_type operand) {
   switch (op) {
   // NVIDIA's OpenCL may fuse a product whatever the pragma says, but not the one in the prelude.
-  case IR_MUL:
-    return ir_is_float(operand) && !(w->options->exact && w->options->ptx && w->options->language != EMIT_CUDA) ? "*"
-                                                                                                                : NULL;
+  case IR_MUL: return ir_is_float(operand) && !(w->options->ptx && w->options->language == EMIT_OPENCL) ? "*" : NULL;
   case IR_ADD:
   case IR_SUB:
   case IR_DIV: return ir_is_float(operand) ? ir_ops[op].name : NULL;
@@ -109,8 +107,10 @@ const char *emit_infix(const walker *w, ir_op op, ir_type operand) {
 static double lower_bound(const ir_value *value, int depth) {
   if (ir_is_const(value)) return ir_word_float(value->type, ir_const_word(value));
   if (ir_is(value, IR_ABS) || (ir_is(value, IR_MUL) && ir_arg(value->node, 0) == ir_arg(value->node, 1))) return 0;
-  if (!ir_is(value, IR_ADD) || !depth) return -INFINITY;
-  double left = lower_bound(ir_arg(value->node, 0), depth - 1), right = lower_bound(ir_arg(value->node, 1), depth - 1);
+  bool adds_square = ir_is(value, IR_FMA) && ir_arg(value->node, 0) == ir_arg(value->node, 1);
+  if (!(ir_is(value, IR_ADD) || adds_square) || !depth) return -INFINITY;
+  double left = adds_square ? 0 : lower_bound(ir_arg(value->node, 0), depth - 1);
+  double right = lower_bound(ir_arg(value->node, 1 + adds_square), depth - 1);
   return left >= 0 && right >= 0 ? fmax(left, right) : -INFINITY;
 }
 

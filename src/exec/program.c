@@ -24,6 +24,9 @@ static const emit_language languages[] = {
 opt_target program_target(const device_info *device, bool exact) {
   return (opt_target){.gpu = device->kind != DEVICE_CPU,
                       .subgroups = device->nvidia,
+                      .fma = device->has_fma,
+                      .f64 = device->has_f64,
+                      .atomics64 = device->has_atomics64 && device->kind != DEVICE_METAL,
                       .exact = exact,
                       .vector_bytes = device->vector_bytes,
                       .workers = device->workers,
@@ -39,10 +42,10 @@ emit_options program_dialect(const device_info *device, bool exact) {
                         .ptx = device->nvidia};
 }
 
-ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target) {
+const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_trace *trace) {
   ir_constant *constants = NEW_ARRAY(j, ir_constant, OPT_CONSTANT_COUNT);
   opt_constants(target, constants);
-  return optimise(j, function, target, lang_library(j, constants, OPT_CONSTANT_COUNT));
+  return optimise(&(optimiser){j, target, lang_library(j, constants, OPT_CONSTANT_COUNT), trace}, function);
 }
 
 static void find_launches(job *j, program *p, const ir_region *region) {
@@ -62,7 +65,7 @@ typedef struct compilation {
 
 static void optimise_job(job *j, void *data) {
   compilation *c = data;
-  c->function = program_optimise(j, c->function, &c->p->target);
+  c->function = program_optimise(j, c->function, &c->p->target, NULL);
 }
 
 static void keep_job(job *j, void *data) {
@@ -269,6 +272,9 @@ device_info program_typical_device(emit_language language) {
   device_kind kind = COUNT_OF(languages) - 1;
   while (kind > DEVICE_CPU && languages[kind] != language) kind--;
   return (device_info){.kind = kind,
+                       .has_f64 = kind != DEVICE_METAL,
+                       .has_atomics64 = true,
+                       .has_fma = kind != DEVICE_VULKAN,
                        .nvidia = kind == DEVICE_CUDA,
                        .workers = kind == DEVICE_CPU ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS,
                        .vector_bytes = TYPICAL_VECTOR,
@@ -280,7 +286,7 @@ device_info program_typical_device(emit_language language) {
 const char *program_source(job *j, const ir_function *function, emit_language language, bool exact) {
   device_info device = program_typical_device(language);
   program p = {.target = program_target(&device, exact)};
-  const ir_function *host = program_optimise(j, function, &p.target);
+  const ir_function *host = program_optimise(j, function, &p.target, NULL);
   lowering *all = lowering_new(j, host, &p.target);
   find_launches(j, &p, host->body);
   ir_kernel *kernels = NEW_ARRAY(j, ir_kernel, p.launches.count);

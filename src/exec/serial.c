@@ -9,6 +9,7 @@ static opt_target one_core(bool exact) {
   typical.max_shared_bytes = 1 << 20;
   opt_target target = program_target(&typical, exact);
   target.scalar = true;
+  target.fma = false;
   return target;
 }
 
@@ -17,9 +18,10 @@ const ir_function *serial_function(job *j, const ir_function *function, const in
   return opt_serialise(j, serial_without_launches(j, function, &target), in_place);
 }
 
-serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact) {
+serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact, bool fma) {
   opt_target target = one_core(exact);
-  serial s = {.host = program_optimise(j, serial_function(j, function, in_place, exact), &target)};
+  target.fma = fma;
+  serial s = {.host = program_optimise(j, serial_function(j, function, in_place, exact), &target, NULL)};
   lowering *l = lowering_new(j, s.host, &target);
   IR_EACH_NODE(node, s.host->body) {
     if (node->op != IR_LAUNCH) continue;

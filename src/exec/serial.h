@@ -14,7 +14,8 @@ typedef struct serial {
 const ir_function *serial_without_launches(job *j, const ir_function *function, const opt_target *target);
 // opt_serialise, for any function; and its outcome as a kernel.
 const ir_function *serial_function(job *j, const ir_function *function, const int *in_place, bool exact);
-serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact);
+// `fma` says that the processor is known to have that instruction.
+serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact, bool fma);
 
 // Refuses a PRINT at any depth, saying that `what` cannot print.
 void serial_refuse_prints(job *j, const ir_region *region, const char *what);

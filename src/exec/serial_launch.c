@@ -215,7 +215,7 @@ static bool replace_launch(ir_rewriter *r, const ir_node *node) {
   ir_values used = ir_join(j, node->args, ir_captures(j, node)), captured = {0};
   for (int i = 0; i < used.count; i++) capture(alone, used.items[i], &captured);
   ir_visit(alone, node);
-  const ir_function *host = program_optimise(j, ir_finish(alone->b, ir_get_all(alone, node->results)), r->data);
+  const ir_function *host = program_optimise(j, ir_finish(alone->b, ir_get_all(alone, node->results)), r->data, NULL);
   ir_rewriter *back = ir_rewriter_new(r->b, host);
   back->hook = raise_launch;
   back->data = lowering_new(j, host, r->data);

@@ -108,6 +108,7 @@ static ir_node *add_to(ir_builder *b, ir_region *region, ir_op op, ir_values arg
     job_fail(b->job, FAILURE_REFUSED, b->at, "with its calls inlined, the program has more than %d operations",
              NODE_LIMIT);
   attr.text = copy_string(b->job, attr.text);
+  attr.work = copy_string(b->job, attr.work);
   if (attr.names) {
     const char **names = NEW_ARRAY(b->job, const char *, args.count);
     for (int i = 0; i < args.count; i++) names[i] = copy_string(b->job, attr.names[i]);
@@ -135,7 +136,7 @@ static ir_values key_args(const ir_node *node) {
 }
 
 static void enter(ir_builder *b, ir_node *node) {
-  ir_node **first = bucket(b, node->op, key_args(node), node->op == IR_CONST ? node->attr.word : (ir_word){0});
+  ir_node **first = bucket(b, node->op, key_args(node), node->op == IR_CHECK ? (ir_word){0} : node->attr.word);
   node->same_hash = *first;
   *first = node;
 }
@@ -204,6 +205,11 @@ static ir_region *hoisted_place(const ir_builder *b, ir_values args) {
 ir_value *ir_scalar(ir_builder *b, ir_op op, ir_type result, ir_values args) {
   ir_value *folded = ir_fold(b, op, result, args);
   return folded ? folded : add_pure(b, hoisted_place(b, args), op, result, args, (ir_word){0});
+}
+
+ir_value *ir_term_product(ir_builder *b, ir_value *x, ir_value *y) {
+  if (ir_is_const(x) && ir_is_const(y)) return ir_binary(b, IR_MUL, x, y);
+  return add_pure(b, hoisted_place(b, IR_VALUES(x, y)), IR_MUL, x->type, IR_VALUES(x, y), (ir_word){.u = 1});
 }
 
 ir_value *ir_unary(ir_builder *b, ir_op op, ir_value *x) {

@@ -49,6 +49,8 @@ ir_value *ir_bool(ir_builder *b, bool value);
 ir_value *ir_scalar(ir_builder *b, ir_op op, ir_type result, ir_values args);
 ir_value *ir_unary(ir_builder *b, ir_op op, ir_value *x);
 ir_value *ir_binary(ir_builder *b, ir_op op, ir_value *x, ir_value *y);
+// A product of floats that fuses with any sum that it is later added to: a reduction's term.
+ir_value *ir_term_product(ir_builder *b, ir_value *x, ir_value *y);
 ir_value *ir_select(ir_builder *b, ir_value *condition, ir_value *yes, ir_value *no);
 ir_value *ir_cast(ir_builder *b, ir_type type, ir_value *x);
 ir_value *ir_bitcast(ir_builder *b, ir_type type, ir_value *x);
@@ -106,8 +108,7 @@ ir_values ir_parallel(ir_builder *b, ir_op op, ir_values space, ir_values operan
 // Opens a LAUNCH's region, with the ids and a reference for each array.
 ir_region *ir_open_kernel(ir_builder *b, ir_values arrays);
 // `shape` is grid xyz and block xyz; the region is closed.
-ir_values ir_launch(ir_builder *b, const char *name, ir_values shape, ir_values arrays, ir_region *body,
-                    unsigned flags);
+ir_values ir_launch(ir_builder *b, ir_values shape, ir_values arrays, ir_region *body, ir_attr attr);
 // A GUARD around a closed branch.
 ir_values ir_guard(ir_builder *b, ir_region *body);
 

@@ -92,9 +92,8 @@ ir_region *ir_open_kernel(ir_builder *b, ir_values arrays) {
   return region;
 }
 
-ir_values ir_launch(ir_builder *b, const char *name, ir_values shape, ir_values arrays, ir_region *body,
-                    unsigned flags) {
-  ir_node *node = ir_add(b, IR_LAUNCH, ir_join(b->job, shape, arrays), (ir_attr){.flags = flags, .text = name});
+ir_values ir_launch(ir_builder *b, ir_values shape, ir_values arrays, ir_region *body, ir_attr attr) {
+  ir_node *node = ir_add(b, IR_LAUNCH, ir_join(b->job, shape, arrays), attr);
   ir_adopt(node, 0, body);
   add_results_like(b, node, arrays, IR_NONE);
   return ir_rest(node->results, 0);

@@ -1,4 +1,5 @@
-// Identities of scalar operations. None changes a float's bits: only integers and bools get algebra.
+// Identities of scalar operations. Only integers and bools get algebra: a float's bits change only where the optimiser
+// has marked a product as one that fuses.
 #include "ir/fold.h"
 
 static ir_value *left(const ir_value *value) { return ir_arg(value->node, 0); }
@@ -90,6 +91,11 @@ static ir_value *fold_integer(ir_builder *b, ir_op op, ir_value *x, ir_value *y)
   }
 }
 
+static ir_value *fold_float_add(ir_builder *b, ir_value *x, ir_value *y) {
+  ir_value *product = ir_is_term_product(y) ? y : ir_is_term_product(x) ? x : NULL;
+  return product ? ir_scalar(b, IR_FMA, x->type, IR_VALUES(left(product), right(product), product == y ? x : y)) : NULL;
+}
+
 static ir_value *fold_select(ir_builder *b, ir_value *condition, ir_value *yes, ir_value *no) {
   if (ir_is_const(condition)) return ir_const_word(condition).u ? yes : no;
   if (yes == no) return yes;
@@ -124,5 +130,6 @@ ir_value *ir_fold(ir_builder *b, ir_op op, ir_type result, ir_values args) {
   if (op == IR_CAST) return fold_cast(b, result, x);
   if (op == IR_BITCAST) return result == x->type ? x : ir_is(x, IR_BITCAST) ? ir_bitcast(b, result, left(x)) : NULL;
   if (op == IR_NOT) return fold_not(b, x);
+  if (op == IR_ADD && ir_is_float(result)) return fold_float_add(b, x, last);
   return args.count == 2 && !ir_is_float(x->type) ? fold_integer(b, op, x, last) : NULL;
 }

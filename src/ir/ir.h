@@ -127,6 +127,8 @@ typedef struct ir_attr {
   unsigned flags;
   const char *text;
   const char *const *names;
+  // LAUNCH: the name of the schedule that made it, a literal; and the work that it is a part of, in words.
+  const char *schedule, *work;
 } ir_attr;
 
 struct ir_node {
@@ -167,6 +169,9 @@ static inline ir_word ir_const_word(const ir_value *value) { return value->node-
 // Whether it is this integer or bool constant.
 static inline bool ir_equals(const ir_value *value, int64_t constant) {
   return ir_is_const(value) && !ir_is_float(value->type) && ir_const_word(value).i == constant;
+}
+static inline bool ir_is_term_product(const ir_value *value) {
+  return ir_is(value, IR_MUL) && value->node->attr.word.u;
 }
 static inline bool ir_is_array(const ir_value *value) { return value->rank > 0 && !(value->flags & IR_REFERENCE); }
 static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= IR_ARGSORT; }

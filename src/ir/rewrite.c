@@ -217,7 +217,7 @@ static void copy_launch(ir_rewriter *r, const ir_node *node) {
   for (int i = 0; i < body->params.count; i++) copy_traits(r, node->regions[0]->params.items[i], body->params.items[i]);
   ir_close(r->b, ir_inline(r, node->regions[0], IR_NONE));
   ir_values shape = ir_slice(args, 0, IR_ID_COUNT);
-  ir_bind_all(r, node->results, ir_launch(r->b, node->attr.text, shape, arrays, body, node->attr.flags));
+  ir_bind_all(r, node->results, ir_launch(r->b, shape, arrays, body, node->attr));
 }
 
 static void copy_guard(ir_rewriter *r, const ir_node *node) {
@@ -228,6 +228,8 @@ static void copy_guard(ir_rewriter *r, const ir_node *node) {
 
 // The one result of a node that the builder can simplify, or NULL.
 static ir_value *copy_simple(ir_builder *b, const ir_node *node, ir_values args) {
+  if (node->op == IR_MUL && ir_is_term_product(ir_result(node, 0)))
+    return ir_term_product(b, args.items[0], args.items[1]);
   if (ir_is_scalar_op(node->op)) return ir_scalar(b, node->op, ir_result(node, 0)->type, args);
   switch (node->op) {
   case IR_LITERAL: return ir_literal(b, ir_result(node, 0)->type, args);

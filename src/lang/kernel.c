@@ -77,7 +77,7 @@ values launch_kernel(specialiser *s, const ast *kernel, values args, ir_values s
   s->kernel = NULL;
   ir_close(s->b, IR_NONE);
   unsigned flags = (site ? (unsigned)site->integer : 0) | (s->internal ? IR_LIBRARY : 0);
-  replace_written(s, kernel, ir_launch(s->b, kernel->name, shape, arrays, body, flags));
+  replace_written(s, kernel, ir_launch(s->b, shape, arrays, body, (ir_attr){.flags = flags, .text = kernel->name}));
   values after = {0};
   for (int i = 0; i < args.count; i++) PUSH(s->job, after, s->frame->slots[kernel->items.items[i]->slot]);
   s->frame = outer;

@@ -9,20 +9,46 @@ typedef struct opt_target {
   bool gpu;       // many small threads and memory of its own; else a few tasks that share the host's
   bool subgroups; // SHUFFLE, BALLOT and FENCE exist, and blocks start in order and then make progress
   bool scalar;    // a CPU whose code may be written without SIMD
+  bool fma;       // a fused multiply-add is no slower than a product
+  bool f64, atomics64;
   bool exact;
   int vector_bytes;
   int workers;                           // threads, or multiprocessors
   int64_t max_threads, max_shared_bytes; // of a block
 } opt_target;
 
-enum { OPT_CONSTANT_COUNT = 5 };
+enum { OPT_CONSTANT_COUNT = 7 };
 // The constants that std/internal needs for this target.
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]);
+
+// Why a loop stayed sequential, or a schedule was passed over, in the user's terms.
+typedef struct opt_remark {
+  position at;
+  const char *subject; // a schedule's name, or OPT_LOOP
+  const char *reason;
+} opt_remark;
+#define OPT_LOOP "loop"
+
+// What a caller may watch of a run.
+typedef struct opt_trace {
+  const char *last_pass; // if set, the run ends after this one
+  LIST(opt_remark) remarks;
+} opt_trace;
+
+typedef struct optimiser {
+  job *job;
+  const opt_target *target;
+  ir_library *library;
+  opt_trace *trace; // may be NULL
+} optimiser;
+
+// The name of pass number `index`, or NULL past the last.
+const char *opt_pass_name(int index);
 
 // The host program: a function with the same parameters and results, and no parallel node outside its LAUNCHes. Outside
 // them it has scalar operations, IF, FOR, WHILE, CHECK, PRINT, EMPTY, LITERAL, RESHAPE, INDEX, UPDATE, COUNTERS and
 // COLLECTIVE. On a GPU a scalar result may have become an array of one element. opt/lower/lower.h makes the kernels.
-ir_function *optimise(job *j, const ir_function *function, const opt_target *target, ir_library *library);
+const ir_function *optimise(const optimiser *o, const ir_function *function);
 
 // The same function as one LAUNCH of one thread, after the scalar operations and CHECKs that give its results' sizes;
 // a result whose size depends on more than that is refused. Scalar results become arrays of one element. If

@@ -1,34 +1,51 @@
-// The optimiser's passes. Each makes a new function and leaves the old one as it was.
+// The optimiser's passes, which pipeline.c puts in order. Each leaves the old function as it was.
 #ifndef HONE_OPT_PASSES_H
 #define HONE_OPT_PASSES_H
 
 #include "ir/rewrite.h"
 #include "opt/opt.h"
 
-// Unifies sizes, unrolls short loops over arrays, joins nested TABULATEs and drops dead work, until nothing changes.
-ir_function *simplify(job *j, const ir_function *function);
+typedef const ir_function *opt_pass(const optimiser *o, const ir_function *function);
+
+// simplify/
+// Unifies sizes, joins nested TABULATEs and drops dead work, until nothing changes.
+opt_pass tidy;
+// The same, and it also unrolls short loops, maps and reductions.
+opt_pass simplify;
 // Replaces the integers, such as sizes, that nested branches and loops only pass on.
-ir_function *settle_invariants(job *j, const ir_function *function);
-// Turns a loop's assignments of all but an array's border into maps.
-ir_function *map_interiors(job *j, const ir_function *function);
-// Computes a TABULATE's elements where they are read.
-ir_function *fuse(job *j, const ir_function *function, const opt_target *target);
-// Makes one pass of maps and reductions over the same index space.
-ir_function *merge(job *j, const ir_function *function, const opt_target *target);
+opt_pass settle_invariants;
 // Removes the CHECKs and branches that range analysis decides.
-ir_function *remove_checks(job *j, const ir_function *function);
-// Replaces the small arrays of kernels that are only indexed by constants with their elements, and simplifies.
-ir_function *keep_in_registers(job *j, ir_function *function);
+opt_pass remove_checks;
+
+// normalise/
+// Turns a loop's assignments of all but an array's border into maps.
+opt_pass map_interiors;
+
+// fuse/
+// Computes a TABULATE's elements where they are read.
+opt_pass fuse;
+// The same, where there is only one such place, so that nothing is computed in two.
+opt_pass fuse_sole_readers;
+// Decides which products are fused into the sums that they are added to.
+opt_pass fuse_products;
+// Makes one pass of maps and reductions over the same index space.
+opt_pass merge;
+
+// schedule/
 // Makes a loop of stencils take several steps in each pass over memory.
-ir_function *block_time(job *j, const ir_function *function, const opt_target *target, ir_library *library);
+opt_pass block_time;
 // Turns the host's sequential loops over elements into kernels of one thread.
-ir_function *serialise_loops(job *j, const ir_function *function, const opt_target *target);
+opt_pass serialise_loops;
 // Turns the host's parallel nodes into LAUNCHes, which may leave new parallel nodes around them.
-ir_function *schedule(job *j, const ir_function *function, const opt_target *target, ir_library *library);
+opt_pass schedule;
 // Turns the parallel nodes inside kernels into loops, but for TABULATE, PUT and REDUCE, which lowering does.
-ir_function *schedule_inner(job *j, const ir_function *function, const opt_target *target, ir_library *library);
+opt_pass schedule_inner;
+
+// lower/
+// Replaces the small arrays of kernels that are only indexed by constants with their elements.
+opt_pass keep_in_registers;
 // Keeps scalars that only kernels need on the device.
-ir_function *place_scalars(job *j, const ir_function *function);
+opt_pass place_scalars;
 
 // Passes over lowered kernels.
 // Lets a block go on to its barriers, and end together, when one of its threads fails a CHECK.
@@ -36,11 +53,15 @@ ir_function *guard_barriers(job *j, const ir_function *kernel);
 // Joins loads and stores of neighbours.
 ir_function *widen_accesses(job *j, const ir_function *kernel);
 
+// Records why something is slower than it might be. A later remark on the same subject and place replaces it.
+void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason);
+
 // Closes the region from ir_open_kernel and launches it with one thread.
-static inline ir_values launch_one_thread(ir_builder *b, ir_values arrays) {
+static inline ir_values launch_one_thread(ir_builder *b, ir_values arrays, const char *schedule_name) {
   ir_value *one = ir_int(b, 1);
   ir_region *body = ir_close(b, IR_NONE);
-  return ir_launch(b, NULL, IR_VALUES(one, one, one, one, one, one), arrays, body, IR_LIBRARY);
+  ir_attr attr = {.flags = IR_LIBRARY, .schedule = schedule_name};
+  return ir_launch(b, IR_VALUES(one, one, one, one, one, one), arrays, body, attr);
 }
 
 #endif

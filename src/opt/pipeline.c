@@ -1,4 +1,6 @@
 // The order of the optimiser's passes.
+#include <string.h>
+
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
@@ -10,9 +12,48 @@ void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_
   constants[2] = (ir_constant){"WORKERS", target->workers};
   constants[3] = (ir_constant){"EXACT", target->exact};
   constants[4] = (ir_constant){"VECTOR", target->vector_bytes};
+  constants[5] = (ir_constant){"MOST_THREADS", target->max_threads};
+  constants[6] = (ir_constant){"SHARED_BYTES", target->max_shared_bytes};
 }
 
-static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
+void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason) {
+  if (!o->trace) return;
+  for (int i = 0; i < o->trace->remarks.count; i++) {
+    opt_remark *old = &o->trace->remarks.items[i];
+    if (!position_equal(old->at, at) || strcmp(old->subject, subject) != 0) continue;
+    old->reason = reason;
+    return;
+  }
+  PUSH(o->job, o->trace->remarks, ((opt_remark){at, subject, reason}));
+}
+
+// Runs passes up to a NULL, and verifies what each makes.
+static const ir_function *run_passes(const optimiser *o, const ir_function *function, opt_pass *const *passes) {
+  for (; *passes; passes++) {
+    const ir_function *next = (*passes)(o, function);
+    if (next != function) ir_verify(o->job, next);
+    function = next;
+  }
+  return function;
+}
+#define RUN(o, function, ...) run_passes(o, function, (opt_pass *const[]){__VA_ARGS__, NULL})
+
+// Each round can open the way for the next: a fused producer has fewer readers, and a nest may have become one map.
+static const ir_function *fuse_fully(const optimiser *o, const ir_function *function) {
+  for (int round = 0; round < MOST_FUSION_ROUNDS && ir_contains(function->body, is_parallel); round++) {
+    int before = function->node_count;
+    function = RUN(o, function, fuse, simplify);
+    if (function->node_count == before || round == MOST_FUSION_ROUNDS - 1) function = RUN(o, function, merge, simplify);
+    if (function->node_count == before) break;
+  }
+  return function;
+}
+
+// A product and its sum must meet before they can fuse, and must have fused before either is copied.
+static const ir_function *contract(const optimiser *o, const ir_function *function) {
+  if (o->target->exact || !o->target->fma) return function;
+  return RUN(o, function, fuse_sole_readers, simplify, fuse_products);
+}
 
 static bool host_has_parallel_nodes(const ir_region *region) {
   if (!region) return false;
@@ -24,35 +65,46 @@ static bool host_has_parallel_nodes(const ir_region *region) {
   return false;
 }
 
-// Each round can open the way for the next: a fused producer has fewer readers, and a nest may have become one map.
-static ir_function *fuse_fully(job *j, ir_function *function, const opt_target *target) {
-  for (int round = 0; round < MOST_FUSION_ROUNDS && ir_contains(function->body, is_parallel); round++) {
-    int before = function->node_count;
-    function = simplify(j, fuse(j, function, target));
-    if (function->node_count == before || round == MOST_FUSION_ROUNDS - 1)
-      function = simplify(j, merge(j, function, target));
-    if (function->node_count == before) break;
+// A schedule may leave simpler parallel nodes, which get schedules in their turn.
+static const ir_function *schedule_fully(const optimiser *o, const ir_function *function) {
+  for (int round = 0;; round++) {
+    function = RUN(o, function, simplify, serialise_loops);
+    if (!host_has_parallel_nodes(function->body)) return function;
+    if (round == MOST_SCHEDULING_ROUNDS)
+      job_fail(o->job, FAILURE_REFUSED, (position){0}, "parallel operations nest more than %d deep",
+               MOST_SCHEDULING_ROUNDS);
+    function = RUN(o, function, schedule, simplify, keep_in_registers, simplify, fuse_fully);
   }
-  return function;
 }
 
-ir_function *optimise(job *j, const ir_function *source, const opt_target *target, ir_library *library) {
-  ir_verify(j, source);
-  // CHECKs go before fusion too, since they count towards a producer's cost.
-  ir_function *function = simplify(j, remove_checks(j, simplify(j, settle_invariants(j, source))));
-  function = remove_checks(j, fuse_fully(j, map_interiors(j, function), target));
-  function = block_time(j, keep_in_registers(j, simplify(j, function)), target, library);
-  for (int round = 0;; round++) {
-    function = serialise_loops(j, simplify(j, function), target);
-    if (!host_has_parallel_nodes(function->body)) break;
-    if (round == MOST_SCHEDULING_ROUNDS)
-      job_fail(j, FAILURE_REFUSED, (position){0}, "parallel operations nest more than %d deep", MOST_SCHEDULING_ROUNDS);
-    function = fuse_fully(j, keep_in_registers(j, simplify(j, schedule(j, function, target, library))), target);
+static const ir_function *sequentialise(const optimiser *o, const ir_function *function) {
+  if (!ir_contains(function->body, is_parallel)) return function;
+  return RUN(o, function, schedule_inner, simplify, keep_in_registers, simplify);
+}
+
+// `hone emit --after` takes these names, and docs/architecture.md describes them.
+static const struct {
+  const char *name;
+  opt_pass *passes[6];
+} pipeline[] = {
+    // CHECKs go before fusion too, since they count towards a producer's cost.
+    {"simplify", {settle_invariants, simplify, remove_checks, simplify}},
+    {"interiors", {map_interiors}},
+    {"contract", {contract}},
+    {"fuse", {fuse_fully, remove_checks, simplify, keep_in_registers, simplify}},
+    {"block", {block_time}},
+    {"schedule", {schedule_fully}},
+    {"sequentialise", {sequentialise, remove_checks, simplify}},
+    {"host", {place_scalars}},
+};
+
+const char *opt_pass_name(int index) { return index < (int)COUNT_OF(pipeline) ? pipeline[index].name : NULL; }
+
+const ir_function *optimise(const optimiser *o, const ir_function *function) {
+  ir_verify(o->job, function);
+  for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
+    function = run_passes(o, function, pipeline[i].passes);
+    if (o->trace && o->trace->last_pass && strcmp(o->trace->last_pass, pipeline[i].name) == 0) break;
   }
-  if (ir_contains(function->body, is_parallel))
-    function = keep_in_registers(j, simplify(j, schedule_inner(j, function, target, library)));
-  function = simplify(j, remove_checks(j, function));
-  if (target->gpu) function = ir_transform(j, place_scalars(j, function), NULL, NULL);
-  ir_verify(j, function);
   return function;
 }

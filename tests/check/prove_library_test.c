@@ -50,7 +50,8 @@ static void check_use(job *j, void *data) {
   bool is_listed = is_excused(j, device, entry);
   if (is_listed && !getenv("HONE_SLOW")) return;
   subject written = subject_build(j, uses, u->callee, 0);
-  subject scheduled = {.own = {program_optimise(j, written.own.ir, &devices[u->device].target), .unchecked = true}};
+  subject scheduled = {
+      .own = {program_optimise(j, written.own.ir, &devices[u->device].target, NULL), .unchecked = true}};
   inquiry q = {&scheduled, u->solver, j->memory, clock_now() + (is_listed ? SECONDS_IF_LISTED : SECONDS) * 1000000000LL,
                .wanted = (1U << PROPERTY_OPERATOR) - 1};
   inquire_watched(j, &q);

@@ -22,11 +22,11 @@ static bool has_declared_types(hone_ctx *ctx, const char *name) {
   return true;
 }
 
-static bool compiles(hone_ctx *ctx, const char *path, const char *name, bool exact) {
+static bool compiles(hone_ctx *ctx, const char *path, const char *name) {
   char *source = hone_emit(ctx, name, "cuda", 0, NULL);
   failure why = {0};
   device_binary binary = {0};
-  bool compiled = source && nvrtc_compile(source, ARCHITECTURE, exact, &binary, &why);
+  bool compiled = source && nvrtc_compile(source, ARCHITECTURE, &binary, &why);
   if (!compiled) print_error("%s: %s: %s\n", path, name, source ? why.text : hone_error(ctx));
   mem_free(binary.bytes);
   hone_free(source);
@@ -46,7 +46,7 @@ static int compile_file(const char *path, bool exact) {
       continue;
     if (strstr(line, "-> fn(")) continue;
     tried++;
-    failed += !compiles(ctx, path, name, exact);
+    failed += !compiles(ctx, path, name);
   }
   fclose(file);
   hone_close(ctx);

@@ -281,8 +281,7 @@ static void compile_cuda(job *j, void *architecture) {
   PUSH(j, kernels, ((ir_kernel){"teamwork", teamwork_kernel(j, true), .block = {32, 1, 1}}));
   emit_options options = {.language = EMIT_CUDA, .exact = *(int *)architecture < 80};
   device_binary binary = {0};
-  if (!nvrtc_compile(emit_module(j, kernels.items, kernels.count, &options), *(int *)architecture, options.exact,
-                     &binary, j->why))
+  if (!nvrtc_compile(emit_module(j, kernels.items, kernels.count, &options), *(int *)architecture, &binary, j->why))
     job_stop(j);
   assert_true(binary.size > 0);
   mem_free(binary.bytes);

@@ -40,7 +40,7 @@ static void compile_for(int architecture) {
   assert_non_null(strstr(source, "extern __shared__"));
   failure why = {0};
   device_binary binary = {0};
-  if (!nvrtc_compile(source, architecture, false, &binary, &why)) fail_msg("%s", why.text);
+  if (!nvrtc_compile(source, architecture, &binary, &why)) fail_msg("%s", why.text);
   mem_free(binary.bytes);
   hone_free(source);
   hone_close(ctx);

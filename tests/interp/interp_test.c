@@ -190,7 +190,7 @@ static ir_values build_subgroups(ir_builder *b) {
   ir_value *odd = ir_add_result(b, ir_add(b, IR_BALLOT, IR_VALUES(is_odd), (ir_attr){0}), IR_U32, IR_NONE);
   ir_store(b, body->params.items[IR_ID_COUNT], IR_VALUES(id), ir_binary(b, IR_ADD, mirror, ir_cast(b, IR_I64, odd)), 0);
   ir_close(b, IR_NONE);
-  return ir_launch(b, "k", IR_VALUES(one, one, one, count, one, one), IR_VALUES(out), body, 0);
+  return ir_launch(b, IR_VALUES(one, one, one, count, one, one), IR_VALUES(out), body, (ir_attr){.text = "k"});
 }
 
 static void exchanges_within_subgroups(void **state) {

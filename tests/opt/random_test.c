@@ -153,7 +153,7 @@ static bool interpret_optimised(job *j, const trial *t, held_list inputs, held_l
   device_info device = program_typical_device(language_for(t));
   device.workers = t->is_stencil ? 1 : 2;
   opt_target target = program_target(&device, t->seed % 2 == 0);
-  const ir_function *host = program_optimise(j, function, &target);
+  const ir_function *host = program_optimise(j, function, &target, NULL);
   ir_values yields = function->body->yields;
   interp_datum *found = NEW_ARRAY(j, interp_datum, yields.count);
   if (!interp_run(host, interpreter_arguments(j, function, params, inputs), found, NULL, &last_error)) return false;

@@ -57,7 +57,7 @@ static void try_in_interpreter(job *j, const trial *t) {
   device_info device = program_typical_device(EMIT_CUDA);
   device.workers = 1;
   opt_target target = program_target(&device, false);
-  const ir_function *host = program_optimise(j, t->function, &target);
+  const ir_function *host = program_optimise(j, t->function, &target, NULL);
   for (const int64_t *n = t->sizes; *n >= 0 && *n < 20000; n++) {
     interp_datum found[MOST_RESULTS];
     interpret(j, host, *n, found);

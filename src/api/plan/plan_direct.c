@@ -17,7 +17,7 @@ typedef struct direct {
 } direct;
 
 static serial lower_plan(job *j, const hone_plan *plan, const ir_function *function) {
-  serial s = serial_lower(j, function, plan_homes(j, plan), plan->context->exact);
+  serial s = serial_lower(j, function, plan_homes(j, plan), plan->context->exact, plan->context->device->has_fma);
   if (s.kernel && s.kernel->open_scratch)
     job_fail(j, FAILURE_REFUSED, s.kernel->scratch_at,
              "a real-time plan allocates nothing, but the size of this array depends on data");

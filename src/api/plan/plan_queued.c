@@ -34,7 +34,7 @@ static const ir_function *as_one_thread(job *j, const hone_plan *plan, const ir_
   for (int i = 0; i < plan->state_count + plan->input_count + plan->output_count; i++) bytes += plan->state[i].bytes;
   if (bytes <= ONE_THREAD_BYTES) return serial_function(j, function, plan_homes(j, plan), c->exact);
   opt_target target = program_target(c->device, c->exact);
-  const ir_node *wait = find_wait(program_optimise(j, function, &target)->body);
+  const ir_node *wait = find_wait(program_optimise(j, function, &target, NULL)->body);
   job_fail(j, FAILURE_REFUSED, wait ? wait->at : plan->at,
            "a plan on %s cannot wait for the device, but the host needs this value to go on", c->device->name);
 }

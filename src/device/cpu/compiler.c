@@ -152,11 +152,11 @@ static int spawn(const char *const *words, const char *log, pid_t *child) {
   return error;
 }
 
-static bool run_compiler(const compiler *c, const workshop *shop, bool exact, failure *why) {
+static bool run_compiler(const compiler *c, const workshop *shop, failure *why) {
   const char *words[COUNT_OF(flags) + 10] = {c->path};
   size_t count = 1;
   for (size_t i = 0; i < COUNT_OF(flags); i++) words[count++] = flags[i];
-  words[count++] = exact ? "-ffp-contract=off" : "-ffp-contract=fast";
+  words[count++] = "-ffp-contract=off";
   words[count++] = shop->source;
   words[count++] = "-o";
   words[count++] = shop->library;
@@ -188,10 +188,10 @@ static void *open_library(const workshop *shop, failure *why) {
   return library;
 }
 
-void *compiler_build(const compiler *c, const char *source, bool exact, device_binary *binary, failure *why) {
+void *compiler_build(const compiler *c, const char *source, device_binary *binary, failure *why) {
   workshop shop;
   if (!open_workshop(&shop, why)) return NULL;
-  bool built = write_file(shop.source, source, strlen(source), why) && run_compiler(c, &shop, exact, why);
+  bool built = write_file(shop.source, source, strlen(source), why) && run_compiler(c, &shop, why);
   void *library = built ? open_library(&shop, why) : NULL;
   if (library) binary->bytes = read_file(shop.library, &binary->size);
   close_workshop(&shop);

@@ -15,7 +15,7 @@ typedef struct compiler {
 // HONE_CC, else the first of cc, gcc and clang on the PATH.
 bool compiler_find(compiler *found, bool vector_math, failure *why);
 // These give a handle for dlsym and dlclose.
-void *compiler_build(const compiler *c, const char *source, bool exact, device_binary *binary, failure *why);
+void *compiler_build(const compiler *c, const char *source, device_binary *binary, failure *why);
 void *compiler_load(const device_binary *binary, failure *why);
 
 #endif

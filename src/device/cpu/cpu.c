@@ -90,7 +90,8 @@ static void host_close(device *d) {
 }
 
 static device_module *cpu_build(device *d, const char *source, bool exact, device_binary *binary, failure *why) {
-  return compiler_build(&((host *)d)->compiler, source, exact, binary, why);
+  (void)exact;
+  return compiler_build(&((host *)d)->compiler, source, binary, why);
 }
 
 static device_module *cpu_load(device *d, const device_binary *binary, bool exact, failure *why) {
@@ -142,6 +143,7 @@ static int count_one(failure *why) {
 static void describe_host(device_info *info) {
   info->host_memory = info->has_f64 = info->has_exact_division = true;
   info->has_atomics64 = info->has_shared_atomics64 = true;
+  info->has_fma = system_has_fma();
   info->workers = 1;
   info->max_threads = 1024;
   for (int axis = 0; axis < 3; axis++) info->max_block[axis] = info->max_threads;

@@ -169,7 +169,7 @@ static device_module *cuda_load(device *d, const device_binary *binary, bool exa
 }
 
 static device_module *cuda_build(device *d, const char *source, bool exact, device_binary *binary, failure *why) {
-  if (!same_process(why) || !nvrtc_compile(source, ((cuda *)d)->architecture, exact, binary, why)) return NULL;
+  if (!same_process(why) || !nvrtc_compile(source, ((cuda *)d)->architecture, binary, why)) return NULL;
   return cuda_load(d, binary, exact, why);
 }
 
@@ -397,7 +397,7 @@ static bool cuda_describe(device_info *info, failure *why) {
   if (!compiler_version) return false;
   snprintf(info->identity, sizeof info->identity, "cuda sm_%d driver %d nvrtc %d", architecture_of(card),
            driver_version, compiler_version);
-  info->is_gpu = info->nvidia = info->has_f64 = info->has_exact_division = true;
+  info->is_gpu = info->nvidia = info->has_fma = info->has_f64 = info->has_exact_division = true;
   info->has_atomics64 = info->has_shared_atomics64 = true;
   info->workers = attribute(card, CUDA_MULTIPROCESSORS);
   info->max_threads = attribute(card, CUDA_MAX_THREADS);
@@ -416,8 +416,8 @@ static bool cuda_describe(device_info *info, failure *why) {
 static void *warm_compiler(void *data) {
   const cuda *c = data;
   device_binary binary = {0};
-  nvrtc_compile("extern \"C\" __global__ void warm(float *x) { x[threadIdx.x] = expf(*x); }", c->architecture, false,
-                &binary, &(failure){0});
+  nvrtc_compile("extern \"C\" __global__ void warm(float *x) { x[threadIdx.x] = expf(*x); }", c->architecture, &binary,
+                &(failure){0});
   mem_free(binary.bytes);
   return NULL;
 }

@@ -207,13 +207,13 @@ static bool take_code(const compiler *c, void *program, bool native, device_bina
   return true;
 }
 
-bool nvrtc_compile(const char *source, int architecture, bool exact, device_binary *binary, failure *why) {
+bool nvrtc_compile(const char *source, int architecture, device_binary *binary, failure *why) {
   const compiler *c = compiler_for(architecture, why);
   if (!c) return false;
   int nearest = nearest_architecture(c, architecture);
   char target[32];
   snprintf(target, sizeof target, "-arch=%s_%d", nearest == architecture ? "sm" : "compute", nearest);
-  const char *options[6] = {target, "-w", exact ? "--fmad=false" : "--fmad=true"};
+  const char *options[6] = {target, "-w", "--fmad=false"};
   int count = 3;
   if (device_source_flushes(source)) options[count++] = "--ftz=true";
   // Both save time: one omits declarations that no kernel uses, the other a second cache below Hone's own.

@@ -11,6 +11,6 @@ void nvrtc_serve_driver(int major);
 int nvrtc_version(int architecture, failure *why);
 
 // Compiles for an architecture such as 90, to a CUBIN, or to PTX if this NVRTC is older than the architecture.
-bool nvrtc_compile(const char *source, int architecture, bool exact, device_binary *binary, failure *why);
+bool nvrtc_compile(const char *source, int architecture, device_binary *binary, failure *why);
 
 #endif

@@ -87,6 +87,7 @@ static bool metal_describe(device_info *info, failure *why) {
   snprintf(info->identity, sizeof info->identity, "metal %.200s", name);
   runtime.pop_pool(pool);
   info->is_gpu = true;
+  info->has_fma = true;
   info->has_atomics64 = info->has_shared_atomics64 = true; // the dialect emulates one kind, and refuses the others
   info->workers = ASSUMED_WORKERS;
   info->max_threads = MOST_THREADS;

@@ -156,6 +156,7 @@ bool opencl_describe(device_info *info, failure *why) {
   snprintf(info->description, sizeof info->description, "%.127s", name);
   snprintf(info->identity, sizeof info->identity, "opencl %.100s %.40s %.100s", name, version, platform);
   info->is_gpu = is_gpu(unit->id);
+  info->has_fma = info->is_gpu || system_has_fma();
   uint64_t exact = CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | CL_FP_DENORM;
   info->has_exact_division = (number(unit->id, CL_DEVICE_SINGLE_FP_CONFIG) & exact) == exact;
   if (!describe_extensions(unit->id, info, why)) return false;

@@ -127,6 +127,7 @@ static void read_properties(vulkan_unit *unit) {
   info->max_buffer_bytes = v11.maxMemoryAllocationSize;
   info->workers = (int)cores.shaderSMCount;
   info->nvidia = v12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY && v11.subgroupSize == NVIDIA_SUBGROUP;
+  info->has_fma = info->nvidia; // Vulkan lets other drivers round twice
   info->caps_loops = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
   bool apart = v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   unit->shaders =

@@ -64,19 +64,6 @@ static void open_kernel(walker *w, const ir_kernel *kernel) {
   }
 }
 
-// Without `precise` a driver may regroup floats, so products are fused here or not at all.
-static const char *fused(walker *w, const ir_node *node) {
-  if (w->options->exact || !w->options->ptx || (node->op != IR_ADD && node->op != IR_SUB)) return NULL;
-  for (int side = 0; side < 2; side++) {
-    const ir_value *product = ir_arg(node, side);
-    if (!ir_is(product, IR_MUL) || product->region != node->parent) continue;
-    const char *minus = node->op == IR_SUB ? "-" : "";
-    return job_format(w->job, "fma(%s%s, %s, %s%s)", side ? minus : "", emit_name(w, ir_arg(product->node, 0)),
-                      emit_name(w, ir_arg(product->node, 1)), side ? "" : minus, emit_name(w, ir_arg(node, !side)));
-  }
-  return NULL;
-}
-
 static const char *operation(walker *w, const ir_node *node) {
   ir_op op = node->op;
   ir_type operand = ir_arg(node, node->args.count - 1)->type, result = ir_result(node, 0)->type;
@@ -88,8 +75,6 @@ static const char *operation(walker *w, const ir_node *node) {
   bool has_helper = ir_is_float(operand) ? !ir_is_float(result)
                                          : operand == IR_I32 && ir_is_integer(result) && ir_type_size(result) == 8;
   if (op == IR_CAST && !has_helper) return emit_cast(w, result, args[0]);
-  const char *product = ir_is_float(operand) ? fused(w, node) : NULL;
-  if (product) return product;
   bool compares = op == IR_EQ || op == IR_NE || op == IR_LT || op == IR_LE;
   bool wraps = op == IR_ADD || op == IR_SUB || op == IR_MUL || op == IR_AND || op == IR_OR || op == IR_XOR;
   if (operand != IR_BOOL && (compares || wraps))

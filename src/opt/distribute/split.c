@@ -283,13 +283,14 @@ static bool spread_put(ir_rewriter *r, const ir_node *node) {
 
 // Slices and rows must have become the indices of their readers. No device has a say, since ranks may differ in theirs.
 static const ir_function *prepare(job *j, const ir_function *source) {
-  ir_function *function = simplify(j, remove_checks(j, settle_invariants(j, simplify(j, source))));
+  const optimiser *o = &(optimiser){.job = j, .target = &(opt_target){0}};
+  const ir_function *function = simplify(o, remove_checks(o, settle_invariants(o, simplify(o, source))));
   function = ir_transform(j, function, spread_put, NULL);
   for (int round = 0, before = -1; round < FUSION_ROUNDS && function->node_count != before; round++) {
     before = function->node_count;
-    function = simplify(j, fuse(j, function, &(opt_target){0}));
+    function = simplify(o, fuse(o, function));
   }
-  return ir_transform(j, remove_checks(j, function), NULL, NULL);
+  return ir_transform(j, remove_checks(o, function), NULL, NULL);
 }
 
 static void define_params(splitter *s, const ir_region *body) {

@@ -9,8 +9,6 @@ static const struct round {
   int most_axes; // with more, those schedules gain nothing from so many turns
 } rounds[] = {{2, 16, IR_MAX_RANK}, {4, 16, IR_MAX_RANK}, {8, 24, 2}, {16, 24, 2}};
 
-static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
-
 void split_if(splitter *s, const ir_node *node) {
   ir_region *branches[2];
   for (int slot = 0; slot < 2; slot++) {

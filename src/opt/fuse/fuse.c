@@ -1,4 +1,5 @@
 // Vertical fusion: a read of a TABULATE's result becomes the work that gives that element, where this repeats little.
+#include "analysis/affine.h"
 #include "analysis/traits.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"
@@ -31,6 +32,7 @@ typedef struct fuser {
   job *job;
   const opt_target *target;
   const uses *uses;
+  bool copies;          // it may compute an element in several places
   producer **producers; // by node
   bool *fused;          // by INDEX node
 } fuser;
@@ -80,7 +82,7 @@ static bool each_turn_differs(const ir_node *read, const ir_region *region, bool
   for (int axis = 0; axis < rank; axis++) {
     bool found = !is_inner_loop && ir_equals(ir_arg(owner, axis), 1);
     for (int i = 1; i < read->args.count && !found; i++)
-      found = follows(ir_arg(read, i), region->params.items[axis], strictly);
+      found = (strictly ? is_linear_in : depends_on)(ir_arg(read, i), region->params.items[axis]);
     following += found;
   }
   return following == rank;
@@ -155,6 +157,7 @@ static void decide(fuser *f, const ir_node *tabulate) {
       else
         only_read = false;
   }
+  if (!f->copies && (!only_read || count_sites(reads, 1) > 1)) return;
   int results = tabulate->results.count;
   bool is_free = !p->loops && p->cost <= (int64_t)FREE_COST * results && p->loads <= (only_read ? results : 0);
   bool everywhere = only_read && pays_everywhere(f, p, tabulate, reads);
@@ -197,9 +200,20 @@ static bool fuse_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *fuse(job *j, const ir_function *function, const opt_target *target) {
-  fuser f = {j, target, find_uses(j, function), NEW_ARRAY(j, producer *, function->node_count),
+static const ir_function *fuse_all(const optimiser *o, const ir_function *function, bool copies) {
+  job *j = o->job;
+  fuser f = {j,
+             o->target,
+             find_uses(j, function),
+             copies,
+             NEW_ARRAY(j, producer *, function->node_count),
              NEW_ARRAY(j, bool, function->node_count)};
   decide_all(&f, function->body);
   return ir_transform(j, function, fuse_node, &f);
+}
+
+const ir_function *fuse(const optimiser *o, const ir_function *function) { return fuse_all(o, function, true); }
+
+const ir_function *fuse_sole_readers(const optimiser *o, const ir_function *function) {
+  return fuse_all(o, function, false);
 }

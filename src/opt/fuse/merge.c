@@ -227,8 +227,9 @@ static bool read_element(ir_rewriter *r, const ir_node *node) {
   return element != NULL;
 }
 
-ir_function *merge(job *j, const ir_function *function, const opt_target *target) {
-  merger m = {j, target, find_uses(j, function), NEW_ARRAY(j, standing, function->node_count),
+const ir_function *merge(const optimiser *o, const ir_function *function) {
+  job *j = o->job;
+  merger m = {j, o->target, find_uses(j, function), NEW_ARRAY(j, standing, function->node_count),
               NEW_ARRAY(j, ir_value *, function->value_count)};
   ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
   r->hook = read_element;

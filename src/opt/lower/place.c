@@ -93,7 +93,7 @@ static ir_value *recompute(ir_rewriter *r, const ir_value *value) {
 static ir_value *store_with_kernel(ir_rewriter *r, ir_value *array, ir_values indices, const ir_value *value) {
   ir_region *kernel = ir_open_kernel(r->b, IR_VALUES(array));
   ir_store(r->b, kernel->params.items[IR_ID_COUNT], indices, recompute(r, value), 0);
-  return launch_one_thread(r->b, IR_VALUES(array)).items[0];
+  return launch_one_thread(r->b, IR_VALUES(array), "scalar").items[0];
 }
 
 static ir_value *cell_of(ir_rewriter *r, const ir_value *value) {
@@ -194,7 +194,9 @@ static bool place_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *place_scalars(job *j, const ir_function *function) {
+const ir_function *place_scalars(const optimiser *o, const ir_function *function) {
+  if (!o->target->gpu) return function;
+  job *j = o->job;
   int count = function->value_count;
   placer p = {j,
               find_uses(j, function),
@@ -218,5 +220,5 @@ ir_function *place_scalars(job *j, const ir_function *function) {
   r->data = &p;
   ir_copy_params(r);
   IR_EACH_NODE(node, function->body) ir_visit(r, node);
-  return ir_finish(r->b, pass_on(r, function->body->yields, function->body->yields));
+  return ir_transform(j, ir_finish(r->b, pass_on(r, function->body->yields, function->body->yields)), NULL, NULL);
 }

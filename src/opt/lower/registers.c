@@ -159,7 +159,8 @@ static bool split_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *keep_in_registers(job *j, ir_function *function) {
+const ir_function *keep_in_registers(const optimiser *o, const ir_function *function) {
+  job *j = o->job;
   int count = function->value_count;
   webs w = {j, NEW_ARRAY(j, int, count), NEW_ARRAY(j, bool, count), NEW_ARRAY(j, ir_values, count)};
   pin_all(&w, function->body->params);
@@ -168,5 +169,5 @@ ir_function *keep_in_registers(job *j, ir_function *function) {
   ir_keep_everything(r);
   r->hook = split_node;
   r->data = &w;
-  return simplify(j, ir_rewrite(r));
+  return ir_rewrite(r);
 }

@@ -48,6 +48,6 @@ static bool widen_interior(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *map_interiors(job *j, const ir_function *function) {
-  return ir_transform(j, function, widen_interior, NULL);
+const ir_function *map_interiors(const optimiser *o, const ir_function *function) {
+  return ir_transform(o->job, function, widen_interior, NULL);
 }

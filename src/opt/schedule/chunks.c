@@ -11,9 +11,9 @@ static bool reads_down_columns(const ir_node *map, const ir_node *reduction) {
   IR_EACH_NODE(node, reduction->regions[0]) {
     if (node->op != IR_INDEX || node->args.count < 3) continue;
     const ir_value *last = ir_arg(node, node->args.count - 1);
-    if (follows(last, turn, false)) return false;
+    if (depends_on(last, turn)) return false;
     for (int i = 1; i < node->args.count - 1; i++)
-      found = found || (follows(last, column, true) && follows(ir_arg(node, i), turn, true));
+      found = found || (is_linear_in(last, column) && is_linear_in(ir_arg(node, i), turn));
   }
   return found;
 }

@@ -10,7 +10,7 @@ static bool reads_alike(const ir_region *term, const ir_value *row) {
   IR_EACH_NODE(node, term) {
     if (ir_contains(node->regions[0], is_read) || ir_contains(node->regions[1], is_read)) return false;
     for (int i = 0; is_read(node) && i < node->args.count; i++)
-      if (follows(ir_arg(node, i), row, false)) return false;
+      if (depends_on(ir_arg(node, i), row)) return false;
     reads = reads || is_read(node);
   }
   return reads;

@@ -10,8 +10,6 @@ typedef struct member {
   const task *outer;
 } member;
 
-static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
-
 static bool has_outer_sizes(const ir_node *inner, const ir_node *outer) {
   for (int axis = 0; axis < inner->attr.rank; axis++)
     if (ir_arg(inner, axis)->region->depth > outer->parent->depth) return false;
@@ -28,7 +26,7 @@ static const ir_node *typical_inner(const ir_node *outer) {
 
 static bool follows_any(const ir_value *value, ir_values indices) {
   for (int i = 0; i < indices.count; i++)
-    if (follows(value, indices.items[i], false)) return true;
+    if (depends_on(value, indices.items[i])) return true;
   return false;
 }
 
@@ -36,9 +34,9 @@ static bool reads_along_row(const ir_region *region, const ir_value *inner, ir_v
   if (!region) return false;
   IR_EACH_NODE(node, region) {
     if (reads_along_row(node->regions[0], inner, outer) || reads_along_row(node->regions[1], inner, outer)) return true;
-    if (node->op != IR_INDEX || !follows(ir_arg(node, node->args.count - 1), inner, true)) continue;
+    if (node->op != IR_INDEX || !is_linear_in(ir_arg(node, node->args.count - 1), inner)) continue;
     // In a sliding window, neighbouring rows read neighbours too.
-    if (follows(ir_arg(node, node->args.count - 1), outer.items[outer.count - 1], true)) continue;
+    if (is_linear_in(ir_arg(node, node->args.count - 1), outer.items[outer.count - 1])) continue;
     for (int i = 1; i < node->args.count; i++)
       if (follows_any(ir_arg(node, i), outer)) return true;
   }

@@ -419,10 +419,11 @@ static bool schedule_inner_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *schedule(job *j, const ir_function *function, const opt_target *target, ir_library *library) {
-  return ir_transform(j, function, schedule_outer_node, &(scheduler){target, library, find_uses(j, function)});
+const ir_function *schedule(const optimiser *o, const ir_function *function) {
+  return ir_transform(o->job, function, schedule_outer_node,
+                      &(scheduler){o->target, o->library, find_uses(o->job, function)});
 }
 
-ir_function *schedule_inner(job *j, const ir_function *function, const opt_target *target, ir_library *library) {
-  return ir_transform(j, function, schedule_inner_node, &(scheduler){target, library, NULL});
+const ir_function *schedule_inner(const optimiser *o, const ir_function *function) {
+  return ir_transform(o->job, function, schedule_inner_node, &(scheduler){o->target, o->library, NULL});
 }

@@ -20,7 +20,7 @@ static ir_values give_all(ir_builder *b, ir_values values, ir_values arrays) {
     else
       ir_store(b, references.items[i], IR_VALUES(ir_int(b, 0)), values.items[i], 0);
   if (pairs.count) ir_add(b, IR_GIVE, pairs, (ir_attr){0});
-  return launch_one_thread(b, arrays);
+  return launch_one_thread(b, arrays, "serial");
 }
 
 static bool needs_many_threads(const ir_node *node) {
@@ -65,8 +65,8 @@ static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *serialise_loops(job *j, const ir_function *function, const opt_target *target) {
-  return ir_transform(j, function, serialise_loop, (void *)target);
+const ir_function *serialise_loops(const optimiser *o, const ir_function *function) {
+  return ir_transform(o->job, function, serialise_loop, (void *)o->target);
 }
 
 // Whether the node needs only what is known before the kernel; `early` says so of values.
@@ -77,7 +77,7 @@ static bool is_early(const ir_node *node, const bool *early) {
 }
 
 ir_function *opt_serialise(job *j, const ir_function *source, const int *in_place) {
-  const ir_function *function = simplify(j, source);
+  const ir_function *function = tidy(&(optimiser){.job = j}, source);
   ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
   ir_builder *b = r->b;
   ir_copy_params(r);

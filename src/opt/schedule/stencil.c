@@ -331,10 +331,10 @@ static bool block_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *block_time(job *j, const ir_function *function, const opt_target *target, ir_library *library) {
-  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
+const ir_function *block_time(const optimiser *o, const ir_function *function) {
+  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
   ir_keep_everything(r);
-  r->hook = target->gpu && !target->subgroups ? NULL : block_node;
-  r->data = &(blocker){.s = {target, library, NULL}};
+  r->hook = o->target->gpu && !o->target->subgroups ? NULL : block_node;
+  r->data = &(blocker){.s = {o->target, o->library, NULL}};
   return ir_rewrite(r);
 }

@@ -2,8 +2,6 @@
 // lanes would have to gather from the table's rows, so the map first gets a transposed copy of it.
 #include "opt/schedule/task.h"
 
-static bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
-
 // The parallel node inside the map that has this as its last index, or NULL.
 static const ir_node *owner_of_index(const ir_node *map, const ir_value *index) {
   const ir_node *owner = index->node ? NULL : index->region->owner;

@@ -2,6 +2,7 @@
 #ifndef HONE_OPT_TASK_H
 #define HONE_OPT_TASK_H
 
+#include "analysis/affine.h"
 #include "analysis/traits.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"

@@ -31,7 +31,8 @@ static bool apply(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-ir_function *remove_checks(job *j, const ir_function *function) {
+const ir_function *remove_checks(const optimiser *o, const ir_function *function) {
+  job *j = o->job;
   // A copy has no dead arrays, whose sizes the analysis would otherwise take as checked.
   function = ir_transform(j, function, NULL, NULL);
   outcome *outcomes = NEW_ARRAY(j, outcome, function->node_count);

@@ -66,7 +66,8 @@ static void replace_in_region(const settler *s, ir_region *region) {
   }
 }
 
-ir_function *settle_invariants(job *j, const ir_function *function) {
+const ir_function *settle_invariants(const optimiser *o, const ir_function *function) {
+  job *j = o->job;
   ir_function *copy = ir_transform(j, function, NULL, NULL);
   settler s = {NEW_ARRAY(j, ir_value *, copy->value_count), NEW_ARRAY(j, bool, copy->value_count), true};
   for (int round = 0; round < MOST_ROUNDS && s.changed; round++) {

@@ -14,6 +14,11 @@ enum {
   CHEAP_PREFIX = 64 // what each element may repeat of its row's work when two maps become one
 };
 
+typedef struct simplifier {
+  const uses *uses;
+  bool unrolls;
+} simplifier;
+
 static bool is_parameter(const ir_value *value) { return !value->node && !value->region->parent; }
 
 // A CHECK of the function's body that a parameter equals another, or a constant, may as well come first. After that
@@ -190,7 +195,7 @@ static void write_out(ir_rewriter *r, const ir_node *node) {
 static bool index_through(ir_rewriter *r, const ir_node *node) {
   const ir_value *array = ir_arg(node, 0);
   if (!ir_is(array, IR_RESHAPE)) return false;
-  use_list list = ((const uses *)r->data)->of[array->id];
+  use_list list = ((const simplifier *)r->data)->uses->of[array->id];
   for (int i = 0; i < list.count; i++)
     if (is_consuming(&list.items[i], array)) return false;
   const ir_value *source = ir_arg(array->node, 0);
@@ -204,8 +209,9 @@ static bool index_through(ir_rewriter *r, const ir_node *node) {
 static bool may_fail(const ir_node *node) { return is_check(node) || makes_array(node); }
 
 static bool simplify_node(ir_rewriter *r, const ir_node *node) {
+  const simplifier *s = r->data;
   switch (node->op) {
-  case IR_FOR: return unroll_steps(r, node);
+  case IR_FOR: return s->unrolls && unroll_steps(r, node);
   case IR_INDEX: return index_through(r, node);
   case IR_GUARD:
     if (ir_contains(node->regions[0], may_fail)) return false;
@@ -214,11 +220,11 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
     return true;
   case IR_TABULATE:
   case IR_REDUCE:
-    if (is_tiny(r, node))
+    if (s->unrolls && is_tiny(r, node))
       write_out(r, node);
-    else if (yields_arrays(node) && is_nest(r->data, node))
+    else if (yields_arrays(node) && is_nest(s->uses, node))
       join_nest(r, node);
-    else if (makes_short_lists(r->data, node))
+    else if (makes_short_lists(s->uses, node))
       split_lists(r, node);
     else
       return false;
@@ -227,16 +233,24 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
   }
 }
 
-ir_function *simplify(job *j, const ir_function *function) {
+static const ir_function *simplify_all(job *j, const ir_function *function, bool unrolls) {
   ir_function *next = NULL;
   for (int round = 0; round < MOST_ROUNDS; round++, function = next) {
     ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
     r->hook = simplify_node;
-    r->data = find_uses(j, function);
+    r->data = &(simplifier){find_uses(j, function), unrolls};
     ir_copy_params(r);
     unify_sizes(r);
     next = ir_finish(r->b, ir_inline(r, function->body, IR_NONE));
     if (next->node_count == function->node_count && next->value_count == function->value_count) break;
   }
   return next;
+}
+
+const ir_function *tidy(const optimiser *o, const ir_function *function) {
+  return simplify_all(o->job, function, false);
+}
+
+const ir_function *simplify(const optimiser *o, const ir_function *function) {
+  return simplify_all(o->job, function, true);
 }

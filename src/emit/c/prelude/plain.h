@@ -26,7 +26,7 @@ typedef double f64;
 #define LIBM(name, suffix) name##suffix
 #define FENCE() atomic_thread_fence(memory_order_seq_cst)
 
-//@ start if exact
+//@ start
 #if defined __clang__ || !defined __GNUC__
 #pragma STDC FP_CONTRACT OFF
 #else

@@ -379,7 +379,9 @@ INLINE V OP_V(V a) {
 
 //@ fma V=float
 INLINE V fma_V(V a, V b, V c) {
-#if defined X86_BYTES && defined __FMA__
+#ifdef FMA_BITS_LANES
+  c = FMA_BITS_LANES(a, b, c);
+#elif defined X86_BYTES && defined __FMA__
   __asm__("vfmadd231" PACKED_BITS " %2, %1, %0" : "+" X86_BYTES(c) : X86_BYTES(a), X86_BYTES(b));
 #else
   EACH_LANE(lane, LANES) c[lane] = fma_T(a[lane], b[lane], c[lane]);

@@ -42,6 +42,17 @@ typedef double pd2 __attribute__((vector_size(16))), pd4 __attribute__((vector_s
 #define MASKED_STORE_32_8(place, mask, x) __builtin_ia32_maskstoreps256((void *)(place), mask, (ps8)(x))
 #define MASKED_STORE_64_4(place, mask, x) __builtin_ia32_maskstorepd256((void *)(place), mask, (pd4)(x))
 #endif
+// These let gcc choose the instruction's form. Versions of clang differ in their names.
+#if defined __FMA__ && !defined __clang__
+#define FMA_32_4 __builtin_ia32_vfmaddps
+#define FMA_32_8 __builtin_ia32_vfmaddps256
+#define FMA_64_2 __builtin_ia32_vfmaddpd
+#define FMA_64_4 __builtin_ia32_vfmaddpd256
+#ifdef __AVX512DQ__
+#define FMA_32_16(a, b, c) __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4)
+#define FMA_64_8(a, b, c) __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4)
+#endif
+#endif
 #ifdef __AVX2__
 #define LIBMVEC_32 "_ZGVdN"
 #endif

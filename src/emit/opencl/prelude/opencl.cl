@@ -35,7 +35,7 @@ typedef float f32;
 #define IN_shared __local
 #define FENCE() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
-//@ start if exact
+//@ start
 #pragma OPENCL FP_CONTRACT OFF
 
 //@ start if ptx
