@@ -17,10 +17,11 @@ build = cmake -S . -B $(1) $$(test -f $(1)/CMakeCache.txt || ! command -v ninja 
 
 all:
 	@tools/setup.sh build
+	@tools/setup.sh formats || echo "Going on without some file formats."
 	$(call build,$(BUILD),-DHONE_TESTS=OFF -DHONE_WERROR=OFF)
 
 demo:
-	@tools/setup.sh demo
+	@tools/setup.sh formats
 	$(call build,$(BUILD),-DHONE_TESTS=OFF -DHONE_WERROR=OFF,hone demo)
 	$(BUILD)/demo demo/heat.hone $(BUILD)/heat.png $(BUILD)/heat-profile.html
 

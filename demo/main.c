@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/io/formats.h"
+#include "cli/io/output.h"
 #include "hone_profile.h"
 
 enum { SMALL_SIDE = 96, SMALL_STEPS = 20, PICTURE_SIDE = 1024, PROFILED_STEPS = 32 };
@@ -75,7 +76,8 @@ static void run(job *j, void *data) {
 
   hone_value thumbnail = hone_apply("thumbnail", hone_share(plate), hone_i64(d->ctx, PICTURE_SIDE));
   io_value picture = {.array = read_plate(j, d->ctx, thumbnail, PICTURE_SIDE)};
-  io_save(j, &(io_output){.name = d->picture, .value = &picture, .notes = &(text){.job = j}});
+  io_save(j, (io_output){.name = d->picture, .value = &picture, .notes = &(text){.job = j}});
+  io_commit(j);
   printf("picture    %s\n", d->picture);
 
   require(j, d->ctx, hone_profile_start(d->ctx) == 0);

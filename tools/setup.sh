@@ -1,16 +1,16 @@
 #!/bin/sh
 # Installs what a step of the Makefile needs and this machine lacks, and prints each command before it runs.
-# usage: tools/setup.sh build|package|demo|test|slow [VENV]
+# usage: tools/setup.sh build|formats|package|test|slow [VENV]
 set -eu
 cd "$(dirname "$0")/.."
 step=$1
 
 case $step in
   build) steps="build" ;;
-  package) steps="build package" ;;
-  demo) steps="build demo" ;;
-  test) steps="build demo test" ;;
-  slow) steps="build package demo test slow" ;;
+  package) steps="build formats package" ;;
+  formats) steps="build formats" ;;
+  test) steps="build formats test" ;;
+  slow) steps="build formats package test slow" ;;
   *) echo "setup.sh: unknown step $step" >&2 && exit 2 ;;
 esac
 

@@ -18,14 +18,6 @@ typedef struct argument {
   hone_value value;
 } argument;
 
-static bool holds_records(const hone_type *type) {
-  return type && (type->kind == HONE_ARRAY ? type->element : type)->kind != HONE_SCALAR;
-}
-
-static io_wish wish_for(const hone_type *type) {
-  return type ? (io_wish){true, type->dtype, type->rank} : (io_wish){.rank = IO_ANY_RANK};
-}
-
 // The output function of SplitMix64.
 static uint64_t scramble(uint64_t bits) {
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
@@ -63,7 +55,7 @@ static io_array random_shape(job *j, const argument *a) {
   }
   if (!valid || strcmp(at, shape.rank ? "]" : "") != 0)
     REFUSE(j, "%s: write a scalar type and up to %d sizes, as in random:f32[1000,1000]", a->word, HONE_MAX_RANK);
-  if (a->type && (holds_records(a->type) || a->type->rank != shape.rank))
+  if (a->type && (io_holds_records(a->type) || a->type->rank != shape.rank))
     REFUSE(j, "%s: %s does not fit the type %s", a->name, a->word, a->type->name);
   io_checked_count(j, a->word, shape.rank, shape.sizes);
   return shape;
@@ -99,17 +91,25 @@ static const char *split_columns(job *j, const char *word, const char **columns)
   return word;
 }
 
+static void take_sample_rate(job *j, const argument *a, int rate) {
+  invocation *call = a->call;
+  if (call->sample_rate && call->sample_rate != rate)
+    REFUSE(j, "%s has a sample rate of %d Hz, but %s has %d Hz; resample one of them first", a->word, rate, call->sound,
+           call->sample_rate);
+  if (!call->sample_rate) call->sound = a->word;
+  call->sample_rate = rate;
+}
+
 static io_value read_file(job *j, const argument *a, text *notes) {
-  io_request request = {.wish = wish_for(a->type), .notes = notes};
+  io_request request = {.type = a->type, .notes = notes};
   const char *path = split_columns(j, a->word, &request.columns);
   if (!exists(path) && !io_format_of(path))
     REFUSE(j, "%s: `%.200s` is neither JSON nor a file that exists", a->name, a->word);
   if (a->call->ranks && a->call->ranks->count > 1 && strcmp(path, "/dev/stdin") == 0)
     REFUSE(j, "%s: only one of several ranks has standard input; give a file", a->name);
   progress_show("reading", path);
-  if (holds_records(a->type)) return io_load_records(j, path, a->type, &request);
-  io_value value = {.array = io_load(j, path, &request)};
-  if (!a->call->sample_rate) a->call->sample_rate = request.sample_rate;
+  io_value value = io_load(j, path, &request);
+  if (request.sample_rate) take_sample_rate(j, a, request.sample_rate);
   return value;
 }
 
@@ -120,7 +120,7 @@ static bool read_slab(job *j, argument *a, text *notes) {
   row_source source = {a->word, .rows = random_rows, .data = a};
   if (is_random(a->word))
     source.shape = random_shape(j, a);
-  else if (holds_records(a->type) || !cli_npy_source(j, a->word, &source, notes))
+  else if (io_holds_records(a->type) || !cli_npy_source(j, a->word, &source, notes))
     return false;
   if (source.shape.rank) a->value = cli_load_slab(j, a->call, &source, a->type, notes);
   return source.shape.rank > 0;
@@ -139,7 +139,7 @@ static void read_argument(job *j, void *data) {
   if (is_random(a->word))
     value.array = random_array(j, a, &notes);
   else if (io_json_is_scalar(a->word) || ((a->word[0] == '[' || a->word[0] == '{') && !exists(a->word)))
-    value = io_json_value(j, a->name, io_json_parse(j, a->name, a->word), a->type);
+    value = io_json_argument(j, a->name, a->word, a->type, &notes);
   else
     value = read_file(j, a, &notes);
   if (a->word[0] != '[' && a->word[0] != '{' && !io_json_is_scalar(a->word))
@@ -169,25 +169,60 @@ static const char *as_literal(const char *word) {
   return point && (point == word || point[-1] == '-' || !strchr("0123456789", point[1]) || !point[1]) ? NULL : word;
 }
 
+static bool is_float_word(const char *word) {
+  return io_json_is_scalar(word) && strpbrk(word, ".eENI") && !strpbrk(word, "tl");
+}
+
+static bool has_floats(const hone_type *type, hone_dtype which) {
+  if (type->kind == HONE_ARRAY) type = type->element;
+  for (int i = 0; i < type->count; i++)
+    if (has_floats(type->members[i], which)) return true;
+  return type->kind == HONE_SCALAR && type->dtype == which;
+}
+
+static const hone_type *declared_type(const hone_signature *signature, int place) {
+  return signature->count >= 0 ? signature->parameters[place].type : NULL;
+}
+
+static void read_word(job *j, const hone_signature *signature, argument *a) {
+  const char *name = signature->count >= 0 ? signature->parameters[a->place].name : NULL;
+  a->name = name ? job_format(j, "argument `%s`", name) : job_format(j, "argument %d", a->place + 1);
+  if (!cli_try(j->why, read_argument, a)) job_stop(j);
+}
+
+// A single number without a declared type takes that of the other arguments, so those are read first. For a generic
+// function, it goes as a literal into a lambda around the call; a float for a lambda is f32 beside f32 alone.
 application cli_arguments(job *j, invocation *call, const char *callee, int count, const char *const *words) {
+  static const hone_type single = {HONE_SCALAR, HONE_F32, .name = "f32"};
   const hone_signature *signature = hone_get_signature(call->ctx, callee);
   cli_require(j, call, signature != NULL);
   if (signature->count >= 0 && signature->count != count) refuse_count(j, callee, signature, count);
-  // A number for a generic parameter goes into a lambda around the call, to take the type of the other arguments.
-  bool is_name = !strstr(callee, "=>");
+  call->sample_rate = 0;
+  argument *all = NEW_ARRAY(j, argument, count);
+  bool is_name = !strstr(callee, "=>"), has_untyped_data = false, has_f32 = false, has_f64 = false;
+  for (int i = 0; i < count; i++) {
+    argument *a = &all[i];
+    *a = (argument){.call = call, .word = words[i], .type = declared_type(signature, i), .place = i};
+    if (!a->type && io_json_is_scalar(a->word)) continue;
+    read_word(j, signature, a);
+    has_untyped_data |= !a->type;
+    has_f32 |= has_floats(hone_type_of(a->value), HONE_F32);
+    has_f64 |= has_floats(hone_type_of(a->value), HONE_F64);
+  }
   text parameters = {.job = j}, passed = {.job = j};
   application result = {callee, 0, NEW_ARRAY(j, hone_value, count)};
   for (int i = 0; i < count; i++) {
-    const hone_parameter *p = signature->count >= 0 ? &signature->parameters[i] : NULL;
-    argument a = {.call = call, .word = words[i], .type = p ? p->type : NULL, .place = i};
-    const char *literal = is_name && !a.type && count > 1 ? as_literal(a.word) : NULL;
+    argument *a = &all[i];
+    bool is_float = is_float_word(a->word), is_free = !a->name;
+    const char *literal =
+        is_free && is_name && count > 1 && (has_untyped_data || !is_float) ? as_literal(a->word) : NULL;
     const char *own_name = job_format(j, "argument_%d", i + 1);
     text_printf(&passed, "%s%s", i ? ", " : "", literal ? literal : own_name);
     if (literal) continue;
     text_printf(&parameters, "%s%s", result.count ? ", " : "", own_name);
-    a.name = p && p->name ? job_format(j, "argument `%s`", p->name) : job_format(j, "argument %d", i + 1);
-    if (!cli_try(j->why, read_argument, &a)) job_stop(j);
-    result.values[result.count++] = a.value;
+    if (is_free && is_float && has_f32 && !has_f64) a->type = &single;
+    if (is_free) read_word(j, signature, a);
+    result.values[result.count++] = a->value;
   }
   if (result.count < count)
     result.source = job_format(j, "(%s) => %s(%s)", text_string(&parameters), callee, text_string(&passed));

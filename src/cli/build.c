@@ -3,7 +3,7 @@
 
 #include "aot/aot.h"
 #include "cli/cli.h"
-#include "cli/io/file.h"
+#include "cli/io/output.h"
 
 // Without --device the build is for the CPU, so that it does not depend on the machine that makes it.
 static hone_ctx *open_target(job *j, invocation *call) {
@@ -21,8 +21,9 @@ static int build(job *j, invocation *call) {
   if (!folder || !*folder) cli_misuse(j, call, "-o is missing");
   aot_files files = aot_build(j, call->words.items[0], open_target(j, call), call->options[OPTION_EXACT] != NULL);
   io_make_folders(j, folder);
-  io_write_text(j, job_format(j, "%s/%s.h", folder, files.name), files.header);
-  io_write_text(j, job_format(j, "%s/%s.c", folder, files.name), files.source);
+  io_stage_text(j, job_format(j, "%s/%s.h", folder, files.name), files.header);
+  io_stage_text(j, job_format(j, "%s/%s.c", folder, files.name), files.source);
+  io_commit(j);
   text notes = {.job = j};
   text_add(&notes, files.notes);
   cli_print_notes(&notes);

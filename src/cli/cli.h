@@ -24,6 +24,7 @@ typedef enum option {
   OPTION_CHECKPOINT,
   OPTION_EVERY,
   OPTION_RESUME,
+  OPTION_RATE,
   OPTION_COUNT,
 } option;
 
@@ -36,7 +37,8 @@ typedef struct invocation {
   LIST(const char *) outputs;        // every -o
   hone_ctx *ctx;                     // set by cli_open
   struct ranks *ranks;               // set by cli_join_ranks, or NULL
-  int sample_rate;                   // of the first sound that was read, or 0
+  int sample_rate;                   // of the sounds that were read, or 0
+  const char *sound;                 // the argument that was the first of them
 } invocation;
 
 // Each is a file of its own and a row of the table in main.c.

@@ -4,8 +4,6 @@
 #include "cli/expectation.h"
 #include "cli/io/json.h"
 
-static const double TOLERANCE = 1e-5;
-
 typedef struct attempt {
   const expectation *e;
   int argument_count, result_count;
@@ -26,7 +24,7 @@ static const char *results_text(job *j, const attempt *a) {
   char *shown = job_alloc(j, ROOM + 1, 1);
   FILE *stream = fmemopen(shown, ROOM, "w");
   if (!stream) return "another result";
-  for (int i = 0; i < a->result_count; i++) io_json_print(stream, &a->results[i], true);
+  for (int i = 0; i < a->result_count; i++) io_json_print(stream, &a->results[i], JSON_SHORT);
   fclose(stream);
   for (char *end = shown; (end = strchr(end, '\n'));) *end = end[1] ? ' ' : '\0';
   return a->result_count ? shown : "nothing";
@@ -60,9 +58,7 @@ void expect_result(job *j, void *data) {
   }
   if (!succeeded) UNMET(j, e, "the call failed: %.1200s", why.text);
   bool same = wanted_count == a.result_count;
-  for (int i = 0; same && i < wanted_count; i++) {
-    const char *name = job_format(j, "%s:%d", e->at.file->path, e->at.line);
-    same = io_json_matches(&a.results[i], io_json_parse(j, name, wanted[i]), e->words[arrow][0] == '~' ? TOLERANCE : 0);
-  }
+  for (int i = 0; same && i < wanted_count; i++)
+    same = is_expected_value(j, e, &a.results[i], wanted[i], e->words[arrow][0] == '~');
   if (!same) UNMET(j, e, "got %s", results_text(j, &a));
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/io/file.h"
+#include "cli/io/output.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
 
@@ -60,7 +60,7 @@ static void dispatch(job *j, void *data) {
 
 // Ends the process by the same signal, as shells expect, once nothing half-written is left.
 static void interrupted(int number) {
-  io_abandon_output();
+  if (!io_abandon_outputs()) return;
   cli_abandon_ranks();
   progress_abandon();
   raise(number);
@@ -86,6 +86,7 @@ int main(int count, char **words) {
   arena memory = {0};
   failure why = {0};
   job_run(&memory, &why, dispatch, &p);
+  io_abandon_outputs();
   progress_end();
   p.status = cli_agree(&p.call, p.status, &why);
   if (why.kind) p.status = cli_report(&why);

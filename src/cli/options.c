@@ -23,6 +23,7 @@ static const struct {
     [OPTION_CHECKPOINT] = {"--checkpoint", "C", "with --distribute, save the outermost loop's state in this file"},
     [OPTION_EVERY] = {"--every", "S", "the seconds between checkpoints; the default is 600"},
     [OPTION_RESUME] = {"--resume", "C", "go on from this checkpoint, on any number of ranks"},
+    [OPTION_RATE] = {"--rate", "HZ", "the sample rate of sound outputs; else that of the inputs, or 48000"},
     [OPTION_PROFILE] = {"--profile", "OUT",
                         "record a profile: .csv for `hone view`, .html as a page, .json for Perfetto"},
 };

@@ -2,19 +2,19 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/io/file.h"
+#include "cli/io/output.h"
 
 void cli_start_profile(job *j, const invocation *call) {
   const char *path = call->options[OPTION_PROFILE];
   if (!path) return;
   io_check_writable(j, path);
   for (int i = 0; i < call->outputs.count; i++)
-    if (strcmp(call->outputs.items[i], path) == 0) REFUSE(j, "%s is named by both -o and --profile", path);
+    if (io_is_same_place(j, call->outputs.items[i], path)) REFUSE(j, "%s is named by both -o and --profile", path);
   // `--profile` with its value forgotten takes the next word, which is likely the program or an input.
   const char *ending = strrchr(path, '.');
   if (ending && strcmp(ending, ".hone") == 0) REFUSE(j, "--profile takes the file to write, and %s is a program", path);
   for (int i = 0; i < call->words.count; i++)
-    if (strcmp(call->words.items[i], path) == 0) REFUSE(j, "the profile would overwrite the input %s", path);
+    if (io_is_same_place(j, call->words.items[i], path)) REFUSE(j, "the profile would overwrite the input %s", path);
   cli_require(j, call, hone_profile_start(call->ctx) == 0);
 }
 

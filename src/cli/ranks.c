@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "cli/io/formats.h"
+#include "cli/io/output.h"
 #include "cli/progress.h"
 #include "device/system.h"
 #include "ranks/checkpoint.h"
@@ -42,6 +43,7 @@ static hone_ranks *start_mpi(job *j) {
 static void give_up(const ranks *r, const failure *why) {
   progress_mute(false);
   int status = cli_report(why);
+  io_abandon_outputs();
   cli_abandon_ranks();
   r->network->abort(r->network, status);
   _Exit(status);

@@ -4,6 +4,7 @@
 #include "api/distributed.h"
 #include "cli/io/formats.h"
 #include "cli/io/npy.h"
+#include "cli/io/output.h"
 #include "cli/ranks.h"
 #include "ranks/shared_file.h"
 #include "ranks/transfer.h"
@@ -62,18 +63,17 @@ hone_value cli_load_slab(job *j, const invocation *call, const row_source *sourc
   return l.value;
 }
 
-static io_array npy_rows(job *j, const row_source *source, int64_t first, int64_t count) {
-  return io_npy_rows(j, source->data, first, count);
+static io_array file_rows(job *j, const row_source *source, int64_t first, int64_t count) {
+  return npy_rows(j, source->data, first, count);
 }
 
 bool cli_npy_source(job *j, const char *path, row_source *source, text *notes) {
   struct stat status;
   if (io_format_of(path) != &io_npy || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  io_npy_layout *layout = NEW(j, io_npy_layout);
-  *layout = io_npy_survey(j, path, notes);
-  *source = (row_source){path, layout->stored, npy_rows, layout};
-  if (layout->is_half) source->shape.type = HONE_F32;
-  return source->shape.rank > 0;
+  io_array shape;
+  const npy_header *header = npy_survey(j, path, &shape, notes);
+  if (header) *source = (row_source){path, shape, file_rows, header};
+  return header != NULL;
 }
 
 void cli_keep_slabs(const invocation *call, io_value *value) {
@@ -103,11 +103,12 @@ void cli_save_slab(job *j, const invocation *call, const char *path, hone_value 
   const int64_t *starts = measure(j, r, &whole);
   size_t total = io_bytes(&whole), skipped = (size_t)starts[r->rank] * row_bytes(whole);
   whole.sizes[0] = starts[r->count];
-  io_content header = io_npy_header(j, &whole);
+  io_content header = npy_plain_header(j, &whole);
   void *piece = job_alloc(j, PIECE_BYTES, 1);
   shared_file *file = NEW(j, shared_file);
-  bool going = shared_file_open(file, r, path, j->why) &&
-               (r->rank != 0 || shared_file_write(file, 0, header.bytes, header.length, j->why));
+  bool going = shared_file_open(file, r, r->rank == 0 ? io_stage_empty(j, path) : path, j->why);
+  file->name = path;
+  going = going && (r->rank != 0 || shared_file_write(file, 0, header.bytes, header.length, j->why));
   for (size_t done = 0; going && done < total; done += PIECE_BYTES) {
     size_t bytes = total - done < PIECE_BYTES ? total - done : PIECE_BYTES;
     going = distributed_copy(part, done, piece, bytes, false) == 0

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/expectation.h"
-#include "cli/io/file.h"
+#include "cli/io/output.h"
 #include "cli/progress.h"
 #include "hone_check.h"
 

@@ -2,9 +2,10 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "cli/expectation.h"
-#include "cli/io/formats.h"
+#include "cli/io/json.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
 
@@ -39,22 +40,61 @@ static const struct expectation_kind {
 
 typedef LIST(expectation) expectations;
 
+// One slip of the keys apart, whatever the case: a letter added, dropped or changed, or two swapped.
+static bool is_near(const char *word, size_t length, const char *label) {
+  size_t size = strlen(label) - 1, same = 0;
+  while (same < length && same < size && strncasecmp(word + same, label + same, 1) == 0) same++;
+  while (length > same && size > same && strncasecmp(word + length - 1, label + size - 1, 1) == 0) length--, size--;
+  if (length - same <= 1 && size - same <= 1) return true;
+  return length - same == 2 && size - same == 2 && word[same] == label[same + 1] && word[same + 1] == label[same];
+}
+
+// Whether the words would make sense after the label, so that prose such as `// Test the edges` is left alone.
+static bool reads_as(const char *label, const expectation *e) {
+  static const char *const verdicts[] = {"proved", "bounded", "refuted", "unknown"};
+  if (strcmp(label, "error:") == 0) return e->count == 1 && !e->words[0][strspn(e->words[0], "0123456789")];
+  if (strcmp(label, "synth:") == 0) return e->count == 1 && strcmp(e->words[0], "none") == 0;
+  for (size_t i = 0; e->count == 3 && i < COUNT_OF(verdicts); i++)
+    if (strcmp(e->words[2], verdicts[i]) == 0) return strcmp(label, "check:") == 0;
+  for (int i = 2; i < e->count && strcmp(label, "test:") == 0; i++) {
+    const char *arrow = e->words[i - 1], *value = e->words[i];
+    bool is_value = io_json_is_scalar(value) || strchr("[{", *value) || strcmp(value, "error") == 0;
+    if (is_value && (strcmp(arrow, "->") == 0 || strcmp(arrow, "~>") == 0)) return true;
+  }
+  return false;
+}
+
+static void split_words(job *j, const char *start, expectation *e) {
+  LIST(const char *) words = {0};
+  char *rest = job_string(j, start, strcspn(start, "\n"));
+  for (const char *word; (word = strsep(&rest, " \t\r"));)
+    if (*word) PUSH(j, words, word);
+  e->count = words.count;
+  e->words = words.items;
+}
+
+static void refuse_misspelling(job *j, expectation e, const char *comment) {
+  const char *word = comment + strspn(comment, " \t/!");
+  size_t length = strcspn(word, " \t\r\n:;");
+  split_words(j, word + length + strspn(word + length, " \t:;"), &e);
+  for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    if (is_near(word, length, kinds[i].label) && reads_as(kinds[i].label, &e))
+      MALFORMED(j, &e, "this comment looks like an expectation, which starts with `// %s`", kinds[i].label);
+}
+
 static void read_comment(job *j, expectation e, const char *comment, expectations *found) {
   comment += strspn(comment, " \t");
   for (size_t i = 0; i < COUNT_OF(kinds); i++)
     if (strncmp(comment, kinds[i].label, strlen(kinds[i].label)) == 0) e.kind = &kinds[i];
+  // A second `//` comments an expectation out.
+  if (!e.kind && strncmp(comment, "//", 2) != 0) refuse_misspelling(j, e, comment);
   if (!e.kind) return;
-  LIST(const char *) words = {0};
-  char *rest = job_string(j, comment, strcspn(comment, "\n")) + strlen(e.kind->label);
-  for (const char *word; (word = strsep(&rest, " \t"));)
-    if (*word) PUSH(j, words, word);
-  e.count = words.count;
-  e.words = words.items;
+  split_words(j, comment + strlen(e.kind->label), &e);
   PUSH(j, *found, e);
 }
 
 static expectations find_expectations(job *j, invocation *call, const char *path) {
-  io_content content = io_decode_text(j, io_read_file(j, path, LARGEST_SOURCE));
+  io_content content = io_read_file(j, path, LARGEST_SOURCE);
   source_file *file = NEW(j, source_file);
   *file = (source_file){path, content.bytes, content.length};
   expectations found = {0};
@@ -123,6 +163,7 @@ static int test(job *j, invocation *call) {
     if (!cli_try(&why, test_file, &s)) count_failure(&s, &why);
   }
   progress_end();
+  if (!s.passed && !s.failed && !s.skipped) REFUSE(j, "there are no expectations, so nothing was tested");
   if (cli_is_first_rank(call))
     printf("%d passed, %d failed%s\n", s.passed, s.failed, s.skipped ? job_format(j, ", %d skipped", s.skipped) : "");
   return s.status;
@@ -133,7 +174,7 @@ const command test_command = {
     .usage = "FILE... [--device D] [--exact] [--distribute]",
     .summary = "Run the expectations in files' comments",
     .details = "  // test: ENTRY ARG... -> VALUE...      equal; values are JSON without spaces\n"
-               "  // test: ENTRY ARG... ~> VALUE...      within 1e-5, relative or absolute\n"
+               "  // test: ENTRY ARG... ~> VALUE...      within a relative error of 1e-5\n"
                "  // test: ENTRY ARG... -> error WORD    a run-time error whose message has WORD\n"
                "  // check: ENTRY PROPERTY VERDICT       what `hone check` finds\n"
                "  // synth: none                         no filling of the holes works\n"

@@ -2,8 +2,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/capture.h"
 #include "cli/cli.h"
-#include "cli/io/capture.h"
+#include "cli/io/output.h"
 #include "profile/profile_format.h"
 
 // A browser's strings hold little more.
@@ -11,7 +12,7 @@ enum { MOST_BYTES = 400 << 20 };
 
 static source_file load_capture(job *j, const char *path) {
   io_content content = io_read_file(j, path, MOST_BYTES);
-  io_check_capture(j, content);
+  cli_check_capture(j, content);
   return (source_file){content.name, content.bytes, content.length};
 }
 

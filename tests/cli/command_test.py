@@ -85,11 +85,16 @@ class Arguments(ProgramTest):
     def test_entry_and_tuple_results(self) -> None:
         self.assertEqual(self.lines("[0.5, 2]"), ["2.5"])
         self.assertEqual(self.lines("pair", "-7", "[1,NaN,-Infinity]"), ["-6", "[0.3333333333333333,NaN,-Infinity]"])
-        self.assertEqual(self.lines("-e", "x => main(x) * 2", "[1,2.0]"), ["6"])
+        self.assertEqual(self.lines("-e", "x => main(f32(x)) * 2", "[1,2.0]"), ["6"])
 
-    def test_untyped_json_is_typed_as_literals_are(self) -> None:
+    def test_untyped_json_loses_no_digits(self) -> None:
         self.assertEqual(self.value("x => x / 2", "[7]"), [3])
-        self.assertEqual(self.value("x => x / 3", "[1,2.5]"), [0.33333334, 0.8333333])
+        self.assertEqual(self.value("x => x / 3", "[1,2.5]"), [1 / 3, 2.5 / 3])
+        self.assertEqual(self.value("x => x / 3", "0.1"), 0.1 / 3)
+        self.assertEqual(self.value("x => x / 3", self.write("x.json", "[0.1]")), [0.1 / 3])
+        self.assertEqual(self.value("max", "0.123456789012", "0"), 0.123456789012)
+        self.assertEqual(self.value("(k, x) => k + 0 * x", "0.123456789012", "random:f32[1]"), [0.12345679])
+        self.assertEqual(self.value("(k, x) => k + 0 * x", "0.123456789012", "[1.0]"), [0.123456789012])
         self.assertEqual(self.value("x => !x", "[[true],[false]]"), [[False], [True]])
         self.assertEqual(self.value("dot", "[1,2]", "[3,4]"), 11)
         self.assertEqual(self.lines("scaled", "[0.5]", "-3"), ["[-1.5]"])
@@ -116,7 +121,6 @@ class Arguments(ProgramTest):
         self.refused("an object with x, y", "run", "p.hone", "moved", '{"x":1,"z":2}', "[1,1]")
         self.lines("all_moved", self.write("in.csv", "name,y,x\na,1,0.5\n"), "-o", "out.csv")
         self.assertEqual((self.folder / "out.csv").read_text(), "x,y\n1.5,2\n")
-        self.refused("cannot hold", "run", "p.hone", "all_moved", "[]", "-o", "out.npy")
 
     def test_random(self) -> None:
         words = ["run", "-e", "(a, b) => (a, b)", "random:f32[30,40]", "random:f32[30,40]"]
@@ -142,6 +146,7 @@ class Outputs(ProgramTest):
         self.assertEqual(self.lines("pair", "1", "[3]", "-o", "a.json"), ["[1]"])
         self.assertEqual((self.folder / "a.json").read_text(), "2\n")
         self.refused("2 -o options", "run", "p.hone", "[1]", "-o", "b.json", "-o", "c.json")
+        self.refused("named by two", "run", "p.hone", "pair", "1", "[3]", "-o", "b.json", "-o", "./b.json")
         self.refused("known endings", "run", "p.hone", "[1]", "-o", "b.xyz")
         self.refused("absent/", "run", "p.hone", "[1]", "-o", "absent/b.npy")
         self.assertEqual(sorted(os.listdir(self.folder)), ["a.json", "p.hone"])
@@ -150,7 +155,7 @@ class Outputs(ProgramTest):
         (self.folder / self.write("real.json", "old")).chmod(0o640)
         (self.folder / "link.json").symlink_to("real.json")
         self.lines("[4]", "-o", "link.json")
-        self.assertEqual((self.folder / "real.json").read_text(), "4\n")
+        self.assertEqual((self.folder / "real.json").read_text(), "4.0\n")
         self.assertEqual((self.folder / "real.json").stat().st_mode & 0o777, 0o640)
 
     def assert_old_file_kept(self) -> None:
@@ -168,6 +173,37 @@ class Outputs(ProgramTest):
         self.assert_old_file_kept()
         with open("/dev/full", "w") as full:
             self.assertIn("standard output", self.hone("run", "p.hone", "[1]", status=1, stdout=full).stderr)
+
+    def test_all_outputs_or_none(self) -> None:
+        self.write("out.json", "old")
+        words = ["run", "-e", "x => (x, x)", "[[[1]]]", "-o", "out.json"]
+        self.refused("at most two axes", *words, "-o", "second.csv")
+        with open("/dev/full", "w") as full:
+            self.hone(*words, status=1, stdout=full)
+        self.assert_old_file_kept()
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.hone(*words, status=-signal.SIGPIPE, stdout=writer)
+        os.close(writer)
+        self.assertEqual((self.folder / "out.json").read_text(), "[[[1]]]\n")
+
+    def test_a_failed_rename_puts_the_old_files_back(self) -> None:
+        self.write("out.json", "old")
+        os.mkfifo(self.folder / "pipe.json")
+        words = [str(HONE), "run", "-e", "n => (n, n, n, iota(n))", "99999"]
+        outputs = ["-o", "blocked.json", "-o", "out.json", "-o", "new.json", "-o", "pipe.json"]
+        with (
+            subprocess.Popen(
+                words + outputs, cwd=self.folder, env=self.environment, stderr=subprocess.DEVNULL
+            ) as process,
+            open(self.folder / "pipe.json") as pipe,
+        ):
+            (self.folder / "blocked.json").mkdir()
+            pipe.read()
+        self.assertEqual(process.returncode, 1)
+        (self.folder / "blocked.json").rmdir()
+        (self.folder / "pipe.json").unlink()
+        self.assert_old_file_kept()
 
     def test_interrupted_write_keeps_the_old_file(self) -> None:
         self.write("out.json", "old")
@@ -216,11 +252,14 @@ class Expectations(CommandTest):
             "test: main [1000.001] ~> 1000",
             "test: main [0.000001] ~> 0",
             "test: main [0.1] -> 0.100000001",
+            "test: pair 1 [3e-9,1e-15] ~> 2 [1e-9,0]",
+            "Test that a -> b, and check it",
+            "// test: main [1] -> 2",
             'test: moved [1,1] [1,1] -> {"x":2,"y":2}',
             "test: at [1] 1 -> error bounds",
         ]
         source = PROGRAM + "".join(f"// {comment}\n" for comment in comments) + "/* // test: main [1] -> 2 */"
-        self.assertEqual(self.hone("test", self.write("t.hone", source)).stdout, "6 passed, 0 failed\n")
+        self.assertEqual(self.hone("test", self.write("t.hone", source)).stdout, "7 passed, 0 failed\n")
 
     def test_unmet(self) -> None:
         for comment, cause in [
@@ -228,6 +267,10 @@ class Expectations(CommandTest):
             ("test: main [1.000001] -> 1", "got 1.000001"),
             ("test: main [1.0001] ~> 1", "got 1.0001"),
             ("test: main [NaN] ~> 1", "got NaN"),
+            ("test: main [0] ~> 0.000009", "got 0"),
+            ("test: main [0.001005] ~> 0.001", "got 0.001005"),
+            ("test: pair 1 [3e-9,3e-9] ~> 2 [1e-9,0]", "got 2 [1e-9,1e-9]"),
+            ("test: main [NaN] -> null", "got NaN"),
             ("test: main [1] ~> Infinity", "got 1"),
             ("test: main [1] -> [1]", "got 1"),
             ("test: pair 1 [3] -> 2", "got 2 [1]"),
@@ -243,6 +286,17 @@ class Expectations(CommandTest):
                 self.assertEqual(done.stdout, "0 passed, 1 failed\n")
                 self.assertTrue(done.stderr.startswith("t.hone:1:1: error: "))
                 self.assertIn(cause, done.stderr)
+
+    def test_typos_do_not_pass(self) -> None:
+        self.refused("nothing was tested", "test", self.write("none.hone", "// a test of main" + PROGRAM))
+        good = "// test: main [1] -> 1\n"
+        self.hone("test", "none.hone", self.write("good.hone", good + PROGRAM))
+        typos = [
+            f"{label} main [1] -> 2" for label in ["tset:", "tests:", "Test:", "test :", "test", "tst:", "/ test:"]
+        ]
+        for typo in [*typos, "chek: main equal proved", "eror: 3", "Synth: none"]:
+            done = self.hone("test", self.write("t.hone", f"{good}//{typo}{PROGRAM}"), status=2)
+            self.assertIn("t.hone:2:1: error: this comment looks like an expectation", done.stderr)
 
     def test_refusals(self) -> None:
         broken = "\nfn f() -> i32 { return true; }"

@@ -1,40 +1,31 @@
-"""Files as NumPy, spreadsheets, Pillow and Python's wave module save them, in and out of the command."""
+"""NumPy's files, compressed ones, those that Hone does not read, and the limits on them all."""
 
-import io
+import bz2
+import gzip
+import lzma
 import os
 import resource
-import struct
+import subprocess
+import sys
 import unittest
-import wave
+import zipfile
 from functools import partial
-from typing import Any
 
 import numpy as np
-from support.command import HONE, CommandTest
+from support.command import HONE
+from support.formats import ROW, SAME, VECTOR, FormatTest
 
-SAME = "x => x"
-MATRIX = "(x: f64[h, w]) => x"
-VECTOR = "(x: f64[n]) => x"
-
-
-class FormatTest(CommandTest):
-    def save(self, array: Any, version: tuple[int, int] | None = None) -> str:
-        content = io.BytesIO()
-        np.lib.format.write_array(content, np.asanyarray(array), version)
-        return self.write("in.npy", content.getvalue())
-
-    def loaded(self, word: str, function: str = SAME) -> Any:
-        self.hone("run", "-e", function, word, "-o", "out.npy")
-        return np.load(self.folder / "out.npy")
-
-    def assert_same(self, got: Any, expected: Any) -> None:
-        self.assertEqual((got.dtype, got.shape), (expected.dtype.newbyteorder("="), expected.shape))
-        np.testing.assert_array_equal(got, expected)
-
-    def require(self, ending: str) -> None:
-        done = self.hone("run", "-e", SAME, f"absent{ending}", status=2)
-        if "no support" in done.stderr:
-            self.skipTest(done.stderr)
+ROWS = '[{"x":0.5,"y":1700000000123456789},{"x":-3,"y":2}]'
+X, Y = np.array([0.5, -3]), np.array([1700000000123456789, 2])
+NESTED = """
+struct Vec { x: f32, y: f32 }
+struct Body { at: Vec, id: u8 }
+struct Model { weights: f64[_, _], bias: f64 }
+fn bodies(b: Body[h, w]) -> Body[h, w] { return b; }
+fn model(m: Model) -> Model { return m; }
+fn pair(p: (f64[_], i64)) -> (f64[_], i64) { return p; }
+"""
+SANITIZED = b"__asan_init" in HONE.read_bytes()
 
 
 class Npy(FormatTest):
@@ -84,7 +75,6 @@ class Npy(FormatTest):
             ("complex", [1j]),
             ("strings", ["a"]),
             ("objects", [None]),
-            ("records", np.zeros(1, "i4,f4")),
             ("at most 4 axes", np.zeros((1,) * 5)),
             ("the parameter has rank 1", [[1.0]]),
         ]:
@@ -97,114 +87,114 @@ class Npy(FormatTest):
             ("too large", good.replace(b"(2,), }" + b" " * 20, b"(" + b"9" * 21 + b",), }")),
             ("version 9", good[:6] + b"\x09" + good[7:]),
             ("not an .npy", b""),
-            (".npz", b"PK\x03\x04"),
+            ("bad.npy: ", b"PK\x03\x04"),
         ]:
             self.refused(cause, "run", "-e", VECTOR, self.write("bad.npy", content))
 
 
-class Tables(FormatTest):
-    def test_spellings_of_one_table(self) -> None:
-        clean = "a,b\n1.5,-2\n1234.25,4\n"
-        spellings: list[str | bytes] = [
-            clean,
-            "1.5,-2\n1234.25,4",
-            clean.replace("\n", "\r\n"),
-            clean.replace("\n", "\r"),
-            clean.replace(",", "\t"),
-            clean.replace(",", "   "),
-            clean.replace(",", " ,\t"),
-            clean.replace(",", "|"),
-            clean.replace(",", ";"),
-            clean.replace(",", ";").replace(".", ","),
-            clean.replace(",", "\t").replace(".", ","),
-            clean.replace("\n", ",\n"),
-            clean.replace("\n", "\n\n,\n"),
-            clean.encode("utf-8-sig"),
-            clean.encode("utf-16"),
-            clean.encode("utf-16-be"),
-            ("größe" + clean).encode("latin-1"),
-            "Sales, 2024, all regions\n\n" + clean,
-            "Sales 2024,\n" + clean,
-            "2024-01-05\n" + clean,
-            "# a,b\n1.5,-2\n# a remark, 7\n1234.25,4\n",
-            '"a ""1""","b\nc"\n"1.5","\u22122"\n"1,234.25","+4e0"\n',
-            "sep=;\na;b\n1,5;-2\n1.234,25;4\n",
-            "a;b\n1,5;-2\n1\u00a0234,25;4\n",
-            ",a,b\n0,1.5,-2\n1,1234.25,4\n",
-            ",,\n,a,b\n,1.5,-2\n,1234.25,4\n",
-        ]
-        for content in spellings:
-            with self.subTest(content):
-                self.assertEqual(self.value(MATRIX, self.write("t.csv", content)), [[1.5, -2], [1234.25, 4]])
-
-    def test_columns(self) -> None:
-        self.write("t.csv", 'Price\nname,Price,2024,note\nBob,1.5,7,\n"Eve, Dr",2,8,late\n')
-        self.assertEqual(self.value(VECTOR, "t.csv:price"), [1.5, 2])
-        self.assertEqual(self.value(MATRIX, "t.csv:2024,Price"), [[7, 1.5], [8, 2]])
-        self.assertEqual(self.value(VECTOR, "t.csv:3"), [7, 8])
-        self.refused("no column `cost`", "run", "-e", VECTOR, "t.csv:cost")
-        self.refused("two columns are named", "run", "-e", VECTOR, self.write("u.csv", "a,a\n1,2\n") + ":a")
-        self.refused("t.csv:NAME; its columns are a, b", "run", "-e", VECTOR, self.write("t.csv", "a,b\n1,2\n3,4\n"))
-
-    def test_own_types_and_shapes(self) -> None:
-        for content, expected in [
-            ("1\n9007199254740993\n", np.array([1, 2**53 + 1])),
-            ("x\n1\n0.1\nNaN\n-inf\n", np.array([1, 0.1, np.nan, -np.inf])),
-            ("TRUE,false\n", np.array([[True, False]])),
-            ("x\n", np.zeros(0)),
+class Structured(FormatTest):
+    def test_fields_are_found_by_name(self) -> None:
+        for dtype in [
+            np.dtype([("x", "f8"), ("y", "i8")]),
+            np.dtype([("y", ">i8"), ("name", "U3"), (("a title", "x"), "f2")]),
+            np.dtype([("flag", "?"), ("x", "f4"), ("y", "u8")], align=True),
         ]:
-            self.assert_same(self.loaded(self.write("t.csv", content)), expected)
-        self.assertEqual(self.value(VECTOR, self.write("t.csv", "1,2,3\n")), [1, 2, 3])
-        self.assertEqual(self.value("(x: i32) => x", self.write("t.csv", "n\n5\n")), 5)
+            table = np.zeros(2, dtype)
+            table["x"], table["y"] = X, Y
+            self.assertEqual(self.run_rows(self.save(table)), ROWS)
+            self.assertEqual(self.value(VECTOR, "in.npy:x"), [0.5, -3])
+        self.refused("would be rounded", "run", "-e", SAME, "in.npy:x,y")
+        self.refused("no `z`, only flag, x, y", "run", "-e", SAME, "in.npy:z")
+        self.refused("a plain array cannot hold", "run", "rows.hone", "rows", self.save(X))
 
-    def test_what_is_skipped_is_noted(self) -> None:
-        for note, content in [
-            ("t.csv:1: skipped this line as a title", "Report\na,b\n1,2\n"),
-            ("t.csv:3: skipped empty lines", "a\n1\n\n2\n"),
-            ("skipped 1 empty columns", "1,,2\n"),
-            ("numbers the rows", ",a\n0,5\n1,6\n"),
-        ]:
-            self.assertIn(note, self.hone("run", "-e", SAME, self.write("t.csv", content)).stderr)
+    def test_nested_fields_and_subarrays(self) -> None:
+        grid = np.zeros((2, 3), [("at", [("x", "f4"), ("y", "f4")]), ("id", "u1")], order="F")
+        grid["id"], grid["at"]["y"] = np.arange(6).reshape(2, 3), 0.5
+        self.hone("run", self.write("n.hone", NESTED), "bodies", self.save(grid), "-o", "out.npy")
+        got = np.load(self.folder / "out.npy")
+        self.assert_same(got["id"], grid["id"])
+        self.assert_same(got["at.y"], grid["at"]["y"])
+        self.hone("run", "n.hone", "bodies", "out.npy", "-o", "again.npy")
+        self.assert_same(np.load(self.folder / "again.npy"), got)
+        table = np.array([(1, [1, 2, 3]), (2, [4, 5, 6])], [("id", "i2"), ("at", "f4", 3)])
+        self.assert_same(self.loaded(self.save(table) + ":at"), table["at"])
 
-    def test_doubtful_tables_are_refused(self) -> None:
-        for cause, content in [
-            ("t.csv:3: this row has 1 values", "a,b\n1,2\n3\n4,5\n"),
-            ("t.csv:1: this row has 2 values", "1,2\n3,4,5\n6,7,8\n"),
-            ("t.csv:2: column `b` is empty", "a,b,c\n1,,3\n"),
-            ("t.csv:2: column `b` is empty", "a,b\n1,\n2,\n"),
-            ("t.csv:1: `NA`", "NA\n1\n2\n"),
-            ("t.csv:1: `$5`", "$5\n1\n2\n"),
-            ("`x` in column 2 is not a number", "1,x\n2,3\n"),
-            ("`5%`", "a,b\n5%,1\n"),
-            ("one number or two", "price\n1,5\n2,25\n"),
-            ("one number or two", "1,05\n2,25\n"),
-            ("decimals or group thousands", 'a,b\n"1,234",5\n'),
-            ("decimals or group thousands", "a;b\n1.234;5\n"),
-            ("has a decimal comma", "a;b\n1,5;2.5\n"),
-            ("not a number", "1,5 200,5\n"),
-            ("never closed", 'a,b\n1,"2\n'),
-            ("looks like a sum", "a,b\n1,2\nTotal,2\n"),
-            ("it is empty", "\n"),
-            ("a name or a damaged number", "level\nabout 1.5\n2\n3\n"),
-            ("not a number", "level\n\uff11\n2\n"),
-            ("no numbers", "a,b\nc,d\n"),
-            ("not a text file", "1,2\n\0\0\0"),
-        ]:
-            with self.subTest(content):
-                self.refused(cause, "run", "-e", MATRIX, self.write("t.csv", content))
+    def test_times_are_counts(self) -> None:
+        self.assert_same(self.loaded(self.save(Y.astype("datetime64[ns]"))), Y)
+        self.refused("NaT", "run", "-e", SAME, self.save(np.array(["NaT"], "datetime64[s]")))
+
+
+class Archives(FormatTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.require(".npz")
+
+    def test_npz_in(self) -> None:
+        for save in [np.savez, np.savez_compressed]:
+            save(self.folder / "in.npz", y=Y, größe=X * 2, x=X, names=np.array(["a"]))
+            self.assertEqual(self.run_rows("in.npz"), ROWS)
+            self.assert_same(self.loaded("in.npz:y"), Y)
+            self.assert_same(self.loaded("in.npz:x,größe"), np.stack([X, X * 2], 1))
+        self.refused("in.npz:NAME; it holds 4: y, größe, x, names", "run", "-e", SAME, "in.npz")
+        self.refused("cut short", "run", "-e", SAME, self.write("cut.npz", (self.folder / "in.npz").read_bytes()[:200]))
+        np.savez(self.folder / "in.npz", np.rec.fromarrays([X, Y], names="x,y"))
+        self.assertEqual(self.run_rows("in.npz"), ROWS)
+        np.savez(self.folder / "in.npz", x=X, y=[1])
+        self.refused("differ in length", "run", "rows.hone", "rows", "in.npz")
+        np.savez(self.folder / "in.npz", np.eye(2, dtype="f4"))
+        self.assert_same(self.loaded("in.npz"), np.eye(2, dtype="f4"))
+
+    def test_npz_out(self) -> None:
+        np.savez(self.folder / "in.npz", weights=np.eye(2), bias=0.5)
+        self.hone("run", self.write("n.hone", NESTED), "model", "in.npz", "-o", "out.npz")
+        with np.load(self.folder / "out.npz") as got:
+            self.assertEqual({name: got[name].tolist() for name in got}, {"weights": [[1, 0], [0, 1]], "bias": 0.5})
+        np.savez(self.folder / "in.npz", X, 7)
+        self.assertEqual(self.hone("run", "n.hone", "pair", "in.npz", "-o", "out.npz").stdout, "")
+        with np.load(self.folder / "out.npz") as got:
+            self.assertEqual({name: got[name].tolist() for name in got}, {"arr_0": [0.5, -3], "arr_1": 7})
+
+    def test_compressed_files(self) -> None:
+        table = b"a,b\n1.5,2\n" + b"3,4\n" * 30000
+        for ending, codec in [("gz", gzip), ("bz2", bz2), ("xz", lzma)]:
+            packed = codec.compress(table)
+            self.assertEqual(self.value("x => sum(x)", self.write(f"t.csv.{ending}", packed) + ":a"), 90001.5)
+            self.refused("cut short", "run", "-e", SAME, self.write(f"t.csv.{ending}", packed[:-20]))
+            self.hone("run", "-e", SAME, "[[1.0,2]]", "-o", f"out.csv.{ending}")
+            self.assertEqual(codec.decompress((self.folder / f"out.csv.{ending}").read_bytes()), b"1.0,2.0\n")
+        for name in ["out.npy.zst", "out.json.zip"]:
+            self.hone("run", "-e", SAME, "[1,2]", "-o", name)
+            self.assertEqual(self.value(SAME, name), [1, 2])
+        with zipfile.ZipFile(self.folder / "out.json.zip") as archive:
+            self.assertEqual(archive.read("out.json"), b"[1,2]\n")
+        self.assertEqual(self.value(SAME, self.write("two.gz", gzip.compress(b"1\n") + gzip.compress(b"2\n"))), [1, 2])
+
+    def test_damage_is_found(self) -> None:
+        packed = gzip.compress(b"1\n2\n3\n", compresslevel=0)
+        self.refused("damaged", "run", "-e", SAME, self.write("t.csv.gz", packed.replace(b"\n2\n", b"\n7\n")))
+        np.savez(self.folder / "in.npz", np.array([1234.5]))
+        changed = (self.folder / "in.npz").read_bytes().replace(np.float64(1234.5).tobytes(), bytes(8))
+        self.refused("damaged", "run", "-e", SAME, self.write("in.npz", changed))
+
+    def test_the_limit_holds_for_what_is_unpacked(self) -> None:
         self.refused(
-            "t.csv:2: 300 in column 1 does not fit u8", "run", "-e", "(x: u8[n]) => x", self.write("t.csv", "1\n300")
+            "larger than the limit", "run", "-e", SAME, self.write("t.json.gz", gzip.compress(b" " * 2**20) * 257)
         )
 
-    def test_round_trips(self) -> None:
-        array = np.random.default_rng(1).normal(size=(5, 2)) * 1e9 ** np.arange(-2, 3)[:, None]
-        for ending, delimiter in [("csv", ","), ("tsv", "\t"), ("txt", " ")]:
-            self.hone("run", "-e", SAME, self.save(array), "-o", f"t.{ending}")
-            self.assert_same(np.loadtxt(self.folder / f"t.{ending}", delimiter=delimiter), array)
-            self.assert_same(self.loaded(f"t.{ending}"), array)
-            np.savetxt(self.folder / f"t.{ending}", array, delimiter=delimiter, header="a b")
-            self.assert_same(self.loaded(f"t.{ending}"), array)
-        self.refused("at most two axes", "run", "-e", SAME, "[[[1]]]", "-o", "t.csv")
+    def test_other_formats_are_named(self) -> None:
+        with zipfile.ZipFile(self.folder / "t.xlsx", "w") as book:
+            book.writestr("[Content_Types].xml", "<Types/>")
+            book.writestr("xl/workbook.xml", "<workbook/>")
+        for name, word in [
+            ("Excel", "t.xlsx"),
+            ("Parquet", self.write("t.parquet", b"PAR1\x15\0\x15")),
+            ("R data", self.write("t.rds", gzip.compress(b"X\n\0\0\0\3"))),
+            ("Hierarchical Data Format", self.write("t.dat", b"\x89HDF\r\n\x1a\n" + bytes(99))),
+            ("GIF", self.write("t.png", b"GIF89a\1\0\1\0" + bytes(20))),
+            ("HTML", self.write("t.csv", "<!DOCTYPE html>\n<html><body>404</body></html>\n")),
+        ]:
+            self.refused(name, "run", "-e", SAME, word)
+        self.refused("HDF5 file, which Hone does not write", "run", "-e", SAME, "1", "-o", "t.h5")
 
 
 class Limits(FormatTest):
@@ -213,78 +203,40 @@ class Limits(FormatTest):
             os.truncate(self.folder / self.write(name, ""), 2**40)
             self.refused("larger than the limit", "run", "-e", SAME, name)
 
-    @unittest.skipIf(b"__asan_init" in HONE.read_bytes(), "AddressSanitizer cannot start under a cap on memory")
+    @unittest.skipIf(SANITIZED, "AddressSanitizer cannot start under a cap on memory")
     def test_memory_cap(self) -> None:
         os.truncate(self.folder / self.write("huge.npy", ""), 2**32)
         for word, status, cause in [("huge.npy", 2, "allocate memory"), ("random:f64[999999999]", 1, "out of memory")]:
             cap = partial(resource.setrlimit, resource.RLIMIT_AS, (2**29, 2**29))
             self.assertIn(cause, self.hone("run", "-e", SAME, word, status=status, preexec_fn=cap).stderr)
 
+    def peak_bytes(self, *words: str) -> int:
+        # A child's peak starts at its parent's size, so a small process stands between.
+        measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
+        command = [
+            sys.executable,
+            "-c",
+            measure + "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)",
+            HONE,
+            "run",
+            *words,
+        ]
+        printed = subprocess.check_output(command, cwd=self.folder, env=self.environment)
+        return int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
 
-class Pictures(FormatTest):
-    def setUp(self) -> None:
-        super().setUp()
-        self.require(".png")
-        try:
-            from PIL import Image
-        except ImportError:
-            self.skipTest("Pillow is not installed")
-        self.images = Image
-
-    def picture_of(self, array: Any) -> Any:
-        self.hone("run", "-e", SAME, self.save(array), "-o", "out.png")
-        with self.images.open(self.folder / "out.png") as image:
-            return np.array(image)
-
-    def test_round_trips(self) -> None:
-        for shape, code in [((3, 5), "u1"), ((3, 5), "u2"), ((3, 5, 2), "u1"), ((3, 5, 3), "u1"), ((3, 5, 4), "u1")]:
-            pixels = np.random.default_rng(2).integers(2**16, size=shape).astype(code)
-            self.images.fromarray(pixels).save(self.folder / "in.png")
-            self.assert_same(self.loaded("in.png"), pixels)
-            np.testing.assert_array_equal(self.picture_of(pixels), pixels)
-
-    def test_palettes_and_grey(self) -> None:
-        colours = self.images.fromarray(np.random.default_rng(3).integers(256, size=(4, 6, 3), dtype="u1")).quantize(8)
-        colours.save(self.folder / "in.png")
-        self.assert_same(self.loaded("in.png"), np.array(colours.convert("RGB")))
-        np.testing.assert_allclose(self.loaded("in.png", MATRIX), np.array(colours.convert("L")), atol=1)
-
-    def test_floats(self) -> None:
-        lightness = self.picture_of(np.linspace(-5, 5, 50).reshape(1, 50)) @ [0.299, 0.587, 0.114]
-        self.assertTrue(np.all(np.diff(lightness) > 0))
-        self.assertEqual(self.picture_of([[np.nan, 1]])[0, 0].tolist(), [128] * 3)
-        self.assertEqual(self.picture_of([[[0, 0.2, 1]]]).tolist(), [[[0, 51, 255]]])
-        self.assertEqual(self.picture_of([[[-3, 51.2, 300]]]).tolist(), [[[0, 51, 255]]])
-
-    def test_refusals(self) -> None:
-        self.picture_of(np.eye(9))
-        self.refused("cut short", "run", "-e", SAME, self.write("in.png", (self.folder / "out.png").read_bytes()[:60]))
-        self.refused("in.png: PNG error", "run", "-e", SAME, self.write("in.png", "just some text"))
-        self.refused("but the result is i64[2]", "run", "-e", SAME, "[1,2]", "-o", "out.png")
-
-
-class Sound(FormatTest):
-    def setUp(self) -> None:
-        super().setUp()
-        self.require(".wav")
-        self.samples = struct.pack("<4h", 16384, -32768, 0, 8192)
-        with wave.open(str(self.folder / "in.wav"), "wb") as sound:
-            sound.setparams((2, 2, 22050, 0, "NONE", ""))
-            sound.writeframes(self.samples)
-
-    def test_reading(self) -> None:
-        self.assert_same(self.loaded("in.wav"), np.array([[0.5, -1], [0, 0.25]], "f4"))
-        self.assertEqual(self.value(VECTOR, "in.wav"), [-0.25, 0.125])
-        self.refused("not as u8", "run", "-e", "(x: u8[n]) => x", "in.wav")
-        self.refused("cannot read it as sound", "run", "-e", SAME, self.write("bad.wav", "RIFF"))
-
-    def test_writing_keeps_the_rate(self) -> None:
-        self.hone("run", "-e", "(x: i16[n, c]) => x", "in.wav", "-o", "out.wav")
-        with wave.open(str(self.folder / "out.wav")) as sound:
-            self.assertEqual((sound.getframerate(), sound.readframes(9)), (22050, self.samples))
-        self.hone("run", "-e", SAME, "[0.1,-2.5]", "-o", "out.wav")
-        self.assertEqual(self.value(SAME, "out.wav"), [0.1, -2.5])
-        self.refused("but the result is i64[1]", "run", "-e", SAME, "[1]", "-o", "out.wav")
+    @unittest.skipIf(SANITIZED, "AddressSanitizer takes memory of its own")
+    def test_memory_is_the_file_and_twice_the_result(self) -> None:
+        self.write("rows.hone", ROW)
+        base, rows = self.peak_bytes("-e", "x => len(x)", self.write("t.csv", "1,2\n")), 500_000
+        for name, content, function, result in [
+            ("t.csv", "x,y\n" + "1,2\n" * rows, "x => len(x)", 16 * rows),
+            ("t.csv", "x,y\n" + "1,2\n" * rows + "1.5,2\n", "(t: Row[n]) => len(t)", 16 * rows),
+            ("t.csv", "1," * 4 * rows + "1", "(x: f32[n]) => len(x)", 16 * rows),
+            ("t.json", "[" + "[1,2]," * rows + "[1.5,2]]", "x => len(x)", 16 * rows),
+            ("t.json", "[" + '{"x":1,"y":2},' * rows + '{"x":1,"y":2}]', "(t: Row[n]) => len(t)", 16 * rows),
+        ]:
+            peak = self.peak_bytes("-e", function, "rows.hone", self.write(name, content))
+            self.assertLess(peak - base, len(content) + 2 * result + 2**21, content[:20])
 
 
 if __name__ == "__main__":

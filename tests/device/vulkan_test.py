@@ -85,7 +85,7 @@ class VulkanTest(CommandTest):
         self.assertEqual([int(line) for line in lines], [5 + 6 + 7, 16999999 * 17000000 // 2, 8500000])
 
     def test_exact_mode_is_refused(self) -> None:
-        self.refused("cannot give exact results", "run", "-e", "x => x / 3", "[1.0]", "--exact")
+        self.refused("cannot give exact results", "run", "-e", "(x: f32[n]) => x / 3", "[1.0]", "--exact")
 
     @unittest.skipUnless(SLOW, "it runs only with HONE_SLOW=1")
     def test_math_functions_are_within_four_places(self) -> None:

@@ -1,14 +1,14 @@
 // Gives each input to the reader of profiles, and what that accepts to the writer of the viewer's page.
 #include <stdlib.h>
 
-#include "cli/io/capture.h"
+#include "cli/capture.h"
 #include "fuzz.h"
 #include "profile/profile_format.h"
 
 static void view(job *j, void *data) {
   const source_file *input = data;
   io_content content = {input->path, job_string(j, input->text, input->length), input->length};
-  io_check_capture(j, content);
+  cli_check_capture(j, content);
   profile_write_page(&(text){.job = j}, 1, &(source_file){content.name, content.bytes, content.length});
 }
 

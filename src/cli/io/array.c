@@ -41,6 +41,14 @@ int64_t io_count(const io_array *array) {
 
 size_t io_bytes(const io_array *array) { return (size_t)io_count(array) * hone_dtype_size(array->type); }
 
+io_wish io_wish_for(const hone_type *type) {
+  return type ? (io_wish){true, type->dtype, type->rank} : (io_wish){.rank = IO_ANY_RANK};
+}
+
+bool io_holds_records(const hone_type *type) {
+  return type && (type->kind == HONE_ARRAY ? type->element : type)->kind != HONE_SCALAR;
+}
+
 io_array io_new(job *j, const char *name, hone_dtype type, int rank, const int64_t *sizes) {
   io_array array = {.type = type, .rank = rank};
   for (int axis = 0; axis < rank; axis++) array.sizes[axis] = sizes[axis];
@@ -131,36 +139,15 @@ void io_format(char out[NUMBER_TEXT], const io_array *array, int64_t index) {
     snprintf(out, NUMBER_TEXT, "%s%" PRIu64, number.negative ? "-" : "", number.magnitude);
 }
 
-// Reads `12`, `12.0` or `1.2e1` digit by digit, since a double would round a long one. False unless it is whole.
-static bool parse_whole(const char *number, io_number *whole) {
-  *whole = (io_number){.negative = *number == '-'};
-  const char *digits = number + (*number == '-' || *number == '+');
-  size_t length = strspn(digits, "0123456789.");
-  if (length == 0) return false;
-  long exponent = digits[length] ? strtol(digits + length + 1, NULL, 10) : 0;
-  if (exponent > INT32_MAX / 2) exponent = INT32_MAX / 2;
-  long places = (long)strspn(digits, "0123456789") + exponent;
-  for (size_t i = 0; i < length || (places > 0 && whole->magnitude); i++) {
-    if (i < length && digits[i] == '.') continue;
-    unsigned digit = i < length ? (unsigned)(digits[i] - '0') : 0;
-    if (places <= 0 && digit) return false;
-    if (places <= 0) continue;
-    if (whole->magnitude > (UINT64_MAX - digit) / 10) return false;
-    whole->magnitude = whole->magnitude * 10 + digit;
-    places--;
-  }
-  return true;
+void io_format_typed(char out[NUMBER_TEXT], const io_array *array, int64_t index) {
+  io_format(out, array, index);
+  if (io_type_is_float(array->type) && !strpbrk(out, ".eNI")) memcpy(out + strlen(out), ".0", sizeof ".0");
 }
 
-bool io_set_text(io_array *array, int64_t index, const char *number) {
-  io_number value = {.is_float = true};
-  if (io_type_is_float(array->type)) {
-    value.real = parse_float(number, NULL, array->type == HONE_F32);
-    if (isinf(value.real) && !strpbrk(number, "iI")) return false;
-  } else if (!parse_whole(number, &value)) {
-    return false;
-  }
-  return io_set(array, index, value) != IO_UNFIT;
+void io_require_rank(job *j, const char *name, const io_array *array, int rank) {
+  if (rank != IO_ANY_RANK && rank != array->rank)
+    IO_REFUSE(j, "%s: it holds %s, of rank %d, but the parameter has rank %d", name, io_shape_text(j, array),
+              array->rank, rank);
 }
 
 static const char *index_text(job *j, const io_array *array, int64_t first_row, int64_t index) {

@@ -48,6 +48,9 @@ typedef enum io_fit { IO_EXACT, IO_ROUNDED, IO_UNFIT } io_fit;
 bool io_type_is_float(hone_dtype type);
 bool io_type_is_signed(hone_dtype type);
 bool io_type_named(const char *name, hone_dtype *type);
+// These take NULL for a parameter without a type.
+io_wish io_wish_for(const hone_type *type);
+bool io_holds_records(const hone_type *type);
 
 // The number of elements; refuses sizes that are negative or too large.
 int64_t io_checked_count(job *j, const char *name, int rank, const int64_t *sizes);
@@ -62,10 +65,11 @@ io_number io_get(const io_array *array, int64_t index);
 io_fit io_set(io_array *array, int64_t index, io_number number);
 double io_real(io_number number);
 void io_format(char out[NUMBER_TEXT], const io_array *array, int64_t index);
-// Stores a decimal number, `NaN`, `Infinity` or `-Infinity`, whose spelling the caller has checked. False if it does
-// not fit the array's type.
-bool io_set_text(io_array *array, int64_t index, const char *number);
+// The same, but a whole float ends in `.0`, so that it is read back as a float.
+void io_format_typed(char out[NUMBER_TEXT], const io_array *array, int64_t index);
 
+// Refuses a file's array unless it has the parameter's rank, or that is IO_ANY_RANK.
+void io_require_rank(job *j, const char *name, const io_array *array, int rank);
 // Refuses a value that does not fit, and adds a line to `notes` if any is rounded.
 io_array io_convert(job *j, const char *name, io_array from, hone_dtype to, text *notes);
 // Its two halves, for the rows of a larger array from `first_row` on. The first adds to `*rounded`.

@@ -1,8 +1,6 @@
-// Whole files in, and atomic files out.
+// Whole files in memory.
 #ifndef HONE_IO_FILE_H
 #define HONE_IO_FILE_H
-
-#include <stdio.h>
 
 #include "base/job.h"
 
@@ -15,17 +13,9 @@ typedef struct io_content {
 
 // Reads a file or a pipe, and refuses one of more than `limit` bytes.
 io_content io_read_file(job *j, const char *path, size_t limit);
-
-// Calls `write`, which may fail the job, on a new file that takes the place of `path` only once it is complete. A
-// device or a pipe is written directly.
-void io_write_file(job *j, const char *path, void (*write)(job *, FILE *, const void *), const void *data);
-void io_write_text(job *j, const char *path, const char *string);
-// Makes the folder and any above it that are missing.
-void io_make_folders(job *j, const char *path);
-// Refuses a path that io_write_file could not create, so that a long run does not fail at its very end.
-void io_check_writable(job *j, const char *path);
-
-// Removes the file that is being written, if any. A signal handler may call it.
-void io_abandon_output(void);
+// Moves the content to a block with room for `room` bytes. False if there is no memory.
+bool io_make_room(arena *memory, io_content *content, size_t room);
+// Gives back the pages of arena memory that will not be read again.
+void io_discard(void *start, size_t bytes);
 
 #endif

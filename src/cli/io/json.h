@@ -2,32 +2,33 @@
 #ifndef HONE_IO_JSON_H
 #define HONE_IO_JSON_H
 
-#include "cli/io/array.h"
-#include "cli/io/file.h"
+#include "cli/io/formats.h"
+#include "cli/io/json_scan.h"
 
-typedef enum io_json_kind { IO_JSON_NUMBER, IO_JSON_BOOL, IO_JSON_LIST, IO_JSON_OBJECT } io_json_kind;
-
-// A number stays text until its type is known, so that it is rounded only once.
-typedef struct io_json_node {
-  io_json_kind kind;
-  int count;
-  const char *text;
-  const char *key; // of an object's member
-  const struct io_json_node *first, *next;
-} io_json_node;
-
+// json_read.c
 // Whether the whole word is one number, `true` or `false`.
 bool io_json_is_scalar(const char *word);
-// `name` says in messages where the text is from.
-const io_json_node *io_json_parse(job *j, const char *name, const char *source);
-const io_json_node *io_json_load(job *j, const char *path);
-// A struct is an object or a list, and a tuple a list. With NULL for `type`, an array or scalar of bool, i64 or f32.
-io_value io_json_value(job *j, const char *name, const io_json_node *node, const hone_type *type);
+// Reads an argument, which `name` names in messages. A struct is an object or a list, and a tuple a list. With NULL
+// for `type`, it is an array or scalar of bool, i64, u64 or f64.
+io_value io_json_argument(job *j, const char *name, const char *source, const hone_type *type, text *notes);
 
-// Writes one line. `shorten` leaves out the middle of long arrays, which is then no JSON.
-void io_json_print(FILE *stream, const io_value *value, bool shorten);
+// The same from a cursor.
+io_value json_read(json_cursor *c, const hone_type *type);
+// Reads an array whose first axis is the items that the cursor has just entered. `element` and its members may be NULL,
+// for numbers of any type; a member that is `json_ignored` may hold anything. `rank` may be IO_ANY_RANK.
+io_value json_read_items(json_cursor *c, json_items items, const hone_type *element, int rank);
+extern const hone_type json_ignored;
 
-// Whether the value is the expected one, to a tolerance that is relative or absolute. NaN equals NaN.
-bool io_json_matches(const io_value *value, const io_json_node *expected, double tolerance);
+// json_print.c
+typedef enum json_style {
+  JSON_PLAIN,
+  JSON_SHORT, // without the middle of long arrays, which is then no JSON
+  JSON_TYPED, // a whole float ends in `.0`
+} json_style;
+
+// Writes one line.
+void io_json_print(FILE *stream, const io_value *value, json_style style);
+// Writes a line for each item of the first axis.
+void io_json_print_lines(FILE *stream, const io_value *value);
 
 #endif

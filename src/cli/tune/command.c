@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "cli/io/file.h"
+#include "cli/io/output.h"
 
 enum { DEFAULT_BUDGET = 60, MOST_BUDGET = 1000000, SHOWN = 20 };
 
