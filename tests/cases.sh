@@ -34,3 +34,10 @@ for device in $devices; do
   "$hone" test $plain --device "$device"
   if [ "${HONE_SLOW:-}" = 1 ]; then "$hone" test $exact --device "$device" --exact; fi
 done
+
+old_compiler=build/gcc8/bin/x86_64-conda-linux-gnu-gcc
+if [ "$kind" = cpu ] && [ "${HONE_SLOW:-}" = 1 ] && [ -x $old_compiler ]; then
+  echo "cpu, with gcc 8:"
+  # shellcheck disable=SC2086
+  HONE_CC=$old_compiler "$hone" test $core tests/cases/run/same_bits.hone --device cpu
+fi

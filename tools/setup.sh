@@ -58,3 +58,8 @@ for list in $lists; do
   run "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$list"
   cp "$list" "$installed"
 done
+
+# The oldest compiler that Hone supports, with a system root that has no libmvec.
+if [ "$step" = slow ] && [ "$(uname -sm)" = "Linux x86_64" ] && [ ! -d build/gcc8/bin ] && command -v micromamba >/dev/null; then
+  run micromamba create --yes --quiet --prefix "$PWD/build/gcc8" --channel conda-forge gcc_impl_linux-64=8.5 sysroot_linux-64=2.17
+fi

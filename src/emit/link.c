@@ -103,12 +103,13 @@ static void bind_type(linker *l, bindings *bound, ir_type type, int lanes) {
     bind(l, bound, "HIGHEST", highest);
     bind(l, bound, "LOWEST", ir_is_signed(type) ? job_format(j, "(-%s - 1)", highest) : "0");
   }
+  int register_bytes = l->options->vector_bytes;
+  bind(l, bound, "REGISTER", job_format(j, "%d", register_bytes));
+  bind(l, bound, "WHOLE", job_format(j, "%sx%d", ir_type_name(type), register_bytes / size));
   if (!lanes) return;
   bind(l, bound, "LANES", job_format(j, "%d", lanes));
   bind(l, bound, "VECTOR", job_format(j, "%svec%d", ir_type_name(type), lanes));
   bind(l, bound, "BYTES", job_format(j, "%d", lanes * size));
-  int register_bytes = l->options->vector_bytes;
-  bind(l, bound, "REGISTER", job_format(j, "%d", register_bytes));
   bind(l, bound, "ME", job_format(j, "i%d", 8 * register_bytes / lanes));
   bind(l, bound, "M", job_format(j, "i%dx%d", 8 * register_bytes / lanes, lanes));
   bind(l, bound, "BOOLV", job_format(j, "boolx%d", lanes));
@@ -138,7 +139,9 @@ static bool match_word(linker *l, span pattern, span word, bindings *bound) {
   return false;
 }
 
-static bool holds(const emit_options *options, span condition) {
+static bool holds(const emit_options *options, span condition, bindings bound) {
+  if (is(condition, "whole")) return strcmp(lookup(bound, span_of("V")), lookup(bound, span_of("WHOLE"))) == 0;
+  if (is(condition, "vectors")) return options->vector_bytes >= 16;
   return (is(condition, "exact") && options->exact) || (is(condition, "fast") && !options->exact) ||
          (is(condition, "ptx") && options->ptx) || (is(condition, "libmvec") && options->vector_math);
 }
@@ -148,7 +151,7 @@ static bool match(linker *l, span header, span name, bindings *bound) {
     if (!match_word(l, take(&header, ' '), take(&name, '_'), bound)) return false;
   if (span_length(header) && !is(take(&header, ' '), "if")) return false;
   while (span_length(header))
-    if (!holds(l->options, take(&header, ' '))) return false;
+    if (!holds(l->options, take(&header, ' '), *bound)) return false;
   return true;
 }
 

@@ -10,9 +10,10 @@
 // open every module.
 //
 // The last word is a type. Binding it to T also binds U and I (unsigned and signed, of its size), W (unsigned, and safe
-// from promotion), TWICE (of twice its size), BITS, LOWEST, HIGHEST and SUFFIX (libm's `f`). Binding it to V matches a
+// from promotion), TWICE (of twice its size), BITS, LOWEST, HIGHEST, SUFFIX (libm's `f`), REGISTER (the machine's
+// bytes) and WHOLE (the vector that fills those; the condition `whole` says that V does). Binding it to V matches a
 // vector such as f32x8, and binds those for its element, and also:
-//   VECTOR (GLSL's name), LANES, BYTES, NUMBERS (0, 1, 2 and so on), and REGISTER (the machine's bytes);
+//   VECTOR (GLSL's name), LANES, BYTES and NUMBERS (0, 1, 2 and so on);
 //   UV, IV, TWICEV, AV (of the type bound to A), BOOLV and WORDV (of i32), with as many lanes;
 //   M, the integer vector that holds a mask, and ME, its element.
 #ifndef HONE_EMIT_LINK_H

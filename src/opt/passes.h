@@ -44,6 +44,8 @@ opt_pass schedule_inner;
 // lower/
 // Replaces the small arrays of kernels that are only indexed by constants with their elements.
 opt_pass keep_in_registers;
+// Has the device compute the math functions that the host shares with kernels.
+opt_pass move_host_math;
 // Keeps scalars that only kernels need on the device.
 opt_pass place_scalars;
 

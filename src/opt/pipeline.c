@@ -95,7 +95,7 @@ static const struct {
     {"block", {block_time}},
     {"schedule", {schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
-    {"host", {place_scalars}},
+    {"host", {move_host_math, place_scalars}},
 };
 
 const char *opt_pass_name(int index) { return index < (int)COUNT_OF(pipeline) ? pipeline[index].name : NULL; }

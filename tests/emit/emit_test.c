@@ -15,7 +15,10 @@
 typedef struct op_use {
   ir_op op;
   ir_type result;
+  int operands[3]; // each is one of the three inputs, or CONSTANT
+  ir_word constant;
 } op_use;
+enum { CONSTANT = 3 };
 typedef LIST(op_use) op_uses;
 
 // The operations on `type` whose results have at most, or else more than, four bytes.
@@ -26,7 +29,26 @@ static op_uses ops_of_type(job *j, ir_type type, bool wide) {
     for (ir_type result = 0; result < IR_TYPE_COUNT && ir_op_takes(op, type); result++) {
       bool fits = op == IR_CAST || (op == IR_BITCAST ? result != IR_BOOL && ir_type_size(result) == ir_type_size(type)
                                                      : result == (tests ? IR_BOOL : type));
-      if (fits && (ir_type_size(result) > 4 || ir_type_size(type) > 4) == wide) PUSH(j, uses, ((op_use){op, result}));
+      if (fits && (ir_type_size(result) > 4 || ir_type_size(type) > 4) == wide)
+        PUSH(j, uses, ((op_use){op, result, .operands = {0, 1, 2}}));
+    }
+  }
+  return uses;
+}
+
+// Compilers simplify these, and not always rightly. Variant 0 has equal operands, and the others one constant.
+static op_uses special_uses(job *j, ir_type type, op_uses plain, int variant) {
+  static const double reals[] = {0, 1, -1, 2, -0.0, 0.5, INFINITY, NAN};
+  const ir_word integers[] = {{0}, {1}, {UINT64_MAX}, {2}, {7}, {64}, ir_word_lowest(type), ir_word_highest(type)};
+  op_uses uses = {0};
+  for (int i = 0; i < plain.count; i++) {
+    op_use use = plain.items[i];
+    for (int side = 0; side < (variant ? 2 : 1) && ir_ops[use.op].arity > 1; side++) {
+      for (int k = 0; k < 3; k++) use.operands[k] = variant && k == ir_ops[use.op].arity - 1 - side ? CONSTANT : 0;
+      int which = variant ? variant - 1 : 0;
+      use.constant =
+          ir_is_float(type) ? ir_word_of_float(type, reals[which]) : ir_word_of_bits(type, integers[which].u);
+      PUSH(j, uses, use);
     }
   }
   return uses;
@@ -39,11 +61,13 @@ static ir_function *ops_kernel(job *j, ir_type type, op_uses uses) {
   for (ir_type result = 0; result < IR_TYPE_COUNT; result++) out[result] = buffer_param(b, result);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), n, ir_int(b, 1));
   loop->flags = IR_LANES;
-  ir_value *args[3], *at = loop->index;
-  for (int i = 0; i < 3; i++, at = ir_binary(b, IR_ADD, at, n)) args[i] = ir_load(b, in, IR_VALUES(at), 0);
+  ir_value *loaded[3], *args[3], *at = loop->index;
+  for (int i = 0; i < 3; i++, at = ir_binary(b, IR_ADD, at, n)) loaded[i] = ir_load(b, in, IR_VALUES(at), 0);
   at = loop->index;
   for (int k = 0; k < uses.count; k++, at = ir_binary(b, IR_ADD, at, n)) {
     op_use use = uses.items[k];
+    for (int i = 0; i < 3; i++)
+      args[i] = use.operands[i] == CONSTANT ? ir_const(b, type, use.constant) : loaded[use.operands[i]];
     ir_value *result = use.op == IR_SELECT ? ir_select(b, ir_cast(b, IR_BOOL, args[0]), args[1], args[2])
                                            : ir_scalar(b, use.op, use.result, ir_view(args, ir_ops[use.op].arity));
     ir_store(b, out[use.result], IR_VALUES(at), result, 0);
@@ -123,9 +147,13 @@ static bool may_be_flushed(ir_type type, op_use use, const ir_word *args, ir_wor
   return is_subnormal(use.result, wanted) && got.f32 == 0;
 }
 
+static int wrong_uses;
+
 static void compare_use(emitted_target *t, ir_type type, op_use use, const void *in, const void *out, int64_t n) {
   for (int64_t i = 0; i < n; i++) {
-    ir_word args[3] = {ir_word_load(type, in, i), ir_word_load(type, in, n + i), ir_word_load(type, in, 2 * n + i)};
+    ir_word args[3];
+    for (int k = 0; k < 3; k++)
+      args[k] = use.operands[k] == CONSTANT ? use.constant : ir_word_load(type, in, use.operands[k] * n + i);
     ir_word taken[3] = {use.op == IR_SELECT ? ir_eval(IR_CAST, IR_BOOL, type, args) : args[0], args[1], args[2]};
     ir_word wanted = ir_eval(use.op, use.result, type, taken), got = ir_word_load(use.result, out, i);
     if (engine_device(t->engine)->flushes_f32 && may_be_flushed(type, use, args, got, wanted)) continue;
@@ -135,15 +163,19 @@ static void compare_use(emitted_target *t, ir_type type, op_use use, const void 
     ir_word_format(shown[1], type, args[1]);
     ir_word_format(shown[2], use.result, got);
     ir_word_format(shown[3], use.result, wanted);
-    job_fail(t->job, FAILURE_RUN, (position){0}, "%s of the %s %s (and %s) gave the %s %s, not %s", ir_ops[use.op].name,
-             ir_type_name(type), shown[0], shown[1], ir_type_name(use.result), shown[2], shown[3]);
+    print_error("%s: %s of the %s %s (and %s; operands %d and %d) gave the %s %s, not %s\n", t->name,
+                ir_ops[use.op].name, ir_type_name(type), shown[0], shown[1], use.operands[0], use.operands[1],
+                ir_type_name(use.result), shown[2], shown[3]);
+    wrong_uses++;
+    return;
   }
 }
 
 static void check_uses(emitted_target *t, device_kernel *kernel, ir_type type, op_uses uses) {
   job *j = t->job;
   words values = edge_values(j, type);
-  int64_t n = (int64_t)values.count * values.count;
+  // Special uses read only the first input.
+  int64_t n = (int64_t)values.count * (uses.items[0].operands[1] == 1 ? values.count : 3);
   emitted_arg args[2 + IR_TYPE_COUNT] = {{.scalar = n}};
   for (int i = 0; i <= IR_TYPE_COUNT; i++) {
     size_t bytes = (size_t)(i ? n * uses.count * ir_type_size(i - 1) : 3 * n * ir_type_size(type));
@@ -183,7 +215,35 @@ static void check_operations(emitted_target *t) {
 
 static void operations_have_the_languages_meaning(void **state) {
   (void)state;
+  wrong_uses = 0;
   for_each_target(false, check_operations);
+  assert_int_equal(wrong_uses, 0);
+}
+
+enum { VARIANTS = 9 };
+
+// Compiling takes the time, so each type gets equal operands and one of the constants, or with HONE_SLOW two.
+// HONE_ALL_CONSTANTS asks for them all.
+static void check_special_operands(emitted_target *t) {
+  job *j = t->job;
+  int variants = getenv("HONE_ALL_CONSTANTS") ? VARIANTS : getenv("HONE_SLOW") ? 3 : 2;
+  kernel_list kernels = {0};
+  op_uses *uses = NEW_ARRAY(j, op_uses, IR_TYPE_COUNT * variants);
+  for (int k = 0; k < IR_TYPE_COUNT * variants; k++) {
+    ir_type type = k / variants;
+    int turn = k % variants, variant = turn ? 1 + ((int)type + 3 * turn) % (VARIANTS - 1) : 0;
+    uses[k] = special_uses(j, type, ops_of_type(j, type, ir_type_size(type) > 4), variant);
+    PUSH(j, kernels, ((ir_kernel){NULL, ops_kernel(j, type, uses[k]), .block = {1, 1, 1}}));
+  }
+  device_kernel **built = emitted_build(t, &t->options, kernels.items, kernels.count);
+  for (int k = 0; k < kernels.count; k++) check_uses(t, built[k], k / variants, uses[k]);
+}
+
+static void equal_and_constant_operands_change_nothing(void **state) {
+  (void)state;
+  wrong_uses = 0;
+  for_each_target(false, check_special_operands);
+  assert_int_equal(wrong_uses, 0);
 }
 
 // Two for each type of number: on a buffer, and on a shared array.
@@ -302,9 +362,11 @@ static void cuda_compiles(void **state) {
   }
 }
 
-int main(void) {
+int main(int count, char **names) {
+  if (count > 1) cmocka_set_test_filter(names[1]);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(operations_have_the_languages_meaning),
+      cmocka_unit_test(equal_and_constant_operands_change_nothing),
       cmocka_unit_test(atomics_lose_no_update),
       cmocka_unit_test(a_failed_thread_still_meets_the_others),
       cmocka_unit_test(cuda_compiles),

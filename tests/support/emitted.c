@@ -66,6 +66,9 @@ int emitted_run(emitted_target *t, device_kernel *kernel, int64_t threads, const
   return (int)status[0];
 }
 
+// tools/setup.sh installs it, with the C library of 2012.
+#define OLD_COMPILER "build/gcc8/bin/x86_64-conda-linux-gnu-gcc"
+
 typedef struct form {
   const char *name, *device, *compiler;
   emit_language language;
@@ -74,11 +77,17 @@ typedef struct form {
 } form;
 
 static const form forms[] = {
-    {"cpu", "cpu", NULL, EMIT_C, -1, false, false},          {"cpu, clang", "cpu", "clang", EMIT_C, -1, true, true},
-    {"cpu, 16 bytes", "cpu", NULL, EMIT_C, 16, true, true},  {"cpu, 64 bytes", "cpu", "clang", EMIT_C, 64, false, true},
-    {"cpu, scalar", "cpu", NULL, EMIT_C, 0, true, true},     {"plain C", "cpu", NULL, EMIT_PLAIN_C, 0, true, false},
-    {"opencl", "opencl", NULL, EMIT_OPENCL, 0, true, false}, {"cuda", "cuda", NULL, EMIT_CUDA, 0, false, false},
-    {"vulkan", "vulkan", NULL, EMIT_GLSL, 0, false, true},   {"cuda, exact", "cuda", NULL, EMIT_CUDA, 0, true, true},
+    {"cpu", "cpu", NULL, EMIT_C, -1, false, false},
+    {"cpu, clang", "cpu", "clang", EMIT_C, -1, true, true},
+    {"cpu, 16 bytes", "cpu", NULL, EMIT_C, 16, true, true},
+    {"cpu, 64 bytes", "cpu", "clang", EMIT_C, 64, false, true},
+    {"cpu, scalar", "cpu", NULL, EMIT_C, 0, true, true},
+    {"plain C", "cpu", NULL, EMIT_PLAIN_C, 0, true, false},
+    {"opencl", "opencl", NULL, EMIT_OPENCL, 0, true, false},
+    {"cuda", "cuda", NULL, EMIT_CUDA, 0, false, false},
+    {"vulkan", "vulkan", NULL, EMIT_GLSL, 0, false, true},
+    {"cuda, exact", "cuda", NULL, EMIT_CUDA, 0, true, true},
+    {"cpu, gcc 8", "cpu", OLD_COMPILER, EMIT_C, -1, false, true},
 };
 
 typedef struct trial {

@@ -178,7 +178,7 @@ class Source(SynthTest):
             "«generator →»fn k() -> f64 { return «hole(3..5)→3»; }\n"
             "fn f(x: f64) -> f64 implements g {\n"
             "  let (a, b, c) = («choose(x, 1)→f64(1)», «choose(0.5, 0)→0.0», k());\n"
-            "  return a * c * x + f64(b);\n"
+            "  return 4 * f64(a / 2) * f64(c / 2) * x + (f64((b + 1) / 2) - 0.5);\n"
             "}\n"
         )
 

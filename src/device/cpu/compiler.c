@@ -79,7 +79,6 @@ bool compiler_find(compiler *found, bool vector_math, failure *why) {
   stamp = hash_mix(hash_mix(stamp, (uint64_t)status.st_size), (uint64_t)status.st_mtime);
   for (size_t i = 0; i < COUNT_OF(flags); i++) stamp = hash_bytes(stamp, flags[i], strlen(flags[i]));
   found->stamp = stamp;
-  found->vector_math = vector_math;
   return true;
 }
 
@@ -160,7 +159,6 @@ static bool run_compiler(const compiler *c, const workshop *shop, failure *why) 
   words[count++] = shop->source;
   words[count++] = "-o";
   words[count++] = shop->library;
-  if (c->vector_math) words[count++] = "-lmvec";
   words[count++] = "-lm";
 #ifndef __APPLE__
   words[count] = "-lgcc";

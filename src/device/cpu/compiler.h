@@ -9,7 +9,6 @@
 typedef struct compiler {
   char path[PATH_MAX];
   uint64_t stamp; // changes with the program and with the flags that it gets
-  bool vector_math;
 } compiler;
 
 // HONE_CC, else the first of cc, gcc and clang on the PATH.

@@ -191,9 +191,10 @@ static uint64_t describe_processor(device_info *info) {
   return features;
 }
 
-// Before glibc 2.35 the library lacks erf and others that kernels call.
+// Kernels find the library among the global ones, since the compiler may link against an older system that has none.
+// Before glibc 2.35 it lacks erf and others that they call.
 static void *open_vector_math(void) {
-  void *library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
+  void *library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_GLOBAL);
   if (!library || dlsym(library, "_ZGVbN4v_erff")) return library;
   dlclose(library);
   return NULL;

@@ -81,7 +81,11 @@ HELPER T min_T(T a, T b) {
 }
 
 //@ max T=float
-HELPER T max_T(T a, T b) { return -min_T(-a, -b); }
+// LLVM folds -min(-a, -b) to the wrong zero where one is a constant.
+HELPER T max_T(T a, T b) {
+  T larger = a > b || a != a ? a : b;
+  return a == b ? bitcast_U_T(bitcast_T_U(a) & bitcast_T_U(b)) : larger;
+}
 
 //@ min T=any
 HELPER T min_T(T a, T b) { return a < b ? a : b; }

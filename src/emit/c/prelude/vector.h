@@ -36,7 +36,7 @@ INLINE V count_V(i64 first, i32 stride) {
     for (int lane = 0; lane < LANES; lane++) far[lane] = (T)add_i64(first, lane * stride);
     return far;
   }
-  return __builtin_convertvector(ramp_WORDV(first, stride), V);
+  return convert_i32_V(ramp_WORDV(first, stride));
 }
 
 //@ first V=bool
@@ -192,6 +192,18 @@ INLINE void store_some_V(T *place, V x, M mask) {
 #endif
 }
 
+//@ convert A=number V=number
+// Each lane, as C converts it.
+#if defined __clang__ || __GNUC__ >= 9
+#define convert_A_V(x) __builtin_convertvector(x, V)
+#else
+INLINE V convert_A_V(AV x) {
+  V converted = {0};
+  EACH_LANE(lane, LANES) converted[lane] = (T)x[lane];
+  return converted;
+}
+#endif
+
 //@ cast A=number V=bool
 #define cast_A_V(x) ne_AV(x, (AV){0})
 
@@ -215,32 +227,32 @@ INLINE V widen_A_V(AV x) {
   __asm__("vpmov" EXTENDS_A LETTER_BITS " %1, %0" : "=" X86_BYTES(wide) : "x"(x));
   return wide;
 #else
-  return __builtin_convertvector(x, V);
+  return convert_A_V(x);
 #endif
 }
 
 //@ cast A=i32|u32|i64|u64 V=i8|u8
 // GCC narrows vectors well only between neighbouring sizes.
-#define cast_A_V(x) __builtin_convertvector(cast_A_TWICEV(x), V)
+#define cast_A_V(x) convert_TWICE_V(cast_A_TWICEV(x))
 
 //@ cast A=i64|u64 V=i16|u16
-#define cast_A_V(x) __builtin_convertvector(cast_A_TWICEV(x), V)
+#define cast_A_V(x) convert_TWICE_V(cast_A_TWICEV(x))
 
 //@ cast A=float V=small
 INLINE V cast_A_V(AV x) {
   x = lesser_AV(greater_AV(select_AV(eq_AV(x, x), x, splat_AV(0)), splat_AV(LOWEST)), splat_AV(HIGHEST));
-  return cast_i32_V(__builtin_convertvector(x, WORDV));
+  return cast_i32_V(convert_A_WORDV(x));
 }
 
 //@ cast A=float V=integer
 INLINE V cast_A_V(AV x) {
   M low = le_AV(x, splat_AV(LOWEST)), high = le_AV(splat_AV(HIGHEST), x);
-  V inside = __builtin_convertvector(select_AV(low | high | ne_AV(x, x), splat_AV(0), x), V);
+  V inside = convert_A_V(select_AV(low | high | ne_AV(x, x), splat_AV(0), x));
   return select_V(low, splat_V(LOWEST), select_V(high, splat_V(HIGHEST), inside));
 }
 
 //@ cast A=number V=number
-#define cast_A_V(x) __builtin_convertvector(x, V)
+#define cast_A_V(x) convert_A_V(x)
 
 //@ bitcast A=number V=number
 #define bitcast_A_V(x) ((V)(x))
@@ -389,37 +401,28 @@ INLINE V fma_V(V a, V b, V c) {
   return c;
 }
 
-//@ OP=exp|log|sin|cos|tan|tanh|erf V=float if libmvec
-#ifdef LIBMVEC_BYTES
-extern V OP_V(V) __asm__(LIBMVEC_BYTES "LANES"
-                                       "v_"
-                                       "OP"
-                                       "SUFFIX") __attribute__((const));
-#else
-#define OP_V each_OP_V
-#endif
-
-//@ OP=pow|atan2 V=float if libmvec
-#ifdef LIBMVEC_BYTES
-extern V OP_V(V, V) __asm__(LIBMVEC_BYTES "LANES"
-                                          "vv_"
-                                          "OP"
-                                          "SUFFIX") __attribute__((const));
-#else
-#define OP_V each_OP_V
-#endif
-
-//@ OP=exp|log|sin|cos|tan|tanh|erf|popcount|clz|pow|atan2|div|rem|mod|cdiv V=number
+//@ OP=popcount|clz|div|rem|mod|cdiv V=number
 #define OP_V each_OP_V
 
-//@ each OP=exp|log|sin|cos|tan|tanh|erf|popcount|clz V=number
+//@ opaque T=integer
+// A lane's result may simplify to a comparison, as that of `x / x` does. GCC 12.2 would join those into a comparison of
+// vectors, and take its mask of -1s for the 1s.
+INLINE T opaque_T(T x) {
+  __asm__("" : "+r"(x));
+  return x;
+}
+
+//@ opaque T=float
+#define opaque_T(x) (x)
+
+//@ each OP=popcount|clz V=number
 HELPER V each_OP_V(V a) {
-  for (int lane = 0; lane < LANES; lane++) a[lane] = OP_T(a[lane]);
+  for (int lane = 0; lane < LANES; lane++) a[lane] = opaque_T(OP_T(a[lane]));
   return a;
 }
 
-//@ each OP=pow|atan2|div|rem|mod|cdiv V=number
+//@ each OP=div|rem|mod|cdiv V=number
 HELPER V each_OP_V(V a, V b) {
-  for (int lane = 0; lane < LANES; lane++) a[lane] = OP_T(a[lane], b[lane]);
+  for (int lane = 0; lane < LANES; lane++) a[lane] = opaque_T(OP_T(a[lane], b[lane]));
   return a;
 }
