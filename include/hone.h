@@ -95,12 +95,13 @@ HONE_API int hone_on_copy(hone_ctx *ctx, hone_copies policy, hone_handler *handl
 
 typedef enum hone_status {
   HONE_OK,
-  HONE_ERROR_RUN,       /* a run-time error of the program, such as an index out of bounds */
-  HONE_ERROR_REFUSED,   /* a wrong call, or a program that is refused */
-  HONE_ERROR_MEMORY,    /* out of host or device memory */
-  HONE_ERROR_DEVICE,    /* a device, driver or system compiler is missing or failed */
-  HONE_ERROR_INTERNAL,  /* a bug in Hone */
-  HONE_ERROR_UNDECIDED, /* a program's holes were not filled in the time allowed, though they may have a solution */
+  HONE_ERROR_RUN,         /* a run-time error of the program, such as an index out of bounds */
+  HONE_ERROR_REFUSED,     /* a wrong call, or a program that is refused */
+  HONE_ERROR_MEMORY,      /* out of host or device memory */
+  HONE_ERROR_DEVICE,      /* a device, driver or system compiler is missing or failed */
+  HONE_ERROR_INTERNAL,    /* a bug in Hone */
+  HONE_ERROR_UNDECIDED,   /* a program's holes were not filled in the time allowed, though they may have a solution */
+  HONE_ERROR_INTERRUPTED, /* by hone_interrupt */
 } hone_status;
 
 /* This thread's first message about the context since it last asked, or NULL. With NULL for `ctx`, about any context.
@@ -168,6 +169,8 @@ typedef struct hone_parameter {
 typedef struct hone_signature {
   int count; /* -1 for a built-in function that takes several numbers of arguments */
   const hone_parameter *parameters;
+  const char *declaration; /* a function's source up to its body; else "" */
+  const char *comment;     /* the lines of comment just above that, without their slashes; else "" */
 } hone_signature;
 
 /* The parameters of a function's name or a lambda, which last until the close; NULL on failure. */
@@ -223,6 +226,11 @@ HONE_API hone_value hone_start(hone_value value);
 HONE_API hone_value hone_wait(hone_value value);
 /* Computes every value of the context and waits for the device. It fails if any of that work fails. */
 HONE_API int hone_sync(hone_ctx *ctx);
+
+/* Makes the work that another thread's call is running on the context fail with HONE_ERROR_INTERRUPTED. A kernel on
+ * `cpu` or `ref` ends at once, and a GPU ends what is queued first. Later calls, and runs of plans, are not affected.
+ * It is not for a signal handler. */
+HONE_API void hone_interrupt(hone_ctx *ctx);
 
 /* ---- Calls ---- */
 
@@ -307,7 +315,8 @@ struct DLManagedTensorVersioned;
 HONE_API hone_value hone_from_dlpack(hone_ctx *ctx, struct DLManagedTensor *tensor);
 HONE_API hone_value hone_from_dlpack_versioned(hone_ctx *ctx, struct DLManagedTensorVersioned *tensor);
 /* These compute a scalar or an array of scalars and hand its memory over, copying only if it is shared; from OpenCL
- * it comes to the host. NULL on failure. The tensor lasts until its deleter is called, even past hone_close. */
+ * it comes to the host. NULL on failure. The tensor lasts until its deleter is called, even past hone_close. The
+ * deleter waits for no call, and work that is queued on any CUDA stream may still be using the tensor. */
 HONE_API struct DLManagedTensor *hone_to_dlpack(hone_value value);
 HONE_API struct DLManagedTensorVersioned *hone_to_dlpack_versioned(hone_value value);
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "api/distributed.h"
+#include "api/lazy/batch.h"
 #include "api/lazy/shape_eval.h"
 #include "ir/collective.h"
 #include "ir/rewrite.h"
@@ -11,6 +13,10 @@
 static lang_value build_plain_call(ir_builder *b, const callee *called, const lang_value *args, int count) {
   return lang_apply(b, called->parsed, args, count);
 }
+
+enum { MOST_LAMBDAS = 1024 };
+
+static const char name_letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 typedef struct parsing {
   const lang_module *module;
@@ -23,9 +29,29 @@ static void parse_callee(job *j, void *data) {
   parsing *p = data;
   p->made = NEW(j, callee);
   p->made->source = job_format(j, "%s", p->source);
-  p->made->name = p->parse && strstr(p->source, "=>") ? "lambda" : p->made->source;
+  p->made->is_lambda = p->source[strspn(p->source, name_letters)] != '\0';
+  p->made->name = p->made->is_lambda ? "lambda" : p->made->source;
   if (p->parse) p->made->parsed = lang_parse_callee(j, p->module, p->made->source);
 }
+
+static void free_callee(void *item) { kept_free(((callee *)item)->memory); }
+
+static bool free_if_idle(void *item) {
+  const callee *called = item;
+  bool is_idle = called->is_lambda && !called->users;
+  if (is_idle) free_callee(item);
+  return is_idle;
+}
+
+// Programs are known by their routines' addresses, and hold places in their sources.
+static void forget_lambdas(context *c) {
+  batch_forget_programs(c);
+  distributed_forget_programs(c);
+  hash_table_remove_if(&c->callees, free_if_idle);
+  c->lambdas = 0;
+}
+
+void callees_free(context *c) { hash_table_clear(&c->callees, free_callee); }
 
 static callee *find(context *c, const lang_module *module, const char *source, char form, bool parse,
                     callee_builder *build) {
@@ -44,9 +70,13 @@ static callee *find(context *c, const lang_module *module, const char *source, c
   callee *known = hash_table_find(&c->callees, c->key, head + length);
   if (known) return known;
   parsing p = {module, source, parse, NULL};
-  if (!context_job(c, parse_callee, &p)) return NULL;
+  struct kept_arena *memory = NULL;
+  if (!kept_job(&memory, &c->why, parse_callee, &p)) return NULL;
+  p.made->memory = memory;
   p.made->build = build;
+  if (p.made->is_lambda && ++c->lambdas > MOST_LAMBDAS) forget_lambdas(c);
   if (hash_table_add(&c->callees, c->key, head + length, p.made)) return p.made;
+  free_callee(p.made);
   fail_memory(&c->why);
   return NULL;
 }
@@ -84,7 +114,7 @@ static bool is_write(const ir_node *node) {
 
 typedef struct specialising {
   context *context;
-  const callee *called;
+  callee *called;
   value *const *args;
   int count;
   routine *made;
@@ -102,6 +132,7 @@ static lang_value apply(ir_builder *b, const specialising *s, const lang_value *
 static void specialise(job *j, void *data) {
   specialising *s = data;
   routine *r = NEW(j, routine);
+  r->callee = s->called;
   r->name = s->called->name;
   r->source = s->called->source;
   r->is_internal = s->called->is_internal;
@@ -139,7 +170,7 @@ const routine *routine_find(context *c, callee *called, value *const *args, int 
     if (takes(r, args, count)) return r;
   specialising s = {c, called, args, count, NULL};
   int64_t start = clock_now();
-  if (!context_job(c, specialise, &s)) return NULL;
+  if (!kept_job(&called->memory, &c->why, specialise, &s)) return NULL;
   profile_add_span(c->profile, ROW_COMPILE, called->name, start, 0);
   s.made->next = called->routines;
   called->routines = s.made;

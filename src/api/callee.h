@@ -1,4 +1,5 @@
-// What a call names, and its routines: the IR for each list of argument types, made once. All last until the close.
+// What a call names, and its routines: the IR for each list of argument types, made once. A function's name
+// lasts until the close. Any other source is a lambda, which a later search may forget unless it has users.
 // Calls that return a pointer give NULL, with `c->why` set, when they fail.
 #ifndef HONE_API_CALLEE_H
 #define HONE_API_CALLEE_H
@@ -18,11 +19,15 @@ struct callee {
   bool is_internal; // the API's own, so that its source means nothing to the caller
   struct routine *routines;
   const hone_signature *signature;
+  struct kept_arena *memory; // of itself and its routines
+  bool is_lambda;
+  int64_t users; // pending calls and plans
 };
 
 // Its function's parameters are the arguments' leaves, each array after its sizes; it yields the result's leaves.
 typedef struct routine {
   struct routine *next;
+  callee *callee;
   const char *name, *source; // the callee's
   const type **params;
   int param_count, input_count;
@@ -41,6 +46,8 @@ callee *callee_find(context *c, const char *source);
 callee *callee_of_library(context *c, const char *source);
 // The same with another builder, which `form`, a letter, stands for. Without `parse`, only it reads the source.
 callee *callee_find_form(context *c, const char *source, char form, bool parse, callee_builder *build);
+
+void callees_free(context *c);
 
 // Accepts a NULL callee.
 const routine *routine_find(context *c, callee *called, value *const *args, int count);

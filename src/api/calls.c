@@ -80,37 +80,6 @@ static void find_struct(job *j, void *data) {
 
 const hone_type *hone_struct_type(hone_ctx *ctx, const char *name) { return ask(ctx, name, find_struct); }
 
-typedef struct describing {
-  context *context;
-  callee *called;
-} describing;
-
-static void describe_signature(job *j, void *data) {
-  const describing *d = data;
-  const lang_callee *parsed = d->called->parsed;
-  int count = lang_param_count(parsed);
-  hone_parameter *parameters = NEW_ARRAY(j, hone_parameter, count < 0 ? 0 : count);
-  for (int i = 0; i < count; i++) {
-    const lang_type *declared = lang_param_type(j, parsed, i);
-    const type *t = declared ? type_intern(d->context, declared) : NULL;
-    if (declared && !t) job_stop(j);
-    parameters[i] = (hone_parameter){lang_param_name(parsed, i), t ? &t->public : NULL};
-  }
-  hone_signature *signature = NEW(j, hone_signature);
-  *signature = (hone_signature){count, parameters};
-  d->called->signature = signature;
-}
-
-const hone_signature *hone_get_signature(hone_ctx *ctx, const char *source) {
-  context *c = context_enter(ctx);
-  if (!c) return NULL;
-  callee *called = callee_find(c, source);
-  if (called && !called->signature) context_job(c, describe_signature, &(describing){c, called});
-  const hone_signature *signature = called ? called->signature : NULL;
-  context_leave(c);
-  return signature;
-}
-
 hone_value hone_call_at(const char *file, int line, hone_ctx *ctx, const char *source, int count,
                         const hone_value *values) {
   context *c = call_begin(ctx, count, values);

@@ -70,14 +70,17 @@ context *context_enter(hone_ctx *ctx) {
     return NULL;
   }
   context *c = ctx->context;
-  if (c && c->engine) return c;
+  if (c && c->engine) {
+    engine_resume(c->engine);
+    return c;
+  }
   if (c)
     error_keep(ctx->opening, &c->why);
   else if (ctx->opening)
     error_report(ctx->opening, FAILURE_MEMORY, "out of memory");
   else
     error_report(0, FAILURE_REFUSED, "the context was closed");
-  pthread_mutex_unlock(&ctx->lock);
+  shell_unlock(ctx);
   return NULL;
 }
 
@@ -95,13 +98,28 @@ int context_leave(context *c) {
   while (c->arg_count) value_free(c, c->args[--c->arg_count]);
   int status = c->why.kind ? error_keep(c->shell->opening, &c->why) : HONE_OK;
   c->why.kind = FAILURE_NONE;
+  hone_ctx *shell = c->shell;
   unlock(c);
+  if (shell->ended_exports) exports_take_back(shell);
   return status;
 }
 
 uint64_t context_opening(const context *c) { return c->shell->opening; }
 
 bool context_is_inherited(const context *c) { return c->shell->inherited; }
+
+static void set_context(hone_ctx *ctx, context *c) {
+  pthread_mutex_lock(&ctx->interrupting);
+  ctx->context = c;
+  pthread_mutex_unlock(&ctx->interrupting);
+}
+
+void hone_interrupt(hone_ctx *ctx) {
+  if (!ctx || ctx == &overflow || ctx->inherited) return;
+  pthread_mutex_lock(&ctx->interrupting);
+  if (ctx->context && ctx->context->engine) engine_interrupt(ctx->context->engine);
+  pthread_mutex_unlock(&ctx->interrupting);
+}
 
 // A context that fails with `refusal`, if that is set.
 static hone_ctx *open_context(const char *device, ranks *among, bool owns_ranks, const failure *refusal) {
@@ -126,10 +144,10 @@ static hone_ctx *open_context(const char *device, ranks *among, bool owns_ranks,
     if ((among && !ranks_start(among, SITE_OPEN, &c->why)) || !opened) close_device(c);
   }
   pthread_mutex_lock(&ctx->lock);
-  ctx->context = c;
+  set_context(ctx, c);
   ctx->first_generation = ctx->next_generation;
   ctx->traces = c && c->copies != HONE_COPIES_ALLOW;
-  pthread_mutex_unlock(&ctx->lock);
+  shell_unlock(ctx);
   c = context_enter(ctx); // reports what went wrong
   if (c) context_leave(c);
   return ctx;
@@ -160,12 +178,9 @@ static void free_contents(context *c) {
   profile_free(c->capture);
   hash_table_clear(&c->types, NULL);
   hash_table_clear(&c->files, NULL);
-  hash_table_clear(&c->callees, NULL);
-  for (struct kept_arena *kept = c->kept, *next; kept; kept = next) {
-    next = kept->next;
-    arena memory = kept->memory; // the record lies in its own arena
-    arena_free(&memory);
-  }
+  hash_table_clear(&c->signatures, NULL);
+  callees_free(c);
+  kept_free(c->kept);
   arena_free(&c->memory);
 }
 
@@ -177,14 +192,15 @@ void hone_close(hone_ctx *ctx) {
   }
   context *c = ctx->context;
   uint64_t opening = atomic_exchange(&ctx->opening, 0);
-  ctx->context = NULL;
+  set_context(ctx, NULL);
   ctx->traces = false;
   if (c) {
     free_contents(c);
     c->closed = true;
     unlock(c);
+    exports_take_back(ctx);
   } else {
-    pthread_mutex_unlock(&ctx->lock);
+    shell_unlock(ctx);
   }
   if (!opening) return;
   error_forget(opening);
@@ -192,25 +208,56 @@ void hone_close(hone_ctx *ctx) {
 }
 
 // A closed context goes on using its shell's lock, which any later owner of the shell merely shares.
-void context_end_export(context *c, buffer *exported) {
-  if (!shell_lock(c->shell)) return;
-  engine_release(c->engine, exported);
-  c->exports--;
-  if (c->closed) close_device(c);
-  unlock(c);
+void exports_take_back(hone_ctx *shell) {
+  while (shell->ended_exports && pthread_mutex_trylock(&shell->lock) == 0) {
+    export_record *ended = shell->ended_exports;
+    while (ended && !atomic_compare_exchange_weak(&shell->ended_exports, &ended, ended->next)) {
+    }
+    if (!ended) {
+      pthread_mutex_unlock(&shell->lock);
+      continue;
+    }
+    context *c = ended->context;
+    engine_release_exported(c->engine, ended->buffer);
+    mem_free(ended);
+    c->exports--;
+    if (c->closed) close_device(c);
+    unlock(c);
+  }
 }
 
-bool context_job(context *c, void (*work)(job *, void *), void *data) {
+void export_end(export_record *ended) {
+  hone_ctx *shell = ended->context->shell;
+  if (shell->inherited) return;
+  export_record *first = shell->ended_exports;
+  do ended->next = first;
+  while (!atomic_compare_exchange_weak(&shell->ended_exports, &first, ended));
+  exports_take_back(shell);
+}
+
+bool kept_job(struct kept_arena **list, failure *why, void (*work)(job *, void *), void *data) {
   arena memory = {0};
   struct kept_arena *kept = arena_alloc(&memory, sizeof *kept);
-  if (!kept) return fail_memory(&c->why);
-  if (!job_run(&memory, &c->why, work, data)) {
+  if (!kept) return fail_memory(why);
+  if (!job_run(&memory, why, work, data)) {
     arena_free(&memory);
     return false;
   }
-  *kept = (struct kept_arena){c->kept, memory};
-  c->kept = kept;
+  *kept = (struct kept_arena){*list, memory};
+  *list = kept;
   return true;
+}
+
+void kept_free(struct kept_arena *list) {
+  for (struct kept_arena *next; list; list = next) {
+    next = list->next;
+    arena memory = list->memory; // the record lies in its own arena
+    arena_free(&memory);
+  }
+}
+
+bool context_job(context *c, void (*work)(job *, void *), void *data) {
+  return kept_job(&c->kept, &c->why, work, data);
 }
 
 const char *hone_error(hone_ctx *ctx) { return error_take(ctx ? ctx->opening : 0, !ctx); }

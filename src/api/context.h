@@ -36,8 +36,9 @@ typedef struct context {
 
   arena memory; // types and file names
   struct kept_arena *kept;
-  hash_table types, files, callees;
-  char *key; // scratch for finding a callee
+  hash_table types, files, callees, signatures;
+  size_t lambdas; // callees that can be forgotten, and have been made since the last were
+  char *key;      // scratch for finding a callee
   size_t key_capacity;
   const struct type *plain_types[IR_TYPE_COUNT][IR_MAX_RANK + 1];
   const lang_module *module;  // all that was loaded
@@ -70,15 +71,29 @@ context *context_enter(hone_ctx *ctx);
 int context_leave(context *c);
 // The number under which messages about the context are kept.
 uint64_t context_opening(const context *c);
-// Releases an exported buffer, from any thread, also after the close.
-void context_end_export(context *c, buffer *exported);
+
+// A buffer that another library has been given. It starts a block from mem_alloc.
+typedef struct export_record {
+  struct export_record *next;
+  context *context;
+  buffer *buffer;
+} export_record;
+
+// Releases the buffer and frees the block, from any thread, also after the close. It never waits for a call: whoever
+// holds the lock does the work on leaving, with the second.
+void export_end(export_record *ended);
+void exports_take_back(hone_ctx *shell);
+
 // Whether this process is a child that inherited the context.
 bool context_is_inherited(const context *c);
 
 // Hands a line to the print handler of the context in `data`.
 void context_print(void *data, const char *line);
 
-// Runs a job in an arena of its own, which lasts until the close if the job succeeds.
+// Runs a job in an arena of its own, which joins the list if the job succeeds.
+bool kept_job(struct kept_arena **list, failure *why, void (*work)(job *, void *), void *data);
+void kept_free(struct kept_arena *list);
+// The same, for an arena that lasts until the close.
 bool context_job(context *c, void (*work)(job *, void *), void *data);
 
 // Locks the context (that of the handles, if `ctx` is NULL) and consumes the handles into `c->args`. On failure it

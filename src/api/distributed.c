@@ -330,8 +330,10 @@ static void free_program(void *item) {
   mem_free(item);
 }
 
+void distributed_forget_programs(context *c) { hash_table_clear(&c->rank_programs, free_program); }
+
 void distributed_close(context *c) {
-  hash_table_clear(&c->rank_programs, free_program);
+  distributed_forget_programs(c);
   if (c->owns_ranks) ranks_free(c->ranks);
   c->ranks = NULL;
 }

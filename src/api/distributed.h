@@ -16,6 +16,7 @@ value *distributed_call(context *c, const routine *r, value **args, int count, d
 // hone_call_distributed in any mode.
 hone_value distributed_call_source(hone_ctx *ctx, const char *source, int count, const hone_value *values,
                                    distributed_mode mode);
+void distributed_forget_programs(context *c);
 void distributed_close(context *c);
 
 // For files that are read and written a piece at a time: an array without contents, and the copying of some of its

@@ -2,7 +2,6 @@
 #include "api/dlpack.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "api/copies.h"
 
@@ -16,18 +15,13 @@ static uint8_t code_of(ir_type scalar) {
                                 : DLPACK_UINT;
 }
 
-static int cuda_number(const context *c) {
-  const char *colon = strchr(c->device->name, ':');
-  return colon ? atoi(colon + 1) : 0;
-}
-
 static bool is_on_host(const dlpack_tensor *t) {
   return t->device_type == DLPACK_CPU || t->device_type == DLPACK_CUDA_HOST;
 }
 
 static future *describe(context *c, const dlpack_tensor *t) {
   bool on_cuda = t->device_type == DLPACK_CUDA || t->device_type == DLPACK_CUDA_MANAGED;
-  if (!is_on_host(t) && !(on_cuda && c->device->kind == DEVICE_CUDA && t->device_id == cuda_number(c))) {
+  if (!is_on_host(t) && !(on_cuda && c->device->kind == DEVICE_CUDA && t->device_id == c->device->ordinal)) {
     fail(&c->why, FAILURE_REFUSED, "the tensor is on %s device %d, which %s cannot reach",
          on_cuda ? "CUDA" : "an unknown kind of", (int)t->device_id, c->device->name);
     return NULL;
@@ -162,18 +156,19 @@ hone_value hone_from_dlpack_versioned(hone_ctx *ctx, struct DLManagedTensorVersi
 }
 
 typedef struct exported {
+  export_record record; // without a buffer, `host` holds a copy
   struct DLManagedTensor plain;
   struct DLManagedTensorVersioned versioned;
   int64_t shape[IR_MAX_RANK], strides[IR_MAX_RANK];
-  context *context;
-  buffer *buffer; // or else `host` holds a copy
   void *host;
 } exported;
 
 static void end_export(exported *e) {
-  if (e->buffer) context_end_export(e->context, e->buffer);
   mem_free(e->host);
-  mem_free(e);
+  if (e->record.buffer)
+    export_end(&e->record);
+  else
+    mem_free(e);
 }
 
 static void delete_tensor(struct DLManagedTensor *managed) { end_export(managed->manager); }
@@ -209,7 +204,7 @@ static bool fill_export(context *c, exported *e, future *from) {
       engine_release(c->engine, owned);
       return false;
     }
-    e->buffer = owned;
+    e->record = (export_record){.context = c, .buffer = owned};
     c->exports++;
   }
   int64_t stride = 1;
@@ -219,16 +214,15 @@ static bool fill_export(context *c, exported *e, future *from) {
     if (future_elements(from)) stride *= from->sizes[axis];
   }
   bool on_cuda = c->device->kind == DEVICE_CUDA;
-  dlpack_tensor t = {.data = e->buffer ? e->buffer->memory : e->host,
+  dlpack_tensor t = {.data = e->record.buffer ? e->record.buffer->memory : e->host,
                      .device_type = on_cuda ? DLPACK_CUDA : DLPACK_CPU,
-                     .device_id = on_cuda ? cuda_number(c) : 0,
+                     .device_id = on_cuda ? c->device->ordinal : 0,
                      .rank = from->rank,
                      .code = code_of(from->type),
                      .bits = (uint8_t)(8 * ir_type_size(from->type)),
                      .lanes = 1,
                      .shape = e->shape,
                      .strides = e->strides};
-  e->context = c;
   e->plain = (struct DLManagedTensor){t, e, delete_tensor};
   e->versioned = (struct DLManagedTensorVersioned){DLPACK_MAJOR, 0, e, delete_versioned, 0, t};
   return true;

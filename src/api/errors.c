@@ -5,7 +5,8 @@
 
 #include "hone.h"
 
-_Static_assert((int)FAILURE_RUN == HONE_ERROR_RUN && (int)FAILURE_UNDECIDED == HONE_ERROR_UNDECIDED, "one numbering");
+_Static_assert((int)FAILURE_RUN == HONE_ERROR_RUN && (int)FAILURE_INTERRUPTED == HONE_ERROR_INTERRUPTED,
+               "one numbering");
 
 // A thread with unread messages about more contexts than this loses the oldest.
 enum { KEPT = 4 };

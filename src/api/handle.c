@@ -54,7 +54,7 @@ static context *enter_quietly(hone_value handle, slot **found) {
   if (!shell || !shell_lock(shell)) return NULL;
   *found = find_slot(shell->context, handle);
   if (*found) return shell->context;
-  pthread_mutex_unlock(&shell->lock);
+  shell_unlock(shell);
   return NULL;
 }
 
@@ -73,7 +73,7 @@ static void reject(context *c, hone_value handle) {
   failure *why = c ? &c->why : &own;
   if (why->kind) return;
   bool about_all = false;
-  if (handle.slot == FAILED_SLOT && handle.generation >= FAILURE_RUN && handle.generation <= FAILURE_INTERNAL) {
+  if (handle.slot == FAILED_SLOT && handle.generation >= FAILURE_RUN && handle.generation <= FAILURE_INTERRUPTED) {
     fail(why, (failure_kind)handle.generation, "the value is the result of a call that failed");
   } else if (!c || !shell_find(handle.context)) {
     fail(why, FAILURE_REFUSED, "the handle is zeroed or was not made by Hone");

@@ -29,6 +29,8 @@ static void in_child(void) {
   for (unsigned i = 0; i < shell_count; i++) {
     shells[i].inherited = shells[i].claimed;
     make_lock(&shells[i].lock);
+    make_lock(&shells[i].interrupting);
+    shells[i].ended_exports = NULL;
   }
   lost_drivers = has_driver;
   pthread_mutex_unlock(&registry);
@@ -45,6 +47,7 @@ hone_ctx *shell_claim(void) {
     unsigned index = next_shell++ % SHELLS;
     if (index == shell_count) {
       make_lock(&shells[index].lock);
+      make_lock(&shells[index].interrupting);
       shells[index].number = index + 1;
       shells[index].next_generation = 1;
       shell_count++;
@@ -68,6 +71,11 @@ void shell_return(hone_ctx *shell) {
 hone_ctx *shell_find(uint32_t number) { return number >= 1 && number <= shell_count ? &shells[number - 1] : NULL; }
 
 bool shell_lock(hone_ctx *shell) { return !shell->inherited && pthread_mutex_lock(&shell->lock) == 0; }
+
+void shell_unlock(hone_ctx *shell) {
+  pthread_mutex_unlock(&shell->lock);
+  if (shell->ended_exports) exports_take_back(shell);
+}
 
 void shell_note_driver(void) {
   pthread_once(&fork_handlers, watch_forks);

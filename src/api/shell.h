@@ -9,12 +9,14 @@
 
 struct hone_ctx {
   pthread_mutex_t lock;
-  uint32_t number;          // from 1; what its handles hold
-  bool claimed;             // under the registry's lock
-  bool inherited;           // it was open in the parent at a fork
-  atomic_bool traces;       // copies are being reported
-  _Atomic uint64_t opening; // 0 while closed
-  context *context;         // NULL while closed, and if memory ran out at the open
+  uint32_t number;                             // from 1; what its handles hold
+  bool claimed;                                // under the registry's lock
+  bool inherited;                              // it was open in the parent at a fork
+  atomic_bool traces;                          // copies are being reported
+  _Atomic uint64_t opening;                    // 0 while closed
+  context *context;                            // NULL while closed, and if memory ran out at the open
+  pthread_mutex_t interrupting;                // with `lock`, guards `context`
+  struct export_record *_Atomic ended_exports; // they wait for the lock
   uint64_t first_generation, next_generation;
 };
 
@@ -25,6 +27,8 @@ void shell_return(hone_ctx *shell);
 hone_ctx *shell_find(uint32_t number);
 // False, with no message, if it is inherited or this thread holds it.
 bool shell_lock(hone_ctx *shell);
+// Then takes back the exports that have ended meanwhile.
+void shell_unlock(hone_ctx *shell);
 
 // GPU drivers do not survive a fork. The first notes that one may have been started; the second tells a child so.
 void shell_note_driver(void);

@@ -27,12 +27,13 @@ static inline bool position_equal(position a, position b) {
 
 typedef enum failure_kind {
   FAILURE_NONE,
-  FAILURE_RUN,       // a run-time error of the user's program
-  FAILURE_REFUSED,   // a wrong call, or a program or input that is refused
-  FAILURE_MEMORY,    // out of host or device memory
-  FAILURE_DEVICE,    // a device, driver or system compiler is missing or failed
-  FAILURE_INTERNAL,  // a bug in Hone
-  FAILURE_UNDECIDED, // the search for a filling of holes has given up
+  FAILURE_RUN,         // a run-time error of the user's program
+  FAILURE_REFUSED,     // a wrong call, or a program or input that is refused
+  FAILURE_MEMORY,      // out of host or device memory
+  FAILURE_DEVICE,      // a device, driver or system compiler is missing or failed
+  FAILURE_INTERNAL,    // a bug in Hone
+  FAILURE_UNDECIDED,   // the search for a filling of holes has given up
+  FAILURE_INTERRUPTED, // by another thread
 } failure_kind;
 
 enum { FAILURE_TEXT = 2048 };

@@ -53,6 +53,19 @@ bool hash_table_add(hash_table *t, const void *key, size_t length, void *item) {
   return true;
 }
 
+void hash_table_remove_if(hash_table *t, bool (*removes)(void *item)) {
+  for (size_t i = 0; i < t->size; i++)
+    for (hash_table_entry **link = &t->buckets[i], *entry; (entry = *link);) {
+      if (!removes(entry->item)) {
+        link = &entry->next;
+        continue;
+      }
+      *link = entry->next;
+      mem_free(entry);
+      t->count--;
+    }
+}
+
 void hash_table_clear(hash_table *t, void (*release)(void *item)) {
   for (size_t i = 0; i < t->size; i++)
     for (hash_table_entry *entry = t->buckets[i], *next; entry; entry = next) {

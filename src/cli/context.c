@@ -25,18 +25,9 @@ bool cli_try(failure *why, void (*work)(job *, void *), void *data) {
 }
 
 void cli_fail(job *j, const invocation *call) {
-  static const failure_kind kinds[] = {
-      [HONE_OK] = FAILURE_INTERNAL,
-      [HONE_ERROR_RUN] = FAILURE_RUN,
-      [HONE_ERROR_REFUSED] = FAILURE_REFUSED,
-      [HONE_ERROR_MEMORY] = FAILURE_MEMORY,
-      [HONE_ERROR_DEVICE] = FAILURE_DEVICE,
-      [HONE_ERROR_INTERNAL] = FAILURE_INTERNAL,
-      [HONE_ERROR_UNDECIDED] = FAILURE_UNDECIDED,
-  };
   const char *message = hone_error(call->ctx);
   if (!message) job_fail(j, FAILURE_INTERNAL, (position){0}, "a call failed without a message");
-  fail(j->why, kinds[hone_error_status()], "%s", message);
+  fail(j->why, (failure_kind)hone_error_status(), "%s", message);
   j->why->line = hone_error_line();
   job_stop(j);
 }

@@ -2,6 +2,7 @@
 #ifndef HONE_DEVICE_DEVICE_H
 #define HONE_DEVICE_DEVICE_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -88,8 +89,13 @@ typedef struct device_graph device_graph;
 typedef struct device {
   const struct device_calls *calls;
   device_info info;
-  bool caller_only; // cpu: launches use no other thread
+  atomic_bool interrupted; // set by any thread
 } device;
+
+static inline bool device_may_go_on(const device *d, failure *why) {
+  return !atomic_load_explicit(&d->interrupted, memory_order_relaxed) ||
+         fail(why, FAILURE_INTERRUPTED, "the call was interrupted");
+}
 
 // Calls that return bool or a pointer set `why` when they fail. Transfers are of at least one byte.
 typedef struct device_calls {
@@ -114,6 +120,10 @@ typedef struct device_calls {
   void (*unload)(device *d, device_module *module);
   bool (*launch)(device *d, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                  const device_arg *args, int count, failure *why);
+  // Any thread may call it, after setting `interrupted`: makes a running launch fail. Only the cpu has it.
+  void (*interrupt)(device *d);
+  // Waits for the work that was queued before its last call but one. Absent where a queue is always short.
+  bool (*catch_up)(device *d, failure *why);
 
   // Timing, absent with `host_memory`. A timer covers the work queued between its start and its stop.
   device_timer *(*start_timer)(device *d, failure *why);

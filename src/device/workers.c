@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "device/preempt.h"
 #include "device/system.h"
 
 #ifndef MAP_STACK
@@ -39,12 +40,13 @@ typedef struct worker {
 // The task and the parts change only while `round` is even and no worker is busy.
 struct workers {
   alignas(LINE) _Atomic uint64_t round; // odd while workers may join
-  device_cpu_entry *entry;
+  atomic_bool stopping;
+  alignas(LINE) device_cpu_entry *entry; // apart, since a launch of one block sets it while the others spin
   const uint64_t *args;
   const int64_t *grid;
+  const atomic_bool *interrupted; // may be NULL
   int64_t piece;
   fenv_t modes;
-  atomic_bool stopping;
 
   alignas(LINE) atomic_int sleepers;
   pthread_mutex_t lock;
@@ -54,8 +56,8 @@ struct workers {
 #ifdef __linux__
   cpu_set_t affinity;
 #endif
-  char *stack; // the caller's
-  atomic_bool stack_taken;
+  char *stack;        // the caller's
+  preemptible *stays; // one for each member
   worker members[];
 };
 
@@ -87,12 +89,7 @@ static void relax(void) { __builtin_ia32_pause(); }
 
 static void call_as_caller(workers *w, device_cpu_entry *entry, const uint64_t *args, int64_t first, int64_t last,
                            const int64_t *grid) {
-  if (atomic_exchange_explicit(&w->stack_taken, true, memory_order_acquire)) {
-    entry(args, first, last, grid);
-    return;
-  }
   hone_call_on_stack(args, first, last, grid, entry, w->stack + STACK_GUARD + WORKER_STACK);
-  atomic_store_explicit(&w->stack_taken, false, memory_order_release);
 }
 #else
 static void relax(void) { atomic_signal_fence(memory_order_seq_cst); }
@@ -104,6 +101,31 @@ static void call_as_caller(workers *w, device_cpu_entry *entry, const uint64_t *
 }
 #endif
 
+typedef struct assignment {
+  workers *pool;
+  int member;
+} assignment;
+
+// Sanitizers would take the borrowed stack for a stray one.
+#define ON_BORROWED_STACK __attribute__((no_sanitize("address", "thread")))
+
+ON_BORROWED_STACK static void run_assignment(const uint64_t *data, int64_t first, int64_t last, const int64_t *grid) {
+  const assignment *a = (const assignment *)data;
+  workers *w = a->pool;
+  if (w->interrupted)
+    preemptible_call(&w->stays[a->member], w->interrupted, w->entry, w->args, first, last, grid);
+  else
+    w->entry(w->args, first, last, grid);
+}
+
+static void run_blocks(workers *w, int self, int64_t first, int64_t last) {
+  assignment own = {w, self};
+  if (self == 0)
+    call_as_caller(w, run_assignment, (const uint64_t *)&own, first, last, w->grid);
+  else
+    run_assignment((const uint64_t *)&own, first, last, w->grid);
+}
+
 static void take_pieces(workers *w, int self) {
   for (int i = 0; i < w->count; i++) {
     worker *part = &w->members[(self + i) % w->count];
@@ -111,10 +133,7 @@ static void take_pieces(workers *w, int self) {
       int64_t first = atomic_fetch_add_explicit(&part->next, w->piece, memory_order_relaxed);
       if (first >= part->end) break;
       int64_t last = part->end - first < w->piece ? part->end : first + w->piece;
-      if (self == 0)
-        call_as_caller(w, w->entry, w->args, first, last, w->grid);
-      else
-        w->entry(w->args, first, last, w->grid);
+      run_blocks(w, self, first, last);
     }
   }
 }
@@ -165,7 +184,7 @@ static void start_threads(workers *w) {
   if (pthread_attr_init(&attributes) != 0) return;
   pthread_attr_setstacksize(&attributes, WORKER_STACK);
   pthread_attr_setguardsize(&attributes, STACK_GUARD);
-  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, PREEMPT_SIGNAL};
   sigset_t blocked;
   sigset_t outer;
   sigfillset(&blocked);
@@ -203,20 +222,18 @@ static void await_worker(const worker *member) {
   }
 }
 
-void workers_run_alone(workers *w, device_cpu_entry *entry, const uint64_t *args, const int64_t grid[3]) {
-  call_as_caller(w, entry, args, 0, grid[0] * grid[1] * grid[2], grid);
-}
-
-void workers_run(workers *w, device_cpu_entry *entry, const uint64_t *args, const int64_t grid[3]) {
+void workers_run_until(workers *w, device_cpu_entry *entry, const uint64_t *args, const int64_t grid[3],
+                       const atomic_bool *interrupted) {
   int64_t blocks = grid[0] * grid[1] * grid[2];
-  if (blocks == 1 || w->count == 1) {
-    workers_run_alone(w, entry, args, grid);
-    return;
-  }
-  if (!has_threads(w)) start_threads(w);
   w->entry = entry;
   w->args = args;
   w->grid = grid;
+  w->interrupted = interrupted;
+  if (blocks == 1 || w->count == 1) {
+    run_blocks(w, 0, 0, blocks);
+    return;
+  }
+  if (!has_threads(w)) start_threads(w);
   int64_t share = blocks / w->count;
   w->piece = share / PIECES > 0 ? share / PIECES : 1;
   fegetenv(&w->modes);
@@ -233,15 +250,19 @@ void workers_run(workers *w, device_cpu_entry *entry, const uint64_t *args, cons
   for (int i = 1; i < w->threads; i++) await_worker(&w->members[i]);
 }
 
+void workers_run(workers *w, device_cpu_entry *entry, const uint64_t *args, const int64_t grid[3]) {
+  workers_run_until(w, entry, args, grid, NULL);
+}
+
+void workers_preempt(workers *w, const atomic_bool *interrupted) { preempt(w->stays, w->count, interrupted); }
+
 typedef struct copy_task {
   uint64_t bytes;
   char *to;
   const char *from;
 } copy_task;
 
-// Sanitizers would take the borrowed stack for a stray one.
-__attribute__((no_sanitize("address", "thread"))) static void copy_blocks(const uint64_t *args, int64_t first,
-                                                                          int64_t last, const int64_t *grid) {
+ON_BORROWED_STACK static void copy_blocks(const uint64_t *args, int64_t first, int64_t last, const int64_t *grid) {
   const copy_task *task = (const copy_task *)args;
   uint64_t start = (uint64_t)first * COPY_BLOCK;
   uint64_t end = last == grid[0] ? task->bytes : (uint64_t)last * COPY_BLOCK;
@@ -258,7 +279,7 @@ void workers_copy(workers *w, void *to, const void *from, uint64_t bytes) {
 }
 
 workers *workers_new(int count, failure *why) {
-  size_t bytes = sizeof(workers) + (size_t)count * sizeof(worker);
+  size_t bytes = sizeof(workers) + (size_t)count * (sizeof(worker) + sizeof(preemptible));
   workers *w = mem_aligned(LINE, bytes);
   char *stack = w ? mmap(NULL, STACK_GUARD + WORKER_STACK, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0)
@@ -272,6 +293,7 @@ workers *workers_new(int count, failure *why) {
   memset(w, 0, bytes);
   w->count = count;
   w->stack = stack;
+  w->stays = (preemptible *)(w->members + count);
 #ifdef __linux__
   sched_getaffinity(0, sizeof w->affinity, &w->affinity);
 #endif

@@ -263,7 +263,7 @@ static bool run_loop(program *p, const ir_node *node, failure *why) {
     if (node->op == IR_FOR) p->words[body->params.items[0]->id].u = index;
     hand_over(p, s->passing, ir_carried(node));
     release(p, s->unused[0]);
-    if (!run_region(p, body, 1, s->passing, why)) return false;
+    if (!engine_may_go_on(p->machine->engine, why) || !run_region(p, body, 1, s->passing, why)) return false;
     if (!p->words[body->yields.items[0]->id].u) break;
   }
   hand_over(p, s->passing, node->results);
@@ -314,6 +314,10 @@ bool host_run(program *p, datum *args, datum *results, failure *why) {
   for (int id = 0; id < p->function->value_count; id++) {
     engine_release(p->machine->engine, p->buffers[id]);
     p->buffers[id] = NULL;
+  }
+  if (why->kind == FAILURE_INTERRUPTED && p->machine->device->host_memory) {
+    machine_forget_launch(p->machine);
+    return false;
   }
   // A kernel's error came before the host's.
   failure earlier;

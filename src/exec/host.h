@@ -66,6 +66,8 @@ bool machine_enrol(machine *m, program *p, failure *why);
 void machine_withdraw(machine *m, const program *p);
 // What the program's kernels give a failed CHECK: its ticket, and above that the run, counted from `base_run`.
 int32_t machine_stamp(const machine *m, const program *p);
+// Clears what an interrupted launch has left half written.
+void machine_forget_launch(machine *m);
 // Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 

@@ -16,6 +16,11 @@ static bool clear_records(machine *m, failure *why) {
   return cleared;
 }
 
+void machine_forget_launch(machine *m) {
+  m->pending = false;
+  clear_records(m, &(failure){0});
+}
+
 machine *machine_new(engine *e, failure *why) {
   machine *m = mem_alloc(sizeof *m);
   if (!m) {

@@ -231,14 +231,22 @@ static bool report_run(const program *p, const interp_datum *data, int64_t start
   return engine_report(p->machine->engine, EVENT_KERNEL, &label, start, why);
 }
 
+static void print_line(void *e, const char *line) {
+  const engine_hooks *hooks = engine_get_hooks(e);
+  if (hooks->print) hooks->print(hooks->data, line);
+}
+
+static bool is_interrupted(void *e) { return !engine_may_go_on(e, &(failure){0}); }
+
 static bool interpret(program *p, datum *args, datum *results, failure *why) {
   engine *e = p->machine->engine;
   ir_values params = p->function->body->params, yields = p->function->body->yields;
   interp_datum *data = mem_alloc((size_t)(params.count + yields.count) * sizeof *data);
   for (int i = 0; data && i < params.count; i++)
     data[i] = (interp_datum){.word = args[i].word, .elements = params.items[i]->rank ? args[i].buffer->memory : NULL};
-  interp_options options = {.print = engine_get_hooks(e)->print,
-                            .data = engine_get_hooks(e)->data,
+  interp_options options = {.print = print_line,
+                            .stop = is_interrupted,
+                            .data = e,
                             .collective = host_collective_interpreted,
                             .collective_data = p->machine,
                             .max_block_threads = p->target.max_threads,
@@ -246,6 +254,8 @@ static bool interpret(program *p, datum *args, datum *results, failure *why) {
   int64_t start = clock_now();
   if (!data) fail_memory(why);
   bool ran = data && interp_run(p->function, data, data + params.count, &options, why);
+  if (!ran && is_interrupted(e)) why->kind = FAILURE_NONE;
+  if (!ran) engine_may_go_on(e, why);
   bool kept = ran && report_run(p, data, start, why);
   for (int i = 0; i < params.count; i++) engine_release(e, args[i].buffer);
   for (int i = 0; i < yields.count; i++) {

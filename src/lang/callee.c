@@ -73,6 +73,8 @@ int lang_kernel_params(job *j, const lang_module *module, const char *name, bool
 
 int lang_param_count(const lang_callee *callee) { return callee->param_count; }
 const char *lang_callee_name(const lang_callee *callee) { return callee->name; }
+bool lang_is_function(const lang_callee *callee) { return callee->code && callee->code->kind == AST_FN; }
+
 bool lang_is_spmd(const lang_callee *callee) {
   return callee->code && callee->code->kind == AST_FN && callee->code->flags & AST_SPMD;
 }

@@ -236,6 +236,14 @@ bool *lang_holes_reached(job *j, const lang_sketch *sketch, const lang_callee *c
   return any ? reached : NULL;
 }
 
+bool lang_reaches_spmd(job *j, const lang_callee *callee) {
+  declarations all = {0};
+  gather_uses(j, callee->expression ? callee->expression : callee->code, &all);
+  for (int i = 0; i < all.count; i++)
+    if (all.items[i]->flags & AST_SPMD) return true;
+  return false;
+}
+
 bool lang_uses(job *j, const lang_callee *user, const lang_callee *used) {
   declarations all = {0};
   gather_uses(j, user->code, &all);

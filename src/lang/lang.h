@@ -82,7 +82,11 @@ const lang_callee *lang_function(job *j, const lang_module *module, int index);
 const lang_callee *lang_find_function(job *j, const lang_module *module, const char *name);
 // NULL for a lambda.
 const char *lang_callee_name(const lang_callee *callee);
+// Whether it is the name of a `fn`.
+bool lang_is_function(const lang_callee *callee);
 bool lang_is_spmd(const lang_callee *callee);
+// Whether it is an `spmd fn` or mentions one, however indirectly.
+bool lang_reaches_spmd(job *j, const lang_callee *callee);
 position lang_callee_position(const lang_callee *callee);
 // What it `implements`, or NULL.
 const lang_callee *lang_spec(job *j, const lang_callee *callee);

@@ -334,7 +334,10 @@ static bool works_or_refuses(void *data) {
 static void the_child_of_a_fork_never_hangs(void **state) {
   (void)state;
 #ifdef __SANITIZE_THREAD__
-  if (engine_device(e)->host_memory) engine_use_caller_only(e, true); // the sanitizer allows no new threads there
+  engine_close(e);
+  setenv("HONE_THREADS", "1", 1); // the sanitizer allows no new threads there
+  assert_ok(e = engine_open(device_name, &why));
+  unsetenv("HONE_THREADS");
 #endif
   assert_accumulates(e, 1);
   buffer *b = counting_buffer(e);
@@ -368,6 +371,24 @@ static bool accumulate_in_bundle(buffer *b, int turns, int64_t threads) {
   for (int turn = 0; turn < turns && launched; turn++)
     launched = accumulate_in(e, kernel, b, b, (int64_t[]){threads, 1, 1});
   return engine_end_bundle(e, &why) && launched;
+}
+
+// The last is the first again, and must be loaded anew.
+static void only_so_many_unused_modules_are_kept(void **state) {
+  (void)state;
+  engine_module *used = engine_build(e, source, false, "", &why);
+  for (int i = 0; i <= 300; i++) {
+    char text[32];
+    snprintf(text, sizeof text, "// module %d", i % 300);
+    cache_key key = {engine_device(e)->identity, false, text};
+    assert_ok(engine_preload(e, &key, &(device_binary){"\177ELF", 4}, &why));
+    seen s = {0};
+    assert_ok(engine_observe(e, see, &s, &why));
+    engine_release_module(e, engine_build(e, text, false, "", &why));
+    assert_ok(engine_observe(e, NULL, NULL, &why));
+    assert_string_equal(s.kinds, "b");
+  }
+  assert_ptr_equal(engine_build(e, source, false, "", &why), used);
 }
 
 static void a_repeated_window_becomes_a_graph(void **state) {
@@ -407,6 +428,37 @@ static void a_kernel_gets_more_shared_memory_on_request(void **state) {
   assert_ok(accumulate(e, kernel, b, b));
   assert_int_equal(*(const unsigned *)dlsym(mock_driver, "mock_shared_bytes"), most);
   engine_release(e, b);
+}
+
+static void exported_memory_is_reused_only_after_other_streams_have_finished(void **state) {
+  (void)state;
+  const int *waits = dlsym(mock_driver, "mock_context_waits");
+  buffer *b = engine_alloc(e, 12345, &why);
+  device_memory memory = b->memory;
+  int before = *waits;
+  engine_release_exported(e, b);
+  assert_int_equal(*waits, before);
+  b = engine_alloc(e, 12345, &why);
+  assert_ptr_equal(b->memory, memory);
+  assert_int_equal(*waits, before + 1);
+  engine_release(e, b);
+}
+
+// The mock does no work until it is waited for.
+static void a_loop_can_be_kept_close_to_the_device(void **state) {
+  (void)state;
+  buffer *x = counting_buffer(e), *y = counting_buffer(e);
+  device_kernel *kernel = build(e, "accumulate", false);
+  assert_ok(engine_wait(e, &why));
+  engine_keep_queue_short(e, true);
+  engine_start_bundle(e);
+  for (int turn = 0; turn < 2000; turn++) assert_ok(accumulate(e, kernel, x, y));
+  assert_ok(engine_end_bundle(e, &why));
+  engine_keep_queue_short(e, false);
+  assert_in_range(((const uint32_t *)y->memory)[1], 3 * 1700, 3 * 1950);
+  assert_ok(holds_multiples(e, y, 1 + 3 * 2000));
+  engine_release(e, x);
+  engine_release(e, y);
 }
 
 static void wrong_names_and_settings_are_explained(void **state) {
@@ -477,6 +529,9 @@ static int test_device(const char *name, bool mock) {
   const struct CMUnitTest mock_tests[] = {
       cmocka_unit_test(a_kernel_gets_more_shared_memory_on_request),
       cmocka_unit_test(the_threads_own_context_is_left_as_it_was),
+      cmocka_unit_test(exported_memory_is_reused_only_after_other_streams_have_finished),
+      cmocka_unit_test(a_loop_can_be_kept_close_to_the_device),
+      cmocka_unit_test(only_so_many_unused_modules_are_kept),
       cmocka_unit_test(the_drivers_own_refusals_are_handled),
       cmocka_unit_test(a_repeated_window_becomes_a_graph),
   };

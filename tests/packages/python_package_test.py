@@ -19,7 +19,8 @@ class PythonPackage(unittest.TestCase):
             # Optimising would take most of this test's time.
             options = ["--no-deps", "--target=packages", "--config-settings=cmake.build-type=None"]
             run(sys.executable, "-m", "pip", "install", *options, url, folder=folder)
-            environment = {**os.environ, "PYTHONPATH": str(folder / "packages")}
+            # With an empty cache, each device needs its compiler.
+            environment = {**os.environ, "PYTHONPATH": str(folder / "packages"), "HONE_CACHE": str(folder / "cache")}
             example = first_block("python.md", "python")
             printed = run(sys.executable, "-c", example, folder=folder, environment=environment)
             self.assertEqual(printed.splitlines(), re.findall(r"  # (.*)", example))

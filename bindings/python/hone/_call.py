@@ -1,12 +1,13 @@
 """One call: Python's objects become values, and the result becomes Python's objects."""
 
 import ctypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from . import _dlpack
+from . import _dlpack, _numbers
 from ._library import ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failure, library, succeed
 
 # In the order of hone_dtype.
@@ -18,45 +19,45 @@ def member_names(struct: Type) -> list[str]:
     return [struct.member_names[i].decode() for i in range(struct.count)]
 
 
-def numbers(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-    """A Python number, or nested lists of them, as `dtype`. Only a float may be rounded."""
-    objects = np.array(given, dtype=object)
-    accepted = {"b": (bool, np.bool_), "f": (int, float, np.integer, np.floating)}.get(dtype.kind, (int, np.integer))
-    for number in objects.flat:
-        if not isinstance(number, accepted):
-            raise TypeError(f"{number!r} is no {dtype}")
-        if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(number) <= np.iinfo(dtype).max:
-            raise OverflowError(f"{number} does not fit in {dtype}")
-    return objects.astype(dtype)
-
-
 class Call:
-    """It remembers each handle that it makes, and drops at the end those that nothing has consumed."""
+    """It remembers each handle that it makes, and drops them all at the end, also those that have been consumed."""
 
     def __init__(self, context: int, device: str) -> None:
         self.context = context
         self.kind, _, number = device.partition(":")
         self.number = int(number or 0)
         self.handles: list[Value] = []
-        self.float_type: np.dtype[Any] | None = None
+        self.array_types: list[np.dtype[Any]] = []
         self.importer: Callable[[Any], Any] | None = None
+        self.package = ""
         self.stays_on_cuda = False
+        self.selections = ExitStack()
 
-    def run(self, source: bytes, arguments: Sequence[object], types: Sequence[Type | None]) -> Any:
-        try:
-            # Arrays go first, since an untyped Python float takes its type from them.
-            order = sorted(range(len(arguments)), key=lambda i: isinstance(arguments[i], float | list))
-            values = (Value * len(arguments))()
-            for i in order:
-                values[i] = self.value_of(arguments[i], types[i])
-            if self.kind == "cuda":
-                _dlpack.wait_for_all_streams(self.number)
-            result = self.own(library.hone_call(self.context, source, len(values), values))
-            return self.object_of(self.own(library.hone_wait(result)))
-        finally:
-            for handle in self.handles:
-                if not library.hone_failed(handle):
+    def run(self, source: bytes, arguments: Sequence[object], types: Sequence[Type | None], adapted: Set[int]) -> Any:
+        """`adapted` has the places of the integers that take the type of the arrays."""
+        with self.selections:
+            try:
+                # Arrays go first, since Python's numbers may take their type from them.
+                order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, list))
+                values = (Value * len(arguments))()
+                for i in order:
+                    values[i] = self.adapt(arguments[i]) if i in adapted else self.value_of(arguments[i], types[i])
+                if self.kind == "cuda":
+                    _dlpack.wait_for_all_streams(self.number)
+                result = self.own(library.hone_call(self.context, source, len(values), values))
+                return self.object_of(self.own(library.hone_wait(result)))
+            finally:
+                for handle in self.handles:
                     library.hone_drop(handle)
+                # That of a consumed handle, or of a call that an exception has overtaken.
+                library.hone_error(None)
+
+    def first_type(self, kinds: str) -> np.dtype[Any] | None:
+        return next((dtype for dtype in self.array_types if dtype.kind in kinds), None)
+
+    def adapt(self, integers: object) -> Value:
+        dtype = self.first_type("f") or self.first_type("iu") or np.dtype("f8")
+        return self.from_numpy(_numbers.as_array(integers, dtype))
 
     def own(self, value: Value) -> Value:
         if library.hone_failed(value):
@@ -70,17 +71,31 @@ class Call:
         if isinstance(given, tuple | Mapping):
             return self.join(given, wanted)
         if isinstance(given, np.ndarray | np.generic):
+            _numbers.refuse_masks(given)
             return self.from_numpy(np.asarray(given))
         if hasattr(given, "__dlpack__"):
             return self.from_other_library(given)
+        if hasattr(given, "__array__"):
+            return self.from_columns(given, wanted)
         if not isinstance(given, int | float | list):
             raise TypeError(f"Hone takes numbers, arrays, lists, tuples and dicts, not {type(given).__name__}")
         if wanted and wanted.kind in (SCALAR, ARRAY):
             dtype = DTYPES[wanted.dtype]
         else:
-            kind = np.asarray(given).dtype.kind
-            dtype = np.dtype({"b": "?", "f": self.float_type or "f8"}.get(kind, "i8"))
-        return self.from_numpy(numbers(given, dtype))
+            kind = _numbers.natural_kind(given)
+            dtype = np.dtype({"b": "?", "f": self.first_type("f") or "f8"}.get(kind, "i8"))
+        return self.from_numpy(_numbers.as_array(given, dtype))
+
+    def from_columns(self, given: Any, wanted: Type | None) -> Value:
+        """A pandas Series or DataFrame, or anything else that NumPy can view."""
+        if hasattr(given, "columns") and wanted and wanted.kind == ARRAY and wanted.element[0].kind == STRUCT:
+            return self.join({name: given[name] for name in given.columns}, wanted)
+        array = np.asarray(given)
+        # NumPy makes floats of integers that have gaps, or that stand beside floats.
+        for column in (given[name] for name in given.columns) if hasattr(given, "columns") else [given]:
+            if getattr(getattr(column, "dtype", None), "kind", "") in ("i", "u") and array.dtype.kind == "f":
+                raise TypeError("integers with missing values, or beside floats, need `.astype(float)` or `.fillna(…)`")
+        return self.from_numpy(array)
 
     def join(self, given: tuple[Any, ...] | Mapping[str, Any], wanted: Type | None) -> Value:
         """A tuple or struct; or an array of them, from an array for each member."""
@@ -127,13 +142,17 @@ class Call:
         on_cuda = _dlpack.is_on_cuda(array)
         if self.importer is None or (on_cuda and not self.stays_on_cuda):
             self.importer = _dlpack.importer_of(array)
+            self.package = _dlpack.package_of(array)
             self.stays_on_cuda = on_cuda and self.importer is not None
+        if on_cuda:
+            self.selections.enter_context(_dlpack.on_its_device(array))
+        # PyTorch may keep a sign apart from the elements, where DLPack has no place for it.
+        if hasattr(array, "resolve_neg"):
+            array = array.resolve_neg()
         return self.note_type(self.own(_dlpack.take(self.context, array)))
 
     def note_type(self, array: Value) -> Value:
-        dtype = DTYPES[library.hone_type_of(array)[0].dtype]
-        if self.float_type is None and dtype.kind == "f":
-            self.float_type = dtype
+        self.array_types.append(DTYPES[library.hone_type_of(array)[0].dtype])
         return array
 
     def object_of(self, value: Value) -> Any:
@@ -146,11 +165,13 @@ class Call:
             return dict(zip(member_names(record), objects, strict=True)) if record.kind == STRUCT else tuple(objects)
         if found.kind == SCALAR:
             return self.read(value, found)[()]
+        if _dlpack.would_narrow(self.package, DTYPES[found.dtype]):
+            return self.read(value, found)
         if self.stays_on_cuda and self.importer:
-            return _dlpack.Export(value, (_dlpack.CUDA, self.number)).give_to(self.importer)
+            return _dlpack.Export(self.context, value, (_dlpack.CUDA, self.number)).give_to(self.importer)
         # An older NumPy makes whatever comes through DLPack read-only.
         if self.kind in ("cpu", "ref") and (self.importer or NUMPY_TAKES_WRITABLE):
-            return _dlpack.Export(value, (_dlpack.HOST, 0)).give_to(self.importer or np.from_dlpack)
+            return _dlpack.Export(self.context, value, (_dlpack.HOST, 0)).give_to(self.importer or np.from_dlpack)
         array = self.read(value, found)
         return self.importer(array) if self.importer else array
 

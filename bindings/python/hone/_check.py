@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ._errors import Error, NoSolutionError, UndecidedError, error_of
+from ._interrupts import in_background
 from ._library import FOLDER, c_string
 
 
@@ -106,7 +107,7 @@ def check(
         Found(lambda _, finding: found.append((finding[0].text, finding[0].json))),
     )
     message = ctypes.create_string_buffer(4096)
-    if status := checker().hone_check(request, message, len(message)):
+    if status := in_background(lambda: checker().hone_check(request, message, len(message))):
         raise error_of(status, message.value)
     findings = []
     for text, line in found:
@@ -130,7 +131,7 @@ def synth(path: str | os.PathLike[str] | None = None, *, source: str | None = No
         Filled(lambda _, filling: found.append((filling[0].source, filling[0].choices, filling[0].report))),
     )
     verdict, message = c_int(), ctypes.create_string_buffer(4096)
-    if status := checker().hone_synth(request, verdict, message, len(message)):
+    if status := in_background(lambda: checker().hone_synth(request, verdict, message, len(message))):
         raise error_of(status, message.value)
     if verdict.value in (REFUTED, UNKNOWN):
         raise (NoSolutionError if verdict.value == REFUTED else UndecidedError)(message.value.decode(errors="replace"))

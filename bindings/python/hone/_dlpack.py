@@ -2,11 +2,13 @@
 
 import ctypes
 import functools
-import importlib
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any
+
+import numpy as np
 
 from ._errors import DeviceError
 from ._library import Value, failure, library
@@ -20,8 +22,6 @@ PLAIN, VERSIONED = b"dltensor", b"dltensor_versioned"
 USED = {name: b"used_" + name for name in (PLAIN, VERSIONED)}
 for kept in (*USED, *USED.values()):
     ctypes.pythonapi.Py_IncRef(py_object(kept))
-# Where each of the two structs holds its deleter, on a 64-bit machine.
-DELETER_OFFSET = {PLAIN: 56, VERSIONED: 16}
 
 
 def python_function(name: str, *types: Any) -> Any:
@@ -38,13 +38,24 @@ def is_on_cuda(array: Any) -> bool:
     return array.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
 
 
-def take(context: int, array: Any) -> Value:
-    """A value over the array's memory. Its library orders the work that writes it before Hone's."""
-    options = {"stream": DEFAULT_STREAM} if is_on_cuda(array) else {}
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:
-        capsule = array.__dlpack__(**options)
+def package_of(array: Any) -> str:
+    """The library of the array, or of the PyTorch or CuPy class that it extends."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(array).__mro__]
+    return next((package for package in packages if package in ("torch", "cupy")), packages[0])
+
+
+def on_its_device(array: Any) -> AbstractContextManager[object]:
+    """PyTorch and CuPy exchange an array on the current stream of the current GPU, which may not be the array's."""
+    selectors = {"torch": "device", "cupy": "Device"}
+    package = package_of(array)
+    if package not in selectors or not is_on_cuda(array):
+        return nullcontext()
+    selection: AbstractContextManager[object]
+    selection = getattr(sys.modules[package].cuda, selectors[package])(array.__dlpack_device__()[1])
+    return selection
+
+
+def consume(context: int, capsule: object) -> Value:
     name = VERSIONED if is_named(capsule, VERSIONED) else PLAIN
     tensor = pointer_of(capsule, name)
     rename(capsule, USED[name])
@@ -52,23 +63,33 @@ def take(context: int, array: Any) -> Value:
     return value
 
 
+def take(context: int, array: Any) -> Value:
+    """A value over the array's memory. Its library orders the work that writes it before Hone's."""
+    options = {"stream": DEFAULT_STREAM} if is_on_cuda(array) else {}
+    try:
+        capsule = array.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:
+        capsule = array.__dlpack__(**options)
+    return consume(context, capsule)
+
+
+def would_narrow(package: str, dtype: np.dtype[Any]) -> bool:
+    """Whether the library would turn an array of this type into one of a smaller type."""
+    return package in ("jax", "jaxlib") and bool(sys.modules["jax"].dtypes.canonicalize_dtype(dtype) != dtype)
+
+
 def importer_of(array: Any) -> Callable[[Any], Any] | None:
     """The `from_dlpack` of the array's library, if it has one."""
     if hasattr(array, "__array_namespace__"):
         return getattr(array.__array_namespace__(), "from_dlpack", None)
-    for kind in type(array).__mro__:
-        package = kind.__module__.partition(".")[0]
-        if package in ("torch", "cupy"):
-            importer: Callable[[Any], Any] = importlib.import_module(package).from_dlpack
-            return importer
-    return getattr(sys.modules.get(type(array).__module__.partition(".")[0]), "from_dlpack", None)
+    return getattr(sys.modules.get(package_of(array)), "from_dlpack", None)
 
 
 class Export:
     """A computed value, on its way into one `from_dlpack`."""
 
-    def __init__(self, value: Value, device: tuple[int, int]) -> None:
-        self.value, self.device = value, device
+    def __init__(self, context: int, value: Value, device: tuple[int, int]) -> None:
+        self.context, self.value, self.device = context, value, device
         self.capsule: object = None
         self.name = PLAIN
 
@@ -91,10 +112,7 @@ class Export:
         finally:
             # A destructor written in Python would run with exceptions pending, so an unused capsule is freed here.
             if self.capsule is not None and is_named(self.capsule, self.name):
-                tensor = pointer_of(self.capsule, self.name)
-                rename(self.capsule, USED[self.name])
-                deleter = c_void_p.from_address(tensor + DELETER_OFFSET[self.name]).value
-                ctypes.CFUNCTYPE(None, c_void_p)(deleter or 0)(tensor)
+                library.hone_drop(consume(self.context, self.capsule))
 
 
 @functools.cache
@@ -103,7 +121,7 @@ def cuda_driver() -> ctypes.CDLL:
 
 
 def wait_for_all_streams(number: int) -> None:
-    """Libraries release a result while their streams still read it, and Hone is about to reuse that memory."""
+    """An argument may still be written by a stream that is not its library's current one."""
     driver, card, context = cuda_driver(), c_int(), c_void_p()
     status = driver.cuDeviceGet(ctypes.byref(card), number) or driver.cuDevicePrimaryCtxRetain(
         ctypes.byref(context), card

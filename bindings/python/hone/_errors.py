@@ -38,6 +38,10 @@ class UndecidedError(Error):
     """The search for a filling ran out of time, or the checker could confirm none."""
 
 
+class InterruptError(Error):
+    """Ctrl-C has ended a call. Callers never see it."""
+
+
 def error_of(status: int, message: bytes) -> Error:
-    kinds = {1: RunError, 2: RefusedError, 3: OutOfMemoryError, 4: DeviceError, 6: UndecidedError}
+    kinds = {1: RunError, 2: RefusedError, 3: OutOfMemoryError, 4: DeviceError, 6: UndecidedError, 7: InterruptError}
     return kinds.get(status, Error)(message.decode(errors="replace"))

@@ -38,7 +38,7 @@ class Parameter(ctypes.Structure):
 
 
 class Signature(ctypes.Structure):
-    _fields_ = [("count", c_int), ("parameters", POINTER(Parameter))]
+    _fields_ = [("count", c_int), ("parameters", POINTER(Parameter)), ("declaration", c_char_p), ("comment", c_char_p)]
 
 
 class DeviceRecord(ctypes.Structure):
@@ -55,6 +55,8 @@ class StatsRecord(ctypes.Structure):
     _fields_ = [*((name, c_uint64) for name in COUNTERS), ("reserved", c_uint64 * 10)]
 
 
+Handler = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+
 # The result's type, then the parameters'.
 PROTOTYPES: dict[str, list[Any]] = {
     "version": [c_char_p],
@@ -64,6 +66,8 @@ PROTOTYPES: dict[str, list[Any]] = {
     "get_device": [c_int, c_void_p, POINTER(DeviceRecord)],
     "get_stats": [StatsRecord, c_void_p],
     "set_exact": [c_int, c_void_p, c_bool],
+    "on_print": [c_int, c_void_p, Handler, c_void_p],
+    "interrupt": [None, c_void_p],
     "error": [c_char_p, c_void_p],
     "error_status": [c_int],
     "load_named": [c_int, c_void_p, c_char_p, c_char_p],

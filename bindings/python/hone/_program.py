@@ -1,21 +1,13 @@
-"""Loaded programs, their functions and their profiles."""
+"""Loaded programs and their profiles."""
 
 import ctypes
 import os
-import weakref
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._call import Call
-from ._library import COUNTERS, DeviceRecord, c_string, failure, library, succeed
-
-
-@dataclass(frozen=True)
-class Device:
-    name: str
-    description: str
-    memory_bytes: int
-    is_gpu: bool
+from ._context import Context, Device, Recipe, read_regular_file, revive
+from ._function import Function
+from ._library import COUNTERS, c_string, failure, library
 
 
 @dataclass(frozen=True)
@@ -28,60 +20,6 @@ class Stats:
     allocations: int
     uploads: int
     downloads: int
-
-
-def device_of(record: DeviceRecord) -> Device:
-    return Device(record.name.decode(), record.description.decode(errors="replace"), record.memory_bytes, record.is_gpu)
-
-
-def devices() -> list[Device]:
-    """This machine's devices."""
-    records = (DeviceRecord * library.hone_list_devices(None, 0))()
-    return [device_of(record) for record in records[: library.hone_list_devices(records, len(records))]]
-
-
-class Context:
-    """An open hone_ctx, closed when its last user has gone."""
-
-    def __init__(self, device: str | None) -> None:
-        self._pointer: int = library.hone_open(None if device is None else c_string(device))
-        self.close = weakref.finalize(self, library.hone_close, self._pointer)
-        # Other threads may still be inside calls when the interpreter exits.
-        self.close.atexit = False
-        record = DeviceRecord()
-        succeed(library.hone_get_device(self._pointer, record))
-        self.device = device_of(record)
-
-    @property
-    def pointer(self) -> int:
-        if not self.close.alive:
-            raise ValueError("the program is closed")
-        return self._pointer
-
-
-class Function:
-    """A function of a program. A call returns when the device has finished, and never changes its arguments."""
-
-    def __init__(self, context: Context, source: str) -> None:
-        self._context, self._source = context, c_string(source)
-        signature = library.hone_get_signature(context.pointer, self._source)
-        if not signature:
-            raise failure()
-        self._parameters = signature[0].parameters[: max(signature[0].count, 0)]
-        self._names: list[str] = [(parameter.name or b"").decode() for parameter in self._parameters]
-
-    def __repr__(self) -> str:
-        return f"<hone function {self._source.decode()}>"
-
-    def __call__(self, /, *arguments: object, **named: object) -> Any:
-        call = Call(self._context.pointer, self._context.device.name)
-        if named:
-            rest = self._names[len(arguments) :]
-            if set(named) != set(rest):
-                raise TypeError(f"{self._source.decode()} still needs {rest}, but got {list(named)}")
-            arguments += tuple(named[name] for name in rest)
-        types = [parameter.type[0] if parameter.type else None for parameter in self._parameters]
-        return call.run(self._source, arguments, types + [None] * len(arguments))
 
 
 class Profile:
@@ -99,26 +37,27 @@ class Profile:
         self.stop()
 
     def start(self) -> None:
-        succeed(library.hone_profile_start(self._context.pointer))
+        self._context.do(library.hone_profile_start)
 
     def stop(self) -> None:
-        succeed(library.hone_profile_stop(self._context.pointer))
+        self._context.do(library.hone_profile_stop)
 
     def clear(self) -> None:
-        succeed(library.hone_profile_clear(self._context.pointer))
+        self._context.do(library.hone_profile_clear)
 
     def mark(self, name: str) -> None:
-        succeed(library.hone_profile_mark(self._context.pointer, c_string(name)))
+        self._context.do(library.hone_profile_mark, c_string(name))
 
     def dump(self, path: str | os.PathLike[str]) -> None:
         """Writes a Chrome trace if `path` ends in .json, the viewer's page if in .html, else CSV."""
-        succeed(library.hone_profile_dump(self._context.pointer, c_string(os.fsencode(path))))
+        self._context.do(library.hone_profile_dump, c_string(os.fsencode(path)))
 
     def text(self, format: Literal["csv", "trace", "page", "summary"] = "summary") -> str:
         formats = ["csv", "trace", "page", "summary"]
         if format not in formats:
             raise ValueError(f"the format is one of {formats}, not {format!r}")
-        text = library.hone_profile_text(self._context.pointer, formats.index(format))
+        with self._context.lock:
+            text = library.hone_profile_text(self._context.pointer(), formats.index(format))
         if not text:
             raise failure()
         try:
@@ -134,14 +73,20 @@ class Program:
     """
 
     def __init__(self, device: str | None = None, *, exact: bool = False) -> None:
-        self._context = Context(device)
-        succeed(library.hone_set_exact(self._context.pointer, exact))
+        self._context = Context(Recipe(device, exact))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return revive_program, (self._context.pickled(),)
 
     def __getitem__(self, source: str) -> Function:
         return Function(self._context, source)
 
+    def _has(self, name: str) -> bool:
+        with self._context.lock:
+            return bool(library.hone_has_function(self._context.pointer(), c_string(name)))
+
     def __getattr__(self, name: str) -> Function:
-        if name.startswith("_") or not library.hone_has_function(self._context.pointer, c_string(name)):
+        if name.startswith("_") or not self._has(name):
             raise AttributeError(f"the program has no function {name!r}")
         function = self.__dict__[name] = self[name]
         return function
@@ -153,7 +98,7 @@ class Program:
         self.close()
 
     def close(self) -> None:
-        """Frees the device's memory, except that of results still in use."""
+        """Waits for other threads' calls, and frees the device's memory, except that of results still in use."""
         self._context.close()
 
     @property
@@ -162,7 +107,8 @@ class Program:
 
     @property
     def stats(self) -> Stats:
-        record = library.hone_get_stats(self._context.pointer)
+        with self._context.lock:
+            record = library.hone_get_stats(self._context.pointer())
         return Stats(*(getattr(record, name) for name in COUNTERS))
 
     @property
@@ -170,15 +116,22 @@ class Program:
         return Profile(self._context)
 
 
+def program_of(context: Context) -> Program:
+    program = Program.__new__(Program)
+    program._context = context
+    return program
+
+
+def revive_program(recipe: Recipe) -> Program:
+    return program_of(revive(recipe))
+
+
 def load(path: str | os.PathLike[str], device: str | None = None, *, exact: bool = False) -> Program:
     """Loads a file. The default device is $HONE_DEVICE, else `auto`."""
-    program = Program(device, exact=exact)
-    succeed(library.hone_load_file(program._context.pointer, c_string(os.fsencode(path))))
-    return program
+    name = os.fsdecode(path)
+    return program_of(Context(Recipe(device, exact, name, read_regular_file(name), is_file=True)))
 
 
 def loads(source: str, device: str | None = None, *, exact: bool = False, name: str = "<string>") -> Program:
     """Loads source text, which messages call `name`."""
-    program = Program(device, exact=exact)
-    succeed(library.hone_load_named(program._context.pointer, c_string(name), c_string(source)))
-    return program
+    return program_of(Context(Recipe(device, exact, name, c_string(source))))

@@ -7,4 +7,4 @@ trap 'rm -rf "$scratch"' EXIT
 python3 -m pip install --quiet --no-build-isolation --no-deps --target "$scratch" "$package"
 export PYTHONPATH="$scratch" XLA_PYTHON_CLIENT_PREALLOCATE=false HONE_TEST_DEVICES=cuda
 cd "$package/tests"
-python3 -B -m unittest --verbose cuda_test package_test
+python3 -B -m unittest --verbose cuda_test arguments_test package_test threads_test

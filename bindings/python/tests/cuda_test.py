@@ -5,6 +5,7 @@ import os
 import unittest
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hone
 import numpy as np
@@ -69,6 +70,26 @@ class Cuda(unittest.TestCase):
         self.double(ones)
         torch.cuda.synchronize()
         self.assertTrue(bool((late == 6).all()))
+
+    def test_a_result_freed_during_another_threads_call(self) -> None:
+        torch = self.need("torch")
+        program = hone.loads("fn late(x: f32[n]) -> f32[n] { print(1); return x + x; }", "cuda")
+        threes, ones = torch.full((1 << 20,), 3.0, device="cuda"), torch.ones(1 << 20, device="cuda")
+        copies: list[Any] = []
+        results: list[Any] = []
+
+        # The print is inside the call, after its wait for other streams and before its allocation.
+        def free_while_it_is_read(_: str) -> None:
+            if results:
+                with torch.cuda.stream(torch.cuda.Stream()):
+                    torch.cuda._sleep(DELAY_CYCLES)
+                    copies.append(results.pop().clone())
+
+        with mock.patch("sys.stdout", mock.Mock(write=free_while_it_is_read)):
+            results.append(program.late(threes))
+            program.late(ones)
+        torch.cuda.synchronize()
+        self.assertTrue(bool((copies[0] == 6).all()))
 
     def test_cupy_streams(self) -> None:
         cupy = self.need("cupy")

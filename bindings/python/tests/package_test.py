@@ -14,7 +14,7 @@ import hone
 import numpy as np
 from numpy.testing import assert_array_equal
 
-DEVICES = os.environ.get("HONE_TEST_DEVICES", "ref cpu opencl").split()
+DEVICES = os.environ.get("HONE_TEST_DEVICES", "").split() or [device.name for device in hone.devices()]
 SOURCE = """struct Point { x: f32, y: i32 }
 fn at(x: f32[n], i: i64) -> f32 { return x[i]; }
 fn bump(x: f32[n]) -> f32[n] { var y = x; y[0] += 1; return y; }

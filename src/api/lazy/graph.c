@@ -46,6 +46,7 @@ void node_finish(context *c, node *finished, verdict *failed) {
     future_blame(finished->results[i], failed, UINT64_MAX);
   }
   for (int i = 0; i < finished->routine->input_count; i++) future_release(c, finished->inputs[i]);
+  finished->routine->callee->users--;
   mem_free(finished);
 }
 
@@ -210,6 +211,7 @@ static void advance(context *c, batch *b, bool waits) {
     add_closure(g, b, first);
     finish_gathering(b);
   }
+  engine_keep_queue_short(c->engine, waits);
   batch_run(c, b);
 }
 
@@ -279,6 +281,7 @@ static node *new_node(context *c, const routine *r, value **args, position site)
   *n = (node){.routine = r, .older = g->newest, .sequence = ++g->calls, .site = site, .exact = c->exact};
   if (g->newest) g->newest->newer = n;
   g->newest = n;
+  r->callee->users++;
   n->results = n->inputs + r->input_count;
   for (int i = 0; i < r->result->leaf_count; i++) n->results[i] = NULL;
   future **input = n->inputs;

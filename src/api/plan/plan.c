@@ -183,6 +183,7 @@ static void detach(hone_plan *plan) {
   hone_plan **link = &c->plans;
   while (*link != plan) link = &(*link)->next;
   *link = plan->next;
+  plan->callee->users--;
   engine_release_module(plan->context->engine, plan->module);
   plan->context = NULL;
 }
@@ -212,6 +213,8 @@ static hone_plan *new_plan(context *c, const char *source) {
   }
   *plan = (hone_plan){.context = c, .shell = c->shell, .opening = context_opening(c), .next = c->plans};
   plan->at = lang_callee_position(called->parsed);
+  plan->callee = called;
+  called->users++;
   c->plans = plan;
   if (job_run(&plan->memory, &c->why, prepare, &(preparing){plan, r})) return plan;
   detach(plan);

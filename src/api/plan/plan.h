@@ -30,6 +30,7 @@ struct hone_plan {
   uint64_t opening;
   hone_plan *next;
   arena memory;
+  struct callee *callee;
   position at; // the function's
   const type *state_type;
   int state_count, input_count, output_count;

@@ -61,7 +61,7 @@ static bool host_copy(device *d, device_memory to, uint64_t to_offset, device_me
   char *target = (char *)to + to_offset;
   const char *source = (const char *)from + from_offset;
   bool overlap = (uintptr_t)target < (uintptr_t)source + bytes && (uintptr_t)source < (uintptr_t)target + bytes;
-  if (overlap || !h->workers || d->caller_only)
+  if (overlap || !h->workers)
     memmove(target, source, bytes);
   else
     workers_copy(h->workers, target, source, bytes);
@@ -115,16 +115,13 @@ static void cpu_unload(device *d, device_module *module) {
 static bool cpu_launch(device *d, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                        const device_arg *args, int count, failure *why) {
   (void)block;
-  (void)why;
   uint64_t words[DEVICE_MOST_ARGUMENTS];
   for (int i = 0; i < count; i++) words[i] = args[i].bits;
-  workers *w = ((host *)d)->workers;
-  if (d->caller_only)
-    workers_run_alone(w, (device_cpu_entry *)kernel, words, grid);
-  else
-    workers_run(w, (device_cpu_entry *)kernel, words, grid);
-  return true;
+  workers_run_until(((host *)d)->workers, (device_cpu_entry *)kernel, words, grid, &d->interrupted);
+  return device_may_go_on(d, why);
 }
+
+static void cpu_interrupt(device *d) { workers_preempt(((host *)d)->workers, &d->interrupted); }
 
 #define HOST_CALLS                                                                                                     \
   .close = host_close, .alloc = host_alloc, .free = host_free, .write = host_write, .read = host_read,                 \
@@ -132,7 +129,8 @@ static bool cpu_launch(device *d, device_kernel *kernel, const int64_t grid[3], 
 
 static const device_calls ref_calls = {HOST_CALLS};
 static const device_calls cpu_calls = {
-    HOST_CALLS, .build = cpu_build, .load = cpu_load, .find = cpu_find, .unload = cpu_unload, .launch = cpu_launch,
+    HOST_CALLS,           .build = cpu_build,   .load = cpu_load,           .find = cpu_find,
+    .unload = cpu_unload, .launch = cpu_launch, .interrupt = cpu_interrupt,
 };
 
 static int count_one(failure *why) {

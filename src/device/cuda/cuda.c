@@ -53,6 +53,7 @@ typedef struct cuda {
   void *pinned;
   staging staging;
   cuda_event marks[2];
+  cuda_event milestones[2]; // of catch_up, the older first
   device_timer *spare_timers;
   int running_timers;
   cuda_event anchor;
@@ -225,6 +226,17 @@ static bool cuda_launch(device *d, device_kernel *kernel, const int64_t grid[3],
   return leave(c, result, "launch a kernel", why);
 }
 
+static bool cuda_catch_up(device *d, failure *why) {
+  cuda *c = (cuda *)d;
+  cuda_event older = c->milestones[0];
+  if (older ? !CALL(c, cuEventSynchronize(older), "finish the queued work", why)
+            : !CALL(c, cuEventCreate(&older, CUDA_EVENT_UNTIMED), "make an event", why))
+    return false;
+  c->milestones[0] = c->milestones[1];
+  c->milestones[1] = older;
+  return CALL(c, cuEventRecord(older, c->stream), "record an event", why);
+}
+
 // Ties the device's clock to the host's, by an event on the idle stream.
 static bool drop_anchor(cuda *c, failure *why) {
   if (!cuda_wait(&c->base, why) || !CALL(c, cuEventRecord(c->anchor, c->stream), "record an event", why)) return false;
@@ -312,6 +324,8 @@ static void cuda_close(device *d) {
   }
   destroy_event(c, c->marks[0]);
   destroy_event(c, c->marks[1]);
+  destroy_event(c, c->milestones[0]);
+  destroy_event(c, c->milestones[1]);
   destroy_event(c, c->anchor);
   staging_stop(&c->staging);
   if (c->pinned) CALL_QUIETLY(c, cuMemFreeHost(c->pinned));
@@ -335,6 +349,7 @@ static const device_calls calls = {
     .find = cuda_find,
     .unload = cuda_unload,
     .launch = cuda_launch,
+    .catch_up = cuda_catch_up,
     .start_timer = cuda_start_timer,
     .stop_timer = cuda_stop_timer,
     .finish_timer = cuda_finish_timer,

@@ -5,6 +5,8 @@
 
 #include "device/system.h"
 
+enum { CATCH_UP_LAUNCHES = 96 };
+
 static void before_free(void *e) { bundle_issue(e); }
 
 engine *engine_open(const char *name, failure *why) { return engine_open_share(name, (device_share){0}, why); }
@@ -34,11 +36,21 @@ void engine_wait_quietly(engine *e) {
   if (!e->device->info.host_memory) e->device->calls->wait(e->device, &(failure){0});
 }
 
+static bool end_quarantine(engine *e, failure *why) {
+  bool waited = e->device->calls->wait_for_others(e->device, why);
+  for (buffer *b; (b = e->quarantined);) {
+    e->quarantined = b->next;
+    pool_return(&e->pool, b);
+  }
+  return waited;
+}
+
 void engine_close(engine *e) {
   if (!e) return;
   engine_wait_quietly(e);
   if (e->recording) engine_free_recording(e, engine_end_recording(e, &(failure){0}));
   timeline_flush(e, false);
+  if (e->quarantined) end_quarantine(e, &(failure){0});
   pool_trim(&e->pool, 0);
   bundle_forget_graphs(e);
   mem_free(e->bundle);
@@ -51,15 +63,29 @@ const device_info *engine_device(const engine *e) { return &e->device->info; }
 engine_stats *engine_counters(engine *e) { return &e->stats; }
 engine_hooks *engine_get_hooks(engine *e) { return &e->hooks; }
 void engine_flush(engine *e) { bundle_issue(e); }
-void engine_use_caller_only(engine *e, bool caller_only) { e->device->caller_only = caller_only; }
-uint64_t engine_memory_in_use(const engine *e) { return e->pool.used; }
+void engine_keep_queue_short(engine *e, bool keeps) { e->keeps_queue_short = keeps && e->device->calls->catch_up; }
+bool engine_may_go_on(const engine *e, failure *why) { return device_may_go_on(e->device, why); }
+void engine_resume(engine *e) { atomic_store_explicit(&e->device->interrupted, false, memory_order_relaxed); }
+
+void engine_interrupt(engine *e) {
+  e->device->interrupted = true;
+  if (e->device->calls->interrupt) e->device->calls->interrupt(e->device);
+}
+
+uint64_t engine_memory_in_use(const engine *e) {
+  uint64_t bytes = e->pool.used;
+  for (const buffer *b = e->quarantined; b; b = b->next) bytes -= b->capacity;
+  return bytes;
+}
 
 void engine_limit_memory(engine *e, uint64_t bytes) {
   e->pool.limit = bytes;
   if (bytes) pool_trim(&e->pool, bytes > e->pool.used ? bytes - e->pool.used : 0);
 }
 
-buffer *engine_alloc(engine *e, uint64_t bytes, failure *why) { return pool_take(&e->pool, bytes, why); }
+buffer *engine_alloc(engine *e, uint64_t bytes, failure *why) {
+  return !e->quarantined || end_quarantine(e, why) ? pool_take(&e->pool, bytes, why) : NULL;
+}
 
 buffer *engine_wrap(engine *e, device_memory memory, uint64_t bytes, void (*release)(void *), void *data,
                     failure *why) {
@@ -83,6 +109,15 @@ void engine_release(engine *e, buffer *b) {
     if (b->release) b->release(b->release_data);
     mem_free(b);
   }
+}
+
+void engine_release_exported(engine *e, buffer *b) {
+  if (!e->device->calls->wait_for_others || !b->pooled || b->owners > 1) {
+    engine_release(e, b);
+    return;
+  }
+  b->next = e->quarantined;
+  e->quarantined = b;
 }
 
 bool command_issue(device *d, const command *c, failure *why) {
@@ -170,5 +205,8 @@ bool engine_launch(engine *e, device_kernel *kernel, const int64_t grid[3], cons
   if (count > DEVICE_MOST_ARGUMENTS)
     return fail(why, FAILURE_REFUSED, "a kernel's %d arguments exceed the limit of %d", count, DEVICE_MOST_ARGUMENTS);
   command c = {EVENT_KERNEL, label, .kernel = kernel, .grid = grid, .block = block, .args = args, .count = count};
-  return engine_submit(e, &c, why);
+  if (!engine_submit(e, &c, why)) return false;
+  if (!e->keeps_queue_short || !e->bundle_depth || e->recording || ++e->launches_ahead < CATCH_UP_LAUNCHES) return true;
+  e->launches_ahead = 0;
+  return e->device->calls->catch_up(e->device, why);
 }

@@ -58,6 +58,8 @@ static inline buffer *buffer_share(buffer *b) {
   return b;
 }
 void engine_release(engine *e, buffer *b); // accepts NULL
+// The same for a buffer that another library was given, whose queued work may still use it. It waits for nothing.
+void engine_release_exported(engine *e, buffer *b);
 
 // `from` may be reused as soon as this returns.
 bool engine_write(engine *e, buffer *to, uint64_t offset, const void *from, uint64_t bytes, failure *why);
@@ -83,8 +85,15 @@ bool engine_preload(engine *e, const cache_key *key, const device_binary *binary
 bool engine_launch(engine *e, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                    const device_arg *args, int count, const engine_label *label, failure *why);
 
-// Makes the cpu device run launches on the calling thread alone, with no lock, allocation or system call.
-void engine_use_caller_only(engine *e, bool caller_only);
+// Any thread may call the first, until the close. It fails the cpu's launches, also a running one, and
+// engine_may_go_on, until engine_resume.
+void engine_interrupt(engine *e);
+bool engine_may_go_on(const engine *e, failure *why);
+void engine_resume(engine *e);
+// While this is set, a loop stays only a few hundred launches ahead of the device, so that it can end soon after an
+// interruption.
+void engine_keep_queue_short(engine *e, bool keeps);
+
 // Refuses allocations that would take the pool past `bytes` of device memory; 0 lifts the limit. HONE_MEMORY_LIMIT sets
 // it at the open.
 void engine_limit_memory(engine *e, uint64_t bytes);

@@ -125,7 +125,7 @@ void bundle_forget_graphs(engine *e) {
 
 void engine_start_bundle(engine *e) {
   if (!e->bundle && e->device->calls->start_capture) e->bundle = mem_alloc(sizeof *e->bundle);
-  e->bundle_depth++;
+  if (e->bundle_depth++ == 0) e->launches_ahead = 0;
 }
 
 bool engine_end_bundle(engine *e, failure *why) { return --e->bundle_depth > 0 || bundle_settle(e, why); }

@@ -45,6 +45,9 @@ struct engine {
   recording *recording;
   bundle *bundle; // NULL on a device without graphs
   int bundle_depth;
+  bool keeps_queue_short;
+  int launches_ahead;  // since the loop began or last caught up
+  buffer *quarantined; // given back by other libraries, and not reused until their work has finished
   engine_module *modules[MODULE_BUCKETS];
   int unused_modules;
   struct preloaded *preloaded;

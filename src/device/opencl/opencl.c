@@ -38,7 +38,8 @@ typedef struct opencl {
   int queued;
   cl_memory pinned;
   staging staging;
-  cl_event marks[2];
+  cl_event marks[4]; // two for the halves of the staging area, and two that catch_up takes in turn
+  int catch_ups;
   device_timer *timer;
   int64_t clock_offset; // from the device's time to the host's
 } opencl;
@@ -134,6 +135,11 @@ static bool mark(device *d, int half, failure *why) {
 static bool await(device *d, int half, failure *why) {
   opencl *o = (opencl *)d;
   return !o->marks[half] || check(o->cl->clWaitForEvents(1, &o->marks[half]), "finish a transfer", why);
+}
+
+static bool opencl_catch_up(device *d, failure *why) {
+  int older = 2 + (((opencl *)d)->catch_ups ^= 1);
+  return opencl_usable(why) && await(d, older, why) && mark(d, older, why);
 }
 
 static const staging_calls transfers = {upload, download, mark, await};
@@ -345,8 +351,8 @@ static void release_handles(opencl *o) {
   const opencl_driver *cl = o->cl;
   if (o->staging.pinned) cl->clEnqueueUnmapMemObject(o->queue, o->pinned, o->staging.pinned, 0, NULL, NULL);
   if (o->queue) cl->clFinish(o->queue);
-  for (int half = 0; half < 2; half++)
-    if (o->marks[half]) cl->clReleaseEvent(o->marks[half]);
+  for (size_t i = 0; i < COUNT_OF(o->marks); i++)
+    if (o->marks[i]) cl->clReleaseEvent(o->marks[i]);
   if (o->pinned) cl->clReleaseMemObject(o->pinned);
   if (o->timed) cl->clReleaseCommandQueue(o->timed);
   if (o->plain) cl->clReleaseCommandQueue(o->plain);
@@ -373,6 +379,7 @@ static const device_calls calls = {
     .find = opencl_find,
     .unload = opencl_unload,
     .launch = opencl_launch,
+    .catch_up = opencl_catch_up,
     .start_timer = opencl_start_timer,
     .stop_timer = opencl_stop_timer,
     .finish_timer = opencl_finish_timer,

@@ -1,0 +1,128 @@
+"""Devices, and the contexts that programs open on them."""
+
+import functools
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ._interrupts import in_background
+from ._library import DeviceRecord, Handler, c_string, library, succeed
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    description: str
+    memory_bytes: int
+    is_gpu: bool
+
+
+def device_of(record: DeviceRecord) -> Device:
+    return Device(record.name.decode(), record.description.decode(errors="replace"), record.memory_bytes, record.is_gpu)
+
+
+def devices() -> list[Device]:
+    """This machine's devices."""
+    records = (DeviceRecord * library.hone_list_devices(None, 0))()
+    return [device_of(record) for record in records[: library.hone_list_devices(records, len(records))]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that makes a program. It is what a pickle holds."""
+
+    device: str | None
+    exact: bool
+    name: str | None = None
+    text: bytes | None = None
+    is_file: bool = False
+
+
+def read_regular_file(path: str) -> bytes | None:
+    """None for what may be readable only once, such as a pipe, and where the library will say what is wrong."""
+    try:
+        return Path(path).read_bytes() if os.path.isfile(path) else None
+    except OSError:
+        return None
+
+
+@Handler
+def print_line(_: object, line: bytes) -> None:
+    if sys.stdout:
+        sys.stdout.write(line.decode(errors="replace") + "\n")
+
+
+contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
+
+
+class Context:
+    """An open hone_ctx, closed when its last user has gone."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self._path = os.path.abspath(recipe.name) if recipe.is_file and recipe.name else recipe.name
+        # Unlike the library's own lock, this one spans a whole call, and Ctrl-C ends a wait for it.
+        self.lock = threading.RLock()
+        contexts.add(self)
+        self._pointer: int = library.hone_open(None if recipe.device is None else c_string(recipe.device))
+        self._finalize = weakref.finalize(self, library.hone_close, self._pointer)
+        # Other threads may still be inside calls when the interpreter exits.
+        self._finalize.atexit = False
+        record = DeviceRecord()
+        succeed(library.hone_get_device(self._pointer, record))
+        self.device = device_of(record)
+        succeed(library.hone_set_exact(self._pointer, recipe.exact))
+        if recipe.name is not None:
+            in_background(lambda: self._load(c_string(os.fsencode(recipe.name or ""))))
+        # Notes about the load have gone to standard error.
+        succeed(library.hone_on_print(self._pointer, print_line, None))
+
+    def _load(self, name: bytes) -> None:
+        if self.recipe.is_file:
+            succeed(library.hone_load_file(self._pointer, name))
+        else:
+            succeed(library.hone_load_named(self._pointer, name, c_string(self.recipe.text or b"")))
+
+    def pointer(self) -> int:
+        """The address, for one who holds the lock."""
+        if not self._finalize.alive:
+            raise ValueError("the program is closed")
+        return self._pointer
+
+    def do(self, function: Callable[..., int], *arguments: object) -> None:
+        """Calls a function of the library that takes the context and gives a status."""
+        with self.lock:
+            succeed(function(self.pointer(), *arguments))
+
+    def pickled(self) -> Recipe:
+        if self.recipe.is_file and self.recipe.text is None:
+            raise TypeError(f"cannot pickle a program from {self.recipe.name}, which is no regular file")
+        return replace(self.recipe, name=self._path)
+
+    def close(self) -> None:
+        with self.lock:
+            self._finalize()
+
+
+def revive(recipe: Recipe) -> Context:
+    """The pickled program, also where its file is missing or has changed."""
+    is_there = recipe.is_file and read_regular_file(recipe.name or "") == recipe.text
+    return Context(replace(recipe, is_file=is_there))
+
+
+# A pool of processes sends its function again with each task.
+revive_shared = functools.lru_cache(8)(revive)
+
+
+def after_fork() -> None:
+    revive_shared.cache_clear()
+    # A thread that held a lock does not exist here, and the library gives an error for the parent's contexts.
+    for context in contexts:
+        context.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=after_fork)

@@ -1,0 +1,46 @@
+"""Python's numbers and lists as arrays of one type, without any change but the rounding of a float."""
+
+from typing import Any
+
+import numpy as np
+
+FLOATS = (float, np.floating)
+INTEGERS = (int, np.integer)
+BOOLS = (bool, np.bool_)
+
+
+def refuse_masks(given: object) -> None:
+    if isinstance(given, list | tuple):
+        for item in given:
+            if not isinstance(item, int | float):
+                refuse_masks(item)
+    elif type(given) is not np.ndarray and isinstance(given, np.ndarray) and np.ma.is_masked(given):
+        raise TypeError("Hone's arrays have no mask: pass `array.filled(value)` or `array.compressed()`")
+
+
+def natural_kind(given: object) -> str:
+    """NumPy's letter for what the numbers are: b, i or f."""
+    objects = np.array(given, dtype=object).ravel() if isinstance(given, list) else [given]
+    if len(objects) == 0 or any(isinstance(number, FLOATS) for number in objects):
+        return "f"
+    return "b" if all(isinstance(number, BOOLS) for number in objects) else "i"
+
+
+def as_array(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    refuse_masks(given)
+    objects = np.array(given, dtype=object)
+    accepted = {"b": BOOLS, "f": FLOATS + INTEGERS}.get(dtype.kind, INTEGERS)
+    for number in objects.flat:
+        if not isinstance(number, accepted):
+            raise TypeError(f"{number!r} is no {dtype}")
+        if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(number) <= np.iinfo(dtype).max:
+            raise OverflowError(f"{number} does not fit in {dtype}")
+    if dtype != np.float32:
+        return objects.astype(dtype)
+    wide = objects.astype(np.float64)
+    with np.errstate(all="ignore"):
+        rounded = wide.astype(dtype)
+    lost = (np.isinf(rounded) | (rounded == 0)) & (rounded != wide)
+    if lost.any():
+        raise OverflowError(f"{wide[lost][0]} does not fit in {dtype}, where it would be {rounded[lost][0]}")
+    return rounded
