@@ -41,6 +41,8 @@ typedef struct interp_fault {
   int64_t element;        // the row-major place of the element that was accessed
 } interp_fault;
 
+enum { INTERP_TURNS_BETWEEN_STOPS = 4096 };
+
 typedef struct interp_options {
   void (*print)(void *data, const char *line);
   void *data;

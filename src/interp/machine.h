@@ -76,7 +76,7 @@ void interp_poll(interp_machine *m);
 
 // Counts a turn of any loop.
 static inline void interp_tick(interp_machine *m) {
-  if (++m->ticks % 4096 == 0) interp_poll(m);
+  if (++m->ticks % INTERP_TURNS_BETWEEN_STOPS == 0) interp_poll(m);
 }
 
 // parallel.c

@@ -12,8 +12,8 @@ frame *new_frame(specialiser *s, const ast *code) {
 
 // A const is computed once, outside whatever loop or kernel first needs it.
 static const value *const_value(specialiser *s, const ast *declaration) {
-  for (int i = 0; i < s->memory.count; i++)
-    if (s->memory.items[i].declaration == declaration) return s->memory.items[i].value;
+  const value *known = map_get(&s->memory, (uintptr_t)declaration);
+  if (known) return known;
   LIST(ir_region *) left = {0};
   while (s->b->region != s->root) PUSH(s->job, left, ir_close(s->b, IR_NONE));
   frame *outer_frame = s->frame;
@@ -30,7 +30,7 @@ static const value *const_value(specialiser *s, const ast *declaration) {
   s->const_turns = outer_turns;
   go_back(s, outer);
   while (left.count) ir_reopen(s->b, left.items[--left.count]);
-  PUSH(s->job, s->memory, ((remembered){.declaration = declaration, .value = v}));
+  map_set(s->job, &s->memory, (uintptr_t)declaration, v);
   return v;
 }
 

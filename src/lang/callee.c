@@ -1,6 +1,7 @@
 // The front end's entry points: finding what to call, asking about it, applying it, and checking it without callers.
 #include <string.h>
 
+#include "interp/interp.h"
 #include "lang/specialise.h"
 
 static const lang_callee *declared_callee(job *j, const ast *declaration) {
@@ -280,6 +281,35 @@ static void check_spec(specialiser *s, const ast *function) {
              spec->name);
 }
 
+static bool is_loop(const ir_node *node) { return node->op == IR_FOR || node->op == IR_WHILE; }
+
+static bool is_large_work(const ir_node *node) {
+  double elements = 1;
+  for (int axis = 0; ir_is_parallel(node->op) && axis < node->attr.rank; axis++)
+    elements *= ir_is_const(ir_arg(node, axis)) ? (double)ir_const_word(ir_arg(node, axis)).i : 1;
+  return node->op == IR_LAUNCH || elements > MAX_CONST_TURNS;
+}
+
+static bool is_out_of_turns(void *turns) { return (*(int64_t *)turns -= INTERP_TURNS_BETWEEN_STOPS) < 0; }
+
+// What does not fold is computed when the program runs. Large arrays are work for the device, and are not tried here.
+static void refuse_endless_const(specialiser *s, const ast *declaration, const value *v) {
+  const ir_region *body = s->b->function->body;
+  if (s->has_open_holes || !ir_contains(body, is_loop) || ir_contains(body, is_large_work)) return;
+  const value *whole = settled_bits(s, v);
+  run_again_if_wrong(s);
+  const ir_function *function = ir_finish(s->b, leaves_of(s, whole));
+  interp_datum *results = NEW_ARRAY(s->job, interp_datum, body->yields.count);
+  int64_t turns = MAX_CONST_WORK;
+  interp_options options = {.data = &turns, .stop = is_out_of_turns, .max_array_bytes = MAX_CONST_WORK};
+  // A failed check is reported when the program runs.
+  bool ended = interp_run(function, NULL, results, &options, NEW(s->job, failure));
+  for (int i = 0; ended && i < body->yields.count; i++) mem_free(results[i].elements);
+  if (turns < 0)
+    REFUSE(s, "the const `%s` is not computed within %d turns of its loops; if they do end, make it a function",
+           declaration->name, MAX_CONST_WORK);
+}
+
 static void check_on_samples(specialiser *s, void *data) {
   const ast *declaration = *(const ast **)data;
   s->checking = true;
@@ -298,7 +328,10 @@ static void check_on_samples(specialiser *s, void *data) {
     return;
   }
   const value *v = declaration_value(s, declaration);
-  if (declaration->kind != AST_CONST) call_function(s, v, samples, NULL);
+  if (declaration->kind == AST_CONST)
+    refuse_endless_const(s, declaration, v);
+  else
+    call_function(s, v, samples, NULL);
 }
 
 static void check_in_job(job *j, void *declaration) { run_specialiser(ir_begin(j), check_on_samples, declaration); }

@@ -22,14 +22,14 @@ static lang_type *members_type(specialiser *s, ast_list items, bool are_fields) 
 }
 
 const lang_type *struct_type(specialiser *s, const ast *declaration) {
-  for (int i = 0; i < s->memory.count; i++)
-    if (s->memory.items[i].declaration == declaration) return s->memory.items[i].type;
+  const lang_type *known = map_get(&s->memory, (uintptr_t)declaration);
+  if (known) return known;
   lang_type *type = members_type(s, declaration->items, true);
   const char **names = NEW_ARRAY(s->job, const char *, type->count);
   for (int i = 0; i < type->count; i++) names[i] = declaration->items.items[i]->name;
   type->name = declaration->name;
   type->member_names = names;
-  PUSH(s->job, s->memory, ((remembered){.declaration = declaration, .type = type}));
+  map_set(s->job, &s->memory, (uintptr_t)declaration, type);
   return type;
 }
 

@@ -63,6 +63,7 @@ static lang_hole *hole_of(specialiser *s, const ast *e) {
       REFUSE(s, "%s",
              e->sketch ? "this program cannot run until its holes are filled in"
                        : "a generator's holes are filled only where a function of the program calls it");
+    s->has_open_holes = true;
     return NULL;
   }
   lang_hole *hole = &e->sketch->holes.items[e->slot];

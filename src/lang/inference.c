@@ -10,11 +10,7 @@
 #include "base/hash.h"
 #include "lang/specialise.h"
 
-// All runs together take no more steps than so many of the longest.
-enum { LONGEST_RUNS = 4, FIRST_TABLE_SIZE = 64 };
-
 typedef struct lang_guess {
-  uint64_t key;
   lang_type type; // it points back here, until a run has decided it
   struct lang_guess *parent;
   ir_type wanted;  // IR_BOOL if nothing asks for another type
@@ -24,31 +20,19 @@ typedef struct lang_guess {
 
 struct inference {
   LIST(lang_guess *) guesses;
-  lang_guess **table; // open addressing, at most half full
-  int table_size;
-  int steps; // of the earlier runs
-  jmp_buf again;
+  map by_key;
 };
 
-static lang_guess **table_slot(const inference *in, uint64_t key) {
-  size_t mask = (size_t)in->table_size - 1, at = key & mask;
-  while (in->table[at] && in->table[at]->key != key) at = (at + 1) & mask;
-  return &in->table[at];
-}
+inference *new_inference(job *j) { return NEW(j, inference); }
 
 static lang_guess *guess_for(specialiser *s, uint64_t key, ir_type first) {
-  inference *in = s->inference;
-  if (2 * in->guesses.count >= in->table_size) {
-    in->table_size = in->table_size ? 4 * in->table_size : FIRST_TABLE_SIZE;
-    in->table = NEW_ARRAY(s->job, lang_guess *, in->table_size);
-    for (int i = 0; i < in->guesses.count; i++) *table_slot(in, in->guesses.items[i]->key) = in->guesses.items[i];
-  }
-  lang_guess **slot = table_slot(in, key);
-  if (*slot) return *slot;
-  lang_guess *made = *slot = NEW(s->job, lang_guess);
-  *made = (lang_guess){.key = key, .type = {.scalar = first, .guess = made}};
-  PUSH(s->job, in->guesses, made);
-  return made;
+  lang_guess *guess = map_get(&s->inference->by_key, key);
+  if (guess) return guess;
+  guess = NEW(s->job, lang_guess);
+  guess->type = (lang_type){.scalar = first, .guess = guess};
+  map_set(s->job, &s->inference->by_key, key, guess);
+  PUSH(s->job, s->inference->guesses, guess);
+  return guess;
 }
 
 static lang_guess *root_of(lang_guess *guess) {
@@ -187,39 +171,21 @@ static ir_type better_type(lang_guess *guess) {
   return (root->uses & (USE_WIDENED | USE_AS_GUESSED)) == USE_WIDENED ? IR_F64 : IR_BOOL;
 }
 
-void run_again_if_wrong(specialiser *s) {
+bool revise_guesses(specialiser *s) {
   inference *in = s->inference;
+  ir_type *better = NEW_ARRAY(s->job, ir_type, in->guesses.count);
   bool is_wrong = false;
-  for (int i = 0; in && i < in->guesses.count; i++) is_wrong |= better_type(in->guesses.items[i]) != IR_BOOL;
-  if (!is_wrong) return;
-  in->steps += s->steps + in->guesses.count;
-  if (in->steps > LONGEST_RUNS * MAX_STEPS)
-    job_fail(s->job, FAILURE_REFUSED, s->at, "the types of too many variables depend on each other; declare some");
-  if (s->costed) s->costed->costs.count = s->first_cost;
-  longjmp(in->again, 1);
-}
-
-static void revise_guesses(job *j, inference *in) {
-  ir_type *better = NEW_ARRAY(j, ir_type, in->guesses.count);
-  for (int i = 0; i < in->guesses.count; i++) better[i] = better_type(in->guesses.items[i]);
   for (int i = 0; i < in->guesses.count; i++) {
+    better[i] = better_type(in->guesses.items[i]);
+    is_wrong |= better[i] != IR_BOOL;
+  }
+  for (int i = 0; is_wrong && i < in->guesses.count; i++) {
     lang_guess *guess = in->guesses.items[i];
     lang_type type = guess->type;
     // What was asked to be an f32 may yet turn out to be an f64.
     if (better[i]) type = (lang_type){.scalar = better[i], .guess = better[i] == IR_F32 ? guess : NULL};
-    *guess = (lang_guess){.key = guess->key, .type = type};
+    *guess = (lang_guess){.type = type};
   }
-}
-
-void run_specialiser(ir_builder *b, void (*work)(specialiser *s, void *data), void *data) {
-  inference *const in = NEW(b->job, inference);
-  const ir_mark mark = ir_set_mark(b);
-  if (setjmp(in->again)) {
-    ir_rewind(b, mark);
-    revise_guesses(b->job, in);
-  }
-  specialiser *s = new_specialiser(b);
-  s->inference = in;
-  work(s, data);
-  run_again_if_wrong(s);
+  s->steps += in->guesses.count;
+  return is_wrong;
 }

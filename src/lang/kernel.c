@@ -121,8 +121,7 @@ void run_launch(specialiser *s, const ast *statement) {
   values after = launch_kernel(s, kernel, args, ir_join(s->job, grid, block), limits, statement);
   for (int i = 0; i < args.count; i++) {
     if (!(kernel->items.items[i]->flags & AST_MUTABLE)) continue;
-    s->frame->slots[statement->items.items[i]->slot] =
-        with_leaves(s, args.items[i], leaves_of(s, after.items[i]), true);
+    set_slot(s, statement->items.items[i]->slot, with_leaves(s, args.items[i], leaves_of(s, after.items[i]), true));
   }
 }
 

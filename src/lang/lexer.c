@@ -114,7 +114,9 @@ static void lex_string(lexer *l, token *t) {
   text contents = {.job = l->job};
   for (l->next++; *l->next != '"'; l->next++) {
     char c = *l->next;
-    if (!c || c == '\n') job_fail(l->job, FAILURE_REFUSED, at, "this string is not closed on its line");
+    if (!c || c == '\n')
+      job_fail(l->job, FAILURE_REFUSED, at, "this string is not closed on its line%s",
+               strstr(text_string(&contents), "\u201d") ? "; it has a curly quote, where `\"` must be straight" : "");
     if (c == '\\') {
       if (!l->next[1] || !strchr("\\\"nt", l->next[1]))
         job_fail(l->job, FAILURE_REFUSED, here(l), "unknown escape; a string may hold \\\\, \\\", \\n and \\t");
@@ -129,6 +131,34 @@ static void lex_string(lexer *l, token *t) {
   t->text = text_string(&contents);
 }
 
+// What word processors, web pages and PDFs put in place of ASCII.
+static void refuse_typography(lexer *l) {
+  static const struct {
+    const char *characters, *name, *plain;
+  } lookalikes[] = {
+      {"\u00a0\u202f\u2007", "a no-break space", "type a plain space"},
+      {"\u2002\u2003\u2004\u2005\u2006\u2008\u2009\u200a\u3000", "a typographic space", "type a plain space"},
+      {"\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\u00ad", "an invisible character", "delete it"},
+      {"\u2212", "a typographic minus", "type `-`"},
+      {"\u2010\u2011\u2012\u2013\u2014", "a typographic dash", "for a minus, type `-`"},
+      {"\u201c\u201d\u201e\u2018\u2019\u00ab\u00bb", "a curly quote", "type a straight `\"`"},
+      {"\u00d7\u00b7\u2217\u22c5", "a typographic multiplication sign", "type `*`"},
+      {"\u00f7\u2215", "a typographic division sign", "type `/`"},
+      {"\u2264", "a typographic comparison", "type `<=`"},
+      {"\u2265", "a typographic comparison", "type `>=`"},
+      {"\u2260", "a typographic comparison", "type `!=`"},
+      {"\u2192", "a typographic arrow", "type `->`"},
+      {"\u21d2", "a typographic arrow", "type `=>`"},
+      {"\u2026\u2025", "an ellipsis", "for a range, type `..`"},
+  };
+  int length = 1;
+  while (length < 4 && (l->next[length] & 0xc0) == 0x80) length++;
+  const char *character = job_string(l->job, l->next, (size_t)length);
+  for (size_t i = 0; i < COUNT_OF(lookalikes) && length > 1; i++)
+    if (strstr(lookalikes[i].characters, character))
+      job_fail(l->job, FAILURE_REFUSED, here(l), "this is %s; %s", lookalikes[i].name, lookalikes[i].plain);
+}
+
 static void lex_punctuation(lexer *l, token *t) {
   for (size_t i = 0; i < COUNT_OF(punctuation); i++) {
     if (!starts(l, punctuation[i])) continue;
@@ -138,6 +168,9 @@ static void lex_punctuation(lexer *l, token *t) {
     return;
   }
   unsigned char c = (unsigned char)*l->next;
+  if (c >= 0xc2) refuse_typography(l);
+  if (c == '#') job_fail(l->job, FAILURE_REFUSED, here(l), "unexpected character `#`; a comment starts with `//`");
+  if (c == '\'') job_fail(l->job, FAILURE_REFUSED, here(l), "unexpected character `'`; a string goes between `\"`s");
   if (c > ' ' && c < 0x7f) job_fail(l->job, FAILURE_REFUSED, here(l), "unexpected character `%c`", c);
   job_fail(l->job, FAILURE_REFUSED, here(l), "unexpected byte 0x%02x outside a comment or string", c);
 }
@@ -145,6 +178,9 @@ static void lex_punctuation(lexer *l, token *t) {
 const token *lex_file(job *j, const source_file *file) {
   lexer l = {.job = j, .file = file, .next = file->text, .line_start = file->text, .line = 1};
   if (starts(&l, "\xef\xbb\xbf")) l.next += 3;
+  if (starts(&l, "#!")) l.next += strcspn(l.next, "\r\n");
+  if (starts(&l, "\xff\xfe") || starts(&l, "\xfe\xff"))
+    job_fail(j, FAILURE_REFUSED, (position){0}, "%s is in UTF-16; save it as UTF-8", file->path);
   LIST(token) tokens = {0};
   for (;;) {
     position after_last = here(&l);

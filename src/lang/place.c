@@ -230,8 +230,8 @@ static void write_to(specialiser *s, place *p, const value *v) {
   if (s->internal && !leaves_of(s, v).count && (p->narrowed || v->kind == VALUE_TUPLE)) return;
   if (p->root->meaning != MEANS_LOCAL || !(p->root->target->flags & AST_MUTABLE))
     REFUSE(s, "cannot assign to `%s`, which is not a `var`", p->root->name);
-  const value **variable = &s->frame->slots[p->root->slot];
-  if (!p->narrowed && is_own_array(s, *variable)) {
+  const value *variable = s->frame->slots[p->root->slot];
+  if (!p->narrowed && is_own_array(s, variable)) {
     check_same_shape(s, what, v->sizes, p->base->sizes);
     v = with_leaves(s, p->base, v->leaves, true);
   }
@@ -239,7 +239,7 @@ static void write_to(specialiser *s, place *p, const value *v) {
     v = put(s, p, v);
   else if (!p->path.count)
     v = keep_sizes(s, v, p->base, p->root->target->a, what);
-  *variable = replace_member(s, *variable, p, 0, v);
+  set_slot(s, p->root->slot, replace_member(s, variable, p, 0, v));
 }
 
 void run_assignment(specialiser *s, const ast *statement) {

@@ -1,13 +1,16 @@
 // Gives every name its meaning and every variable its slot, and enforces the rules that need no types.
 #include <string.h>
 
+#include "base/hash.h"
 #include "lang/ast.h"
+#include "lang/map.h"
 
 typedef enum local_kind { LOCAL_FIXED, LOCAL_PARAMETER, LOCAL_SIZE, LOCAL_VARIABLE, LOCAL_REFERENCE } local_kind;
 
 typedef struct local {
   const ast *binding;
   local_kind kind;
+  const ast *hidden; // the earlier binding of this name, or NULL
 } local;
 
 // One for the declaration, and one for each lambda or `fn` type that is open within it.
@@ -16,6 +19,8 @@ typedef struct scope {
   ast *owner;
   LIST(local) locals; // that of slot FIRST_SLOT + i
   ast_list loops;
+  map bindings, captures; // by name; the latter holds a capture's use
+  map changes;            // by loop and slot: its place among the loop's changes
 } scope;
 
 typedef struct resolver {
@@ -33,12 +38,18 @@ static void resolve_statement(resolver *r, ast *statement);
 
 static int slots_in_use(const scope *in) { return FIRST_SLOT + in->locals.count; }
 
+static uint64_t key_of(const char *name) { return hash_bytes(0, name, strlen(name)); }
+
 static int find_local(const scope *in, const char *name) {
-  for (int i = in->locals.count - 1; i >= 0; i--) {
-    const char *other = in->locals.items[i].binding->name;
-    if (*other == *name && strcmp(other, name) == 0) return FIRST_SLOT + i;
+  const ast *binding = map_get(&in->bindings, key_of(name));
+  return binding ? binding->slot : -1;
+}
+
+static void forget_locals(resolver *r, int kept) {
+  for (scope *in = r->scope; in->locals.count > kept; in->locals.count--) {
+    const local *last = &in->locals.items[in->locals.count - 1];
+    map_set(r->job, &in->bindings, key_of(last->binding->name), last->hidden);
   }
-  return -1;
 }
 
 static int find_named(ast_list list, const char *name) {
@@ -50,15 +61,18 @@ static int find_named(ast_list list, const char *name) {
 static void declare(resolver *r, ast *binding, local_kind kind) {
   scope *in = r->scope;
   binding->slot = slots_in_use(in);
-  PUSH(r->job, in->locals, ((local){binding, kind}));
+  PUSH(r->job, in->locals, ((local){binding, kind, map_get(&in->bindings, key_of(binding->name))}));
+  map_set(r->job, &in->bindings, key_of(binding->name), binding);
   if (slots_in_use(in) > in->owner->code->slot_count) in->owner->code->slot_count = slots_in_use(in);
 }
 
 static void refuse_repeats(resolver *r, ast_list bindings) {
-  for (int i = 0; i < bindings.count; i++) {
+  map seen = {0};
+  for (int i = 0; i < bindings.count && bindings.count > 1; i++) {
     const ast *binding = bindings.items[i];
-    if (strcmp(binding->name, "_") != 0 && find_named(bindings, binding->name) < i)
+    if (strcmp(binding->name, "_") != 0 && map_get(&seen, key_of(binding->name)))
       REFUSE(r, binding, "`%s` is declared twice", binding->name);
+    map_set(r->job, &seen, key_of(binding->name), binding);
   }
 }
 
@@ -73,11 +87,14 @@ static bool resolve_variable(resolver *r, scope *in, ast *name) {
     return true;
   }
   ast_list *captures = &in->owner->code->captures;
-  name->slot = find_named(*captures, name->name);
-  if (name->slot < 0) {
+  const ast *earlier = map_get(&in->captures, key_of(name->name));
+  if (earlier) {
+    name->slot = earlier->slot;
+  } else {
     ast outer = *name;
     if (!resolve_variable(r, in->outer, &outer)) return false;
     name->slot = captures->count;
+    map_set(r->job, &in->captures, key_of(name->name), job_copy(r->job, name, 1, sizeof *name));
     PUSH(r->job, *captures, job_copy(r->job, &outer, 1, sizeof outer));
   }
   name->meaning = MEANS_CAPTURE;
@@ -224,10 +241,14 @@ static void note_change(resolver *r, const ast *variable, bool resizes) {
   for (int i = 0; i < r->scope->loops.count; i++) {
     ast *loop = r->scope->loops.items[i];
     if (slot >= loop->slot) continue;
-    int k = 0;
-    while (k < loop->changes.count && loop->changes.items[k].slot != slot) k++;
-    if (k == loop->changes.count) PUSH(r->job, loop->changes, ((ast_change){.name = variable->name, .slot = slot}));
-    loop->changes.items[k].resizes |= resizes;
+    uint64_t key = hash_mix(hash_mix(0, (uintptr_t)loop), (uint64_t)slot);
+    const int *place = map_get(&r->scope->changes, key);
+    if (!place) {
+      place = job_copy(r->job, &loop->changes.count, 1, sizeof *place);
+      map_set(r->job, &r->scope->changes, key, place);
+      PUSH(r->job, loop->changes, ((ast_change){.name = variable->name, .slot = slot}));
+    }
+    loop->changes.items[*place].resizes |= resizes;
   }
 }
 
@@ -315,7 +336,7 @@ static void resolve_loop(resolver *r, ast *loop) {
   PUSH(r->job, r->scope->loops, loop);
   resolve_statement(r, loop->b);
   r->scope->loops.count--;
-  r->scope->locals.count = outer_locals;
+  forget_locals(r, outer_locals);
 }
 
 static void resolve_exit(resolver *r, ast *exit) {
@@ -338,7 +359,7 @@ static void resolve_block(resolver *r, ast *block) {
     resolve_statement(r, block->items.items[i]);
     block->flags |= block->items.items[i]->flags & AST_EXITS;
   }
-  r->scope->locals.count = outer_locals;
+  forget_locals(r, outer_locals);
 }
 
 static void resolve_statement(resolver *r, ast *statement) {

@@ -4,9 +4,18 @@
 #define HONE_LANG_SPECIALISE_H
 
 #include "lang/ast.h"
+#include "lang/map.h"
 #include "lang/types.h"
 
-enum { MAX_DEPTH = 2000, MAX_STEPS = 4000000, MAX_MEMBERS = 8192, MAX_CONST_TURNS = 10000 };
+// Any thread's stack has room for SHALLOW_DEPTH levels of the specialiser's recursion.
+enum {
+  SHALLOW_DEPTH = 2000,
+  MAX_DEPTH = 30000,
+  MAX_STEPS = 4000000,
+  MAX_MEMBERS = 8192,
+  MAX_CONST_TURNS = 10000,
+  MAX_CONST_WORK = 20000000
+};
 
 typedef enum value_kind {
   VALUE_NOTHING,
@@ -55,9 +64,16 @@ struct value {
   unsigned totals; // a bit for the element type of each LOOSE_TOTAL in it
 };
 
+typedef struct slot_value {
+  int slot;
+  const value *value;
+} slot_value;
+typedef LIST(slot_value) slot_values;
+
 typedef struct frame {
   const ast *code;
   const value **slots;
+  slot_values trail; // what set_slot has replaced, so that a branch or a loop can be undone
   values captures;
   const lang_type **type_arguments; // shared with the closures made in it
   bool opaque;                      // without captures, so it checks no sizes
@@ -78,14 +94,8 @@ typedef struct known_shape {
   const ir_region *region;
 } known_shape;
 
-// A const's value or a struct's type.
-typedef struct remembered {
-  const ast *declaration;
-  const value *value;
-  const lang_type *type;
-} remembered;
-
 typedef struct inference inference;
+typedef struct runner runner;
 
 struct specialiser {
   job *job;
@@ -110,9 +120,11 @@ struct specialiser {
   lang_sketch *costed; // the sketch to whose costs it has added, from `first_cost` on, or NULL
   int first_cost;
   bool wraps_totals;
+  bool has_open_holes;
+  runner *runner;       // NULL outside run_specialiser
   inference *inference; // NULL where literals just take their default types
   LIST(known_shape) shapes;
-  LIST(remembered) memory;
+  map memory; // a const's value or a struct's type, by the address of its declaration
 };
 
 struct builtin_call {
@@ -206,11 +218,18 @@ const value *unify(specialiser *s, const value *a, const value *b);
 ir_values table_sizes(specialiser *s, const value *v);
 const value *list_value(specialiser *s, values items);
 
-// inference.c
+// runs.c
 // Calls `work` on a new specialiser, and again in place of that as long as it has guessed a type wrongly.
 void run_specialiser(ir_builder *b, void (*work)(specialiser *s, void *data), void *data);
 // Does not return if so.
 void run_again_if_wrong(specialiser *s);
+// Does not return unless it has one.
+void need_large_stack(specialiser *s);
+
+// inference.c
+inference *new_inference(job *j);
+// False if all were right.
+bool revise_guesses(specialiser *s);
 // The type of a loose value, with a guess for its floats and totals, and perhaps its other integers. With the position,
 // `owner` tells it from other values.
 const lang_type *guessed_type(specialiser *s, const value *v, const void *owner, bool integers);
@@ -297,6 +316,7 @@ ir_value *placeholder(specialiser *s, const ir_value *leaf);
 bool same_functions(const value *a, const value *b);
 
 // statement.c
+void set_slot(specialiser *s, int slot, const value *v);
 // Whether the variable is a thread's own array, whose sizes are constants.
 bool is_own_array(const specialiser *s, const value *variable);
 // Of the current frame's code.

@@ -2,6 +2,7 @@
 //
 // Where one branch of an `if` always exits, the statements after it go into the other branch. Any other exit clears
 // flags in the frame, and what follows runs under `if` the turn goes on.
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -18,8 +19,37 @@ static void run_rest(specialiser *s, const rest *todo);
 
 static ir_value *flag(const specialiser *s, int slot) { return leaf_of(s->frame->slots[slot]); }
 
+void set_slot(specialiser *s, int slot, const value *v) {
+  PUSH(s->job, s->frame->trail, ((slot_value){slot, s->frame->slots[slot]}));
+  s->frame->slots[slot] = v;
+}
+
+// Puts the slots back as they were when the trail had this length.
+static void undo(frame *f, int length) {
+  for (; f->trail.count > length; f->trail.count--)
+    f->slots[f->trail.items[f->trail.count - 1].slot] = f->trail.items[f->trail.count - 1].value;
+}
+
+static int compare_slots(const void *a, const void *b) {
+  return ((const slot_value *)a)->slot - ((const slot_value *)b)->slot;
+}
+
+// Undoes them too. They are in the order of their slots, with repeats, and end with `slot_count`.
+static const slot_value *take_changes(specialiser *s, int length, int slot_count) {
+  slot_values changes = {0};
+  for (int i = length; i < s->frame->trail.count; i++) {
+    int slot = s->frame->trail.items[i].slot;
+    if (slot < slot_count) PUSH(s->job, changes, ((slot_value){slot, s->frame->slots[slot]}));
+  }
+  PUSH(s->job, changes, ((slot_value){slot_count, NULL}));
+  s->steps += changes.count / 8;
+  qsort(changes.items, (size_t)changes.count, sizeof(slot_value), compare_slots);
+  undo(s->frame, length);
+  return changes.items;
+}
+
 static void set_flags(specialiser *s, int first_slot, ir_value *to) {
-  for (int slot = first_slot; slot <= SLOT_IN_TURN; slot++) s->frame->slots[slot] = scalar_value(s, to);
+  for (int slot = first_slot; slot <= SLOT_IN_TURN; slot++) set_slot(s, slot, scalar_value(s, to));
 }
 
 static void run_block(specialiser *s, const ast *block) { run_rest(s, &(rest){.block = block}); }
@@ -40,23 +70,22 @@ static const rest *unfinished(const rest *todo) {
 // `resumes`, the condition says that nothing has exited.
 static void run_branches(specialiser *s, ir_value *condition, const rest *yes, const rest *no, int slot_count,
                          bool resumes) {
-  const value **slots = s->frame->slots;
-  size_t all_slots = (size_t)s->frame->code->code->slot_count;
-  s->steps += (int)all_slots / 8;
-  const value **before = job_copy(s->job, slots, all_slots, sizeof(value *));
+  int length = s->frame->trail.count;
   merger m = {.condition = condition};
-  ir_open_branch(s->b);
-  if (resumes) set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, true));
-  run_rest(s, yes);
-  m.branches[0] = ir_close(s->b, IR_NONE);
-  const value **after_yes = job_copy(s->job, slots, (size_t)slot_count, sizeof(value *));
-  memcpy(slots, before, all_slots * sizeof(value *));
-  ir_open_branch(s->b);
-  if (resumes) set_flags(s, SLOT_IN_TURN, ir_bool(s->b, false));
-  run_rest(s, no);
-  m.branches[1] = ir_close(s->b, IR_NONE);
-  for (int slot = 0; slot < slot_count; slot++)
-    slots[slot] = merge_values(s, &m, after_yes[slot], slots[slot], "the returned values");
+  const slot_value *changes[2];
+  for (int side = 0; side < 2; side++) {
+    ir_open_branch(s->b);
+    if (resumes) set_flags(s, side ? SLOT_IN_TURN : SLOT_IN_FUNCTION, ir_bool(s->b, !side));
+    run_rest(s, side ? no : yes);
+    m.branches[side] = ir_close(s->b, IR_NONE);
+    changes[side] = take_changes(s, length, slot_count);
+  }
+  for (int slot; (slot = changes[changes[1]->slot < changes[0]->slot]->slot) < slot_count;) {
+    const value *sides[2] = {s->frame->slots[slot], s->frame->slots[slot]};
+    for (int side = 0; side < 2; side++)
+      for (; changes[side]->slot == slot; changes[side]++) sides[side] = changes[side]->value;
+    set_slot(s, slot, merge_values(s, &m, sides[0], sides[1], "the returned values"));
+  }
   finish_merge(s, &m);
 }
 
@@ -97,15 +126,15 @@ static ast_change change_of(const specialiser *s, const ast *loop, int index) {
 static void carry_variables(specialiser *s, const ast *statement, ir_loop *loop) {
   for (int i = 0; i < statement->changes.count; i++) {
     ast_change change = change_of(s, statement, i);
-    const value **variable = &s->frame->slots[change.slot];
-    ir_values starts = leaves_of(s, *variable), carried = {0};
+    const value *variable = s->frame->slots[change.slot];
+    ir_values starts = leaves_of(s, variable), carried = {0};
     for (int k = 0; k < starts.count; k++) {
       ir_value *start = starts.items[k];
       PUSH(s->job, carried,
            change.resizes ? ir_carry(s->b, loop, start) : ir_carry_sized(s->b, loop, start, ir_sizes(start)));
       carried.items[k]->variable = (uint32_t)hash_bytes((uint64_t)k, change.name, strlen(change.name));
     }
-    *variable = with_leaves(s, *variable, carried, !change.resizes);
+    set_slot(s, change.slot, with_leaves(s, variable, carried, !change.resizes));
   }
 }
 
@@ -114,7 +143,7 @@ static ir_values next_values(specialiser *s, const ast *statement, const ir_loop
   for (int i = 0; i < statement->changes.count; i++) {
     ast_change change = change_of(s, statement, i);
     const value *variable = s->frame->slots[change.slot];
-    if (!same_functions(before[change.slot], variable))
+    if (!same_functions(before[i], variable))
       REFUSE(s, "this loop changes which function a variable holds; that must be known at compile time");
     ir_values leaves = leaves_of(s, variable);
     for (int k = 0; k < leaves.count; k++) {
@@ -156,14 +185,14 @@ static void run_while_turn(specialiser *s, const ast *statement) {
 }
 
 static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, const lang_type *index) {
-  const value **slots = s->frame->slots;
-  s->steps += statement->slot / 16;
-  const value **before = job_copy(s->job, slots, (size_t)statement->slot, sizeof(value *));
+  int length = s->frame->trail.count;
+  const value **before = NEW_ARRAY(s->job, const value *, statement->changes.count);
+  for (int i = 0; i < statement->changes.count; i++) before[i] = s->frame->slots[statement->changes.items[i].slot];
   loop->flags = (unsigned)statement->integer | (s->internal ? IR_LIBRARY : 0);
   carry_variables(s, statement, loop);
-  slots[SLOT_RESULT] = NULL;
+  set_slot(s, SLOT_RESULT, NULL);
   if (loop->index) {
-    slots[statement->a->slot] = value_of_type(s, index, IR_VALUES(loop->index));
+    set_slot(s, statement->a->slot, value_of_type(s, index, IR_VALUES(loop->index)));
     loop->index->name = statement->a->name;
     run_block(s, statement->b);
   } else {
@@ -174,16 +203,16 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, cons
   bool may_return = !ir_equals(flag(s, SLOT_IN_FUNCTION), 1);
   const value *result = may_return ? carry_return(s, loop, &exported, &nexts) : NULL;
   ir_values lasts = ir_end_loop(s->b, loop, flag(s, SLOT_IN_LOOP), nexts);
-  memcpy(slots, before, (size_t)statement->slot * sizeof(value *));
+  undo(s->frame, length);
   for (int i = 0; i < statement->changes.count; i++) {
     ast_change change = change_of(s, statement, i);
-    slots[change.slot] = with_leaves(s, before[change.slot], lasts, !change.resizes);
-    lasts = ir_rest(lasts, leaves_of(s, before[change.slot]).count);
+    set_slot(s, change.slot, with_leaves(s, before[i], lasts, !change.resizes));
+    lasts = ir_rest(lasts, leaves_of(s, before[i]).count);
   }
   if (!may_return) return;
   set_flags(s, SLOT_IN_FUNCTION, statement->flags & AST_EXITS ? ir_bool(s->b, false) : lasts.items[0]);
   for (int i = 0; i < exported.holes.count; i++) *exported.holes.items[i] = lasts.items[1 + i];
-  if (result) slots[SLOT_RESULT] = result;
+  if (result) set_slot(s, SLOT_RESULT, result);
 }
 
 // Gives their type.
@@ -212,7 +241,7 @@ static const lang_type *evaluate_bounds(specialiser *s, const ast *statement, ir
 static ir_value *begin_turn(specialiser *s, const ast *statement, ir_value *bounds[3]) {
   if (statement->kind == AST_WHILE) return evaluate_condition(s, statement->a);
   ir_value *index = bounds[0], *next = ir_binary(s->b, IR_ADD, index, bounds[2]);
-  s->frame->slots[statement->a->slot] = scalar_value(s, index);
+  set_slot(s, statement->a->slot, scalar_value(s, index));
   bounds[0] = ir_select(s->b, ir_binary(s->b, IR_LT, index, next), next, bounds[1]);
   return ir_binary(s->b, IR_LT, index, bounds[1]);
 }
@@ -229,8 +258,7 @@ static bool changes_only_constants(specialiser *s, const ast *statement) {
 // Runs a loop of a const now, so that the const can size a `shared` array. The turns go into a branch that is given to
 // no IF, so it gives up, with the variables as they were, if they do anything but fold.
 static bool fold_loop(specialiser *s, const ast *statement, ir_value *const bounds[3]) {
-  size_t bytes = (size_t)statement->slot * sizeof(value *);
-  const value **before = job_copy(s->job, s->frame->slots, 1, bytes);
+  int length = s->frame->trail.count;
   ir_value *left[3] = {bounds[0], bounds[1], bounds[2]};
   const ir_region *turns = ir_open_branch(s->b);
   bool ended = false;
@@ -246,7 +274,7 @@ static bool fold_loop(specialiser *s, const ast *statement, ir_value *const boun
   if (ended)
     set_flags(s, SLOT_IN_FUNCTION, flag(s, SLOT_IN_FUNCTION));
   else
-    memcpy(s->frame->slots, before, bytes);
+    undo(s->frame, length);
   return ended;
 }
 
@@ -268,7 +296,7 @@ static void bind_pattern(specialiser *s, const ast *pattern, const value *v) {
   if (pattern->kind == AST_BINDING) {
     v = pattern->flags & AST_MUTABLE ? settled_variable(s, v, pattern) : named_value(s, v, pattern);
     if (is_own_array(s, v) && (pattern->flags & AST_MUTABLE)) refuse_changing_size(s, pattern, v);
-    s->frame->slots[pattern->slot] = v;
+    set_slot(s, pattern->slot, v);
     return;
   }
   if (v->type->kind != LANG_TUPLE || v->members.count != pattern->items.count)
@@ -292,7 +320,7 @@ static void run_return(specialiser *s, const ast *statement) {
     const value *v = evaluate(s, statement->a);
     go_to(s, statement->a);
     if (code->a) v = conform(s, v, code->a, job_format(s->job, "the result of `%s`", code->name));
-    s->frame->slots[SLOT_RESULT] = v;
+    set_slot(s, SLOT_RESULT, v);
   }
   set_flags(s, SLOT_IN_FUNCTION, ir_bool(s->b, false));
 }
@@ -308,7 +336,7 @@ static void run_effect(specialiser *s, const ast *call) {
 static void run_simple(specialiser *s, const ast *statement) {
   switch (statement->kind) {
   case AST_LET: run_let(s, statement); break;
-  case AST_SHARED: s->frame->slots[statement->a->slot] = shared_array(s, statement); break;
+  case AST_SHARED: set_slot(s, statement->a->slot, shared_array(s, statement)); break;
   case AST_ASSIGN: run_assignment(s, statement); break;
   case AST_FOR:
   case AST_WHILE: run_loop(s, statement); break;

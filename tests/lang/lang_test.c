@@ -51,6 +51,12 @@ static void refuses_with_a_place_and_a_reason(void **state) {
   assert_int_equal(wrong, 0);
 }
 
+static void skips_what_starts_a_script(void **state) {
+  (void)state;
+  assert_int_equal(try_loading("#!/usr/bin/env -S hone run\nconst A = 1;").kind, FAILURE_NONE);
+  assert_int_equal(try_loading("\xef\xbb\xbf#!hone\r\nconst A = B;").line, 2);
+}
+
 static void shows_the_line_and_a_caret(void **state) {
   (void)state;
   failure why = try_loading("/* one\n   two */\r\nfn f(x: f32[n]) -> f32 {\r\n  return sum(y);\r\n}\r\n");
@@ -100,6 +106,10 @@ static void limits_hold_and_leave_room(void **state) {
       {FUNCTION "return ", "v0 + ", "1", "", "; }", 50000, "deep"},
       {FUNCTION "return v0", "[0]", "", "", "; }", 50000, "deep"},
       {FUNCTION, "let v# = v^ * v0 + #; ", "return v#;", "", "}", 5000, NULL},
+      {FUNCTION, "let v# = v^ * v0; ", "return v#;", "", "}", 100000, NULL},
+      {FUNCTION "var s = 0; ", "let v# = v^ * v0; if v# > 7 { s += v#; } ", "return s;", "", "}", 12000, NULL},
+      {FUNCTION, "var a# = 0.0; a# += f64(v0); ", "return v0;", "", "}", 10000, NULL},
+      {"fn g0(x: i64) -> i64 { return x; } ", "fn g#(x: i64) -> i64 { return g^(x) + 1; } ", "", "", "", 520, NULL},
       {FUNCTION "return [", "#, ", "0", "", "][v0]; }", 20000, NULL},
       {FUNCTION, "if v0 == # { return v0 * #; } ", "return 0;", "", "}", 300, NULL},
       {FUNCTION, "if v0 == # { return v0 * #; } ", "return 0;", "", "}", 5000, "deep"},
@@ -236,6 +246,7 @@ static void run_time_errors_have_places_and_values(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(refuses_with_a_place_and_a_reason),
+      cmocka_unit_test(skips_what_starts_a_script),
       cmocka_unit_test(shows_the_line_and_a_caret),
       cmocka_unit_test(limits_hold_and_leave_room),
       cmocka_unit_test(answers_queries),
