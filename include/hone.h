@@ -76,7 +76,8 @@ typedef struct hone_stats {
 /* The counters since the context was opened. */
 HONE_API hone_stats hone_get_stats(hone_ctx *ctx);
 
-/* In exact mode, later calls fuse no multiply with an add and group reductions as `ref` does, to give its bits. */
+/* In exact mode, later calls fuse no multiply with an add and group reductions as `ref` does, to give its bits. On a
+ * device without that mode, this call and those fail. */
 HONE_API int hone_set_exact(hone_ctx *ctx, bool exact);
 
 /* Gets one message without a final newline. It runs inside a call on the context, and cannot use the context. */

@@ -321,6 +321,7 @@ int hone_set_exact(hone_ctx *ctx, bool exact) {
   context *c = context_enter(ctx);
   if (!c) return error_status();
   c->exact = exact;
+  if (exact) program_can_be_exact(c->device, &c->why);
   return context_leave(c);
 }
 

@@ -10,6 +10,7 @@
 #include "cli/io/output.h"
 #include "cli/progress.h"
 #include "device/system.h"
+#include "lang/lang.h"
 #include "ranks/checkpoint.h"
 
 // How long a rank that has failed waits for the others to hear of it, before it ends them.
@@ -18,15 +19,67 @@ static const double CHECKPOINT_SECONDS = 600;
 
 static _Atomic(ranks *) joined;
 
-// Open MPI and MPICH's launchers give the number of ranks; with PMIx, as under Slurm, only MPI knows it.
-static bool is_launched(void) {
-  const char *count = system_setting("OMPI_COMM_WORLD_SIZE");
-  if (!count) count = system_setting("PMI_SIZE");
-  return count ? strcmp(count, "1") != 0 : system_setting("PMIX_RANK") != NULL;
+// The variables in which launchers give the number of ranks, or else only the process's own. One launcher may run
+// inside another, so the inner kinds come first.
+static const struct {
+  const char *variable;
+  bool is_count;
+} launchers[] = {
+    {"OMPI_COMM_WORLD_SIZE", true},
+    {"MV2_COMM_WORLD_SIZE", true},
+    {"PMI_SIZE", true},
+    {"PMI_ID", false},
+    {"PALS_RANKID", false},
+    {"ALPS_APP_PE", false},
+    {"SLURM_STEP_NUM_TASKS", true},
+    {"PMIX_RANK", false},
+};
+
+typedef struct launch {
+  bool may_have_others;
+  long least_count;
+} launch;
+
+static launch find_launch(void) {
+  for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+    const char *value = system_setting(launchers[i].variable);
+    // `srun --pty` starts one shell, whatever its number of tasks.
+    if (!value || (strncmp(launchers[i].variable, "SLURM", 5) == 0 && system_setting("SLURM_PTY_PORT"))) continue;
+    long count = strtol(value, NULL, 10) + !launchers[i].is_count;
+    return (launch){count > 1 || !launchers[i].is_count, count};
+  }
+  return (launch){false, 1};
+}
+
+bool cli_is_launched(void) { return find_launch().may_have_others; }
+
+typedef struct inquiry {
+  const char *path;
+  const char *const *callees;
+  int count;
+  const lang_module *module;
+  bool found;
+} inquiry;
+
+static void ask_first_callee(job *j, void *data) {
+  inquiry *q = data;
+  q->found = lang_reaches_spmd(j, lang_parse_callee(j, q->module, q->callees[0]));
+}
+
+static void ask_callees(job *j, void *data) {
+  inquiry *q = data;
+  q->module = q->path ? lang_load_file(j, q->path, NULL) : NULL;
+  for (; q->count > 0 && !q->found; q->count--, q->callees++) cli_try(&(failure){0}, ask_first_callee, q);
+}
+
+bool cli_reaches_spmd(const char *path, const char *const *callees, int count) {
+  inquiry q = {.path = path, .callees = callees, .count = count};
+  cli_try(&(failure){0}, ask_callees, &q);
+  return q.found;
 }
 
 bool cli_prints_to_terminal(void) {
-  return isatty(STDOUT_FILENO) && !is_launched() && !system_setting("OMPI_COMM_WORLD_SIZE");
+  return isatty(STDOUT_FILENO) && !cli_is_launched() && !system_setting("OMPI_COMM_WORLD_SIZE");
 }
 
 static hone_ranks *start_mpi(job *j) {
@@ -37,6 +90,12 @@ static hone_ranks *start_mpi(job *j) {
            dlerror());
   hone_ranks *network = start();
   if (!network) job_fail(j, FAILURE_DEVICE, (position){0}, "MPI could not start");
+  // An MPI that does not understand the launcher takes each process for a job of its own.
+  if (network->count == 1 && find_launch().least_count > 1) {
+    network->close(network);
+    REFUSE(j, "a launcher has started several ranks, but Hone's MPI sees only one\n"
+              "Use the launcher of the MPI that Hone was built with; for Slurm, that is `srun --mpi=pmix` or `pmi2`.");
+  }
   return network;
 }
 
@@ -78,10 +137,9 @@ static int64_t command_site(const invocation *call) {
   return (int64_t)(hash >> 2) + SITE_NODES;
 }
 
-void cli_join_ranks(job *j, invocation *call) {
-  bool launched = is_launched();
-  if (launched || call->options[OPTION_DISTRIBUTE]) {
-    call->ranks = ranks_new(launched ? start_mpi(j) : NULL, j->why);
+void cli_join_ranks(job *j, invocation *call, bool is_spmd) {
+  if (is_spmd || call->options[OPTION_DISTRIBUTE]) {
+    call->ranks = ranks_new(cli_is_launched() ? start_mpi(j) : NULL, j->why);
     if (!call->ranks) job_stop(j);
     call->ranks->patience = PATIENCE;
     call->ranks->give_up = give_up;

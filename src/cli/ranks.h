@@ -7,8 +7,14 @@
 #include "ranks/ranks.h"
 
 // ranks.c
-// Sets call->ranks if a launcher has started several, or an option needs them. Only rank 0 prints from then on.
-void cli_join_ranks(job *j, invocation *call);
+// Whether a launcher has started this process, and may have started others.
+bool cli_is_launched(void);
+// Whether one of these functions or lambdas of the file, which may be NULL, reaches an `spmd fn`. What is wrong with
+// them is left for the command to report.
+bool cli_reaches_spmd(const char *path, const char *const *callees, int count);
+// Sets call->ranks if the program, being `spmd`, or an option needs ranks. Only rank 0 prints from then on. A process
+// can join its launcher's job only once, and waits for all the others there, so a plain program must not.
+void cli_join_ranks(job *j, invocation *call, bool is_spmd);
 // Under mpirun standard output is a terminal of its own, wherever it leads; that does not count.
 bool cli_prints_to_terminal(void);
 // Shares the command's outcome, which may be a failure of another rank. It gives rank 0's exit status.

@@ -12,6 +12,7 @@
 #include "cli/io/output.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
+#include "lang/lang.h"
 
 enum { HIGHEST_RATE = 10000000 };
 
@@ -39,10 +40,30 @@ static void check_outputs(job *j, const invocation *call) {
     cli_misuse(j, call, "--rate needs an output that is a sound, such as -o out.wav");
 }
 
+static bool starts_with_file(const invocation *call) {
+  const char *ending = call->words.count ? strrchr(call->words.items[0], '.') : NULL;
+  return !call->options[OPTION_EXPRESSION] || (ending && strcmp(ending, ".hone") == 0);
+}
+
+// Given a file and the word after it, makes that the name of the entry.
+static void name_entry(job *j, void *data) {
+  const char **words = data;
+  if (!words[1] || !lang_find_function(j, lang_load_file(j, words[0], NULL), words[1])) words[1] = "main";
+}
+
+// The ranks share out the devices, so this must be known before there is a context to ask.
+static bool is_spmd(const invocation *call) {
+  const char *words[] = {starts_with_file(call) ? call->words.items[0] : NULL, call->options[OPTION_EXPRESSION]};
+  if (!words[1]) {
+    words[1] = call->words.count > 1 ? call->words.items[1] : NULL;
+    if (!cli_try(&(failure){0}, name_entry, words)) return false;
+  }
+  return cli_reaches_spmd(words[0], &words[1], 1);
+}
+
 static const char *find_callee(job *j, invocation *call, int *used) {
   if (!call->options[OPTION_EXPRESSION]) return cli_load_entry(j, call, used);
-  const char *ending = call->words.count ? strrchr(call->words.items[0], '.') : NULL;
-  *used = ending && strcmp(ending, ".hone") == 0;
+  *used = starts_with_file(call);
   if (*used) cli_require(j, call, hone_load_file(call->ctx, call->words.items[0]) == 0);
   return call->options[OPTION_EXPRESSION];
 }
@@ -117,7 +138,7 @@ static void deliver(job *j, const invocation *call, hone_value result, int count
 static int run(job *j, invocation *call) {
   if (!call->words.count && !call->options[OPTION_EXPRESSION])
     cli_misuse(j, call, "give a file, or a function with -e");
-  cli_join_ranks(j, call);
+  cli_join_ranks(j, call, cli_is_launched() && is_spmd(call));
   check_outputs(j, call);
   cli_open(j, call, call->options[OPTION_DEVICE]);
   cli_start_profile(j, call);

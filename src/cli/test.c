@@ -119,6 +119,7 @@ typedef struct suite {
   invocation *call;
   const char *path;
   int passed, failed, skipped, status;
+  bool is_spmd;
 } suite;
 
 static void count_failure(suite *s, const failure *why) {
@@ -152,9 +153,22 @@ static void test_file(job *j, void *data) {
   cli_print_notes(&notes);
 }
 
+static void look_for_spmd(job *j, void *data) {
+  suite *s = data;
+  expectations all = find_expectations(j, s->call, s->path);
+  LIST(const char *) entries = {0};
+  for (int i = 0; i < all.count; i++)
+    if (all.items[i].kind->run == expect_result && all.items[i].count) PUSH(j, entries, all.items[i].words[0]);
+  s->is_spmd = cli_reaches_spmd(s->path, entries.items, entries.count);
+}
+
 static int test(job *j, invocation *call) {
-  cli_join_ranks(j, call);
   suite s = {.call = call};
+  for (int i = 0; i < call->words.count && cli_is_launched() && !s.is_spmd; i++) {
+    s.path = call->words.items[i];
+    cli_try(&(failure){0}, look_for_spmd, &s);
+  }
+  cli_join_ranks(j, call, s.is_spmd);
   for (int i = 0; i < call->words.count; i++) {
     // A context for each file, so that none sees another's declarations.
     cli_open(j, call, call->options[OPTION_DEVICE]);

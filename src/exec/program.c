@@ -166,12 +166,14 @@ bool program_build_all(program *p, failure *why) {
   return true;
 }
 
+bool program_can_be_exact(const device_info *device, failure *why) {
+  return device->has_exact_division ||
+         fail(why, FAILURE_REFUSED,
+              "%s cannot give exact results: its division and square root are not correctly rounded", device->name);
+}
+
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why) {
-  if (exact && !m->device->has_exact_division) {
-    fail(why, FAILURE_REFUSED, "%s cannot give exact results: its division and square root are not correctly rounded",
-         m->device->name);
-    return NULL;
-  }
+  if (exact && !program_can_be_exact(m->device, why)) return NULL;
   program *p = mem_alloc(sizeof *p);
   if (!p) {
     fail_memory(why);

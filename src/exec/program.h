@@ -47,6 +47,7 @@ uint64_t machine_take_first_spoiled(machine *m);
 // How many errors have been found in kernels, by machine_sync or inside a later program_run.
 uint64_t machine_failures(const machine *m);
 
+bool program_can_be_exact(const device_info *device, failure *why);
 // `function` is copied. The source files of its positions, and the machine, must outlive the program.
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why);
 // Before its first run: makes its GPU kernels flush f32 denormals to zero.

@@ -1,5 +1,6 @@
 """Builds a program outside the checkout against an installation, the packages, and a git URL."""
 
+import os
 import re
 import shlex
 import shutil
@@ -9,6 +10,9 @@ import unittest
 from pathlib import Path
 
 from support.command import BUILD, ROOT, SLOW
+
+DEVICES = os.environ.get("HONE_TEST_DEVICES", "cpu opencl vulkan").split()
+DEVICES = [name for name in DEVICES if not name.startswith("vulkan") or (BUILD / "libhone_glsl.so").exists()]
 
 
 class Installation(unittest.TestCase):
@@ -31,13 +35,16 @@ class Installation(unittest.TestCase):
             self.assertEqual(self.output(f"{build}/{program}"), "14\n")
 
     def check_prefix(self, prefix: Path) -> None:
-        self.assertEqual(self.output(prefix / "bin/hone", "run", "-e", "sum", "[1,2]", "--device", "cpu"), "3\n")
         self.assertTrue((prefix / "share/man/man1/hone.1").exists())
         self.check_with_cmake(f"-DCMAKE_PREFIX_PATH={prefix}")
         description = next(prefix.rglob("hone.pc"))
         flags = shlex.split(self.output("pkg-config", "--cflags", "--libs", description))
         self.output("cc", "consumer/main.c", *flags, f"-Wl,-rpath,{description.parents[1]}", "-o", "program")
-        self.assertEqual(self.output("./program"), "14\n")
+        for device in DEVICES:
+            uncached = ["env", f"HONE_CACHE={os.devnull}"]
+            self.assertEqual(self.output(*uncached, "./program", device), "14\n")
+            words = ["run", "-e", "x => sum(x * x)", "[1,2]", "--device", device]
+            self.assertEqual(self.output(*uncached, prefix / "bin/hone", *words), "5\n")
 
     def test_install(self) -> None:
         self.output("cmake", "--install", BUILD, "--prefix", self.folder / "first")

@@ -24,6 +24,8 @@ DEVICES = os.environ.get("HONE_TEST_DEVICES", "ref cpu opencl").split()
 COUNTS = [1, 2, 3, 4] if SLOW else [3]
 RANDOM = np.random.default_rng(8)
 
+SPMD_TOTAL = "spmd fn total(x: i64) -> i64 { return allreduce(x, (a, b) => a + b); }\n"
+
 SLOW_RING = """
 fn main(u: i64[n], scale: i64, steps: i64) -> (i64[n], i64) {
   var v = u * scale;
@@ -200,8 +202,30 @@ class Files(RanksTest):
         self.assert_same_file("out.npy", "expected.npy")
         self.assert_same_file("out.csv", "expected.csv")
 
-    def test_a_plain_function_without_distribute_runs_whole(self) -> None:
-        self.assertEqual(self.launch(2, HONE, "run", "-e", "sort", "[3,1,2]").stdout, "[1,2,3]\n")
+    def test_a_plain_function_without_distribute_is_a_job_of_its_own(self) -> None:
+        self.write("plain.hone", SPMD_TOTAL + "// test: main 1 -> 1\nfn main(x: i64) -> i64 { return x; }")
+        hone = shlex.quote(str(HONE))
+        script = f"{hone} run plain.hone 1$OMPI_COMM_WORLD_RANK && {hone} run -e sum [2] && {hone} test plain.hone"
+        script += f" && if [ $OMPI_COMM_WORLD_RANK = 1 ]; then {hone} run -e sum [3]; fi"
+        script += f" && {hone} run plain.hone total 20"
+        said = self.launch(2, "sh", "-c", script).stdout.splitlines()
+        self.assertEqual(sorted(said), sorted(["10", "11", "2", "2", "3", "40", *["1 passed, 0 failed"] * 2]))
+
+    def test_whatever_reaches_an_spmd_function_joins_the_ranks(self) -> None:
+        self.write("total.hone", SPMD_TOTAL)
+        self.write("main.hone", 'import "total.hone";\n// test: total 1 -> 2\nfn main() -> i64 { return total(4); }')
+        self.assertEqual(self.launch(2, HONE, "run", "main.hone").stdout, "8\n")
+        self.assertEqual(self.launch(2, HONE, "run", "-e", "x => total(x)", "main.hone", "3").stdout, "6\n")
+        self.assertEqual(self.launch(2, HONE, "test", "main.hone").stdout, "1 passed, 0 failed\n")
+
+    def test_another_mpis_launcher_is_refused(self) -> None:
+        self.write("total.hone", SPMD_TOTAL)
+        alone = self.launch_environment() | {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self"}
+        for variables in [{"PMI_SIZE": "2", "PMI_RANK": "0"}, {"SLURM_STEP_NUM_TASKS": "2"}, {"PALS_RANKID": "1"}]:
+            self.environment = alone | variables
+            self.refused("sees only one", "run", "-e", "sum", "[1]", "--distribute")
+            self.assertEqual(self.value("sum", "[1]"), 1)
+        self.refused("sees only one", "run", "total.hone", "total", "1")
 
     def test_no_rank_holds_the_whole_array(self) -> None:
         """The limit is on the device's memory, through which every array passes."""
@@ -257,9 +281,8 @@ class Failures(RanksTest):
         )
 
     def test_different_commands(self) -> None:
-        done = self.launch(
-            1, HONE, "run", "-e", "sum", "[1]", ":", "-n", "1", HONE, "run", "-e", "sum", "[2]", status=2
-        )
+        command: list[str | Path] = [HONE, "run", "--distribute", "-e", "sum"]
+        done = self.launch(1, *command, "[1]", ":", "-n", "1", *command, "[2]", status=2)
         self.assertIn("not all given the same call", done.stderr)
 
     def test_a_rank_that_cannot_write(self) -> None:

@@ -62,9 +62,14 @@ class CtrlC(unittest.TestCase):
 
     def test_it_ends_a_loop_that_prints(self) -> None:
         talk = hone.loads(SOURCE, "cpu").talk
-        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere), mock.patch("sys.unraisablehook"):
-            with soon(_thread.interrupt_main), self.assertRaises(KeyboardInterrupt):
-                talk(ENDLESS)
+        with (
+            open(os.devnull, "w") as nowhere,
+            contextlib.redirect_stdout(nowhere),
+            mock.patch("sys.unraisablehook"),
+            soon(_thread.interrupt_main),
+            self.assertRaises(KeyboardInterrupt),
+        ):
+            talk(ENDLESS)
 
     def test_the_programs_own_handler_decides(self) -> None:
         spin = hone.loads(SOURCE, "cpu").spin

@@ -1,4 +1,4 @@
-// A user's program, built outside the checkout. It prints 14.
+// A user's program, built outside the checkout. It prints 14, on the device that it is given.
 #include <hone.h>
 #include <stdio.h>
 
@@ -6,8 +6,8 @@
 int fail(const char *message);
 int fail(const char *message) { return fprintf(stderr, "%s\n", message); }
 
-int main(void) {
-  hone_ctx *ctx = hone_open("cpu");
+int main(int count, char **words) {
+  hone_ctx *ctx = hone_open(count > 1 ? words[1] : "cpu");
   hone_value x = hone_from(ctx, HONE_F32, 1, (int64_t[]){3}, (float[]){1, 2, 3});
   float result = 0;
   int status = hone_read(hone_apply("x => sum(x * x)", x), &result, sizeof result);
