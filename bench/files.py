@@ -2,8 +2,10 @@
 
 usage: python3 bench/files.py [--rows N] [--hone PATH]
 
-Each figure is the least processor time, or the peak memory, of a process that reads the file, less that of one that
-reads two rows. The exit status is 1 if Hone is slower than pandas, or takes more than the file and twice the result.
+Speeds come from the least processor time of three runs: for Hone of the whole command, and for pandas of the call
+alone. Memory is a process's peak, less that of one that reads two rows.
+The exit status is 1 if Hone is more than a tenth slower than pandas,
+or takes more than the file and twice the result.
 """
 
 import argparse
@@ -24,6 +26,12 @@ WRITE = """
 import sys, numpy as np, pandas as pd
 path, rows = sys.argv[1], int(sys.argv[2])
 t = pd.DataFrame(np.random.default_rng(1).normal(size=(rows, 6)) * 100, columns=list("abcdef"))
+"""
+READ = """
+import sys, time, pandas
+path, start = sys.argv[1], time.process_time()
+pandas.{}
+print(time.process_time() - start)
 """
 
 
@@ -49,15 +57,17 @@ CASES = [
 ]
 
 
-def measure(command: list[str]) -> tuple[float, int]:
+def measure(command: list[str], times_itself: bool) -> tuple[float, int]:
     """Seconds and bytes."""
     runs = []
     for _ in range(REPEATS):
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            printed = process.stdout.read() if process.stdout else b""
             _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             sys.exit(f"{command} failed")
-        runs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)))
+        seconds = float(printed) if times_itself else usage.ru_utime + usage.ru_stime
+        runs.append((seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)))
     return min(runs)
 
 
@@ -75,17 +85,18 @@ def main() -> int:
         for case in CASES:
             path = str(Path(folder) / case.file)
             hone = [options.hone, "run", "--device", "ref", "-e", case.function, str(program), path]
-            pandas = [sys.executable, "-c", f"import sys, pandas; path = sys.argv[1]; pandas.{case.read}", path]
+            pandas = [sys.executable, "-c", READ.format(case.read), path]
             costs = []
             for rows in (2, options.rows):
                 subprocess.run([sys.executable, "-c", WRITE + case.write, path, str(rows)], check=True)
-                costs.append((*measure(hone), *measure(pandas)))
-            seconds, peak, their_seconds, their_peak = (max(b - a, 1e-3) for a, b in zip(*costs, strict=True))
+                costs.append((*measure(hone, False), *measure(pandas, True)))
+            seconds, peak, their_seconds, their_peak = costs[1]
+            peak, their_peak = peak - costs[0][1], their_peak - costs[0][3]
             size = os.path.getsize(path)
             bound = size + 2 * 8 * COLUMNS * options.rows
             figures = [size, size / seconds, size / their_seconds, peak, bound, their_peak]
             print(f"| {case.name} | " + " | ".join(f"{figure / 1e6:.0f}" for figure in figures) + " |", flush=True)
-            status |= seconds > their_seconds or peak > bound + SLACK
+            status |= seconds > 1.1 * their_seconds or peak > bound + SLACK
     return status
 
 

@@ -34,9 +34,10 @@ static bool read_record(job *j, table_cursor *c, record *r) {
 
 // Skips what a program printed before the header.
 static table_cursor find_header(job *j, io_content content, record *r) {
-  table_cursor c = {content.bytes + (strncmp(content.bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), 1, .separator = ','};
+  table_cursor c = {content.bytes + (strncmp(content.bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0),
+                    content.bytes + content.length, 1, .separator = ','};
   for (; strncmp(c.at, "idx,", 4) != 0 && strncmp(c.at, "\"idx\",", 6) != 0; c.line++) {
-    c.at = memchr(c.at, '\n', content.length - (size_t)(c.at - content.bytes));
+    c.at = memchr(c.at, '\n', (size_t)(c.end - c.at));
     if (!c.at) REFUSE_RECORD(j, r, "not a CSV capture: no line starts with the header idx,kind,label,...");
     c.at++;
   }
@@ -76,5 +77,5 @@ void cli_check_capture(job *j, io_content content) {
     if (r.count != columns) REFUSE_RECORD(j, &r, "expected %d fields, found %d", columns, r.count);
     check_event(j, &r, names);
   }
-  if (c.at != content.bytes + content.length) REFUSE_RECORD(j, &r, "not a CSV capture: it has a zero byte here");
+  if (c.at != c.end) REFUSE_RECORD(j, &r, "not a CSV capture: it has a zero byte here");
 }

@@ -26,7 +26,11 @@ typedef struct decimal {
 enum { LONGEST_DECIMAL = 400 };
 
 // Reads the longest number at `start` that has `mark` as its decimal mark. False if there is none.
-bool decimal_scan(const char *start, char mark, decimal *number);
+// Knowing that the text goes on to `text_end` makes it quicker.
+bool decimal_scan_in(const char *start, const char *text_end, char mark, decimal *number);
+static inline bool decimal_scan(const char *start, char mark, decimal *number) {
+  return decimal_scan_in(start, start, mark, number);
+}
 // Whether the whole word is a name such as `NaN`, `-inf` or `true`, or marks a missing value, as `NA` and `null` do.
 bool decimal_named(const char *start, size_t length, decimal *number);
 // The nearest f32 (if `single`) or f64.

@@ -11,15 +11,27 @@
 
 #include "cli/io/array.h"
 
-void io_discard(void *start, size_t bytes) {
+// Of the whole pages in the block.
+static void advise(void *start, size_t bytes, int advice) {
   size_t page = (size_t)sysconf(_SC_PAGESIZE), before = -(uintptr_t)start % page;
-  if (bytes >= before + page) madvise((char *)start + before, (bytes - before) / page * page, MADV_DONTNEED);
+  if (bytes >= before + page) madvise((char *)start + before, (bytes - before) / page * page, advice);
+}
+
+void io_discard(void *start, size_t bytes) { advise(start, bytes, MADV_DONTNEED); }
+
+void io_prefer_large_pages(void *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (bytes >= 1 << 22) advise(start, bytes, MADV_HUGEPAGE);
+#else
+  (void)start, (void)bytes;
+#endif
 }
 
 bool io_make_room(arena *memory, io_content *content, size_t room) {
   enum { PIECE = 1 << 22 };
   char *larger = arena_alloc(memory, room + 1);
   if (!larger) return false;
+  io_prefer_large_pages(larger, room);
   for (size_t done = 0; done < content->length; done += PIECE) {
     size_t bytes = content->length - done < PIECE ? content->length - done : PIECE;
     memcpy(larger + done, content->bytes + done, bytes);

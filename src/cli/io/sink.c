@@ -7,10 +7,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/io/file.h"
+
 enum { SHOWN = NUMBER_TEXT - 1 };
 
 sink sink_open(job *j, const char *name, io_wish wish, int64_t room) {
   sink s = {io_new(j, name, wish.typed ? wish.type : HONE_F64, 1, &room), wish.typed, .is_shared = wish.rank > 1};
+  io_prefer_large_pages(s.array.data, io_bytes(&s.array));
   if (!wish.typed) s.array.type = HONE_BOOL;
   return s;
 }
@@ -55,7 +58,7 @@ static void watch_long_integer(sink *s, const decimal *number) {
   snprintf(s->too_long, sizeof s->too_long, "%.*s", shown_length(number), number->start);
 }
 
-static bool put_float(sink *s, const decimal *number) {
+static inline bool put_float(sink *s, const decimal *number) {
   bool single = s->array.type == HONE_F32;
   double value = decimal_real(number, single);
   if (isinf(value) && number->kind != DECIMAL_INFINITY) return false;
@@ -68,13 +71,7 @@ static bool put_float(sink *s, const decimal *number) {
   return true;
 }
 
-bool sink_put(sink *s, const decimal *number) {
-  bool is_short = number->kind == DECIMAL_INTEGER && !number->is_long && number->digits >> DBL_MANT_DIG == 0;
-  s->has_negatives |= number->negative;
-  if (is_short && s->array.type == HONE_I64 && number->digits) {
-    ((int64_t *)s->array.data)[s->count++] = number->negative ? -(int64_t)number->digits : (int64_t)number->digits;
-    return true;
-  }
+static __attribute__((noinline)) bool put_any(sink *s, const decimal *number, bool is_short) {
   if (number->kind == DECIMAL_INTEGER && !is_short && !s->too_long[0]) watch_long_integer(s, number);
   hone_dtype type = s->typed ? s->array.type : type_that_holds(s, number);
   if (type != s->array.type) widen(s, type);
@@ -82,6 +79,17 @@ bool sink_put(sink *s, const decimal *number) {
   io_number whole;
   if (!decimal_whole(number, &whole) || io_set(&s->array, s->count, whole) == IO_UNFIT) return false;
   s->count++;
+  return true;
+}
+
+bool sink_put(sink *s, const decimal *number) {
+  if (number->kind == DECIMAL_FLOAT && (s->array.type == HONE_F64 || s->array.type == HONE_F32))
+    return put_float(s, number);
+  bool is_short = number->kind == DECIMAL_INTEGER && !number->is_long && number->digits >> DBL_MANT_DIG == 0;
+  s->has_negatives |= number->negative;
+  // A negative zero is a float.
+  if (!is_short || s->array.type != HONE_I64 || number->digits < number->negative) return put_any(s, number, is_short);
+  ((int64_t *)s->array.data)[s->count++] = (int64_t)number->digits * (1 - 2 * number->negative);
   return true;
 }
 

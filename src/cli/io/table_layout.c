@@ -375,7 +375,7 @@ static void place_data(sample *s, text *notes) {
 table_layout table_find_layout(job *j, io_content content, const io_fields *wanted, text *notes) {
   sample s = {{.job = j, .name = content.name}, .header = -1};
   table_layout *t = &s.layout;
-  t->data = table_start(content.bytes, &t->is_declared);
+  t->data = table_start(content, &t->is_declared);
   take_sample(&s);
   if (!s.rows.count) IO_REFUSE(j, "%s: it is empty", t->name);
   find_data(&s, wanted, notes);

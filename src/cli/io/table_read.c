@@ -28,7 +28,6 @@ typedef struct reader {
   table_layout t;
   const io_request *request;
   io_fields *wanted;
-  const char *end;
   bool surveys_all;
   int *routes; // for each column
   int columns; // that are read, if none were chosen
@@ -64,6 +63,14 @@ static extent measure_row(table_cursor c) {
   }
   if (e.count == 1 && is_quoted) e.used = 1;
   return e;
+}
+
+// A quick sign that the row is not empty.
+static bool starts_plainly(const table_cursor *c) {
+  const char *at = c->at;
+  while (*at == ' ') at++;
+  at += *at == '"';
+  return *at >= '-' && *at <= 'z' && *at != c->separator;
 }
 
 static void weigh(const reader *r, evidence *e, table_cell cell, int line) {
@@ -107,7 +114,8 @@ static void refuse_split_decimals(const reader *r) {
     if (!first.at) first = c;
     decimal whole, fraction;
     if (!table_next_number(&c, '.', &whole) || !table_next_number(&c, '.', &fraction) ||
-        whole.kind != DECIMAL_INTEGER || fraction.kind != DECIMAL_INTEGER || strchr("+-", *fraction.start))
+        whole.kind != DECIMAL_INTEGER || fraction.kind != DECIMAL_INTEGER || fraction.start[-1] == '"' ||
+        strchr("+-", *fraction.start))
       return;
     suspect |= (*fraction.start == '0' && fraction.end - fraction.start > 1) || (whole.negative && !whole.digits);
   }
@@ -184,7 +192,8 @@ static int64_t count_lines(const char *start, const char *end) {
 
 static void open_sinks(reader *r) {
   const table_layout *t = &r->t;
-  int64_t rows = count_lines(t->data.at, r->end), most = (r->end - t->data.at) / (t->width ? t->width : 1) + 1;
+  int64_t rows = count_lines(t->data.at, t->data.end),
+          most = (t->data.end - t->data.at) / (t->width ? t->width : 1) + 1;
   if (rows > most) rows = most;
   int count = r->wanted->count ? r->wanted->count : 1;
   r->sinks = NEW_ARRAY(t->job, sink, count);
@@ -223,11 +232,13 @@ static _Noreturn void refuse_cell(const reader *r, table_cursor row, int column,
                           : "");
 }
 
-static void store(const reader *r, int line, int column, const decimal *number) {
-  sink *s = &r->sinks[r->routes[column]];
-  if (sink_put(s, number)) return;
+static _Noreturn void refuse_misfit(const reader *r, int line, int column, const decimal *number) {
   const char *place = job_format(r->t.job, " in %s", table_column_text(&r->t, column));
-  TABLE_REFUSE(&r->t, line, "%s", sink_misfit(r->t.job, s, number, place));
+  TABLE_REFUSE(&r->t, line, "%s", sink_misfit(r->t.job, &r->sinks[r->routes[column]], number, place));
+}
+
+static inline void store(const reader *r, int line, int column, const decimal *number) {
+  if (!sink_put(&r->sinks[r->routes[column]], number)) refuse_misfit(r, line, column, number);
 }
 
 static void read_cell(const reader *r, const table_cursor *row, table_cursor *c, int column) {
@@ -265,8 +276,7 @@ static void read_rows(reader *r) {
   int64_t pending_count = 0;
   int gap = 0;
   while (table_next_row(&c)) {
-    bool may_be_empty = (unsigned char)(*c.at - '-') > 'z' - '-' || *c.at == c.separator;
-    extent e = c.in_comment || !may_be_empty ? (extent){.used = 1} : measure_row(c);
+    extent e = c.in_comment || starts_plainly(&c) ? (extent){.used = 1} : measure_row(c);
     if (c.in_comment || !e.used) {
       bool is_bare = !c.in_comment && e.count > 1 && e.count >= r->t.width;
       if (is_bare && !gap && (r->rows || r->t.has_header) && !pending_count++) pending = c;
@@ -346,7 +356,7 @@ static io_value gather_fields(job *j, const reader *r, io_content content) {
 io_value table_read(job *j, io_content content, io_request *request) {
   io_fields wanted = io_wanted_fields(j, content.name, request);
   table_layout layout = table_find_layout(j, content, &wanted, request->notes);
-  reader r = {layout, request, &wanted, content.bytes + content.length, .surveys_all = !*layout.sample_end};
+  reader r = {layout, request, &wanted, .surveys_all = !*layout.sample_end};
   refuse_split_decimals(&r);
   if (r.surveys_all || !job_run(j->memory, &(failure){0}, read_all, &r)) {
     for (int i = 0; i < r.sink_count; i++) io_discard(r.sinks[i].array.data, io_bytes(&r.sinks[i].array));

@@ -65,7 +65,7 @@ static char find_separator(const char *source) {
 
 // Passes the separator or line end at the cursor.
 static inline void pass_ending(table_cursor *c) {
-  if (c->separator == ' ') c->at += strspn(c->at, " \t");
+  while (c->separator == ' ' && (*c->at == ' ' || *c->at == '\t')) c->at++;
   c->row_has_ended = ends_line(*c->at);
   if (!c->row_has_ended) {
     c->at += c->separator != ' ';
@@ -75,10 +75,11 @@ static inline void pass_ending(table_cursor *c) {
   }
 }
 
-table_cursor table_start(const char *source, bool *is_declared) {
+table_cursor table_start(io_content content, bool *is_declared) {
+  const char *source = content.bytes, *end = source + content.length;
   *is_declared = strncasecmp(source, "sep=", 4) == 0 && !ends_line(source[4]) && ends_line(source[5]);
-  if (!*is_declared) return (table_cursor){source, 1, .separator = find_separator(source)};
-  table_cursor c = {source + 5, 1, .separator = source[4]};
+  if (!*is_declared) return (table_cursor){source, end, 1, .separator = find_separator(source)};
+  table_cursor c = {source + 5, end, 1, .separator = source[4]};
   pass_ending(&c);
   return c;
 }
@@ -135,10 +136,13 @@ bool table_next_cell(table_cursor *c, table_cell *cell) {
 bool table_next_number(table_cursor *c, char decimal_mark, decimal *number) {
   const char *at = c->at;
   while (*at == ' ') at++;
-  if (c->row_has_ended || decimal_mark == c->separator || !decimal_scan(at, decimal_mark, number) ||
-      !ends_cell(c, *number->end) || number->end - at >= LONGEST_DECIMAL)
+  bool is_quoted = *at == '"';
+  if (c->row_has_ended || decimal_mark == c->separator ||
+      !decimal_scan_in(at + is_quoted, c->end, decimal_mark, number))
     return false;
-  c->at = number->end;
+  const char *end = number->end;
+  if ((is_quoted && *end++ != '"') || !ends_cell(c, *end) || end - at >= LONGEST_DECIMAL) return false;
+  c->at = end;
   pass_ending(c);
   return true;
 }

@@ -3,9 +3,10 @@
 #define HONE_IO_TABLE_SCAN_H
 
 #include "cli/io/decimal.h"
+#include "cli/io/file.h"
 
 typedef struct table_cursor {
-  const char *at; // in text that ends with a NUL
+  const char *at, *end; // where the text has a NUL
   int line;
   char separator;     // a space for any run of blanks; 0 if there is one column
   bool in_comment;    // where a quote is an ordinary character
@@ -27,12 +28,12 @@ typedef struct table_cell {
 } table_cell;
 
 // Starts a cursor on the first row, with the separator that the text shows or that a line such as `sep=;` declares.
-table_cursor table_start(const char *source, bool *is_declared);
+table_cursor table_start(io_content content, bool *is_declared);
 // Starts the row at the cursor, and passes its `# ` if it is a comment. False at the end of the text.
 bool table_next_row(table_cursor *c);
 // False if the row has no more cells, and then `*cell` is empty. An empty line has one.
 bool table_next_cell(table_cursor *c, table_cell *cell);
-// Takes the next cell only if it is a bare number.
+// Takes the next cell only if it is a plainly spelt number, which is quicker.
 bool table_next_number(table_cursor *c, char decimal_mark, decimal *number);
 
 bool table_cell_is(table_cell cell, const char *word);
