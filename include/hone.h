@@ -349,7 +349,7 @@ HONE_API hone_plan *hone_prepare(hone_ctx *ctx, const char *source, hone_value s
 /* The size in bytes of an output, or 0 if there is no such output. */
 HONE_API size_t hone_plan_output_size(const hone_plan *plan, int output);
 /* Runs the function once and keeps its new state. `inputs` has a pointer for each input; where that, or `inputs`
- * itself, is NULL, the input has its latest setting. `outputs` has a pointer for each output; none overlaps an input.
+ * itself, is NULL, the input has its latest setting. `outputs` has a pointer for each output, which may be an input's.
  * On `cpu` it allocates nothing, takes no lock and makes no system call; on `cuda` it replays a graph. It flushes
  * denormals. One thread runs a plan at a time. After a run-time error, runs fail until hone_plan_reset. */
 HONE_API int hone_plan_run(hone_plan *plan, const void *const *inputs, void *const *outputs);

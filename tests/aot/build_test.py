@@ -26,6 +26,7 @@ fn heavier(bodies: Body[n], by_how_much: u8) -> (Body[n], f64) {
 }
 fn positive(x: i16[n]) -> i16[_] { return filter(x, v => v > 0); }
 fn pick(x: f32[n], int: i64) -> f32 { return x[int]; }
+fn trade(x: i32[n], y: i32[n]) -> (i32[n], i32[n]) { return (tabulate(n, i => y[n - 1 - i]), x); }
 fn any_type<T>(x: T) -> T { return x; }
 """
 
@@ -52,6 +53,9 @@ int main(void) {
   if (CALL(positive, 4, (int16_t[]){5, -6, 7, 0}, &kept, shape)) return puts(error);
   printf("%g %g %d %d %g; %d: %d %d\n", at[0], at[1], mass[0], mass[1], quarter, (int)shape[0], kept[0], kept[1]);
   free(kept);
+  int32_t x[] = {1, 2, 3}, y[] = {4, 5, 6};
+  if (CALL(trade, 3, x, y, x, y) || x[0] != 6 || x[2] != 4 || y[0] != 1 || y[2] != 3) return puts("in place");
+  if (CALL(trade, 2, x, y, x, x + 1) != 2) return puts("overlapping results");
   printf("%d %.44s\n", CALL(pick, 2, at, -9, &picked), error);
   printf("%d %s\n", CALL(pick, -2, at, 0, &picked), error);
   printf("%d %s\n", CALL(pick, 2, NULL, 0, &picked), error);

@@ -48,6 +48,17 @@ TEST(state_carries_over_and_inputs_keep_their_settings) {
   hone_plan_free(plan);
 }
 
+TEST(an_output_may_overwrite_an_input) {
+  hone_plan *plan = hone_prepare(ctx, "(s, x) => (s, tabulate(4, i => x[3 - i]), x[0])", no_state(), 1,
+                                 (hone_value[]){FLOATS(0, 0, 0, 0)});
+  float block[] = {1, 2, 3, 4, 5}, first = 0;
+  assert_ok(hone_plan_run(plan, (const void *[]){block}, (void *[]){block, &first}));
+  assert_true(block[0] == 4 && block[1] == 3 && block[2] == 2 && block[3] == 1 && first == 1);
+  assert_ok(hone_plan_run(plan, (const void *[]){block}, (void *[]){block + 1, block}));
+  assert_true(block[0] == 4 && block[1] == 1 && block[4] == 4);
+  hone_plan_free(plan);
+}
+
 TEST(members_of_the_state_can_trade_places_and_read_their_neighbours) {
   hone_value first = hone_tuple(ctx, 3, (hone_value[]){FLOATS(1, 2), FLOATS(3, 4), FLOATS(1, 2, 3)});
   hone_plan *plan = hone_prepare(
@@ -168,6 +179,7 @@ TEST(the_synthesiser_sounds_the_same_at_any_block_size) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      DEVICE_TEST(an_output_may_overwrite_an_input),
       DEVICE_TEST(state_carries_over_and_inputs_keep_their_settings),
       DEVICE_TEST(members_of_the_state_can_trade_places_and_read_their_neighbours),
       COSTLY_TEST(control_may_depend_on_data),

@@ -21,6 +21,7 @@ static const char program[] =
     "  atomic_add(own[0], x[global.x]);\n"
     "  barrier();\n"
     "  atomic_add(total[0], own[0]);\n"
+    "  atomic_add(most[0], y[0]);\n"
     "  atomic_max(most[0], min(y[global.x], 3));\n"
     "  atomic_min(count[0], i64(flags[0]));\n"
     "}\n"

@@ -32,7 +32,7 @@ fn main(u: i64[n], scale: i64, steps: i64) -> (i64[n], i64) {
   var total = 0;
   for t in 0..steps {
     v = tabulate(n, j => v[mod(j - 1, n)] + 3 * v[mod(j + 2, n)] + t);
-    total += sum(v);
+    total += i64(sum(v));
   }
   return (v, total);
 }
@@ -256,7 +256,7 @@ class Failures(RanksTest):
         self.assertEqual(self.split(3, "p.hone", "[1,2,3,4]", status=2).stderr.count("cannot distribute"), 1)
 
     def test_a_large_argument_is_never_gathered(self) -> None:
-        words = ["-e", "(a, b) => sum(tabulate(len(a), i => a[i] ^ b[i]))", "random:i64[70000]"]
+        words = ["-e", "(a, b) => i64(sum(tabulate(len(a), i => a[i] ^ b[i])))", "random:i64[70000]"]
         self.assertEqual(self.split(2, *words, words[-1]).stdout, self.hone("run", *words, words[-1]).stdout)
         self.refused("not within a constant distance", "run", "--distribute", *words, "random:i64[70001]")
 

@@ -65,6 +65,42 @@ static int built_check(const built_call *call, const uint64_t *words, char *erro
   return 0;
 }
 
+/* The bytes of the caller's memory that an array parameter or a result stands for. */
+static size_t built_extent(const built_leaf *leaf, const uint64_t *words) {
+  int64_t sizes[4];
+  return leaf->allocated ? 0 : (size_t)built_measure(leaf, words, sizes) * (size_t)leaf->bytes;
+}
+
+static int built_overlap(const built_leaf *a, const built_leaf *b, const uint64_t *words) {
+  size_t first = built_extent(a, words), second = built_extent(b, words);
+  return first && second && words[a->word] < words[b->word] + second && words[b->word] < words[a->word] + first;
+}
+
+/* Fills `apart` with the parameters' words, but with a copy in place of each array that a result would overwrite. Call
+ * built_release afterwards, also if it fails. */
+static int built_separate(const built_call *call, const uint64_t *words, uint64_t *apart, char *error) {
+  int count = call->param_count + call->result_count;
+  if (call->param_count) memcpy(apart, words, (size_t)(call->leaves[call->param_count - 1].word + 1) * sizeof *words);
+  for (int i = 0; i < count; i++) {
+    const built_leaf *leaf = &call->leaves[i];
+    int is_result = i >= call->param_count, other = is_result ? i + 1 : leaf->rank ? call->param_count : count;
+    while (other < count && !built_overlap(leaf, &call->leaves[other], words)) other++;
+    if (other == count) continue;
+    if (is_result)
+      return built_fail(error, 2, "%s: the results in arguments %d and %d overlap", call->name, leaf->word + 1,
+                        call->leaves[other].word + 1);
+    void *copy = malloc(built_extent(leaf, words));
+    if (!copy) return built_fail(error, 3, "out of memory");
+    apart[leaf->word] = BUILT_WORD(memcpy(copy, BUILT_ADDRESS(words[leaf->word]), built_extent(leaf, words)));
+  }
+  return 0;
+}
+
+static void built_release(const built_call *call, const uint64_t *words, const uint64_t *apart) {
+  for (int i = 0; i < call->param_count; i++)
+    if (apart[call->leaves[i].word] != words[call->leaves[i].word]) free(BUILT_ADDRESS(apart[call->leaves[i].word]));
+}
+
 static void *built_elements(const built_leaf *leaf, const uint64_t *words) {
   void *elements = BUILT_ADDRESS(words[leaf->word]);
   if (leaf->allocated) memcpy(&elements, BUILT_ADDRESS(words[leaf->word]), sizeof elements);

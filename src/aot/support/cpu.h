@@ -105,8 +105,8 @@ static int built_run(const built_entry *entry, const uint64_t *given, char *erro
   int status = built_check(call, given, error), count = entry->param_words;
   if (status) return status;
   uint64_t words[BUILT_MOST_WORDS];
-  memcpy(words, given, (size_t)count * sizeof *words);
-  if (entry->sizes) {
+  status = built_separate(call, given, words, error);
+  if (!status && entry->sizes) {
     int64_t sizes[BUILT_MOST_WORDS] = {0}, *next = sizes;
     for (int i = count; i < entry->work->param_count; i++) words[i] = BUILT_WORD(&sizes[i - count]);
     status = built_run_stage(entry->sizes, words, error);
@@ -117,5 +117,7 @@ static int built_run(const built_entry *entry, const uint64_t *given, char *erro
     }
   }
   for (int i = 0; i < call->result_count; i++) words[count++] = BUILT_WORD(built_elements(&results[i], given));
-  return built_finish(call, given, status ? status : built_run_stage(entry->work, words, error));
+  if (!status) status = built_run_stage(entry->work, words, error);
+  built_release(call, given, words);
+  return built_finish(call, given, status);
 }

@@ -65,14 +65,22 @@ static int built_run(hone_ctx *ctx, const built_entry *entry, const uint64_t *wo
   const built_call *call = &entry->call;
   int status = built_check(call, words, error);
   if (status) return status;
+  uint64_t apart[BUILT_MOST_WORDS];
+  status = built_separate(call, words, apart, error);
+  if (status) {
+    built_release(call, words, apart);
+    return status;
+  }
   const hone_signature *signature = hone_get_signature(ctx, call->name);
   status = HONE_ERROR_REFUSED;
   if (signature) {
-    built_cursor at = {ctx, call->leaves, words, error};
+    built_cursor at = {ctx, call->leaves, apart, error};
     hone_value args[BUILT_MOST_WORDS];
     for (int i = 0; i < signature->count; i++) args[i] = built_pack(&at, signature->parameters[i].type, 0);
+    at.words = words;
     status = built_unpack(&at, hone_wait(hone_call(ctx, call->name, signature->count, args)));
   }
+  built_release(call, words, apart);
   const char *message = status ? hone_error(ctx) : NULL;
   if (message) status = built_fail(error, (int)hone_error_status(), "%s", message);
   return built_finish(call, words, status);

@@ -1,4 +1,6 @@
 // A plan on the CPU: one kernel with its arguments laid out, which a run calls on its own thread, past the engine.
+#include <string.h>
+
 #include "api/plan/plan.h"
 #include "base/denormals.h"
 #include "exec/serial.h"
@@ -12,6 +14,7 @@ typedef struct direct {
   device_cpu_entry *entry;
   uint64_t *args;
   LIST(patch) inputs, outputs;
+  void **spares; // by input: where it is read when an output would overwrite it
   lowered_sites sites;
   int64_t status[KERNEL_STATUS_WORDS];
 } direct;
@@ -83,6 +86,8 @@ void plan_prepare_direct(job *j, hone_plan *plan, const ir_function *function) {
   direct *d = plan->direct = NEW(j, direct);
   if (!s.kernel) return;
   d->sites = s.sites;
+  d->spares = NEW_ARRAY(j, void *, plan->input_count);
+  for (int i = 0; i < plan->input_count; i++) d->spares[i] = touched_memory(j, (int64_t)plan->inputs[i].bytes, IR_U8);
   d->args = NEW_ARRAY(j, uint64_t, 1 + s.kernel->inputs.count);
   d->args[0] = (uintptr_t)d->status;
   for (int arg = 1; arg <= s.kernel->inputs.count; arg++) d->args[arg] = bind_input(j, plan, &s, arg);
@@ -111,6 +116,14 @@ static int report(hone_plan *plan) {
   return error_keep(plan->opening, &why);
 }
 
+static const void *apart_from_outputs(const hone_plan *plan, int input, const void *given, void *const *outputs) {
+  uintptr_t start = (uintptr_t)given, bytes = plan->inputs[input].bytes;
+  for (int i = 0; i < plan->output_count; i++)
+    if ((uintptr_t)outputs[i] < start + bytes && start < (uintptr_t)outputs[i] + plan->outputs[i].bytes)
+      return memcpy(plan->direct->spares[input], given, bytes);
+  return given;
+}
+
 int plan_run_direct(hone_plan *plan, const void *const *inputs, void *const *outputs) {
   static const int64_t grid[3] = {1, 1, 1};
   direct *d = plan->direct;
@@ -120,7 +133,8 @@ int plan_run_direct(hone_plan *plan, const void *const *inputs, void *const *out
   for (int i = 0; i < d->inputs.count; i++) {
     patch p = d->inputs.items[i];
     const setting *s = &plan->settings[p.port];
-    d->args[p.arg] = (uintptr_t)(inputs && inputs[p.port] ? inputs[p.port] : s->copies[s->front]);
+    d->args[p.arg] = (uintptr_t)(inputs && inputs[p.port] ? apart_from_outputs(plan, p.port, inputs[p.port], outputs)
+                                                          : s->copies[s->front]);
   }
   for (int i = 0; i < d->outputs.count; i++)
     d->args[d->outputs.items[i].arg] = (uintptr_t)outputs[d->outputs.items[i].port];

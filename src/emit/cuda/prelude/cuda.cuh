@@ -83,9 +83,18 @@ HELPER f64 SPACE_add_f64(f64 *place, f64 x) {
 #endif
 }
 
-//@ SPACE=global|shared add T=float if fast
-// The hardware flushes a subnormal f32 here.
-#define SPACE_add_T atomicAdd
+//@ global add f32 if fast
+// The hardware flushes subnormals here. With a term of 2^-100 or more, that changes no sum.
+HELPER f32 global_add_f32(f32 *place, f32 x) {
+  if (!UNLIKELY(fabsf(x) < 0x1p-100f)) return atomicAdd(place, x);
+  for (u32 seen = *(volatile u32 *)place;;) {
+    u32 old = seen, sum = bitcast_f32_u32(bitcast_u32_f32(old) + x);
+    if (sum == old || (seen = atomicCAS((u32 *)place, old, sum)) == old) return bitcast_u32_f32(old);
+  }
+}
+
+//@ shared add f32 if fast
+#define shared_add_f32 atomicAdd
 
 //@ SPACE=global|shared min T=i32|u32|i64|u64
 #define SPACE_min_T atomicMin

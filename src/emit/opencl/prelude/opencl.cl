@@ -89,8 +89,14 @@ HELPER f32 normal_rsqrt_f32(f32 a) {
 #define SPACE_exchange_T atom_xchg
 
 //@ global add f32 if ptx fast
-// The hardware flushes subnormals here.
+// The hardware flushes subnormals here. With a term of 2^-100 or more, that changes no sum.
 HELPER f32 global_add_f32(__global f32 *place, f32 x) {
+  if (fabs(x) < 0x1p-100f) {
+    for (u32 seen = *(volatile __global u32 *)place;;) {
+      u32 old = seen, sum = as_uint(as_float(old) + x);
+      if (sum == old || (seen = atomic_cmpxchg((volatile __global u32 *)place, old, sum)) == old) return as_float(old);
+    }
+  }
   f32 old;
   asm volatile("atom.global.add.f32 %0, [%1], %2;" : "=f"(old) : "l"(place), "f"(x) : "memory");
   return old;
