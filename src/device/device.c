@@ -96,9 +96,7 @@ static device *open_best(device_share share, failure *why) {
   return open_numbered(DEVICE_CPU, 0, share, why);
 }
 
-device *device_open(const char *name, failure *why) { return device_open_share(name, (device_share){0}, why); }
-
-device *device_open_share(const char *name, device_share share, failure *why) {
+device *device_open(const char *name, device_share share, failure *why) {
   if (strcmp(name, "auto") == 0) return open_best(share, why);
   size_t length = strcspn(name, ":");
   const char *number = name[length] ? name + length + 1 : "0";

@@ -138,15 +138,14 @@ typedef struct device_calls {
   void (*free_graph)(device *d, device_graph *graph);
 } device_calls;
 
-// `name` is `auto`, `ref`, `cpu`, `cuda[:N]`, `opencl[:N]`, `vulkan[:N]` or `metal`.
-device *device_open(const char *name, failure *why);
-
 // A process's share of its host. A zeroed one is the whole.
 typedef struct device_share {
   int place; // among the host's processes; where a name has no number, they take the GPUs in turn
   int cores; // for `cpu`, unless HONE_THREADS is set
 } device_share;
-device *device_open_share(const char *name, device_share share, failure *why);
+
+// `name` is `auto`, `ref`, `cpu`, `cuda[:N]`, `opencl[:N]`, `vulkan[:N]` or `metal`.
+device *device_open(const char *name, device_share share, failure *why);
 
 // Gets each device, with `missing` NULL; and each kind that has none, with only the `kind` and `name` of `info` set and
 // the reason in `missing`.

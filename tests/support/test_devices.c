@@ -11,7 +11,7 @@ enum { MOST_DEVICES = 16 };
 
 static bool opens(const char *name) {
   failure why = {0};
-  device *d = device_open(name, &why);
+  device *d = device_open(name, (device_share){0}, &why);
   if (d)
     d->calls->close(d);
   else

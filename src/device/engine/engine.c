@@ -19,7 +19,7 @@ engine *engine_open_share(const char *name, device_share share, failure *why) {
     return NULL;
   }
   if (cache_start(&e->cache, why) && system_number_setting("HONE_MEMORY_LIMIT", &e->pool.limit, why))
-    e->device = device_open_share(name ? name : "auto", share, why);
+    e->device = device_open(name ? name : "auto", share, why);
   if (!e->device) {
     mem_free(e);
     return NULL;
