@@ -12,6 +12,7 @@ from ._library import ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failu
 
 # In the order of hone_dtype.
 DTYPES = [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]]
+CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 NUMPY_TAKES_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
 
 
@@ -31,26 +32,28 @@ class Call:
         self.importer: Callable[[Any], Any] | None = None
         self.package = ""
         self.stays_on_cuda = False
-        self.selections = ExitStack()
+        self.selections: ExitStack | None = None
 
     def run(self, source: bytes, arguments: Sequence[object], types: Sequence[Type | None], adapted: Set[int]) -> Any:
         """`adapted` has the places of the integers that take the type of the arrays."""
-        with self.selections:
-            try:
-                # Arrays go first, since Python's numbers may take their type from them.
-                order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, list))
-                values = (Value * len(arguments))()
-                for i in order:
-                    values[i] = self.adapt(arguments[i]) if i in adapted else self.value_of(arguments[i], types[i])
-                if self.kind == "cuda":
-                    _dlpack.wait_for_all_streams(self.number)
-                result = self.own(library.hone_call(self.context, source, len(values), values))
-                return self.object_of(self.own(library.hone_wait(result)))
-            finally:
-                for handle in self.handles:
-                    library.hone_drop(handle)
-                # That of a consumed handle, or of a call that an exception has overtaken.
-                library.hone_error(None)
+        try:
+            # Arrays go first, since Python's numbers may take their type from them.
+            order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, list))
+            values = (Value * len(arguments))()
+            for i in order:
+                values[i] = self.adapt(arguments[i]) if i in adapted else self.value_of(arguments[i], types[i])
+            if self.kind == "cuda":
+                _dlpack.wait_for_all_streams(self.number)
+            result = library.hone_call(self.context, source, len(values), values)
+            self.handles = [result]  # the call has consumed the others
+            return self.object_of(self.own(library.hone_wait(result)))
+        finally:
+            for handle in self.handles:
+                library.hone_drop(handle)
+            # That of a consumed handle, or of a call that an exception has overtaken.
+            library.hone_error(None)
+            if self.selections:
+                self.selections.close()
 
     def first_type(self, kinds: str) -> np.dtype[Any] | None:
         return next((dtype for dtype in self.array_types if dtype.kind in kinds), None)
@@ -68,17 +71,23 @@ class Call:
         return value
 
     def value_of(self, given: Any, wanted: Type | None) -> Value:
+        if isinstance(given, np.ndarray | np.generic):
+            if type(given) is not np.ndarray:
+                _numbers.refuse_masks(given)
+            return self.from_numpy(np.asarray(given))
+        if type(given) in (int, float):
+            return self.from_numbers(given, wanted)
         if isinstance(given, tuple | Mapping):
             return self.join(given, wanted)
-        if isinstance(given, np.ndarray | np.generic):
-            _numbers.refuse_masks(given)
-            return self.from_numpy(np.asarray(given))
         if hasattr(given, "__dlpack__"):
             return self.from_other_library(given)
         if hasattr(given, "__array__"):
             return self.from_columns(given, wanted)
         if not isinstance(given, int | float | list):
             raise TypeError(f"Hone takes numbers, arrays, lists, tuples and dicts, not {type(given).__name__}")
+        return self.from_numbers(given, wanted)
+
+    def from_numbers(self, given: object, wanted: Type | None) -> Value:
         if wanted and wanted.kind in (SCALAR, ARRAY):
             dtype = DTYPES[wanted.dtype]
         else:
@@ -126,17 +135,18 @@ class Call:
 
     def from_numpy(self, array: np.ndarray[Any, Any]) -> Value:
         dtype = array.dtype.newbyteorder("=")
-        if dtype not in DTYPES:
+        if dtype not in CODES:
             raise TypeError(f"Hone has no type for {array.dtype}")
         if array.ndim == 0:
             number = array.astype(dtype)
-            return self.own(library.hone_from(self.context, DTYPES.index(dtype), 0, None, number.ctypes.data))
+            return self.own(library.hone_from(self.context, CODES[dtype], 0, None, number.ctypes.data))
         try:
             value = _dlpack.take(self.context, array)
         except (BufferError, TypeError):
             # DLPack cannot describe another byte order, nor strides that are no whole elements.
             value = _dlpack.take(self.context, np.array(array, dtype=dtype, order="C"))
-        return self.note_type(self.own(value))
+        self.array_types.append(dtype)
+        return self.own(value)
 
     def from_other_library(self, array: Any) -> Value:
         on_cuda = _dlpack.is_on_cuda(array)
@@ -145,15 +155,14 @@ class Call:
             self.package = _dlpack.package_of(array)
             self.stays_on_cuda = on_cuda and self.importer is not None
         if on_cuda:
+            self.selections = self.selections or ExitStack()
             self.selections.enter_context(_dlpack.on_its_device(array))
         # PyTorch may keep a sign apart from the elements, where DLPack has no place for it.
         if hasattr(array, "resolve_neg"):
             array = array.resolve_neg()
-        return self.note_type(self.own(_dlpack.take(self.context, array)))
-
-    def note_type(self, array: Value) -> Value:
-        self.array_types.append(DTYPES[library.hone_type_of(array)[0].dtype])
-        return array
+        value = self.own(_dlpack.take(self.context, array))
+        self.array_types.append(DTYPES[library.hone_type_of(value)[0].dtype])
+        return value
 
     def object_of(self, value: Value) -> Any:
         found = library.hone_type_of(value)[0]
@@ -165,7 +174,7 @@ class Call:
             return dict(zip(member_names(record), objects, strict=True)) if record.kind == STRUCT else tuple(objects)
         if found.kind == SCALAR:
             return self.read(value, found)[()]
-        if _dlpack.would_narrow(self.package, DTYPES[found.dtype]):
+        if self.package and _dlpack.would_narrow(self.package, DTYPES[found.dtype]):
             return self.read(value, found)
         if self.stays_on_cuda and self.importer:
             return _dlpack.Export(self.context, value, (_dlpack.CUDA, self.number)).give_to(self.importer)

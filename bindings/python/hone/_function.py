@@ -18,8 +18,9 @@ MOST_READINGS = 64
 
 def readings(places: Sequence[int]) -> Iterator[frozenset[int]]:
     """Which of these integers to adapt: none, then each, then each pair and so on, and at the latest all."""
-    subsets = (frozenset(subset) for size in range(len(places)) for subset in combinations(places, size))
-    yield from islice(subsets, MOST_READINGS - 1)
+    yield frozenset()
+    subsets = (frozenset(subset) for size in range(1, len(places)) for subset in combinations(places, size))
+    yield from islice(subsets, MOST_READINGS - 2)
     yield frozenset(places)
 
 
@@ -100,9 +101,9 @@ class Function:
         ]
         if not places:
             return Call(pointer, device).run(self._source, arguments, types, frozenset())
-        key = type_key(tuple(arguments))
+        known = self._readings.get(type_key(tuple(arguments))) if self._readings else None
         refusals = []
-        for adapted in [self._readings[key]] if key in self._readings else readings(places):
+        for adapted in [known] if known else readings(places):
             try:
                 result = Call(pointer, device).run(self._source, arguments, types, adapted)
             except RefusedError as refusal:
@@ -111,7 +112,8 @@ class Function:
                 if not refusals or len(adapted) == len(places):
                     raise
             else:
-                self._readings[key] = adapted
+                if adapted and not known:
+                    self._readings[type_key(tuple(arguments))] = adapted
                 return result
         try:
             raise refusals[0]

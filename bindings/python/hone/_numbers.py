@@ -20,13 +20,24 @@ def refuse_masks(given: object) -> None:
 
 def natural_kind(given: object) -> str:
     """NumPy's letter for what the numbers are: b, i or f."""
-    objects = np.array(given, dtype=object).ravel() if isinstance(given, list) else [given]
+    if not isinstance(given, list):
+        return "b" if isinstance(given, bool) else "f" if isinstance(given, float) else "i"
+    objects = np.array(given, dtype=object).ravel()
     if len(objects) == 0 or any(isinstance(number, FLOATS) for number in objects):
         return "f"
     return "b" if all(isinstance(number, BOOLS) for number in objects) else "i"
 
 
+def is_plain(number: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether it is so far within the type that nothing more need be checked, as most numbers are."""
+    if dtype.kind == "f":
+        return bool(number == 0 or 1e-30 < abs(number) < 1e30)
+    return dtype.kind != "b" and type(number) is int and 0 <= number < 1 << 8 * dtype.itemsize - 1
+
+
 def as_array(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    if type(given) in (int, float) and is_plain(given, dtype):
+        return np.array(given, dtype)
     refuse_masks(given)
     objects = np.array(given, dtype=object)
     accepted = {"b": BOOLS, "f": FLOATS + INTEGERS}.get(dtype.kind, INTEGERS)
