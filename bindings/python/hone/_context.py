@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ._interrupts import in_background
+from ._interrupts import Watcher, in_background
 from ._library import DeviceRecord, Handler, c_string, library, succeed
 
 
@@ -52,6 +52,7 @@ def read_regular_file(path: str) -> bytes | None:
 
 @Handler
 def print_line(_: object, line: bytes) -> None:
+    Watcher.has_callbacks = True
     if sys.stdout:
         sys.stdout.write(line.decode(errors="replace") + "\n")
 

@@ -27,7 +27,15 @@ class Watch:
         self.is_interrupted = False
 
 
+def raise_if_dropped() -> None:
+    """After Ctrl-C has raised nothing: ctypes drops an exception that comes inside a callback."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        raise KeyboardInterrupt
+
+
 class Watcher:
+    has_callbacks = False  # the library has called Python
+
     def __init__(self) -> None:
         self.reader, self.writer = os.pipe()
         os.set_blocking(self.reader, False)
@@ -69,13 +77,15 @@ class Watcher:
                 # A handler may raise after any call, but not before the first.
                 self.watch = None
                 signal.set_wakeup_fd(watch.outer)
-            is_quiet = watch.outer < 0
-            return result
+            is_quiet = watch.outer < 0 and not Watcher.has_callbacks
         finally:
             # Neither an interruption under way nor an unread signal may reach the next call.
             with self.lock:
                 if not is_quiet:
                     self.hear(watch)
+        if watch.is_interrupted:
+            raise_if_dropped()
+        return result
 
 
 watcher: Watcher | None = None
@@ -103,9 +113,7 @@ def interruptibly(context: int, work: Callable[[], T]) -> T:
             return watcher.run(context, work)
         except InterruptError:
             pass
-        # ctypes drops the exception if it comes as a callback starts.
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            raise KeyboardInterrupt
+        raise_if_dropped()
 
 
 def in_background(work: Callable[[], T]) -> T:

@@ -71,6 +71,13 @@ class CtrlC(unittest.TestCase):
         ):
             talk(ENDLESS)
 
+    def test_it_is_not_lost_in_a_calls_last_print(self) -> None:
+        talk = hone.loads(SOURCE, "cpu").talk
+        stdout = mock.Mock(write=lambda _: signal.raise_signal(signal.SIGINT))
+        with mock.patch("sys.stdout", stdout), mock.patch("sys.unraisablehook"):
+            self.assertRaises(KeyboardInterrupt, talk, 1)
+        self.assertEqual(talk(0), 0)
+
     def test_the_programs_own_handler_decides(self) -> None:
         spin = hone.loads(SOURCE, "cpu").spin
         spin(1)
