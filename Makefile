@@ -2,6 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
+MINUTES ?= 10
 
 VENV = $(abspath $(BUILD))/venv
 TESTING = -DHONE_TESTS=ON -DHONE_WERROR=ON -DHONE_PYTHON=$(VENV)/bin/python -DHONE_TEST_CACHE=$(abspath $(BUILD))/cache
@@ -12,7 +13,7 @@ CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 build = cmake -S . -B $(1) $$(test -f $(1)/CMakeCache.txt || ! command -v ninja >/dev/null || echo -GNinja) \
 	$(2) $(CMAKE_FLAGS) && MAKEFLAGS=-s cmake --build $(1) --parallel $(JOBS) $(if $(3),--target $(3))
 
-.PHONY: all demo test test-plain test-address test-thread test-clang lint install package clean setup-test setup-slow
+.PHONY: all demo test test-plain test-address test-thread test-clang soak lint install package clean setup-test setup-slow
 .NOTPARALLEL:
 
 all:
@@ -37,6 +38,12 @@ setup-test setup-slow: setup-%:
 test-plain: setup-test
 	$(call build,$(BUILD),$(TESTING))
 	$(if $(filter 1,$(SLOW)),HONE_SLOW=1) $(CTEST) $(BUILD)
+	$(if $(filter 1,$(SLOW)),$(VENV)/bin/python tools/skips.py $(BUILD))
+
+# The tests keep their seeds; this tries fresh ones.
+soak: setup-test
+	$(call build,$(BUILD),$(TESTING))
+	tools/soak.sh $(BUILD) $$(($(MINUTES) * 60))
 
 # NVRTC is many times slower under the sanitizer, and none of its code is ours.
 # The drivers' compilers are very slow under a sanitizer, so only the test of the devices themselves uses them.

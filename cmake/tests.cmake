@@ -4,6 +4,9 @@ if(NOT (CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY))
 endif()
 set(HONE_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep compiled kernels between runs")
 find_program(HONE_PYTHON python3 DOC "The Python that runs tests; it needs NumPy")
+# The library looks for NVRTC in a virtual environment.
+cmake_path(GET HONE_PYTHON PARENT_PATH python_programs)
+cmake_path(GET python_programs PARENT_PATH python_prefix)
 
 # hone_add_test(NAME COMMAND...) runs from the repository's root, with the build folder in $HONE_BUILD. The exit
 # status 77 means that it was skipped.
@@ -15,6 +18,7 @@ function(hone_add_test name)
       HONE_TUNING=off
       POCL_CACHE_DIR=${HONE_TEST_CACHE}/pocl
       PYTHONPATH=${PROJECT_SOURCE_DIR}/tests
+      VIRTUAL_ENV=${python_prefix}
       PYTHONDONTWRITEBYTECODE=1
       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
       ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0
@@ -66,7 +70,7 @@ if(HONE_SANITIZE OR NOT HONE_INSTALL)
 endif()
 foreach(path IN LISTS tests)
   cmake_path(GET path STEM name)
-  hone_add_test(${name}_py ${HONE_PYTHON} ${path})
+  hone_add_test(${name}_py ${HONE_PYTHON} ${path} -v)
 endforeach()
 
 file(GLOB parts CONFIGURE_DEPENDS cmake/tests/*.cmake)

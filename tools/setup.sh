@@ -63,3 +63,8 @@ done
 if [ "$step" = slow ] && [ "$(uname -sm)" = "Linux x86_64" ] && [ ! -d build/gcc8/bin ] && command -v micromamba >/dev/null; then
   run micromamba create --yes --quiet --prefix "$PWD/build/gcc8" --channel conda-forge gcc_impl_linux-64=8.5 sysroot_linux-64=2.17
 fi
+
+# PyPI's PyTorch cannot be loaded without several GB of CUDA's libraries, and conda-forge has a build for the CPU alone.
+if [ "$step" = slow ] && [ ! -x "$2/../pytorch/bin/python" ] && command -v micromamba >/dev/null; then
+  run micromamba create --yes --quiet --prefix "$(dirname "$2")/pytorch" --channel conda-forge 'pytorch=*=cpu_generic*' numpy
+fi

@@ -5,5 +5,5 @@ target_link_options(plan_thread_test PRIVATE ${allocators} LINKER:--wrap=pthread
 
 # Python cannot load a sanitized library.
 if(NOT HONE_SANITIZE)
-  hone_add_test(dlpack_exchange_py ${HONE_PYTHON} tests/api/dlpack_exchange.py)
+  hone_add_test(dlpack_exchange_py ${HONE_PYTHON} tests/api/dlpack_exchange.py -v)
 endif()

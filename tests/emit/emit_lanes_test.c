@@ -197,9 +197,10 @@ static void compare_runs(emitted_target *t, device_kernel *vector, device_kernel
 static void check_random_loops(emitted_target *t) {
   const char *setting = getenv("HONE_TEST_BATCHES");
   int batches = setting ? atoi(setting) : getenv("HONE_SLOW") ? 8 : 2, vectorised = 0;
+  int first = getenv("HONE_RANDOM_SEEDS") ? atoi(getenv("HONE_RANDOM_SEEDS")) % (1 << 24) : 0;
   emit_options exact = t->options, plain = {.language = EMIT_PLAIN_C, .exact = true};
   exact.exact = true;
-  for (int batch = 0; batch < batches; batch++) {
+  for (int batch = first; batch < first + batches; batch++) {
     ir_kernel kernels[KERNELS];
     for (int i = 0; i < KERNELS; i++)
       kernels[i] = (ir_kernel){NULL, random_kernel(t->job, batch * KERNELS + i), .block = {1, 1, 1}};
@@ -211,7 +212,7 @@ static void check_random_loops(emitted_target *t) {
                    batch * KERNELS + i);
     }
   }
-  assert_true(2 * vectorised > batches * KERNELS);
+  assert_true(first || 2 * vectorised > batches * KERNELS);
 }
 
 static void vector_loops_equal_plain_ones(void **state) {

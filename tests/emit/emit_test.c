@@ -351,7 +351,7 @@ static void cuda_compiles(void **state) {
   (void)state;
   failure why = {0};
   if (!nvrtc_version(0, &why)) {
-    print_message("%s\n", why.text);
+    print_message("skipped: %s\n", why.text);
     skip();
   }
   for (int architecture = 90; architecture >= (getenv("HONE_SLOW") ? 75 : 90); architecture -= 15) {

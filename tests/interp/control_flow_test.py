@@ -4,6 +4,7 @@ Comparing devices cannot find a fault in the front end, which they share.
 """
 
 import json
+import os
 import random
 import unittest
 from collections.abc import Callable
@@ -107,8 +108,9 @@ def case_text(seed: int) -> str:
 
 class ControlFlow(CommandTest):
     def test_agrees_with_python(self) -> None:
-        count = 2000 if SLOW else 200
-        for first in range(0, count, 200):
+        # Each of these seeds is a batch of programs.
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..10" if SLOW else "0..1").split(".."))
+        for first in range(200 * start, 200 * stop, 200):
             self.write("flow.hone", "\n".join(case_text(seed) for seed in range(first, first + 200)))
             self.assertEqual(self.hone("test", "flow.hone").stdout, "200 passed, 0 failed\n")
 

@@ -243,10 +243,13 @@ static void try_seeds(bool of_stencils) {
   const char *range = getenv("HONE_RANDOM_SEEDS");
   int failures = 0;
   for (const char *const *device = test_devices(); *device; device++) {
-    unsigned long long from = 0, to = default_count(*device) / (of_stencils ? 3 : 1);
+    unsigned long long from = 0, to = default_count(*device);
+    // Two at least, so that Vulkan has one.
+    if (of_stencils) to = to < 6 ? 2 : to / 3;
     if (range) assert_int_equal(sscanf(range, "%llu..%llu", &from, &to), 2);
     // Vulkan has no exact mode, so it takes the odd seeds.
     bool inexact = strncmp(*device, "vulkan", 6) == 0;
+    assert_true(range || (from | inexact) < to);
     for (uint64_t seed = from | inexact; seed < to; seed += 1 + inexact)
       failures += !passes(*device, seed, of_stencils);
   }

@@ -1,13 +1,15 @@
 """Installs the Python package from a git URL, then runs its manual's first example and its own tests."""
 
+import importlib.util
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from support.command import ROOT, SLOW
+from support.command import BUILD, ROOT, SLOW
 from support.packages import first_block, publish, run
 
 
@@ -26,7 +28,14 @@ class PythonPackage(unittest.TestCase):
             self.assertEqual(printed.splitlines(), re.findall(r"  # (.*)", example))
             self.assertTrue((folder / "packages/hone/py.typed").exists())
             tests = ["discover", "-v", "-s", str(ROOT / "bindings/python/tests"), "-p", "*_test.py"]
-            run(sys.executable, "-m", "unittest", *tests, folder=folder, environment=environment)
+            # What they print, with their skips, goes into this test's own output.
+            subprocess.run([sys.executable, "-m", "unittest", *tests], cwd=folder, env=environment, check=True)
+            with self.subTest("PyTorch"):
+                python = sys.executable if importlib.util.find_spec("torch") else BUILD / "pytorch/bin/python"
+                if not Path(python).exists():
+                    self.skipTest("needs PyTorch, or micromamba to install it")
+                script = ROOT / "bindings/python/tests/pytorch_on_host.py"
+                subprocess.run([python, script, "-v"], cwd=folder, env=environment, check=True)
 
 
 if __name__ == "__main__":
