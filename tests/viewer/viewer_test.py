@@ -182,6 +182,15 @@ class Viewer(CommandTest):
         shown = self.shown()
         self.assertLessEqual(max(abs(shown[0] - start), abs(shown[1] - end)), 3, shown)
 
+    def test_opens_the_released_capture_whole(self) -> None:
+        self.find("#file").send_keys(str(ROOT / "tests/store/released/profile.csv"))
+        self.wait_for("#count", "11 events")
+        rows = {cells[1]: " ".join(cells) for cells in self.cells("#events tbody tr")}
+        self.assertIn("8.32 GB/s", rows["copy/copied"])
+        self.find("#totals-tab").click()
+        self.browser.find_element(By.XPATH, '//*[@id="totals"]//td[.="kernel/copied"]').click()
+        self.assertEqual(self.text("#details .source"), "39  return (x, y, sum(x * y));")
+
     def test_opens_numleanopencl_capture_as_it_is(self) -> None:
         self.find("#file").send_keys(str(H100))
         self.wait_for("#count", "35 events")
