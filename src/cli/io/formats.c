@@ -91,14 +91,17 @@ const io_format_entry *io_require_format(job *j, const char *path) {
   return require_built(j, path, format);
 }
 
-static const io_format_entry *binary_format(job *j, io_content content) {
+static const io_format_entry *binary_format(io_content content) {
   for (size_t i = 0; i < COUNT_OF(signatures); i++) {
     size_t offset = signatures[i].offset, length = strlen(signatures[i].bytes);
     if (offset + length <= content.length && memcmp(content.bytes + offset, signatures[i].bytes, length) == 0)
       return signatures[i].format;
   }
-  if (archive_holds_arrays(content)) return &io_npz;
-  return strncmp(file_media_type(j, content), "audio/", strlen("audio/")) == 0 ? &io_wav : NULL;
+  return archive_holds_arrays(content) ? &io_npz : NULL;
+}
+
+static bool has_media_type(job *j, io_content content, const char *start) {
+  return strncmp(file_media_type(j, content), start, strlen(start)) == 0;
 }
 
 static _Noreturn void refuse_content(job *j, io_content content) {
@@ -109,21 +112,25 @@ static _Noreturn void refuse_content(job *j, io_content content) {
 
 // Unpacks and decodes the content as its format needs.
 static const io_format_entry *prepare(job *j, io_content *content) {
-  const io_format_entry *named = io_format_of(content->name), *found = binary_format(j, *content);
+  const io_format_entry *named = io_format_of(content->name), *found = binary_format(*content);
   if (!found && archive_is_packed(*content)) {
     io_content packed = *content;
     if (!archive_unpack(j, content, (named ? named : &io_csv)->limit)) refuse_content(j, packed);
     io_discard(packed.bytes, packed.length);
-    found = binary_format(j, *content);
+    found = binary_format(*content);
   }
-  const char *media = found || !named || named->is_text ? "" : file_media_type(j, *content);
-  if (strncmp(media, "image/", strlen("image/")) == 0) refuse_content(j, *content);
-  if (found || (named && !named->is_text)) return found ? found : named;
-  if (!file_decode_text(j, content)) refuse_content(j, *content);
+  if (found) return found;
+  if (named && !named->is_text) {
+    if (has_media_type(j, *content, "image/")) refuse_content(j, *content);
+    return named;
+  }
+  if (!file_decode_text(j, content)) {
+    if (!has_media_type(j, *content, "audio/")) refuse_content(j, *content);
+    return &io_wav;
+  }
   const char *first = content->bytes + strspn(content->bytes, " \t\r\n");
-  if (first[0] == '<' && strncmp(first, "<NA>", 4) != 0 && strcmp(file_media_type(j, *content), "text/plain") != 0 &&
-      !strchr("0123456789", first[1]))
-    refuse_content(j, *content);
+  // Markup, as a failed download or an old spreadsheet leaves under the name of a table.
+  if (first[0] == '<' && first[1] && strchr("?!hHtT", first[1])) refuse_content(j, *content);
   return named ? named : *first == '[' || *first == '{' ? &io_json : &io_csv;
 }
 
