@@ -1,4 +1,4 @@
-// Reads the text of a capture, Hone's or NumLeanOpenCL's, into events. docs/profiling.md describes the format.
+// Reads the text of a capture into events. docs/profiling.md describes the format.
 /* exported parseCapture, CaptureError */
 "use strict";
 
