@@ -182,6 +182,7 @@ class Archives(FormatTest):
         )
 
     def test_other_formats_are_named(self) -> None:
+        self.require_encodings()
         with zipfile.ZipFile(self.folder / "t.xlsx", "w") as book:
             book.writestr("[Content_Types].xml", "<Types/>")
             book.writestr("xl/workbook.xml", "<workbook/>")

@@ -152,6 +152,8 @@ class Sound(FormatTest):
             unknown = struct.pack("<I", size)
             streamed = content[:4] + unknown + content[8:40] + unknown + content[44:]
             self.assertEqual(self.value(VECTOR, self.write("streamed.wav", streamed)), [-0.25, 0.125])
+        unfinished = content[:4] + bytes(4) + content[8:40] + bytes(4) + content[44:] * 999
+        self.refused("never finished", "run", "-e", VECTOR, self.write("unfinished.wav", unfinished))
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ class Tables(FormatTest):
             ("größe" + clean).encode("latin-1"),
             "Sales, 2024, all regions\n\n" + clean,
             "Sales 2024,\n" + clean,
+            "# a remark\n" * 200_000 + clean,
             "a,remark,b\n1.5,checked,-2\n1234.25,,4\n",
             "2024-01-05\n" + clean,
             "# a,b\n1.5,-2\n# a remark, 7\n1234.25,4\n",
@@ -47,7 +48,9 @@ class Tables(FormatTest):
             ",,\n,a,b\n,1.5,-2\n,1234.25,4\n",
         ]
         for content in spellings:
-            with self.subTest(content):
+            with self.subTest(content[:60]):
+                if isinstance(content, bytes) and b"\0" in content:
+                    self.require_encodings()
                 self.assertEqual(self.value(MATRIX, self.write("t.csv", content)), [[1.5, -2], [1234.25, 4]])
 
     def test_columns(self) -> None:
@@ -88,6 +91,7 @@ class Tables(FormatTest):
             ("`x` in column 2 is not a number", "1,x\n2,3\n"),
             ("`USD 5` in column `b`", "a,b\n1,USD 5\n"),
             ("`few` in column `b`", "a,b\n" + "1,few\n" * 3000 + "1,2\n"),
+            ("t.csv:3: this row has 1 values", "a,b\n1,2\n3\n"),
             ("`5%`", "a,b\n5%,1\n"),
             ("one number or two", "price\n1,5\n2,25\n"),
             ("one number or two", "1,05\n2,25\n"),
@@ -120,6 +124,7 @@ class Tables(FormatTest):
         self.refused("at most two axes", "run", "-e", SAME, "[[[1]]]", "-o", "t.csv")
 
     def test_names_in_other_encodings(self) -> None:
+        self.require_encodings()
         for encoding in ["utf-8", "utf-8-sig", "utf-16", "latin-1"]:
             content = "größe;b\n1\u00a0234,5;2\n".encode(encoding)
             self.assertEqual(self.value(VECTOR, self.write("t.csv", content) + ":größe"), [1234.5])
@@ -145,6 +150,7 @@ class Tables(FormatTest):
             got = self.loaded(self.write("t.csv", f"{first}\n" * 3000 + last))
             np.testing.assert_array_equal(got[-1], expected)
         self.assertEqual(got[0].tolist(), [1234, 2])
+        self.assertEqual(self.loaded(self.write("t.csv", ",a,b\n" + "k,,\n" * 3000 + "z,1,2\n")).shape, (3001, 2))
         for cause, first, last in [
             ("t.csv:3001: in `1,234` the mark", "1\t2", "1,234\t2"),
             ("has a decimal comma", "1.5\t2", "1,5\t2"),
@@ -174,6 +180,8 @@ class Frames(FormatTest):
             self.assert_same(self.loaded(word), FRAME)
             self.assertEqual(self.run_rows(word), ROWS)
             self.assertEqual(self.value(VECTOR, word + ":y"), [30, 20, 10])
+            columns = self.write("c.hone", "struct C { y: i32[_] }\nfn main(c: C) -> C { return c; }")
+            self.assertEqual(self.hone("run", columns, word).stdout, '{"y":[30,20,10]}\n')
 
     def test_pandas_csv(self) -> None:
         pd = self.library("pandas")
@@ -245,6 +253,7 @@ class Frames(FormatTest):
             self.assertEqual(self.value(SAME, self.write("t.csv", content)), expected, content)
         for cause, content in [
             ("a header or a row of data", "0,1,2\n0.5,1.5,2.5\n"),
+            ("a header or a row of data", "0,1,2\n0.5,1,2.5\n3,4.5,5\n"),
             ("a header or a row of data", "2020,2021\n0.5,1.5\n"),
             ("a header over an index, or data", ",3,7\n5,1,2\n"),
             ("a title, or the name of a column", "x\n1 1.5\n2 2\n"),

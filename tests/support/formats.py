@@ -32,6 +32,11 @@ class FormatTest(CommandTest):
         if "no support" in done.stderr:
             self.skipTest(done.stderr)
 
+    def require_encodings(self) -> None:
+        done = self.hone("run", "-e", SAME, self.write("zero.csv", b"\1\0\2"), status=2)
+        if "no support" in done.stderr:
+            self.skipTest(done.stderr)
+
     def library(self, name: str) -> Any:
         try:
             return importlib.import_module(name)

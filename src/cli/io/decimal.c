@@ -66,7 +66,7 @@ bool decimal_scan_in(const char *start, const char *text_end, char mark, decimal
 }
 
 static bool is_named(const char *start, size_t length, const char *name) {
-  return strlen(name) == length && strncasecmp(start, name, length) == 0;
+  return strlen(name) == length && (*start | ' ') == *name && strncasecmp(start, name, length) == 0;
 }
 
 bool decimal_named(const char *start, size_t length, decimal *number) {
@@ -75,7 +75,8 @@ bool decimal_named(const char *start, size_t length, decimal *number) {
                                         "#N/A", "<NA>", "None", "missing", "\\N"};
   *number = (decimal){.kind = DECIMAL_MISSING, .start = start, .end = start + length};
   for (size_t i = 0; i < COUNT_OF(missing); i++)
-    if (strlen(missing[i]) == length && memcmp(start, missing[i], length) == 0) return true;
+    if ((!length || *missing[i] == *start) && strlen(missing[i]) == length && memcmp(start, missing[i], length) == 0)
+      return true;
   number->kind = DECIMAL_BOOL;
   number->digits = is_named(start, length, "true");
   if (number->digits || is_named(start, length, "false")) return true;

@@ -191,6 +191,12 @@ static bool has_lines(json_cursor c) {
   return c.at == line_end;
 }
 
+static bool is_struct_of_columns(const hone_type *type) {
+  for (int i = 0; i < type->count; i++)
+    if (type->members[i]->rank != 1 || io_holds_records(type->members[i])) return false;
+  return type->kind == HONE_STRUCT;
+}
+
 static io_value read_text(job *j, io_content content, const io_request *request, bool is_lines) {
   const hone_type *type = request->type;
   json_cursor c = {j, content.name, content.bytes, content.bytes, request->notes, .is_file = true};
@@ -199,10 +205,11 @@ static io_value read_text(job *j, io_content content, const io_request *request,
   if (!first) IO_REFUSE(j, "%s: it is empty", c.name);
   // Such a file may hold one list of all its objects.
   if (first == '[' && c.at[1 + strspn(c.at + 1, " \t\r\n")] == '{') is_lines = false;
-  is_lines |= has_lines(c);
+  bool wants_array = !type || type->kind == HONE_ARRAY;
+  is_lines = (is_lines && wants_array) || has_lines(c);
   json_cursor inside = c;
   json_items items = {0};
-  bool is_single = type && type->kind != HONE_ARRAY && !request->columns;
+  bool is_single = !wants_array && !request->columns && !is_struct_of_columns(type);
   io_value value;
   if (!is_lines && !is_single && first == '{') {
     value = read_object(&c, request);
@@ -212,7 +219,7 @@ static io_value read_text(job *j, io_content content, const io_request *request,
     value = read_objects(&c, items, NULL, request);
   } else if (request->columns) {
     IO_REFUSE(j, "%s: it has no objects, and so no columns to choose from", c.name);
-  } else if (is_lines && !is_single) {
+  } else if (is_lines && wants_array) {
     value = json_read_items(&c, items, type ? type->element : NULL, io_wish_for(type).rank);
   } else {
     value = json_read(&c, type);

@@ -11,7 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_RATE = 48000, MOST_CHANNELS = 64, BEST_COMPRESSION = 1 << 13, PIECE = 1 << 12 };
+enum {
+  DEFAULT_RATE = 48000,
+  MOST_CHANNELS = 64,
+  BEST_COMPRESSION = 1 << 13,
+  PIECE = 1 << 12,
+  LONGEST_HEADER = 1 << 10
+};
 // Versions before 1.1 have no names for these.
 enum { MPEG = 0x230000, MPEG_LAYER_3 = 0x82 };
 
@@ -73,7 +79,7 @@ static io_array mix_down(job *j, const char *name, const io_array *sound) {
 // `data : 4000 (should be 100)`. A program that writes to a pipe cannot know the size, and states one near 2^31 or
 // 2^32.
 static bool is_truncated(SNDFILE *file) {
-  static const char *const chunks[] = {"\ndata : ", "SSND : ", "Data Size   : ", "\nRIFF : ", "\nriff : ", "\nFORM : "};
+  static const char *const chunks[] = {"\nriff : ", "\ndata : ", "SSND : ", "Data Size   : ", "\nRIFF : ", "\nFORM : "};
   const long long unknown = 0x7f000000;
   char log[1 << 14] = "";
   sf_command(file, SFC_GET_LOG_INFO, log, sizeof log);
@@ -90,11 +96,14 @@ static bool is_truncated(SNDFILE *file) {
   return false;
 }
 
-// For a stream whose header does not say.
+// For a stream whose header does not say. -1 if it ends within a block.
 static sf_count_t count_frames(SNDFILE *file, int channels) {
   short samples[PIECE];
   sf_count_t count = 0;
-  for (sf_count_t got; (got = sf_readf_short(file, samples, PIECE / channels)) > 0;) count += got;
+  for (sf_count_t got = 1; got > 0; count += got) {
+    got = sf_readf_short(file, samples, PIECE / channels);
+    if (sf_error(file)) return -1;
+  }
   return count;
 }
 
@@ -102,9 +111,11 @@ static SF_INFO inspect(job *j, cursor *c) {
   SF_INFO info;
   SNDFILE *file = open_sound(j, c, &info);
   if (info.frames == SF_COUNT_MAX) info.frames = count_frames(file, info.channels);
-  bool is_short = is_truncated(file) || info.frames / BEST_COMPRESSION > get_length(c);
+  bool is_short = is_truncated(file) || info.frames < 0 || info.frames / BEST_COMPRESSION > get_length(c);
   sf_close(file);
   if (is_short) IO_REFUSE(j, "%s: it is cut short: the file ends before the sound does", c->content.name);
+  if (!info.frames && (info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_WAV && get_length(c) > LONGEST_HEADER)
+    IO_REFUSE(j, "%s: its header counts no samples, as if the recording was never finished", c->content.name);
   return info;
 }
 

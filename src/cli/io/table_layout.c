@@ -49,7 +49,8 @@ static bool is_name(const sample *s, table_cell cell) { return cell.length && !t
 static void take_sample(sample *s) {
   table_layout *t = &s->layout;
   table_cursor c = t->data;
-  while (s->rows.count < SAMPLED_ROWS && (s->rows.count < FEWEST_SAMPLED_ROWS || c.at - t->data.at < SAMPLED_BYTES)) {
+  const char *first = c.at; // after any comments at the top
+  while (s->rows.count < SAMPLED_ROWS && (s->rows.count < FEWEST_SAMPLED_ROWS || c.at - first < SAMPLED_BYTES)) {
     row r = {.whole = c};
     if (!table_next_row(&c)) break;
     r.cells = c;
@@ -63,6 +64,11 @@ static void take_sample(sample *s) {
     // That is how a single column has a missing value.
     if (r.count == 1 && !r.used && last.quoting == TABLE_QUOTED) r.used = r.values = 1;
     r.after = c;
+    if (c.in_comment && r.whole.at == first) first = c.at;
+    // Of a long run of comments, only the last may be the header.
+    bool replaces =
+        c.in_comment && s->rows.count >= LONGEST_PREAMBLE / 2 && s->rows.items[s->rows.count - 1].cells.in_comment;
+    if (r.used && replaces) s->rows.count--;
     if (r.used) PUSH(t->job, s->rows, r);
   }
   t->sample_end = c.at;
@@ -189,8 +195,8 @@ static numbering find_numbering(const sample *s, const row *r) {
   return n;
 }
 
-// Whether, below the row, some column is written as floats, and none as floats and integers both. No program writes
-// a row of bare integers and then such rows.
+// Whether there are floats below the row. A row as short as `0,1` often starts a table of data, so then a column that
+// spells whole numbers as that row does, beside its floats, shows that it is one.
 static bool is_above_floats(const sample *s, int i) {
   enum { INTEGERS = 1, FLOATS = 2 };
   int width = s->rows.items[i].used, seen = 0;
@@ -202,7 +208,7 @@ static bool is_above_floats(const sample *s, int i) {
     for (int column = 0; !c.in_comment && column < width && table_next_cell(&c, &cell); column++) {
       if (!as_number(&s->layout, cell, &number) || number.kind > DECIMAL_FLOAT) continue;
       seen |= kinds[column] |= number.kind == DECIMAL_FLOAT ? FLOATS : INTEGERS;
-      if (kinds[column] == (INTEGERS | FLOATS)) return false;
+      if (kinds[column] == (INTEGERS | FLOATS) && width <= 2) return false;
     }
   }
   return seen & FLOATS;
@@ -270,6 +276,8 @@ static void find_data(sample *s, const io_fields *wanted, text *notes) {
     if (rows[start].values && !is_title) break;
   }
   s->start = start;
+  // The first rows of a long table may have only their labels.
+  if (start == count && *s->layout.sample_end && rows[0].used > rows[count - 1].used) set_header(s, 0);
   if (start == count) return;
   // Rows whose last values are missing look like titles, but for the header above them.
   int above = start - 1;

@@ -58,6 +58,11 @@ static char find_separator(const char *source) {
   }
   for (int i = 0; candidates[i]; i++)
     if (2 * votes[i] > lines || (2 * votes[i] == lines && last[i])) return candidates[i];
+  // Under a header with commas, rows without one are cut short, rather than a single column with decimal commas.
+  bool has_commas = votes[strchr(candidates, ',') - candidates];
+  if (has_commas && !starts_comment(source) && !strchr(DIGITS, source[strcspn(source, "0123456789\r\n")]) &&
+      separates(source, ','))
+    return ',';
   // Without digits, as in a table of `true` and `false`, any line decides.
   const char *mark = lines ? NULL : strpbrk(source, "\t;|,");
   return mark ? *mark : '\0';
