@@ -20,7 +20,8 @@ typedef enum hone_verdict {
 /* Later versions may add members at the end. */
 typedef struct hone_finding {
   const char *entry;
-  const char *property; /* bounds, race, barrier, init, assert, division, requires, operator or equal; more may come */
+  const char
+      *property; /* bounds, race, barrier, init, assert, division, requires, limits, operator, equal, or a later one */
   hone_verdict verdict;
   const char *text; /* the sizes, the counterexample or the reason, for people; it may be empty or have several lines */
   const char *json; /* the whole finding as one line of JSON */
@@ -35,11 +36,12 @@ typedef struct hone_check_request {
   const char *source;   /* the file's text; NULL reads it from `path` */
   const char *entry;    /* NULL for every function of the file that can be checked without a caller */
   const char *property; /* NULL for all */
-  double seconds;       /* the time limit for each function; 0 for the default of 30 */
+  double seconds;       /* the time limit for each function and choice of its `tune`s; 0 for 30 */
   /* Called on the caller's thread, as each function is finished. The finding lasts until it returns. */
   void (*found)(void *data, const hone_finding *finding);
   void *data;
-  uint64_t reserved[8];
+  uint64_t only_first_choices; /* if not 0, each `tune` has its first choice alone */
+  uint64_t reserved[7];
 } hone_check_request;
 
 /* HONE_OK if it has checked the file, whatever the verdicts. Otherwise it writes a message of up to `capacity` bytes
@@ -52,6 +54,7 @@ typedef struct hone_filling {
   const char *choices;  /* one line, such as "12:15 = 1, 17:60 = -1": each hole's line and column, and what fills it */
   const char *report;   /* for people: a line for each hole, and each function's verdicts */
   hone_verdict verdict; /* HONE_PROVED, or HONE_BOUNDED if any property of any function is only that */
+  const char *checked;  /* one line, for a tuning file: the sizes at which it is bounded */
 } hone_filling;
 
 /* Zero it, and set what you need. Both functions are called on the caller's thread, and may be NULL. */

@@ -10,61 +10,15 @@ enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000 };
 
 typedef struct check {
   const hone_check_request *request;
-  const char *path;
   const lang_module *module;
   solver *solver;
   unsigned wanted;
   const lang_callee *callee; // the one that is being checked
-  int ranks;                 // the number that is being built
-  subject *built;
 } check;
 
 const char *hone_verdict_name(hone_verdict verdict) {
   static const char *const names[] = {"proved", "bounded", "refuted", "unknown"};
   return (unsigned)verdict < COUNT_OF(names) ? names[verdict] : "unknown";
-}
-
-static void build(job *j, void *data) {
-  check *c = data;
-  if (!lang_is_concrete(j, c->callee))
-    job_fail(j, FAILURE_REFUSED, (position){0},
-             "it is generic or takes a function, so it is checked only through its callers");
-  if (!c->ranks && subject_has_ranks(j, c->callee)) c->ranks = 1;
-  *c->built = subject_build(j, c->path, c->callee, c->ranks);
-}
-
-// A function that cannot be built has every property unknown.
-static inquiry *hold_inquiry(job *j, check *c, int64_t deadline) {
-  inquiry *q = NEW(j, inquiry);
-  *q = (inquiry){c->built = NEW(j, subject), c->solver, j->memory, .wanted = c->wanted};
-  failure why = {0};
-  if (job_run(j->memory, &why, build, c)) {
-    int shares = c->ranks ? MOST_RANKS + 1 - c->ranks : 1;
-    q->deadline = clock_now() + (deadline - clock_now()) / (shares > 1 ? 2 : 1);
-    inquire_watched(j, q);
-    return q;
-  }
-  if (why.kind != FAILURE_REFUSED) {
-    *j->why = why;
-    job_stop(j);
-  }
-  for (property which = 0; which < PROPERTY_COUNT; which++)
-    q->findings[which] = (finding){true, HONE_UNKNOWN, .text = job_string(j, why.text, strcspn(why.text, "\n"))};
-  return q;
-}
-
-int inquire_function(job *j, solver *s, const char *path, const lang_callee *callee, unsigned wanted, int64_t deadline,
-                     inquiry *all[MOST_RANKS]) {
-  check c = {.path = path, .solver = s, .wanted = wanted, .callee = callee};
-  all[0] = hold_inquiry(j, &c, deadline);
-  int count = 1;
-  while (c.ranks && c.ranks < MOST_RANKS) {
-    c.ranks++;
-    inquiry *q = hold_inquiry(j, &c, deadline);
-    // A number of ranks that the `requires` rules out does not count, unless it rules out all.
-    if (!q->admits_nothing) all[all[0]->admits_nothing ? 0 : count++] = q;
-  }
-  return count;
 }
 
 static bool is_helper(job *j, const check *c) {
@@ -80,18 +34,25 @@ static bool is_helper(job *j, const check *c) {
 }
 
 static bool stops_a_run(property which) {
-  return which == PROPERTY_BOUNDS || which == PROPERTY_DIVISION || which == PROPERTY_REQUIRES;
+  return which == PROPERTY_BOUNDS || which == PROPERTY_DIVISION || which == PROPERTY_REQUIRES ||
+         which == PROPERTY_LIMITS;
 }
 
 static void check_function(job *j, void *data) {
   check *c = data;
   double seconds = c->request->seconds > 0 ? c->request->seconds : DEFAULT_SECONDS;
-  int64_t deadline = clock_now() + (int64_t)((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9);
-  inquiry *all[MOST_RANKS];
-  int count = inquire_function(j, c->solver, c->request->path, c->callee, c->wanted, deadline, all);
+  examinee function = {c->request->path,
+                       c->module,
+                       c->callee,
+                       c->wanted,
+                       c->request->only_first_choices != 0,
+                       (int64_t)((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9),
+                       INT64_MAX};
+  inquiries all = inquire_function(j, c->solver, &function);
   for (property which = 0; which < PROPERTY_COUNT && c->request->found; which++) {
     if (!(c->wanted >> which & 1) || (which == PROPERTY_EQUAL && !lang_spec(j, c->callee))) continue;
-    hone_finding found = report_finding(j, (const inquiry *const *)all, count, lang_callee_name(c->callee), which);
+    if (!c->request->property && !is_worth_reporting(all, which)) continue;
+    hone_finding found = report_finding(j, all, lang_callee_name(c->callee), which);
     found.is_of_helper = found.verdict == HONE_REFUTED && stops_a_run(which) && is_helper(j, c);
     c->request->found(c->request->data, &found);
   }

@@ -4,8 +4,9 @@
 #include <math.h>
 
 #include "check/all_sizes/algebra.h"
+#include "check/bounded/runs.h"
 
-enum { SEARCH_EFFORT = 1000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
+enum { SEARCH_EFFORT = 3000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
 
 static bool refutes_exactly(job *j, inquiry *q, const interp_datum *inputs, void *data) {
   (void)data;
@@ -18,8 +19,11 @@ static bool is_compared(job *j, inquiry *q, const interp_datum *inputs, void *da
 }
 
 static term *mismatch(term_pool *p, normaliser *n, joiner *parts, term *own, term *wanted) {
-  term *own_defined = term_defined(p, own), *defined = term_defined(p, wanted);
-  if (normaliser_equal(n, own_defined, defined)) own_defined = p->yes;
+  term *defined = term_defined(p, DEFINED_AT_END, wanted), *own_defined = p->yes;
+  for (strictness how = 0; how < STRICTNESSES; how++) {
+    term *own_part = term_defined(p, how, own), *part = term_defined(p, how, wanted);
+    if (!normaliser_equal(n, own_part, part)) own_defined = term_and(p, own_defined, term_implies(p, part, own_part));
+  }
   term *same = (parts ? joiner_equal(parts, own, wanted) : normaliser_equal(n, own, wanted))
                    ? p->yes
                    : term_same(p, own, wanted);
@@ -45,8 +49,14 @@ static term *result_mismatch(walker *own, walker *spec, int member) {
                  term_and(p, read, mismatch(p, normaliser_new(p), NULL, elements[0], elements[1])));
 }
 
+typedef struct proof {
+  inquiry *inquiry;
+  threshold fails_from;
+} proof;
+
 static void prove(job *j, void *data) {
-  inquiry *q = data;
+  proof *attempt = data;
+  inquiry *q = attempt->inquiry;
   const subject *s = q->subject;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, s->own.ir);
@@ -70,6 +80,7 @@ static void prove(job *j, void *data) {
   for (int i = 0; i < faults.count; i++) {
     if (solver_excludes(q->solver, p, faults.items[i], EFFORT_USUAL)) continue;
     if (p->count < MOST_PROOF_TERMS / 20) replay_models(p, q, inputs, faults.items[i], refutes_exactly, NULL);
+    if (is_open(q, PROPERTY_EQUAL)) attempt->fails_from = find_threshold(&own, q, inputs, faults.items[i]);
     return;
   }
   // The claim must be about some input.
@@ -82,9 +93,9 @@ static void prove_by_algebra(job *j, void *data) {
   const subject *s = q->subject;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, s->own.ir);
-  if (!algebra_proves(p, q, inputs)) return;
   term *admitted =
       term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
+  if (!algebra_proves(p, q, inputs, admitted)) return;
   if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
@@ -113,7 +124,7 @@ static void compare_member(traced_point *t, normaliser *n, joiner *parts, int me
     term *differs = a == b ? p->no : mismatch(p, n, parts, a, b);
     if (differs == p->no) continue;
     left->mismatch = term_or(p, left->mismatch, differs);
-    term *pair[] = {a, b, term_defined(p, b)};
+    term *pair[] = {a, b, term_defined(p, DEFINED_AT_END, b)};
     for (int i = 0; i < 3; i++) PUSH(p->job, left->pairs, pair[i]);
   }
 }
@@ -215,35 +226,41 @@ static bool judge(inquiry *q, traced_point *t, void *data) {
 
 typedef struct trial {
   inquiry *inquiry;
-  const sweep *sweep;
+  const bool *swept;
   const int64_t *at;
-  bool is_undecided;
   int64_t effort;
 } trial;
 
 static void try_point(job *j, void *data) {
   trial *t = data;
-  bool is_small = t->is_undecided && point_weight(t->inquiry, t->at) <= SMALL_INPUTS;
+  bool is_small = point_weight(t->inquiry, t->at) <= SMALL_INPUTS;
   for (filling how = is_small ? FILL_COUNTING : FILL_SMALL; how <= (is_small ? FILL_WIDE : FILL_SMALL); how++) {
-    const interp_datum *inputs = replay_inputs(j, t->inquiry, t->sweep->plan.swept, t->at, how, 1);
     comparison found =
-        compare_runs(j, t->inquiry, inputs, is_small && how < FILL_WIDE ? EVIDENCE_OF_SIZE : EVIDENCE_NONE);
+        compare_runs(j, t->inquiry, replay_inputs(j, t->inquiry, t->swept, t->at, how, 1), EVIDENCE_OF_ROUNDING);
     t->effort += found.effort;
     if (found.refutes) return;
   }
 }
 
-// Runs the points that were not traced, on sample values. After a sweep that held, the most distant tell the most.
-static void search(job *j, inquiry *q, const sweep *s, bool is_undecided) {
-  trial t = {q, s, .is_undecided = is_undecided};
-  int64_t budget = is_undecided ? 3 * SEARCH_EFFORT : SEARCH_EFFORT / 2;
-  for (int i = 0; i < s->plan.all.count && is_open(q, PROPERTY_EQUAL) && t.effort < budget; i++) {
-    t.at = s->plan.all.items[is_undecided && !s->plan.uncrossed ? i : s->plan.all.count - 1 - i];
+// Runs the points of a plan that were not traced, on sample values. A threshold that was not crossed lies among the
+// last.
+static void search(job *j, inquiry *q, const plan *sizes, points covered, int64_t budget) {
+  trial t = {q, .swept = sizes->swept};
+  for (int i = 0; i < sizes->all.count && is_open(q, PROPERTY_EQUAL) && t.effort < budget; i++) {
+    t.at = sizes->all.items[sizes->uncrossed ? sizes->all.count - 1 - i : i];
     bool is_covered = false;
-    for (int k = 0; k < s->covered.count; k++) is_covered |= s->covered.items[k] == t.at;
-    int64_t most = s->plan.uncrossed ? MOST_REPLAYED_ELEMENTS : budget / 2;
+    for (int k = 0; k < covered.count; k++) is_covered |= covered.items[k] == t.at;
+    int64_t most = sizes->uncrossed ? MOST_REPLAYED_ELEMENTS : budget / 2;
     if (!is_covered && point_weight(q, t.at) <= most && inquiry_attempt(j, try_point, &t)) return;
   }
+}
+
+// A small counterexample is the plainest.
+static void search_small(job *j, void *data) {
+  inquiry *q = data;
+  plan sizes = plan_points(j, q, plan_counts(j, q), true);
+  sizes.uncrossed = 0;
+  search(j, q, &sizes, (points){0}, SEARCH_EFFORT / 4);
 }
 
 static void try_faulty(job *j, void *data) {
@@ -262,21 +279,35 @@ static void try_proof(job *j, inquiry *q) {
   if (!is_proved(q, PROPERTY_RACE) || !is_proved(q, PROPERTY_BARRIER) || !is_proved(q, PROPERTY_INIT)) return;
   q->deadline = clock_now() + (deadline - clock_now()) / 3;
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_algebra, q);
-  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove, q);
+  proof attempt = {.inquiry = q};
+  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove, &attempt);
+  q->deadline = clock_now() + (deadline - clock_now()) / 4 * 3;
+  if (attempt.fails_from.sizes && !threshold_is_crossed(j, q, attempt.fails_from) && is_open(q, PROPERTY_EQUAL))
+    doubt_from(j, q, PROPERTY_EQUAL, "the results may differ", attempt.fails_from);
   q->deadline = deadline;
 }
 
-void decide_equality(job *j, inquiry *q) {
+void attempt_equality(job *j, inquiry *q) {
   if (q->faulty) inquiry_attempt(j, try_faulty, q);
+  run_special_values(j, q, false);
   // Without sizes one trace may be a proof, and the quicker one.
   if (has_sizes(q)) try_proof(j, q);
-  if (!is_open(q, PROPERTY_EQUAL)) return;
+  if (is_open(q, PROPERTY_EQUAL)) inquiry_attempt(j, search_small, q);
+}
+
+void bound_equality(job *j, inquiry *q) {
+  finding *f = &q->findings[PROPERTY_EQUAL];
+  if (!is_open(q, PROPERTY_EQUAL) || f->is_doubted) return;
+  const int64_t deadline = q->deadline;
+  if (has_sizes(q)) q->deadline = clock_now() + (deadline - clock_now()) / 8 * 7;
   sweep s = {true, judge, .properties = 1U << PROPERTY_EQUAL};
   const char *reason = sweep_run(j, q, &s);
+  q->deadline = deadline;
   if (!reason && !(is_proved(q, PROPERTY_OPERATOR) && operators_hold(j, q, &q->subject->spec)))
     reason = "it depends on the grouping of an operator that was not shown to be associative";
   if (!has_sizes(q) && (reason || !s.is_whole)) try_proof(j, q);
-  search(j, q, &s, reason != NULL);
-  if (is_open(q, PROPERTY_EQUAL) && reason) q->findings[PROPERTY_EQUAL].text = inquiry_keep_string(j, q, reason);
+  if (reason) run_special_values(j, q, true);
+  search(j, q, &s.plan, s.covered, SEARCH_EFFORT / (reason ? 1 : 6));
+  if (is_open(q, PROPERTY_EQUAL) && reason) f->text = inquiry_keep_string(j, q, reason);
   if (is_open(q, PROPERTY_EQUAL) && !reason) sweep_decide(j, q, &s, PROPERTY_EQUAL);
 }

@@ -18,7 +18,9 @@ typedef struct subject {
   const lang_callee *callee, *spec_callee; // NULL for IR that no user wrote
   const lang_value *params;
   const char *path;
-  int ranks; // 0 unless they are simulated
+  int ranks;           // 0 unless they are simulated
+  const char *choices; // of its `tune`s, such as "TILE = 16"; NULL if it has none
+  bool is_tuned;       // those are not the first choices
 } subject;
 
 // A value for each parameter of the IR, of which those in a `swept` list count.
@@ -29,6 +31,7 @@ typedef struct finding {
   bool decided;
   hone_verdict verdict;
   const char *text; // the fault, or why it is unknown
+  bool is_doubted;  // its proof fails from a size on that no run has reached, so it cannot be bounded
   // Where it is bounded.
   const bool *swept;
   points covered;
@@ -48,11 +51,25 @@ typedef struct inquiry {
   bool has_admitted;          // some input is known to meet the `requires`
   bool admits_nothing;        // or none can
   const interp_datum *faulty; // the input of the first safety fault
+  const char *caveat;         // of `equal`
+  int sharers;                // so many inquiries divide the fixed amounts of work among them
+  int64_t most_effort;        // of a run; 0 for what the size of its inputs explains
+  int unfinished_runs;
 } inquiry;
+typedef LIST(inquiry *) inquiries;
 
-// api.c: holds an inquiry for each number of ranks that counts, and gives how many those are.
-int inquire_function(job *j, solver *s, const char *path, const lang_callee *callee, unsigned wanted, int64_t deadline,
-                     inquiry *all[MOST_RANKS]);
+// variants.c: holds an inquiry for each number of ranks and each combination of `tune`s' choices that counts.
+typedef struct examinee {
+  const char *path;
+  const lang_module *module;
+  const lang_callee *callee;
+  unsigned wanted;
+  bool only_first_choices;
+  int64_t time, deadline; // for each combination, and for all
+} examinee;
+inquiries inquire_function(job *j, solver *s, const examinee *function);
+
+// api.c
 hone_status status_of_failure(const failure *why);
 
 // watched.c: runs a job on a thread with a large stack. The caller's thread stops the solver at its deadline, and now
@@ -80,6 +97,11 @@ static inline bool is_open(const inquiry *q, property which) { return !q->findin
 static inline bool is_proved(const inquiry *q, property which) {
   return q->findings[which].decided && q->findings[which].verdict == HONE_PROVED;
 }
+static inline bool is_wanted(const inquiry *q, property which) {
+  return q->wanted >> which & 1 && (which != PROPERTY_EQUAL || q->subject->spec.ir);
+}
+// To `equal` if that is wanted, and else to anything that is.
+bool has_counterexample(const inquiry *q);
 static inline void decide(inquiry *q, property which, hone_verdict verdict) {
   q->findings[which] = (finding){true, .verdict = verdict};
 }
@@ -108,21 +130,48 @@ typedef struct plan {
   int64_t uncrossed; // a constant that a size is compared with, but that is too large to cross; or 0
 } plan;
 plan plan_points(job *j, inquiry *q, const bool *swept, bool with_spec);
+// How large an input must be to pass what the program's constants may hide.
+typedef struct extent {
+  const int64_t *tiles;       // by parameter: the largest constant that cuts it into parts
+  int64_t reach, short_reach; // the second is for a size that is not the only large one
+  int64_t turns;              // the reach of a parameter that is no size, beside those that are
+  bool has_narrow_counts;     // which only equal values may overflow
+} extent;
+extent plan_extent(job *j, inquiry *q, const bool *swept);
+// By parameter: whether it is a size; and whether it is that or any other i64, which may be a number of turns.
 bool *plan_sizes(job *j, const inquiry *q);
+bool *plan_counts(job *j, const inquiry *q);
 // The number of the inputs' elements, or INT64_MAX.
 int64_t point_weight(const inquiry *q, const int64_t *at);
 int64_t point_elements(const ir_value *param, const int64_t *at);
+// Such as "n = 3, m = 4".
+const char *name_point(job *j, const inquiry *q, const bool *swept, const int64_t *at);
+
+// threshold.c
+typedef struct threshold {
+  const char *sizes;          // the least at which a formula may hold; NULL if it may at small ones, or at none
+  const interp_datum *inputs; // NULL if they are too large to make
+} threshold;
+threshold find_threshold(const walker *w, inquiry *q, term *const *inputs, term *formula);
+// Runs its inputs for as long as the deadline allows. False if that was not enough.
+bool threshold_is_crossed(job *j, inquiry *q, threshold found);
+// Says that `what` happens there. The second also keeps the property from being bounded.
+const char *describe_doubt(job *j, const char *what, threshold found);
+void doubt_from(job *j, inquiry *q, property which, const char *what, threshold found);
+// Says where the function's index arithmetic wraps, unlike its spec's, at sizes that no run reaches; else NULL.
+const char *distant_wrap(job *j, inquiry *q);
 
 // replay.c
 typedef enum filling { FILL_COUNTING, FILL_SMALL, FILL_ZERO, FILL_FEW, FILL_WIDE, FILL_SPECIAL, FILL_KINDS } filling;
-enum { MOST_REPLAYED_ELEMENTS = 1 << 24 };
+enum { MOST_REPLAYED_ELEMENTS = (1 << 24) + (1 << 20) };
 interp_datum *replay_inputs(job *j, const inquiry *q, const bool *swept, const int64_t *at, filling how, unsigned seed);
 
 typedef struct run {
   bool succeeded, admitted;
   bool was_stopped;   // it took too many turns
   bool exact, finite; // no float was rounded; none was divided by zero or became NaN
-  property broken;    // PROPERTY_NONE if it failed through no fault of the function's
+  bool overflowed, underflowed;
+  property broken; // PROPERTY_NONE if it failed through no fault of the function's
   interp_fault fault;
   failure why;
   interp_datum *results;
@@ -136,10 +185,15 @@ run *replay_for_faults(job *j, inquiry *q, const interp_datum *inputs);
 // Calls `try_inputs` with small inputs for which the formula may hold, until that returns true.
 bool replay_models(term_pool *p, inquiry *q, term *const *inputs, term *formula,
                    bool (*try_inputs)(job *, inquiry *, const interp_datum *, void *), void *data);
+// Inputs at the point, with the values that the formula asks for, if the solver finds some.
+interp_datum *replay_model_at(term_pool *p, inquiry *q, term *const *inputs, term *formula, const bool *swept,
+                              const int64_t *at);
 
 // report.c
 void report_fault(job *j, inquiry *q, property which, const interp_datum *inputs, const run *failed);
-hone_finding report_finding(job *j, const inquiry *const *by_ranks, int count, const char *entry, property which);
+hone_finding report_finding(job *j, inquiries all, const char *entry, property which);
+// `limits` is left out where each step and block is a constant that fits.
+bool is_worth_reporting(inquiries all, property which);
 
 // sweep.c: traces the function, and its spec if asked, at each point of a plan.
 typedef struct traced_point {
@@ -169,9 +223,15 @@ interp_datum *point_model(inquiry *q, traced_point *t, term *formula, encoding h
 // The terms' values for these inputs, with floats in double precision. False if they depend on anything else.
 bool point_evaluate(const inquiry *q, traced_point *t, const interp_datum *inputs, term_list terms, ir_word *results);
 
-// compare.c. Why a difference in rounded floats may count: the terms differ too, or the inputs are small and it is
-// large.
-typedef enum evidence { EVIDENCE_NONE, EVIDENCE_OF_TERMS, EVIDENCE_OF_SIZE } evidence;
+// compare.c. Two runs that rounded nothing must agree, and NaN or an infinity must not stand for the spec's number,
+// unless it comes of an overflow. What else counts:
+typedef enum evidence {
+  EVIDENCE_NONE,
+  EVIDENCE_OF_TERMS,    // any difference, since the terms differ too
+  EVIDENCE_OF_ROUNDING, // one that is far more than either run's rounding error
+  EVIDENCE_OF_OVERFLOW, // an overflow, if all of the spec's result is finite
+  EVIDENCE_FOR_A_NOTE,  // nothing does; NaN for a number becomes the inquiry's caveat
+} evidence;
 typedef struct comparison {
   bool counts; // the spec succeeded, and the function's `requires` held
   bool refutes;
@@ -180,9 +240,15 @@ typedef struct comparison {
 comparison compare_runs(job *j, inquiry *q, const interp_datum *inputs, evidence given);
 
 // safety.c, operator.c, equal.c
+// The properties that some node could break.
+unsigned at_stake(const checked_function *function, const ir_region *region);
+// The threads that a LAUNCH has in a block at least; any number past the limit stands for all.
+int64_t least_block(const ir_node *launch);
 void decide_safety(job *j, inquiry *q);
 void decide_operators(job *j, inquiry *q);
 bool operators_hold(job *j, inquiry *q, const checked_function *function);
-void decide_equality(job *j, inquiry *q);
+// By runs of small inputs and by proof; and then at the sizes of a plan.
+void attempt_equality(job *j, inquiry *q);
+void bound_equality(job *j, inquiry *q);
 
 #endif

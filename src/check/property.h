@@ -12,6 +12,7 @@ typedef enum property {
   PROPERTY_ASSERT,
   PROPERTY_DIVISION,
   PROPERTY_REQUIRES,
+  PROPERTY_LIMITS,
   PROPERTY_OPERATOR, // those before it are the safety properties
   PROPERTY_EQUAL,
   PROPERTY_COUNT,
@@ -19,7 +20,11 @@ typedef enum property {
   PROPERTY_SIZE = PROPERTY_COUNT,
   // Not a fault: an input that fails the function's own `requires`, or an array too large for any machine.
   PROPERTY_NONE,
+  // Nor this: arithmetic on sizes and indices wraps in a narrow type.
+  PROPERTY_WRAP,
 } property;
+
+enum { MOST_BLOCK_THREADS = 1024 }; // no device has more
 
 // A function, with the node of its body that ends its own `requires`, or NULL.
 typedef struct checked_function {
@@ -28,6 +33,7 @@ typedef struct checked_function {
   bool unchecked; // no CHECKs guard its accesses, as in the library's schedules
 } checked_function;
 
+// Of a CHECK, or of a LAUNCH whose block is too large.
 property property_of_check(const checked_function *function, const ir_node *check);
 // Whether a function's parameter is the size of another.
 bool sizes_an_input(const ir_value *value);

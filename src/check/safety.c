@@ -9,11 +9,26 @@ static unsigned open_properties(const inquiry *q) {
   return open;
 }
 
-// The properties that some node could break.
-static unsigned at_stake(const checked_function *function, const ir_region *region) {
+int64_t least_block(const ir_node *launch) {
+  int64_t threads = 1;
+  for (int axis = 3; axis < IR_ID_COUNT && threads <= MOST_BLOCK_THREADS; axis++) {
+    int64_t size = ir_is_const(ir_arg(launch, axis)) ? ir_const_word(ir_arg(launch, axis)).i : 1;
+    threads *= size < 1 ? 1 : size > MOST_BLOCK_THREADS ? MOST_BLOCK_THREADS + 1 : size;
+  }
+  return threads;
+}
+
+static bool block_may_exceed(const ir_node *launch) {
+  for (int axis = 3; axis < IR_ID_COUNT; axis++)
+    if (!ir_is_const(ir_arg(launch, axis))) return true;
+  return least_block(launch) > MOST_BLOCK_THREADS;
+}
+
+unsigned at_stake(const checked_function *function, const ir_region *region) {
   unsigned found = function->unchecked << PROPERTY_BOUNDS;
   IR_EACH_NODE(node, region) {
-    if (node->op == IR_CHECK) found |= 1U << property_of_check(function, node);
+    if (node->op == IR_CHECK || (node->op == IR_LAUNCH && block_may_exceed(node)))
+      found |= 1U << property_of_check(function, node);
     if (node->op == IR_STORE || node->op == IR_ATOMIC) found |= 1U << PROPERTY_RACE;
     if (node->op == IR_SHARED) found |= 1U << PROPERTY_INIT;
     if (is_wait(node)) found |= 1U << PROPERTY_BARRIER;
@@ -26,14 +41,20 @@ static bool shows_fault(job *j, inquiry *q, const interp_datum *inputs, void *da
   return replay_for_faults(j, q, inputs)->broken == *(const property *)data;
 }
 
-static const char *const doubts[] = {
-    "an index on line %d was not shown to be in bounds",
-    "a write on line %d was not shown to be free of races",
-    "the threads were not shown to pass line %d together",
-    "the shared memory that line %d reads was not shown to be written first",
-    "the assertion on line %d was not shown to hold",
-    "the divisor on line %d was not shown to be other than zero",
-    "the `requires` on line %d was not shown to hold",
+// What was not shown of a line, and what may happen there.
+static const struct {
+  const char *unshown, *possible;
+} doubts[] = {
+    {"an index on line %d was not shown to be in bounds", "the index at line %d, column %d may be out of bounds"},
+    {"a write on line %d was not shown to be free of races", "the write at line %d, column %d may race"},
+    {"the threads were not shown to pass line %d together", "the threads may part at line %d, column %d"},
+    {"the shared memory that line %d reads was not shown to be written first",
+     "the read at line %d, column %d may come before any write"},
+    {"the assertion on line %d was not shown to hold", "the assertion at line %d, column %d may fail"},
+    {"the divisor on line %d was not shown to be other than zero", "the divisor at line %d, column %d may be zero"},
+    {"the `requires` on line %d was not shown to hold", "the `requires` at line %d, column %d may fail"},
+    {"the step or the block on line %d was not shown to be within its limits",
+     "the step or the block at line %d, column %d may pass its limits"},
 };
 
 // The first of a property's obligations, from `start` on, that the solver does not exclude.
@@ -45,6 +66,17 @@ static int first_doubt(const walker *w, property which, int start) {
   return start;
 }
 
+static bool is_unsettled(const inquiry *q, property which) {
+  return is_open(q, which) && !q->findings[which].is_doubted;
+}
+
+static void seek_threshold(job *j, inquiry *q, const walker *w, term *const *inputs, const obligation *o) {
+  threshold found = q->faulty ? (threshold){0} : find_threshold(w, q, inputs, o->fault);
+  if (!found.sizes || threshold_is_crossed(j, q, found)) return;
+  const char *what = job_format(j, doubts[o->property].possible, o->node->at.line, o->node->at.column);
+  doubt_from(j, q, o->property, what, found);
+}
+
 static void prove(job *j, void *data) {
   inquiry *q = data;
   term_pool *p = term_pool_new(j, false, q->deadline);
@@ -53,7 +85,7 @@ static void prove(job *j, void *data) {
   walk_region(&w, q->subject->own.ir->body);
   // What is quick comes first, so that the time limit takes as little as it can.
   static const property order[] = {PROPERTY_BARRIER, PROPERTY_ASSERT, PROPERTY_DIVISION, PROPERTY_REQUIRES,
-                                   PROPERTY_BOUNDS,  PROPERTY_INIT,   PROPERTY_RACE};
+                                   PROPERTY_LIMITS,  PROPERTY_BOUNDS, PROPERTY_INIT,     PROPERTY_RACE};
   int next[PROPERTY_OPERATOR], end = w.obligations.count;
   for (size_t i = 0; i < COUNT_OF(order); i++) {
     property which = order[i];
@@ -63,15 +95,21 @@ static void prove(job *j, void *data) {
     if (next[which] == end)
       decide(q, which, HONE_PROVED);
     else
-      q->findings[which].text =
-          inquiry_keep_string(j, q, job_format(j, doubts[which], w.obligations.items[next[which]].node->at.line));
+      q->findings[which].text = inquiry_keep_string(
+          j, q, job_format(j, doubts[which].unshown, w.obligations.items[next[which]].node->at.line));
   }
-  for (int round = 0; round < MOST_FAILED_PROOFS; round++)
+  for (int round = 0, left = 1; left; round++) {
+    left = 0;
     for (property which = 0; which < PROPERTY_OPERATOR; which++) {
-      if (round && is_open(q, which) && next[which] < end) next[which] = first_doubt(&w, which, next[which] + 1);
-      if (is_open(q, which) && next[which] < end)
-        replay_models(p, q, inputs, w.obligations.items[next[which]].fault, shows_fault, &which);
+      if (!is_unsettled(q, which) || next[which] == end || (round >= MOST_FAILED_PROOFS && q->faulty)) continue;
+      if (round && (next[which] = first_doubt(&w, which, next[which] + 1)) == end) continue;
+      const obligation *o = &w.obligations.items[next[which]];
+      seek_threshold(j, q, &w, inputs, o);
+      if (round < MOST_FAILED_PROOFS && is_unsettled(q, which))
+        replay_models(p, q, inputs, o->fault, shows_fault, &which);
+      left++;
     }
+  }
 }
 
 // A proof takes a kernel's loads to be anything, so its models say nothing of the inputs that those loads read.
@@ -114,9 +152,7 @@ static void try_point(job *j, void *data) {
 
 static void search(job *j, void *data) {
   inquiry *q = data;
-  bool *swept = plan_sizes(j, q);
-  for (int i = 0; i < params_of(q).count; i++)
-    swept[i] |= !params_of(q).items[i]->rank && params_of(q).items[i]->type == IR_I64;
+  bool *swept = plan_counts(j, q);
   plan sizes = plan_points(j, q, swept, false);
   trial t = {q, .plan = &sizes};
   for (; t.next < sizes.all.count && t.effort < SEARCH_EFFORT / (q->faulty ? 10 : 1) && open_properties(q); t.next++)

@@ -18,7 +18,7 @@ static ir_function *specialise(job *j, const lang_callee *declared, const lang_c
   *params = lang_declare_params(b, declared);
   if (more) more->declare(b, more->data);
   if (ranks) ranks->rank = ir_param(b, b->function->body, IR_I64, IR_NONE);
-  return ir_finish(b, lang_apply_modular(b, callee, *params, lang_param_count(declared), ranks).leaves);
+  return ir_finish(b, lang_apply_for_checker(b, callee, *params, lang_param_count(declared), ranks).leaves);
 }
 
 static checked_function build(job *j, subject *s, const lang_callee *callee, const more_params *more) {

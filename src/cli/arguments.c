@@ -75,6 +75,26 @@ static io_array random_array(job *j, const argument *a, text *notes) {
   return a->type ? io_convert(j, a->word, array, a->type->dtype, notes) : array;
 }
 
+// repeat = "repeat:" type "[" size {"," size} "]" ":" pattern [":" end], where those two are JSON lists
+static io_array repeated_array(job *j, const argument *a, text *notes) {
+  const char *lists = strstr(a->word, "]:");
+  if (!lists) REFUSE(j, "%.200s: write a type, sizes and a pattern, as in repeat:f32[1000]:[1,2,3]", a->word);
+  argument head = *a;
+  head.word = job_string(j, a->word, (size_t)(++lists - a->word));
+  io_array shape = random_shape(j, &head), array = io_new(j, head.word, shape.type, shape.rank, shape.sizes);
+  for (int64_t part = 0, count = io_count(&array); *lists; part++) {
+    const char *list = job_string(j, lists + 1, strcspn(lists + 1, ":"));
+    io_array given = *list == '[' ? io_json_argument(j, a->name, list, NULL, notes).array : (io_array){0};
+    if (part > 1 || given.rank != 1 || !given.sizes[0] || (part && given.sizes[0] > count))
+      REFUSE(j, "%s: a list of numbers to repeat must follow, and may be followed by one to end with", head.word);
+    given = io_convert(j, head.word, given, shape.type, notes);
+    for (int64_t first = part ? count - given.sizes[0] : 0, i = first; i < count; i++)
+      io_set(&array, i, io_get(&given, (i - first) % given.sizes[0]));
+    lists += 1 + strlen(list);
+  }
+  return a->type ? io_convert(j, head.word, array, a->type->dtype, notes) : array;
+}
+
 static bool exists(const char *path) { return access(path, F_OK) == 0; }
 
 // Splits `table.csv:a,b` into its path, which it gives, and its columns.
@@ -114,6 +134,7 @@ static io_value read_file(job *j, const argument *a, text *notes) {
 }
 
 static bool is_random(const char *word) { return strncmp(word, "random:", strlen("random:")) == 0; }
+static bool is_repeated(const char *word) { return strncmp(word, "repeat:", strlen("repeat:")) == 0; }
 
 // Makes only this rank's slab of the argument, if it is one that allows it.
 static bool read_slab(job *j, argument *a, text *notes) {
@@ -138,6 +159,8 @@ static void read_argument(job *j, void *data) {
   }
   if (is_random(a->word))
     value.array = random_array(j, a, &notes);
+  else if (is_repeated(a->word))
+    value.array = repeated_array(j, a, &notes);
   else if (io_json_is_scalar(a->word) || ((a->word[0] == '[' || a->word[0] == '{') && !exists(a->word)))
     value = io_json_argument(j, a->name, a->word, a->type, &notes);
   else

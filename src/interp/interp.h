@@ -25,6 +25,7 @@ typedef enum interp_fault_kind {
   INTERP_RACE,
   INTERP_DIVERGENCE,
   INTERP_UNINITIALISED,
+  INTERP_LARGE_BLOCK, // more than `max_block_threads`
 } interp_fault_kind;
 
 // What one thread did. `node` is NULL for a thread that had returned.

@@ -172,9 +172,11 @@ static bool is_own_shared(const interp_import *import) {
 static void check_limits(interp_machine *m, const interp_launch *launch) {
   position at = launch->step->node->at;
   long long most = m->options.max_block_threads, bytes = 0;
-  if (most && launch->threads > most)
-    job_fail(m->job, FAILURE_RUN, at, "a block of %lld threads exceeds the device's limit of %lld threads",
-             (long long)launch->threads, most);
+  if (most && launch->threads > most) {
+    fail_at(m->job->why, FAILURE_RUN, at, "a block of %lld threads exceeds the device's limit of %lld threads",
+            (long long)launch->threads, most);
+    interp_raise(m, (interp_fault){INTERP_LARGE_BLOCK, .events = {{.node = launch->step->node}}});
+  }
   const interp_unit *kernel = launch->step->kernel;
   for (int i = 0; i < kernel->imports.count; i++) {
     const interp_import *import = &kernel->imports.items[i];
@@ -233,6 +235,7 @@ static void run_grid(interp_machine *m, const interp_slot *outer, interp_launch 
   m->launch = enclosing;
   for (int i = 0; i < watch_count; i++) {
     for (int kind = 0; kind < ACCESS_KINDS; kind++) interp_release(m, watches[i].marks[kind]);
+    interp_release(m, watches[i].exchanged);
     watches[i].buffer->watch = NULL;
     if (watches[i].shared) interp_release(m, watches[i].buffer);
   }

@@ -28,6 +28,7 @@ typedef struct interp_watch {
   interp_buffer *buffer;
   bool shared;
   interp_buffer *marks[ACCESS_KINDS]; // each made at the first access of its kind
+  interp_buffer *exchanged;           // of shared memory: the atomic writes that have initialised each element
 } interp_watch;
 
 // A running LAUNCH.

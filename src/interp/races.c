@@ -16,6 +16,13 @@ typedef struct mark {
   int step;
 } mark;
 
+// The atomic writes to an element of shared memory that no plain one has written. They race with no atomic read, so
+// they initialise it only for their own threads, until a barrier.
+typedef struct exchanges {
+  uint64_t subgroup;     // the `who` of lane 0 of the latest
+  uint32_t clock, lanes; // of the block's first; and that subgroup's writers
+} exchanges;
+
 static const bool conflicts[ACCESS_KINDS][ACCESS_KINDS] = {
     [ACCESS_READ] = {[ACCESS_WRITE] = true, [ACCESS_ATOMIC_WRITE] = true},
     [ACCESS_WRITE] = {true, true, true, true},
@@ -89,11 +96,14 @@ static void park(interp_machine *m, const interp_slot *frame, const interp_step 
   if (launch->garbage.kind) return;
   interp_event event = interp_event_of(launch, step->node, launch->block, launch->thread);
   launch->garbage = (interp_fault){INTERP_UNINITIALISED, .events = {event}, .element = element};
+  const interp_buffer *all = frame[step->args.items[0].slot].buffer->watch->exchanged;
+  bool is_exchanged = all && ((const exchanges *)all->elements)[element].subgroup >= first_of_block(launch);
   char place[INTERP_NAME_TEXT], name[INTERP_NAME_TEXT];
   name_element(place, frame, step);
   interp_name_thread(name, launch, &event);
   fail_at(&launch->garbage_report, FAILURE_RUN, step->node->at,
-          "read of uninitialised shared memory: %s reads %s, which no thread has written", name, place);
+          "read of uninitialised shared memory: %s reads %s, which no thread %s", name, place,
+          is_exchanged ? "is sure to have written, since no barrier follows the atomic write" : "has written");
 }
 
 void interp_report_garbage(interp_machine *m) {
@@ -108,6 +118,20 @@ static bool reads_old_value(const interp_step *step) {
   return node->op != IR_STORE;
 }
 
+// Notes the access if it reads nothing, and gives whether the running thread is sure to see some write.
+static bool sees_exchange(interp_machine *m, interp_watch *watch, const interp_step *step, int64_t element) {
+  const interp_launch *launch = m->launch;
+  bool reads = reads_old_value(step);
+  if (!watch->exchanged && reads) return false;
+  if (!watch->exchanged) watch->exchanged = interp_allocate(m, watch->buffer->count, sizeof(exchanges));
+  exchanges *e = (exchanges *)watch->exchanged->elements + element;
+  uint64_t first = first_of_block(launch), subgroup = first + (uint64_t)(launch->thread / IR_SUBGROUP * IR_SUBGROUP);
+  uint32_t lane = 1U << launch->thread % IR_SUBGROUP, lanes = e->subgroup == subgroup ? e->lanes : 0;
+  if (reads) return e->subgroup >= first && (e->clock < launch->phase || lanes & lane);
+  *e = (exchanges){subgroup, e->subgroup >= first ? e->clock : launch->clock, lanes | lane};
+  return true;
+}
+
 void interp_watch_access(interp_machine *m, const interp_slot *frame, const interp_step *step, int64_t element) {
   interp_launch *launch = m->launch;
   interp_watch *watch = frame[step->args.items[0].slot].buffer->watch;
@@ -120,10 +144,10 @@ void interp_watch_access(interp_machine *m, const interp_slot *frame, const inte
     const mark *marks = (const mark *)watch->marks[kind]->elements + element * ways;
     for (int way = 0; way < ways; way++) {
       if (conflicts[access][kind] && concurrent(m, watch, marks[way])) report_race(m, frame, step, element, marks[way]);
-      written |= (kind == ACCESS_WRITE || kind == ACCESS_ATOMIC_WRITE) && marks[way].who >= first;
+      written |= kind == ACCESS_WRITE && marks[way].who >= first;
     }
   }
-  if (!written && reads_old_value(step)) park(m, frame, step, element);
+  if (!written && access != ACCESS_WRITE && !sees_exchange(m, watch, step, element)) park(m, frame, step, element);
   if (!watch->marks[access]) watch->marks[access] = interp_allocate(m, watch->buffer->count * ways, sizeof(mark));
   mark *marks = (mark *)watch->marks[access]->elements + element * ways;
   for (int way = 0; way < ways; way++) {

@@ -92,7 +92,8 @@ typedef LIST(ir_value *) ir_values;
 typedef enum ir_check_kind {
   IR_CHECK_BOUNDS,
   IR_CHECK_DIVISION,
-  IR_CHECK_SIZE, // mismatched, negative, too large or empty, and a loop's step
+  IR_CHECK_SIZE,  // mismatched, negative, too large or empty
+  IR_CHECK_LIMIT, // a loop's step or a block's size is not positive
   IR_CHECK_REQUIRES,
   IR_CHECK_ASSERT,  // never dropped
   IR_CHECK_BARRIER, // not all of a block's threads reach a barrier

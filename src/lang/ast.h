@@ -96,7 +96,8 @@ typedef struct ast_code {
   ast_list uses;     // names of the declarations that a declaration mentions
   int visit;         // the state of the search for recursion
   const ir_schedule *schedule;
-  const struct token *start; // of a declaration
+  const struct checked_sizes *checked; // of a function whose filling is only bounded
+  const struct token *start;           // of a declaration
 } ast_code;
 
 struct ast {

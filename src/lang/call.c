@@ -235,7 +235,10 @@ static const value *call_code(specialiser *s, const value *function, values args
       check_claim(s, IR_CHECK_REQUIRES, code->c);
       go_back(s, call);
     }
-    result = code->b->kind == AST_BLOCK ? run_body(s, code->b) : evaluate(s, code->b);
+    if (code->code->checked && !s->is_for_checker)
+      result = run_where_checked(s, code);
+    else
+      result = code->b->kind == AST_BLOCK ? run_body(s, code->b) : evaluate(s, code->b);
   }
   s->frame = outer;
   return result;

@@ -222,14 +222,14 @@ typedef struct application {
   const lang_value *args;
   int count;
   lang_ranks *ranks;
-  bool wraps_totals;
+  bool is_for_checker;
   lang_value result;
 } application;
 
 static void apply_callee(specialiser *s, void *data) {
   application *a = data;
   s->ranks = a->ranks;
-  s->wraps_totals = a->wraps_totals;
+  s->is_for_checker = a->is_for_checker;
   const ast *entry = a->callee->expression ? a->callee->expression : a->callee->code;
   go_back(s, entry->at);
   values given = {0};
@@ -254,9 +254,9 @@ lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const la
   return apply(b, (application){callee, args, count, .ranks = ranks});
 }
 
-lang_value lang_apply_modular(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
-                              lang_ranks *ranks) {
-  return apply(b, (application){callee, args, count, ranks, .wraps_totals = true});
+lang_value lang_apply_for_checker(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                                  lang_ranks *ranks) {
+  return apply(b, (application){callee, args, count, ranks, .is_for_checker = true});
 }
 
 static bool same_declared_type(specialiser *s, const ast *a, const ast *b) {

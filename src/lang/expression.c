@@ -25,7 +25,9 @@ static const value *evaluate_operator(specialiser *s, const ast *e) {
   const value *left = evaluate(s, e->items.items[0]);
   if (e->items.count == 1) return apply_operator(s, e->op, e->name, VALUES(left));
   const value *right = evaluate(s, e->items.items[1]);
-  return apply_operator(s, e->op, e->name, e->flags & AST_SWAPPED ? VALUES(right, left) : VALUES(left, right));
+  const value *result =
+      apply_operator(s, e->op, e->name, e->flags & AST_SWAPPED ? VALUES(right, left) : VALUES(left, right));
+  return without_zero_term(s, e, result);
 }
 
 ir_value *evaluate_condition(specialiser *s, const ast *e) {

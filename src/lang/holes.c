@@ -105,6 +105,26 @@ const value *evaluate_hole(specialiser *s, const ast *e) {
   return apply_operator(s, IR_NEG, "-", VALUES(loose_integer(s, -(uint64_t)hole->value)));
 }
 
+lang_hole *lang_zero_factor(const ast *e) {
+  if (e->kind == AST_OPERATOR && e->op == IR_MUL) {
+    lang_hole *first = lang_zero_factor(e->items.items[0]);
+    return first ? first : lang_zero_factor(e->items.items[1]);
+  }
+  if (e->kind != AST_HOLE || !e->sketch || e->sketch->state == SKETCH_OPEN) return NULL;
+  lang_hole *hole = &e->sketch->holes.items[e->slot];
+  return !hole->unknown && hole->value == 0 ? hole : NULL;
+}
+
+const value *without_zero_term(specialiser *s, const ast *e, const value *product) {
+  lang_hole *hole = lang_zero_factor(e);
+  if (!hole || is_loose(product) || !has_scalar_elements(product) || !ir_is_float(scalar_of(product))) return product;
+  if (hole->node->sketch->state != SKETCH_FILLED) hole->scales_floats = true;
+  ir_values sizes = product->kind == VALUE_ARRAY ? product->sizes : IR_NONE;
+  if (sizes.count) open_indices(s, sizes.count);
+  const value *zero = scalar_value(s, ir_number(s->b, scalar_of(product), 0));
+  return sizes.count ? close_tabulate(s, sizes, zero) : zero;
+}
+
 // The choice whose type the others can take. Their branch is given to no IF.
 static const value *model_choice(specialiser *s, const ast *call) {
   ir_open_branch(s->b);
@@ -207,7 +227,7 @@ bool lang_fill(job *j, const lang_module *module, const char *answer) {
       return false;
     next = end;
   }
-  if (*next) return false;
+  if (!lang_restrict(j, module, next)) return false;
   sketch->state = SKETCH_FILLED;
   module->origin->answer = job_string(j, answer, strlen(answer));
   return true;

@@ -19,8 +19,9 @@ typedef struct lang_hole {
   ir_value *unknown; // an i64 that stands for it, or NULL for `value`
   bool has_range;
   int64_t least, most;
-  bool was_read;    // the specialiser has evaluated it
-  bool matters;     // and not only for the type of a choice that was not taken
+  bool was_read; // the specialiser has evaluated it
+  bool matters;  // and not only for the type of a choice that was not taken
+  bool scales_floats;
   const char *cast; // the type that the other choices give to a literal one; "" for a float of any width; or NULL
 } lang_hole;
 
@@ -62,9 +63,17 @@ const lang_module *lang_load_origin(job *j, const lang_origin *origin);
 // Where the user sees it: the hole itself, or the outermost mention of a generator that holds it.
 position lang_hole_site(const lang_hole *hole);
 
-// The holes' values as text; and the filling of a module that was just loaded, false if the text does not fit it.
+// The hole that holds 0 and is the expression or a factor of it, or NULL. Such a term is 0 even beside NaN.
+lang_hole *lang_zero_factor(const struct ast *e);
+
+// The holes' values as text; and the filling of a module that was just loaded, false if the text does not fit it. A
+// description for lang_restrict may follow the values.
 const char *lang_answer(job *j, const lang_sketch *sketch);
 bool lang_fill(job *j, const lang_module *module, const char *answer);
+// Lets functions run only at some sizes, and their specs at the others. For each, the description has `;`, its name,
+// the numbers of axes and of boxes, and then those (see checked_sizes.c). NULL leaves no size to any function that has
+// a spec. False if it is malformed.
+bool lang_restrict(job *j, const lang_module *module, const char *description);
 
 // The `fn`s of the module and of the files that it imports, without generators.
 typedef LIST(const lang_callee *) lang_callees;

@@ -91,7 +91,7 @@ static ir_values launch_sizes(specialiser *s, const ast *given, const char *what
     position outer = go_to(s, given->items.items[axis]);
     ir_value *size = coerce_scalar(s, v, IR_I64, what);
     if (!is_known_shape(s, IR_VALUES(size)) || least)
-      add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, ir_int(s->b, least), size),
+      add_check(s, least ? IR_CHECK_LIMIT : IR_CHECK_SIZE, ir_binary(s->b, IR_LE, ir_int(s->b, least), size),
                 job_format(s->job, "%s must %s, but is {}", what, least ? "be positive" : "not be negative"),
                 IR_VALUES(size));
     go_back(s, outer);

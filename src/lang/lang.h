@@ -115,9 +115,10 @@ typedef struct lang_ranks {
 #define LANG_PEER "peer"
 lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
                               lang_ranks *ranks);
-// The same, but integer totals wrap where they would fail for not fitting their type, like all other integers.
-lang_value lang_apply_modular(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
-                              lang_ranks *ranks);
+// The same, but integer totals wrap where they would fail for not fitting their type, like all other integers, and a
+// filling that is only bounded runs at every size.
+lang_value lang_apply_for_checker(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
+                                  lang_ranks *ranks);
 
 // The schedules of std/internal, for a device that the constants describe.
 ir_library *lang_library(job *j, const ir_constant *constants, int count);

@@ -119,7 +119,7 @@ struct specialiser {
   lang_ranks *ranks;   // NULL for one rank
   lang_sketch *costed; // the sketch to whose costs it has added, from `first_cost` on, or NULL
   int first_cost;
-  bool wraps_totals;
+  bool is_for_checker;
   bool has_open_holes;
   runner *runner;       // NULL outside run_specialiser
   inference *inference; // NULL where literals just take their default types
@@ -285,6 +285,11 @@ const value *variable_value(const specialiser *s, const ast *name);
 
 // holes.c
 const value *evaluate_hole(specialiser *s, const ast *e);
+// The value of the operator `e`; but zeros for a product of floats that has a lang_zero_factor.
+const value *without_zero_term(specialiser *s, const ast *e, const value *product);
+
+// checked_sizes.c: the body of the function whose frame is the current one, or else its spec.
+const value *run_where_checked(specialiser *s, const ast *function);
 const value *form_choose(specialiser *s, const ast *call);
 const value *form_minimize(specialiser *s, const ast *call);
 

@@ -231,7 +231,7 @@ static const lang_type *evaluate_bounds(specialiser *s, const ast *statement, ir
     if (i < statement->items.count) go_to(s, statement->items.items[i]);
     bounds[i] = leaf_of(coerce(s, given[i], type, names[i]));
   }
-  add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LT, ir_number(s->b, bounds[2]->type, 0), bounds[2]),
+  add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LT, ir_number(s->b, bounds[2]->type, 0), bounds[2]),
             "a loop's step must be positive, but is {}", IR_VALUES(bounds[2]));
   go_back(s, outer);
   return type;

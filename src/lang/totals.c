@@ -112,7 +112,7 @@ const value *total_of(specialiser *s, values factors, ir_values outer, ir_values
   // One limb is enough for small terms however many they are, and for those of 32 bits if they are not too many.
   bool is_small = bits + COUNT_BITS <= 64, is_counted = !is_small && bits <= 32 && ir_type_size(type) < 8;
   bool splits_products = factors.count > 1 && bits > (ir_is_signed(type) ? 62 : 64);
-  int limbs = is_small || is_counted || s->wraps_totals ? 1 : 2 + splits_products;
+  int limbs = is_small || is_counted || s->is_for_checker ? 1 : 2 + splits_products;
   ir_type limb = type == IR_U64 || (!ir_is_signed(type) && bits >= 32) ? IR_U64 : IR_I64;
   ir_value *terms = is_counted ? ir_product(s->b, inner) : ir_int(s->b, 0);
   values members = {0}, wide = limbs == 1 && limb == type ? VALUES(wrapped) : add_up(s, &c, limb, limbs);
@@ -174,16 +174,16 @@ static const value *limbs_as(specialiser *s, values limbs, ir_type type, bool wr
 
 const value *total_as(specialiser *s, const value *total, ir_type type, bool wraps) {
   const value *const *members = total->members.items;
-  wraps |= s->wraps_totals;
+  wraps |= s->is_for_checker;
   if (wraps && ir_is_integer(type) && ir_type_size(type) <= ir_type_size(scalar_of(members[WRAPPED])))
     return limbs_as(s, VALUES(members[WRAPPED]), type, true);
   ir_value *terms = leaf_of(members[TERMS]);
-  if (!s->wraps_totals)
+  if (!s->is_for_checker)
     add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, terms, ir_int(s->b, (int64_t)1 << 32)),
               "a total of {} terms of 32 bits can overflow; convert them to i64 first", IR_VALUES(terms));
   return limbs_as(s, some_values(total->members, FIRST_LIMB, total->members.count), type, wraps);
 }
 
 const value *narrowed_total(specialiser *s, const value *wide, ir_type type) {
-  return limbs_as(s, VALUES(wide), type, s->wraps_totals);
+  return limbs_as(s, VALUES(wide), type, s->is_for_checker);
 }

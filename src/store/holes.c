@@ -71,11 +71,12 @@ const char *holes_fill_by(job *j, const lang_module *module, holes_solver *solve
     note = use_entry(j, module, entry);
   }
   if (!note) job_fail(j, FAILURE_INTERNAL, (position){0}, "the answer does not fit the holes of %s", path);
-  return *note
-             ? job_format(
-                   j, "%s: the filling of its holes is only bounded, not proved, for %s; `hone check` lists the sizes",
-                   path, note)
-             : NULL;
+  return *note ? job_format(
+                     j,
+                     "%s: the filling of its holes is only bounded, not proved, for %s, so at sizes that `hone check` "
+                     "does not list the spec runs instead; `hone synth -o` writes a program that always uses it",
+                     path, note)
+               : NULL;
 }
 
 const char *holes_fill(job *j, const lang_module *module) { return holes_fill_by(j, module, NULL, 0); }

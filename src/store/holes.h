@@ -15,7 +15,7 @@ typedef struct holes_call {
   failure *why; // also if there is no answer
 } holes_call;
 enum { HOLES_MEMBER = 7 };
-#define HOLES_LAYOUT "holes 1 of " HONE_VERSION
+#define HOLES_LAYOUT "holes 2 of " HONE_VERSION
 
 // For a module that was just loaded. Gives a note for the user if the answer is only bounded, else NULL.
 const char *holes_fill(job *j, const lang_module *module);

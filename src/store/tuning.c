@@ -83,6 +83,8 @@ static const tuning *find(job *j, const lang_module *module, const device_info *
 }
 
 void tuning_apply(job *j, const tuning *t, const lang_module *module) {
+  if (t->is_bounded && !lang_restrict(j, module, t->checked))
+    job_fail(j, FAILURE_REFUSED, (position){0}, "the tuning file %s has a malformed `checked` line", t->path);
   lang_tunables tunables = lang_find_tunables(j, module, NULL);
   for (int i = 0; i < t->choices.count; i++) {
     const tuned_choice *c = &t->choices.items[i];
@@ -110,8 +112,9 @@ completed tuning_complete(job *j, const lang_module *module, const lang_module *
   made.note = holes_fill(j, made.module);
   if (!made.tuning) return made;
   if (made.tuning->is_bounded)
-    made.note =
-        job_format(j, "%s: the filling of its holes in %s is only bounded, not proved", path, made.tuning->path);
+    made.note = job_format(
+        j, "%s: the filling of its holes in %s is only bounded, not proved, so at other sizes the spec runs instead",
+        path, made.tuning->path);
   tuning_apply(j, made.tuning, made.module);
   return made;
 }

@@ -22,6 +22,7 @@ typedef struct tuning {
   const char *device;
   const char *filling; // the program's text with its holes filled, or NULL
   bool is_bounded;     // the filling is not proved
+  const char *checked; // the sizes at which it may then run, for lang_restrict; NULL if the file does not say
   LIST(tuned_choice) choices;
   LIST(tuned_function) functions;
 } tuning;

@@ -28,6 +28,7 @@ const char *tuning_text(job *j, const tuning *t) {
         text_printf(&out, "schedule %s %s %d\n", f->name, ir_knobs[knob].name, (int)f->schedule.values[knob]);
     }
   if (t->is_bounded) text_add(&out, "bounded\n");
+  if (t->is_bounded && t->checked) text_printf(&out, "checked %s\n", t->checked);
   for (const char *line = t->filling; line && *line;) {
     size_t length = strcspn(line, "\n"), shown = length;
     while (shown && line[shown - 1] == '\r') shown--;
@@ -152,10 +153,12 @@ tuning *tuning_parse(job *j, const char *path, const char *bytes, size_t length)
       read_schedule(&r);
     else if (strcmp(kind, "bounded") == 0 && !*r.rest)
       r.made->is_bounded = true;
+    else if (strcmp(kind, "checked") == 0)
+      r.made->checked = job_format(j, "%s", r.rest);
     else if (strcmp(kind, "source") == 0)
       text_printf(&r.filling, "%s\n", r.rest);
     else
-      refuse(&r, "expected `choice`, `schedule`, `bounded`, `source` or `end`");
+      refuse(&r, "expected `choice`, `schedule`, `bounded`, `checked`, `source` or `end`");
   }
   end_line(&r);
   if (next_line(&r)) refuse(&r, "the file goes on after its `end`");

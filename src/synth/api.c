@@ -100,6 +100,9 @@ static const char *describe_failure(job *j, const synthesis *y, const strand *t)
     else
       text_add(&out, t->why.kind ? t->why.text : "the checker could confirm none");
     if (s->doubt) text_printf(&out, "\nof one candidate: %s", s->doubt);
+    if (s->special)
+      text_printf(&out, "\none candidate is wrong for NaN or an infinity, which a `requires` can rule out: %s",
+                  s->special);
     return text_string(&out);
   }
   text_printf(&out, "no solution: no filling of the holes of %s works", text_string(&names));
@@ -115,21 +118,27 @@ static const char *describe_failure(job *j, const synthesis *y, const strand *t)
 
 // Fills the holes with each group's first solution, but with the latest of group `varied`, if that is not -1.
 static hone_filling combine(job *j, synthesis *y, int varied) {
-  text report = {.job = j}, bounded = {.job = j};
+  text report = {.job = j}, bounded = {.job = j}, checked = {.job = j};
   for (int k = 0; k < y->count; k++) {
     const strand *t = &y->strands[k];
     const solution *found = k == varied ? t->latest : t->first;
     for (int i = 0; i < t->search.group.holes.count; i++) t->search.group.holes.items[i]->value = found->values[i];
     text_add(&report, found->report);
+    text_add(&checked, found->checked);
     text_printf(&bounded, "%s%s", bounded.length && *found->bounded ? ", " : "", found->bounded);
   }
   y->bounded = text_string(&bounded);
-  return (hone_filling){.report = text_string(&report), .verdict = bounded.length ? HONE_BOUNDED : HONE_PROVED};
+  return (hone_filling){.report = text_string(&report),
+                        .verdict = bounded.length ? HONE_BOUNDED : HONE_PROVED,
+                        .checked = text_string(&checked)};
 }
 
 static void deliver(job *j, synthesis *y, int varied) {
   hone_filling filling = combine(j, y, varied);
-  if (varied < 0) y->verdict = filling.verdict;
+  if (varied < 0) {
+    y->verdict = filling.verdict;
+    y->answer = job_format(j, "%s%s", lang_answer(j, y->problem.sketch), filling.checked);
+  }
   if (!y->request->found) return;
   written text = write_filled(j, &y->problem);
   filling.source = text.source;
@@ -172,7 +181,6 @@ static void synthesise(job *j, void *data) {
     return;
   }
   deliver(j, y, -1);
-  y->answer = lang_answer(j, y->problem.sketch);
   // The groups take turns to vary.
   for (int given = 1, idle = 0, turn = 0; given < y->request->most && idle < y->count; turn = (turn + 1) % y->count) {
     strand *t = &y->strands[turn];

@@ -37,14 +37,12 @@ static bool count_on(search *s, const hole_order *order) {
   return false;
 }
 
-// The condition under which it is met, or NULL if that is too much to find or to say.
-static term *survivors(search *s, const requirement *r) {
+static term *count_survivors(search *s, const requirement *r, int64_t evaluations) {
   term_pool *p = s->pool;
   for (int i = 0; i < s->group.holes.count; i++) s->group.holes.items[i]->value = s->group.holes.items[i]->least;
   const hole_order *order = valuation_update(s);
   term *any = p->no;
-  // Each failure doubles the allowance, and quadruples the lemmas before the next try.
-  int64_t end = s->evaluations + ((int64_t)MOST_EVALUATIONS << s->enumerations);
+  int64_t end = s->evaluations + evaluations;
   for (int64_t tried = 1, kept = 0; s->evaluations < end && kept < MOST_SURVIVORS; tried++) {
     if (tried % TRIES_BETWEEN_CLOCKS == 0) term_check_time(p);
     if (!is_broken(s, r)) {
@@ -58,6 +56,14 @@ static term *survivors(search *s, const requirement *r) {
   return NULL;
 }
 
+term *survivors(search *s, const requirement *r, int64_t evaluations) {
+  int64_t *candidate = NEW_ARRAY(s->job, int64_t, s->group.holes.count);
+  for (int i = 0; i < s->group.holes.count; i++) candidate[i] = s->group.holes.items[i]->value;
+  term *met = count_survivors(s, r, evaluations);
+  adopt_values(s, candidate);
+  return met;
+}
+
 bool enumerate_requirement(search *s) {
   if (s->enumerations > 10 || s->lemmas < LEAST_LEMMAS << 2 * s->enumerations) return false;
   requirement *narrowest = NULL;
@@ -69,10 +75,8 @@ bool enumerate_requirement(search *s) {
     least = own;
   }
   if (!narrowest) return false;
-  int64_t *candidate = NEW_ARRAY(s->job, int64_t, s->group.holes.count);
-  for (int i = 0; i < s->group.holes.count; i++) candidate[i] = s->group.holes.items[i]->value;
-  term *met = survivors(s, narrowest);
-  adopt_values(s, candidate);
+  // Each failure doubles the allowance, and quadruples the lemmas before the next try.
+  term *met = survivors(s, narrowest, (int64_t)MOST_EVALUATIONS << s->enumerations);
   narrowest->is_too_wide = !met;
   s->enumerations += !met;
   if (met) assert_term(s, met);

@@ -52,19 +52,25 @@ static cell input_cell(search *s, ir_type type, ir_word word) {
   return (cell){.term = variable};
 }
 
+bool inputs_fit(ir_values params, const example *e) {
+  for (int i = 0; i < e->param_count && i < params.count; i++)
+    for (int axis = 0; axis < params.items[i]->rank; axis++) {
+      const ir_value *size = params.items[i]->sizes[axis];
+      if (ir_is_const(size) && !ir_equals(size, e->inputs[i].sizes[axis])) return false;
+    }
+  return params.count >= e->param_count;
+}
+
 static const cell *make_inputs(tracing *t, ir_values params) {
   search *s = t->search;
   const example *e = t->example;
   cell *inputs = NEW_ARRAY(s->job, cell, params.count);
-  if (params.count != e->param_count + s->group.holes.count) term_give_up(s->pool, "the parameters differ");
+  if (params.count != e->param_count + s->group.holes.count || !inputs_fit(params, e))
+    term_give_up(s->pool, "the parameters differ");
   for (int i = 0; i < e->param_count; i++) {
     const ir_value *param = params.items[i];
     int64_t count = 1;
-    for (int axis = 0; axis < param->rank; axis++) {
-      count *= e->inputs[i].sizes[axis];
-      if (ir_is_const(param->sizes[axis]) && !ir_equals(param->sizes[axis], e->inputs[i].sizes[axis]))
-        term_give_up(s->pool, "the parameters differ");
-    }
+    for (int axis = 0; axis < param->rank; axis++) count *= e->inputs[i].sizes[axis];
     inputs[i] =
         param->rank ? (cell){.array = version_new(&t->own, count)} : input_cell(s, param->type, e->inputs[i].word);
     for (int64_t k = 0; param->rank && k < count; k++)
@@ -115,7 +121,8 @@ bool trace_example(search *s, example *e) {
   for (int i = 0; i < e->paths.count; i++)
     if (holds_now(s, e->paths.items[i])) return false;
   model *m = current_model(s);
-  const subject *open = e->give_ups < MOST_GIVE_UPS ? model_subject(s, m, e->goal, e->ranks) : NULL;
+  const subject *open =
+      e->give_ups < MOST_GIVE_UPS && !e->is_large && !e->is_special ? model_subject(s, m, e->goal, e->ranks) : NULL;
   if (!open) return false;
   int64_t work = EXAMPLE_WORK;
   tracing t = {s, e, .path = m->path, .spec_holds = p->no};

@@ -45,6 +45,17 @@ static void trace_lesson(job *j, void *data) {
   if (l->is_broken) refine(l->search);
 }
 
+static bool has_special_value(ir_values params, const interp_datum *inputs, const int64_t *at) {
+  for (int i = 0; i < params.count; i++) {
+    ir_type type = params.items[i]->type;
+    for (int64_t k = 0; k < point_elements(params.items[i], at) && ir_is_float(type); k++)
+      if (!isfinite(
+              ir_word_float(type, params.items[i]->rank ? ir_word_load(type, inputs[i].elements, k) : inputs[i].word)))
+        return true;
+  }
+  return false;
+}
+
 // Makes an example of the input. True if its trace shows the candidate wrong; it is kept if so, or if `is_certain`.
 static bool learn(job *j, search *s, inquiry *q, example e, bool is_certain) {
   inquiry keeper = *q;
@@ -55,6 +66,12 @@ static bool learn(job *j, search *s, inquiry *q, example e, bool is_certain) {
   e.shown = f->inputs ? f->inputs : "no arguments";
   e.ranks = q->subject->ranks;
   e.param_count = params_of(q).count;
+  int64_t *at = NEW_ARRAY(j, int64_t, e.param_count);
+  for (int i = 0; i < e.param_count; i++) at[i] = e.inputs[i].word.i;
+  e.is_large = point_weight(q, at) > HEAVIEST_SAMPLE;
+  // Traces read floats as reals, so such an input rules out one candidate at a time.
+  e.is_special = has_special_value(params_of(q), e.inputs, at);
+  if (e.is_special) s->special = e.shown;
   lesson l = {s, inquiry_keep(j, &keeper, &e, sizeof e), false};
   job *outer = s->job;
   bool ended = job_run(&s->memory, j->why, trace_lesson, &l);
@@ -107,8 +124,7 @@ static void add_samples(job *j, search *s, int goal_index, int ranks, samples *a
   inquiry *q = NEW(j, inquiry);
   *q = (inquiry){built, s->solver, j->memory, .deadline = s->problem->deadline};
   ir_values params = params_of(q);
-  bool *swept = plan_sizes(j, q);
-  for (int i = 0; i < params.count; i++) swept[i] |= !params.items[i]->rank && params.items[i]->type == IR_I64;
+  bool *swept = plan_counts(j, q);
   points planned = plan_points(j, q, swept, built->spec.ir != NULL).all;
   for (int k = 0; k < planned.count; k++) {
     const int64_t *at = planned.items[k];
@@ -169,6 +185,20 @@ static bool passes(job *j, search *s, const sample *at, unsigned seed, screening
   return true;
 }
 
+// What the checker has found at a large size is run again, since no trace of it rules out other candidates.
+static bool passes_large_examples(job *j, search *s) {
+  for (int i = 0; i < s->examples.count; i++) {
+    const example *e = s->examples.items[i];
+    if (!e->is_large) continue;
+    subject built = subject_build(j, s->problem->path, s->group.goals.items[e->goal].callee, e->ranks);
+    inquiry q = {&built, s->solver, j->memory, s->problem->deadline, .wanted = ALL_PROPERTIES};
+    if (!inputs_fit(params_of(&q), e)) continue;
+    threshold_is_crossed(j, &q, (threshold){.inputs = e->inputs});
+    if (q.faulty || has_counterexample(&q)) return false;
+  }
+  return true;
+}
+
 static void screen(job *j, void *data) {
   judging *g = data;
   search *s = g->search;
@@ -186,7 +216,7 @@ static void screen(job *j, void *data) {
   for (int i = 0; i < all.count && so_far.effort < SCREEN_EFFORT; i++)
     for (int k = 0; k < (i < LEAST_SAMPLES ? seeds : 1) && so_far.effort < SCREEN_EFFORT; k++)
       if (!passes(j, s, &all.items[i], (unsigned)(i * seeds + k + (i >= LEAST_SAMPLES ? i : 0)), &so_far)) return;
-  g->result = JUDGED_RIGHT;
+  if (passes_large_examples(j, s)) g->result = JUDGED_RIGHT;
 }
 
 static void note_matters(job *j, void *data) {
@@ -239,13 +269,13 @@ static void add_findings(text *out, const hone_finding *found, int count) {
 }
 
 // True if the checker refuted something.
-static bool learn_refutation(job *j, search *s, int goal_index, inquiry *const *all, int count) {
-  for (int r = 0; r < count; r++)
+static bool learn_refutation(job *j, search *s, int goal_index, inquiries all) {
+  for (int r = 0; r < all.count; r++)
     for (property which = 0; which < PROPERTY_COUNT; which++) {
-      const finding *f = &all[r]->findings[which];
+      const finding *f = &all.items[r]->findings[which];
       if (f->verdict != HONE_REFUTED) continue;
       if (f->input_data)
-        learn(j, s, all[r], (example){.goal = goal_index, .inputs = f->input_data}, true);
+        learn(j, s, all.items[r], (example){.goal = goal_index, .inputs = f->input_data}, true);
       else
         s->refusal = job_string(s->job, f->text, strcspn(f->text, "\n"));
       return true;
@@ -256,25 +286,26 @@ static bool learn_refutation(job *j, search *s, int goal_index, inquiry *const *
 static void check(job *j, void *data) {
   judging *g = data;
   search *s = g->search;
-  text report = {.job = j}, bounded = {.job = j};
+  text report = {.job = j}, bounded = {.job = j}, checked = {.job = j};
   g->result = JUDGED_RIGHT;
   for (int i = 0; i < s->group.goals.count; i++) {
     const lang_callee *callee = s->group.goals.items[i].callee;
-    int64_t deadline = clock_now() + s->problem->check_time;
-    inquiry *all[MOST_RANKS];
-    int count = inquire_function(j, s->problem->checker, s->problem->path, callee, ALL_PROPERTIES,
-                                 deadline < s->problem->deadline ? deadline : s->problem->deadline, all);
-    if (learn_refutation(j, s, i, all, count)) {
+    const problem *p = s->problem;
+    examinee function = {p->path, p->module, callee, ALL_PROPERTIES, .time = p->check_time, .deadline = p->deadline};
+    inquiries all = inquire_function(j, p->checker, &function);
+    if (learn_refutation(j, s, i, all)) {
       g->result = JUDGED_WRONG;
       return;
     }
     hone_finding found[PROPERTY_COUNT];
-    int properties = lang_spec(j, callee) ? PROPERTY_COUNT : PROPERTY_EQUAL;
+    int properties = 0;
     bool is_bounded = false;
-    for (int which = 0; which < properties; which++) {
-      const hone_finding *f = &found[which];
-      found[which] = report_finding(j, (const inquiry *const *)all, count, lang_callee_name(callee), (property)which);
+    for (property which = 0; which < (lang_spec(j, callee) ? PROPERTY_COUNT : PROPERTY_EQUAL); which++) {
+      if (!is_worth_reporting(all, which)) continue;
+      const hone_finding *f = &found[properties];
+      found[properties++] = report_finding(j, all, lang_callee_name(callee), which);
       is_bounded |= f->verdict == HONE_BOUNDED;
+      if (which == PROPERTY_EQUAL && f->verdict == HONE_BOUNDED) describe_checked_sizes(&checked, all);
       if (f->verdict != HONE_UNKNOWN || g->result == JUDGED_UNDECIDED) continue;
       g->result = JUDGED_UNDECIDED;
       s->doubt = job_format(s->job, "`%s` of `%s` is unknown: %s", f->property, f->entry, f->text);
@@ -284,6 +315,7 @@ static void check(job *j, void *data) {
   }
   g->verdicts->verdict = bounded.length ? HONE_BOUNDED : HONE_PROVED;
   g->verdicts->report = job_format(s->job, "%s", text_string(&report));
+  g->verdicts->checked = job_format(s->job, "%s", text_string(&checked));
   g->verdicts->bounded = job_format(s->job, "%s", text_string(&bounded));
 }
 

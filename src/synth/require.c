@@ -4,7 +4,7 @@
 
 #include "synth/synth.h"
 
-enum { MOST_LEMMAS = 8 };
+enum { MOST_LEMMAS = 8, MOST_FAILED_LISTS = 2, LISTING_EVALUATIONS = 1 << 22 };
 
 void assert_term(search *s, term *fact) {
   s->asserted = term_and(s->pool, s->asserted, fact);
@@ -48,6 +48,14 @@ static term *in_bits(search *s, requirement r) {
   return without_floats(s, term_implies(s->pool, r.premise, term_equal(s->pool, r.own, r.wanted)));
 }
 
+// A list of the values that meet it is far easier for a SAT solver than a circuit of adders.
+static term *as_list_or(search *s, const requirement *r, term *circuit) {
+  if (r->own->type == IR_BOOL || s->failed_lists >= MOST_FAILED_LISTS) return circuit;
+  term *listed = survivors(s, r, LISTING_EVALUATIONS);
+  s->failed_lists += listed ? -1 : 1;
+  return listed ? listed : circuit;
+}
+
 term *refine(search *s) {
   term_pool *p = s->pool;
   term *lemmas = NULL, *latest = NULL;
@@ -56,7 +64,7 @@ term *refine(search *s) {
     if (!is_broken(s, &r)) continue;
     term *whole = in_bits(s, r);
     if (whole) {
-      assert_term(s, whole);
+      assert_term(s, as_list_or(s, &r, whole));
       s->lazy.items[i].premise = p->no;
       return p->yes;
     }

@@ -1,6 +1,7 @@
 // Proposes candidates until one passes, bisects on the cost, and hands the cheapest to the checker.
 #include "base/hash.h"
 #include "lang/ast.h"
+#include "lang/tunable.h"
 #include "synth/synth.h"
 
 enum { FIRST_PATIENCE = 128, MOST_MISSES = 3, MOST_DOUBTS = 12 };
@@ -201,7 +202,16 @@ static void fingerprint_goals(job *j, void *data) {
 // Values that differ may still give the same program, as those of an argument that is not used do.
 static bool is_new(search *s) {
   printing p = {s, 0};
+  lang_tunables tunables = lang_find_tunables(s->job, s->problem->module, NULL);
   inquiry_attempt(s->job, fingerprint_goals, &p);
+  for (int i = 0; i < tunables.count; i++) {
+    const lang_tunable *t = &tunables.items[i];
+    for (int choice = 1; choice < t->count; choice++) {
+      lang_set_choice(t, choice);
+      inquiry_attempt(s->job, fingerprint_goals, &p);
+    }
+    lang_set_choice(t, 0);
+  }
   for (int i = 0; i < s->seen.count; i++)
     if (s->seen.items[i] == p.hash) return false;
   PUSH(s->job, s->seen, p.hash);

@@ -54,6 +54,8 @@ typedef struct example {
   const interp_datum *inputs;
   const char *shown;
   bool sizes_count; // a mismatched size is a fault here, though there may be no spec
+  bool is_special;  // it holds NaN or an infinity
+  bool is_large;    // too large to trace
   bool is_endless;  // the candidate ran far longer than the spec
   term_list paths;  // the candidates for which it has been traced
   int give_ups;
@@ -77,6 +79,7 @@ typedef struct solution {
   hone_verdict verdict;
   const char *report;  // the verdicts, for people
   const char *bounded; // the goals of which something is only bounded, or ""
+  const char *checked; // the sizes at which those were compared with their specs; see lang_restrict
 } solution;
 
 typedef struct search {
@@ -103,10 +106,12 @@ typedef struct search {
   LIST(uint64_t) seen;    // the fingerprints of what the checker has had
   const char *refusal;    // what was last wrong with a candidate, where no input shows it
   const char *doubt;      // why the checker last left one undecided
+  const char *special;    // an input with NaN or an infinity on which one has failed
   int doubts;
   int64_t evaluations; // of terms
   int lemmas;
   int enumerations; // that were too much
+  int failed_lists; // of the values that meet a requirement on integers, less those that were made
 } search;
 
 // groups.c: also gives every hole its range.
@@ -133,7 +138,12 @@ bool is_accepted(search *s);
 bool screen_candidate(search *s);
 judgement check_candidate(search *s, solution *verdicts);
 
+// checked.c: for a function whose `equal` is bounded.
+void describe_checked_sizes(text *out, inquiries all);
+
 // example.c
+// A hole may decide the sizes of the parameters. Those of holes may follow the others.
+bool inputs_fit(ir_values params, const example *e);
 // Traces the example for the candidate, unless an earlier trace covers that. True if it breaks a new requirement.
 bool trace_example(search *s, example *e);
 
@@ -156,6 +166,8 @@ term *hint(search *s, term *own, term *wanted);
 
 // enumerate.c: tells the solver all about one requirement that the candidate breaks, if one has few enough cases.
 bool enumerate_requirement(search *s);
+// The values of the holes that meet it, or NULL if they are too many to find in so many evaluations, or to say.
+term *survivors(search *s, const requirement *r, int64_t evaluations);
 
 // valuation.c: the values of terms for the candidate and the examples' inputs.
 typedef struct valued {

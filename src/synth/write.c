@@ -184,9 +184,14 @@ static void note_choice(writer *w, const ast *e, const char *chosen) {
               open[length] ? "..." : "", flat);
 }
 
+// The filled program has no such term, which `0 * x` would make NaN for some x.
+static bool is_left_out(const ast *e) { return lang_zero_factor(e) && lang_zero_factor(e)->scales_floats; }
+
 static piece write_node(writer *w, const ast *e, const expansion *in) {
   if (e->kind == AST_NAME) return write_name(w, e, in);
-  if (in && w->style.tidies && e->kind == AST_OPERATOR && e->op <= IR_MUL) return write_tidily(w, e, in);
+  if (e->kind == AST_OPERATOR && e->op <= IR_MUL && w->style.tidies &&
+      (in || is_left_out(e->items.items[0]) || is_left_out(e->items.items[1])))
+    return write_tidily(w, e, in);
   int instance = e->kind == AST_CALL ? instance_of(w, e->a) : -1;
   const ast *result = instance >= 0 && w->style.in_place[instance] ? lone_result(w->job, e->a->target) : NULL;
   bool is_hole = e->sketch && e->slot < e->sketch->holes.count && e->sketch->holes.items[e->slot].node == e;

@@ -13,6 +13,8 @@ from support.command import BUILD, HONE, ROOT, SLOW, CommandTest
 
 KERNELS = sorted(ROOT.glob("tests/check/kernels/*.hone"))
 OTHERS = [*sorted(ROOT.glob("tests/check/language/*.hone")), *sorted(ROOT.glob("tests/cases/check/*.hone"))]
+TUNED = sorted(ROOT.glob("tests/check/tuned/*.hone"))
+QUICK_TUNED = {"reduce_fast", "reduce_twopass", "blelloch_oneblock", "online_neginf", "flash_noscale", "padded_fast"}
 SAFETY = ["bounds", "race", "barrier", "init", "assert", "division", "requires"]
 # Sanitizers and a busy machine must not turn a verdict into `unknown`.
 PATIENCE = ["--timeout", "100"]
@@ -81,6 +83,14 @@ class Verdicts(CheckTest):
             with self.subTest(entry):
                 self.meets(path, entry, wanted)
 
+    def test_tuned_kernels(self) -> None:
+        entries = [(path, entry, wanted) for path in TUNED for entry, wanted in claims(path).items()]
+        for path, entry, wanted in entries:
+            if SLOW or entry in QUICK_TUNED:
+                with self.subTest(entry):
+                    verdict = self.meets(path, entry, wanted)["equal"]["verdict"]
+                    self.assertNotIn(verdict, ["refuted"] if path.stem == "right" else ["proved", "bounded"])
+
     def test_blas_is_safe(self) -> None:
         functions = ["asum", "nrm2", "iamax", "scal", "axpy", "swap", "rot"]
         calls = ["x", "x", "x", "a, x", "a, x, y", "x, y", "x, y, a, a"]
@@ -119,6 +129,14 @@ class Command(CheckTest):
         for entry, reason in [("never", "contradictory"), ("generic", "callers")]:
             for finding in self.findings(path, entry).values():
                 self.assertIn(reason, finding["reason"])
+
+    def test_a_fault_past_all_runs_names_its_access_and_size(self) -> None:
+        reason = self.findings(str(ROOT / "tests/check/language/safety.hone"), "wide_index")["bounds"]["reason"]
+        self.assertRegex(reason, "index at line 8, column 60 .* n = 2147483649")
+
+    def test_a_counterexample_names_the_choices(self) -> None:
+        found = self.findings(str(ROOT / "tests/check/language/limits.hone"), "second_choice")
+        self.assertEqual(found["equal"]["counterexample"]["choices"], "FACTOR = 2")
 
     def test_the_time_limit_ends_a_hard_query(self) -> None:
         source = (

@@ -71,8 +71,10 @@ static bool same_results(ir_values yields, const interp_datum *a, const interp_d
 }
 
 static unsigned broken_by(const checked_function *function, const interp_fault *fault) {
-  static const property of_kernels[] = {
-      [INTERP_RACE] = PROPERTY_RACE, [INTERP_DIVERGENCE] = PROPERTY_BARRIER, [INTERP_UNINITIALISED] = PROPERTY_INIT};
+  static const property of_kernels[] = {[INTERP_RACE] = PROPERTY_RACE,
+                                        [INTERP_DIVERGENCE] = PROPERTY_BARRIER,
+                                        [INTERP_UNINITIALISED] = PROPERTY_INIT,
+                                        [INTERP_LARGE_BLOCK] = PROPERTY_LIMITS};
   if (fault->kind == INTERP_NO_FAULT) return 0;
   property which =
       fault->kind == INTERP_FAILED_CHECK ? property_of_check(function, fault->events[0].node) : of_kernels[fault->kind];

@@ -154,7 +154,7 @@ class TuneTest(ProgramTest):
               let way = hole(0..2);
               minimize(way);
               print("way", way);
-              return way == 0 ? x[0] + sum(x) - sum(tabulate(n, i => x[n - 1 - i])) : x[0];
+              return way == 0 ? x[0] + i64(sum(x)) - i64(sum(tabulate(n, i => x[n - 1 - i]))) : x[0];
             }
             fn other(x: i64) -> i64 { return x + tune(0, 0); }"""
         self.write("p.hone", source)

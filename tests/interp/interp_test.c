@@ -142,6 +142,8 @@ static void finds_faults_in_kernels_and_no_others(void **state) {
       {KERNEL("s[t] = t; barrier(); x[global.x] = s[3 - t];", "grid(2) block(4)"), INTERP_NO_FAULT, ""},
       {KERNEL("if block.x == 0 { s[t] = t; } x[global.x] = s[t];", "grid(2) block(4)"), INTERP_UNINITIALISED, "s[0]"},
       {KERNEL("atomic_add(s[0], 1);", ONE_BLOCK), INTERP_UNINITIALISED, "uninitialised"},
+      {KERNEL("if t == 0 { atomic_exchange(s[0], 0); } atomic_add(s[0], 1);", ONE_BLOCK), INTERP_UNINITIALISED,
+       "no barrier"},
       {KERNEL("atomic_exchange(s[0], 1); barrier(); x[t] = s[0];", ONE_BLOCK), INTERP_NO_FAULT, ""},
       {KERNEL("if t == 3 { return; } barrier();", ONE_BLOCK), INTERP_DIVERGENCE, "thread 3 of block 0 has returned"},
       {KERNEL("if t < 4 { barrier(); }\nelse { barrier(); }", ONE_BLOCK), INTERP_DIVERGENCE, "barrier on line 4"},

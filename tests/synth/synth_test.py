@@ -1,5 +1,8 @@
 """`hone synth`: the sketches, the source that it writes, its other outcomes, and the commands that take a sketch."""
 
+import importlib.resources
+import importlib.util
+import json
 import re
 import shutil
 import subprocess
@@ -11,7 +14,7 @@ from support.c_programs import ProgramTest
 from support.command import HONE, ROOT, SLOW
 
 SKETCHES = ROOT / "tests/cases/sketch"
-LONG = {"average", "bit_count32", "tree_sum", "wide_stencil"}
+LONG = {"average", "bit_count32", "passes", "wide_stencil"}
 # Sanitizers and a busy machine must not make a search undecided.
 PATIENCE = ["--timeout", "110"]
 NINE = "fn nine(x: i32) -> i32 { return 9 * x; }\nfn f(x: i32) -> i32 implements nine { return (x << ??) + x; }\n"
@@ -80,6 +83,39 @@ class Sketches(SynthTest):
                 self.assertNotIn("edge(", self.filled(source.replace(old, new)))
         narrow = source.replace("hole(-5..6) + hole(-1..2)", "hole(-2..3) + hole(0..2)")
         self.refused("no solution", "synth", self.write("a.hone", narrow), *PATIENCE, status=1)
+
+
+@unittest.skipUnless(importlib.util.find_spec("z3"), "the package z3-solver is not installed")
+@unittest.skipIf(sys.platform != "linux", "it asks `ldd` which Z3 is loaded")
+class AnotherZ3(SynthTest):
+    """The other tests have the Z3 that Hone was built with, and these PyPI's."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        name, _ = self.loaded_z3()
+        (self.folder / name).symlink_to(str(importlib.resources.files("z3") / "lib/libz3.so"))
+        self.environment["LD_LIBRARY_PATH"] = f"{self.folder}:{self.environment.get('LD_LIBRARY_PATH', self.folder)}"
+        self.assertEqual(self.loaded_z3(), (name, str(self.folder / name)))
+
+    def loaded_z3(self) -> tuple[str, str]:
+        listed = subprocess.run(["ldd", HONE], env=self.environment, capture_output=True, text=True, check=True).stdout
+        name, path = re.findall(r"(libz3\S*) => (.+) \(0x", listed)[0]
+        return name, path
+
+    def test_sketches_are_solved(self) -> None:
+        for path in sorted(SKETCHES.glob("*.hone")):
+            if SLOW or path.stem in {"tree_sum", "conjugate_gradient", "impossible"}:
+                with self.subTest(path.stem):
+                    self.hone("test", str(path), "--device", "ref")
+
+    def test_verdicts_are_the_same(self) -> None:
+        for name in [
+            "kernels/permutations",
+            "language/special_values",
+            *(["kernels/stencils", "language/safety"] * SLOW),
+        ]:
+            with self.subTest(name):
+                self.hone("test", str(ROOT / f"tests/check/{name}.hone"), "--device", "ref")
 
 
 class Holes(SynthTest):
@@ -156,11 +192,29 @@ class Holes(SynthTest):
         self.fills(
             "fn g(x: i8) -> i8 { return x + 5; }\n"
             "fn f(x: i8) -> i8 implements g { return x + 10 / «hole(0..8)→2»; }\n"
-            "fn h(x: f32) -> f32 { return x * «hole(-100..1000000)→0» + «hole(7..1000000)→7»; }\n"
+            "fn h(x: f32) -> f32 { return «x * hole(-100..1000000) + →»«hole(7..1000000)→7»; }\n"
         )
 
-    def test_tuned_constants_keep_their_first_value(self) -> None:
-        self.fills("const K = tune(5, 6);\nfn f() -> i64 { assert(«??→5» == K); return 0; }\n")
+    def test_a_filling_serves_every_choice_of_a_tune(self) -> None:
+        self.fills("const K = tune(5, 6);\nfn f() -> i64 { assert(«choose(5, K)→K» == K); return 0; }\n")
+
+    def test_large_inputs_decide_too(self) -> None:
+        self.assertIn("let passes = 3;", self.filled((SKETCHES / "passes.hone").read_text()))
+
+    def test_special_values_decide_too(self) -> None:
+        self.fills(
+            "fn g(x: f32, m: bool) -> f32 { return m ? x : 0; }\n"
+            "fn f(x: f32, m: bool) -> f32 implements g {\n"
+            "  return «choose(f32(m) * x, select(m, x, 0))→select(m, x, 0)»;\n}\n"
+        )
+
+    def test_a_term_with_the_coefficient_zero_is_left_out(self) -> None:
+        source = (
+            "fn g(x: f32[3]) -> f32 { return x[2] - x[0]; }\n"
+            "fn f(x: f32[3]) -> f32 implements g { return hole(-1..2) * x[0] + ?? * x[1] + ?? * x[2]; }\n"
+        )
+        self.assertNotIn("x[1]", self.filled(source))
+        self.assertEqual(self.hone("run", "a.hone", "f", "[1,NaN,5]").stdout, "4\n")
 
 
 class Source(SynthTest):
@@ -198,6 +252,10 @@ class Source(SynthTest):
         )
         median = "fn g(a: f32, b: f32, c: f32) -> f32 { return sort([a, b, c])[1]; }\n"
         open_one = "fn f(a: f32, b: f32, c: f32) -> f32 implements g { return arithmetic3(a, b, c); }\n"
+        # `min` and `max` give NaN where `sort` puts it last.
+        path = self.write("a.hone", 'import "std:generators";\n' + median + open_one)
+        self.refused("wrong for NaN", "synth", path, "--timeout", "3", status=3)
+        open_one = open_one.replace("implements", "requires a == a && b == b && c == c implements")
         self.write("b.hone", self.filled('import "std:generators";\n' + median + open_one))
         self.assertEqual(self.hone("run", "b.hone", "f", "7", "-1", "2").stdout, "2\n")
 
@@ -277,6 +335,22 @@ class OtherCommands(SynthTest):
             done = self.hone("run", str(SKETCHES / "ghosts.hone"), "smooth_ranks", "[0,8,0]", "1")
             self.assertEqual(done.stdout, "[0,0,0]\n")
             self.assertIn("only bounded", done.stderr)
+
+    def test_a_bounded_answer_runs_only_where_it_was_checked(self) -> None:
+        source = (
+            'fn g(x: i64[n]) -> i64[n] { print("spec"); return scan(x, 0, (a, b) => a + b); }\n'
+            "fn f(x: i64[n]) -> i64[n] implements g {\n"
+            "  var y = x;\n"
+            "  for i in 1..n { y[i] += y[i - ??] + i64(n % 7 + n % 11 + n % 13 + n % 17 == 44); }\n"
+            "  return y;\n"
+            "}\n"
+        )
+        path = self.write("a.hone", source)
+        for size, is_checked in [(3, True), (7 * 11 * 13 * 17 - 1, False)]:
+            for device in ["ref", "cpu"]:
+                done = self.hone("run", path, "f", f"repeat:i64[{size}]:[1]", "--device", device, "-o", "y.json")
+                self.assertEqual(json.loads((self.folder / "y.json").read_text()), [*range(1, size + 1)])
+                self.assertEqual("spec" in done.stderr.splitlines(), not is_checked)
 
     def test_errors_point_into_the_sketch(self) -> None:
         source = "generator fn k() -> i64 {\n  return ??;\n}\nfn f(x: i64) -> i64 requires x > 0 { return k(); }\n"

@@ -118,6 +118,59 @@ static void add_claim(algebra *a, algebra_side *s, term *condition) {
   PUSH(a->pool->job, s->claims, ((claim){a->guard, condition}));
 }
 
+static term *is_defined(const algebra *a, const algebra_side *s, strictness how, const ir_value *value) {
+  return s->defined[how][value->id] ? s->defined[how][value->id] : a->pool->yes;
+}
+
+static term_list conjuncts(algebra *a, term *t) {
+  term_list all = {0}, parts = {0};
+  PUSH(a->pool->job, parts, t);
+  for (; parts.count; step(a)) {
+    t = parts.items[--parts.count];
+    for (int i = 0; i < 2 && t->op == IR_AND; i++) PUSH(a->pool->job, parts, t->args[i]);
+    if (t->op != IR_AND && t != a->pool->yes) PUSH(a->pool->job, all, t);
+  }
+  return all;
+}
+
+// That it holds for each value of the last index that is in use.
+static term *for_all(algebra *a, term *condition, term *size) {
+  term_pool *p = a->pool;
+  term_list parts = conjuncts(a, condition);
+  term *all = p->yes;
+  for (int i = 0; i < parts.count; i++)
+    all = term_and(p, all,
+                   depends_on(a, parts.items[i], a->indices[a->depth - 1])
+                       ? reduction_atom(a, IR_AND, parts.items[i], size)
+                       : term_implies(p, term_less(p, term_int(p, 0), size), parts.items[i]));
+  return all;
+}
+
+void algebra_claim_defined(algebra *a, algebra_side *s, ir_values values) {
+  term_pool *p = a->pool;
+  for (int i = 0; i < values.count; i++) {
+    term_list parts = conjuncts(a, is_defined(a, s, DEFINED_THROUGHOUT, values.items[i]));
+    for (int k = 0; k < parts.count; k++, a->partial_claims++) {
+      term *sizes[IR_MAX_RANK];
+      int rank = parts.items[k]->flags & TERM_HAS_PLACE ? values.items[i]->rank : 0;
+      for (int axis = 0; axis < rank; axis++) sizes[axis] = get(s, values.items[i]->sizes[axis]);
+      PUSH(p->job, s->claims, ((claim){term_and(p, a->guard, term_inside(p, p->places, sizes, rank)), parts.items[k]}));
+    }
+  }
+}
+
+// For a result that is op(operands), where an IF counts as a SELECT.
+static void note_defined(algebra *a, algebra_side *s, const ir_value *result, ir_op op, ir_values operands) {
+  for (strictness how = 0; how < STRICTNESSES; how++) {
+    term *args[3] = {0}, *parts[3] = {0};
+    for (int i = 0; i < operands.count; i++) {
+      args[i] = get(s, operands.items[i]);
+      parts[i] = is_defined(a, s, how, operands.items[i]);
+    }
+    s->defined[how][result->id] = term_defined_from(a->pool, how, op, result->type, args, parts);
+  }
+}
+
 static void evaluate_node(algebra *a, algebra_side *s, const ir_node *node);
 
 static void evaluate_region(algebra *a, algebra_side *s, const ir_region *region, term *condition) {
@@ -139,20 +192,25 @@ static void evaluate_parallel(algebra *a, algebra_side *s, const ir_node *node) 
   evaluate_region(a, s, body, term_inside(p, a->indices + outer, sizes, rank));
   for (int i = 0; i < node->results.count; i++) {
     if (body->yields.items[i]->rank) give_up(a);
-    term *result = get(s, body->yields.items[i]);
+    term *result = get(s, body->yields.items[i]), *defined[STRICTNESSES];
+    for (strictness how = 0; how < STRICTNESSES; how++) defined[how] = is_defined(a, s, how, body->yields.items[i]);
     if (node->op == IR_TABULATE) {
       substitution placed = term_substitution(p, 0);
       placed.needed = TERM_HAS_PLACE;
       for (int axis = 0; axis < rank; axis++) term_bind(&placed, a->indices[outer + axis], p->places[axis]);
       result = term_substitute(&placed, result);
+      for (strictness how = 0; how < STRICTNESSES; how++) defined[how] = term_substitute(&placed, defined[how]);
     }
     for (; node->op == IR_REDUCE && a->depth > outer; a->depth--) {
       const ir_node *combine = node->regions[1]->yields.items[0]->node;
       if (has_own_operator(node) || node->results.count > 1 || !combine || result->flags & TERM_WILD) give_up(a);
       term *size = sizes[a->depth - 1 - outer];
       result = combine->op == IR_ADD ? algebra_sum(a, result, size) : reduction_atom(a, combine->op, result, size);
+      if (combine->op == IR_MIN || combine->op == IR_MAX) defined[DEFINED_AT_END] = p->yes;
+      for (strictness how = 0; how < STRICTNESSES; how++) defined[how] = for_all(a, defined[how], size);
     }
     s->values[ir_result(node, i)->id] = result;
+    for (strictness how = 0; how < STRICTNESSES; how++) s->defined[how][ir_result(node, i)->id] = defined[how];
   }
   a->depth = outer;
 }
@@ -161,9 +219,11 @@ static void evaluate_if(algebra *a, algebra_side *s, const ir_node *node) {
   term *condition = get(s, ir_arg(node, 0));
   for (int side = 0; side < 2; side++)
     evaluate_region(a, s, node->regions[side], side ? term_not(a->pool, condition) : condition);
-  for (int i = 0; i < node->results.count; i++)
-    s->values[ir_result(node, i)->id] = term_select(a->pool, condition, get(s, node->regions[0]->yields.items[i]),
-                                                    get(s, node->regions[1]->yields.items[i]));
+  for (int i = 0; i < node->results.count; i++) {
+    ir_value *yes = node->regions[0]->yields.items[i], *no = node->regions[1]->yields.items[i];
+    s->values[ir_result(node, i)->id] = term_select(a->pool, condition, get(s, yes), get(s, no));
+    note_defined(a, s, ir_result(node, i), IR_SELECT, IR_VALUES(ir_arg(node, 0), yes, no));
+  }
 }
 
 static term *evaluate_value(algebra *a, algebra_side *s, const ir_node *node) {
@@ -173,6 +233,12 @@ static term *evaluate_value(algebra *a, algebra_side *s, const ir_node *node) {
   const ir_value *result = ir_result(node, 0);
   for (int i = 0; i < node->args.count; i++) args[i] = get(s, ir_arg(node, i));
   if (node->op == IR_CONST) return term_const(p, result->type, node->attr.word);
+  for (strictness how = 0; how < STRICTNESSES && (node->op == IR_INDEX || node->op == IR_RESHAPE); how++) {
+    term *defined = is_defined(a, s, how, ir_arg(node, 0));
+    if (node->op == IR_INDEX) defined = term_place(p, defined, args + 1, node->args.count - 1);
+    for (int i = 1; i < node->args.count; i++) defined = term_and(p, defined, is_defined(a, s, how, ir_arg(node, i)));
+    s->defined[how][result->id] = defined;
+  }
   if (node->op == IR_INDEX) return term_place(p, args[0], args + 1, node->args.count - 1);
   if (node->op == IR_RESHAPE && ir_arg(node, 0)->rank == result->rank) {
     for (int axis = 1; axis < result->rank; axis++)
@@ -180,8 +246,7 @@ static term *evaluate_value(algebra *a, algebra_side *s, const ir_node *node) {
     return args[0];
   }
   if (!ir_is_scalar_op(node->op)) give_up(a);
-  if (ir_is_float(result->type) && (node->op == IR_DIV || node->op == IR_RSQRT))
-    add_claim(a, s, term_binary(p, IR_NE, args[node->args.count - 1], term_number(p, result->type, 0)));
+  note_defined(a, s, result, node->op, node->args);
   return term_make(p, node->op, result->type, args);
 }
 
@@ -210,7 +275,24 @@ static bool follows(algebra *a, claim wanted) {
         (known.guard == a->pool->yes || normaliser_equal(n, known.guard, wanted.guard)))
       return true;
   }
-  return false;
+  term_pool *p = a->pool;
+  term *fails = term_and(p, a->admitted, normal_form(n, term_and(p, wanted.guard, term_not(p, wanted.condition))));
+  for (int i = 0; i < a->sides[0].claims.count; i++) {
+    claim known = a->sides[0].claims.items[i];
+    fails = term_and(p, fails, term_implies(p, normal_form(n, known.guard), normal_form(n, known.condition)));
+  }
+  return solver_excludes(a->inquiry->solver, p, fails, EFFORT_SMALL);
+}
+
+// Each element of the function's result is defined where the spec's is.
+static void require_defined(algebra *a, const ir_value *wanted, const ir_value *own) {
+  term_pool *p = a->pool;
+  term *sizes[IR_MAX_RANK];
+  for (int axis = 0; axis < wanted->rank; axis++) sizes[axis] = get(a->sides, wanted->sizes[axis]);
+  for (strictness how = 0; how < STRICTNESSES; how++) {
+    term *guard = term_and(p, term_inside(p, p->places, sizes, wanted->rank), is_defined(a, a->sides, how, wanted));
+    if (!follows(a, (claim){guard, is_defined(a, a->sides + 1, how, own)})) give_up(a);
+  }
 }
 
 void algebra_regions(algebra *a, const ir_region *const regions[2], bool with_claims) {
@@ -225,6 +307,10 @@ void algebra_regions(algebra *a, const ir_region *const regions[2], bool with_cl
     algebra_loops(a, next, with_claims);
     for (int side = 0; side < 2; side++) next[side] = next[side]->next;
   }
+  for (int side = 0; side < 2 && with_claims && regions[0]->owner; side++)
+    algebra_claim_defined(a, &a->sides[side], regions[side]->yields);
+  for (int i = 0; i < regions[0]->yields.count && !regions[0]->owner; i++)
+    require_defined(a, regions[0]->yields.items[i], regions[1]->yields.items[i]);
   for (int i = outer[1]; i < a->sides[1].claims.count && with_claims; i++)
     if (!follows(a, a->sides[1].claims.items[i])) give_up(a);
   for (int side = 0; side < 2; side++) a->sides[side].claims.count = outer[side];
@@ -236,9 +322,13 @@ static bool agree(algebra *a, const ir_value *wanted, const ir_value *own) {
   return algebra_equal(a, get(&a->sides[0], wanted), get(&a->sides[1], own));
 }
 
-bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs) {
-  algebra a = {
-      p, q, normaliser_new(p), {{.function = &q->subject->spec}, {.function = &q->subject->own}}, .guard = p->yes};
+bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs, term *admitted) {
+  algebra a = {p,
+               q,
+               normaliser_new(p),
+               {{.function = &q->subject->spec}, {.function = &q->subject->own}},
+               .admitted = admitted,
+               .guard = p->yes};
   p->limit = MOST_TERMS;
   for (int i = 0; i < MOST_INDICES; i++) {
     a.indices[i] = term_twin(p, p->places[0]);
@@ -248,6 +338,8 @@ bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs) {
   for (int side = 0; side < 2; side++) {
     const ir_function *function = a.sides[side].function->ir;
     term **values = a.sides[side].values = NEW_ARRAY(p->job, term *, function->value_count);
+    for (strictness how = 0; how < STRICTNESSES; how++)
+      a.sides[side].defined[how] = NEW_ARRAY(p->job, term *, function->value_count);
     bodies[side] = function->body;
     for (int i = 0; i < function->body->params.count; i++) {
       const ir_value *param = function->body->params.items[i];

@@ -16,8 +16,9 @@ typedef struct claim {
 
 typedef struct algebra_side {
   const checked_function *function;
-  term **values;      // by id; an array's is its element at the pool's places
-  LIST(claim) claims; // that its checks pass and its divisors are not zero
+  term **values;                // by id; an array's is its element at the pool's places
+  term **defined[STRICTNESSES]; // likewise, whether it is; NULL for always
+  LIST(claim) claims;           // that its checks pass, and that what its loops carry is defined
 } algebra_side;
 
 typedef struct reduction {
@@ -30,17 +31,20 @@ typedef struct algebra {
   const inquiry *inquiry;
   normaliser *normaliser;
   algebra_side sides[2]; // the spec, and the function
-  term *guard;
+  term *admitted, *guard;
   term *indices[MOST_INDICES], *canonical[MOST_INDICES];
   int depth; // so many of the indices are in use
   int steps;
+  int partial_claims; // so many claims so far were that something is defined
   LIST(reduction) reductions;
 } algebra;
 
 // algebra.c. True if the two are equal wherever the spec succeeds; it may give up.
-bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs);
+bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs, term *admitted);
 // Evaluates a region of each side, and gives up unless the function's claims follow from the spec's.
 void algebra_regions(algebra *a, const ir_region *const regions[2], bool with_claims);
+// Claims that the values are defined throughout.
+void algebra_claim_defined(algebra *a, algebra_side *s, ir_values values);
 // The sum of `body` over the last index that is in use.
 term *algebra_sum(algebra *a, term *body, term *size);
 bool algebra_equal(algebra *a, term *x, term *y);

@@ -190,6 +190,8 @@ void algebra_loops(algebra *a, const ir_node *const loops[2], bool with_claims) 
   term_pool *p = a->pool;
   induction n = {a, .loops = loops};
   term_list starts = {0};
+  int partial_claims = a->partial_claims;
+  for (int side = 0; side < 2 && with_claims; side++) algebra_claim_defined(a, &a->sides[side], loops[side]->args);
   for (int i = 0; i < ir_bounds(loops[0]).count; i++) require_same(&n, ir_arg(loops[0], i), ir_arg(loops[1], i));
   for (int side = 0; side < 2; side++)
     for (int i = 0; i < loops[side]->results.count; i++) {
@@ -214,8 +216,12 @@ void algebra_loops(algebra *a, const ir_node *const loops[2], bool with_claims) 
   state = NULL;
   for (int round = 0; round < MOST_ROUNDS && !state; round++) state = try_induction(&n, index, with_claims);
   if (!state) term_give_up(p, "no relation between the loops was found");
+  // If the spec's loop carries something undefined, nothing is known of either loop's results.
+  term *stays_defined = a->partial_claims > partial_claims ? term_variable(p, IR_BOOL, LEVEL_HOST, 0) : NULL;
   for (int i = 0; i < n.all.count; i++) {
     const carried *c = &n.all.items[i];
     a->sides[c->side].values[ir_result(loops[c->side], c->index)->id] = state[i];
+    for (strictness how = 0; how < STRICTNESSES; how++)
+      a->sides[c->side].defined[how][ir_result(loops[c->side], c->index)->id] = stays_defined;
   }
 }

@@ -7,10 +7,12 @@ enum { UNROLLING_FUEL = 40000 };
 
 property property_of_check(const checked_function *function, const ir_node *check) {
   if (function->admission && check->id <= function->admission->id) return PROPERTY_NONE;
+  if (check->op == IR_LAUNCH) return PROPERTY_LIMITS;
   switch ((ir_check_kind)check->attr.kind) {
   case IR_CHECK_BOUNDS: return PROPERTY_BOUNDS;
   case IR_CHECK_DIVISION: return PROPERTY_DIVISION;
   case IR_CHECK_REQUIRES: return PROPERTY_REQUIRES;
+  case IR_CHECK_LIMIT: return PROPERTY_LIMITS;
   case IR_CHECK_ASSERT: return PROPERTY_ASSERT;
   case IR_CHECK_BARRIER: return PROPERTY_BARRIER;
   default: return strstr(check->attr.text, "2^48") ? PROPERTY_NONE : PROPERTY_SIZE;
@@ -143,12 +145,25 @@ static void walk_if(walker *w, const ir_node *node) {
                          walk_symbol(w, node->regions[1]->yields.items[i])));
 }
 
+static void oblige_no_wrap(walker *w, const ir_node *node, term *const *args) {
+  term_pool *p = w->pool;
+  term *result = walk_term(w, ir_result(node, 0));
+  bool is_arithmetic = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MUL;
+  if ((result->type != IR_I32 && result->type != IR_U32) || term_is_float(args[0]) || result->flags & TERM_HAS_DATA ||
+      !(is_arithmetic || node->op == IR_CAST))
+    return;
+  term *exact = term_wide(p, args[0]);
+  if (is_arithmetic) exact = term_binary(p, node->op, exact, term_wide(p, args[1]));
+  walk_oblige(w, PROPERTY_WRAP, node, term_binary(p, IR_NE, term_wide(p, result), exact));
+}
+
 static void walk_node(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   if (ir_is_scalar_op(node->op)) {
     term *args[3] = {0};
     walk_terms(w, node->args, args);
     walk_bind(w, ir_result(node, 0), (symbol){term_make(p, node->op, ir_result(node, 0)->type, args), p->yes, NULL});
+    if (w->purpose == WALK_WRAPS) oblige_no_wrap(w, node, args);
     return;
   }
   switch (node->op) {
@@ -179,9 +194,22 @@ void walk_region(walker *w, const ir_region *region) {
   }
 }
 
-term *walk_admission(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
+static walker walk_requires(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
   walker w = walk_begin(p, s, function, WALK_OPERATORS, inputs);
   const ir_node *end = function->admission ? function->admission->next : function->ir->body->first;
   for (const ir_node *node = function->ir->body->first; node != end; node = node->next) walk_node(&w, node);
+  return w;
+}
+
+term *walk_admission(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
+  return walk_requires(p, s, function, inputs).known;
+}
+
+term *walk_admission_of_first(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
+  walker w = walk_requires(p, s, function, inputs);
+  term *first[IR_MAX_RANK];
+  for (int axis = 0; axis < IR_MAX_RANK; axis++) first[axis] = term_int(p, 0);
+  for (int i = 0; i < w.universals.count; i++)
+    walk_assume(&w, term_place(p, w.universals.items[i].fact, first, w.universals.items[i].rank));
   return w.known;
 }

@@ -64,7 +64,7 @@ typedef struct universal {
   term *fact; // holds at any places
 } universal;
 
-typedef enum walk_purpose { WALK_SAFETY, WALK_VALUES, WALK_OPERATORS } walk_purpose;
+typedef enum walk_purpose { WALK_SAFETY, WALK_VALUES, WALK_OPERATORS, WALK_WRAPS } walk_purpose;
 
 // A copy of the walker is a snapshot: lists only grow, so assigning it back undoes what was walked since.
 typedef struct walker {
@@ -93,6 +93,8 @@ walker walk_begin(term_pool *p, solver *s, const checked_function *function, wal
 term **walk_inputs(term_pool *p, const ir_function *function);
 // What must hold of inputs that meet the function's `requires`.
 term *walk_admission(term_pool *p, solver *s, const checked_function *function, term *const *inputs);
+// The same, with what it says of their first elements.
+term *walk_admission_of_first(term_pool *p, solver *s, const checked_function *function, term *const *inputs);
 void walk_region(walker *w, const ir_region *region);
 symbol walk_symbol(walker *w, const ir_value *value);
 static inline term *walk_term(walker *w, const ir_value *value) { return walk_symbol(w, value).value; }

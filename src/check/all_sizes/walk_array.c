@@ -170,7 +170,7 @@ static term **new_operands(walker *w, const ir_region *op, int count) {
 static term *differ(normaliser *n, term_pool *p, term *const *a, term *const *b, int count) {
   term *any = p->no;
   for (int i = 0; i < count; i++) {
-    term *defined = term_and(p, term_defined(p, a[i]), term_defined(p, b[i]));
+    term *defined = term_and(p, term_defined(p, DEFINED_THROUGHOUT, a[i]), term_defined(p, DEFINED_THROUGHOUT, b[i]));
     if (!normaliser_equal(n, a[i], b[i]))
       any = term_or(p, any, term_and(p, defined, term_not(p, term_same(p, a[i], b[i]))));
   }

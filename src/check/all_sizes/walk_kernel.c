@@ -192,12 +192,21 @@ static term *bind_ids(walker *w, kernel_walk *k) {
   return term_inside(p, k->ids, limits, IR_ID_COUNT);
 }
 
+static void oblige_block_fits(walker *w, const kernel_walk *k) {
+  term_pool *p = w->pool;
+  term *threads = term_int(p, 1), *too_many = term_int(p, MOST_BLOCK_THREADS + 1);
+  for (int axis = 3; axis < IR_ID_COUNT; axis++)
+    threads = term_binary(p, IR_MUL, threads, term_binary(p, IR_MIN, k->shape[axis], too_many));
+  walk_oblige(w, PROPERTY_LIMITS, k->launch, term_at_most(p, too_many, threads));
+}
+
 void walk_launch(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   if (w->kernel) term_give_up(p, "line %d launches a kernel from another", node->at.line);
   const ir_region *body = node->regions[0];
   kernel_walk k = {node, p->count, .uniform = walk_find_uniform(p->job, w->function->ir, body)};
   walk_terms(w, ir_slice(node->args, 0, IR_ID_COUNT), k.shape);
+  oblige_block_fits(w, &k);
   walker host = *w;
   w->kernel = &k;
   w->path = p->yes;

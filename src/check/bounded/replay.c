@@ -46,7 +46,7 @@ interp_datum *replay_inputs(job *j, const inquiry *q, const bool *swept, const i
           ir_is_const(param->sizes[axis]) ? ir_const_word(param->sizes[axis]).i : at[param->sizes[axis]->index];
     int64_t count = point_elements(param, at);
     inputs[i].elements = job_alloc(j, (size_t)count, (size_t)ir_type_size(param->type));
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < count && how != FILL_ZERO; k++)
       ir_word_store(param->type, inputs[i].elements, k, sample(param->type, how, k, own_seed));
   }
   return inputs;
@@ -64,6 +64,7 @@ static bool is_spent(void *data) {
 static property property_of_fault(const checked_function *function, const interp_fault *fault) {
   switch (fault->kind) {
   case INTERP_FAILED_CHECK: return property_of_check(function, fault->events[0].node);
+  case INTERP_LARGE_BLOCK: return PROPERTY_LIMITS;
   case INTERP_RACE: return PROPERTY_RACE;
   case INTERP_DIVERGENCE: return PROPERTY_BARRIER;
   case INTERP_UNINITIALISED: return PROPERTY_INIT;
@@ -97,12 +98,20 @@ run *replay_run(job *j, inquiry *q, const checked_function *function, const inte
   for (int i = 0; i < params.count; i++)
     if (sizes_an_input(params.items[i])) l.most_polls += inputs[i].word.i / 256;
   if (l.most_polls > MOST_POLLS) l.most_polls = MOST_POLLS;
-  interp_options options = {.data = &l, .max_array_bytes = 1 << 29, .stop = is_spent, .fault = &r->fault};
+  if (q->most_effort) l.most_polls = q->most_effort / TURNS_BETWEEN_POLLS;
+  interp_options options = {.data = &l,
+                            .max_block_threads = MOST_BLOCK_THREADS,
+                            .max_array_bytes = 1 << 29,
+                            .stop = is_spent,
+                            .fault = &r->fault};
   feclearexcept(FE_ALL_EXCEPT);
   r->succeeded = interp_run(function->ir, inputs, r->results, &options, &r->why);
   r->was_stopped = l.polls > l.most_polls;
   r->exact = !fetestexcept(FE_INEXACT);
   r->finite = !fetestexcept(FE_DIVBYZERO | FE_INVALID);
+  r->overflowed = fetestexcept(FE_OVERFLOW);
+  r->underflowed = fetestexcept(FE_UNDERFLOW);
+  q->unfinished_runs += !r->succeeded && !r->fault.kind;
   if (r->succeeded) adopt_results(j, yields, r->results);
   r->broken = property_of_fault(function, &r->fault);
   if (function->unchecked && r->why.kind == FAILURE_INTERNAL) r->broken = PROPERTY_BOUNDS;
@@ -210,4 +219,15 @@ bool replay_models(term_pool *p, inquiry *q, term *const *inputs, term *formula,
     }
   }
   return false;
+}
+
+interp_datum *replay_model_at(term_pool *p, inquiry *q, term *const *inputs, term *formula, const bool *swept,
+                              const int64_t *at) {
+  interp_datum *made = replay_inputs(p->job, q, swept, at, FILL_COUNTING, 0);
+  query model = {formula, ENCODE_INTEGERS, EFFORT_USUAL, .wanted = model_terms(p, q, inputs, formula)};
+  if (solver_ask(q->solver, p, &model) != ANSWER_MAYBE) return made;
+  for (int i = 0; i < params_of(q).count; i++)
+    if (swept[i]) model.values[i].i = at[i];
+  apply_model(p, q, inputs, &model, made);
+  return made;
 }

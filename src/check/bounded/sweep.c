@@ -83,14 +83,6 @@ static bool is_settled(const inquiry *q, unsigned properties) {
   return true;
 }
 
-static const char *name_point(job *j, const inquiry *q, const bool *swept, const int64_t *at) {
-  text name = {.job = j};
-  for (int i = 0; i < params_of(q).count; i++)
-    if (swept[i])
-      text_printf(&name, "%s%s = %lld", name.length ? ", " : "at ", params_of(q).items[i]->name, (long long)at[i]);
-  return job_format(j, "%s%s", text_string(&name), name.length ? ", " : "");
-}
-
 static void make_plan(job *j, void *data) {
   visit *v = data;
   inquiry *q = v->inquiry;
@@ -108,7 +100,7 @@ static const char *visit_plan(job *j, visit *v) {
   for (int i = 0; i < params_of(v->inquiry).count; i++) s->is_whole &= !v->swept[i];
   v->unwinds = s->is_whole;
   const char *reason = inquiry_attempt(j, make_plan, v);
-  int64_t optional = OPTIONAL_WORK / (v->inquiry->subject->ranks ? 4 : 1);
+  int64_t optional = OPTIONAL_WORK / v->inquiry->sharers;
   for (int i = 0; i < s->plan.all.count && !reason && optional > 0 && !is_settled(v->inquiry, s->properties); i++) {
     bool is_essential = i < s->plan.essential;
     v->at = s->plan.all.items[i];
@@ -116,7 +108,8 @@ static const char *visit_plan(job *j, visit *v) {
     v->counts = false;
     reason = inquiry_attempt(j, visit_point, v);
     if (reason && !is_essential && !v->restarts && (v->work < 0 || clock_now() > v->inquiry->deadline)) return NULL;
-    if (reason) return job_format(j, "%s%s", name_point(j, v->inquiry, v->swept, v->at), reason);
+    if (reason)
+      return s->is_whole ? reason : job_format(j, "at %s, %s", name_point(j, v->inquiry, v->swept, v->at), reason);
     if (!is_essential) optional = v->work;
     if (v->counts) PUSH(j, s->covered, s->plan.all.items[i]);
   }
@@ -137,6 +130,7 @@ const char *sweep_run(job *j, inquiry *q, sweep *s) {
 }
 
 void sweep_decide(job *j, inquiry *q, const sweep *s, property which) {
+  if (q->findings[which].is_doubted && !s->is_whole) return;
   decide(q, which, s->is_whole ? HONE_PROVED : HONE_BOUNDED);
   finding *f = &q->findings[which];
   f->swept = inquiry_keep(j, q, s->plan.swept, (size_t)params_of(q).count);

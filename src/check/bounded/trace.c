@@ -77,16 +77,20 @@ static void trace_scalar(tracer *t, const ir_node *node) {
   *slot = cell_of(term_make(t->pool, node->op, result->type, terms));
 }
 
-static void trace_check(tracer *t, const ir_node *node) {
+void trace_fault(tracer *t, const ir_node *node, term *fails) {
   term_pool *p = t->pool;
-  cell condition = trace_get(t, ir_arg(node, 0));
-  if (!condition.term && condition.word.u) return;
-  term *fails = term_and(p, t->guard, term_not(p, cell_term(p, IR_BOOL, condition)));
   property broken = property_of_check(t->function, node);
   t->faults[broken] = term_or(p, t->faults[broken], fails);
   if (fails != p->yes) return;
   t->certain_fault = node;
   term_give_up(p, "the check at line %d fails", node->at.line);
+}
+
+static void trace_check(tracer *t, const ir_node *node) {
+  term_pool *p = t->pool;
+  cell condition = trace_get(t, ir_arg(node, 0));
+  if (condition.term || !condition.word.u)
+    trace_fault(t, node, term_and(p, t->guard, term_not(p, cell_term(p, IR_BOOL, condition))));
 }
 
 static void trace_if(tracer *t, const ir_node *node) {

@@ -78,6 +78,7 @@ static inline term *cell_term(term_pool *p, ir_type type, cell value) {
 }
 
 void trace_spend(tracer *t, int64_t work);
+void trace_fault(tracer *t, const ir_node *node, term *fails);
 void trace_node(tracer *t, const ir_node *node);
 void trace_region(tracer *t, const ir_region *region);
 // The term's value from `fix`; without that, it gives up.

@@ -173,6 +173,7 @@ void trace_launch(tracer *t, const ir_node *node) {
         (cell){.array = version_copy(t, trace_get(t, ir_arg(node, IR_ID_COUNT + i)).array)};
   int64_t grid[3], sizes[3], blocks = volume(t, node, 0, grid);
   block b = {t, .thread_count = (int)volume(t, node, 3, sizes)};
+  if (b.thread_count > MOST_BLOCK_THREADS) trace_fault(t, node, t->guard);
   if (!blocks || !b.thread_count) return;
   t->launches = true;
   t->first_local = INT_MAX;

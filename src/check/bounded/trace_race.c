@@ -20,7 +20,8 @@ static void note_touch(tracer *t, const ir_node *node, version *target, reached 
   term *rivals = p->no, *written = p->no;
   for (const touch *old = now->earlier; old; old = old->earlier) {
     if (conflict(old, now)) rivals = term_or(p, rivals, old->condition);
-    if (old->op != IR_LOAD && written != p->yes) written = term_or(p, written, old->condition);
+    bool precedes = old->by.thread == now->by.thread || old->by.barriers != now->by.barriers;
+    if (old->op != IR_LOAD && precedes && written != p->yes) written = term_or(p, written, old->condition);
     trace_spend(t, 1);
   }
   target->touches[at.place] = now;

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "check/inquiry.h"
+#include "check/bounded/runs.h"
 
-enum { LONGEST_SHOWN = 100, MOST_WRITTEN_ELEMENTS = 20000 };
+enum { LONGEST_SHOWN = 100, MOST_WRITTEN_ELEMENTS = 10000 };
 
 typedef struct writer {
   text out;
@@ -51,19 +51,46 @@ static void write_value(writer *w, const lang_type *type, int64_t place) {
   }
 }
 
-// An array of scalars that JSON cannot carry, as a `random:` argument: a huge one, or an empty one with more axes.
+static void add_elements(text *out, ir_type type, const void *elements, int64_t from, int64_t to) {
+  for (int64_t k = from; k < to; k++) {
+    char number[NUMBER_TEXT];
+    ir_word_format(number, type, ir_word_load(type, elements, k));
+    text_printf(out, "%s%s", k > from ? "," : ":[", number);
+  }
+  text_add(out, "]");
+}
+
+// What follows the shape in a `repeat:` argument; NULL if the elements do not repeat.
+static const char *repetition(job *j, ir_type type, const char *elements, int64_t count) {
+  size_t size = (size_t)ir_type_size(type);
+  for (int64_t tail = 0; tail <= SAMPLE_TAIL; tail += SAMPLE_TAIL)
+    for (int64_t period = 1; period <= SAMPLE_PERIOD; period++) {
+      if (memcmp(elements, elements + (size_t)period * size, (size_t)(count - tail - period) * size) != 0) continue;
+      text out = {.job = j};
+      add_elements(&out, type, elements, 0, period);
+      if (tail) add_elements(&out, type, elements, count - tail, count);
+      return text_string(&out);
+    }
+  return NULL;
+}
+
+// An array of scalars that JSON cannot carry, as a `repeat:` or `random:` argument: a huge one, or an empty one with
+// more axes.
 static const char *shape_only(job *j, const lang_value *param, const interp_datum *inputs) {
   if (param->type->kind != LANG_ARRAY || param->type->element->kind != LANG_SCALAR) return NULL;
-  const int64_t *sizes = inputs[param->leaves.items[0]->index].sizes;
+  const interp_datum *array = &inputs[param->leaves.items[0]->index];
+  const int64_t *sizes = array->sizes;
   text shape = {.job = j};
   int64_t count = 1;
-  text_printf(&shape, "random:%s", ir_type_name(param->type->element->scalar));
+  text_printf(&shape, "%s", ir_type_name(param->type->element->scalar));
   for (int axis = 0; axis < param->type->rank; axis++) {
     text_printf(&shape, "%s%lld", axis ? "," : "[", (long long)sizes[axis]);
     count *= sizes[axis];
   }
   bool loses_sizes = count == 0 && param->type->rank > 1;
-  return loses_sizes || count > MOST_WRITTEN_ELEMENTS ? job_format(j, "%s]", text_string(&shape)) : NULL;
+  if (!loses_sizes && count <= MOST_WRITTEN_ELEMENTS) return NULL;
+  const char *repeated = count ? repetition(j, param->type->element->scalar, array->elements, count) : NULL;
+  return job_format(j, "%s:%s]%s", repeated ? "repeat" : "random", text_string(&shape), repeated ? repeated : "");
 }
 
 static void add_shell_word(text *out, const char *word) {
@@ -90,6 +117,7 @@ static void describe_inputs(job *j, inquiry *q, finding *f, const interp_datum *
     if (sizes_an_input(params_of(q).items[i]))
       text_printf(&shown, ", %s = %lld", params_of(q).items[i]->name, (long long)inputs[i].word.i);
   if (s->ranks) text_printf(&shown, "%sranks = %d", shown.length ? ", " : "", s->ranks);
+  if (s->is_tuned) text_printf(&shown, "%s%s", shown.length ? ", " : "", s->choices);
   f->inputs = shown.length ? inquiry_keep_string(j, q, text_string(&shown)) : NULL;
   f->inputs_json = inquiry_keep_string(j, q, job_format(j, "{%s}", text_string(&json)));
 }
@@ -113,8 +141,8 @@ void report_fault(job *j, inquiry *q, property which, const interp_datum *inputs
   if (inputs) f.input_data = keep_inputs(j, q, inputs);
   if (failed->fault.launch) f.threads_json = inquiry_keep_string(j, q, describe_threads(j, &failed->fault));
   if (s->callee) {
-    // `hone run` has one rank, and calls no operator by itself.
-    bool can_run = inputs && s->ranks <= 1;
+    // `hone run` has one rank and the first choices, and calls no operator by itself.
+    bool can_run = inputs && s->ranks <= 1 && !s->is_tuned;
     text command = {.job = j}, arguments = {.job = j};
     if (inputs) describe_inputs(j, q, &f, inputs, &arguments);
     for (int side = 0; side <= (can_run && which == PROPERTY_EQUAL); side++) {
@@ -142,20 +170,14 @@ static void add_ranges(text *out, int64_t *values, int count) {
   }
 }
 
-typedef struct summary {
-  const inquiry *const *inquiries;
-  int count;
-  property which;
-} summary;
-
 // A value of each parameter, and then of `ranks`, for each point that was covered.
-static void describe_sizes(job *j, summary s, text *shown, text *json) {
-  ir_values params = params_of(s.inquiries[0]);
+static void describe_sizes(job *j, inquiries all, property which, text *shown, text *json) {
+  ir_values params = params_of(all.items[0]);
   LIST(int64_t) *values = job_alloc(j, (size_t)params.count + 1, sizeof *values);
   int total = 0, axes = 0;
-  for (int r = 0; r < s.count; r++) {
-    const finding *f = &s.inquiries[r]->findings[s.which];
-    int ranks = s.inquiries[r]->subject->ranks;
+  for (int r = 0; r < all.count; r++) {
+    const finding *f = &all.items[r]->findings[which];
+    int ranks = all.items[r]->subject->ranks;
     for (int k = 0; k < (f->covered.count ? f->covered.count : 1); k++) {
       const char *lead = "";
       text_add(json, total++ ? ",{" : "{");
@@ -166,6 +188,9 @@ static void describe_sizes(job *j, summary s, text *shown, text *json) {
         text_printf(json, "%s\"%s\":%lld", lead, i < params.count ? params.items[i]->name : "ranks", (long long)value);
         lead = ",";
       }
+      const char *choices = all.items[r]->subject->choices;
+      if (choices) text_printf(json, "%s\"choices\":", lead);
+      if (choices) text_add_json(json, choices, strlen(choices));
       text_add(json, "}");
     }
   }
@@ -176,6 +201,7 @@ static void describe_sizes(job *j, summary s, text *shown, text *json) {
     add_ranges(&list, values[i].items, values[i].count);
   }
   text_printf(shown, "%s%s", axes > 1 ? job_format(j, "%d combinations of ", total) : "", text_string(&list));
+  if (all.items[0]->subject->choices) text_add(shown, ", shared out among the choices of `tune`");
 }
 
 static void add_member(text *json, const char *name, const char *string) {
@@ -191,6 +217,7 @@ static void describe_counterexample(const inquiry *q, const finding *f, text *sh
   add_member(json, "message", job_string(json->job, f->text, strcspn(f->text, "\n")));
   if (f->inputs_json) text_printf(json, ",\"inputs\":%s", f->inputs_json);
   if (q->subject->ranks) text_printf(json, ",\"ranks\":%d", q->subject->ranks);
+  if (q->subject->choices) add_member(json, "choices", q->subject->choices);
   if (f->threads_json) text_printf(json, ",\"threads\":%s", f->threads_json);
   if (f->command) add_member(json, "command", f->command);
   text_add(json, "}");
@@ -210,11 +237,22 @@ static bool read_floats_as_reals(const subject *s, property which) {
          (ir_contains(s->own.ir->body, has_floats) || ir_contains(s->spec.ir->body, has_floats));
 }
 
-hone_finding report_finding(job *j, const inquiry *const *by_ranks, int count, const char *entry, property which) {
+bool is_worth_reporting(inquiries all, property which) {
+  for (int i = 0; i < all.count && which == PROPERTY_LIMITS; i++) {
+    const checked_function *own = &all.items[i]->subject->own;
+    if (own->ir && at_stake(own, own->ir->body) >> which & 1) return true;
+  }
+  return which != PROPERTY_LIMITS;
+}
+
+hone_finding report_finding(job *j, inquiries all, const char *entry, property which) {
   static const int gravity[] = {[HONE_PROVED] = 0, [HONE_BOUNDED] = 1, [HONE_UNKNOWN] = 2, [HONE_REFUTED] = 3};
-  const inquiry *q = by_ranks[0];
-  for (int i = 1; i < count; i++)
-    if (gravity[by_ranks[i]->findings[which].verdict] > gravity[q->findings[which].verdict]) q = by_ranks[i];
+  const inquiry *q = all.items[0];
+  const char *caveat = NULL;
+  for (int i = 0; i < all.count; i++) {
+    if (gravity[all.items[i]->findings[which].verdict] > gravity[q->findings[which].verdict]) q = all.items[i];
+    if (which == PROPERTY_EQUAL && all.items[i]->caveat) caveat = all.items[i]->caveat;
+  }
   const finding *f = &q->findings[which];
   hone_verdict verdict = f->verdict == HONE_PROVED && q->subject->ranks ? HONE_BOUNDED : f->verdict;
   text shown = {.job = j}, json = {.job = j};
@@ -223,18 +261,23 @@ hone_finding report_finding(job *j, const inquiry *const *by_ranks, int count, c
   if (verdict == HONE_PROVED) text_add(&json, ",\"sizes\":\"all\"");
   if (verdict == HONE_BOUNDED) {
     text_add(&json, ",\"sizes\":[");
-    describe_sizes(j, (summary){by_ranks, count, which}, &shown, &json);
+    describe_sizes(j, all, which, &shown, &json);
     text_add(&json, "]");
   }
   if (verdict == HONE_REFUTED) describe_counterexample(q, f, &shown, &json);
   if (verdict == HONE_UNKNOWN) {
     if (q->subject->ranks > 1) text_printf(&shown, "on %d ranks, ", q->subject->ranks);
+    if (q->subject->is_tuned) text_printf(&shown, "with %s, ", q->subject->choices);
     text_add(&shown, f->text);
     add_member(&json, "reason", text_string(&shown));
   }
   if (verdict <= HONE_BOUNDED && read_floats_as_reals(q->subject, which)) {
     text_printf(&shown, "%sfloats read as reals", shown.length ? "; " : "");
     text_add(&json, ",\"floats\":\"reals\"");
+  }
+  if (verdict <= HONE_BOUNDED && caveat) {
+    text_printf(&shown, "; %s", caveat);
+    add_member(&json, "caveat", caveat);
   }
   text_add(&json, "}");
   return (hone_finding){entry, property_names[which], verdict, text_string(&shown), text_string(&json), false};

@@ -98,6 +98,7 @@ static term *simplify_comparison(term_pool *p, ir_op op, term *a, term *b) {
   if (op == IR_NE) return term_not(p, term_equal(p, a, b));
   if (!is_ordered(p, a) || !is_ordered(p, b)) return NULL;
   if (op == IR_LE) return term_not(p, term_less(p, b, a));
+  if (a == b && op == IR_EQ && term_is_float(a)) return term_not(p, term_make(p, IR_ISNAN, IR_BOOL, (term *[3]){a}));
   if (a == b) return op == IR_EQ ? p->yes : p->no;
   if (!term_is_float(a)) return compare_integers(p, op, a, b);
   int order = is_real(p, a) ? infinity_sign(b) : is_real(p, b) ? -infinity_sign(a) : 0;
@@ -147,7 +148,7 @@ static term *simplify_arithmetic(term_pool *p, ir_op op, term *a, term *b) {
     if (infinity_sign(a) && is_real(p, b)) return a;
     return is_number(b, 0) ? a : a == b && !term_is_float(a) ? term_number(p, a->type, 0) : NULL;
   case IR_MUL:
-    if (is_number(b, 0) && (!term_is_float(a) || (is_real(p, a) && !(a->flags & TERM_HAS_QUOTIENT)))) return b;
+    if (is_number(b, 0) && (!term_is_float(a) || (is_real(p, a) && !(a->flags & TERM_HAS_PARTIAL)))) return b;
     return is_number(b, 1) ? a : NULL;
   case IR_DIV:
   case IR_CDIV: return is_number(b, 1) ? a : NULL;
@@ -168,7 +169,7 @@ static term *simplify(term_pool *p, ir_op op, ir_type type, term *const *args) {
   term *folded = op == IR_CAST ? simplify_cast(p, type, a) : NULL;
   if (folded || (folded = fold_constants(p, op, type, args))) return folded;
   if (op == IR_NOT) return a->op == IR_NOT ? a->args[0] : NULL;
-  if (op == IR_ISNAN) return is_ordered(p, a) ? p->no : NULL;
+  if (op == IR_ISNAN) return is_ordered(p, a) && !(a->flags & TERM_HAS_PARTIAL) ? p->no : NULL;
   if (op == IR_FMA && p->reals) return term_binary(p, IR_ADD, term_binary(p, IR_MUL, a, b), args[2]);
   if (op == IR_RSQRT && p->reals)
     return term_binary(p, IR_DIV, term_number(p, type, 1), term_make(p, IR_SQRT, type, args));

@@ -154,8 +154,7 @@ static void describe(term_pool *p, term *t) {
     if (!fits) t->flags |= TERM_WRAPS;
   }
   if (p->reals) t->flags |= real_flags(t);
-  if (t->op == IR_DIV && term_is_float(t) && !(term_is_const(t->args[1]) && t->args[1]->word.u))
-    t->flags |= TERM_HAS_QUOTIENT;
+  if (term_may_be_undefined(t)) t->flags |= TERM_HAS_PARTIAL;
   if (needs_bits(p, t)) t->flags |= TERM_HAS_BITS;
 }
 
@@ -223,26 +222,6 @@ term *term_flatten(term_pool *p, term *const *indices, term *const *sizes, int c
   term *place = term_int(p, 0);
   for (int i = 0; i < count; i++) place = term_binary(p, IR_ADD, term_binary(p, IR_MUL, place, sizes[i]), indices[i]);
   return place;
-}
-
-static term *defined(term_pool *p, term *t) {
-  if (!(t->flags & TERM_HAS_QUOTIENT)) return p->yes;
-  if (t->stamp == p->stamp) return t->image;
-  term *parts[3] = {p->yes, p->yes, p->yes};
-  for (int i = 0; i < term_arity(t); i++) parts[i] = defined(p, t->args[i]);
-  if (t->op == IR_DIV && term_is_float(t)) parts[2] = term_binary(p, IR_NE, t->args[1], term_number(p, t->type, 0));
-  term *rest = t->op == IR_SELECT ? term_select(p, t->args[0], parts[1], parts[2]) : term_and(p, parts[1], parts[2]);
-  t->image = term_and(p, parts[0], rest);
-  // A false side decides `&&`, and a true one `||`, whatever the other is.
-  for (int i = 0; i < 2 && t->type == IR_BOOL && (t->op == IR_AND || t->op == IR_OR); i++)
-    t->image = term_or(p, t->image, term_and(p, parts[i], t->op == IR_OR ? t->args[i] : term_not(p, t->args[i])));
-  t->stamp = p->stamp;
-  return t->image;
-}
-
-term *term_defined(term_pool *p, term *t) {
-  p->stamp++;
-  return defined(p, t);
 }
 
 substitution term_substitution(term_pool *p, int first) {

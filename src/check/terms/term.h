@@ -23,11 +23,11 @@ typedef enum term_level { LEVEL_HOST, LEVEL_BLOCK, LEVEL_THREAD } term_level;
 
 enum term_flags {
   // These hold for a term if they hold for any part of it.
-  TERM_HAS_PLACE = 1,    // one of the pool's `places`
-  TERM_HAS_DATA = 2,     // an element of an input, or a float input
-  TERM_HAS_OPAQUE = 4,   // an unknown that stands for something that the analysis does not follow
-  TERM_HAS_QUOTIENT = 8, // a float division by what may be zero
-  TERM_HAS_BITS = 16,    // something that only bit vectors model exactly
+  TERM_HAS_PLACE = 1,   // one of the pool's `places`
+  TERM_HAS_DATA = 2,    // an element of an input, or a float input
+  TERM_HAS_OPAQUE = 4,  // an unknown that stands for something that the analysis does not follow
+  TERM_HAS_PARTIAL = 8, // a float operation whose operands may lie outside its domain
+  TERM_HAS_BITS = 16,   // something that only bit vectors model exactly
   TERM_INHERITED = 31,
   // These describe the term alone.
   TERM_WRAPS = 32,    // the exact result may not fit the type
@@ -113,8 +113,17 @@ term *term_all_equal(term_pool *p, term *const *a, term *const *b, int count);
 // 0 <= index < size on each axis.
 term *term_inside(term_pool *p, term *const *indices, term *const *sizes, int count);
 term *term_flatten(term_pool *p, term *const *indices, term *const *sizes, int count);
-// Whether no float division that the value depends on is by zero.
-term *term_defined(term_pool *p, term *t);
+
+// defined.c. A quotient, a root, a logarithm or a power outside its domain is NaN or infinite, and has no real value.
+typedef enum strictness {
+  DEFINED_THROUGHOUT, // no such operation counts towards the value, which is therefore the real one
+  DEFINED_AT_END,     // the same, but a comparison, a conversion, MIN and MAX may make a number of anything
+  STRICTNESSES
+} strictness;
+bool term_may_be_undefined(const term *t); // by its own operation
+term *term_defined(term_pool *p, strictness how, term *t);
+// The same for one operation, from `parts`: whether each operand is defined.
+term *term_defined_from(term_pool *p, strictness how, ir_op op, ir_type type, term *const *args, term *const *parts);
 
 // Replaces unknowns. Terms were simplified with their unknowns' intervals, so the result means what it should only
 // where each replacement lies in the interval of what it replaces. One substitution is in use at a time.

@@ -23,8 +23,8 @@ typedef struct collection {
 
 static void keep_filling(void *data, const hone_filling *found) {
   collection *c = data;
-  c->items[c->count++] =
-      (filling){keep(c->memory, found->source), keep(c->memory, found->choices), found->verdict != HONE_PROVED};
+  c->items[c->count++] = (filling){keep(c->memory, found->source), keep(c->memory, found->choices),
+                                   found->verdict != HONE_PROVED, keep(c->memory, found->checked)};
 }
 
 int checker_fill(job *j, const char *path, int most, double seconds, filling *found) {
@@ -83,7 +83,7 @@ static faults find_faults(job *j, const search *s, const form *f, const char *so
   faults found = {.memory = j->memory};
   char message[FAILURE_TEXT];
   hone_check(&(hone_check_request){f->files.items[0].path, source, s->entry, .seconds = seconds, .found = keep_fault,
-                                   .data = &found},
+                                   .data = &found, .only_first_choices = 1},
              message, sizeof message);
   return found;
 }

@@ -147,7 +147,8 @@ static bool is_same_text(const char *a, const char *b) {
 
 void variant_store(job *j, const search *s, const variant *v, tuning *into) {
   form own = s->forms.items[v->form], *f = &own;
-  if (into->filling && !s->uses_holes) own = form_of(j, s, NULL, (filling){into->filling, "", into->is_bounded});
+  if (into->filling && !s->uses_holes)
+    own = form_of(j, s, NULL, (filling){into->filling, "", into->is_bounded, into->checked});
   int kept = 0;
   // Another filling may number its `tune`s otherwise.
   for (int i = 0; i < into->choices.count && is_same_text(into->filling, f->filling.source); i++) {
@@ -157,6 +158,7 @@ void variant_store(job *j, const search *s, const variant *v, tuning *into) {
   into->choices.count = kept;
   into->filling = f->filling.source;
   into->is_bounded = f->filling.is_bounded;
+  into->checked = f->filling.checked;
   for (int i = 0; i < f->searched.count; i++)
     PUSH(j, into->choices, ((tuned_choice){f->searched.items[i], v->choices[i], choice_text(j, f, i, v->choices[i])}));
   int place = 0;

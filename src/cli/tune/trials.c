@@ -48,6 +48,7 @@ static void load_variant(job *j, void *data) {
   variant_store(j, r->search, &t->variant, made);
   made->functions.items[0].schedule.uses = t->uses;
   const lang_module *module = lang_load_recorded(j, &r->search->forms.items[t->variant.form].files, NULL);
+  made->is_bounded = false; // the filling itself is timed, at any size
   tuning_apply(j, made, module);
   r->modules[r->current] = module;
 }

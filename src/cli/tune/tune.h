@@ -11,6 +11,7 @@ enum { MOST_FILLINGS = 8, MOST_CONSTANTS = 64, MOST_TRIALS = 4096, FINALISTS = 3
 typedef struct filling {
   const char *source, *choices; // NULL for a program without holes
   bool is_bounded;
+  const char *checked;
 } filling;
 
 // The program with one filling of its holes, or as it is if it has none.
