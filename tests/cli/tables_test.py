@@ -58,6 +58,7 @@ class Tables(FormatTest):
         self.assertEqual(self.value(VECTOR, "t.csv:price"), [1.5, 2])
         self.assertEqual(self.value(MATRIX, "t.csv:2024,Price"), [[7, 1.5], [8, 2]])
         self.assertEqual(self.value(VECTOR, "t.csv:3"), [7, 8])
+        self.assertEqual(self.run_rows(self.write("u.csv", "y,x,\n1,0.5,9\n")), '[{"x":0.5,"y":1}]')
         self.refused("no column `cost`", "run", "-e", VECTOR, "t.csv:cost")
         self.refused("two columns are named", "run", "-e", VECTOR, self.write("u.csv", "a,a\n1,2\n") + ":a")
         self.refused("t.csv:NAME; its columns are a, b", "run", "-e", VECTOR, self.write("t.csv", "a,b\n1,2\n3,4\n"))
@@ -248,6 +249,7 @@ class Frames(FormatTest):
             (",0.1,0.2\nlow,1,2\n", [[1, 2]]),
             ("id,2020,2021\n7,1,2\n", [[7, 1, 2]]),
             ("2theta,counts\n7,1\n", [[7, 1]]),
+            (",0.5\n0.0,7\n1.0,8\n", [7, 8]),
             ("Na,K\n7,1\n", [[7, 1]]),
         ]:
             self.assertEqual(self.value(SAME, self.write("t.csv", content)), expected, content)

@@ -293,6 +293,12 @@ class Failures(RanksTest):
         self.assertEqual((self.folder / "out.npy").read_text(), "old")
         self.assert_files("out.npy")
 
+    def test_all_outputs_or_none(self) -> None:
+        self.write("first.npy", "old")
+        self.split(2, "-e", "x => (x, x)", "random:f32[4,2,2]", "-o", "first.npy", "-o", "second.csv", status=2)
+        self.assert_files("first.npy")
+        self.assertEqual((self.folder / "first.npy").read_text(), "old")
+
     def test_a_killed_rank(self) -> None:
         """The ranks do little but write checkpoints when one is killed."""
         words = [self.write("ring.hone", SLOW_RING), "random:i64[1000]", "1"]

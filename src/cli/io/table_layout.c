@@ -22,8 +22,13 @@ typedef struct sample {
   int start;      // the first row of data
 } sample;
 
+static bool is_plain_number(table_cell cell, decimal *number) {
+  return decimal_scan(cell.start, '.', number) && number->end == cell.start + cell.length;
+}
+
+// Gives the number's kind and digits, but not its text.
 static bool as_number(const table_layout *t, table_cell cell, decimal *number) {
-  if (decimal_scan(cell.start, '.', number) && number->end == cell.start + cell.length) return true;
+  if (is_plain_number(cell, number)) return true;
   char plain[LONGEST_DECIMAL];
   return table_cell_number(cell, t->data.separator, '.', plain, number) ||
          table_cell_number(cell, t->data.separator, ',', plain, number);
@@ -109,7 +114,8 @@ static void set_header(sample *s, int i) {
   const row *r = &s->rows.items[i];
   s->header = i;
   s->start = i + 1;
-  if (!r->cells.in_comment) s->layout.width = r->used;
+  // The last columns may have no names.
+  if (!r->cells.in_comment && (r->used > s->layout.width || r->count < s->layout.width)) s->layout.width = r->used;
 }
 
 // What the cells of the first column are, from a row on.
@@ -125,12 +131,14 @@ static labels first_column(const sample *s, int from) {
     if (s->rows.items[i].cells.in_comment) continue;
     table_cell cell = first_cell(&s->rows.items[i]);
     decimal number;
-    bool is_number = as_number(&s->layout, cell, &number), is_integer = is_number && number.kind == DECIMAL_INTEGER;
+    io_number whole;
+    bool is_whole = is_plain_number(cell, &number) && decimal_whole(&number, &whole);
+    bool is_number = as_number(&s->layout, cell, &number);
     l.has_gaps |= is_number && number.kind == DECIMAL_MISSING;
     l.has_words |= !is_number;
     l.has_floats |= is_number && number.kind == DECIMAL_FLOAT;
     for (uint64_t first = 0; first < 2; first++)
-      l.counts_from[first] &= is_integer && !number.negative && number.digits == first + place;
+      l.counts_from[first] &= is_whole && !whole.negative && whole.magnitude == first + place;
     place++;
   }
   return l;
@@ -287,6 +295,9 @@ static void find_data(sample *s, const io_fields *wanted, text *notes) {
     // Under a header of several rows, pandas names the index in a row of its own.
     bool has_levels = above && rows[above - 1].used == rows[above].used && !first_cell(&rows[above - 1]).length;
     if (has_levels && rows[above + 1].used == 1 && !rows[above + 1].values) s->start++;
+  } else if (start && rows[start - 1].count >= width && rows[start - 1].names > 1 &&
+             !rows[start - 1].cells.in_comment) {
+    set_header(s, start - 1);
   } else if (start && lacks_index_name(s, start - 1)) {
     s->header = start - 1;
     s->layout.names_from = 1;
@@ -324,7 +335,7 @@ static int find_header(sample *s, const char *name) {
     if (column < 0) continue;
     s->layout.names_from = 0;
     set_header(s, i);
-    s->layout.width = s->rows.items[i].used;
+    if (s->layout.width < s->rows.items[i].used) s->layout.width = s->rows.items[i].used;
     return column;
   }
   return -1;
