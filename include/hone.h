@@ -34,7 +34,7 @@ extern "C" {
 #endif
 
 #define HONE_VERSION "0.1.0"
-#define HONE_MAX_RANK 4
+#define HONE_MAX_RANK 8
 
 /* The version of the library that is running; HONE_VERSION is that of this header. */
 HONE_API const char *hone_version(void);
@@ -196,8 +196,16 @@ HONE_API void hone_drop(hone_value value);
 HONE_API bool hone_failed(hone_value value);
 /* NULL on failure. */
 HONE_API const hone_type *hone_type_of(hone_value value);
-/* Gives an array's sizes, and 0 for further axes. It runs the array's work only if they depend on data. */
-HONE_API int hone_shape(hone_value value, int64_t shape[HONE_MAX_RANK]);
+/* Gives an array's sizes, and 0 for further axes, in `room` or HONE_MAX_RANK places, whichever is less. It fails if the
+ * array has more axes. It runs the array's work only if its sizes depend on data. */
+HONE_API int hone_sizes(hone_value value, int64_t *sizes, size_t room);
+/* The same for an array of HONE_MAX_RANK places, or fewer if the compiler can tell. The function itself has four. */
+HONE_API int hone_shape(hone_value value, int64_t shape[4]);
+#if defined(__GNUC__)
+#define hone_shape(value, shape) hone_sizes(value, shape, __builtin_object_size(shape, 1) / sizeof(int64_t))
+#else
+#define hone_shape(value, shape) hone_sizes(value, shape, HONE_MAX_RANK)
+#endif
 /* The size of an array's first axis, or -1 on failure. */
 HONE_API int64_t hone_len(hone_value value);
 

@@ -73,7 +73,7 @@ bool value_expect_array(context *c, const value *checked, const char *call) {
 
 static bool check_shape(failure *why, int rank, const int64_t *shape, int64_t *elements) {
   if (rank < 0 || rank > IR_MAX_RANK)
-    return fail(why, FAILURE_REFUSED, "the rank is %d, but must be from 0 to 4", rank);
+    return fail(why, FAILURE_REFUSED, "the rank is %d, but must be from 0 to %d", rank, IR_MAX_RANK);
   if (rank && !shape) return fail(why, FAILURE_REFUSED, "the shape is NULL");
   *elements = 1;
   for (int axis = 0; axis < rank; axis++) {
@@ -172,25 +172,31 @@ const hone_type *hone_type_of(hone_value handle) {
   return found;
 }
 
-static int measure(hone_value handle, int64_t *shape, bool needs_array) {
+static int measure(hone_value handle, int64_t *shape, size_t room, bool needs_array) {
   value *v;
   context *c = call_inspect(handle, &v);
   if (!c) return error_status();
   if (!shape)
     fail(&c->why, FAILURE_REFUSED, "the place for the shape is NULL");
+  else if ((size_t)v->type->public.rank > room)
+    fail(&c->why, FAILURE_REFUSED, "the %s has more axes than the %zu that there is room for", v->type->public.name,
+         room);
   else if ((needs_array || v->type->public.rank) && value_expect_array(c, v, "hone_len") && value_measure(c, v))
     memcpy(shape, v->futures[0]->sizes, (size_t)v->type->public.rank * sizeof *shape);
   return context_leave(c);
 }
 
-int hone_shape(hone_value handle, int64_t shape[HONE_MAX_RANK]) {
-  if (shape) memset(shape, 0, HONE_MAX_RANK * sizeof *shape);
-  return measure(handle, shape, false);
+int hone_sizes(hone_value handle, int64_t *sizes, size_t room) {
+  if (sizes) memset(sizes, 0, (room < HONE_MAX_RANK ? room : HONE_MAX_RANK) * sizeof *sizes);
+  return measure(handle, sizes, room, false);
 }
+
+#undef hone_shape
+int hone_shape(hone_value handle, int64_t shape[4]) { return hone_sizes(handle, shape, 4); }
 
 int64_t hone_len(hone_value handle) {
   int64_t shape[HONE_MAX_RANK] = {0};
-  return measure(handle, shape, true) == HONE_OK ? shape[0] : -1;
+  return measure(handle, shape, HONE_MAX_RANK, true) == HONE_OK ? shape[0] : -1;
 }
 
 static bool read_value(context *c, const value *v, void *data, size_t bytes) {

@@ -62,7 +62,7 @@
 #include "ir/knobs.h"
 #include "ir/scalar.h"
 
-enum { IR_MAX_RANK = 4, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 4096 };
+enum { IR_MAX_RANK = 8, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 4096 };
 #define IR_SIZE_LIMIT ((int64_t)1 << 48) // sizes and element counts are below this
 
 typedef struct ir_node ir_node;

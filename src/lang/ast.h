@@ -18,10 +18,11 @@ typedef enum ast_kind {
   AST_AND,        // a && b
   AST_OR,         // a || b
   AST_CHOICE,     // a ? b : c
-  AST_RANGE,      // a..b
+  AST_RANGE,      // a..b by c; in a subscript, any of them may be NULL
+  AST_NAMED,      // name=a, as an argument
   AST_CALL,       // a(items); of a `tune`, integer is the choice
   AST_INDEX,      // a[items]
-  AST_FIELD,      // a.name
+  AST_FIELD,      // a.name, or a.integer if there is no name
   AST_TUPLE,      // (items): an expression, a type or a pattern
   AST_ARRAY,      // [items]
   AST_HOLE,       // a is a range, or NULL
@@ -60,6 +61,7 @@ enum ast_flags {
   AST_FROM_STD = 64, // part of the embedded library, where positions are those of the user's call
   AST_GENERATOR = 128,
   AST_GROUPED = 256, // in parentheses, which lie outside its span
+  AST_OWN = 512,     // a `var` parameter
 };
 
 // What a name stands for; `slot` tells which one.
@@ -145,7 +147,7 @@ void parse_module(job *j, lang_module *module);
 // A new tree for the declaration, which is not resolved.
 ast *parse_again(job *j, const ast *declaration);
 // How tightly an expression binds: LEVEL_LOOSEST for a lambda or `?:`, then the binary operators, then these.
-enum { LEVEL_LOOSEST, LEVEL_COMPARISON = 3, LEVEL_SUM = 8, LEVEL_PRODUCT, LEVEL_UNARY, LEVEL_TIGHTEST };
+enum { LEVEL_LOOSEST, LEVEL_COMPARISON = 3, LEVEL_SUM = 8, LEVEL_PRODUCT, LEVEL_UNARY, LEVEL_POWER, LEVEL_TIGHTEST };
 int binding_level(const ast *e);
 // The module's whole text as one expression, in a CONST.
 ast *parse_lone_expression(job *j, const lang_module *module);
@@ -184,13 +186,35 @@ void index_module(job *j, lang_module *module);
 // callee.c: refuses what can be found wrong in a declaration without knowing its callers.
 void check_declaration(job *j, const ast *declaration);
 
+// habits.c: what to write instead of a name or a field from NumPy or C, or NULL.
+const char *advice_on_name(const char *name);
+const char *advice_on_field(const char *name);
+
 // builtins.c
 enum builtin_flags {
-  BUILTIN_VALUE = 1,     // it is no function: its name alone calls it
-  BUILTIN_KERNEL = 2,    // only in kernels
-  BUILTIN_SPMD = 4,      // only in `spmd` functions
-  BUILTIN_REFERENCES = 8 // it takes references as they are, not copies of them
+  BUILTIN_VALUE = 1,      // it is no function: its name alone calls it
+  BUILTIN_KERNEL = 2,     // only in kernels
+  BUILTIN_SPMD = 4,       // only in `spmd` functions
+  BUILTIN_REFERENCES = 8, // it takes references as they are, not copies of them
+  BUILTIN_SUBSCRIPT = 16, // only in brackets
+  BUILTIN_REDUCES = 32,   // with an axis, it is applied to each line along that; so is one that
+  BUILTIN_RUNS = 64,      // gives a line for a line
+  BUILTIN_STRINGS = 128,  // it takes strings
+  BUILTIN_TYPE = 256,     // it names the complex type whose parts have the variant's
 };
+
+// The named arguments of built-in functions. TAKES gives the flag of one that takes it.
+typedef enum option {
+  OPTION_AXIS,
+  OPTION_KEEPDIMS,
+  OPTION_DDOF,
+  OPTION_SIDE,
+  OPTION_MODE,
+  OPTION_CONSTANT_VALUES,
+  OPTION_ENDPOINT,
+  OPTION_COUNT
+} option;
+#define TAKES(option) (512U << (option))
 
 typedef struct specialiser specialiser;
 typedef struct value value;

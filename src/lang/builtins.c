@@ -26,13 +26,37 @@ const value *function_argument(specialiser *s, const builtin_call *call, int ind
   return call->args.items[index];
 }
 
+const char *const option_names[] = {"axis", "keepdims", "ddof", "side", "mode", "constant_values", "endpoint"};
+
+int string_option(specialiser *s, const builtin_call *call, option which, const char *const *choices) {
+  const value *given = call->options[which];
+  text all = {.job = s->job};
+  for (int i = 0; given && choices[i]; i++) {
+    if (given->kind == VALUE_STRING && strcmp(given->digits, choices[i]) == 0) return i;
+    text_printf(&all, "%s\"%s\"", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+  }
+  if (given) REFUSE(s, "`%s` must be %s", option_names[which], text_string(&all));
+  return 0;
+}
+
+bool bool_option(specialiser *s, const builtin_call *call, option which, bool usual) {
+  if (!call->options[which]) return usual;
+  const ir_value *given =
+      coerce_scalar(s, call->options[which], IR_BOOL, job_format(s->job, "`%s`", option_names[which]));
+  if (!ir_is_const(given)) REFUSE(s, "`%s` must be a constant", option_names[which]);
+  return ir_equals(given, 1);
+}
+
 ir_values size_arguments(specialiser *s, const builtin_call *call, int from, int to) {
   ir_values sizes = {0};
   for (int i = from; i < to; i++) {
     const value *v = call->args.items[i];
     bool is_size =
         v->type->kind == LANG_SCALAR && (v->type->scalar == IR_I64 || (v->totals && v->type->scalar == IR_U64));
-    if (!is_size) refuse_argument(s, call, i, "a size, which is i64");
+    if (!is_size)
+      refuse_argument(s, call, i,
+                      v->type->kind == LANG_TUPLE ? "a size, with each in an argument of its own"
+                                                  : "a size, which is i64");
     PUSH(s->job, sizes, coerce_scalar(s, v, IR_I64, "a size"));
   }
   check_shape(s, sizes);
@@ -95,36 +119,85 @@ static const value *builtin_tune(specialiser *s, const builtin_call *call) {
   return call->args.items[call->site ? call->site->integer : 0];
 }
 
+enum {
+  AXIS = TAKES(OPTION_AXIS),
+  REDUCTION = BUILTIN_REDUCES | AXIS | TAKES(OPTION_KEEPDIMS),
+  LINE_BY_LINE = BUILTIN_RUNS | AXIS,
+};
 enum { MANY = INT_MAX, SHAPED = IR_MAX_RANK + 1, KERNEL_VALUE = BUILTIN_KERNEL | BUILTIN_VALUE };
 
 static const builtin builtins[] = {
     {"iota", 1, 1, builtin_iota, 0, 0, NULL},
     {"fill", 2, SHAPED, builtin_fill, 0, 0, NULL},
     {"tabulate", 2, SHAPED, builtin_tabulate, 0, 0, NULL},
-    {"len", 1, 1, builtin_len, 0, BUILTIN_REFERENCES, NULL},
+    {"len", 1, 1, builtin_len, 0, BUILTIN_REFERENCES | AXIS, NULL},
     {"reshape", 2, SHAPED, builtin_reshape, 0, 0, NULL},
-    {"transpose", 1, 1, builtin_transpose, 0, 0, NULL},
-    {"concat", 1, MANY, builtin_concat, 0, 0, NULL},
+    {"transpose", 1, SHAPED, builtin_transpose, 0, 0, NULL},
+    {"concat", 1, MANY, builtin_concat, false, AXIS, NULL},
+    {"stack", 1, MANY, builtin_concat, true, AXIS, NULL},
+    {"flip", 1, 1, builtin_flip, 0, AXIS, NULL},
+    {"roll", 2, 2, builtin_roll, 0, AXIS, NULL},
+    {"pad", 2, 2, builtin_pad, 0, BUILTIN_STRINGS | TAKES(OPTION_MODE) | TAKES(OPTION_CONSTANT_VALUES), NULL},
+    {"linspace", 3, 3, builtin_linspace, 0, TAKES(OPTION_ENDPOINT), NULL},
+    {"end", 0, 0, builtin_end, true, BUILTIN_VALUE | BUILTIN_SUBSCRIPT, NULL},
+    {"new", 0, 0, builtin_end, false, BUILTIN_VALUE | BUILTIN_SUBSCRIPT, NULL},
     {"unzip", 1, 1, builtin_unzip, 0, 0, NULL},
     {"map", 2, MANY, builtin_map, 0, 0, NULL},
-    {"reduce", 3, 3, builtin_reduce, IR_REDUCE, 0, NULL},
-    {"scan", 3, 3, builtin_reduce, IR_SCAN, 0, NULL},
-    {"fold", 3, 3, builtin_fold, 0, 0, NULL},
+    {"reduce", 3, 3, builtin_reduce, IR_REDUCE, REDUCTION, NULL},
+    {"scan", 3, 3, builtin_reduce, IR_SCAN, LINE_BY_LINE, NULL},
+    {"fold", 3, 3, builtin_fold, 0, REDUCTION, NULL},
     {"filter", 2, 2, builtin_filter, 0, 0, NULL},
     {"histogram", 2, 2, builtin_histogram, 0, 0, NULL},
     {"scatter", 3, 4, builtin_scatter, 0, 0, NULL},
-    {"sort", 1, 1, builtin_sort, IR_SORT, 0, NULL},
-    {"argsort", 1, 1, builtin_sort, IR_ARGSORT, 0, NULL},
-    {"sum", 1, 1, builtin_total, IR_ADD, 0, NULL},
-    {"minimum", 1, 1, builtin_total, IR_MIN, 0, NULL},
-    {"maximum", 1, 1, builtin_total, IR_MAX, 0, NULL},
-    {"any", 1, 1, builtin_total, IR_OR, 0, NULL},
-    {"all", 1, 1, builtin_total, IR_AND, 0, NULL},
-    {"argmin", 1, 1, builtin_extreme_place, IR_MIN, 0, NULL},
-    {"argmax", 1, 1, builtin_extreme_place, IR_MAX, 0, NULL},
+    {"sort", 1, 1, builtin_sort, IR_SORT, LINE_BY_LINE, NULL},
+    {"argsort", 1, 1, builtin_sort, IR_ARGSORT, LINE_BY_LINE, NULL},
+    {"sum", 1, 1, builtin_sum, IR_REDUCE, REDUCTION, NULL},
+    {"cumsum", 1, 1, builtin_sum, IR_SCAN, LINE_BY_LINE, NULL},
+    {"prod", 1, 1, builtin_prod, 0, REDUCTION, NULL},
+    {"mean", 1, 1, builtin_mean, 0, REDUCTION, NULL},
+    {"variance", 1, 1, builtin_variance, false, REDUCTION | TAKES(OPTION_DDOF), NULL},
+    {"stddev", 1, 1, builtin_variance, true, REDUCTION | TAKES(OPTION_DDOF), NULL},
+    {"top_k", 2, 2, builtin_top_k, 0, LINE_BY_LINE, NULL},
+    {"searchsorted", 2, 2, builtin_searchsorted, 0, BUILTIN_STRINGS | TAKES(OPTION_SIDE), NULL},
+    {"minimum", 1, 1, builtin_total, IR_MIN, REDUCTION, NULL},
+    {"maximum", 1, 1, builtin_total, IR_MAX, REDUCTION, NULL},
+    {"any", 1, 1, builtin_total, IR_OR, REDUCTION, NULL},
+    {"all", 1, 1, builtin_total, IR_AND, REDUCTION, NULL},
+    {"argmin", 1, 1, builtin_extreme_place, IR_MIN, REDUCTION, NULL},
+    {"argmax", 1, 1, builtin_extreme_place, IR_MAX, REDUCTION, NULL},
     {"dot", 2, 2, builtin_dot, 0, 0, NULL},
     {"matmul", 2, 2, builtin_matmul, 0, 0, NULL},
+    {"outer", 2, 2, builtin_outer, 0, 0, NULL},
+    {"einsum", 2, MANY, builtin_einsum, 0, BUILTIN_STRINGS, NULL},
     {"clamp", 3, 3, builtin_clamp, 0, 0, NULL},
+    {"asin", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"acos", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"atan", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"sinh", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"cosh", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"asinh", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"acosh", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"atanh", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"exp2", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"expm1", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"log2", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"log10", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"log1p", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"cbrt", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"erfc", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"erfinv", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"lgamma", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"trunc", 1, 1, builtin_math, IR_FLOATS, 0, NULL},
+    {"hypot", 2, 2, builtin_math, IR_FLOATS, 0, NULL},
+    {"copysign", 2, 2, builtin_math, IR_FLOATS, 0, NULL},
+    {"sign", 1, 1, builtin_math, IR_NUMBERS, 0, NULL},
+    {"isinf", 1, 1, builtin_math, IR_FLOATS | IR_BOOLS, 0, NULL},
+    {"isfinite", 1, 1, builtin_math, IR_FLOATS | IR_BOOLS, 0, NULL},
+    {"complex", 1, 2, builtin_complex, IR_BOOL, 0, NULL},
+    {"c64", 1, 2, builtin_complex, IR_F32, BUILTIN_TYPE, NULL},
+    {"c128", 1, 2, builtin_complex, IR_F64, BUILTIN_TYPE, NULL},
+    {"conj", 1, 1, builtin_of_complex, 0, 0, NULL},
+    {"angle", 1, 1, builtin_of_complex, 0, 0, NULL},
     {"to_bits", 1, 1, builtin_bits, true, 0, NULL},
     {"from_bits", 1, 1, builtin_bits, false, 0, NULL},
     {"random", 2, 2, builtin_random, 0, 0, NULL},

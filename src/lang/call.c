@@ -1,4 +1,6 @@
 // Functions as values, and calls: infers type arguments, binds parameters and sizes, and inlines the body.
+#include <string.h>
+
 #include "lang/specialise.h"
 
 frame *new_frame(specialiser *s, const ast *code) {
@@ -175,12 +177,12 @@ void bind_parameters(specialiser *s, values args, const ast *site) {
   go_back(s, outer);
 }
 
-static void need_count(specialiser *s, const char *name, int least, int most, int given) {
+static void need_count(specialiser *s, const char *name, int least, int most, int given, const char *advice) {
   if (given >= least && given <= most) return;
   const char *count = job_format(s->job, "%d argument%s", least, least == 1 ? "" : "s");
   if (most > least)
     count = job_format(s->job, "%s %d", given < least ? "at least" : "at most", given < least ? least : most);
-  REFUSE(s, "%s takes %s%s, but is given %d", name, count, most > least ? " arguments" : "", given);
+  REFUSE(s, "%s takes %s%s, but is given %d%s", name, count, most > least ? " arguments" : "", given, advice);
 }
 
 static const value *construct(specialiser *s, const ast *declaration, values args, const ast *site) {
@@ -217,7 +219,7 @@ static const value *call_through_type(specialiser *s, const value *function, val
 static const value *call_code(specialiser *s, const value *function, values args, const ast *site) {
   const ast *code = function->code;
   if (args.count != code->items.count)
-    need_count(s, code_name(s, code), code->items.count, code->items.count, args.count);
+    need_count(s, code_name(s, code), code->items.count, code->items.count, args.count, "");
   if (code->kind == AST_STRUCT) return construct(s, code, args, site);
   if (!s->b->function->schedule) s->b->function->schedule = code->code->schedule;
   frame *outer = s->frame;
@@ -244,13 +246,26 @@ static const value *call_code(specialiser *s, const value *function, values args
   return result;
 }
 
-static const value *call_builtin(specialiser *s, const builtin *function, values args, const ast *site) {
+// What to write instead, for a call in NumPy's manner with too few or too many arguments.
+static const char *advice_on_count(const builtin *function, int given) {
+  const char *name = function->name;
+  if (given == 1 && strcmp(name, "max") == 0) return "; the greatest element of an array is `maximum(x)`";
+  if (given == 1 && strcmp(name, "min") == 0) return "; the least element of an array is `minimum(x)`";
+  if (given == 2 && strcmp(name, "maximum") == 0)
+    return "; element by element it is `max(x, 0)`, and along an axis `maximum(x, axis=0)`";
+  if (given == 2 && strcmp(name, "minimum") == 0)
+    return "; element by element it is `min(x, 0)`, and along an axis `minimum(x, axis=0)`";
+  return given == function->most + 1 && (function->flags & TAKES(OPTION_AXIS)) ? "; name an axis, as in `axis=0`" : "";
+}
+
+static const value *call_builtin(specialiser *s, builtin_call call, values args) {
+  const builtin *function = call.builtin;
   if (args.count < function->least || args.count > function->most)
-    need_count(s, job_format(s->job, "`%s`", function->name), function->least, function->most, args.count);
-  builtin_call call = {.builtin = function, .site = site};
+    need_count(s, job_format(s->job, "`%s`", function->name), function->least, function->most, args.count,
+               advice_on_count(function, args.count));
   for (int i = 0; i < args.count; i++)
     PUSH(s->job, call.args, function->flags & BUILTIN_REFERENCES ? args.items[i] : snapshot(s, args.items[i]));
-  return function->apply(s, &call);
+  return function->flags & (BUILTIN_REDUCES | BUILTIN_RUNS) ? apply_along_axes(s, &call) : function->apply(s, &call);
 }
 
 static const value *call_operand(specialiser *s, const ir_operand *operand, values args) {
@@ -265,7 +280,8 @@ static const value *call_operand(specialiser *s, const ir_operand *operand, valu
 }
 
 static const value *call_conversion(specialiser *s, const lang_type *target, values args) {
-  if (args.count != 1) need_count(s, job_format(s->job, "`%s`", lang_type_text(s->job, target)), 1, 1, args.count);
+  if (args.count != 1) REFUSE(s, "`%s` takes 1 argument, but is given %d", lang_type_text(s->job, target), args.count);
+  if (is_complex(target)) return convert_to_complex(s, snapshot(s, args.items[0]), part_type(target));
   if (target->kind != LANG_SCALAR) return coerce(s, args.items[0], target, "the argument");
   const value *converted = convert(s, snapshot(s, args.items[0]), target->scalar);
   return target->guess ? typed_as(s, converted, target) : converted;
@@ -278,11 +294,52 @@ const value *call_function(specialiser *s, const value *function, values args, c
   if (function->code)
     result = call_code(s, function, args, site);
   else if (function->builtin)
-    result = call_builtin(s, function->builtin, args, site);
+    result = call_builtin(s, (builtin_call){function->builtin, .site = site}, args);
   else if (function->operand)
     result = call_operand(s, function->operand, args);
   else
     result = call_conversion(s, function->target, args);
   s->depth--;
   return result;
+}
+
+// The place of the parameter or option that an argument names.
+static int named_place(specialiser *s, const value *function, const ast *argument) {
+  const ast *code = function->code;
+  for (int i = 0; code && code->kind != AST_FN_TYPE && i < code->items.count; i++)
+    if (strcmp(code->items.items[i]->name, argument->name) == 0) return i;
+  for (option i = 0; function->builtin && i < OPTION_COUNT; i++)
+    if (function->builtin->flags & TAKES(i) && strcmp(option_names[i], argument->name) == 0) return (int)i;
+  const char *name = code                ? code_name(s, code)
+                     : function->builtin ? job_format(s->job, "`%s`", function->builtin->name)
+                                         : "a conversion";
+  const char *advice = function->builtin ? advice_on_count(function->builtin, 1) : "";
+  REFUSE(s, "%s has no argument named `%s`%s", name, argument->name, advice);
+}
+
+const value *call_with_names(specialiser *s, const value *function, values args, const ast *syntax) {
+  int count = 0;
+  while (count < args.count && syntax->items.items[count]->kind != AST_NAMED) count++;
+  if (count == args.count || function->kind != VALUE_FUNCTION) return call_function(s, function, args, syntax);
+  if (function->code && args.count != function->code->items.count)
+    need_count(s, code_name(s, function->code), function->code->items.count, function->code->items.count, args.count,
+               "");
+  builtin_call call = {.builtin = function->builtin, .site = syntax};
+  // A function gets its arguments, and their syntax, in the order of its parameters.
+  ast *site = job_copy(s->job, syntax, 1, sizeof *site);
+  site->items.items = job_copy(s->job, syntax->items.items, (size_t)args.count, sizeof(ast *));
+  const value **ordered = NEW_ARRAY(s->job, const value *, args.count), **named = call.builtin ? call.options : ordered;
+  memcpy(ordered, args.items, (size_t)count * sizeof(value *));
+  for (int i = count; i < args.count; i++) {
+    ast *argument = syntax->items.items[i];
+    position outer = go_to(s, argument);
+    if (argument->kind != AST_NAMED) REFUSE(s, "named arguments come last");
+    int place = named_place(s, function, argument);
+    if (named[place]) REFUSE(s, "the argument `%s` is given twice", argument->name);
+    named[place] = args.items[i];
+    if (!call.builtin) site->items.items[place] = argument;
+    go_back(s, outer);
+  }
+  if (call.builtin) return call_builtin(s, call, some_values(args, 0, count));
+  return call_function(s, function, (values){ordered, args.count, 0}, site);
 }

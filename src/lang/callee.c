@@ -61,6 +61,8 @@ const lang_callee *lang_find_function(job *j, const lang_module *module, const c
 
 const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name) {
   const ast *found = find_kind(j, module, name, AST_STRUCT);
+  const builtin *known = found ? NULL : find_builtin(name, false);
+  if (known && known->flags & BUILTIN_TYPE) return complex_type(j, lang_scalar_type((ir_type)known->variant));
   const lang_type *type = found ? struct_type(new_specialiser(ir_begin(j)), found) : NULL;
   return type && is_data_type(type) ? type : NULL;
 }

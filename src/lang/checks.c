@@ -18,12 +18,17 @@ void check_same_shape(specialiser *s, const char *what, ir_values first, ir_valu
   }
 }
 
+const char *advice_on_index(const ir_value *index) {
+  return ir_is_const(index) && ir_const_word(index).i < 0 ? "; count from the end as in `x[end - 1]`" : "";
+}
+
 // A u64 of 2^63 or more turns negative as an i64, so it fails too.
 void check_index(specialiser *s, ir_value *index, ir_value *size, const char *where) {
   ir_builder *b = s->b;
   ir_value *wide = ir_cast(b, IR_I64, index), *above = ir_binary(b, IR_LE, ir_int(b, 0), wide);
   add_check(s, IR_CHECK_BOUNDS, ir_binary(b, IR_AND, above, ir_binary(b, IR_LT, wide, size)),
-            job_format(s->job, "index {} is out of bounds for size {}%s", where), IR_VALUES(index, size));
+            job_format(s->job, "index {} is out of bounds for size {}%s%s", where, advice_on_index(wide)),
+            IR_VALUES(index, size));
 }
 
 // Whether each of `sizes` is a different axis of `shape`.
@@ -62,7 +67,8 @@ void check_shape(specialiser *s, ir_values sizes) {
   }
   static const char *const too_many[] = {"the sizes {} and {} make 2^48 elements or more",
                                          "the sizes {}, {} and {} make 2^48 elements or more",
-                                         "the sizes {}, {}, {} and {} make 2^48 elements or more"};
+                                         "the sizes {}, {}, {} and {} make 2^48 elements or more",
+                                         "the sizes {}, {}, {}, {} and so on make 2^48 elements or more"};
   ir_value *fits = ir_bool(b, true), *empty = ir_bool(b, false);
   for (int axis = 0; axis < sizes.count && sizes.count > 1; axis++) {
     ir_value *size = sizes.items[axis];
@@ -71,7 +77,10 @@ void check_shape(specialiser *s, ir_values sizes) {
     if (sizes.count > 2) empty = ir_binary(b, IR_OR, empty, ir_binary(b, IR_EQ, size, ir_int(b, 0)));
     count = ir_binary(b, IR_MUL, count, ir_binary(b, IR_MAX, size, one));
   }
-  if (sizes.count > 1) add_check(s, IR_CHECK_SIZE, ir_binary(b, IR_OR, fits, empty), too_many[sizes.count - 2], sizes);
+  int shown = sizes.count < IR_CHECK_VALUES ? sizes.count : IR_CHECK_VALUES;
+  if (sizes.count > 1)
+    add_check(s, IR_CHECK_SIZE, ir_binary(b, IR_OR, fits, empty), too_many[shown + (sizes.count > shown) - 2],
+              ir_slice(sizes, 0, shown));
   know_shape(s, sizes);
 }
 

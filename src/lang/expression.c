@@ -15,10 +15,19 @@ static const value *evaluate_name(specialiser *s, const ast *name) {
   return function;
 }
 
-static values evaluate_all(specialiser *s, ast_list list, const value *(*how)(specialiser *, const ast *)) {
+static values evaluate_all(specialiser *s, ast_list list) {
   values results = {0};
-  for (int i = 0; i < list.count; i++) PUSH(s->job, results, how(s, list.items[i]));
+  for (int i = 0; i < list.count; i++) PUSH(s->job, results, evaluate(s, list.items[i]));
   return results;
+}
+
+static const value *evaluate_argument(specialiser *s, const ast *e, bool takes_strings) {
+  if (e->kind == AST_NAMED) e = e->a;
+  // A function writes to no reference, so it can read one in place of a copy.
+  if (e->kind != AST_STRING || !takes_strings) return evaluate_in_place(s, e);
+  value *string = new_value(s, VALUE_STRING, &string_type);
+  string->digits = e->name;
+  return string;
 }
 
 static const value *evaluate_operator(specialiser *s, const ast *e) {
@@ -76,8 +85,10 @@ static const value *evaluate_call(specialiser *s, const ast *e) {
   const value *function = evaluate_in_place(s, e->a);
   if (function->kind != VALUE_FUNCTION && e->a->kind == AST_NAME)
     REFUSE(s, "`%s` cannot be called, because here it is %s", e->a->name, describe(s, function));
-  // A function writes to no reference, so it can read one in place of a copy.
-  return call_function(s, function, evaluate_all(s, e->items, evaluate_in_place), e);
+  values args = {0};
+  for (int i = 0; i < e->items.count; i++)
+    PUSH(s->job, args, evaluate_argument(s, e->items.items[i], special && special->flags & BUILTIN_STRINGS));
+  return call_with_names(s, function, args, e);
 }
 
 static const value *evaluate_kind(specialiser *s, const ast *e) {
@@ -94,11 +105,12 @@ static const value *evaluate_kind(specialiser *s, const ast *e) {
   case AST_CALL: return evaluate_call(s, e);
   case AST_INDEX:
   case AST_FIELD: return read_place(s, e);
-  case AST_TUPLE: return tuple_value(s, evaluate_all(s, e->items, evaluate));
-  case AST_ARRAY: return list_value(s, evaluate_all(s, e->items, evaluate));
+  case AST_TUPLE: return tuple_value(s, evaluate_all(s, e->items));
+  case AST_ARRAY: return list_value(s, evaluate_all(s, e->items));
   case AST_HOLE: return evaluate_hole(s, e);
   case AST_LAMBDA: return closure_value(s, e, NULL);
   case AST_STRING: REFUSE(s, "a string can only be given to `print`");
+  case AST_NAMED: REFUSE(s, "this function takes no named arguments");
   default: REFUSE(s, "this is not a value");
   }
 }

@@ -129,6 +129,7 @@ static bool scalars_agree(const lang_type *a, const lang_type *b) {
 
 bool types_agree(const lang_type *a, const lang_type *b) {
   if (a == b) return true;
+  if (is_complex(a) && is_complex(b)) return scalars_agree(part_type(a), part_type(b));
   if (a->kind != b->kind || a->kind == LANG_STRUCT) return lang_same_type(a, b);
   if (a->kind == LANG_SCALAR) return scalars_agree(a, b);
   if (a->kind == LANG_ARRAY) return a->rank == b->rank && types_agree(a->element, b->element);
@@ -149,7 +150,7 @@ const value *stand_in(specialiser *s, const value *v, const lang_type *type) {
   if (v->kind == VALUE_TUPLE) {
     values members = {0};
     for (int i = 0; i < type->count; i++) PUSH(s->job, members, stand_in(s, v->members.items[i], type->members[i]));
-    return with_members(s, v, members);
+    return typed_as(s, with_members(s, v, members), type);
   }
   if (v->kind == VALUE_SCALAR) return value_of_type(s, type, IR_VALUES(ir_cast(s->b, type->scalar, leaf_of(v))));
   ir_values leaves = {0};

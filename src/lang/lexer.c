@@ -11,10 +11,10 @@ static const char *const reserved[] = {"import",   "const",      "struct", "fn",
                                        "break",    "continue",   "return", "hole", "true",   "false"};
 
 // Longer ones come first.
-static const char *const punctuation[] = {"<<=", ">>=", "->", "=>", "..", "??", "==", "!=", "<=", ">=", "&&", "||",
-                                          "<<",  ">>",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "(",  ")",
-                                          "[",   "]",   "{",  "}",  ",",  ";",  ":",  ".",  "?",  "=",  "<",  ">",
-                                          "+",   "-",   "*",  "/",  "%",  "&",  "|",  "^",  "!",  "~"};
+static const char *const punctuation[] = {
+    "<<=", ">>=", "**=", "**", "@",  "->", "=>", "..", "??", "==", "!=", "<=", ">=", "&&", "||", "<<", ">>",
+    "+=",  "-=",  "*=",  "/=", "%=", "&=", "|=", "^=", "(",  ")",  "[",  "]",  "{",  "}",  ",",  ";",  ":",
+    ".",   "?",   "=",   "<",  ">",  "+",  "-",  "*",  "/",  "%",  "&",  "|",  "^",  "!",  "~"};
 
 typedef struct lexer {
   job *job;
@@ -91,7 +91,8 @@ static bool skip_float_tail(lexer *l) {
   return l->next != start;
 }
 
-static void lex_number(lexer *l, token *t) {
+// In `t.0.1` the numbers are members of tuples.
+static void lex_number(lexer *l, token *t, bool is_member) {
   position at = here(l);
   const char *start = l->next;
   unsigned base = (starts(l, "0x") || starts(l, "0X")) && digit_value(l->next[2]) < 16 ? 16 : 10;
@@ -101,7 +102,7 @@ static void lex_number(lexer *l, token *t) {
     overflow |= __builtin_mul_overflow(t->integer, base, &t->integer);
     overflow |= __builtin_add_overflow(t->integer, digit_value(*l->next), &t->integer);
   }
-  t->kind = base == 10 && skip_float_tail(l) ? TOKEN_FLOAT : TOKEN_INTEGER;
+  t->kind = base == 10 && !is_member && skip_float_tail(l) ? TOKEN_FLOAT : TOKEN_INTEGER;
   if (is_letter(*l->next))
     job_fail(l->job, FAILURE_REFUSED, here(l), "a number takes no suffix; to give it a type, write as in `f64(1.5)`");
   if (overflow && t->kind == TOKEN_INTEGER)
@@ -193,7 +194,7 @@ const token *lex_file(job *j, const source_file *file) {
     if (is_letter(*l.next))
       lex_word(&l, &t);
     else if (is_digit(*l.next))
-      lex_number(&l, &t);
+      lex_number(&l, &t, tokens.count && strcmp(tokens.items[tokens.count - 1].text, ".") == 0);
     else if (*l.next == '"')
       lex_string(&l, &t);
     else

@@ -90,6 +90,17 @@ static const value *builtin_rebuild(specialiser *s, const builtin_call *call) {
   return with_leaves(s, sample, leaves, false);
 }
 
+// polynomial(x, [c0, c1, ...]), by Horner's rule
+static const value *builtin_polynomial(specialiser *s, const builtin_call *call) {
+  values coefficients = call->args.items[1]->members;
+  const value *total = coefficients.items[coefficients.count - 1];
+  for (int i = coefficients.count - 2; i >= 0; i--) {
+    const value *product = apply_operator(s, IR_MUL, "*", VALUES(total, call->args.items[0]));
+    total = apply_operator(s, IR_ADD, "+", VALUES(product, coefficients.items[i]));
+  }
+  return total;
+}
+
 static const value *builtin_counters(specialiser *s, const builtin_call *call) {
   ir_value *size = coerce_scalar(s, call->args.items[0], IR_I64, "the number of counters");
   if (!ir_is_const(size) || ir_const_word(size).u > IR_COUNTER_COUNT)
@@ -190,6 +201,7 @@ const builtin *find_internal_builtin(const char *name) {
       {"single", 1, 1, builtin_single, 0, BUILTIN_REFERENCES, NULL},
       {"leaves", 1, 1, builtin_leaves, 0, BUILTIN_REFERENCES, NULL},
       {"rebuild", 3, 3, builtin_rebuild, 0, BUILTIN_REFERENCES, NULL},
+      {"polynomial", 2, 2, builtin_polynomial, 0, 0, NULL},
       {"counters", 1, 1, builtin_counters, 0, 0, NULL},
       {"fence", 0, 0, builtin_fence, 0, 0, NULL},
       {"load_fresh", 1, 1, NULL, 0, 0, form_fresh},
@@ -201,6 +213,26 @@ const builtin *find_internal_builtin(const char *name) {
       {"knob", 3, 3, NULL, 0, 0, form_knob},
   };
   return search_builtins(table, COUNT_OF(table), name);
+}
+
+static const ast *find_internal(specialiser *s, const char *file, const char *function) {
+  if (!s->library) s->library = job_copy(s->job, &(loader){.job = s->job}, 1, sizeof(loader));
+  const lang_module *module = map_get(&s->memory, (uintptr_t)file);
+  if (!module) map_set(s->job, &s->memory, (uintptr_t)file, module = load_internal(s->library, file));
+  return find_own_declaration(module, function);
+}
+
+bool has_internal(specialiser *s, const char *file, const char *function) { return find_internal(s, file, function); }
+
+const value *call_internal(specialiser *s, const char *file, const char *function, values args) {
+  const ast *declaration = find_internal(s, file, function);
+  position at = s->at;
+  bool was_internal = s->internal;
+  s->internal = true;
+  const value *result = call_function(s, declaration_value(s, declaration), args, NULL);
+  s->internal = was_internal;
+  go_back(s, at);
+  return result;
 }
 
 typedef struct library {

@@ -40,7 +40,8 @@ bool holds_loose(const value *v) {
 
 bool is_exact(const value *v) {
   if (v->kind == LOOSE_NUMBER) return !v->digits && !v->unknown;
-  if (v->kind != LOOSE_OP || v->op == IR_POPCOUNT || v->op == IR_CLZ || ir_is_float(scalar_of(v))) return false;
+  if (v->kind != LOOSE_OP || v->builtin || v->op == IR_POPCOUNT || v->op == IR_CLZ || ir_is_float(scalar_of(v)))
+    return false;
   for (int i = 0; i < v->members.count; i++)
     if (!is_exact(v->members.items[i])) return false;
   return true;
@@ -140,6 +141,7 @@ static const value *settle_operator(specialiser *s, const value *v, const lang_t
     const value *member = v->members.items[i];
     PUSH(s->job, args, is_loose(member) && !is_count ? settle(s, member, element) : member);
   }
+  if (v->builtin) return v->builtin->apply(s, &(builtin_call){v->builtin, args, .site = NULL});
   return apply_operator(s, v->op, v->digits, args);
 }
 

@@ -1,4 +1,6 @@
 // Operators, conversions and scalar functions, on scalars and element by element on arrays.
+#include <string.h>
+
 #include "lang/specialise.h"
 
 enum { MOST_OPERANDS = 3 };
@@ -24,11 +26,40 @@ ir_values common_shape(specialiser *s, const char *name, values args) {
   return first ? first->sizes : IR_NONE;
 }
 
+// A size of 1 stretches only if it is a constant, so that an index needs no test, and a mistake is not taken for it.
+ir_values broadcast_sizes(specialiser *s, const char *name, ir_values first, ir_values second) {
+  if (!first.count || !second.count || ir_same_values(first, second)) return first.count ? first : second;
+  ir_values longer = first.count < second.count ? second : first, left = {0}, right = {0};
+  for (int axis = -longer.count; axis < 0; axis++) {
+    ir_value *x = first.count + axis < 0 ? NULL : first.items[first.count + axis];
+    ir_value *y = second.count + axis < 0 ? NULL : second.items[second.count + axis];
+    PUSH(s->job, left, !x || (y && ir_equals(x, 1)) ? y : x);
+    PUSH(s->job, right, !y || (x && ir_equals(y, 1)) ? x : y);
+  }
+  check_same_shape(s, job_format(s->job, "`%s`", name), left, right);
+  if (!ir_same_values(left, first) && !ir_same_values(right, second)) check_shape(s, left);
+  return left;
+}
+
+ir_values broadcast_shape(specialiser *s, const char *name, values args) {
+  ir_values sizes = {0};
+  for (int i = 0; i < args.count; i++) sizes = broadcast_sizes(s, name, sizes, args.items[i]->sizes);
+  return sizes;
+}
+
+const value *broadcast_at(specialiser *s, const value *v, ir_values indices) {
+  ir_value *own[IR_MAX_RANK];
+  for (int axis = 0; axis < v->sizes.count; axis++)
+    own[axis] =
+        ir_equals(v->sizes.items[axis], 1) ? ir_int(s->b, 0) : indices.items[indices.count - v->sizes.count + axis];
+  return element_at(s, v, ir_view(own, v->sizes.count));
+}
+
 static const value *each_element(specialiser *s, const char *name, values args, element_rule rule) {
   ir_value *scalars[MOST_OPERANDS] = {0};
-  ir_values sizes = common_shape(s, name, args);
+  ir_values sizes = broadcast_shape(s, name, args);
   ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
-  for (int i = 0; i < args.count; i++) scalars[i] = leaf_of(element_at(s, args.items[i], indices));
+  for (int i = 0; i < args.count; i++) scalars[i] = leaf_of(broadcast_at(s, args.items[i], indices));
   const value *element = scalar_value(s, rule.apply(s, &rule, ir_view(scalars, args.count)));
   return sizes.count ? close_tabulate(s, sizes, element) : element;
 }
@@ -68,7 +99,10 @@ static void need_kinds(specialiser *s, const char *name, int types, const value 
   int kind = ir_is_float(type) ? IR_FLOATS : ir_is_integer(type) ? IR_INTEGERS : IR_BOOLS;
   if (is_loose(v) && kind == IR_INTEGERS) kind = IR_NUMBERS;
   if (!has_scalar_elements(v) || !(kind & types))
-    REFUSE(s, "`%s` takes %s, but is given %s", name, kinds_text(types), describe(s, v));
+    REFUSE(s, "`%s` takes %s, but is given %s%s", name, kinds_text(types), describe(s, v),
+           *name == '^'                       ? "; a power is `a ** b`"
+           : *name == '~' && kind == IR_BOOLS ? "; for bools, write `!`"
+                                              : "");
 }
 
 static const value *select_members(specialiser *s, values args) {
@@ -81,11 +115,11 @@ static const value *select_members(specialiser *s, values args) {
     PUSH(s->job, typed,
          coerce(s, args.items[i], array_type(s->job, element_type(type), rank_of(args.items[i]->type)),
                 "each choice of `select`"));
-  ir_values sizes = common_shape(s, "select", typed), chosen = {0};
+  ir_values sizes = broadcast_shape(s, "select", typed), chosen = {0};
   ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
-  ir_value *condition = leaf_of(element_at(s, typed.items[0], indices));
-  ir_values yes = leaves_of(s, element_at(s, typed.items[1], indices));
-  ir_values no = leaves_of(s, element_at(s, typed.items[2], indices));
+  ir_value *condition = leaf_of(broadcast_at(s, typed.items[0], indices));
+  ir_values yes = leaves_of(s, broadcast_at(s, typed.items[1], indices));
+  ir_values no = leaves_of(s, broadcast_at(s, typed.items[2], indices));
   for (int i = 0; i < yes.count; i++) PUSH(s->job, chosen, ir_select(s->b, condition, yes.items[i], no.items[i]));
   const value *element = value_of_type(s, element_type(type), chosen);
   return sizes.count ? close_tabulate(s, sizes, element) : element;
@@ -142,9 +176,13 @@ static bool has_name(values args) {
 }
 
 const value *apply_operator(specialiser *s, ir_op op, const char *name, values args) {
+  if (op == IR_REDUCE) return apply_matmul(s, name, args);
+  if (op == IR_POW && *name == '*') return apply_power(s, args);
+  if (op != IR_SELECT && has_complex(args)) return apply_complex(s, op, name, args);
   int types = op != IR_NOT ? ir_ops[op].types : *name == '!' ? IR_BOOLS : IR_INTEGERS;
   if (op == IR_SELECT) need_kinds(s, name, IR_BOOLS, args.items[0]);
-  if (op == IR_SELECT && !has_scalar_elements(args.items[1])) return select_members(s, args);
+  if (op == IR_SELECT && !(has_scalar_elements(args.items[1]) && has_scalar_elements(args.items[2])))
+    return select_members(s, args);
   if (is_shift(op) && args.items[1]->named)
     return apply_operator(s, op, name, VALUES(args.items[0], settled_bits(s, args.items[1])));
   const value *model = args.items[op == IR_SELECT];
@@ -184,11 +222,73 @@ static ir_value *change_type(specialiser *s, const element_rule *rule, ir_values
 }
 
 const value *convert(specialiser *s, const value *v, ir_type to) {
+  if (has_complex(VALUES(v)))
+    REFUSE(s, "`%s` does not take complex numbers; take `z.re` or `abs(z)`", ir_type_name(to));
   need_kinds(s, ir_type_name(to), IR_ANY, v);
   if (is_loose(v)) return convert_loose(s, v, to);
   if (to == IR_F64 && scalar_of(v) == IR_F32) note_use(element_type(v->type), USE_WIDENED);
   if (scalar_of(v) == to) return element_type(v->type)->guess ? typed_as(s, v, lang_scalar_type(to)) : v;
   return each_element(s, ir_type_name(to), VALUES(v), (element_rule){change_type, IR_CAST, to});
+}
+
+// By squaring, for an exponent that is not negative.
+static const value *repeated_product(specialiser *s, const value *base, int64_t exponent) {
+  if (exponent == 1) return base;
+  const value *half = repeated_product(s, base, exponent / 2),
+              *square = apply_operator(s, IR_MUL, "*", VALUES(half, half));
+  return exponent % 2 ? apply_operator(s, IR_MUL, "*", VALUES(square, base)) : square;
+}
+
+static ir_value *integer_power(specialiser *s, const element_rule *rule, ir_values args) {
+  ir_builder *b = s->b;
+  ir_value *exponent = args.items[1], *zero = ir_number(b, exponent->type, 0), *one = ir_number(b, exponent->type, 1);
+  add_check(s, IR_CHECK_DIVISION, ir_binary(b, IR_LE, zero, exponent),
+            "an integer to the negative power {} is no integer; convert it to a float first", IR_VALUES(exponent));
+  ir_loop *loop = ir_begin_while(b);
+  ir_value *power = ir_carry(b, loop, ir_number(b, rule->type, 1)), *square = ir_carry(b, loop, args.items[0]);
+  ir_value *bits = ir_carry(b, loop, exponent), *is_odd = ir_binary(b, IR_EQ, ir_binary(b, IR_AND, bits, one), one);
+  power = ir_select(b, is_odd, ir_binary(b, IR_MUL, power, square), power);
+  bits = ir_binary(b, IR_SHR, bits, one);
+  ir_values nexts = IR_VALUES(power, ir_binary(b, IR_MUL, square, square), bits);
+  return ir_end_loop(b, loop, ir_binary(b, IR_LT, zero, bits), nexts).items[0];
+}
+
+static const value *complex_power(specialiser *s, const value *base, const value *exponent) {
+  enum { MOST_FACTORS = 100 };
+  int64_t count = is_exact(exponent) ? ir_const_word(leaf_of(settled_bits(s, exponent))).i : 0;
+  if (count && count >= -MOST_FACTORS && count <= MOST_FACTORS) {
+    const value *product = repeated_product(s, base, count < 0 ? -count : count);
+    return count < 0 ? apply_operator(s, IR_DIV, "/", VALUES(loose_integer(s, 1), product)) : product;
+  }
+  if (!is_loose(exponent) && has_scalar_elements(exponent) && ir_is_integer(scalar_of(exponent)))
+    exponent = typed_as(s, convert(s, exponent, part_type(base->type)->scalar), part_type(base->type));
+  return apply_complex(s, IR_POW, "**", VALUES(base, exponent));
+}
+
+const value *apply_power(specialiser *s, values args) {
+  // More products of floats would be less accurate than `pow`.
+  enum { MOST_FLOAT_FACTORS = 4, MOST_FACTORS = 126 };
+  const value *base = args.items[0], *exponent = args.items[1];
+  if (has_complex(args)) return complex_power(s, base, exponent);
+  for (int i = 0; i < 2; i++) need_kinds(s, "**", IR_NUMBERS, args.items[i]);
+  bool is_whole = ir_is_integer(scalar_of(exponent)), of_floats = ir_is_float(scalar_of(base));
+  const ir_value *known = is_exact(exponent) ? leaf_of(settled_bits(s, exponent)) : NULL;
+  int64_t count = known ? ir_const_word(known).i : 0;
+  if (count > 0 && count <= (of_floats ? MOST_FLOAT_FACTORS : MOST_FACTORS)) return repeated_product(s, base, count);
+  if (count == -1 && of_floats) return apply_operator(s, IR_DIV, "/", VALUES(loose_integer(s, 1), base));
+  if (exponent->kind == LOOSE_NUMBER && exponent->digits && strcmp(exponent->digits, "0.5") == 0)
+    return apply_operator(s, IR_SQRT, "** 0.5", VALUES(base));
+  if (of_floats && is_whole && !is_exact(exponent)) {
+    base = settled(s, base);
+    exponent = typed_as(s, convert(s, exponent, scalar_of(base)), element_type(base->type));
+  }
+  if (is_exact(base) && known && !count) return loose_integer(s, 1);
+  // A literal to a negative power, such as `10 ** -6`, is a float.
+  if (of_floats || !is_whole || (count < 0 && is_loose(base)))
+    return apply_operator(s, IR_POW, "pow", VALUES(base, exponent));
+  base = settled_variable(s, base, NULL);
+  element_rule rule = {integer_power, IR_POW, scalar_of(base)};
+  return typed_as(s, each_element(s, "**", VALUES(base, settled_bits(s, exponent)), rule), element_type(base->type));
 }
 
 const value *builtin_operator(specialiser *s, const builtin_call *call) {

@@ -112,20 +112,12 @@ const value *builtin_fold(specialiser *s, const builtin_call *call) {
   return fold_axes(s, array, settled_variable(s, start, NULL), function_argument(s, call, 2), IR_NONE);
 }
 
-static const value *numbers_argument(specialiser *s, const builtin_call *call, int index, const value *partner) {
-  const value *array = array_like(s, call, index, 0, partner);
-  if (!has_scalar_elements(array) || scalar_of(array) == IR_BOOL)
-    refuse_type(s, argument_name(s, call, index), "an array of numbers", array);
-  return array;
-}
-
 static ir_value *neutral_of(ir_builder *b, ir_op op, ir_type type) {
   if (op == IR_MIN || op == IR_AND) return ir_const(b, type, ir_word_highest(type));
-  return op == IR_MAX ? ir_const(b, type, ir_word_lowest(type)) : ir_number(b, type, 0);
+  return op == IR_MAX ? ir_const(b, type, ir_word_lowest(type)) : ir_number(b, type, op == IR_MUL);
 }
 
-// Closes the open body, which has computed `term`, and reduces over it.
-static ir_value *close_reduction(specialiser *s, ir_values space, ir_op op, ir_value *term) {
+ir_value *close_reduction(specialiser *s, ir_values space, ir_op op, ir_value *term) {
   ir_builder *b = s->b;
   ir_region *body = ir_close(b, IR_VALUES(term)), *op_region = ir_open_operator(b, IR_VALUES(term));
   ir_close(b, IR_VALUES(ir_binary(b, op, op_region->params.items[0], op_region->params.items[1])));
@@ -145,10 +137,6 @@ static const value *nonempty_argument(specialiser *s, const builtin_call *call) 
 // The variant is the operator.
 const value *builtin_total(specialiser *s, const builtin_call *call) {
   ir_op op = (ir_op)call->builtin->variant;
-  if (op == IR_ADD) {
-    const value *terms = numbers_argument(s, call, 0, call->args.items[0]);
-    return total_of(s, VALUES(terms), IR_NONE, terms->sizes, NULL, NULL);
-  }
   const value *array = op == IR_MIN || op == IR_MAX ? nonempty_argument(s, call) : array_argument(s, call, 0, 0);
   if ((op == IR_AND || op == IR_OR) && array->type->element != lang_scalar_type(IR_BOOL))
     array =
@@ -184,40 +172,6 @@ const value *builtin_extreme_place(specialiser *s, const builtin_call *call) {
   ir_value *worst = neutral_of(b, op, term->type), *last = ir_int(b, INT64_MAX);
   return scalar_value(
       s, ir_parallel(b, IR_REDUCE, array->sizes, IR_VALUES(worst, last), body, op_region, IR_COMMUTES).items[1]);
-}
-
-static void factor_arguments(specialiser *s, const builtin_call *call, const value *factors[2]) {
-  for (int i = 0; i < 2; i++) factors[i] = numbers_argument(s, call, i, call->args.items[!i]);
-  if (!types_agree(factors[0]->type->element, factors[1]->type->element))
-    REFUSE(s, "`%s` needs elements of one type, but has %s and %s", call->builtin->name, describe(s, factors[0]),
-           describe(s, factors[1]));
-  factors[1] = stand_in(s, factors[1], array_type(s->job, factors[0]->type->element, factors[1]->sizes.count));
-}
-
-const value *builtin_dot(specialiser *s, const builtin_call *call) {
-  const value *factors[2];
-  factor_arguments(s, call, factors);
-  values both = VALUES(factors[0], factors[1]);
-  return total_of(s, both, IR_NONE, common_shape(s, "dot", both), NULL, NULL);
-}
-
-static ir_values matrix_indices(specialiser *s, const void *data, int factor, ir_values outer, ir_values inner) {
-  (void)data;
-  return factor ? ir_join(s->job, inner, ir_rest(outer, 1)) : ir_join(s->job, ir_slice(outer, 0, 1), inner);
-}
-
-const value *builtin_matmul(specialiser *s, const builtin_call *call) {
-  const value *factors[2];
-  factor_arguments(s, call, factors);
-  ir_values left = factors[0]->sizes, right = factors[1]->sizes;
-  if (left.count != 2) refuse_type(s, argument_name(s, call, 0), "a matrix", factors[0]);
-  if (right.count > 2) refuse_type(s, argument_name(s, call, 1), "a matrix or a vector", factors[1]);
-  add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_EQ, left.items[1], right.items[0]),
-            "size mismatch in `matmul`: {} columns against {} rows", IR_VALUES(left.items[1], right.items[0]));
-  ir_values sizes = ir_join(s->job, ir_slice(left, 0, 1), ir_rest(right, 1));
-  // Two empty factors can have a product of any size.
-  if (sizes.count > 1) check_shape(s, sizes);
-  return total_of(s, VALUES(factors[0], factors[1]), sizes, ir_rest(left, 1), matrix_indices, NULL);
 }
 
 const value *builtin_filter(specialiser *s, const builtin_call *call) {

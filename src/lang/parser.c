@@ -38,6 +38,8 @@ static const struct binary {
     {"*", 9, AST_OPERATOR, IR_MUL, 0},
     {"/", 9, AST_OPERATOR, IR_DIV, 0},
     {"%", 9, AST_OPERATOR, IR_REM, 0},
+    {"@", 9, AST_OPERATOR, IR_REDUCE, 0},
+    {"**", LEVEL_POWER, AST_OPERATOR, IR_POW, 0},
 };
 
 static ast *expression(parser *p);
@@ -65,18 +67,44 @@ static bool accept_word(parser *p, const char *word) {
   return true;
 }
 
+static bool is_word(const token *t, const char *word) { return t->kind == TOKEN_NAME && strcmp(t->text, word) == 0; }
+
+// What to write instead, if the next token shows a habit from Python or C; else NULL.
+static const char *advice_on_syntax(const parser *p) {
+  const token *t = p->next, *last = t > p->first ? t - 1 : t;
+  if (is_word(t, "and") || is_word(t, "or") || is_word(last, "not")) return "write `&&`, `||` and `!`";
+  if (is(t, "if") && t->line == last->line) return "a choice is `condition ? a : b`";
+  if (is(t, ".") && t[1].kind == TOKEN_INTEGER) return "a number starts with a digit, as in `0.5`";
+  if (is(t, "..") && is(t + 1, ".")) return "write `..` for each whole axis";
+  if (is(t, "for") && t->line == last->line)
+    return "for a comprehension, write `tabulate(n, i => ...)` or `map(x, v => ...)`";
+  if (is_word(last, "lambda")) return "a lambda is `x => ...`";
+  if (is_word(t, "def")) return "a function is `fn name(x: f64[n]) -> f64 { ... }`";
+  if (is_word(t, "as")) return "a conversion is a call, as in `f64(x)`";
+  if (is(last, "+") && last > p->first && is(last - 1, "+")) return "write `+= 1`";
+  if (is(t, "+") && is(t + 1, "+")) return "write `+= 1`";
+  if (is(t, "+") && is(last, "+")) return "write `+= 1`";
+  if (is(last, "-") && last > p->first && is(last - 1, "-")) return "write `-= 1`";
+  return NULL;
+}
+
 static _Noreturn void expected(parser *p, const char *what) {
   const char *found = job_format(p->job, "`%.80s`", p->next->text);
   if (p->next->kind == TOKEN_END) found = "the end of the text";
   if (p->next->kind == TOKEN_STRING) found = "a string";
-  job_fail(p->job, FAILURE_REFUSED, here(p), "expected %s, but found %s", what, found);
+  const char *advice = advice_on_syntax(p);
+  job_fail(p->job, FAILURE_REFUSED, here(p), "expected %s, but found %s%s%s", what, found, advice ? "; " : "",
+           advice ? advice : "");
 }
 
 static void expect(parser *p, const char *fixed) {
   if (accept(p, fixed)) return;
   if (*fixed == ';' && p->next > p->first && p->next[-1].line < p->next->line) {
     position at = {p->module->file, p->function, p->next[-1].line, p->next[-1].column + (int)strlen(p->next[-1].text)};
-    job_fail(p->job, FAILURE_REFUSED, at, "expected `;` at the end of this line");
+    const char *rest = p->module->file->text + p->next[-1].to;
+    bool divides = strncmp(rest + strspn(rest, " "), "//", 2) == 0 && rest[strcspn(rest, ";\n")] == ';';
+    job_fail(p->job, FAILURE_REFUSED, at, "expected `;` at the end of this line%s",
+             divides ? "; `//` starts a comment, and `/` divides integers" : "");
   }
   expected(p, job_format(p->job, "`%s`", fixed));
 }
@@ -221,23 +249,42 @@ static ast *binding(parser *p) {
   return measured(p, made);
 }
 
-// range = expression [".." expression]
-static ast *range(parser *p) {
-  ast *from = expression(p);
-  if (!is(p->next, "..")) return from;
+static bool ends_subscript(const parser *p) { return is(p->next, "]") || is(p->next, ",") || is(p->next, "by"); }
+
+// subscript = expression | [expression] ".." [expression] ["by" expression]
+static ast *subscript(parser *p) {
+  ast *from = is(p->next, "..") || is(p->next, ":") ? NULL : expression(p);
+  if (is(p->next, ":"))
+    job_fail(p->job, FAILURE_REFUSED, here(p),
+             "a slice is written with `..`, as in `a[.., 0]`, `x[1..]`, `x[..end - 1]` and `x[.. by 2]`");
+  if (from && !is(p->next, "..")) return from;
   ast *made = node(p, AST_RANGE);
+  if (is(p->next + 1, ".")) expected(p, "an index");
   p->next++;
   made->a = from;
-  made->b = expression(p);
+  if (!ends_subscript(p)) made->b = expression(p);
+  if (accept(p, "by")) made->c = expression(p);
   return measured(p, made);
 }
 
-// hole = "??" | "hole" ["(" range ")"]
+// argument = [name "="] expression
+static ast *argument(parser *p) {
+  if (p->next->kind != TOKEN_NAME || !is(p->next + 1, "=")) return expression(p);
+  ast *made = named(p, AST_NAMED);
+  p->next++;
+  made->a = expression(p);
+  return measured(p, made);
+}
+
+// hole = "??" | "hole" ["(" expression ".." expression ")"]
 static ast *hole(parser *p) {
   ast *made = node(p, AST_HOLE);
   if (is(p->next++, "??") || !accept(p, "(")) return made;
-  made->a = range(p);
-  if (made->a->kind != AST_RANGE) expected(p, "`..`");
+  ast *from = expression(p), *range = node(p, AST_RANGE);
+  expect(p, "..");
+  range->a = from;
+  range->b = expression(p);
+  made->a = measured(p, range);
   expect(p, ")");
   return measured(p, made);
 }
@@ -269,7 +316,7 @@ static ast *primary(parser *p) {
   return measured(p, array);
 }
 
-// postfix = primary {"(" expressions ")" | "[" ranges "]" | "." name}
+// postfix = primary {"(" arguments ")" | "[" subscripts "]" | "." (name | integer)}
 static ast *postfix(parser *p) {
   const token *start = p->next;
   ast *made = spanned(p, start, primary(p));
@@ -278,14 +325,16 @@ static ast *postfix(parser *p) {
     if (accept(p, "(")) {
       outer = node(p, AST_CALL);
       outer->at = made->at;
-      outer->items = list(p, expression, ")");
+      outer->items = list(p, argument, ")");
     } else if (accept(p, "[")) {
       outer = node(p, AST_INDEX);
       outer->at = made->at;
       if (is(p->next, "]")) expected(p, "an index");
-      outer->items = list(p, range, "]");
+      outer->items = list(p, subscript, "]");
     } else if (accept(p, ".")) {
-      outer = named(p, AST_FIELD);
+      bool is_member = p->next->kind == TOKEN_INTEGER;
+      outer = is_member || is(p->next, "var") ? literal(p, AST_FIELD) : named(p, AST_FIELD);
+      if (is_member) outer->name = NULL;
     } else {
       return made;
     }
@@ -294,9 +343,25 @@ static ast *postfix(parser *p) {
   }
 }
 
-// unary = ("-" | "!" | "~") unary | postfix
+static ast *unary(parser *p);
+
+// power = postfix ["**" unary]
+static ast *power(parser *p) {
+  const token *start = p->next;
+  ast *base = postfix(p);
+  if (!is(p->next, "**")) return base;
+  enter(p);
+  ast *made = node(p, AST_OPERATOR);
+  made->op = IR_POW;
+  made->name = p->next++->text;
+  PUSH(p->job, made->items, base);
+  PUSH(p->job, made->items, unary(p));
+  return leave(p, spanned(p, start, made));
+}
+
+// unary = ("-" | "!" | "~") unary | power
 static ast *unary(parser *p) {
-  if (!is(p->next, "-") && !is(p->next, "!") && !is(p->next, "~")) return postfix(p);
+  if (!is(p->next, "-") && !is(p->next, "!") && !is(p->next, "~")) return power(p);
   enter(p);
   ast *made = node(p, AST_OPERATOR);
   made->op = is(p->next, "-") ? IR_NEG : IR_NOT;
@@ -433,9 +498,13 @@ static void for_statement(parser *p, ast *made) {
     made->integer = IR_UNROLL;
   else if (accept_prefix(p, "lanes"))
     made->integer = IR_LANES;
+  static const char form[] =
+      "a loop counts through a range, as in `for i in 0..n { ... }` and `for i in n - 1..-1 by -1 { ... }`";
+  if (is(p->next, "(")) job_fail(p->job, FAILURE_REFUSED, here(p), "%s", form);
   made->a = named(p, AST_BINDING);
   expect(p, "in");
   PUSH(p->job, made->items, expression(p));
+  if (is(p->next, "{") || is(p->next, ":")) job_fail(p->job, FAILURE_REFUSED, made->items.items[0]->at, "%s", form);
   expect(p, "..");
   PUSH(p->job, made->items, expression(p));
   if (accept(p, "by")) PUSH(p->job, made->items, expression(p));
@@ -501,7 +570,11 @@ static const struct binary *compound_at(const token *t) {
 // simple = (expression ("=" | "+=" | ...) expression | call) ";"
 static ast *simple_statement(parser *p) {
   ast *made = node(p, AST_EFFECT);
+  if (is_word(p->next, "elif") && !is(p->next + 1, "=")) job_fail(p->job, FAILURE_REFUSED, here(p), "write `else if`");
   made->a = expression(p);
+  if (p->next->kind == TOKEN_NAME && is(p->next + 1, "="))
+    job_fail(p->job, FAILURE_REFUSED, made->at, "declare it as in `var %s: f64 = ...;`, or with `let`", p->next->text);
+  if (is(p->next, ",")) job_fail(p->job, FAILURE_REFUSED, here(p), "a tuple has parentheses, as in `(a, b) = (b, a);`");
   const struct binary *op = compound_at(p->next);
   if (op || is(p->next, "=")) {
     made->kind = AST_ASSIGN;
@@ -551,9 +624,11 @@ static ast *block(parser *p) {
   return measured(p, made);
 }
 
-// parameter = name ":" ["mut"] type
+// parameter = ["var"] name ":" ["mut"] type
 static ast *parameter(parser *p) {
+  bool is_own = accept(p, "var");
   ast *made = named(p, AST_BINDING);
+  if (is_own) made->flags |= AST_OWN;
   if (p->module->is_internal && !is(p->next, ":")) return made;
   expect(p, ":");
   if (accept(p, "mut")) made->flags |= AST_MUTABLE;

@@ -1,162 +1,52 @@
-// Places: chains of fields, indices and slices, which are read and written without copying what lies on the way.
-#include <string.h>
-
+// Reads places, and assigns to them.
 #include "lang/specialise.h"
 
-typedef struct place {
-  const ast *root;
-  LIST(int) path;     // the members that lead from the root to `base`
-  const value *base;  // a whole value; if it is an array, the rest may narrow it
-  const value *table; // a loose list that is being read, for which `base` stands in with its sizes alone
-  bool narrowed;
-  ir_value *starts[IR_MAX_RANK];
-  ir_value *lengths[IR_MAX_RANK]; // NULL on an axis that has been indexed
-  const lang_type *element;       // the chosen field of the elements
-  int first_leaf;
-} place;
+// Up to this step, a slice is assigned to by a parallel pass over all the elements that it spans.
+enum { MOST_SPANNED_STEP = 4 };
 
-static void narrow(specialiser *s, place *p) {
-  if (p->narrowed) return;
-  p->narrowed = true;
-  p->element = p->base->type->element;
-  for (int axis = 0; axis < p->base->sizes.count; axis++) {
-    p->starts[axis] = ir_int(s->b, 0);
-    p->lengths[axis] = p->base->sizes.items[axis];
-  }
-}
-
-static ir_values kept_sizes(specialiser *s, const place *p) {
-  ir_values sizes = {0};
-  for (int axis = 0; axis < p->base->sizes.count; axis++)
-    if (p->lengths[axis]) PUSH(s->job, sizes, p->lengths[axis]);
-  return sizes;
-}
-
-static const lang_type *place_type(specialiser *s, const place *p) {
-  return p->narrowed ? array_type(s->job, p->element, kept_sizes(s, p).count) : p->base->type;
-}
-
-// The whole array of the chosen field.
-static const value *chosen_array(specialiser *s, const place *p) {
-  if (p->element == p->base->type->element) return p->base;
-  ir_values leaves = ir_slice(p->base->leaves, p->first_leaf, p->first_leaf + lang_leaf_count(p->element));
-  return array_value(s, p->element, leaves, p->base->sizes);
-}
-
-// From indices on the kept axes to indices in the array.
-static ir_values full_indices(specialiser *s, const place *p, ir_values kept) {
-  ir_values indices = {0};
-  for (int axis = 0, next = 0; axis < p->base->sizes.count; axis++) {
-    ir_value *start = p->starts[axis];
-    PUSH(s->job, indices,
-         p->lengths[axis] && next < kept.count ? ir_binary(s->b, IR_ADD, start, kept.items[next++]) : start);
-  }
-  return indices;
-}
-
-static void select_field(specialiser *s, place *p, const char *name) {
-  const lang_type *type = element_type(place_type(s, p));
-  int field = 0;
-  while (type->kind == LANG_STRUCT && field < type->count && strcmp(type->member_names[field], name) != 0) field++;
-  if (type->kind != LANG_STRUCT || field == type->count)
-    REFUSE(s, "%s has no field `%s`", lang_type_text(s->job, place_type(s, p)), name);
-  if (p->base->kind == VALUE_TUPLE) {
-    PUSH(s->job, p->path, field);
-    p->base = p->base->members.items[field];
-    return;
-  }
-  narrow(s, p);
-  for (int i = 0; i < field; i++) p->first_leaf += lang_leaf_count(type->members[i]);
-  p->element = type->members[field];
-}
-
-static ir_value *evaluate_index(specialiser *s, const ast *e) {
-  const value *v = evaluate(s, e);
-  position outer = go_to(s, e);
-  ir_value *index = coerce_integer(s, v, "an index");
-  go_back(s, outer);
-  return index;
-}
-
-static void select_axis(specialiser *s, place *p, int axis, const ast *subscript) {
-  ir_builder *b = s->b;
-  bool slices = subscript->kind == AST_RANGE;
-  ir_value *given = evaluate_index(s, slices ? subscript->a : subscript), *from = ir_cast(b, IR_I64, given);
-  ir_value *given_end = slices ? evaluate_index(s, subscript->b) : NULL;
-  ir_value *to = slices ? ir_cast(b, IR_I64, given_end) : NULL, *size = p->lengths[axis];
-  p->starts[axis] = ir_binary(b, IR_ADD, p->starts[axis], from);
-  p->lengths[axis] = slices ? ir_binary(b, IR_SUB, to, from) : NULL;
-  if (s->internal) return;
-  const char *where = p->base->sizes.count > 1 ? job_format(s->job, " on axis %d", axis) : "";
-  if (!slices) {
-    check_index(s, given, size, where);
-    return;
-  }
-  ir_value *above = ir_binary(b, IR_LE, ir_int(b, 0), from);
-  ir_value *ordered = ir_binary(b, IR_AND, above, ir_binary(b, IR_LE, from, to));
-  add_check(s, IR_CHECK_BOUNDS, ir_binary(b, IR_AND, ordered, ir_binary(b, IR_LE, to, size)),
-            job_format(s->job, "slice {}..{} is out of bounds for size {}%s", where),
-            IR_VALUES(given, given_end, size));
-}
-
-static void select_subscripts(specialiser *s, place *p, ast_list subscripts) {
-  const lang_type *type = place_type(s, p);
-  // The library's operand of no arrays cannot tell that it is an array.
-  if (s->internal && type->kind == LANG_TUPLE && !type->count) return;
-  if (type->kind != LANG_ARRAY) REFUSE(s, "only an array can be indexed, but this is %s", lang_type_text(s->job, type));
-  if (subscripts.count > type->rank)
-    REFUSE(s, "%s takes at most %d ind%s, but is given %d", lang_type_text(s->job, type), type->rank,
-           type->rank == 1 ? "ex" : "ices", subscripts.count);
-  narrow(s, p);
-  for (int axis = 0, next = 0; next < subscripts.count; axis++)
-    if (p->lengths[axis]) select_axis(s, p, axis, subscripts.items[next++]);
-}
-
-static place *find_place(specialiser *s, const ast *e, bool reads) {
-  if (e->kind != AST_INDEX && e->kind != AST_FIELD) {
-    place *p = NEW(s->job, place);
-    p->root = e;
-    const value *v = evaluate_in_place(s, e);
-    ir_values sizes = reads ? table_sizes(s, v) : IR_NONE;
-    p->table = sizes.count ? v : NULL;
-    p->base = p->table ? array_value(s, v->type->element, IR_NONE, sizes) : settled(s, v);
-    return p;
-  }
-  descend(s);
-  place *p = find_place(s, e->a, reads);
-  s->depth--;
-  position outer = go_to(s, e);
-  if (e->kind == AST_FIELD)
-    select_field(s, p, e->name);
-  else
-    select_subscripts(s, p, e->items);
-  go_back(s, outer);
-  return p;
-}
-
-static const value *read_from(specialiser *s, const place *p) {
-  if (!p->narrowed) return p->base;
-  const value *array = chosen_array(s, p);
-  ir_values sizes = kept_sizes(s, p);
-  if (!sizes.count) return element_at(s, array, full_indices(s, p, IR_NONE));
+static bool is_whole(const place *p) {
+  for (int axis = 0; axis < p->sizes.count; axis++)
+    if (p->follows[axis] != axis || !ir_equals(p->from[axis].step, 1)) return false;
   // A slice that is in bounds and as long as the array starts at 0.
-  if (ir_same_values(sizes, array->sizes)) return array;
-  know_shape(s, sizes);
-  ir_values indices = open_indices(s, sizes.count);
-  return close_tabulate(s, sizes, element_at(s, array, full_indices(s, p, indices)));
+  return ir_same_values(p->sizes, p->base->sizes);
+}
+
+static const value *masked_elements(specialiser *s, const value *array, const value *mask) {
+  ir_value *count = ir_product(s->b, array->sizes);
+  ir_values indices = ir_unflatten(s->b, array->sizes, open_indices(s, 1).items[0]);
+  ir_values keep = element_at(s, mask, indices)->leaves;
+  ir_region *body = ir_close(s->b, ir_join(s->job, keep, leaves_of(s, element_at(s, array, indices))));
+  ir_values results = ir_parallel(s->b, IR_FILTER, IR_VALUES(count), IR_NONE, body, NULL, 0);
+  know_shape(s, ir_slice(results, 0, 1));
+  return array_value(s, array->type->element, ir_rest(results, 1), ir_slice(results, 0, 1));
+}
+
+static const value *read_unmasked(specialiser *s, const place *p) {
+  const value *array = chosen_array(s, p);
+  if (!p->sizes.count) return element_at(s, array, base_indices(s, p, IR_NONE));
+  if (is_whole(p)) return array;
+  know_shape(s, p->sizes);
+  ir_values indices = open_indices(s, p->sizes.count);
+  return close_tabulate(s, p->sizes, element_at(s, array, base_indices(s, p, indices)));
+}
+
+const value *read_from(specialiser *s, const place *p) {
+  if (!p->narrowed) return p->base;
+  return p->mask ? masked_elements(s, read_unmasked(s, p), p->mask) : read_unmasked(s, p);
 }
 
 // An element of a table of literals adapts as they do.
 const value *read_place(specialiser *s, const ast *e) {
   place *p = find_place(s, e, true);
   if (!p->table) return read_from(s, p);
-  if (kept_sizes(s, p).count) {
-    p->base = settled(s, p->table);
+  if (p->sizes.count) {
+    p->base = settled_variable(s, p->table, e);
+    p->element = p->base->type->element;
     return read_from(s, p);
   }
   values members = {0};
   PUSH(s->job, members, p->table);
-  for (int axis = 0; axis < p->base->sizes.count; axis++) PUSH(s->job, members, scalar_value(s, p->starts[axis]));
+  for (int axis = 0; axis < p->base->sizes.count; axis++) PUSH(s->job, members, scalar_value(s, p->from[axis].start));
   value *element = new_loose(s, LOOSE_ELEMENT, p->element, members);
   element->indirect = true;
   return element;
@@ -164,45 +54,131 @@ const value *read_place(specialiser *s, const ast *e) {
 
 element_place find_element(specialiser *s, const ast *e, const char *user) {
   const place *p = find_place(s, e, false);
-  if (!p->narrowed || kept_sizes(s, p).count || (!is_reference(p->base) && p->base->leaves.count)) {
+  if (!p->narrowed || p->sizes.count || (!is_reference(p->base) && p->base->leaves.count)) {
     go_to(s, e);
     REFUSE(s, "`%s` needs an element of a `mut` parameter or of a `shared` array", user);
   }
-  return (element_place){chosen_array(s, p), full_indices(s, p, IR_NONE)};
+  return (element_place){chosen_array(s, p), base_indices(s, p, IR_NONE)};
 }
 
-// One loop for each kept axis that has no index yet.
-static void store(specialiser *s, const place *p, const value *v, ir_values kept) {
-  ir_values sizes = kept_sizes(s, p);
-  if (kept.count < sizes.count) {
-    ir_loop *loop = ir_begin_for(s->b, ir_int(s->b, 0), sizes.items[kept.count], ir_int(s->b, 1));
+// Writes one element after another, in a loop for each axis that has no index yet. Gives the changed arrays, unless
+// they are references.
+static ir_values write_in_order(specialiser *s, const place *p, ir_values arrays, const value *v, ir_values indices) {
+  ir_builder *b = s->b;
+  bool stores = is_reference(p->base);
+  if (indices.count < p->sizes.count) {
+    ir_loop *loop = ir_begin_for(b, ir_int(b, 0), p->sizes.items[indices.count], ir_int(b, 1));
     loop->flags = s->internal ? IR_LIBRARY : 0;
-    store(s, p, v, ir_join(s->job, kept, IR_VALUES(loop->index)));
-    ir_end_loop(s->b, loop, ir_bool(s->b, true), IR_NONE);
-    return;
+    for (int i = 0; i < arrays.count && !stores; i++)
+      ir_carry_sized(b, loop, arrays.items[i], ir_sizes(arrays.items[i]));
+    ir_values nexts =
+        write_in_order(s, p, stores ? arrays : loop->carried, v, ir_join(s->job, indices, IR_VALUES(loop->index)));
+    return ir_end_loop(b, loop, ir_bool(b, true), nexts);
   }
-  ir_values elements = leaves_of(s, element_at(s, v, kept)), indices = full_indices(s, p, kept);
-  for (int i = 0; i < elements.count; i++)
-    ir_store(s->b, p->base->leaves.items[p->first_leaf + i], indices, elements.items[i], 0);
+  ir_values elements = leaves_of(s, broadcast_at(s, v, indices)), at = base_indices(s, p, indices), changed = {0};
+  for (int i = 0; i < elements.count; i++) {
+    if (stores)
+      ir_store(b, arrays.items[i], at, elements.items[i], 0);
+    else
+      PUSH(s->job, changed, ir_update(b, arrays.items[i], at, elements.items[i]));
+  }
+  return changed;
 }
 
-static ir_value *put_leaf(specialiser *s, const place *p, ir_value *array, ir_value *source) {
-  ir_values starts = full_indices(s, p, IR_NONE), space = {0}, kept = {0};
-  if (!kept_sizes(s, p).count) return ir_update(s->b, array, starts, source);
-  ir_values indices = open_indices(s, array->rank);
-  for (int axis = 0; axis < array->rank; axis++) {
-    PUSH(s->job, space, p->lengths[axis] ? p->lengths[axis] : ir_int(s->b, 1));
-    if (p->lengths[axis]) PUSH(s->job, kept, indices.items[axis]);
+// Where two indices are equal, the later element wins.
+static ir_values write_picked(specialiser *s, const place *p, ir_values arrays, const value *v) {
+  ir_builder *b = s->b;
+  ir_values flat = {0}, changed = {0}, count = IR_VALUES(ir_product(b, p->sizes));
+  for (int i = 0; i < arrays.count; i++)
+    PUSH(s->job, flat, ir_reshape(b, arrays.items[i], IR_VALUES(ir_product(b, p->base->sizes))));
+  ir_values indices = ir_unflatten(b, p->sizes, open_indices(s, 1).items[0]);
+  ir_value *at = ir_flatten(b, p->base->sizes, base_indices(s, p, indices));
+  ir_region *body = ir_close(b, ir_join(s->job, IR_VALUES(at), leaves_of(s, broadcast_at(s, v, indices))));
+  flat = ir_parallel(b, IR_SCATTER, count, flat, body, NULL, 0);
+  for (int i = 0; i < arrays.count; i++) PUSH(s->job, changed, ir_reshape(b, flat.items[i], ir_sizes(arrays.items[i])));
+  return changed;
+}
+
+// The block that a place with small constant steps spans.
+typedef struct span {
+  ir_values starts, sizes;
+  bool has_gaps;
+} span;
+
+static int64_t step_of(const place *p, int axis) {
+  return p->follows[axis] < 0 ? 1 : ir_const_word(p->from[p->follows[axis]].step).i;
+}
+
+// No sizes if a step is large or unknown.
+static span span_of(specialiser *s, const place *p) {
+  ir_builder *b = s->b;
+  span block = {base_indices(s, p, IR_NONE), .sizes = ir_list(s->job, p->base->sizes.count)};
+  while (block.sizes.count < block.starts.count) PUSH(s->job, block.sizes, ir_int(b, 1));
+  for (int axis = 0; axis < p->sizes.count; axis++) {
+    int own = p->follows[axis];
+    if (own < 0) continue;
+    if (!ir_is_const(p->from[own].step)) return (span){0};
+    int64_t step = step_of(p, axis);
+    if (step < -MOST_SPANNED_STEP || step > MOST_SPANNED_STEP) return (span){0};
+    int64_t stride = step < 0 ? -step : step;
+    ir_value *size =
+        ir_binary(b, IR_SUB, ir_binary(b, IR_MUL, p->sizes.items[axis], ir_int(b, stride)), ir_int(b, stride - 1));
+    block.sizes.items[own] = size = stride > 1 ? ir_binary(b, IR_MAX, size, ir_int(b, 0)) : size;
+    if (step < 0)
+      block.starts.items[own] = ir_binary(b, IR_SUB, ir_binary(b, IR_ADD, block.starts.items[own], ir_int(b, 1)), size);
+    block.has_gaps |= stride > 1;
   }
-  ir_value *element = source->rank ? ir_index(s->b, source, kept) : source;
+  return block;
+}
+
+// What the block is to hold at these indices of it: an element of `source`, or in a gap the array's own.
+static ir_value *spanned_element(specialiser *s, const place *p, span block, ir_value *array, const value *source,
+                                 ir_values indices) {
+  ir_builder *b = s->b;
+  ir_values inner = {0}, outer = {0};
+  ir_value *is_hit = ir_bool(b, true);
+  for (int axis = 0; axis < p->sizes.count; axis++) {
+    int64_t step = step_of(p, axis);
+    ir_value *index = p->follows[axis] < 0 ? ir_int(b, 0) : indices.items[p->follows[axis]],
+             *stride = ir_int(b, step < 0 ? -step : step);
+    is_hit = ir_binary(b, IR_AND, is_hit, ir_binary(b, IR_EQ, ir_binary(b, IR_REM, index, stride), ir_int(b, 0)));
+    index = ir_binary(b, IR_DIV, index, stride);
+    PUSH(s->job, inner,
+         step < 0 ? ir_binary(b, IR_SUB, ir_binary(b, IR_SUB, p->sizes.items[axis], ir_int(b, 1)), index) : index);
+  }
+  ir_value *element = leaf_of(broadcast_at(s, source, inner));
+  if (!block.has_gaps) return element;
+  for (int axis = 0; axis < indices.count; axis++)
+    PUSH(s->job, outer, ir_binary(b, IR_ADD, block.starts.items[axis], indices.items[axis]));
+  return ir_select(b, is_hit, element, ir_index(b, array, outer));
+}
+
+static ir_value *put_leaf(specialiser *s, const place *p, span block, ir_value *array, const value *source) {
+  ir_values indices = open_indices(s, array->rank);
+  ir_value *element = spanned_element(s, p, block, array, source, indices);
+  if (block.has_gaps) {
+    const value *mixed = close_tabulate(s, block.sizes, scalar_value(s, element));
+    element = leaf_of(element_at(s, mixed, open_indices(s, array->rank)));
+  }
   ir_region *body = ir_close(s->b, IR_VALUES(element));
-  return ir_parallel(s->b, IR_PUT, space, ir_join(s->job, IR_VALUES(array), starts), body, NULL, 0).items[0];
+  return ir_parallel(s->b, IR_PUT, block.sizes, ir_join(s->job, IR_VALUES(array), block.starts), body, NULL, 0)
+      .items[0];
 }
 
 static const value *put(specialiser *s, const place *p, const value *v) {
-  ir_values leaves = ir_join(s->job, p->base->leaves, IR_NONE), sources = leaves_of(s, v);
-  for (int i = 0; i < sources.count; i++)
-    leaves.items[p->first_leaf + i] = put_leaf(s, p, leaves.items[p->first_leaf + i], sources.items[i]);
+  ir_values leaves = ir_join(s->job, p->base->leaves, IR_NONE), sources = leaves_of(s, v), changed = {0};
+  ir_values arrays = ir_slice(p->base->leaves, p->first_leaf, p->first_leaf + sources.count);
+  span block = p->sizes.count && !has_picks(p) ? span_of(s, p) : (span){0};
+  if (has_picks(p))
+    changed = write_picked(s, p, arrays, v);
+  else if (!block.sizes.count)
+    changed = write_in_order(s, p, arrays, v, IR_NONE);
+  for (int i = 0; i < sources.count; i++) {
+    ir_value *source = sources.items[i];
+    const value *part = source->rank ? array_value(s, lang_scalar_type(source->type), IR_VALUES(source), v->sizes)
+                                     : scalar_value(s, source);
+    leaves.items[p->first_leaf + i] = changed.count ? changed.items[i] : put_leaf(s, p, block, arrays.items[i], part);
+  }
   return with_leaves(s, p->base, leaves, true);
 }
 
@@ -216,19 +192,30 @@ static const value *replace_member(specialiser *s, const value *whole, const pla
   return with_members(s, whole, members);
 }
 
+// The sizes must broadcast to the place's.
+static void check_fits(specialiser *s, const char *what, ir_values sizes, ir_values wanted) {
+  ir_values stretched = ir_join(s->job, ir_slice(wanted, 0, wanted.count - sizes.count), sizes);
+  for (int axis = 0; axis < wanted.count; axis++)
+    if (ir_equals(stretched.items[axis], 1)) stretched.items[axis] = wanted.items[axis];
+  check_same_shape(s, what, stretched, wanted);
+}
+
 static void write_to(specialiser *s, place *p, const value *v) {
   const char *what = job_format(s->job, "the value assigned to `%s`", p->root->name);
-  if (is_reference(p->base)) narrow(s, p);
+  if (is_reference(p->base)) narrow_place(s, p);
   const lang_type *type = place_type(s, p);
-  bool spreads = p->narrowed && v->type->kind != LANG_ARRAY;
-  v = coerce(s, v, spreads ? element_type(type) : type, what);
-  if (p->narrowed && !spreads) check_same_shape(s, what, v->sizes, kept_sizes(s, p));
+  bool broadcasts = p->narrowed && rank_of(v->type) < rank_of(type);
+  v = coerce(s, v, broadcasts ? array_type(s->job, type->element, rank_of(v->type)) : type, what);
+  // A thread must not write the elements that a mask leaves out, since they may be another's.
+  if (p->mask && (v->sizes.count || is_reference(p->base))) pick_masked(s, p);
+  if (p->mask) v = apply_operator(s, IR_SELECT, "select", VALUES(p->mask, v, read_unmasked(s, p)));
+  if (p->narrowed && v->sizes.count) check_fits(s, what, v->sizes, p->sizes);
   if (is_reference(p->base)) {
-    store(s, p, v, IR_NONE);
+    write_in_order(s, p, ir_rest(p->base->leaves, p->first_leaf), v, IR_NONE);
     return;
   }
   if (s->internal && !leaves_of(s, v).count && (p->narrowed || v->kind == VALUE_TUPLE)) return;
-  if (p->root->meaning != MEANS_LOCAL || !(p->root->target->flags & AST_MUTABLE))
+  if (p->root->meaning != MEANS_LOCAL || !(p->root->target->flags & (AST_MUTABLE | AST_OWN)))
     REFUSE(s, "cannot assign to `%s`, which is not a `var`", p->root->name);
   const value *variable = s->frame->slots[p->root->slot];
   if (!p->narrowed && is_own_array(s, variable)) {
@@ -242,9 +229,39 @@ static void write_to(specialiser *s, place *p, const value *v) {
   set_slot(s, p->root->slot, replace_member(s, variable, p, 0, v));
 }
 
+// One member after another, as in Python.
+static void assign_members(specialiser *s, const ast *target, const value *v) {
+  position outer = go_to(s, target);
+  if (target->kind == AST_TUPLE) {
+    if (v->type->kind != LANG_TUPLE || v->members.count != target->items.count)
+      refuse_type(s, "the assigned value", job_format(s->job, "a tuple of %d members", target->items.count), v);
+    for (int i = 0; i < v->members.count; i++) assign_members(s, target->items.items[i], v->members.items[i]);
+  } else if (target->kind != AST_ANY_SIZE) {
+    write_to(s, find_place(s, target, false), v);
+  }
+  go_back(s, outer);
+}
+
+static const value *compounded(specialiser *s, place *p, const ast *statement) {
+  // The old value is read first, as it may be in memory that an atomic in the operand changes.
+  const value *old = p->mask ? NULL : snapshot(s, read_from(s, p)), *v = evaluate(s, statement->b);
+  // With one operand for all elements, those that the mask leaves out can be computed too, unless that can fail.
+  bool can_fail = (statement->op == IR_DIV || statement->op == IR_REM || statement->op == IR_POW);
+  const value *mask = !rank_of(v->type) && !can_fail && !is_reference(p->base) ? p->mask : NULL;
+  if (mask) p->mask = NULL;
+  if (p->mask) pick_masked(s, p);
+  if (!old) old = snapshot(s, read_from(s, p));
+  v = apply_operator(s, statement->op, statement->name, VALUES(old, v));
+  if (!p->narrowed && v->sizes.count == old->sizes.count)
+    check_same_shape(s, job_format(s->job, "`%s`", statement->name), old->sizes, v->sizes);
+  return mask ? apply_operator(s, IR_SELECT, "select", VALUES(mask, v, old)) : v;
+}
+
 void run_assignment(specialiser *s, const ast *statement) {
+  if (statement->a->kind == AST_TUPLE) {
+    assign_members(s, statement->a, evaluate(s, statement->b));
+    return;
+  }
   place *p = find_place(s, statement->a, false);
-  const value *old = statement->flags & AST_COMPOUND ? snapshot(s, read_from(s, p)) : NULL;
-  const value *v = evaluate(s, statement->b);
-  write_to(s, p, old ? apply_operator(s, statement->op, statement->name, VALUES(old, v)) : v);
+  write_to(s, p, statement->flags & AST_COMPOUND ? compounded(s, p, statement) : evaluate(s, statement->b));
 }

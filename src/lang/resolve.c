@@ -19,6 +19,7 @@ typedef struct scope {
   ast *owner;
   LIST(local) locals; // that of slot FIRST_SLOT + i
   ast_list loops;
+  int subscripts;         // how many are open
   map bindings, captures; // by name; the latter holds a capture's use
   map changes;            // by loop and slot: its place among the loop's changes
 } scope;
@@ -127,7 +128,10 @@ static void resolve_name(resolver *r, ast *name, bool called) {
     return;
   }
   const builtin *known = find_builtin(name->name, r->module->is_internal);
-  if (!known) REFUSE(r, name, "unknown name `%s`", name->name);
+  const char *advice = known ? NULL : advice_on_name(name->name);
+  if (!known) REFUSE(r, name, "unknown name `%s`%s%s", name->name, advice ? "; " : "", advice ? advice : "");
+  if ((known->flags & BUILTIN_SUBSCRIPT) && !r->scope->subscripts)
+    REFUSE(r, name, "`%s` has a meaning only between an array's brackets, outside any lambda", name->name);
   name->meaning = MEANS_BUILTIN;
   name->builtin = known;
   if (known->flags & BUILTIN_KERNEL) need_kernel(r, name, name->name, known->flags & BUILTIN_VALUE);
@@ -151,7 +155,13 @@ static void open_scope(resolver *r, scope *inner, ast *owner) {
 static void resolve_type(resolver *r, ast *type) {
   if (!type || type->kind == AST_SCALAR) return;
   if (type->kind == AST_NAME) {
-    if (!resolve_global(r, type)) REFUSE(r, type, "unknown type `%s`", type->name);
+    if (!resolve_global(r, type)) {
+      type->meaning = MEANS_BUILTIN;
+      type->builtin = find_builtin(type->name, false);
+      if (type->builtin && type->builtin->flags & BUILTIN_TYPE) return;
+      const char *advice = advice_on_name(type->name);
+      REFUSE(r, type, "unknown type `%s`%s%s", type->name, advice ? "; " : "", advice ? advice : "");
+    }
     if (type->meaning == MEANS_DECLARATION && type->target->kind != AST_STRUCT)
       REFUSE(r, type, "`%s` is not a type", type->name);
   } else if (type->kind == AST_ARRAY_TYPE) {
@@ -199,7 +209,9 @@ static void resolve_code(resolver *r, ast *code) {
       REFUSE(r, parameter, "only a kernel has `mut` parameters; a function returns what it makes");
     if (writable && !r->module->is_internal && parameter->a->kind != AST_ARRAY_TYPE)
       REFUSE(r, parameter, "a `mut` parameter must be an array");
-    declare(r, parameter, writable ? LOCAL_REFERENCE : LOCAL_PARAMETER);
+    if ((parameter->flags & AST_OWN) && code->kind == AST_KERNEL)
+      REFUSE(r, parameter, "a kernel has no `var` parameters; it writes to `mut` arrays");
+    declare(r, parameter, writable ? LOCAL_REFERENCE : parameter->flags & AST_OWN ? LOCAL_VARIABLE : LOCAL_PARAMETER);
   }
   for (int i = 0; i < code->items.count; i++) declare_sizes(r, code->items.items[i]->a);
   for (int i = 0; i < code->items.count; i++) resolve_type(r, code->items.items[i]->a);
@@ -232,7 +244,9 @@ static void resolve_expression(resolver *r, ast *e) {
       resolve_expression(r, e->a);
     resolve_expression(r, e->b);
     resolve_expression(r, e->c);
+    r->scope->subscripts += e->kind == AST_INDEX;
     resolve_all(r, e->items, resolve_expression);
+    r->scope->subscripts -= e->kind == AST_INDEX;
   }
 }
 
@@ -270,13 +284,26 @@ static void note_assignment(resolver *r, const ast *place, bool resizes) {
   if (own->kind == LOCAL_FIXED) REFUSE(r, root, "cannot assign to `%s`, which is not a `var`", root->name);
   if (r->scope->owner->kind == AST_KERNEL)
     REFUSE(r, root, "cannot write to `%s`, which is not a `mut` parameter", root->name);
-  REFUSE(r, root, "cannot assign to the parameter `%s`; copy it to a `var` first", root->name);
+  REFUSE(r, root, "cannot assign to the parameter `%s`; declare it as `var %s`", root->name, root->name);
+}
+
+static void resolve_target(resolver *r, ast *target, const ast *statement, bool is_member) {
+  bool is_compound = statement->flags & AST_COMPOUND;
+  if (is_member && target->kind == AST_NAME && strcmp(target->name, "_") == 0) {
+    target->kind = AST_ANY_SIZE;
+  } else if (target->kind == AST_TUPLE && !is_compound) {
+    for (int i = 0; i < target->items.count; i++) resolve_target(r, target->items.items[i], statement, true);
+  } else {
+    if (target->kind == AST_NAME && !resolve_variable(r, r->scope, target) && !resolve_global(r, target))
+      REFUSE(r, target, "unknown name `%s`; declare it with `let` or `var`", target->name);
+    resolve_expression(r, target);
+    note_assignment(r, target, !is_compound);
+  }
 }
 
 static void resolve_assignment(resolver *r, ast *statement) {
-  resolve_expression(r, statement->a);
+  resolve_target(r, statement->a, statement, false);
   resolve_expression(r, statement->b);
-  note_assignment(r, statement->a, !(statement->flags & AST_COMPOUND));
 }
 
 static void resolve_launch(resolver *r, ast *launch) {
@@ -324,9 +351,28 @@ static void resolve_let(resolver *r, ast *let) {
   }
 }
 
+// Whether the expression is a size, `len(x)` or a positive literal, perhaps less a literal.
+static bool is_high(const ast *e) {
+  if (e->kind == AST_OPERATOR && e->op == IR_SUB && e->items.items[1]->kind == AST_INTEGER)
+    return e->items.items[0]->kind != AST_INTEGER && is_high(e->items.items[0]);
+  if (e->kind == AST_CALL) return e->a->builtin && strcmp(e->a->name, "len") == 0;
+  return e->kind == AST_NAME ? e->target && (e->target->flags & AST_BINDS) : e->kind == AST_INTEGER && e->integer;
+}
+
+static void refuse_empty_range(resolver *r, const ast *loop) {
+  if (loop->items.count != 2) return;
+  const ast *from = loop->items.items[0], *to = loop->items.items[1];
+  bool is_negative = to->kind == AST_OPERATOR && to->op == IR_NEG && to->items.items[0]->kind == AST_INTEGER;
+  bool is_low =
+      is_negative || (to->kind == AST_INTEGER && to->integer < (from->kind == AST_INTEGER ? from->integer : 1));
+  if (is_high(from) && is_low)
+    REFUSE(r, loop, "this loop would never run; to count down, write `by -1`, as in `for i in n - 1..-1 by -1`");
+}
+
 static void resolve_loop(resolver *r, ast *loop) {
   int outer_locals = r->scope->locals.count;
   resolve_all(r, loop->items, resolve_expression);
+  refuse_empty_range(r, loop);
   if (loop->kind == AST_FOR)
     declare(r, loop->a, LOCAL_FIXED);
   else
@@ -418,7 +464,8 @@ void resolve_declaration(job *j, ast *declaration) {
     refuse_repeats(&r, declaration->items);
     for (int i = 0; i < declaration->items.count; i++) {
       ast *field = declaration->items.items[i];
-      if ((field->flags & AST_MUTABLE) || !field->a) REFUSE(&r, field, "a field needs a type, without `mut`");
+      if ((field->flags & (AST_MUTABLE | AST_OWN)) || !field->a)
+        REFUSE(&r, field, "a field needs a type, without `mut` or `var`");
       resolve_type(&r, field->a);
     }
   } else {

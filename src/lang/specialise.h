@@ -22,12 +22,13 @@ typedef enum value_kind {
   VALUE_SCALAR,   // one leaf
   VALUE_ARRAY,    // a leaf for each scalar of an element, all arrays or all references
   VALUE_TUPLE,    // members; a struct too, and then `code` may be its declaration
+  VALUE_STRING,   // `digits`; only as an argument of a built-in function
   VALUE_FUNCTION, // its members are what it captures
   // Loose values are literals, and what is made of them, while they wait for their context to give them a type. Until
   // then `type` is the one that they would take without any.
   LOOSE_NUMBER,  // `digits`, a hole's `unknown`, or else `integer`
   LOOSE_TOTAL,   // of integers, or an array of such totals; totals.c tells its members
-  LOOSE_OP,      // `op` of the members, of which a condition or a shift's count may have a type
+  LOOSE_OP,      // `op` or `builtin` of the members, of which a condition or a shift's count may have a type
   LOOSE_LIST,    // [members]
   LOOSE_FILL,    // fill(members)
   LOOSE_ELEMENT, // a[b, ...], of a list that is not empty
@@ -103,11 +104,13 @@ struct specialiser {
   ir_region *root; // where it began
   frame *frame;
   const kernel_state *kernel;
+  ir_value *end;        // the size of the axis whose subscript is being evaluated
   const ast *statement; // the latest call that is a statement
   position at;          // for errors
   const ast *generic;   // the outermost generic function or kernel whose body is running
   position generic_use;
   bool internal;     // running std/internal
+  int mapped;        // how many maps, or lines along an axis, this lies in
   bool checking;     // the IR will be thrown away
   int const_turns;   // while a const is computed, how many more turns of loops may be run rather than built
   int muted;         // inside a probe, which must not print
@@ -124,13 +127,15 @@ struct specialiser {
   runner *runner;       // NULL outside run_specialiser
   inference *inference; // NULL where literals just take their default types
   LIST(known_shape) shapes;
-  map memory; // a const's value or a struct's type, by the address of its declaration
+  loader *library; // for call_internal, once it is needed
+  map memory;      // a const's value, a struct's type or an internal module, by the address of its declaration or name
 };
 
 struct builtin_call {
   const builtin *builtin;
   values args;
-  const ast *site; // NULL if it was called through a value
+  const ast *site;                    // NULL if it was called through a value
+  const value *options[OPTION_COUNT]; // NULL where they are not given
 };
 
 #define REFUSE(s, ...) refuse(s, (s)->at, job_format((s)->job, __VA_ARGS__))
@@ -144,6 +149,10 @@ static inline bool is_reference(const value *v) {
 static inline ir_value *leaf_of(const value *v) { return v->leaves.items[0]; }
 static inline bool has_scalar_elements(const value *v) { return element_type(v->type)->kind == LANG_SCALAR; }
 static inline ir_type scalar_of(const value *v) { return element_type(v->type)->scalar; }
+// An empty list with room for `count` values.
+static inline values value_list(specialiser *s, int count) {
+  return (values){NEW_ARRAY(s->job, const value *, count), 0, count};
+}
 static inline values some_values(values all, int from, int to) {
   return from < to ? (values){all.items + from, to - from, 0} : (values){0};
 }
@@ -185,6 +194,8 @@ _Noreturn void refuse_type(specialiser *s, const char *what, const char *wanted,
 // checks.c
 void add_check(specialiser *s, ir_check_kind kind, ir_value *condition, const char *message, ir_values shown);
 void check_same_shape(specialiser *s, const char *what, ir_values first, ir_values second);
+// What a message adds about an index that is a negative constant.
+const char *advice_on_index(const ir_value *index);
 void check_index(specialiser *s, ir_value *index, ir_value *size, const char *where);
 void know_shape(specialiser *s, ir_values sizes);
 bool is_known_shape(const specialiser *s, ir_values sizes);
@@ -275,6 +286,8 @@ bool is_open_type(const ast *type, const lang_type *const *arguments);
 // Fills in the parameters, sizes and type arguments of the current frame. `site` has the arguments' syntax, or is NULL.
 void bind_parameters(specialiser *s, values args, const ast *site);
 const value *call_function(specialiser *s, const value *function, values args, const ast *site);
+// `syntax` may have named arguments.
+const value *call_with_names(specialiser *s, const value *function, values args, const ast *syntax);
 
 // expression.c
 const value *evaluate(specialiser *s, const ast *e);
@@ -293,12 +306,53 @@ const value *run_where_checked(specialiser *s, const ast *function);
 const value *form_choose(specialiser *s, const ast *call);
 const value *form_minimize(specialiser *s, const ast *call);
 
+// subscripts.c: a place is a chain of fields, indices and slices. It is read and written without copying what lies on
+// the way.
+enum { NEW_AXIS = -1, PICKED_AXIS = -2 };
+
+typedef struct place {
+  const ast *root;
+  LIST(int) path;     // the members that lead from the root to `base`
+  const value *base;  // a whole value; if it is an array, the rest may narrow it
+  const value *table; // a loose list that is being read, for which `base` stands in with its sizes alone
+  bool narrowed;
+  const lang_type *element; // the chosen field of the elements
+  int first_leaf;
+
+  // For each axis of the base: its index is start + step * k, where k is an index of the place, or an element of
+  // `picks`, which must be below `bound`, or 0.
+  struct {
+    ir_value *start, *step, *bound;
+    const value *picks;
+  } from[IR_MAX_RANK];
+  // For each axis of the place: its size, and the base's axis that it follows, or one of the two above.
+  ir_values sizes;
+  int follows[IR_MAX_RANK];
+  const value *mask; // of those sizes, or NULL; the place is then the vector of the elements where it holds
+} place;
+
+place *find_place(specialiser *s, const ast *e, bool reads);
+void narrow_place(specialiser *s, place *p);
+const lang_type *place_type(specialiser *s, const place *p);
+bool has_picks(const place *p);
+// Replaces the mask with the places at which it holds.
+void pick_masked(specialiser *s, place *p);
+// From indices in the place, or none for its first element, to those in the base.
+ir_values base_indices(specialiser *s, const place *p, ir_values indices);
+// The whole array of the chosen field.
+const value *chosen_array(specialiser *s, const place *p);
+const value *builtin_end(specialiser *s, const builtin_call *call);
+// Whether it is a negative constant, or written with a minus sign. `syntax` is the step's.
+bool counts_down(specialiser *s, const ast *syntax, const value *step);
+void check_step(specialiser *s, const char *what, ir_value *magnitude, bool is_downward);
+
 // place.c
 typedef struct element_place {
   const value *array; // a reference
   ir_values indices;
 } element_place;
 
+const value *read_from(specialiser *s, const place *p);
 const value *read_place(specialiser *s, const ast *e);
 void run_assignment(specialiser *s, const ast *statement);
 element_place find_element(specialiser *s, const ast *e, const char *user);
@@ -341,8 +395,14 @@ const value *form_atomic(specialiser *s, const ast *call);
 // operators.c
 const value *apply_operator(specialiser *s, ir_op op, const char *name, values args);
 const value *convert(specialiser *s, const value *v, ir_type to);
+// The shape to which the arrays among `args` broadcast, which is checked; no sizes if there are none.
+ir_values broadcast_shape(specialiser *s, const char *name, values args);
+ir_values broadcast_sizes(specialiser *s, const char *name, ir_values first, ir_values second);
+// The element at these indices of such a shape.
+const value *broadcast_at(specialiser *s, const value *v, ir_values indices);
 // The shape that all the arrays among `args` have, which is checked; no sizes if there are none.
 ir_values common_shape(specialiser *s, const char *name, values args);
+const value *apply_power(specialiser *s, values args);
 const value *builtin_operator(specialiser *s, const builtin_call *call);
 const value *builtin_clamp(specialiser *s, const builtin_call *call);
 const value *builtin_bits(specialiser *s, const builtin_call *call);
@@ -354,6 +414,10 @@ const char *argument_name(specialiser *s, const builtin_call *call, int index);
 // Of this rank, or of any if it is 0.
 const value *array_argument(specialiser *s, const builtin_call *call, int index, int rank);
 const value *function_argument(specialiser *s, const builtin_call *call, int index);
+// The index of the string among `choices`, which end in NULL; 0 if the option is not given.
+int string_option(specialiser *s, const builtin_call *call, option which, const char *const *choices);
+bool bool_option(specialiser *s, const builtin_call *call, option which, bool usual);
+extern const char *const option_names[OPTION_COUNT];
 // The arguments from..to as a valid shape.
 ir_values size_arguments(specialiser *s, const builtin_call *call, int from, int to);
 
@@ -366,9 +430,52 @@ const value *builtin_tabulate(specialiser *s, const builtin_call *call);
 const value *builtin_map(specialiser *s, const builtin_call *call);
 const value *builtin_len(specialiser *s, const builtin_call *call);
 const value *builtin_reshape(specialiser *s, const builtin_call *call);
-const value *builtin_transpose(specialiser *s, const builtin_call *call);
 const value *builtin_concat(specialiser *s, const builtin_call *call);
 const value *builtin_unzip(specialiser *s, const builtin_call *call);
+
+// axes.c
+// A constant from -rank to rank - 1, as one from 0.
+int axis_of(specialiser *s, const value *v, int rank);
+// A bit for each axis that the call's `axis` names, which may be a tuple; all of them if it has none.
+unsigned axes_option(specialiser *s, const builtin_call *call, int rank);
+// `order` has the array's axis for each of the result's.
+const value *permuted(specialiser *s, const value *array, const int *order);
+const value *moved_axis(specialiser *s, const value *array, int from, int to);
+const value *reshaped(specialiser *s, const value *array, ir_values sizes);
+const value *flattened(specialiser *s, const value *array);
+// Applies a function that has BUILTIN_REDUCES or BUILTIN_RUNS.
+const value *apply_along_axes(specialiser *s, const builtin_call *call);
+const value *builtin_transpose(specialiser *s, const builtin_call *call);
+const value *builtin_flip(specialiser *s, const builtin_call *call);
+const value *builtin_roll(specialiser *s, const builtin_call *call);
+const value *builtin_pad(specialiser *s, const builtin_call *call);
+
+// composite.c
+bool has_complex(values args);
+// `op` is IR_CONST for a function that has none.
+const value *apply_complex(specialiser *s, ir_op op, const char *name, values args);
+// The first takes what can have the type `part`, and the second any number.
+const value *real_as_complex(specialiser *s, const value *v, const lang_type *part, const char *what);
+const value *convert_to_complex(specialiser *s, const value *v, const lang_type *part);
+const value *builtin_complex(specialiser *s, const builtin_call *call);
+const value *builtin_of_complex(specialiser *s, const builtin_call *call);
+const value *builtin_math(specialiser *s, const builtin_call *call);
+
+// contraction.c
+const value *apply_matmul(specialiser *s, const char *name, values args);
+const value *builtin_dot(specialiser *s, const builtin_call *call);
+const value *builtin_matmul(specialiser *s, const builtin_call *call);
+const value *builtin_outer(specialiser *s, const builtin_call *call);
+const value *builtin_einsum(specialiser *s, const builtin_call *call);
+
+// statistics.c
+const value *builtin_sum(specialiser *s, const builtin_call *call);
+const value *builtin_prod(specialiser *s, const builtin_call *call);
+const value *builtin_mean(specialiser *s, const builtin_call *call);
+const value *builtin_variance(specialiser *s, const builtin_call *call);
+const value *builtin_linspace(specialiser *s, const builtin_call *call);
+const value *builtin_searchsorted(specialiser *s, const builtin_call *call);
+const value *builtin_top_k(specialiser *s, const builtin_call *call);
 
 // monoid.c. Both take an `op` region that has just been closed.
 void refuse_if_not_associative(specialiser *s, const ir_region *op, const char *user);
@@ -382,6 +489,10 @@ typedef ir_values (*term_indices)(specialiser *s, const void *data, int factor, 
 // they are read at the inner indices.
 const value *total_of(specialiser *s, values factors, ir_values outer, ir_values inner, term_indices indices_of,
                       const void *data);
+// The sums of a vector's prefixes.
+const value *running_totals(specialiser *s, const value *terms);
+// `wide` as a total of elements of this type.
+const value *loose_total(specialiser *s, const value *wide, ir_type element);
 // Unless it wraps, a total that does not fit is a run-time error.
 const value *total_as(specialiser *s, const value *total, ir_type type, bool wraps);
 const value *narrowed_total(specialiser *s, const value *wide, ir_type type);
@@ -389,12 +500,12 @@ const value *narrowed_total(specialiser *s, const value *wide, ir_type type);
 // parallel.c
 // The closed `op` region that calls `function` on two elements of this type.
 ir_region *operator_region(specialiser *s, const value *function, const lang_type *element, const char *user);
+// Closes the open body, which has computed `term`, and reduces over it.
+ir_value *close_reduction(specialiser *s, ir_values space, ir_op op, ir_value *term);
 const value *builtin_reduce(specialiser *s, const builtin_call *call);
 const value *builtin_fold(specialiser *s, const builtin_call *call);
 const value *builtin_total(specialiser *s, const builtin_call *call);
 const value *builtin_extreme_place(specialiser *s, const builtin_call *call);
-const value *builtin_dot(specialiser *s, const builtin_call *call);
-const value *builtin_matmul(specialiser *s, const builtin_call *call);
 const value *builtin_filter(specialiser *s, const builtin_call *call);
 const value *builtin_histogram(specialiser *s, const builtin_call *call);
 const value *builtin_scatter(specialiser *s, const builtin_call *call);
@@ -409,5 +520,8 @@ const value *builtin_allreduce(specialiser *s, const builtin_call *call);
 
 // library.c
 const builtin *find_internal_builtin(const char *name);
+bool has_internal(specialiser *s, const char *file, const char *function);
+// Calls a function of std/internal/FILE.hone, for a built-in function that is written in Hone.
+const value *call_internal(specialiser *s, const char *file, const char *function, values args);
 
 #endif

@@ -184,7 +184,19 @@ static void run_while_turn(specialiser *s, const ast *statement) {
   }
 }
 
-static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, const lang_type *index) {
+// A FOR only rises. One that counts down from `a` to `b` rises from `b` to `a`, and its variable is the mirror image.
+typedef struct range {
+  ir_value *bounds[3];
+  const lang_type *type;
+  bool is_downward;
+} range;
+
+static void set_loop_variable(specialiser *s, const ast *statement, const range *r, ir_value *index) {
+  if (r->is_downward) index = ir_binary(s->b, IR_SUB, ir_binary(s->b, IR_ADD, r->bounds[0], r->bounds[1]), index);
+  set_slot(s, statement->a->slot, value_of_type(s, r->type, IR_VALUES(index)));
+}
+
+static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, const range *r) {
   int length = s->frame->trail.count;
   const value **before = NEW_ARRAY(s->job, const value *, statement->changes.count);
   for (int i = 0; i < statement->changes.count; i++) before[i] = s->frame->slots[statement->changes.items[i].slot];
@@ -192,7 +204,7 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, cons
   carry_variables(s, statement, loop);
   set_slot(s, SLOT_RESULT, NULL);
   if (loop->index) {
-    set_slot(s, statement->a->slot, value_of_type(s, index, IR_VALUES(loop->index)));
+    set_loop_variable(s, statement, r, loop->index);
     loop->index->name = statement->a->name;
     run_block(s, statement->b);
   } else {
@@ -215,8 +227,7 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, cons
   if (result) set_slot(s, SLOT_RESULT, result);
 }
 
-// Gives their type.
-static const lang_type *evaluate_bounds(specialiser *s, const ast *statement, ir_value *bounds[3]) {
+static range evaluate_range(specialiser *s, const ast *statement) {
   const value *given[3], *model = NULL;
   for (int i = 0; i < 3; i++) {
     given[i] = i < statement->items.count ? evaluate(s, statement->items.items[i]) : loose_integer(s, 1);
@@ -225,25 +236,26 @@ static const lang_type *evaluate_bounds(specialiser *s, const ast *statement, ir
   if (model->type->kind != LANG_SCALAR || !ir_is_integer(model->type->scalar))
     refuse_type(s, "a loop's bound", "an integer", model);
   static const char *const names[] = {"the loop's start", "the loop's end", "the loop's step"};
-  const lang_type *type = is_loose(model) ? guessed_type(s, model, statement, false) : model->type;
+  range r = {.type = is_loose(model) ? guessed_type(s, model, statement, false) : model->type};
+  r.is_downward = statement->items.count > 2 && counts_down(s, statement->items.items[2], given[2]);
+  if (r.is_downward) given[2] = apply_operator(s, IR_NEG, "-", VALUES(given[2]));
   position outer = s->at;
   for (int i = 0; i < 3; i++) {
     if (i < statement->items.count) go_to(s, statement->items.items[i]);
-    bounds[i] = leaf_of(coerce(s, given[i], type, names[i]));
+    r.bounds[r.is_downward && i < 2 ? !i : i] = leaf_of(coerce(s, given[i], r.type, names[i]));
   }
-  add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LT, ir_number(s->b, bounds[2]->type, 0), bounds[2]),
-            "a loop's step must be positive, but is {}", IR_VALUES(bounds[2]));
+  check_step(s, "loop", r.bounds[2], r.is_downward);
   go_back(s, outer);
-  return type;
+  return r;
 }
 
-// Whether the loop has another turn, which a FOR's `bounds` then start after.
-static ir_value *begin_turn(specialiser *s, const ast *statement, ir_value *bounds[3]) {
+// Whether the loop has another turn. A FOR's `index` then moves on.
+static ir_value *begin_turn(specialiser *s, const ast *statement, const range *r, ir_value **index) {
   if (statement->kind == AST_WHILE) return evaluate_condition(s, statement->a);
-  ir_value *index = bounds[0], *next = ir_binary(s->b, IR_ADD, index, bounds[2]);
-  set_slot(s, statement->a->slot, scalar_value(s, index));
-  bounds[0] = ir_select(s->b, ir_binary(s->b, IR_LT, index, next), next, bounds[1]);
-  return ir_binary(s->b, IR_LT, index, bounds[1]);
+  ir_value *now = *index, *next = ir_binary(s->b, IR_ADD, now, r->bounds[2]);
+  set_loop_variable(s, statement, r, now);
+  *index = ir_select(s->b, ir_binary(s->b, IR_LT, now, next), next, r->bounds[1]);
+  return ir_binary(s->b, IR_LT, now, r->bounds[1]);
 }
 
 static bool changes_only_constants(specialiser *s, const ast *statement) {
@@ -257,13 +269,13 @@ static bool changes_only_constants(specialiser *s, const ast *statement) {
 
 // Runs a loop of a const now, so that the const can size a `shared` array. The turns go into a branch that is given to
 // no IF, so it gives up, with the variables as they were, if they do anything but fold.
-static bool fold_loop(specialiser *s, const ast *statement, ir_value *const bounds[3]) {
+static bool fold_loop(specialiser *s, const ast *statement, const range *r) {
   int length = s->frame->trail.count;
-  ir_value *left[3] = {bounds[0], bounds[1], bounds[2]};
+  ir_value *index = r->bounds[0];
   const ir_region *turns = ir_open_branch(s->b);
   bool ended = false;
   for (; !ended && !turns->first && s->const_turns > 1 && changes_only_constants(s, statement); s->const_turns--) {
-    ir_value *goes_on = begin_turn(s, statement, left);
+    ir_value *goes_on = begin_turn(s, statement, r, &index);
     if (!ir_is_const(goes_on)) break;
     if (ir_equals(goes_on, 1)) run_block(s, statement->b);
     ended = ir_equals(goes_on, 0) || ir_equals(flag(s, SLOT_IN_LOOP), 0);
@@ -279,11 +291,9 @@ static bool fold_loop(specialiser *s, const ast *statement, ir_value *const boun
 }
 
 static void run_loop(specialiser *s, const ast *statement) {
-  ir_value *bounds[3] = {0};
-  const lang_type *index = statement->kind == AST_FOR ? evaluate_bounds(s, statement, bounds) : NULL;
-  if (s->const_turns && fold_loop(s, statement, bounds)) return;
-  build_loop(s, statement, bounds[0] ? ir_begin_for(s->b, bounds[0], bounds[1], bounds[2]) : ir_begin_while(s->b),
-             index);
+  range r = statement->kind == AST_FOR ? evaluate_range(s, statement) : (range){0};
+  if (s->const_turns && fold_loop(s, statement, &r)) return;
+  build_loop(s, statement, ir_begin_loop(s->b, ir_view(r.bounds, r.type ? 3 : 0), 0), &r);
 }
 
 static void refuse_changing_size(specialiser *s, const ast *binding, const value *v) {

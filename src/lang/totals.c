@@ -1,4 +1,4 @@
-// `sum`, `dot` and `matmul`, whose integer totals are true ones.
+// Sums of elements and of products, whose integer totals are true ones.
 //
 // Such a total is a loose value: it is added up in as many 64-bit limbs as it can need, and takes the type that its
 // context asks for, behind a check that it fits. It is also added up in the element's type, for a conversion that
@@ -34,6 +34,7 @@ typedef struct contraction {
   ir_values outer, inner;
   term_indices indices_of;
   const void *data;
+  ir_op op; // IR_REDUCE, or IR_SCAN for the totals of all prefixes
 } contraction;
 
 // The high 64 bits of the product.
@@ -93,17 +94,25 @@ static values add_up(specialiser *s, const contraction *c, ir_type type, int lim
   if (limbs > 1) PUSH(s->job, term, sign_limb(b, term.items[term.count - 1]));
   for (int i = 0; i < limbs; i++) PUSH(s->job, zeros, ir_number(b, type, 0));
   ir_region *body = ir_close(b, term);
-  ir_values totals = ir_parallel(b, IR_REDUCE, c->inner, zeros, body, adder(s, term), IR_COMMUTES);
+  ir_values totals = ir_parallel(b, c->op, c->inner, zeros, body, adder(s, term), c->op == IR_REDUCE ? IR_COMMUTES : 0);
   if (outer.count) totals = ir_parallel(b, IR_TABULATE, c->outer, IR_NONE, ir_close(b, totals), NULL, 0);
   values results = {0};
   for (int i = 0; i < limbs; i++) PUSH(s->job, results, leaf_value(s, totals.items[i]));
   return results;
 }
 
-const value *total_of(specialiser *s, values factors, ir_values outer, ir_values inner, term_indices indices_of,
-                      const void *data) {
-  const contraction c = {factors, outer, inner, indices_of, data};
-  const lang_type *element = factors.items[0]->type->element;
+// `members` are those of a LOOSE_TOTAL.
+static const value *new_total(specialiser *s, values members, ir_type element) {
+  const lang_type *usual = lang_scalar_type(element == IR_U64 ? IR_U64 : IR_I64);
+  value *total = new_loose(s, LOOSE_TOTAL, array_type(s->job, usual, rank_of(members.items[WRAPPED]->type)), members);
+  total->totals = 1U << element;
+  total->indirect = true;
+  return total;
+}
+
+static const value *true_total(specialiser *s, const contraction c) {
+  values factors = c.factors;
+  const lang_type *element = element_type(factors.items[0]->type);
   ir_type type = element->scalar;
   const value *wrapped = add_up(s, &c, type, 1).items[0];
   if (ir_is_float(type) || s->internal) return typed_as(s, wrapped, element);
@@ -114,16 +123,46 @@ const value *total_of(specialiser *s, values factors, ir_values outer, ir_values
   bool splits_products = factors.count > 1 && bits > (ir_is_signed(type) ? 62 : 64);
   int limbs = is_small || is_counted || s->is_for_checker ? 1 : 2 + splits_products;
   ir_type limb = type == IR_U64 || (!ir_is_signed(type) && bits >= 32) ? IR_U64 : IR_I64;
-  ir_value *terms = is_counted ? ir_product(s->b, inner) : ir_int(s->b, 0);
+  ir_value *terms = is_counted ? ir_product(s->b, c.inner) : ir_int(s->b, 0);
   values members = {0}, wide = limbs == 1 && limb == type ? VALUES(wrapped) : add_up(s, &c, limb, limbs);
   PUSH(s->job, members, wrapped);
   PUSH(s->job, members, scalar_value(s, terms));
   for (int i = 0; i < limbs; i++) PUSH(s->job, members, wide.items[i]);
-  const lang_type *usual = lang_scalar_type(type == IR_U64 ? IR_U64 : IR_I64);
-  value *total = new_loose(s, LOOSE_TOTAL, array_type(s->job, usual, outer.count), members);
-  total->totals = 1U << type;
-  total->indirect = true;
-  return total;
+  return new_total(s, members, type);
+}
+
+// The two parts are added up in one pass.
+static const value *complex_total(specialiser *s, const contraction c) {
+  ir_builder *b = s->b;
+  ir_values outer = c.outer.count ? open_indices(s, c.outer.count) : IR_NONE, inner = open_indices(s, c.inner.count);
+  values factors = value_list(s, c.factors.count);
+  for (int i = 0; i < c.factors.count; i++)
+    PUSH(s->job, factors,
+         element_at(s, c.factors.items[i], c.indices_of ? c.indices_of(s, c.data, i, outer, inner) : inner));
+  const value *term = factors.count > 1 ? apply_operator(s, IR_MUL, "*", factors) : factors.items[0];
+  ir_region *body = ir_close(b, leaves_of(s, term)), *both = ir_open_operator(b, body->yields);
+  ir_value *const *parts = both->params.items, *re = ir_binary(b, IR_ADD, parts[0], parts[2]),
+                  *zero = ir_number(b, re->type, 0);
+  ir_close(b, IR_VALUES(re, ir_binary(b, IR_ADD, parts[1], parts[3])));
+  ir_values totals =
+      ir_parallel(b, c.op, c.inner, IR_VALUES(zero, zero), body, both, c.op == IR_REDUCE ? IR_COMMUTES : 0);
+  const value *total = value_of_type(s, array_type(s->job, term->type, c.op == IR_SCAN), totals);
+  return outer.count ? close_tabulate(s, c.outer, total) : total;
+}
+
+const value *total_of(specialiser *s, values factors, ir_values outer, ir_values inner, term_indices indices_of,
+                      const void *data) {
+  return (has_complex(factors) ? complex_total
+                               : true_total)(s, (contraction){factors, outer, inner, indices_of, data, IR_REDUCE});
+}
+
+const value *running_totals(specialiser *s, const value *terms) {
+  const contraction c = {VALUES(terms), .inner = terms->sizes, .op = IR_SCAN};
+  return has_complex(c.factors) ? complex_total(s, c) : true_total(s, c);
+}
+
+const value *loose_total(specialiser *s, const value *wide, ir_type element) {
+  return new_total(s, VALUES(convert(s, wide, element), scalar_value(s, ir_int(s->b, 0)), wide), element);
 }
 
 // Whether the limbs hold a number that the lowest holds alone.
@@ -181,7 +220,7 @@ const value *total_as(specialiser *s, const value *total, ir_type type, bool wra
   if (!s->is_for_checker)
     add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, terms, ir_int(s->b, (int64_t)1 << 32)),
               "a total of {} terms of 32 bits can overflow; convert them to i64 first", IR_VALUES(terms));
-  return limbs_as(s, some_values(total->members, FIRST_LIMB, total->members.count), type, wraps);
+  return limbs_as(s, (values){total->members.items + FIRST_LIMB, total->members.count - FIRST_LIMB, 0}, type, wraps);
 }
 
 const value *narrowed_total(specialiser *s, const value *wide, ir_type type) {

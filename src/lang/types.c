@@ -4,6 +4,7 @@
 #include <string.h>
 
 const lang_type function_type = {.kind = LANG_STRUCT, .name = "a function"};
+const lang_type string_type = {.kind = LANG_STRUCT, .name = "a string"};
 const lang_type nothing_type = {.kind = LANG_STRUCT, .name = "no value"};
 
 const lang_type *lang_scalar_type(ir_type scalar) {
@@ -19,6 +20,25 @@ const lang_type *array_type(job *j, const lang_type *element, int rank) {
   lang_type *type = NEW(j, lang_type);
   *type = (lang_type){.kind = LANG_ARRAY, .rank = rank, .element = element};
   return type;
+}
+
+const lang_type *complex_type(job *j, const lang_type *part) {
+  static const char *const names[] = {"re", "im"};
+  lang_type *type = NEW(j, lang_type);
+  *type = (lang_type){LANG_STRUCT, .count = 2, .name = part->scalar == IR_F32 ? "c64" : "c128", .member_names = names};
+  type->members = job_copy(j, (const lang_type *[]){part, part}, 2, sizeof(lang_type *));
+  return type;
+}
+
+bool is_complex(const lang_type *type) {
+  if (type->kind != LANG_STRUCT || type->count != 2 ||
+      (strcmp(type->name, "c64") != 0 && strcmp(type->name, "c128") != 0))
+    return false;
+  for (int i = 0; i < 2; i++)
+    if (strcmp(type->member_names[i], i ? "im" : "re") != 0 || type->members[i]->kind != LANG_SCALAR ||
+        !ir_is_float(type->members[i]->scalar))
+      return false;
+  return true;
 }
 
 bool lang_same_type(const lang_type *a, const lang_type *b) {
@@ -51,7 +71,7 @@ ir_type leaf_type(const lang_type *type, int leaf) {
 }
 
 static bool holds(const lang_type *type, bool arrays_too) {
-  if (type == &function_type || type == &nothing_type) return true;
+  if (type == &function_type || type == &nothing_type || type == &string_type) return true;
   if (type->kind == LANG_SCALAR) return false;
   if (type->kind == LANG_ARRAY) return arrays_too;
   for (int i = 0; i < type->count; i++)

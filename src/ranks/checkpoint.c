@@ -135,7 +135,19 @@ bool checkpoint_begin(checkpointer *c, failure *why) {
 
 bool checkpoint_end(const checkpointer *c, failure *why) { return !c->awaited_loop || damaged(c, why); }
 
-static uint64_t sizes_offset(int index) { return sizeof(header) + (uint64_t)index * IR_MAX_RANK * sizeof(int64_t); }
+// The file has four sizes for each value. Any further ones are mixed into the last.
+typedef struct stored_sizes {
+  int64_t words[4];
+} stored_sizes;
+
+static stored_sizes sizes_to_store(const entry *e) {
+  stored_sizes stored = {{e->sizes[0], e->sizes[1], e->sizes[2], e->sizes[3]}};
+  for (int axis = 4; axis < e->kind->rank; axis++)
+    stored.words[3] = (int64_t)hash_mix((uint64_t)stored.words[3], (uint64_t)e->sizes[axis]);
+  return stored;
+}
+
+static uint64_t sizes_offset(int index) { return sizeof(header) + (uint64_t)index * sizeof(stored_sizes); }
 
 bool checkpoint_save(checkpointer *c, const ir_node *node, const datum *args, failure *why) {
   // The loops before the one to resume run again, and must not replace its checkpoint.
@@ -150,7 +162,8 @@ bool checkpoint_save(checkpointer *c, const ir_node *node, const datum *args, fa
   uint64_t offset = sizes_offset(value_count(node));
   for (int i = 0; going && i < value_count(node); i++) {
     entry e = entry_of(node, args, i);
-    going = (!is_first || shared_file_write(&file, sizes_offset(i), e.sizes, sizeof e.sizes, why)) &&
+    stored_sizes sizes = sizes_to_store(&e);
+    going = (!is_first || shared_file_write(&file, sizes_offset(i), &sizes, sizeof sizes, why)) &&
             (!(is_first || e.is_divided) || put_value(c, &e.own, e.kind, &file, offset + e.skipped, &h.digest, why));
     offset += e.whole_bytes;
   }
@@ -197,8 +210,8 @@ bool checkpoint_restore(checkpointer *c, const ir_node *node, const datum *args,
   uint64_t offset = sizes_offset(value_count(node)), sum = 0;
   for (int i = 0; !why->kind && i < value_count(node); i++) {
     entry e = entry_of(node, args, i);
-    int64_t sizes[IR_MAX_RANK];
-    if (read_bytes(c, file, sizes_offset(i), sizes, sizeof sizes, why) && memcmp(sizes, e.sizes, sizeof sizes) != 0)
+    stored_sizes sizes, wanted = sizes_to_store(&e);
+    if (read_bytes(c, file, sizes_offset(i), &sizes, sizeof sizes, why) && memcmp(&sizes, &wanted, sizeof sizes) != 0)
       damaged(c, why);
     if (!why->kind) get_value(c, file, &e, offset + e.skipped, &results[1 + i], &sum, why);
     offset += e.whole_bytes;

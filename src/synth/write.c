@@ -78,6 +78,7 @@ static int needed_level(const ast *e, const ast *part) {
   int level = binding_level(e);
   if (e->kind == AST_CHOICE) return part == e->a;
   if (e->kind == AST_CALL || e->kind == AST_INDEX || e->kind == AST_FIELD) return part == e->a ? LEVEL_TIGHTEST : 0;
+  if (level == LEVEL_POWER) return part == e->items.items[0] ? LEVEL_TIGHTEST : LEVEL_UNARY;
   if (level == LEVEL_LOOSEST || level == LEVEL_TIGHTEST) return LEVEL_LOOSEST;
   bool is_left = part == (e->a ? e->a : e->items.items[0]);
   // Few readers know how the bitwise operators and shifts bind, so what is new among them gets parentheses.

@@ -10,7 +10,7 @@ TEST(every_type_round_trips) {
   const uint8_t bytes[48] = {1, 0, 0, 0, 1, 1, 0, 1, 0, 1};
   for (hone_dtype dtype = HONE_BOOL; dtype <= HONE_F64; dtype++)
     for (int rank = 0; rank <= HONE_MAX_RANK; rank++) {
-      int64_t shape[] = {2, 1, 3, 1}, found[HONE_MAX_RANK];
+      int64_t shape[] = {2, 1, 3, 1, 1, 1, 1, 1}, found[HONE_MAX_RANK];
       hone_value v = hone_wait(hone_from(ctx, dtype, rank, shape, bytes));
       assert_int_equal(hone_type_of(v)->dtype, dtype);
       assert_int_equal(hone_type_of(v)->rank, rank);
@@ -29,7 +29,13 @@ TEST(every_type_round_trips) {
 TEST(wrong_data_is_refused) {
   float one = 1;
   assert_fails(hone_from(ctx, (hone_dtype)99, 0, NULL, &one), HONE_ERROR_REFUSED, "no element type");
-  assert_fails(hone_from(ctx, HONE_F32, 5, (int64_t[]){1, 1, 1, 1, 1}, &one), HONE_ERROR_REFUSED, "rank");
+  assert_fails(hone_from(ctx, HONE_F32, 9, (int64_t[]){1, 1, 1, 1, 1, 1, 1, 1, 1}, &one), HONE_ERROR_REFUSED, "rank");
+  // A caller that has room for four sizes is not overrun.
+  hone_value many = hone_from(ctx, HONE_F32, 5, (int64_t[]){1, 1, 1, 1, 1}, &one);
+  int64_t four[4];
+  assert_int_equal((hone_shape)(many, four), HONE_ERROR_REFUSED);
+  assert_non_null(strstr(hone_error(ctx), "more axes"));
+  hone_drop(many);
   assert_fails(hone_from(ctx, HONE_F32, 1, NULL, &one), HONE_ERROR_REFUSED, "shape is NULL");
   assert_fails(hone_from(ctx, HONE_F32, 1, (int64_t[]){-1}, &one), HONE_ERROR_REFUSED, "-1");
   assert_fails(hone_from(ctx, HONE_F32, 2, (int64_t[]){1LL << 40, 1LL << 40}, &one), HONE_ERROR_REFUSED, "2^48");

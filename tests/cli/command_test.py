@@ -113,7 +113,7 @@ class Arguments(ProgramTest):
         for cause, word in [("column 4", "[1 2]"), ("the end", "[1,"), ("rank 1", "3"), ("nested", "[" * 9999)]:
             self.refused(cause, "run", "p.hone", word)
         self.refused("rows differ", "run", "-e", "x => x", "[[1,2],[3]]")
-        self.refused("at most 4 axes", "run", "-e", "x => x", "[[[[[1]]]]]")
+        self.refused("at most 8 axes", "run", "-e", "x => x", "[" * 9 + "1" + "]" * 9)
 
     def test_structs(self) -> None:
         self.assertEqual(self.lines("moved", '{"y":2,"x":0.5}', "[1,1]"), ['{"x":1.5,"y":3}'])
@@ -131,7 +131,7 @@ class Arguments(ProgramTest):
         self.assertTrue(len(first) == 1200 and min(first) >= 0 and max(first) < 1)
         self.assertAlmostEqual(sum(first) / 1200, 0.5, delta=0.05)
         self.assertEqual(set(self.value("x => x", "random:i8[5000]")), set(range(128)))
-        for word in ["random:f16[2]", "random:f32[2", "random:f32[]", "random:f32[1,1,1,1,1]"]:
+        for word in ["random:f16[2]", "random:f32[2", "random:f32[]", "random:f32[1,1,1,1,1,1,1,1,1]"]:
             self.refused("as in random:", "run", "-e", "x => x", word)
         self.refused("negative", "run", "-e", "x => x", "random:f32[-1]")
         self.refused("too large", "run", "-e", "x => x", "random:f32[99999999999,99999999999]")

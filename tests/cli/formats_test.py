@@ -75,7 +75,7 @@ class Npy(FormatTest):
             ("complex", [1j]),
             ("strings", ["a"]),
             ("objects", [None]),
-            ("at most 4 axes", np.zeros((1,) * 5)),
+            ("at most 8 axes", np.zeros((1,) * 9)),
             ("the parameter has rank 1", [[1.0]]),
         ]:
             self.refused(cause, "run", "-e", VECTOR, self.save(array))

@@ -229,6 +229,8 @@ static void run_time_errors_have_places_and_values(void **state) {
   static const char *const cases[][2] = {
       {"fn main() -> i64 { return fill(2, 3, i64(0))[1, 5]; }",
        "a.hone:1:27: error: index 5 is out of bounds for size 3 on axis 1"},
+      {"fn main() -> i64 { return iota(3)[-1]; }",
+       "a.hone:1:27: error: index -1 is out of bounds for size 3; count from the end as in `x[end - 1]`"},
       {"fn main() -> i64[_] { return iota(2) + iota(3); }", "a.hone:1:38: error: size mismatch in `+`: 2 against 3"},
       {"fn main() -> i64 { let (a, b) = (1, 2); assert(a > b + a); return 0; }",
        "a.hone:1:41: error: assertion failed, with a = 1, b = 2"},

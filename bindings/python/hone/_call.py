@@ -187,7 +187,7 @@ class Call:
     def read(self, value: Value, found: Type) -> np.ndarray[Any, Any]:
         shape = (ctypes.c_int64 * MAX_RANK)()
         if found.rank:
-            succeed(library.hone_shape(value, shape))
+            succeed(library.hone_sizes(value, shape, MAX_RANK))
         array = np.empty(shape[: found.rank], DTYPES[found.dtype])
         succeed(library.hone_read(value, array.ctypes.data, array.nbytes))
         return array

@@ -8,7 +8,7 @@ from typing import Any
 from ._errors import Error, error_of
 
 FOLDER = Path(__file__).parent
-MAX_RANK = 4
+MAX_RANK = 8
 SCALAR, ARRAY, TUPLE, STRUCT = range(4)
 COUNTERS = ["launches", "compiles", "copies", "allocations", "uploads", "downloads"]
 
@@ -78,7 +78,7 @@ PROTOTYPES: dict[str, list[Any]] = {
     "drop": [None, Value],
     "failed": [c_bool, Value],
     "type_of": [POINTER(Type), Value],
-    "shape": [c_int, Value, POINTER(c_int64)],
+    "sizes": [c_int, Value, POINTER(c_int64), c_size_t],
     "from": [Value, c_void_p, c_int, c_int, POINTER(c_int64), c_void_p],
     "read": [c_int, Value, c_void_p, c_size_t],
     "wait": [Value, Value],

@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { BUILT_MOST_AXES = 8 };
+
 /* A scalar or array among the parameters or results. */
 typedef struct built_leaf {
   int dtype, bytes, rank;
-  int word;         /* the scalar, or the address of the elements */
-  int allocated;    /* a result: the word points to a place for that address, and the next one to a place for sizes */
-  int64_t sizes[4]; /* a constant, or the complement of a word's number */
+  int word;      /* the scalar, or the address of the elements */
+  int allocated; /* a result: the word points to a place for that address, and the next one to a place for sizes */
+  int64_t sizes[BUILT_MOST_AXES]; /* a constant, or the complement of a word's number */
 } built_leaf;
 
 typedef struct built_call {
@@ -51,7 +53,7 @@ static int64_t built_measure(const built_leaf *leaf, const uint64_t *words, int6
 static int built_check(const built_call *call, const uint64_t *words, char *error) {
   for (int i = 0; i < call->param_count + call->result_count; i++) {
     const built_leaf *leaf = &call->leaves[i];
-    int64_t sizes[4], count = leaf->allocated ? 1 : built_measure(leaf, words, sizes);
+    int64_t sizes[BUILT_MOST_AXES], count = leaf->allocated ? 1 : built_measure(leaf, words, sizes);
     int is_address = leaf->rank || i >= call->param_count;
     if (count < 0)
       return built_fail(error, 2, "%s: argument %d has a negative size, or 2^48 elements", call->name, leaf->word + 1);
@@ -67,7 +69,7 @@ static int built_check(const built_call *call, const uint64_t *words, char *erro
 
 /* The bytes of the caller's memory that an array parameter or a result stands for. */
 static size_t built_extent(const built_leaf *leaf, const uint64_t *words) {
-  int64_t sizes[4];
+  int64_t sizes[BUILT_MOST_AXES];
   return leaf->allocated ? 0 : (size_t)built_measure(leaf, words, sizes) * (size_t)leaf->bytes;
 }
 

@@ -14,7 +14,7 @@ typedef struct built_cursor {
 static hone_value built_leaf_value(built_cursor *at) {
   const built_leaf *leaf = at->leaf++;
   uint64_t word = at->words[leaf->word];
-  int64_t sizes[4];
+  int64_t sizes[BUILT_MOST_AXES];
   built_measure(leaf, at->words, sizes);
   if (leaf->rank)
     return hone_wrap(at->ctx, (hone_dtype)leaf->dtype, leaf->rank, sizes, BUILT_ADDRESS(word), NULL, NULL);

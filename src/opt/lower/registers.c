@@ -67,8 +67,9 @@ static void find_webs(webs *w, const ir_region *region, bool in_kernel) {
     } else if (is_access && constant_place(node) >= 0) {
       connect(w, node->results, node->args);
     } else if (same_count) {
-      int from = root(w, ir_arg(node, 0));
-      w->parent[root(w, ir_result(node, 0))] = from + 1;
+      int from = root(w, ir_arg(node, 0)), own = root(w, ir_result(node, 0));
+      if (own != from) w->parent[own] = from + 1;
+      w->in_memory[from] |= w->in_memory[own];
     } else if (node->op != IR_EMPTY && node->op != IR_LITERAL) {
       pin_all(w, node->args);
       pin_all(w, node->results);
