@@ -80,6 +80,10 @@ HONE_API hone_stats hone_get_stats(hone_ctx *ctx);
  * device without that mode, this call and those fail. */
 HONE_API int hone_set_exact(hone_ctx *ctx, bool exact);
 
+/* With it, later calls fail at the first operation that makes a NaN or an infinity from finite values. They are slower.
+ */
+HONE_API int hone_set_trap_nan(hone_ctx *ctx, bool traps);
+
 /* Gets one message without a final newline. It runs inside a call on the context, and cannot use the context. */
 typedef void hone_handler(void *data, const char *message);
 
@@ -154,6 +158,9 @@ typedef struct hone_type {
 HONE_API int hone_load(hone_ctx *ctx, const char *source);
 HONE_API int hone_load_named(hone_ctx *ctx, const char *name, const char *source);
 HONE_API int hone_load_file(hone_ctx *ctx, const char *path);
+/* Gives a `const` of the next load's own text another value, a Hone expression such as "128" or "1e-6". That load fails
+ * if it has no such const. */
+HONE_API int hone_set_const(hone_ctx *ctx, const char *name, const char *value);
 
 /* Loads a program with its compiled kernels, as the source from `hone build` holds them. They must come from this
  * version of Hone; kernels for other hardware are compiled afresh. */

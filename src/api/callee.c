@@ -21,7 +21,7 @@ static const char name_letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFG
 typedef struct parsing {
   const lang_module *module;
   const char *source;
-  bool parse;
+  bool parse, traps_nan;
   callee *made;
 } parsing;
 
@@ -32,6 +32,7 @@ static void parse_callee(job *j, void *data) {
   p->made->is_lambda = p->source[strspn(p->source, name_letters)] != '\0';
   p->made->name = p->made->is_lambda ? "lambda" : p->made->source;
   if (p->parse) p->made->parsed = lang_parse_callee(j, p->module, p->made->source);
+  if (p->parse && p->traps_nan) p->made->parsed = lang_trapping_nan(j, p->made->parsed);
 }
 
 static void free_callee(void *item) { kept_free(((callee *)item)->memory); }
@@ -59,17 +60,18 @@ static callee *find(context *c, const lang_module *module, const char *source, c
     fail(&c->why, FAILURE_REFUSED, "the source to call is NULL");
     return NULL;
   }
-  size_t head = sizeof module + 1, length = strlen(source);
+  size_t head = sizeof module + 2, length = strlen(source);
   if (!grow_array(&c->key, &c->key_capacity, head + length + 1, 1)) {
     fail_memory(&c->why);
     return NULL;
   }
   memcpy(c->key, &module, sizeof module);
+  c->key[head - 2] = (char)c->traps_nan;
   c->key[head - 1] = form;
   memcpy(c->key + head, source, length + 1);
   callee *known = hash_table_find(&c->callees, c->key, head + length);
   if (known) return known;
-  parsing p = {module, source, parse, NULL};
+  parsing p = {module, source, parse, c->traps_nan, NULL};
   struct kept_arena *memory = NULL;
   if (!kept_job(&memory, &c->why, parse_callee, &p)) return NULL;
   p.made->memory = memory;

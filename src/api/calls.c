@@ -10,14 +10,13 @@ typedef struct loading {
   const char *name, *source; // a file has no `source`
   const device_info *device;
   const char *note;
+  const lang_setting *settings;
 } loading;
 
 static void load_module(job *j, void *data) {
   loading *l = data;
   const char *name = job_format(j, "%s", l->name);
-  const lang_module *written = l->source
-                                   ? lang_load_text(j, name, job_string(j, l->source, strlen(l->source)), l->module)
-                                   : lang_load_file(j, name, l->module);
+  const lang_module *written = lang_load(j, name, l->source, l->settings, l->module);
   completed ready = tuning_complete(j, written, l->module, l->device);
   l->module = ready.module;
   l->note = ready.note;
@@ -26,7 +25,8 @@ static void load_module(job *j, void *data) {
 static int load(hone_ctx *ctx, const char *name, const char *source, bool is_file) {
   context *c = context_enter(ctx);
   if (!c) return error_status();
-  loading l = {c->module, name, source, c->device, NULL};
+  loading l = {c->module, name, source, c->device, NULL, c->settings};
+  c->settings = NULL;
   int64_t start = clock_now();
   if (!name || (!source && !is_file))
     fail(&c->why, FAILURE_REFUSED, "the %s to load is NULL", is_file ? "path" : name ? "source" : "name");
@@ -43,6 +43,24 @@ int hone_load(hone_ctx *ctx, const char *source) { return load(ctx, "<source>", 
 int hone_load_named(hone_ctx *ctx, const char *name, const char *source) { return load(ctx, name, source, false); }
 
 int hone_load_file(hone_ctx *ctx, const char *path) { return load(ctx, path, NULL, true); }
+
+static void keep_setting(job *j, void *data) {
+  const lang_setting **setting = data;
+  lang_setting kept = {job_format(j, "%s", (*setting)->name), job_format(j, "%s", (*setting)->value),
+                       (*setting)->earlier};
+  *setting = job_copy(j, &kept, 1, sizeof kept);
+}
+
+int hone_set_const(hone_ctx *ctx, const char *name, const char *value) {
+  context *c = context_enter(ctx);
+  if (!c) return error_status();
+  const lang_setting given = {name, value, c->settings}, *kept = &given;
+  if (!name || !value)
+    fail(&c->why, FAILURE_REFUSED, "the const's %s is NULL", name ? "value" : "name");
+  else if (context_job(c, keep_setting, &kept))
+    c->settings = kept;
+  return context_leave(c);
+}
 
 typedef struct question {
   context *context;
@@ -73,7 +91,7 @@ bool hone_has_function(hone_ctx *ctx, const char *name) { return ask(ctx, name, 
 
 static void find_struct(job *j, void *data) {
   question *q = data;
-  const lang_type *found = q->context->module ? lang_find_struct(j, q->context->module, q->name) : NULL;
+  const lang_type *found = lang_find_struct(j, q->context->module, q->name);
   if (!found) job_fail(j, FAILURE_REFUSED, (position){0}, "no struct of plain values is named `%s`", q->name);
   q->answer = type_intern(q->context, found);
 }

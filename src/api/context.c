@@ -325,6 +325,13 @@ int hone_set_exact(hone_ctx *ctx, bool exact) {
   return context_leave(c);
 }
 
+int hone_set_trap_nan(hone_ctx *ctx, bool traps) {
+  context *c = context_enter(ctx);
+  if (!c) return error_status();
+  c->traps_nan = traps;
+  return context_leave(c);
+}
+
 int hone_on_print(hone_ctx *ctx, hone_handler *handler, void *data) {
   context *c = context_enter(ctx);
   if (!c) return error_status();

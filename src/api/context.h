@@ -23,8 +23,9 @@ typedef struct context {
   machine *machine;
   const device_info *device;
   failure why; // of the call that holds the lock
-  bool exact;
-  struct ranks *ranks; // NULL for a process on its own
+  bool exact, traps_nan;
+  const lang_setting *settings; // for the next load
+  struct ranks *ranks;          // NULL for a process on its own
   bool owns_ranks;
   hash_table rank_programs;
 

@@ -2,6 +2,7 @@
 #include "api/dlpack.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "api/copies.h"
 
@@ -26,6 +27,8 @@ static future *describe(context *c, const dlpack_tensor *t) {
          on_cuda ? "CUDA" : "an unknown kind of", (int)t->device_id, c->device->name);
     return NULL;
   }
+  if (t->code == DLPACK_COMPLEX && (t->bits == 64 || t->bits == 128) && t->lanes == 1)
+    return future_describe(c, t->bits == 64 ? HONE_F32 : HONE_F64, t->rank, t->shape, t->data);
   for (ir_type scalar = 0; scalar < IR_TYPE_COUNT; scalar++)
     if (t->code == code_of(scalar) && t->bits == 8 * ir_type_size(scalar) && t->lanes == 1)
       return future_describe(c, (hone_dtype)scalar, t->rank, t->shape, t->data);
@@ -34,7 +37,7 @@ static future *describe(context *c, const dlpack_tensor *t) {
   return NULL;
 }
 
-// Where a tensor's elements lie, counted in elements.
+// Where a tensor's elements lie, counted in scalars, of which a complex number is two.
 typedef struct view {
   int64_t strides[IR_MAX_RANK];
   int64_t before, span; // how many lie before the first one, and from the lowest to the highest
@@ -42,18 +45,20 @@ typedef struct view {
 } view;
 
 static bool find_view(context *c, const dlpack_tensor *t, const future *shape, view *v) {
-  *v = (view){.span = 1, .is_dense = true};
+  int64_t parts = t->code == DLPACK_COMPLEX ? 2 : 1;
+  *v = (view){.span = future_elements(shape) ? parts : 0, .is_dense = parts == 1};
   if (!future_elements(shape)) return true;
   int64_t dense = 1;
   for (int axis = shape->rank - 1; axis >= 0; dense *= shape->sizes[axis--]) {
     int64_t reach;
     v->strides[axis] = t->strides && shape->sizes[axis] > 1 ? t->strides[axis] : dense;
     // CuPy divides a negative stride in bytes as an unsigned number. Multiplying it back gives the bytes again.
-    uint64_t size = (uint64_t)ir_type_size(shape->type), bytes = (uint64_t)v->strides[axis] * size;
+    uint64_t size = (uint64_t)(parts * ir_type_size(shape->type)), bytes = (uint64_t)v->strides[axis] * size;
     if (v->strides[axis] > 0 && (int64_t)bytes < 0 && bytes / size == (uint64_t)v->strides[axis])
       v->strides[axis] = (int64_t)bytes / (int64_t)size;
     v->is_dense &= v->strides[axis] == dense;
-    if (__builtin_mul_overflow(v->strides[axis], shape->sizes[axis] - 1, &reach) || reach <= -IR_SIZE_LIMIT ||
+    if (__builtin_mul_overflow(v->strides[axis], parts, &v->strides[axis]) ||
+        __builtin_mul_overflow(v->strides[axis], shape->sizes[axis] - 1, &reach) || reach <= -IR_SIZE_LIMIT ||
         reach >= IR_SIZE_LIMIT || (v->span += llabs(reach)) >= IR_SIZE_LIMIT)
       return fail(&c->why, FAILURE_REFUSED, "the tensor's strides reach over 2^48 elements");
     if (reach < 0) v->before -= reach;
@@ -62,29 +67,41 @@ static bool find_view(context *c, const dlpack_tensor *t, const future *shape, v
 }
 
 // The arguments are a flat array, the place of the first element, and a size and a stride for each axis.
-static lang_value build_gather(ir_builder *b, const callee *called, const lang_value *args, int count) {
-  (void)called;
+static lang_value gather_parts(ir_builder *b, const lang_value *args, int count, int parts) {
   int rank = count / 2 - 1;
   ir_value *flat = args[0].leaves.items[0], *place = args[1].leaves.items[0];
-  ir_values space = {0}, indices = rank ? ir_open_indexed(b, rank)->params : IR_NONE;
+  ir_values space = {0}, element = {0}, indices = rank ? ir_open_indexed(b, rank)->params : IR_NONE;
   for (int axis = 0; axis < rank; axis++) {
     PUSH(b->job, space, args[2 + 2 * axis].leaves.items[0]);
     place = ir_binary(b, IR_ADD, place, ir_binary(b, IR_MUL, indices.items[axis], args[3 + 2 * axis].leaves.items[0]));
   }
-  ir_values element = ir_join(b->job, IR_VALUES(ir_index(b, flat, IR_VALUES(place))), IR_NONE);
-  if (!rank) return (lang_value){args[0].type->element, element};
-  lang_type *array = job_copy(b->job, args[0].type, 1, sizeof *array);
-  array->rank = rank;
+  for (int part = 0; part < parts; part++)
+    PUSH(b->job, element, ir_index(b, flat, IR_VALUES(ir_binary(b, IR_ADD, place, ir_int(b, part)))));
+  const lang_type *type = parts > 1 ? lang_complex_type(b->job, args[0].type->element) : args[0].type->element;
+  if (!rank) return (lang_value){type, element};
+  lang_type *array = job_copy(b->job, &(lang_type){LANG_ARRAY, .rank = rank, .element = type}, 1, sizeof *array);
   return (lang_value){array, ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, element), NULL, 0)};
 }
 
-static value *gather(context *c, value *flat, const future *shape, const view *v) {
+static lang_value build_gather(ir_builder *b, const callee *called, const lang_value *args, int count) {
+  (void)called;
+  return gather_parts(b, args, count, 1);
+}
+
+static lang_value build_complex_gather(ir_builder *b, const callee *called, const lang_value *args, int count) {
+  (void)called;
+  return gather_parts(b, args, count, 2);
+}
+
+static value *gather(context *c, value *flat, const future *shape, const view *v, bool is_complex) {
   value *args[2 + 2 * IR_MAX_RANK] = {flat, value_scalar(c, IR_I64, (ir_word){.i = v->before})};
   for (int axis = 0; axis < shape->rank; axis++) {
     args[2 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = shape->sizes[axis]});
     args[3 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = v->strides[axis]});
   }
-  callee *called = c->why.kind ? NULL : callee_find_form(c, "hone_from_dlpack", 'g', false, build_gather);
+  callee *called = c->why.kind ? NULL
+                               : callee_find_form(c, "hone_from_dlpack", is_complex ? 'z' : 'g', false,
+                                                  is_complex ? build_complex_gather : build_gather);
   return graph_call(c, called, args, 2 + 2 * shape->rank, (position){0});
 }
 
@@ -117,7 +134,7 @@ static value *import(context *c, const dlpack_tensor *t, loan *lent) {
       flat = future_new(c, (leaf){shape->type, 1}, &v.span);
     if (flat) borrow(c, flat, t, (char *)lowest, lent);
     imported = value_of_future(c, flat);
-    if (flat && flat != shape) imported = gather(c, imported, shape, &v);
+    if (flat && flat != shape) imported = gather(c, imported, shape, &v, t->code == DLPACK_COMPLEX);
   }
   if (!flat) loan_end(lent);
   future_release(c, shape);
@@ -193,7 +210,8 @@ static buffer *own_buffer(context *c, future *from) {
   return copied;
 }
 
-static bool fill_export(context *c, exported *e, future *from) {
+// `shape` has the tensor's sizes. It is `from` too, unless that holds the interleaved parts of complex numbers.
+static bool fill_export(context *c, exported *e, future *from, const future *shape) {
   if (!c->device->host_memory && c->device->kind != DEVICE_CUDA) {
     e->host = mem_aligned(ALIGNMENT, future_bytes(from));
     if (!e->host) return fail_memory(&c->why);
@@ -208,24 +226,34 @@ static bool fill_export(context *c, exported *e, future *from) {
     c->exports++;
   }
   int64_t stride = 1;
-  for (int axis = from->rank - 1; axis >= 0; axis--) {
-    e->shape[axis] = from->sizes[axis];
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    e->shape[axis] = shape->sizes[axis];
     e->strides[axis] = stride;
-    if (future_elements(from)) stride *= from->sizes[axis];
+    if (future_elements(from)) stride *= shape->sizes[axis];
   }
   bool on_cuda = c->device->kind == DEVICE_CUDA;
   dlpack_tensor t = {.data = e->record.buffer ? e->record.buffer->memory : e->host,
                      .device_type = on_cuda ? DLPACK_CUDA : DLPACK_CPU,
                      .device_id = on_cuda ? c->device->ordinal : 0,
-                     .rank = from->rank,
-                     .code = code_of(from->type),
-                     .bits = (uint8_t)(8 * ir_type_size(from->type)),
+                     .rank = shape->rank,
+                     .code = shape == from ? code_of(from->type) : DLPACK_COMPLEX,
+                     .bits = (uint8_t)((shape == from ? 8 : 16) * ir_type_size(from->type)),
                      .lanes = 1,
                      .shape = e->shape,
                      .strides = e->strides};
   e->plain = (struct DLManagedTensor){t, e, delete_tensor};
   e->versioned = (struct DLManagedTensorVersioned){DLPACK_MAJOR, 0, e, delete_versioned, 0, t};
   return true;
+}
+
+static void export_complex(context *c, exported *e, const value *v) {
+  if (!value_measure(c, v)) return;
+  future shape = {.rank = v->futures[0]->rank};
+  memcpy(shape.sizes, v->futures[0]->sizes, sizeof shape.sizes);
+  const char *source = shape.rank ? "z => stack(reshape(z.re, -1), reshape(z.im, -1), axis=1)" : "z => [z.re, z.im]";
+  value *parts = graph_call(c, callee_of_library(c, source), c->args, 1, (position){0});
+  if (parts && value_wait(c, parts)) fill_export(c, e, parts->futures[0], &shape);
+  value_free(c, parts);
 }
 
 static exported *hand_over(hone_value handle) {
@@ -235,10 +263,12 @@ static exported *hand_over(hone_value handle) {
   exported *e = mem_alloc(sizeof *e);
   if (!e)
     fail_memory(&c->why);
+  else if (lang_is_complex(&type_element(v->type)->lang))
+    export_complex(c, e, v);
   else if (!type_is_plain(v->type))
     fail(&c->why, FAILURE_REFUSED, "DLPack takes a scalar or an array of scalars, not %s", v->type->public.name);
   else if (value_wait(c, v))
-    fill_export(c, e, v->futures[0]);
+    fill_export(c, e, v->futures[0], v->futures[0]);
   if (context_leave(c) == HONE_OK) return e;
   if (e) end_export(e);
   return NULL;

@@ -25,6 +25,8 @@ typedef enum option {
   OPTION_EVERY,
   OPTION_RESUME,
   OPTION_RATE,
+  OPTION_SET,
+  OPTION_TRAP_NAN,
   OPTION_COUNT,
 } option;
 
@@ -35,6 +37,7 @@ typedef struct invocation {
   LIST(const char *) words;          // what follows the command's name and is no option
   const char *options[OPTION_COUNT]; // NULL if not given; "" for one that takes no value
   LIST(const char *) outputs;        // every -o
+  LIST(const char *) settings;       // every --set
   hone_ctx *ctx;                     // set by cli_open
   struct ranks *ranks;               // set by cli_join_ranks, or NULL
   int sample_rate;                   // of the sounds that were read, or 0
@@ -74,7 +77,8 @@ void cli_print_notes(text *notes);
 // Runs `work` as a job of its own, whose memory is freed when it ends.
 bool cli_try(failure *why, void (*work)(job *, void *), void *data);
 
-// Opens `device` (NULL for the default) as call->ctx, in place of any earlier context, and applies --exact.
+// Opens `device` (NULL for the default) as call->ctx, in place of any earlier context, and applies --exact, --trap-nan
+// and --set.
 void cli_open(job *j, invocation *call, const char *device);
 // Fails the job with the context's error.
 _Noreturn void cli_fail(job *j, const invocation *call);

@@ -45,6 +45,12 @@ void cli_open(job *j, invocation *call, const char *device) {
   if (message) REFUSE(j, "%s", message);
   cli_require(j, call, hone_on_print(call->ctx, show_print, NULL) == 0);
   if (call->options[OPTION_EXACT]) cli_require(j, call, hone_set_exact(call->ctx, true) == 0);
+  if (call->options[OPTION_TRAP_NAN]) cli_require(j, call, hone_set_trap_nan(call->ctx, true) == 0);
+  for (int i = 0; i < call->settings.count; i++) {
+    const char *setting = call->settings.items[i], *equals = strchr(setting, '=');
+    cli_require(j, call,
+                hone_set_const(call->ctx, job_string(j, setting, (size_t)(equals - setting)), equals + 1) == 0);
+  }
 }
 
 const char *cli_load_entry(job *j, invocation *call, int *used) {

@@ -20,10 +20,10 @@ static int emit(job *j, invocation *call) {
 
 const command emit_command = {
     .name = "emit",
-    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl|metal [--exact]",
+    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl|metal [--exact] [--set NAME=V]...",
     .summary = "Print the code that a function compiles to",
     .details = "It needs no such device. A generic function takes its types from ARGs, written as for `hone run`.\n",
-    .options = ALLOW(OPTION_TARGET) | ALLOW(OPTION_EXACT),
+    .options = ALLOW(OPTION_TARGET) | ALLOW(OPTION_EXACT) | ALLOW(OPTION_SET),
     .least_words = 1,
     .most_words = INT_MAX,
     .run = emit,

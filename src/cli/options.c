@@ -24,6 +24,8 @@ static const struct {
     [OPTION_EVERY] = {"--every", "S", "the seconds between checkpoints; the default is 600"},
     [OPTION_RESUME] = {"--resume", "C", "go on from this checkpoint, on any number of ranks"},
     [OPTION_RATE] = {"--rate", "HZ", "the sample rate of sound outputs; else that of the inputs, or 48000"},
+    [OPTION_SET] = {"--set", "NAME=V", "give the file's const NAME this value; it may be repeated"},
+    [OPTION_TRAP_NAN] = {"--trap-nan", NULL, "stop where a NaN or an infinity is first made from finite values"},
     [OPTION_PROFILE] = {"--profile", "OUT",
                         "record a profile: .csv for `hone view`, .html as a page, .json for Perfetto"},
 };
@@ -80,10 +82,13 @@ static int take_option(job *j, invocation *call, int count, char **words) {
   const char *value = equals ? equals + 1 : takes_next && count > 1 ? words[1] : "";
   if (equals && !options[which].value) cli_misuse(j, call, job_format(j, "%s takes no value", name));
   if (options[which].value && !*value) cli_misuse(j, call, job_format(j, "%s needs a value", name));
-  if (call->options[which] && !(which == OPTION_OUTPUT && call->command->many_outputs))
+  if (call->options[which] && which != OPTION_SET && !(which == OPTION_OUTPUT && call->command->many_outputs))
     cli_misuse(j, call, job_format(j, "%s is given twice", name));
   call->options[which] = value;
   if (which == OPTION_OUTPUT) PUSH(j, call->outputs, value);
+  if (which == OPTION_SET && !strchr(value, '='))
+    cli_misuse(j, call, "--set takes a name and a value, as in --set N=128");
+  if (which == OPTION_SET) PUSH(j, call->settings, value);
   return 1 + takes_next;
 }
 

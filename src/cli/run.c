@@ -163,6 +163,7 @@ static int run(job *j, invocation *call) {
 const command run_command = {
     .name = "run",
     .usage = "FILE [ENTRY] [ARG...] [-o OUT]... [--device D] [--exact] [--rate HZ] [--profile OUT]\n"
+             "FILE [ENTRY] [ARG...] [--set NAME=V]... [--trap-nan] ...\n"
              "FILE [ENTRY] [ARG...] --distribute [--checkpoint C [--every S]] [--resume C] ...\n"
              "-e FUNCTION [FILE] [ARG...] ...",
     .summary = "Call a function, and print or save its results",
@@ -178,7 +179,7 @@ const command run_command = {
                "Under mpirun, an `spmd fn` runs on all ranks, and so does a plain function with --distribute.\n",
     .options = ALLOW(OPTION_EXPRESSION) | ALLOW(OPTION_OUTPUT) | ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT) |
                ALLOW(OPTION_PROFILE) | ALLOW(OPTION_DISTRIBUTE) | ALLOW(OPTION_CHECKPOINT) | ALLOW(OPTION_EVERY) |
-               ALLOW(OPTION_RESUME) | ALLOW(OPTION_RATE),
+               ALLOW(OPTION_RESUME) | ALLOW(OPTION_RATE) | ALLOW(OPTION_SET) | ALLOW(OPTION_TRAP_NAN),
     .many_outputs = true,
     .most_words = INT_MAX,
     .run = run,

@@ -11,6 +11,9 @@ hone_value cli_upload(job *j, const invocation *call, const io_value *value, con
   const io_array *array = &value->array;
   if (!value->is_record)
     return checked(j, call, hone_from(call->ctx, array->type, array->rank, array->sizes, array->data));
+  // Complex numbers are the only records that need no declared type.
+  if (!type) type = hone_struct_type(call->ctx, value->members[0].array.type == HONE_F32 ? "c64" : "c128");
+  if (!type) cli_fail(j, call);
   if (type->kind == HONE_ARRAY) type = type->element;
   hone_value *members = NEW_ARRAY(j, hone_value, value->count);
   for (int i = 0; i < value->count; i++) members[i] = cli_upload(j, call, &value->members[i], type->members[i]);

@@ -249,7 +249,7 @@ void emit_turns(walker *w, const ir_node *loop) {
 
 void emit_failure(walker *w, const ir_node *check, const char *const *values) {
   text list = {.job = w->job};
-  for (int i = 0; i < IR_CHECK_VALUES; i++)
+  for (int i = 0; i < KERNEL_CHECK_VALUES; i++)
     text_printf(&list, ", %s", emit_cast(w, IR_I64, i + 1 < check->args.count ? values[i] : "0"));
   emit_line(w, "report_i64(status, %uu%s);", (unsigned)check->attr.word.u, text_string(&list));
   if (w->guard && w->dialect->lacks_goto)

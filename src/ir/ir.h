@@ -11,7 +11,8 @@
 //   IF          condition                   then, else: () -> values                   values
 //   FOR         from, to, step, starts      (i, carried) -> go on?, next               last values
 //   WHILE       starts                      (carried) -> go on?, next                  last values
-//   CHECK       condition, at most 4 integers for the `{}` in attr.text; attr.kind is an ir_check_kind
+//   CHECK       condition, at most 5 integers for the `{}` in attr.text; attr.kind is an ir_check_kind
+//               `{f}` shows the float whose bits a u32 or u64 holds.
 //   PRINT       scalars and arrays for the `{}` in attr.text, one line; `{{` is a brace in both
 //   EMPTY       sizes                                                                  an uninitialised array
 //   LITERAL     elements                                                               an array of rank 1
@@ -62,7 +63,7 @@
 #include "ir/knobs.h"
 #include "ir/scalar.h"
 
-enum { IR_MAX_RANK = 8, IR_CHECK_VALUES = 4, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 4096 };
+enum { IR_MAX_RANK = 8, IR_CHECK_VALUES = 5, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 4096 };
 #define IR_SIZE_LIMIT ((int64_t)1 << 48) // sizes and element counts are below this
 
 typedef struct ir_node ir_node;

@@ -15,7 +15,8 @@
 
 #include "ir/ir.h"
 
-enum { KERNEL_STATUS_WORDS = 8 };
+// In a kernel, a CHECK's values may follow the stamp of its run.
+enum { KERNEL_STATUS_WORDS = 8, KERNEL_CHECK_VALUES = IR_CHECK_VALUES + 1 };
 
 typedef struct ir_kernel {
   const char *symbol; // made by the compiler, never from the user's names

@@ -1,4 +1,5 @@
 // The text of run-time errors and prints, which is the same on every device.
+#include <stdio.h>
 #include <string.h>
 
 #include "ir/ir.h"
@@ -7,18 +8,25 @@ bool ir_report(failure *why, position at, const char *message, const ir_type *ty
   char line[FAILURE_TEXT / 2];
   size_t used = 0;
   for (int next = 0; *message && used + NUMBER_TEXT < sizeof line; message++) {
-    if (message[0] == '{' && message[1] == '}' && next < IR_CHECK_VALUES) {
-      ir_word_format(line + used, types[next], values[next]);
+    bool is_float = strncmp(message, "{f}", 3) == 0;
+    if ((is_float || strncmp(message, "{}", 2) == 0) && next < IR_CHECK_VALUES) {
+      ir_type type = !is_float ? types[next] : types[next] == IR_U32 ? IR_F32 : IR_F64;
+      ir_word_format(line + used, type, values[next++]);
       used += strlen(line + used);
-      next++;
-      message++;
+      message += 1 + is_float;
     } else {
       line[used++] = *message;
       message += message[0] == '{' && message[1] == '{';
     }
   }
   line[used] = '\0';
-  return fail_at(why, FAILURE_RUN, at, "%s", line);
+  if (why->kind) return false;
+  // Further lines come after the source and its caret.
+  int first = (int)strcspn(line, "\n");
+  fail_at(why, FAILURE_RUN, at, "%.*s", first, line);
+  used = strlen(why->text);
+  snprintf(why->text + used, sizeof why->text - used, "%s", line + first);
+  return false;
 }
 
 static void format_axis(text *out, const ir_printed *value, int axis, int64_t *next) {

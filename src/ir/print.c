@@ -1,4 +1,6 @@
 // Prints the IR as text, for `hone emit --target ir` and for debugging.
+#include <string.h>
+
 #include "ir/ir.h"
 
 static void print_value(text *out, const ir_value *value) {
@@ -38,7 +40,7 @@ static void print_attributes(text *out, const ir_node *node) {
 
   for (unsigned i = 0; i < COUNT_OF(flags); i++)
     if (node->attr.flags & 1U << i) text_printf(out, ".%s", flags[i]);
-  if (node->attr.text) text_printf(out, " \"%s\"", node->attr.text);
+  if (node->attr.text) text_printf(out, " \"%.*s\"", (int)strcspn(node->attr.text, "\n"), node->attr.text);
 }
 
 static void print_region(text *out, const ir_region *region) {

@@ -60,8 +60,9 @@ enum ast_flags {
   AST_BINDS = 32,    // a size name where it first appears among the parameters
   AST_FROM_STD = 64, // part of the embedded library, where positions are those of the user's call
   AST_GENERATOR = 128,
-  AST_GROUPED = 256, // in parentheses, which lie outside its span
-  AST_OWN = 512,     // a `var` parameter
+  AST_GROUPED = 256,   // in parentheses, which lie outside its span
+  AST_OWN = 512,       // a `var` parameter
+  AST_OVERLOAD = 1024, // a function whose name is an operator
 };
 
 // What a name stands for; `slot` tells which one.
@@ -127,7 +128,8 @@ struct lang_module {
   const source_file *file;
   bool is_std, is_internal;
   ast_list declarations; // in the order of the source
-  ast_list by_name;      // sorted, without the imports
+  ast_list by_name;      // sorted, without the imports and operators
+  ast_list operators;
   LIST(const lang_module *) imports;
   const lang_module *outer;
   lang_sketch *sketch; // only the module that a load gives has these two
@@ -139,6 +141,7 @@ struct lang_callee {
   const ast *code;       // the FN, STRUCT or LAMBDA, where it is plain which
   const char *name;
   int param_count;
+  bool traps_nan;
 };
 
 // parser.c
@@ -174,10 +177,11 @@ typedef struct loader {
   job *job;
   const lang_module *outer;
   LIST(loaded_file) files;
-  int finished;               // so many of the files are ready
-  lang_files *recording;      // gets each file that is read, or NULL
-  const lang_files *recorded; // stands in for the disk, or NULL
-  lang_sketch *sketch;        // gets the holes, or NULL
+  int finished;                 // so many of the files are ready
+  lang_files *recording;        // gets each file that is read, or NULL
+  const lang_files *recorded;   // stands in for the disk, or NULL
+  const lang_setting *settings; // for the first file
+  lang_sketch *sketch;          // gets the holes, or NULL
 } loader;
 
 const lang_module *load_internal(loader *l, const char *name);
@@ -185,6 +189,9 @@ void index_module(job *j, lang_module *module);
 
 // callee.c: refuses what can be found wrong in a declaration without knowing its callers.
 void check_declaration(job *j, const ast *declaration);
+
+// settings.c
+const char *with_settings(job *j, const char *path, const char *source, const lang_setting *settings);
 
 // habits.c: what to write instead of a name or a field from NumPy or C, or NULL.
 const char *advice_on_name(const char *name);

@@ -6,6 +6,8 @@
 frame *new_frame(specialiser *s, const ast *code) {
   frame *made = NEW(s->job, frame);
   made->code = code;
+  made->caller = code->kind == AST_CONST ? NULL : s->frame;
+  made->call = s->at;
   made->slots = NEW_ARRAY(s->job, const value *, code->code->slot_count);
   s->steps += code->code->slot_count / 16;
   made->type_arguments = NEW_ARRAY(s->job, const lang_type *, code->code->type_parameters.count);
@@ -281,7 +283,7 @@ static const value *call_operand(specialiser *s, const ir_operand *operand, valu
 
 static const value *call_conversion(specialiser *s, const lang_type *target, values args) {
   if (args.count != 1) REFUSE(s, "`%s` takes 1 argument, but is given %d", lang_type_text(s->job, target), args.count);
-  if (is_complex(target)) return convert_to_complex(s, snapshot(s, args.items[0]), part_type(target));
+  if (lang_is_complex(target)) return convert_to_complex(s, snapshot(s, args.items[0]), part_type(target));
   if (target->kind != LANG_SCALAR) return coerce(s, args.items[0], target, "the argument");
   const value *converted = convert(s, snapshot(s, args.items[0]), target->scalar);
   return target->guess ? typed_as(s, converted, target) : converted;

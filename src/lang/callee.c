@@ -32,8 +32,14 @@ const lang_callee *lang_parse_callee(job *j, const lang_module *module, const ch
   return callee;
 }
 
+const lang_callee *lang_trapping_nan(job *j, const lang_callee *callee) {
+  lang_callee *copy = job_copy(j, callee, 1, sizeof *copy);
+  copy->traps_nan = true;
+  return copy;
+}
+
 static bool is_plain_function(const ast *declaration) {
-  return declaration->kind == AST_FN && !(declaration->flags & AST_GENERATOR);
+  return declaration->kind == AST_FN && !(declaration->flags & (AST_GENERATOR | AST_OVERLOAD));
 }
 
 int lang_function_count(const lang_module *module) {
@@ -62,7 +68,7 @@ const lang_callee *lang_find_function(job *j, const lang_module *module, const c
 const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name) {
   const ast *found = find_kind(j, module, name, AST_STRUCT);
   const builtin *known = found ? NULL : find_builtin(name, false);
-  if (known && known->flags & BUILTIN_TYPE) return complex_type(j, lang_scalar_type((ir_type)known->variant));
+  if (known && known->flags & BUILTIN_TYPE) return lang_complex_type(j, lang_scalar_type((ir_type)known->variant));
   const lang_type *type = found ? struct_type(new_specialiser(ir_begin(j)), found) : NULL;
   return type && is_data_type(type) ? type : NULL;
 }
@@ -231,6 +237,7 @@ typedef struct application {
 static void apply_callee(specialiser *s, void *data) {
   application *a = data;
   s->ranks = a->ranks;
+  s->traps_nan = a->callee->traps_nan;
   s->is_for_checker = a->is_for_checker;
   const ast *entry = a->callee->expression ? a->callee->expression : a->callee->code;
   go_back(s, entry->at);
@@ -283,6 +290,28 @@ static void check_spec(specialiser *s, const ast *function) {
              spec->name);
 }
 
+static void check_operator(specialiser *s, const ast *function) {
+  const char *name = function->name;
+  int count = function->items.count;
+  bool is_unary = *name == '!' || *name == '~', has_struct = false;
+  if (count != (is_unary ? 1 : 2) && !(count == 1 && *name == '-'))
+    REFUSE(s, "`%s` cannot take %d operands", name, count);
+  if (function->code->type_parameters.count) REFUSE(s, "an operator cannot be generic");
+  for (int i = 0; i < count; i++) {
+    const ast *type = function->items.items[i]->a;
+    has_struct |= (type->kind == AST_ARRAY_TYPE ? type->a : type)->meaning == MEANS_DECLARATION;
+  }
+  if (!has_struct) REFUSE(s, "an operator of your own must take a struct");
+  ast_list all = function->code->module->operators;
+  for (int i = 0; all.items[i] != function; i++) {
+    const ast *earlier = all.items[i];
+    bool is_same = earlier->items.count == count && strcmp(earlier->name, name) == 0;
+    for (int k = 0; is_same && k < count; k++)
+      is_same = same_declared_type(s, earlier->items.items[k]->a, function->items.items[k]->a);
+    if (is_same) REFUSE(s, "`%s` is already defined for these types, on line %d", name, earlier->at.line);
+  }
+}
+
 static bool is_loop(const ir_node *node) { return node->op == IR_FOR || node->op == IR_WHILE; }
 
 static bool is_large_work(const ir_node *node) {
@@ -319,6 +348,7 @@ static void check_on_samples(specialiser *s, void *data) {
   s->frame = new_frame(s, declaration);
   go_to(s, declaration);
   if (declaration->code->spec) check_spec(s, declaration);
+  if (declaration->flags & AST_OVERLOAD) check_operator(s, declaration);
   if (declaration->code->type_parameters.count) return;
   values samples = {0};
   for (int i = 0; i < declaration->items.count; i++)

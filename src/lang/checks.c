@@ -5,7 +5,9 @@
 enum { SHAPES_SEARCHED = 512 };
 
 void add_check(specialiser *s, ir_check_kind kind, ir_value *condition, const char *message, ir_values shown) {
-  if (!s->internal) ir_check(s->b, kind, condition, message, shown);
+  if (s->internal || ir_equals(condition, 1)) return;
+  if (!s->checking && !s->is_for_checker) message = with_circumstances(s, condition, message, &shown);
+  ir_check(s->b, kind, condition, message, shown);
 }
 
 void check_same_shape(specialiser *s, const char *what, ir_values first, ir_values second) {
@@ -77,7 +79,7 @@ void check_shape(specialiser *s, ir_values sizes) {
     if (sizes.count > 2) empty = ir_binary(b, IR_OR, empty, ir_binary(b, IR_EQ, size, ir_int(b, 0)));
     count = ir_binary(b, IR_MUL, count, ir_binary(b, IR_MAX, size, one));
   }
-  int shown = sizes.count < IR_CHECK_VALUES ? sizes.count : IR_CHECK_VALUES;
+  int shown = sizes.count < 4 ? sizes.count : 4;
   if (sizes.count > 1)
     add_check(s, IR_CHECK_SIZE, ir_binary(b, IR_OR, fits, empty), too_many[shown + (sizes.count > shown) - 2],
               ir_slice(sizes, 0, shown));

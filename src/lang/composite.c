@@ -10,12 +10,14 @@ static const value *each_internal(specialiser *s, const char *name, const char *
   values elements = {0};
   for (int i = 0; i < args.count; i++) PUSH(s->job, elements, broadcast_at(s, args.items[i], indices));
   const value *result = call_internal(s, file, function, elements);
+  if (s->traps_nan && !s->internal)
+    trap_special(s, name, NULL, leaves_of(s, tuple_value(s, elements)), leaves_of(s, result));
   return sizes.count ? close_tabulate(s, sizes, result) : result;
 }
 
 bool has_complex(values args) {
   for (int i = 0; i < args.count; i++)
-    if (is_complex(element_type(args.items[i]->type))) return true;
+    if (lang_is_complex(element_type(args.items[i]->type))) return true;
   return false;
 }
 
@@ -27,7 +29,7 @@ static const value *part_of(specialiser *s, const value *z, int part) {
 // The parts are floats of one type, scalars or arrays.
 static const value *from_parts(specialiser *s, const value *re, const value *im) {
   ir_values sizes = broadcast_shape(s, "complex", VALUES(re, im));
-  const lang_type *type = complex_type(s->job, element_type(re->type));
+  const lang_type *type = lang_complex_type(s->job, element_type(re->type));
   if (sizes.count && ir_same_values(re->sizes, im->sizes))
     return array_value(s, type, IR_VALUES(leaf_of(re), leaf_of(im)), sizes);
   ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
@@ -45,7 +47,7 @@ const value *real_as_complex(specialiser *s, const value *v, const lang_type *pa
 }
 
 const value *convert_to_complex(specialiser *s, const value *v, const lang_type *part) {
-  bool has_parts = is_complex(element_type(v->type));
+  bool has_parts = lang_is_complex(element_type(v->type));
   if (has_parts) v = settled(s, v);
   const value *re = convert(s, has_parts ? part_of(s, v, 0) : v, part->scalar);
   return from_parts(s, typed_as(s, re, part),
@@ -56,7 +58,7 @@ const value *convert_to_complex(specialiser *s, const value *v, const lang_type 
 static const lang_type *float_type(specialiser *s, const char *name, values args) {
   for (int i = 0; i < args.count; i++) {
     const value *v = args.items[i];
-    if (is_complex(element_type(v->type))) return part_type(v->type);
+    if (lang_is_complex(element_type(v->type))) return part_type(v->type);
   }
   for (int i = 0; i < args.count; i++) {
     const value *v = args.items[i];
@@ -90,14 +92,14 @@ static const value *with_parts(specialiser *s, const value *v, const lang_type *
 }
 
 const value *apply_complex(specialiser *s, ir_op op, const char *name, values args) {
-  const lang_type *part = float_type(s, name, args), *whole = complex_type(s->job, part);
+  const lang_type *part = float_type(s, name, args), *whole = lang_complex_type(s->job, part);
   const char *word = operator_word(op, name), *function = job_format(s->job, "complex_%s", word);
   if (!has_internal(s, "complex", function)) REFUSE(s, "`%s` does not take complex numbers", name);
   const char *what = job_format(s->job, "each operand of `%s`", name);
   values typed = {0};
   for (int i = 0; i < args.count; i++) {
     const value *v = args.items[i];
-    if (is_complex(element_type(v->type))) {
+    if (lang_is_complex(element_type(v->type))) {
       PUSH(s->job, typed, with_element(s, v, whole, what));
       continue;
     }

@@ -35,7 +35,8 @@ const lang_type *struct_type(specialiser *s, const ast *declaration) {
 
 static const lang_type *named_type(specialiser *s, const ast *name) {
   if (name->meaning <= MEANS_CAPTURE) return element_type(variable_value(s, name)->type);
-  if (name->meaning == MEANS_BUILTIN) return complex_type(s->job, lang_scalar_type((ir_type)name->builtin->variant));
+  if (name->meaning == MEANS_BUILTIN)
+    return lang_complex_type(s->job, lang_scalar_type((ir_type)name->builtin->variant));
   if (name->meaning == MEANS_DECLARATION) return struct_type(s, name->target);
   const lang_type *argument = s->frame->type_arguments[name->slot];
   if (!argument) REFUSE(s, "the arguments do not tell what type `%s` is", name->name);
@@ -78,7 +79,7 @@ static const char *member_name(specialiser *s, const char *what, int index) {
 
 const value *coerce(specialiser *s, const value *v, const lang_type *type, const char *what) {
   if (is_loose(v)) {
-    if (is_complex(element_type(type)) && has_scalar_elements(v) &&
+    if (lang_is_complex(element_type(type)) && has_scalar_elements(v) &&
         can_settle(v, array_type(s->job, part_type(type), rank_of(type))))
       return real_as_complex(s, v, part_type(type), what);
     if (can_settle(v, type)) return settle(s, v, element_type(type));

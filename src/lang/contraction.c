@@ -33,7 +33,7 @@ static values factors_of(specialiser *s, const char *name, values args, bool tak
   for (int i = 0; i < args.count; i++) {
     const value *v = args.items[i];
     const lang_type *type = array_type(s->job, element, rank_of(v->type));
-    if (is_complex(element) && has_scalar_elements(v)) {
+    if (lang_is_complex(element) && has_scalar_elements(v)) {
       PUSH(s->job, factors, coerce(s, v, array_type(s->job, part_type(element), rank_of(v->type)), "a real factor"));
       continue;
     }

@@ -129,7 +129,7 @@ static bool scalars_agree(const lang_type *a, const lang_type *b) {
 
 bool types_agree(const lang_type *a, const lang_type *b) {
   if (a == b) return true;
-  if (is_complex(a) && is_complex(b)) return scalars_agree(part_type(a), part_type(b));
+  if (lang_is_complex(a) && lang_is_complex(b)) return scalars_agree(part_type(a), part_type(b));
   if (a->kind != b->kind || a->kind == LANG_STRUCT) return lang_same_type(a, b);
   if (a->kind == LANG_SCALAR) return scalars_agree(a, b);
   if (a->kind == LANG_ARRAY) return a->rank == b->rank && types_agree(a->element, b->element);

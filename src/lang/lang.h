@@ -24,6 +24,9 @@ int lang_leaf_count(const lang_type *type);
 const char *lang_type_text(job *j, const lang_type *type);
 // A copy that shares nothing with the original, names included.
 const lang_type *lang_copy_type(job *j, const lang_type *type);
+// `c64` and `c128` are structs of `re` and `im`.
+const lang_type *lang_complex_type(job *j, const lang_type *part);
+bool lang_is_complex(const lang_type *type);
 // It is static.
 const lang_type *lang_scalar_type(ir_type scalar);
 
@@ -40,6 +43,15 @@ typedef struct lang_module lang_module;
 // may be NULL; its declarations are visible where the new module does not hide them.
 const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer);
 const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer);
+
+// Another value, as an expression, for one of a file's own consts.
+typedef struct lang_setting {
+  const char *name, *value;
+  const struct lang_setting *earlier;
+} lang_setting;
+// Either of the above, with settings. It reads the file if `source` is NULL.
+const lang_module *lang_load(job *j, const char *name, const char *source, const lang_setting *settings,
+                             const lang_module *outer);
 
 // A path that a load has read. Paths to one file have the same `first`, the index of the earliest of them.
 typedef struct lang_file {
@@ -60,6 +72,8 @@ int lang_kernel_params(job *j, const lang_module *module, const char *name, bool
 // Something to call: a function's name (built-in ones too), or a lambda. `module` may be NULL.
 typedef struct lang_callee lang_callee;
 const lang_callee *lang_parse_callee(job *j, const lang_module *module, const char *source);
+// The same, but it fails at an operation that makes a NaN or an infinity from finite values.
+const lang_callee *lang_trapping_nan(job *j, const lang_callee *callee);
 // The number of its parameters, or -1 if that varies.
 int lang_param_count(const lang_callee *callee);
 const char *lang_param_name(const lang_callee *callee, int index);

@@ -20,8 +20,13 @@ static int compare_declarations(const void *left, const void *right) {
 
 void index_module(job *j, lang_module *module) {
   ast_list *sorted = &module->by_name;
-  for (int i = 0; i < module->declarations.count; i++)
-    if (module->declarations.items[i]->kind != AST_IMPORT) PUSH(j, *sorted, module->declarations.items[i]);
+  for (int i = 0; i < module->declarations.count; i++) {
+    ast *declaration = module->declarations.items[i];
+    if (declaration->flags & AST_OVERLOAD)
+      PUSH(j, module->operators, declaration);
+    else if (declaration->kind != AST_IMPORT)
+      PUSH(j, *sorted, declaration);
+  }
   if (sorted->count) qsort(sorted->items, (size_t)sorted->count, sizeof(ast *), compare_declarations);
   for (int i = 1; i < sorted->count; i++) {
     const ast *first = sorted->items[i - 1], *second = sorted->items[i];
@@ -105,6 +110,10 @@ static lang_module *find_loaded(const loader *l, const char *key) {
 }
 
 static lang_module *add_module(loader *l, const char *key, const source_file *file, bool is_std) {
+  if (l->settings && !l->files.count) {
+    const char *source = with_settings(l->job, file->path, file->text, l->settings);
+    file = new_source(l->job, file->path, source, strlen(source));
+  }
   lang_module *module = NEW(l->job, lang_module);
   module->file = file;
   module->is_std = is_std;
@@ -212,9 +221,21 @@ static const lang_module *finish_program(loader *l, lang_module *module, const l
   return module;
 }
 
+const lang_module *lang_load(job *j, const char *name, const char *source, const lang_setting *settings,
+                             const lang_module *outer) {
+  loader l = {.job = j, .recording = NEW(j, lang_files), .settings = settings};
+  if (!source) return finish_program(&l, add_file(&l, name, (position){0}), outer);
+  lang_module *module = add_module(&l, "", new_source(j, name, source, strlen(source)), false);
+  record_file(&l, module->file->path, module->file);
+  return finish_program(&l, module, outer);
+}
+
 const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer) {
-  loader l = {.job = j, .recording = NEW(j, lang_files)};
-  return finish_program(&l, add_file(&l, path, (position){0}), outer);
+  return lang_load(j, path, NULL, NULL, outer);
+}
+
+const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer) {
+  return lang_load(j, name, source, NULL, outer);
 }
 
 const lang_module *lang_load_recorded(job *j, const lang_files *files, const lang_module *outer) {
@@ -225,13 +246,6 @@ const lang_module *lang_load_recorded(job *j, const lang_files *files, const lan
   }
   loader l = {.job = j, .recorded = &own};
   return finish_program(&l, add_file(&l, own.items[0].path, (position){0}), outer);
-}
-
-const lang_module *lang_load_text(job *j, const char *name, const char *source, const lang_module *outer) {
-  loader l = {.job = j, .recording = NEW(j, lang_files)};
-  lang_module *module = add_module(&l, "", new_source(j, name, source, strlen(source)), false);
-  record_file(&l, module->file->path, module->file);
-  return finish_program(&l, module, outer);
 }
 
 const lang_module *lang_load_origin(job *j, const lang_origin *origin) {

@@ -61,6 +61,8 @@ static const value *each_element(specialiser *s, const char *name, values args, 
   ir_values indices = sizes.count ? open_indices(s, sizes.count) : IR_NONE;
   for (int i = 0; i < args.count; i++) scalars[i] = leaf_of(broadcast_at(s, args.items[i], indices));
   const value *element = scalar_value(s, rule.apply(s, &rule, ir_view(scalars, args.count)));
+  if (s->traps_nan && !s->internal && rule.op != IR_SELECT && rule.op != IR_BITCAST)
+    trap_special(s, name, NULL, ir_view(scalars, args.count), element->leaves);
   return sizes.count ? close_tabulate(s, sizes, element) : element;
 }
 
@@ -176,6 +178,8 @@ static bool has_name(values args) {
 }
 
 const value *apply_operator(specialiser *s, ir_op op, const char *name, values args) {
+  const value *own = apply_own_operator(s, op, name, args);
+  if (own) return own;
   if (op == IR_REDUCE) return apply_matmul(s, name, args);
   if (op == IR_POW && *name == '*') return apply_power(s, args);
   if (op != IR_SELECT && has_complex(args)) return apply_complex(s, op, name, args);

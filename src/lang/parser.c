@@ -639,12 +639,19 @@ static ast *parameter(parser *p) {
 static ast *type_parameter(parser *p) { return named(p, AST_BINDING); }
 
 static ast *declared(parser *p, ast_kind kind) {
-  ast *made = named(p, kind);
+  const struct binary *op = binary_at(p->next);
+  bool overloads = kind == AST_FN && (op || is(p->next, "!") || is(p->next, "~"));
+  if (overloads && op && (op->kind != AST_OPERATOR || op->flags || op->op == IR_NE))
+    job_fail(p->job, FAILURE_REFUSED, here(p),
+             "`%s` cannot be defined; `>`, `>=` and `!=` follow from `<`, `<=` and `==`", op->text);
+  ast *made = overloads ? literal(p, kind) : named(p, kind);
+  if (overloads) made->flags |= AST_OVERLOAD;
   made->at.function = p->function = made->name;
   return made;
 }
 
-// function = name ["<" names ">"] "(" parameters ")" ["->" type ["requires" expression] ["implements" name]] block
+// function = (name | operator) ["<" names ">"] "(" parameters ")" ["->" type ["requires" expression] ["implements"
+// name]] block
 static ast *function(parser *p, ast_kind kind) {
   ast *made = declared(p, kind);
   if (accept(p, "<")) made->code->type_parameters = list(p, type_parameter, ">");

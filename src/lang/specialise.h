@@ -78,6 +78,9 @@ typedef struct frame {
   values captures;
   const lang_type **type_arguments; // shared with the closures made in it
   bool opaque;                      // without captures, so it checks no sizes
+  struct frame *caller;
+  position call;
+  const char *chain; // the calls that led here, for messages; NULL until it is needed
   values args;
   uint64_t key; // see inference.c; 0 until it is needed
 } frame;
@@ -94,6 +97,13 @@ typedef struct known_shape {
   ir_values sizes;
   const ir_region *region;
 } known_shape;
+
+// A loop, with its variable's name, or a map, while its region is open.
+typedef struct turn {
+  const ir_region *region;
+  const char *name;
+  ir_values indices;
+} turn;
 
 typedef struct inference inference;
 typedef struct runner runner;
@@ -126,6 +136,8 @@ struct specialiser {
   bool has_open_holes;
   runner *runner;       // NULL outside run_specialiser
   inference *inference; // NULL where literals just take their default types
+  bool traps_nan;
+  LIST(turn) turns;
   LIST(known_shape) shapes;
   loader *library; // for call_internal, once it is needed
   map memory;      // a const's value, a struct's type or an internal module, by the address of its declaration or name
@@ -202,6 +214,16 @@ bool is_known_shape(const specialiser *s, ir_values sizes);
 void check_shape(specialiser *s, ir_values sizes);
 // An `assert` or `requires`, whose message shows the integers that the condition names.
 void check_claim(specialiser *s, ir_check_kind kind, const ast *condition);
+
+// debugging.c
+// For the current region. `name` is NULL for a map.
+void note_turn(specialiser *s, const char *name, ir_values indices);
+// Adds to a check's message, and to the values that it shows.
+const char *with_circumstances(specialiser *s, const ir_value *condition, const char *message, ir_values *shown);
+// Whether all the floats among them are.
+ir_value *is_finite(ir_builder *b, ir_values scalars);
+// Fails if the results are not finite though the operands are. Where those are many, `were_finite` stands for them.
+void trap_special(specialiser *s, const char *name, ir_value *were_finite, ir_values operands, ir_values results);
 
 // literal.c
 const value *loose_integer(specialiser *s, uint64_t integer);
@@ -449,6 +471,9 @@ const value *builtin_transpose(specialiser *s, const builtin_call *call);
 const value *builtin_flip(specialiser *s, const builtin_call *call);
 const value *builtin_roll(specialiser *s, const builtin_call *call);
 const value *builtin_pad(specialiser *s, const builtin_call *call);
+
+// overloads.c: NULL if the program has none for these operands.
+const value *apply_own_operator(specialiser *s, ir_op op, const char *name, values args);
 
 // composite.c
 bool has_complex(values args);

@@ -194,6 +194,7 @@ typedef struct range {
 static void set_loop_variable(specialiser *s, const ast *statement, const range *r, ir_value *index) {
   if (r->is_downward) index = ir_binary(s->b, IR_SUB, ir_binary(s->b, IR_ADD, r->bounds[0], r->bounds[1]), index);
   set_slot(s, statement->a->slot, value_of_type(s, r->type, IR_VALUES(index)));
+  if (s->b->region->repeats && !ir_is_const(index)) note_turn(s, statement->a->name, IR_VALUES(index));
 }
 
 static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, const range *r) {

@@ -42,7 +42,7 @@ const value *builtin_prod(specialiser *s, const builtin_call *call) {
 }
 
 static const value *number_like(specialiser *s, ir_value *integer, const value *model) {
-  const lang_type *type = is_complex(model->type) ? part_type(model->type) : model->type;
+  const lang_type *type = lang_is_complex(model->type) ? part_type(model->type) : model->type;
   return value_of_type(s, type, IR_VALUES(ir_cast(s->b, type->scalar, integer)));
 }
 

@@ -79,6 +79,15 @@ static ir_region *adder(specialiser *s, ir_values term) {
   return ir_close(b, sums);
 }
 
+static void trap_overflow(specialiser *s, const contraction *c, ir_values outer, ir_values totals) {
+  ir_values inner = open_indices(s, c->inner.count), terms = {0};
+  for (int i = 0; i < c->factors.count; i++) {
+    ir_values indices = c->indices_of ? c->indices_of(s, c->data, i, outer, inner) : inner;
+    terms = ir_join(s->job, terms, leaves_of(s, element_at(s, c->factors.items[i], indices)));
+  }
+  trap_special(s, "+", close_reduction(s, c->inner, IR_AND, is_finite(s->b, terms)), IR_NONE, totals);
+}
+
 // The totals as so many limbs of this type.
 static values add_up(specialiser *s, const contraction *c, ir_type type, int limbs) {
   ir_builder *b = s->b;
@@ -95,6 +104,7 @@ static values add_up(specialiser *s, const contraction *c, ir_type type, int lim
   for (int i = 0; i < limbs; i++) PUSH(s->job, zeros, ir_number(b, type, 0));
   ir_region *body = ir_close(b, term);
   ir_values totals = ir_parallel(b, c->op, c->inner, zeros, body, adder(s, term), c->op == IR_REDUCE ? IR_COMMUTES : 0);
+  if (s->traps_nan && !s->internal && ir_is_float(type) && c->op == IR_REDUCE) trap_overflow(s, c, outer, totals);
   if (outer.count) totals = ir_parallel(b, IR_TABULATE, c->outer, IR_NONE, ir_close(b, totals), NULL, 0);
   values results = {0};
   for (int i = 0; i < limbs; i++) PUSH(s->job, results, leaf_value(s, totals.items[i]));
@@ -146,6 +156,7 @@ static const value *complex_total(specialiser *s, const contraction c) {
   ir_close(b, IR_VALUES(re, ir_binary(b, IR_ADD, parts[1], parts[3])));
   ir_values totals =
       ir_parallel(b, c.op, c.inner, IR_VALUES(zero, zero), body, both, c.op == IR_REDUCE ? IR_COMMUTES : 0);
+  if (s->traps_nan && c.op == IR_REDUCE) trap_overflow(s, &c, outer, totals);
   const value *total = value_of_type(s, array_type(s->job, term->type, c.op == IR_SCAN), totals);
   return outer.count ? close_tabulate(s, c.outer, total) : total;
 }

@@ -22,7 +22,7 @@ const lang_type *array_type(job *j, const lang_type *element, int rank) {
   return type;
 }
 
-const lang_type *complex_type(job *j, const lang_type *part) {
+const lang_type *lang_complex_type(job *j, const lang_type *part) {
   static const char *const names[] = {"re", "im"};
   lang_type *type = NEW(j, lang_type);
   *type = (lang_type){LANG_STRUCT, .count = 2, .name = part->scalar == IR_F32 ? "c64" : "c128", .member_names = names};
@@ -30,7 +30,7 @@ const lang_type *complex_type(job *j, const lang_type *part) {
   return type;
 }
 
-bool is_complex(const lang_type *type) {
+bool lang_is_complex(const lang_type *type) {
   if (type->kind != LANG_STRUCT || type->count != 2 ||
       (strcmp(type->name, "c64") != 0 && strcmp(type->name, "c128") != 0))
     return false;

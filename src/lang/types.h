@@ -13,9 +13,6 @@ static inline const lang_type *element_type(const lang_type *type) {
   return type->kind == LANG_ARRAY ? type->element : type;
 }
 static inline int rank_of(const lang_type *type) { return type->kind == LANG_ARRAY ? type->rank : 0; }
-// `c64` and `c128` are structs of `re` and `im`.
-const lang_type *complex_type(job *j, const lang_type *part);
-bool is_complex(const lang_type *type);
 // Of a complex number, or an array of them.
 static inline const lang_type *part_type(const lang_type *type) { return element_type(type)->members[0]; }
 ir_type leaf_type(const lang_type *type, int leaf);

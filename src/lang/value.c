@@ -154,7 +154,11 @@ const value *element_at(specialiser *s, const value *v, ir_values indices) {
   return value_of_type(s, v->type->element, elements);
 }
 
-ir_values open_indices(specialiser *s, int rank) { return ir_rest(ir_open_indexed(s->b, rank)->params, 0); }
+ir_values open_indices(specialiser *s, int rank) {
+  ir_values indices = ir_rest(ir_open_indexed(s->b, rank)->params, 0);
+  note_turn(s, NULL, indices);
+  return indices;
+}
 
 const value *close_tabulate(specialiser *s, ir_values sizes, const value *element) {
   ir_region *body = ir_close(s->b, leaves_of(s, element));

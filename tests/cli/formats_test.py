@@ -72,7 +72,7 @@ class Npy(FormatTest):
 
     def test_refusals(self) -> None:
         for cause, array in [
-            ("complex", [1j]),
+            ("complex numbers, but the parameter", [1j]),
             ("strings", ["a"]),
             ("objects", [None]),
             ("at most 8 axes", np.zeros((1,) * 9)),

@@ -11,13 +11,22 @@ from . import _dlpack, _numbers
 from ._library import ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failure, library, succeed
 
 # In the order of hone_dtype.
-DTYPES = [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]]
+DTYPES: list[np.dtype[Any]] = [
+    np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]
+]
 CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+COMPLEX: dict[bytes, np.dtype[Any]] = {b"c64": np.dtype("c8"), b"c128": np.dtype("c16")}
 NUMPY_TAKES_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
 
 
 def member_names(struct: Type) -> list[str]:
     return [struct.member_names[i].decode() for i in range(struct.count)]
+
+
+def element_dtype(of: Type) -> np.dtype[Any] | None:
+    """None unless it is a number or a bool, or an array of those."""
+    element = of.element[0] if of.kind == ARRAY else of
+    return DTYPES[element.dtype] if element.kind == SCALAR else COMPLEX.get(element.name)
 
 
 class Call:
@@ -38,7 +47,7 @@ class Call:
         """`adapted` has the places of the integers that take the type of the arrays."""
         try:
             # Arrays go first, since Python's numbers may take their type from them.
-            order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, list))
+            order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, complex, list))
             values = (Value * len(arguments))()
             for i in order:
                 values[i] = self.adapt(arguments[i]) if i in adapted else self.value_of(arguments[i], types[i])
@@ -59,7 +68,8 @@ class Call:
         return next((dtype for dtype in self.array_types if dtype.kind in kinds), None)
 
     def adapt(self, integers: object) -> Value:
-        dtype = self.first_type("f") or self.first_type("iu") or np.dtype("f8")
+        floats = self.first_type("fc")
+        dtype = np.finfo(floats).dtype if floats else self.first_type("iu") or np.dtype("f8")
         return self.from_numpy(_numbers.as_array(integers, dtype))
 
     def own(self, value: Value) -> Value:
@@ -83,16 +93,18 @@ class Call:
             return self.from_other_library(given)
         if hasattr(given, "__array__"):
             return self.from_columns(given, wanted)
-        if not isinstance(given, int | float | list):
+        if not isinstance(given, int | float | complex | list):
             raise TypeError(f"Hone takes numbers, arrays, lists, tuples and dicts, not {type(given).__name__}")
         return self.from_numbers(given, wanted)
 
     def from_numbers(self, given: object, wanted: Type | None) -> Value:
-        if wanted and wanted.kind in (SCALAR, ARRAY):
+        dtype = element_dtype(wanted) if wanted else None
+        if dtype is None and wanted and wanted.kind == ARRAY:
             dtype = DTYPES[wanted.dtype]
-        else:
-            kind = _numbers.natural_kind(given)
-            dtype = np.dtype({"b": "?", "f": self.first_type("f") or "f8"}.get(kind, "i8"))
+        if dtype is None:
+            # Floats and complex numbers take the precision of the arrays.
+            size = np.finfo(self.first_type("fc") or np.dtype("f8")).bits // 8
+            dtype = np.dtype({"b": "?", "f": f"f{size}", "c": f"c{2 * size}"}.get(_numbers.natural_kind(given), "i8"))
         return self.from_numpy(_numbers.as_array(given, dtype))
 
     def from_columns(self, given: Any, wanted: Type | None) -> Value:
@@ -135,8 +147,11 @@ class Call:
 
     def from_numpy(self, array: np.ndarray[Any, Any]) -> Value:
         dtype = array.dtype.newbyteorder("=")
-        if dtype not in CODES:
+        if dtype not in CODES and dtype not in COMPLEX.values():
             raise TypeError(f"Hone has no type for {array.dtype}")
+        if array.ndim == 0 and dtype.kind == "c":
+            record = library.hone_struct_type(self.context, b"c64" if dtype == "c8" else b"c128")
+            return self.join((array.real, array.imag), record[0])
         if array.ndim == 0:
             number = array.astype(dtype)
             return self.own(library.hone_from(self.context, CODES[dtype], 0, None, number.ctypes.data))
@@ -161,20 +176,21 @@ class Call:
         if hasattr(array, "resolve_neg"):
             array = array.resolve_neg()
         value = self.own(_dlpack.take(self.context, array))
-        self.array_types.append(DTYPES[library.hone_type_of(value)[0].dtype])
+        self.array_types.append(np.dtype(element_dtype(library.hone_type_of(value)[0])))
         return value
 
     def object_of(self, value: Value) -> Any:
         found = library.hone_type_of(value)[0]
         record = found.element[0] if found.kind == ARRAY else found
-        if record.kind != SCALAR:
+        dtype = element_dtype(found)
+        if dtype is None:
             members = (Value * record.count)()
             succeed(library.hone_unpack(value, len(members), members))
             objects = [self.object_of(member) for member in [self.own(member) for member in members]]
             return dict(zip(member_names(record), objects, strict=True)) if record.kind == STRUCT else tuple(objects)
-        if found.kind == SCALAR:
+        if found.kind != ARRAY:
             return self.read(value, found)[()]
-        if self.package and _dlpack.would_narrow(self.package, DTYPES[found.dtype]):
+        if self.package and _dlpack.would_narrow(self.package, dtype):
             return self.read(value, found)
         if self.stays_on_cuda and self.importer:
             return _dlpack.Export(self.context, value, (_dlpack.CUDA, self.number)).give_to(self.importer)
@@ -185,9 +201,15 @@ class Call:
         return self.importer(array) if self.importer else array
 
     def read(self, value: Value, found: Type) -> np.ndarray[Any, Any]:
+        dtype = np.dtype(element_dtype(found))
+        if dtype.kind == "c":
+            parts = (Value * 2)()
+            succeed(library.hone_unpack(value, 2, parts))
+            re, im = [self.read(part, library.hone_type_of(part)[0]) for part in [self.own(part) for part in parts]]
+            return np.stack([re, im], -1).view(dtype)[..., 0]
         shape = (ctypes.c_int64 * MAX_RANK)()
         if found.rank:
             succeed(library.hone_sizes(value, shape, MAX_RANK))
-        array = np.empty(shape[: found.rank], DTYPES[found.dtype])
+        array = np.empty(shape[: found.rank], dtype)
         succeed(library.hone_read(value, array.ctypes.data, array.nbytes))
         return array

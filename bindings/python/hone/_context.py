@@ -40,6 +40,8 @@ class Recipe:
     name: str | None = None
     text: bytes | None = None
     is_file: bool = False
+    consts: tuple[tuple[str, str], ...] = ()
+    trap_nan: bool = False
 
 
 def read_regular_file(path: str) -> bytes | None:
@@ -77,6 +79,9 @@ class Context:
         succeed(library.hone_get_device(self._pointer, record))
         self.device = device_of(record)
         succeed(library.hone_set_exact(self._pointer, recipe.exact))
+        succeed(library.hone_set_trap_nan(self._pointer, recipe.trap_nan))
+        for name, value in recipe.consts:
+            succeed(library.hone_set_const(self._pointer, c_string(name), c_string(value)))
         if recipe.name is not None:
             in_background(lambda: self._load(c_string(os.fsencode(recipe.name or ""))))
         # Notes about the load have gone to standard error.

@@ -19,10 +19,14 @@ def refuse_masks(given: object) -> None:
 
 
 def natural_kind(given: object) -> str:
-    """NumPy's letter for what the numbers are: b, i or f."""
+    """NumPy's letter for what the numbers are: b, i, f or c."""
+    if isinstance(given, complex):
+        return "c"
     if not isinstance(given, list):
         return "b" if isinstance(given, bool) else "f" if isinstance(given, float) else "i"
     objects = np.array(given, dtype=object).ravel()
+    if any(isinstance(number, complex | np.complexfloating) for number in objects):
+        return "c"
     if len(objects) == 0 or any(isinstance(number, FLOATS) for number in objects):
         return "f"
     return "b" if all(isinstance(number, BOOLS) for number in objects) else "i"
@@ -36,6 +40,10 @@ def is_plain(number: Any, dtype: np.dtype[Any]) -> bool:
 
 
 def as_array(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    if dtype.kind == "c":
+        refuse_masks(given)
+        whole, real = np.array(given, np.complex128), np.finfo(dtype).dtype
+        return np.stack([as_array(part.tolist(), real) for part in (whole.real, whole.imag)], -1).view(dtype)[..., 0]
     if type(given) in (int, float) and is_plain(given, dtype):
         return np.array(given, dtype)
     refuse_masks(given)

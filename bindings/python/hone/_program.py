@@ -2,8 +2,11 @@
 
 import ctypes
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+
+import numpy as np
 
 from ._context import Context, Device, Recipe, read_regular_file, revive
 from ._function import Function
@@ -72,8 +75,8 @@ class Program:
     `program.name` is a function of the source. `program["…"]` is that, a built-in function or a lambda.
     """
 
-    def __init__(self, device: str | None = None, *, exact: bool = False) -> None:
-        self._context = Context(Recipe(device, exact))
+    def __init__(self, device: str | None = None, *, exact: bool = False, trap_nan: bool = False) -> None:
+        self._context = Context(Recipe(device, exact, trap_nan=trap_nan))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return revive_program, (self._context.pickled(),)
@@ -126,12 +129,47 @@ def revive_program(recipe: Recipe) -> Program:
     return program_of(revive(recipe))
 
 
-def load(path: str | os.PathLike[str], device: str | None = None, *, exact: bool = False) -> Program:
-    """Loads a file. The default device is $HONE_DEVICE, else `auto`."""
+def literal_of(value: object) -> str:
+    """A number, or a list or tuple of such, as Hone source."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        items = ", ".join(literal_of(item) for item in value)
+        return f"[{items}]" if isinstance(value, list) else f"({items})"
+    if isinstance(value, complex):
+        return f"complex({value.real!r}, {value.imag!r})"
+    if not isinstance(value, int | float):
+        raise TypeError(f"a const is a number, or a list or tuple of numbers, not {type(value).__name__}")
+    return repr(value).lower()
+
+
+def settings_of(consts: Mapping[str, object] | None) -> tuple[tuple[str, str], ...]:
+    return tuple((name, literal_of(value)) for name, value in (consts or {}).items())
+
+
+def load(
+    path: str | os.PathLike[str],
+    device: str | None = None,
+    *,
+    exact: bool = False,
+    consts: Mapping[str, object] | None = None,
+    trap_nan: bool = False,
+) -> Program:
+    """Loads a file, with other values for some of its consts. The default device is $HONE_DEVICE, else `auto`."""
     name = os.fsdecode(path)
-    return program_of(Context(Recipe(device, exact, name, read_regular_file(name), is_file=True)))
+    return program_of(
+        Context(Recipe(device, exact, name, read_regular_file(name), True, settings_of(consts), trap_nan))
+    )
 
 
-def loads(source: str, device: str | None = None, *, exact: bool = False, name: str = "<string>") -> Program:
+def loads(
+    source: str,
+    device: str | None = None,
+    *,
+    exact: bool = False,
+    name: str = "<string>",
+    consts: Mapping[str, object] | None = None,
+    trap_nan: bool = False,
+) -> Program:
     """Loads source text, which messages call `name`."""
-    return program_of(Context(Recipe(device, exact, name, c_string(source))))
+    return program_of(Context(Recipe(device, exact, name, c_string(source), False, settings_of(consts), trap_nan)))

@@ -156,5 +156,29 @@ class Functions(unittest.TestCase):
             self.assertEqual(copy.deepcopy(program["x => twice(x) + 1"])(4), 9)
 
 
+class Language(unittest.TestCase):
+    def test_complex_numbers(self) -> None:
+        z = np.arange(24).reshape(2, 3, 4) * (1 - 2j)
+        for device in ["ref", "cpu"]:
+            program = hone.loads("fn turned(z: c64[n], w: c64) -> c64[n] { return z * w; }", device)
+            for array in [z, z.astype(np.complex64), z.T[::-1, 1:], z[:0], z.astype(">c16")[0, 0]]:
+                assert_array_equal(program["(z, k) => conj(z) * k"](array, 1j), array.conj() * 1j)
+            assert_array_equal(program["conj"](np.complex64(2j)), np.complex64(-2j), strict=True)
+            self.assertEqual(program["z => z + 1"](z.astype(np.complex64)).dtype, np.complex64)
+            assert_array_equal(program.turned([1, 2j], 1j), np.array([1j, -2], np.complex64), strict=True)
+
+    def test_eight_axes(self) -> None:
+        x = np.arange(48.0).reshape(1, 2, 1, 3, 2, 1, 2, 2)
+        assert_array_equal(hone.Program("cpu")["x => transpose(x) + 1"](x), x.T + 1)
+
+    def test_consts_and_traps(self) -> None:
+        source = "const N = 2; const SHIFTS = [0.5]; fn f() -> f64[N] { return log(f64(iota(N)) + SHIFTS[0]); }"
+        program = hone.loads(source, "ref", consts={"N": np.int32(1), "SHIFTS": [1.0, 2]})
+        assert_array_equal(pickle.loads(pickle.dumps(program)).f(), [0])
+        self.assertRaisesRegex(hone.RefusedError, "no const `M`", hone.loads, source, "ref", consts={"M": 1})
+        trapping = hone.loads(source, "ref", consts={"SHIFTS": [-1.0]}, trap_nan=True)
+        self.assertRaisesRegex(hone.Error, "`log` makes a NaN", trapping.f)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -18,7 +18,7 @@ static hone_dtype stored_type(job *j, const npy_header *h, const npy_field *fiel
   if (is_time(field)) return HONE_I64;
   hone_dtype type = HONE_BOOL;
   if (strlen(code) == 2 && io_type_named(job_format(j, "%c%d", code[0], 8 * (code[1] - '0')), &type)) return type;
-  const char *what = code[0] == 'c'                     ? "complex numbers; save the real and imaginary parts apart"
+  const char *what = code[0] == 'c' ? "complex numbers of a kind that Hone does not read; use astype(complex)"
                      : code[0] == 'U' || code[0] == 'S' ? "strings; convert them with astype(float)"
                                                         : "elements that Hone has no type for";
   if (!field->name) IO_REFUSE(j, "%s: its type '%.20s' means %s", h->name, field->code, what);
@@ -120,6 +120,15 @@ static io_value read_npy(job *j, io_content content, io_request *request) {
                 request->type->name);
     return (io_value){.array = read_field(j, &h, &fields[0], content, request->notes)};
   }
+  if (h.is_complex && !request->type && !request->columns) {
+    static const char *const parts[] = {"re", "im"};
+    io_value both = {h.shape, true, 2, NEW_ARRAY(j, io_value, 2), parts};
+    for (int i = 0; i < 2; i++) both.members[i].array = read_field(j, &h, &fields[i], content, request->notes);
+    return both;
+  }
+  if (h.is_complex && !request->columns && !io_holds_records(request->type))
+    IO_REFUSE(j, "%s: it holds complex numbers, but the parameter is %s; for one part, write %s:re", h.name,
+              request->type->name, h.name);
   const char **names = NEW_ARRAY(j, const char *, h.fields.count);
   for (int i = 0; i < h.fields.count; i++) names[i] = fields[i].name;
   io_fields wanted = io_wanted_fields(j, h.name, request);

@@ -60,7 +60,15 @@ static void add_field(parser *p, const char *name, const char *code, io_array sh
   if (!*kind) damaged(p);
   long size = *kind == '?' ? 1 : strtol(kind + 1, NULL, 10);
   if (size < 0 || size > LARGEST_ELEMENT || io_count(&shape) > LARGEST_ELEMENT) damaged(p);
-  if (!name || *name) PUSH(p->job, h->fields, ((npy_field){name, code, h->element_size, shape}));
+  // A complex number is read as the fields `re` and `im`.
+  bool is_complex = *kind == 'c' && (size == 8 || size == 16) && !shape.rank && (!name || *name);
+  for (int part = 0; is_complex && part < 2; part++) {
+    const char *own = job_format(p->job, "%.200s%s%s", name ? name : "", name ? "." : "", part ? "im" : "re");
+    const char *half = job_format(p->job, "%.*sf%ld", (int)(kind - code), code, size / 2);
+    PUSH(p->job, h->fields, ((npy_field){own, half, h->element_size + (size_t)(part * size / 2), shape}));
+  }
+  h->is_complex = is_complex && !name;
+  if (!is_complex && (!name || *name)) PUSH(p->job, h->fields, ((npy_field){name, code, h->element_size, shape}));
   h->has_objects |= *kind == 'O';
   h->element_size += (size_t)size * (*kind == 'U' ? 4 : 1) * (size_t)io_count(&shape);
   if (h->element_size > LARGEST_ELEMENT) damaged(p);
@@ -167,6 +175,13 @@ io_content npy_plain_header(job *j, const io_array *array) {
 
 io_content npy_structured_header(job *j, const io_array *shape, const io_fields *fields) {
   text description = {.job = j};
+  const io_field *parts = fields->items;
+  if (fields->count == 2 && strcmp(parts[0].name, "re") == 0 && strcmp(parts[1].name, "im") == 0 &&
+      io_type_is_float(parts[0].array.type) && parts[0].array.type == parts[1].array.type &&
+      parts[0].array.rank == shape->rank && parts[1].array.rank == shape->rank) {
+    text_printf(&description, "'%cc%zu'", host_order, 2 * hone_dtype_size(parts[0].array.type));
+    return header_with(j, &description, shape);
+  }
   text_add(&description, "[");
   for (int i = 0; i < fields->count; i++) {
     const io_array *array = &fields->items[i].array;

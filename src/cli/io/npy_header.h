@@ -20,7 +20,7 @@ typedef struct npy_header {
   bool fortran_order;
   size_t length; // where the elements start
   size_t element_size;
-  bool has_objects; // then the elements are a pickle
+  bool is_complex, has_objects; // then the elements are a pickle
   LIST(npy_field) fields;
 } npy_header;
 

@@ -295,7 +295,7 @@ bool vector_checked_ahead(const vector_writer *v, const ir_node *check) {
 
 static void write_check(vector_writer *v, const ir_node *node) {
   if (vector_checked_ahead(v, node)) return;
-  const char *failed = and_busy(v, FORMAT("~%s", vector_value(v, ir_arg(node, 0)))), *values[IR_CHECK_VALUES];
+  const char *failed = and_busy(v, FORMAT("~%s", vector_value(v, ir_arg(node, 0)))), *values[KERNEL_CHECK_VALUES];
   for (int part = 0; part < v->parts; part++) {
     const char *bits = FORMAT("bits_%s(%s)", mask_type(v), replaced(v, failed, "$", part));
     emit_line(v->w, "if (UNLIKELY(%s != 0)) {", bits);

@@ -131,12 +131,14 @@ HELPER T last_T(T from, T to, T step) { return sub_U(to, from) > (U)step ? sub_T
 #define argument_T(word) bitcast_U_T((U)(word))
 
 //@ report i64
-RARE void report_i64(IN_global i64 *status, u32 check, i64 a, i64 b, i64 c, i64 d) {
+RARE void report_i64(IN_global i64 *status, u32 check, i64 a, i64 b, i64 c, i64 d, i64 e, i64 f) {
   if (global_cas_u32((IN_global u32 *)status, 0, check) != 0) return;
   status[1] = a;
   status[2] = b;
   status[3] = c;
   status[4] = d;
+  status[5] = e;
+  status[6] = f;
 }
 
 //@ exchange T=number

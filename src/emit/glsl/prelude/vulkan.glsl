@@ -49,12 +49,14 @@ void main() {
 }
 
 //@ report i64
-void report_i64(record to, u32 check, i64 a, i64 b, i64 c, i64 d) {
+void report_i64(record to, u32 check, i64 a, i64 b, i64 c, i64 d, i64 e, i64 f) {
   if (atomicCompSwap(to.check, 0u, check) != 0) return;
   to.values[0] = a;
   to.values[1] = b;
   to.values[2] = c;
   to.values[3] = d;
+  to.values[4] = e;
+  to.values[5] = f;
 }
 
 //@ index i32
