@@ -111,6 +111,32 @@ static values add_up(specialiser *s, const contraction *c, ir_type type, int lim
   return results;
 }
 
+static ir_value *greatest_magnitude(specialiser *s, const value *array) {
+  ir_value *element = leaf_of(element_at(s, array, open_indices(s, array->sizes.count)));
+  return close_reduction(s, array->sizes, IR_MAX, ir_unary(s->b, IR_ABS, ir_cast(s->b, IR_F32, element)));
+}
+
+// A product of matrices takes far longer than a look at its factors, which mostly shows that narrow sums cannot wrap.
+static values add_up_products(specialiser *s, const contraction *c, ir_type type, int limbs) {
+  ir_builder *b = s->b;
+  ir_type narrow = ir_type_size(scalar_of(c->factors.items[0])) < 8 ? IR_I32 : IR_I64;
+  ir_value *bound = ir_cast(b, IR_F32, ir_product(b, c->inner));
+  for (int i = 0; i < 2; i++) bound = ir_binary(b, IR_MUL, bound, greatest_magnitude(s, c->factors.items[i]));
+  ir_value *cannot_wrap = ir_binary(b, IR_LT, bound, ir_number(b, IR_F32, ir_word_highest(narrow).i / 100 * 99));
+  ir_open_branch(b);
+  const value *sums = add_up(s, c, narrow, 1).items[0];
+  ir_values wide = {0};
+  PUSH(s->job, wide, ir_cast(b, type, leaf_of(element_at(s, sums, open_indices(s, c->outer.count)))));
+  while (wide.count < limbs) PUSH(s->job, wide, sign_limb(b, wide.items[0]));
+  ir_region *quick = ir_close(b, ir_parallel(b, IR_TABULATE, c->outer, IR_NONE, ir_close(b, wide), NULL, 0));
+  ir_open_branch(b);
+  ir_region *careful = ir_close(b, leaves_of(s, tuple_value(s, add_up(s, c, type, limbs))));
+  wide = ir_if(b, cannot_wrap, quick, careful);
+  values results = value_list(s, limbs);
+  for (int i = 0; i < limbs; i++) PUSH(s->job, results, leaf_value(s, wide.items[i]));
+  return results;
+}
+
 // `members` are those of a LOOSE_TOTAL.
 static const value *new_total(specialiser *s, values members, ir_type element) {
   const lang_type *usual = lang_scalar_type(element == IR_U64 ? IR_U64 : IR_I64);
@@ -134,7 +160,10 @@ static const value *true_total(specialiser *s, const contraction c) {
   int limbs = is_small || is_counted || s->is_for_checker ? 1 : 2 + splits_products;
   ir_type limb = type == IR_U64 || (!ir_is_signed(type) && bits >= 32) ? IR_U64 : IR_I64;
   ir_value *terms = is_counted ? ir_product(s->b, c.inner) : ir_int(s->b, 0);
-  values members = {0}, wide = limbs == 1 && limb == type ? VALUES(wrapped) : add_up(s, &c, limb, limbs);
+  bool is_product = factors.count > 1 && c.outer.count > 1 && !s->is_for_checker && factors.items[0]->sizes.count &&
+                    factors.items[1]->sizes.count;
+  values members = {0}, wide = VALUES(wrapped);
+  if (limbs > 1 || limb != type) wide = (is_product ? add_up_products : add_up)(s, &c, limb, limbs);
   PUSH(s->job, members, wrapped);
   PUSH(s->job, members, scalar_value(s, terms));
   for (int i = 0; i < limbs; i++) PUSH(s->job, members, wide.items[i]);
