@@ -65,6 +65,7 @@ static void make_type(job *j, void *data) {
   type *t = NEW(j, type);
   t->owner = r->context;
   t->lang.kind = r->from->kind;
+  t->lang.is_vector = r->from->is_vector;
   if (t->lang.kind == LANG_SCALAR) {
     t->lang.scalar = r->from->scalar;
   } else if (t->lang.kind == LANG_ARRAY) {
@@ -87,7 +88,7 @@ static void find_type(job *j, void *data) {
   const lang_type *from = r->from;
   int detail = from->kind == LANG_SCALAR ? (int)from->scalar : from->kind == LANG_ARRAY ? from->rank : r->count;
   text key = {.job = j};
-  text_printf(&key, "%d %d ", (int)from->kind, detail);
+  text_printf(&key, "%d %d %d ", (int)from->kind, detail, from->is_vector);
   if (r->count) text_append(&key, (const char *)r->parts, (size_t)r->count * sizeof *r->parts);
   for (int i = -1; from->kind == LANG_STRUCT && i < r->count; i++)
     text_printf(&key, "%s ", i < 0 ? from->name : from->member_names[i]);

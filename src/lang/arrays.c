@@ -18,7 +18,7 @@ const value *fill_array(specialiser *s, ir_values sizes, const value *v) {
 const value *builtin_fill(specialiser *s, const builtin_call *call) {
   int rank = call->args.count - 1;
   ir_values sizes = size_arguments(s, call, 0, rank);
-  const value *v = call->args.items[rank];
+  const value *v = packed(s, call->args.items[rank]);
   need_element(s, v, rank, "the value of `fill`");
   if (!holds_loose(v)) return fill_array(s, sizes, v);
   values members = {0};
@@ -49,7 +49,7 @@ static const value *cook(specialiser *s, const recipe *r, ir_values indices) {
   s->mapped++;
   const value *element = call_function(s, r->function, args, NULL);
   s->mapped--;
-  return settled_variable(s, element, r->function->code);
+  return packed(s, settled_variable(s, element, r->function->code));
 }
 
 // The scalars, tuples of those, and arrays that a tuple holds at any depth.

@@ -248,6 +248,7 @@ static void apply_callee(specialiser *s, void *data) {
   }
   const value *result = settled(s, call_function(s, declaration_value(s, entry), given, NULL));
   if (!is_data_type(result->type)) REFUSE(s, "the result holds a function, which cannot leave the program");
+  if (holds_vectors(result->type)) result = repacked(s, result, unpacked_type(s, result->type));
   a->result = (lang_value){lang_copy_type(s->job, result->type), leaves_of(s, result)};
 }
 

@@ -55,9 +55,13 @@ const lang_type *resolve_type_of(specialiser *s, const ast *type) {
     result = members_type(s, type->items, false);
   } else {
     const lang_type *element = resolve_type_of(s, type->a);
-    if (!is_element_type(element))
-      REFUSE(s, "%s cannot be an array's element, which holds no arrays or functions", lang_type_text(s->job, element));
-    result = array_type(s->job, element, type->items.count);
+    const lang_type *small = is_element_type(element) ? element : packed_type(s, type->a, false);
+    if (!small)
+      REFUSE(s,
+             "%s cannot be an array's element, which holds no arrays or functions but a struct's small vectors, as in "
+             "`at: f32[3]`",
+             lang_type_text(s->job, element));
+    result = array_type(s->job, small, type->items.count);
   }
   s->depth--;
   go_back(s, outer);
@@ -77,6 +81,10 @@ static const char *member_name(specialiser *s, const char *what, int index) {
   return job_format(s->job, "member %d of %s", index + 1, what);
 }
 
+bool are_forms_of_one(specialiser *s, const lang_type *a, const lang_type *b) {
+  return (holds_vectors(a) || holds_vectors(b)) && lang_same_type(unpacked_type(s, a), unpacked_type(s, b));
+}
+
 const value *coerce(specialiser *s, const value *v, const lang_type *type, const char *what) {
   if (is_loose(v)) {
     if (lang_is_complex(element_type(type)) && has_scalar_elements(v) &&
@@ -90,6 +98,8 @@ const value *coerce(specialiser *s, const value *v, const lang_type *type, const
     return with_members(s, v, members);
   } else if (types_agree(v->type, type)) {
     return stand_in(s, v, type);
+  } else if (are_forms_of_one(s, v->type, type)) {
+    return repacked(s, v, type);
   }
   refuse_type(s, what, lang_type_text(s->job, type), v);
 }

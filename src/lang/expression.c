@@ -91,6 +91,11 @@ static const value *evaluate_call(specialiser *s, const ast *e) {
   return call_with_names(s, function, args, e);
 }
 
+static values packed_items(specialiser *s, values items) {
+  for (int i = 0; i < items.count; i++) items.items[i] = packed(s, items.items[i]);
+  return items;
+}
+
 static const value *evaluate_kind(specialiser *s, const ast *e) {
   switch (e->kind) {
   case AST_INTEGER: return loose_integer(s, e->integer);
@@ -106,7 +111,7 @@ static const value *evaluate_kind(specialiser *s, const ast *e) {
   case AST_INDEX:
   case AST_FIELD: return read_place(s, e);
   case AST_TUPLE: return tuple_value(s, evaluate_all(s, e->items));
-  case AST_ARRAY: return list_value(s, evaluate_all(s, e->items));
+  case AST_ARRAY: return list_value(s, packed_items(s, evaluate_all(s, e->items)));
   case AST_HOLE: return evaluate_hole(s, e);
   case AST_LAMBDA: return closure_value(s, e, NULL);
   case AST_STRING: REFUSE(s, "a string can only be given to `print`");

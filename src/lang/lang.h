@@ -16,6 +16,7 @@ typedef struct lang_type {
   const struct lang_type *const *members;
   const char *name; // a struct's
   const char *const *member_names;
+  bool is_vector;           // a tuple that stands for a field that is a small array, in an array's element
   struct lang_guess *guess; // of a scalar type that is still being inferred; none leaves the front end
 } lang_type;
 

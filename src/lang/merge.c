@@ -131,7 +131,8 @@ const value *merge_values(specialiser *s, merger *m, const value *yes, const val
   if (is_loose(yes)) yes = settle_side(s, m, yes, no, 0, what);
   if (is_loose(no)) no = settle_side(s, m, no, yes, 1, what);
   bool are_tuples = yes->type->kind == LANG_TUPLE && no->type->kind == LANG_TUPLE;
-  if (are_tuples ? yes->members.count != no->members.count : !types_agree(yes->type, no->type))
+  if (are_tuples ? yes->members.count != no->members.count
+                 : !types_agree(yes->type, no->type) && !are_forms_of_one(s, yes->type, no->type))
     REFUSE(s, "%s must have one type, but are %s and %s", what, describe(s, yes), describe(s, no));
   if (!are_tuples && !lang_same_type(yes->type, no->type)) no = settle_side(s, m, no, yes, 1, what);
   if (yes->kind == VALUE_FUNCTION && !same_code(yes, no)) {

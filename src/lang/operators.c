@@ -108,7 +108,7 @@ static void need_kinds(specialiser *s, const char *name, int types, const value 
 }
 
 static const value *select_members(specialiser *s, values args) {
-  const lang_type *type = unify(s, args.items[1], args.items[2])->type;
+  const lang_type *type = packed(s, unify(s, args.items[1], args.items[2]))->type;
   if (!is_element_type(element_type(type)))
     refuse_type(s, "what `select` chooses", "free of arrays and functions", args.items[1]);
   values typed = {0};

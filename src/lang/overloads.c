@@ -6,7 +6,8 @@
 // Whether the operand, or with `by_elements` each of its elements, can be the argument.
 static bool fits(specialiser *s, const ast *parameter, const value *v, bool by_elements) {
   const lang_type *wanted = resolve_type_of(s, parameter->a), *given = by_elements ? element_type(v->type) : v->type;
-  if (!is_loose(v) && !element_type(given)->guess) return lang_same_type(given, wanted);
+  if (!is_loose(v) && !element_type(given)->guess)
+    return lang_same_type(given, wanted) || are_forms_of_one(s, given, wanted);
   if (rank_of(given) != rank_of(wanted)) return false;
   wanted = element_type(wanted);
   return has_scalar_elements(v) && wanted->kind == LANG_SCALAR && wanted->scalar != IR_BOOL &&
@@ -60,6 +61,7 @@ const value *apply_own_operator(specialiser *s, ir_op op, const char *name, valu
   }
   const value *result = call_function(s, declaration_value(s, found), operands, NULL);
   if (op == IR_NE) result = apply_operator(s, IR_NOT, "!", VALUES(result));
+  if (sizes.count) result = packed(s, result);
   if (sizes.count && !is_element_type(result->type))
     refuse_type(s, "an operator's result for each element", "free of arrays and functions", result);
   return sizes.count ? close_tabulate(s, sizes, result) : result;

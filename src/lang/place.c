@@ -21,7 +21,35 @@ static const value *masked_elements(specialiser *s, const value *array, const va
   return array_value(s, array->type->element, ir_rest(results, 1), ir_slice(results, 0, 1));
 }
 
+// The array that holds a scalar of the vector in memory in which the place lies.
+static ir_value *vector_leaf(const place *p, int position, int leaf) {
+  return p->vector->base->leaves.items[p->vector->first_leaf + position * p->base->leaves.count + p->first_leaf + leaf];
+}
+
+static int vector_length(const place *p) { return lang_leaf_count(p->vector->element) / p->base->leaves.count; }
+
+// It touches only the scalars that the place takes in, since the others may be another thread's.
+static const value *load_in_vector(specialiser *s, const place *p) {
+  ir_builder *b = s->b;
+  ir_values at = base_indices(s, p->vector, IR_NONE), found = {0};
+  ir_values indices = p->sizes.count ? open_indices(s, p->sizes.count) : IR_NONE;
+  ir_value *position = ir_flatten(b, p->base->sizes, base_indices(s, p, indices));
+  for (int i = 0; i < lang_leaf_count(p->element); i++) PUSH(s->job, found, ir_number(b, leaf_type(p->element, i), 0));
+  for (int k = 0; k < vector_length(p); k++) {
+    ir_value *is_here = ir_binary(b, IR_EQ, position, ir_int(b, k));
+    ir_values loaded = {0};
+    ir_open_branch(b);
+    for (int i = 0; i < found.count; i++) PUSH(s->job, loaded, ir_load(b, vector_leaf(p, k, i), at, 0));
+    ir_region *here = ir_close(b, loaded);
+    ir_open_branch(b);
+    found = ir_if(b, is_here, here, ir_close(b, found));
+  }
+  const value *element = value_of_type(s, p->element, found);
+  return indices.count ? close_tabulate(s, p->sizes, element) : element;
+}
+
 static const value *read_unmasked(specialiser *s, const place *p) {
+  if (is_in_memory(p->vector)) return load_in_vector(s, p);
   const value *array = chosen_array(s, p);
   if (!p->sizes.count) return element_at(s, array, base_indices(s, p, IR_NONE));
   if (is_whole(p)) return array;
@@ -35,10 +63,15 @@ const value *read_from(specialiser *s, const place *p) {
   return p->mask ? masked_elements(s, read_unmasked(s, p), p->mask) : read_unmasked(s, p);
 }
 
+static const value *read_unpacked(specialiser *s, const place *p) {
+  const value *v = read_from(s, p);
+  return element_type(v->type)->is_vector ? from_vectors(s, snapshot(s, v)) : v;
+}
+
 // An element of a table of literals adapts as they do.
 const value *read_place(specialiser *s, const ast *e) {
   place *p = find_place(s, e, true);
-  if (!p->table) return read_from(s, p);
+  if (!p->table) return read_unpacked(s, p);
   if (p->sizes.count) {
     p->base = settled_variable(s, p->table, e);
     p->element = p->base->type->element;
@@ -54,6 +87,7 @@ const value *read_place(specialiser *s, const ast *e) {
 
 element_place find_element(specialiser *s, const ast *e, const char *user) {
   const place *p = find_place(s, e, false);
+  if (p->vector) REFUSE(s, "`%s` cannot reach into a small vector; give its scalars fields of their own", user);
   if (!p->narrowed || p->sizes.count || (!is_reference(p->base) && p->base->leaves.count)) {
     go_to(s, e);
     REFUSE(s, "`%s` needs an element of a `mut` parameter or of a `shared` array", user);
@@ -188,7 +222,8 @@ static const value *replace_member(specialiser *s, const value *whole, const pla
   values members = whole->members;
   members.items = job_copy(s->job, members.items, (size_t)members.count, sizeof(value *));
   members.items[field] = replace_member(s, members.items[field], p, depth + 1, v);
-  if (whole->code && !p->narrowed) members.items[field] = conform_field(s, members.items[field], whole->code, field);
+  if (whole->code && !p->narrowed && !members.items[field]->type->is_vector)
+    members.items[field] = conform_field(s, members.items[field], whole->code, field);
   return with_members(s, whole, members);
 }
 
@@ -200,16 +235,51 @@ static void check_fits(specialiser *s, const char *what, ir_values sizes, ir_val
   check_same_shape(s, what, stretched, wanted);
 }
 
+// A value with fewer axes than the vector is repeated along the others.
+static const value *to_vectors(specialiser *s, const value *v, const lang_type *vector, const char *what) {
+  const lang_type *array = unpacked_type(s, vector);
+  v = coerce(s, v, array_type(s->job, array->element, rank_of(v->type)), what);
+  ir_values missing = {0};
+  for (const lang_type *row = vector; missing.count < array->rank - rank_of(v->type); row = row->members[0])
+    PUSH(s->job, missing, ir_int(s->b, row->count));
+  return as_vectors(s, missing.count ? fill_array(s, missing, v) : v, vector);
+}
+
+static void store_in_vector(specialiser *s, const place *p, const value *v) {
+  ir_builder *b = s->b;
+  ir_values at = base_indices(s, p->vector, IR_NONE);
+  ir_loop *loop = ir_begin_for(b, ir_int(b, 0), ir_product(b, p->sizes), ir_int(b, 1));
+  ir_values indices = ir_unflatten(b, p->sizes, loop->index), elements = leaves_of(s, broadcast_at(s, v, indices));
+  ir_value *position = ir_flatten(b, p->base->sizes, base_indices(s, p, indices));
+  for (int k = 0; k < vector_length(p); k++) {
+    ir_value *is_here = ir_binary(b, IR_EQ, position, ir_int(b, k));
+    ir_open_branch(b);
+    for (int i = 0; i < elements.count; i++) ir_store(b, vector_leaf(p, k, i), at, elements.items[i], 0);
+    ir_end_when(b, is_here);
+  }
+  ir_end_loop(b, loop, ir_bool(b, true), IR_NONE);
+}
+
 static void write_to(specialiser *s, place *p, const value *v) {
   const char *what = job_format(s->job, "the value assigned to `%s`", p->root->name);
   if (is_reference(p->base)) narrow_place(s, p);
   const lang_type *type = place_type(s, p);
+  if (element_type(type)->is_vector && !element_type(v->type)->is_vector)
+    v = to_vectors(s, v, element_type(type), what);
   bool broadcasts = p->narrowed && rank_of(v->type) < rank_of(type);
   v = coerce(s, v, broadcasts ? array_type(s->job, type->element, rank_of(v->type)) : type, what);
   // A thread must not write the elements that a mask leaves out, since they may be another's.
-  if (p->mask && (v->sizes.count || is_reference(p->base))) pick_masked(s, p);
+  if (p->mask && (v->sizes.count || is_reference(p->base) || p->vector || element_type(type)->is_vector))
+    pick_masked(s, p);
   if (p->mask) v = apply_operator(s, IR_SELECT, "select", VALUES(p->mask, v, read_unmasked(s, p)));
   if (p->narrowed && v->sizes.count) check_fits(s, what, v->sizes, p->sizes);
+  if (p->vector) {
+    if (is_in_memory(p->vector))
+      store_in_vector(s, p, v);
+    else
+      write_to(s, p->vector, put(s, p, v));
+    return;
+  }
   if (is_reference(p->base)) {
     write_in_order(s, p, ir_rest(p->base->leaves, p->first_leaf), v, IR_NONE);
     return;
@@ -244,13 +314,14 @@ static void assign_members(specialiser *s, const ast *target, const value *v) {
 
 static const value *compounded(specialiser *s, place *p, const ast *statement) {
   // The old value is read first, as it may be in memory that an atomic in the operand changes.
-  const value *old = p->mask ? NULL : snapshot(s, read_from(s, p)), *v = evaluate(s, statement->b);
+  const value *old = p->mask ? NULL : snapshot(s, read_unpacked(s, p)), *v = evaluate(s, statement->b);
   // With one operand for all elements, those that the mask leaves out can be computed too, unless that can fail.
   bool can_fail = (statement->op == IR_DIV || statement->op == IR_REM || statement->op == IR_POW);
-  const value *mask = !rank_of(v->type) && !can_fail && !is_reference(p->base) ? p->mask : NULL;
+  bool is_plain = !is_reference(p->base) && !element_type(place_type(s, p))->is_vector;
+  const value *mask = !rank_of(v->type) && !can_fail && is_plain ? p->mask : NULL;
   if (mask) p->mask = NULL;
   if (p->mask) pick_masked(s, p);
-  if (!old) old = snapshot(s, read_from(s, p));
+  if (!old) old = snapshot(s, read_unpacked(s, p));
   v = apply_operator(s, statement->op, statement->name, VALUES(old, v));
   if (!p->narrowed && v->sizes.count == old->sizes.count)
     check_same_shape(s, job_format(s->job, "`%s`", statement->name), old->sizes, v->sizes);

@@ -285,6 +285,8 @@ const value *typed_as(specialiser *s, const value *v, const lang_type *element);
 // conform.c
 const lang_type *resolve_type_of(specialiser *s, const ast *type);
 const lang_type *struct_type(specialiser *s, const ast *declaration);
+// Whether they differ at most in which small vectors are packed.
+bool are_forms_of_one(specialiser *s, const lang_type *a, const lang_type *b);
 // Both refuse a value that cannot have the type; `what` names it in the message.
 const value *coerce(specialiser *s, const value *v, const lang_type *type, const char *what);
 const value *conform(specialiser *s, const value *v, const ast *type, const char *what);
@@ -350,9 +352,14 @@ typedef struct place {
   // For each axis of the place: its size, and the base's axis that it follows, or one of the two above.
   ir_values sizes;
   int follows[IR_MAX_RANK];
+  // Within a small vector: the place of that, of which `base` is a copy as an array, or only the sizes if it is in
+  // memory.
+  struct place *vector;
   const value *mask; // of those sizes, or NULL; the place is then the vector of the elements where it holds
 } place;
 
+// Whether it is one element, or a part of one, of a `mut` or `shared` array. It may be NULL.
+static inline bool is_in_memory(const place *p) { return p && is_reference(p->base) && p->narrowed && !p->sizes.count; }
 place *find_place(specialiser *s, const ast *e, bool reads);
 void narrow_place(specialiser *s, place *p);
 const lang_type *place_type(specialiser *s, const place *p);
@@ -471,6 +478,19 @@ const value *builtin_transpose(specialiser *s, const builtin_call *call);
 const value *builtin_flip(specialiser *s, const builtin_call *call);
 const value *builtin_roll(specialiser *s, const builtin_call *call);
 const value *builtin_pad(specialiser *s, const builtin_call *call);
+
+// vectors.c
+// The type that a struct has as an array's element; NULL if it cannot be one.
+const lang_type *packed_type(specialiser *s, const ast *declared, bool is_field);
+const lang_type *unpacked_type(specialiser *s, const lang_type *type);
+bool holds_vectors(const lang_type *type);
+// Between an array, and a vector or an array of vectors that has its last axes.
+const value *as_vectors(specialiser *s, const value *array, const lang_type *vector);
+const value *from_vectors(specialiser *s, const value *v);
+// The value in another form of its type.
+const value *repacked(specialiser *s, const value *v, const lang_type *type);
+// With its structs as they are in an array's element, where they can be one.
+const value *packed(specialiser *s, const value *v);
 
 // overloads.c: NULL if the program has none for these operands.
 const value *apply_own_operator(specialiser *s, ir_op op, const char *name, values args);

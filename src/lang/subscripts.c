@@ -277,6 +277,19 @@ static void select_subscripts(specialiser *s, place *p, ast_list subscripts) {
   finish_selection(s, &made);
 }
 
+// Goes on in a copy of the vector, or of all the vectors, as an array.
+static place *enter_vector(specialiser *s, place *p, bool reads) {
+  if (!reads && place_type(s, p)->kind == LANG_ARRAY)
+    REFUSE(s, "index the array before its small vector, as in `bodies[i].at[k]`, or assign to all of it");
+  place *inner = NEW(s->job, place);
+  ir_values zeros = {0};
+  for (int i = 0; is_in_memory(p) && i < lang_leaf_count(p->element); i++)
+    PUSH(s->job, zeros, ir_number(s->b, leaf_type(p->element, i), 0));
+  const value *vector = is_in_memory(p) ? value_of_type(s, p->element, zeros) : snapshot(s, read_from(s, p));
+  *inner = (place){p->root, .base = from_vectors(s, vector), .vector = p};
+  return inner;
+}
+
 place *find_place(specialiser *s, const ast *e, bool reads) {
   if (e->kind != AST_INDEX && e->kind != AST_FIELD) {
     place *p = NEW(s->job, place);
@@ -301,6 +314,7 @@ place *find_place(specialiser *s, const ast *e, bool reads) {
     *p = (place){p->root, .base = read_from(s, p)};
   }
   if (is_loose(p->base)) p->base = settled(s, p->base);
+  if (element_type(place_type(s, p))->is_vector) p = enter_vector(s, p, reads);
   if (e->kind == AST_FIELD)
     select_field(s, p, e);
   else

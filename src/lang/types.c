@@ -113,7 +113,7 @@ const lang_type *lang_copy_type(job *j, const lang_type *type) {
   const lang_type **members = NEW_ARRAY(j, const lang_type *, type->count);
   for (int i = 0; i < type->count; i++) members[i] = lang_copy_type(j, type->members[i]);
   lang_type *copy = NEW(j, lang_type);
-  *copy = (lang_type){.kind = type->kind, .count = type->count, .members = members};
+  *copy = (lang_type){.kind = type->kind, .count = type->count, .members = members, .is_vector = type->is_vector};
   if (type->kind != LANG_STRUCT) return copy;
   const char **names = NEW_ARRAY(j, const char *, type->count);
   for (int i = 0; i < type->count; i++) names[i] = job_string(j, type->member_names[i], strlen(type->member_names[i]));

@@ -1,4 +1,4 @@
-"""What a run-time error tells, `--trap-nan`, `--set`, and complex numbers in files."""
+"""What a run-time error tells, `--trap-nan`, `--set`, and complex numbers and small vectors in files."""
 
 import os
 import unittest
@@ -63,6 +63,10 @@ class Debugging(CommandTest):
         self.refused("no const `M`", "run", "a.hone", "--set", "M=1")
         self.refused("expected the end", "run", "a.hone", "--set", "N=1; const M = 2")
         self.refused("as in --set N=128", "run", "a.hone", "--set", "N")
+
+    def test_small_vectors_in_json(self) -> None:
+        self.write("a.hone", "struct P { at: f32[2] } fn main(var p: P[n]) -> P[n] { p.at *= [1, 2]; return p; }")
+        self.assertEqual(self.hone("run", "a.hone", '[{"at":[1,2]}]').stdout, '[{"at":[1,4]}]\n')
 
     def test_complex_files(self) -> None:
         z = np.arange(6).reshape(2, 3) * (1 - 2j)
