@@ -13,7 +13,7 @@
 static int workers_among(int host_count, int core_sharers) {
   hone_ranks network = {.host_count = host_count, .core_sharers = core_sharers};
   failure why = {0};
-  device *cpu = device_open_share("cpu", ranks_share(&(ranks){.network = &network}), &why);
+  device *cpu = device_open("cpu", ranks_share(&(ranks){.network = &network}), &why);
   assert_non_null(cpu);
   int workers = cpu->info.workers;
   cpu->calls->close(cpu);
