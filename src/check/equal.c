@@ -88,17 +88,19 @@ static void prove(job *j, void *data) {
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
 
-static void prove_by_algebra(job *j, void *data) {
-  inquiry *q = data;
+static void prove_whole(job *j, inquiry *q, bool by_summaries) {
   const subject *s = q->subject;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, s->own.ir);
   term *admitted =
       term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
-  if (!algebra_proves(p, q, inputs, admitted)) return;
+  if (by_summaries ? !summaries_agree(p, q, inputs) : !algebra_proves(p, q, inputs, admitted)) return;
   if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
+
+static void prove_by_algebra(job *j, void *data) { prove_whole(j, data, false); }
+static void prove_by_summaries(job *j, void *data) { prove_whole(j, data, true); }
 
 // What is left to decide at one point.
 typedef struct residue {
@@ -279,6 +281,7 @@ static void try_proof(job *j, inquiry *q) {
   if (!is_proved(q, PROPERTY_RACE) || !is_proved(q, PROPERTY_BARRIER) || !is_proved(q, PROPERTY_INIT)) return;
   q->deadline = clock_now() + (deadline - clock_now()) / 3;
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_algebra, q);
+  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_summaries, q);
   proof attempt = {.inquiry = q};
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove, &attempt);
   q->deadline = clock_now() + (deadline - clock_now()) / 4 * 3;

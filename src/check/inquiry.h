@@ -147,6 +147,10 @@ int64_t point_elements(const ir_value *param, const int64_t *at);
 // Such as "n = 3, m = 4".
 const char *name_point(job *j, const inquiry *q, const bool *swept, const int64_t *at);
 
+// summary_proof.c: true if the function equals its spec for all sizes. Its kernels must have no race, divergent barrier
+// or read of unwritten memory. It may give up.
+bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs);
+
 // threshold.c
 typedef struct threshold {
   const char *sizes;          // the least at which a formula may hold; NULL if it may at small ones, or at none
@@ -237,6 +241,7 @@ typedef struct comparison {
   bool refutes;
   int64_t effort;
 } comparison;
+bool has_undefined_input(const inquiry *q, const interp_datum *inputs); // NaN or an infinity
 comparison compare_runs(job *j, inquiry *q, const interp_datum *inputs, evidence given);
 
 // safety.c, operator.c, equal.c

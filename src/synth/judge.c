@@ -45,17 +45,6 @@ static void trace_lesson(job *j, void *data) {
   if (l->is_broken) refine(l->search);
 }
 
-static bool has_special_value(ir_values params, const interp_datum *inputs, const int64_t *at) {
-  for (int i = 0; i < params.count; i++) {
-    ir_type type = params.items[i]->type;
-    for (int64_t k = 0; k < point_elements(params.items[i], at) && ir_is_float(type); k++)
-      if (!isfinite(
-              ir_word_float(type, params.items[i]->rank ? ir_word_load(type, inputs[i].elements, k) : inputs[i].word)))
-        return true;
-  }
-  return false;
-}
-
 // Makes an example of the input. True if its trace shows the candidate wrong; it is kept if so, or if `is_certain`.
 static bool learn(job *j, search *s, inquiry *q, example e, bool is_certain) {
   inquiry keeper = *q;
@@ -70,7 +59,7 @@ static bool learn(job *j, search *s, inquiry *q, example e, bool is_certain) {
   for (int i = 0; i < e.param_count; i++) at[i] = e.inputs[i].word.i;
   e.is_large = point_weight(q, at) > HEAVIEST_SAMPLE;
   // Traces read floats as reals, so such an input rules out one candidate at a time.
-  e.is_special = has_special_value(params_of(q), e.inputs, at);
+  e.is_special = has_undefined_input(q, e.inputs);
   if (e.is_special) s->special = e.shown;
   lesson l = {s, inquiry_keep(j, &keeper, &e, sizeof e), false};
   job *outer = s->job;

@@ -194,7 +194,7 @@ void walk_region(walker *w, const ir_region *region) {
   }
 }
 
-static walker walk_requires(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
+walker walk_requires(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
   walker w = walk_begin(p, s, function, WALK_OPERATORS, inputs);
   const ir_node *end = function->admission ? function->admission->next : function->ir->body->first;
   for (const ir_node *node = function->ir->body->first; node != end; node = node->next) walk_node(&w, node);

@@ -22,6 +22,8 @@ term *at_point(const admitter *a, term *t, const int64_t *at) {
   return term_substitute(&fixed, t);
 }
 
+bool may_be_admitted(const admitter *a, const int64_t *at) { return at_point(a, a->admitted, at) != a->pool->no; }
+
 static bool allows(const admitter *a, term *admitted, int axis, int64_t low, int64_t high) {
   term_pool *p = a->pool;
   term *value = term_wide(p, a->inputs[axis]);
@@ -48,7 +50,7 @@ static int64_t nearest(const admitter *a, term *admitted, int axis, int64_t from
 // The largest axis is fixed first, and the others make room for it.
 bool admit_near(const admitter *a, int64_t *at) {
   term_pool *p = a->pool;
-  if (at_point(a, a->admitted, at) != p->no) return true;
+  if (may_be_admitted(a, at)) return true;
   int count = params_of(a->inquiry).count;
   bool *is_open = job_copy(p->job, a->swept, (size_t)count, sizeof(bool));
   term *admitted = a->admitted;

@@ -53,16 +53,20 @@ static void note_cap(survey *s, const ir_node *node) {
   }
 }
 
+// An index is about as large as its bound.
+static void share_indices(survey *s, const ir_node *node, ir_value *const *params) {
+  for (int axis = 0; axis < 3 && node->op == IR_LAUNCH; axis++)
+    s->shares[params[3 + axis]->id] = s->shares[ir_arg(node, axis)->id];
+  for (int axis = 0; axis < node->attr.rank && ir_is_parallel(node->op); axis++)
+    s->shares[params[axis]->id] = s->shares[ir_arg(node, axis)->id];
+  if (node->op == IR_FOR) s->shares[params[0]->id] = s->shares[ir_arg(node, 1)->id];
+}
+
 static void find_caps(survey *s, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     if (ir_is_scalar_op(node->op)) s->shares[ir_result(node, 0)->id] = share_of_result(s, node);
     note_cap(s, node);
-    ir_values params = node->regions[0] ? node->regions[0]->params : IR_NONE;
-    for (int axis = 0; axis < 3 && node->op == IR_LAUNCH; axis++)
-      s->shares[params.items[3 + axis]->id] = s->shares[ir_arg(node, axis)->id];
-    for (int axis = 0; axis < node->attr.rank && ir_is_parallel(node->op); axis++)
-      s->shares[params.items[axis]->id] = s->shares[ir_arg(node, axis)->id];
-    if (node->op == IR_FOR) s->shares[params.items[0]->id] = s->shares[ir_arg(node, 1)->id];
+    if (node->regions[0]) share_indices(s, node, node->regions[0]->params.items);
     for (int i = 0; i < 2 && node->regions[i]; i++) find_caps(s, node->regions[i]);
   }
 }
@@ -75,8 +79,11 @@ typedef struct lowering {
 
 static bool lower_cap(ir_rewriter *r, const ir_node *node) {
   const lowering *l = r->data;
-  if (node->op == IR_CONST && ir_equals(ir_result(node, 0), l->constant)) {
-    ir_bind(r, ir_result(node, 0), ir_number(r->b, ir_result(node, 0)->type, LOW_CAP));
+  if (ir_is_scalar_op(node->op)) {
+    ir_values args = ir_get_all(r, node->args);
+    for (int i = 0; i < args.count; i++)
+      if (ir_equals(args.items[i], l->constant)) args.items[i] = ir_number(r->b, args.items[i]->type, LOW_CAP);
+    ir_bind(r, ir_result(node, 0), ir_scalar(r->b, node->op, ir_result(node, 0)->type, args));
     return true;
   }
   if (node != l->from->admission) return false;

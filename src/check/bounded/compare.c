@@ -103,6 +103,21 @@ static bool is_all_finite(ir_values yields, const run *r) {
   return true;
 }
 
+static bool is_mostly_undefined(const ir_value *like, const run *r, int member) {
+  int64_t count = count_of(like, &r->results[member]), undefined = 0;
+  for (int64_t k = 0; k < count; k++) undefined += !isfinite(number(like, r, member, k));
+  return undefined > count / 2;
+}
+
+bool has_undefined_input(const inquiry *q, const interp_datum *inputs) {
+  for (int i = 0; i < params_of(q).count; i++) {
+    const ir_value *param = params_of(q).items[i];
+    for (int64_t k = 0; k < count_of(param, &inputs[i]) && ir_is_float(param->type); k++)
+      if (!isfinite(ir_word_float(param->type, element(param, &inputs[i], k)))) return true;
+  }
+  return false;
+}
+
 // The place of an element that the function loses to NaN or an infinity, however it rounds; or -1.
 static int64_t find_lost(job *j, runs *r, const ir_value *like, int member) {
   bool overflow_counts =
@@ -164,8 +179,12 @@ static void compare_member(job *j, runs *r, int member) {
   const ir_value *like = yields.items[member];
   if (!compare_sizes(j, r, member)) return;
   int64_t place = find_lost(j, r, like, member);
-  if (r->given == EVIDENCE_FOR_A_NOTE) {
-    if (place >= 0) q->caveat = "an input of -inf can give NaN where the spec's result is finite";
+  bool is_spoilt = place >= 0 && r->given == EVIDENCE_OF_OVERFLOW && has_undefined_input(q, r->inputs) &&
+                   is_mostly_undefined(like, r->spec, member);
+  if (r->given == EVIDENCE_FOR_A_NOTE || is_spoilt) {
+    if (place >= 0)
+      q->caveat = is_spoilt ? "NaN or an infinity that spoils most of the spec's result can spoil the rest too"
+                            : "an input of -inf can give NaN where the spec's result is finite";
     return;
   }
   if (place < 0) place = find_different(j, r, like, member);

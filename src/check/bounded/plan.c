@@ -211,7 +211,7 @@ static void scan_function(planner *p, const checked_function *function) {
 }
 
 static bool add(planner *p, const int64_t *at) {
-  if (at_point(&p->admitter, p->admitter.admitted, at) == p->admitter.pool->no) return false;
+  if (!may_be_admitted(&p->admitter, at)) return false;
   for (int i = 0; i < p->plan.all.count; i++)
     if (!memcmp(p->plan.all.items[i], at, (size_t)p->count * sizeof *at)) return true;
   PUSH(p->job, p->plan.all, job_copy(p->job, at, (size_t)p->count, sizeof *at));

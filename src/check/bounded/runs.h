@@ -15,6 +15,7 @@ typedef struct admitter {
 admitter admitter_new(job *j, inquiry *q, const bool *swept, bool with_spec);
 // The term with the point's values for the swept inputs.
 term *at_point(const admitter *a, term *t, const int64_t *at);
+bool may_be_admitted(const admitter *a, const int64_t *at);
 // Moves a point to one near it that may be admitted, with each axis positive. False if there is none.
 bool admit_near(const admitter *a, int64_t *at);
 

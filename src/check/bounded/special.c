@@ -35,7 +35,8 @@ typedef struct trial {
   const sample_kind *kinds;
   const int64_t *at;
   magnitude most; // of finite values
-  bool is_empty;  // then a factor that has been taken out of a sum may well be NaN beside it
+  // At the smallest sizes a spec may never use a factor, such as a weight, that the function multiplies by zero.
+  bool tries_undefined, tries_lone_undefined;
   bool takes_exp; // the spec does
   int64_t effort; // that is left
 } trial;
@@ -51,7 +52,7 @@ typedef enum placement {
 } placement;
 
 static bool is_tried(const trial *t, const struct special *value) {
-  return value->magnitude <= t->most || (value->magnitude == UNDEFINED && !t->is_empty);
+  return value->magnitude <= t->most || (value->magnitude == UNDEFINED && t->tries_undefined);
 }
 
 static void put(const ir_value *param, interp_datum *input, int64_t place, const struct special *value) {
@@ -111,9 +112,11 @@ static void try_point(job *j, void *data) {
     for (size_t v = 0; v < COUNT_OF(specials); v++)
       for (int i = 0; i < (where == EVERYWHERE ? 1 : params.count) && is_tried(t, &specials[v]) && goes_on(t); i++) {
         bool applies = ir_is_float(params.items[i]->type) && (where < FIRST_ELEMENT || params.items[i]->rank);
+        applies &= where < FIRST_ELEMENT || specials[v].magnitude != UNDEFINED || t->tries_lone_undefined;
         if (where == EVERYWHERE || applies) try_placement(j, t, &specials[v], where, i);
       }
-  for (uint64_t seed = 0; seed < MIXTURES && goes_on(t); seed++) try_mixture(j, t, seed);
+  for (uint64_t seed = 0; seed < MIXTURES / (t->tries_lone_undefined ? 1 : 2) && goes_on(t); seed++)
+    try_mixture(j, t, seed);
 }
 
 static bool gives_floats(const ir_node *node) {
@@ -145,8 +148,9 @@ static void try_points(job *j, void *data) {
   t->most = !ir_contains(own, adds) ? GREATEST : ir_contains(spec, sums) && !t->sums_differ ? LARGE : HUGE;
   t->takes_exp = ir_contains(spec, takes_exp) && ir_contains(spec, sums);
   extent sizes = plan_extent(j, q, swept);
+  int64_t left = t->effort;
   enum { FEW, ONE, NONE, PAST_A_TILE, POINTS };
-  for (int k = FEW; k < POINTS && t->kinds && goes_on(t); k++) {
+  for (int k = FEW; k < POINTS && t->kinds; k++, left += t->effort) {
     int64_t *at = NEW_ARRAY(j, int64_t, params_of(q).count);
     int axes = 0;
     for (int i = 0; i < params_of(q).count; i++) {
@@ -155,7 +159,10 @@ static void try_points(job *j, void *data) {
       axes += swept[i];
     }
     t->at = at;
-    t->is_empty = k == NONE;
+    t->effort = left / (k == PAST_A_TILE || !axes ? 1 : 2);
+    left -= t->effort;
+    t->tries_undefined = k == FEW || k == PAST_A_TILE;
+    t->tries_lone_undefined = k == PAST_A_TILE || !axes;
     if ((k != NONE && !admit_near(&t->admitter, at)) || (k != FEW && !axes) || point_weight(q, at) > MOST_ELEMENTS)
       continue;
     inquiry_attempt(j, try_point, t);

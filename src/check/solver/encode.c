@@ -70,6 +70,7 @@ static Z3_ast encode_unknown(encoder *e, term *t) {
 }
 
 static Z3_ast encode_new(encoder *e, term *t) {
+  if (t->flags & TERM_HAS_SUM) term_give_up(e->pool, "the solver knows no sums");
   if (t->op == TERM_VARIABLE || t->op == TERM_AT) return encode_unknown(e, t);
   if (term_is_const(t)) {
     if (t->type == IR_BOOL) return t->word.u ? Z3_mk_true(e->z) : Z3_mk_false(e->z);

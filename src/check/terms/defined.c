@@ -5,9 +5,30 @@
 
 static double constant_or_nan(const term *t) { return term_is_const(t) ? ir_word_float(t->type, t->word) : NAN; }
 
+unsigned term_sign_flags(const term *t) {
+  enum { SIGNS = TERM_NOT_NEGATIVE | TERM_POSITIVE };
+  if (!term_is_float(t) || t->op == TERM_AT) return 0;
+  if (term_is_const(t)) return t->word.f64 > 0 ? SIGNS : t->word.f64 == 0 ? TERM_NOT_NEGATIVE : 0;
+  unsigned first = t->args[0]->flags & SIGNS, last = t->args[term_arity(t) - 1]->flags & SIGNS;
+  switch (t->op) {
+  case IR_EXP: return SIGNS;
+  case IR_ABS: return first | TERM_NOT_NEGATIVE;
+  case IR_SQRT: return first;
+  case IR_ADD: return first & last ? first | last : 0;
+  case IR_MUL: return t->args[0] == t->args[1] ? first | TERM_NOT_NEGATIVE : first & last;
+  case IR_DIV: return last & TERM_POSITIVE ? first : 0;
+  case IR_MIN: return first & last;
+  case IR_MAX: return first | last;
+  case IR_SELECT: return t->args[1]->flags & last;
+  default: return 0;
+  }
+}
+
 bool term_may_be_undefined(const term *t) {
   if (!term_is_float(t) || !term_arity(t) || t->op == TERM_AT) return false;
   double last = constant_or_nan(t->args[term_arity(t) - 1]);
+  if (t->op != IR_POW && t->args[term_arity(t) - 1]->flags & (t->op == IR_SQRT ? TERM_NOT_NEGATIVE : TERM_POSITIVE))
+    return false;
   switch (t->op) {
   case IR_DIV:
   case IR_REM:
@@ -15,13 +36,15 @@ bool term_may_be_undefined(const term *t) {
   case IR_SQRT:
   case IR_RSQRT:
   case IR_LOG: return !(last > 0);
-  case IR_POW: return !(constant_or_nan(t->args[0]) > 0) && !(last >= 0 && last == floor(last));
+  case IR_POW: return !(t->args[0]->flags & TERM_POSITIVE) && !(last >= 0 && last == floor(last));
   default: return false;
   }
 }
 
 static term *domain(term_pool *p, ir_op op, term *const *args) {
   term *a = args[0], *zero = term_number(p, a->type, 0);
+  bool divides = op == IR_DIV || op == IR_REM || op == IR_MOD;
+  if ((divides ? args[1] : a)->flags & (op == IR_SQRT ? TERM_NOT_NEGATIVE : TERM_POSITIVE)) return p->yes;
   switch (op) {
   case IR_DIV:
   case IR_REM:

@@ -1,5 +1,6 @@
 // An exact normal form. Sums and products become polynomials: over the reals for floats, and modulo 2^width for
-// integers. Minima, maxima and bitwise operations become sets. Everything else is an atom with normal operands.
+// integers, with at most one `exp` in a product. Minima, maxima and bitwise operations become sets. Everything else is
+// an atom with normal operands.
 #include <math.h>
 #include <stdlib.h>
 
@@ -151,11 +152,40 @@ static term *merge_factors(normaliser *n, term *a, term *b, int depth) {
 static void expand(normaliser *n, term *t, ratio scale);
 static polynomial polynomial_of(normaliser *n, term *t);
 
+// Takes a product's one `exp` out of it, and gives its argument; or NULL.
+static term *take_exponent(normaliser *n, term **factors) {
+  term *all = *factors;
+  if (!all) return NULL;
+  term *first = all->op == IR_MUL ? all->args[0] : all, *rest = all->op == IR_MUL ? all->args[1] : NULL;
+  term *exponent = first->op == IR_EXP && has_algebra(n, first) ? first->args[0] : NULL;
+  if (exponent) {
+    *factors = rest;
+  } else if ((exponent = take_exponent(n, &rest))) {
+    *factors = merge_factors(n, first, rest, 0);
+  }
+  return exponent;
+}
+
+// NULL stands for exp(0).
+static term *exponential(normaliser *n, term *exponent) {
+  term *made = term_make(n->pool, IR_EXP, IR_F64, (term *[3]){normal_form(n, exponent)});
+  return term_is_const(made) ? NULL : made;
+}
+
+// exp(a) exp(b) is exp(a + b).
+static term *multiply_factors(normaliser *n, term *a, term *b) {
+  term *rests[2] = {a, b}, *first = a && term_is_float(a) ? take_exponent(n, &rests[0]) : NULL;
+  term *second = first ? take_exponent(n, &rests[1]) : NULL;
+  if (!second) return merge_factors(n, a, b, 0);
+  return merge_factors(n, merge_factors(n, rests[0], rests[1], 0),
+                       exponential(n, term_binary(n->pool, IR_ADD, first, second)), 0);
+}
+
 static void emit_product(normaliser *n, ir_type type, polynomial a, polynomial b, ratio scale) {
   n->rounded |= a.count > 1 && b.count > 1 && (int64_t)a.count * b.count > MOST_PRODUCTS;
   for (int i = 0; i < a.count && !n->rounded; i++)
     for (int k = 0; k < b.count; k++)
-      emit(n, merge_factors(n, a.items[i].factors, b.items[k].factors, 0),
+      emit(n, multiply_factors(n, a.items[i].factors, b.items[k].factors),
            times(n, type, scale, times(n, type, a.items[i].coefficient, b.items[k].coefficient)));
 }
 
@@ -170,6 +200,15 @@ static monomial reciprocal(normaliser *n, term *divisor) {
   term_pool *p = n->pool;
   term *normal = normal_form(n, divisor);
   double scale = 1;
+  term *rest = normal, *exponent = has_algebra(n, normal) && !(normal->op == IR_MUL && term_is_const(normal->args[1]))
+                                       ? take_exponent(n, &rest)
+                                       : NULL;
+  if (exponent) {
+    monomial inverse = rest ? reciprocal(n, rest) : (monomial){NULL, unit(IR_F64, 1)};
+    inverse.factors =
+        merge_factors(n, inverse.factors, exponential(n, term_make(p, IR_NEG, IR_F64, (term *[3]){exponent})), 0);
+    return inverse;
+  }
   if (term_is_const(normal) && normal->word.f64 != 0) {
     int64_t mantissa = whole_mantissa(normal->word.f64);
     scale = (double)mantissa / normal->word.f64;

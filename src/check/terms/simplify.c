@@ -170,6 +170,7 @@ static term *simplify(term_pool *p, ir_op op, ir_type type, term *const *args) {
   if (folded || (folded = fold_constants(p, op, type, args))) return folded;
   if (op == IR_NOT) return a->op == IR_NOT ? a->args[0] : NULL;
   if (op == IR_ISNAN) return is_ordered(p, a) && !(a->flags & TERM_HAS_PARTIAL) ? p->no : NULL;
+  if (op == IR_LOG && a->op == IR_EXP && is_real(p, a)) return a->args[0];
   if (op == IR_FMA && p->reals) return term_binary(p, IR_ADD, term_binary(p, IR_MUL, a, b), args[2]);
   if (op == IR_RSQRT && p->reals)
     return term_binary(p, IR_DIV, term_number(p, type, 1), term_make(p, IR_SQRT, type, args));

@@ -94,6 +94,7 @@ term *term_const(term_pool *p, ir_type type, ir_word word) {
   t->word = word;
   if (!term_is_float(t)) t->range->low = t->range->high = type == IR_U64 ? (wide_int)word.u : (wide_int)word.i;
   if (term_is_float(t) && p->reals) t->flags = isnan(word.f64) ? TERM_WILD : isinf(word.f64) ? TERM_INFINITE : 0;
+  if (p->reals) t->flags |= term_sign_flags(t);
   remember(p, t);
   return t;
 }
@@ -106,7 +107,7 @@ term *term_number(term_pool *p, ir_type type, int64_t value) {
 term *term_ranged(term_pool *p, ir_type type, term_level level, unsigned flags, interval range) {
   term *t = allocate(p, TERM_VARIABLE, stored_type(p, type));
   t->level = (uint8_t)level;
-  t->flags = (uint8_t)flags;
+  t->flags = (uint16_t)flags;
   // An unknown that can have no value is never reached; giving it one keeps the formulas about other paths consistent.
   if (!term_is_float(t)) t->range[0] = (interval){range.low, range.high < range.low ? range.low : range.high};
   return t;
@@ -153,7 +154,7 @@ static void describe(term_pool *p, term *t) {
     t->range[0] = fits ? exact : whole;
     if (!fits) t->flags |= TERM_WRAPS;
   }
-  if (p->reals) t->flags |= real_flags(t);
+  if (p->reals) t->flags |= real_flags(t) | term_sign_flags(t);
   if (term_may_be_undefined(t)) t->flags |= TERM_HAS_PARTIAL;
   if (needs_bits(p, t)) t->flags |= TERM_HAS_BITS;
 }

@@ -28,15 +28,19 @@ enum term_flags {
   TERM_HAS_OPAQUE = 4,  // an unknown that stands for something that the analysis does not follow
   TERM_HAS_PARTIAL = 8, // a float operation whose operands may lie outside its domain
   TERM_HAS_BITS = 16,   // something that only bit vectors model exactly
-  TERM_INHERITED = 31,
+  TERM_HAS_SUM = 256,   // a sum over indices; see all_sizes/sums.h
+  TERM_INHERITED = 31 | TERM_HAS_SUM,
   // These describe the term alone.
-  TERM_WRAPS = 32,    // the exact result may not fit the type
-  TERM_INFINITE = 64, // read as a real, it may be an infinity
-  TERM_WILD = 128,    // it may be NaN
+  TERM_WRAPS = 32,         // the exact result may not fit the type
+  TERM_INFINITE = 64,      // read as a real, it may be an infinity
+  TERM_NOT_NEGATIVE = 512, // as a real, by the signs of its parts
+  TERM_POSITIVE = 1024,    // likewise; it has the flag above too
+  TERM_WILD = 128,         // it may be NaN
 };
 
 typedef struct term {
-  uint8_t op, type, level, flags;
+  uint8_t op, type;
+  uint16_t level : 2, flags : 14;
   int id; // dense in its pool; a term's parts have smaller ones
   union {
     struct term *args[3];
@@ -120,6 +124,7 @@ typedef enum strictness {
   DEFINED_AT_END,     // the same, but a comparison, a conversion, MIN and MAX may make a number of anything
   STRICTNESSES
 } strictness;
+unsigned term_sign_flags(const term *t);
 bool term_may_be_undefined(const term *t); // by its own operation
 term *term_defined(term_pool *p, strictness how, term *t);
 // The same for one operation, from `parts`: whether each operand is defined.

@@ -1,0 +1,401 @@
+// Summarises scalars, arrays, branches and the parallel nodes.
+#include "check/all_sizes/summary.h"
+
+enum { MOST_WRITTEN_OUT = 1024 };
+
+_Noreturn void summary_give_up(summariser *s, const ir_node *node, const char *what) {
+  term_give_up(s->pool, "line %d has %s", node->at.line, what);
+}
+
+meaning meaning_of(summariser *s, const meaning *frame, const ir_value *value) {
+  return ir_is_const(value) ? (meaning){.formula = term_const(s->pool, value->type, ir_const_word(value))}
+                            : frame[value->id];
+}
+
+// It differs for each element, and for each value of the unknowns around it.
+term *summary_opaque(summariser *s, ir_type type, int rank) {
+  term_pool *p = s->pool;
+  term *unknown = term_variable(p, type, LEVEL_HOST, TERM_HAS_OPAQUE | (type_is_float(type) ? TERM_WILD : 0));
+  return term_at_all(p, term_at_all(p, unknown, s->open.items, s->open.count), p->places, rank);
+}
+
+term *summary_any_real(summariser *s) {
+  return term_at_all(s->pool, term_variable(s->pool, IR_F64, LEVEL_HOST, 0), s->open.items, s->open.count);
+}
+
+cells *cells_new(summariser *s, const meaning *frame, ir_values sizes) {
+  cells made = {.count = 1};
+  for (int axis = 0; axis < sizes.count; axis++) {
+    const term *size = formula_of(s, frame, sizes.items[axis]);
+    if (!term_is_const(size) || size->word.i < 1 || size->word.i > MOST_CELLS / made.count) return NULL;
+    made.count *= made.sizes[axis] = (int)size->word.i;
+  }
+  made.items = NEW_ARRAY(s->pool->job, term *, made.count);
+  s->work -= made.count;
+  return job_copy(s->pool->job, &made, 1, sizeof made);
+}
+
+cells *cells_copy(summariser *s, const cells *all) {
+  cells *copy = job_copy(s->pool->job, all, 1, sizeof *all);
+  copy->items = job_copy(s->pool->job, all->items, (size_t)all->count, sizeof(term *));
+  s->work -= all->count / 8;
+  return copy;
+}
+
+int cell_at(const cells *all, term *const *indices, int rank) {
+  int cell = 0;
+  for (int axis = 0; axis < rank; axis++) {
+    if (!term_is_const(indices[axis]) || indices[axis]->word.u >= (uint64_t)all->sizes[axis]) return -1;
+    cell = cell * all->sizes[axis] + (int)indices[axis]->word.i;
+  }
+  return cell;
+}
+
+static void indices_of_cell(term_pool *p, const cells *all, int cell, term **indices, int rank) {
+  for (int axis = rank - 1; axis >= 0; cell /= all->sizes[axis--]) indices[axis] = term_int(p, cell % all->sizes[axis]);
+}
+
+term *names_cell(term_pool *p, const cells *all, int cell, term *const *indices, int rank) {
+  term *own[IR_MAX_RANK];
+  indices_of_cell(p, all, cell, own, rank);
+  return term_all_equal(p, indices, own, rank);
+}
+
+term *read_meaning(summariser *s, meaning array, term *const *indices, int rank) {
+  term_pool *p = s->pool;
+  // Putting a sum inside another could capture its variable.
+  for (int axis = 0; axis < rank; axis++)
+    if (indices[axis]->flags & TERM_HAS_SUM)
+      return summary_opaque(s, (array.cells ? array.cells->items[0] : array.formula)->type, 0);
+  if (!array.cells) return term_place(p, array.formula, indices, rank);
+  int known = cell_at(array.cells, indices, rank);
+  term *value = array.cells->items[known < 0 ? 0 : known];
+  for (int cell = 1; cell < array.cells->count && known < 0; cell++, s->work--)
+    if (array.cells->items[cell] != value)
+      value = term_select(p, names_cell(p, array.cells, cell, indices, rank), array.cells->items[cell], value);
+  return value;
+}
+
+static term *increment_within(term_pool *p, term *t, term *base) {
+  if (t == base) return term_number(p, t->type, 0);
+  if (t->id < base->id || (t->op != IR_ADD && t->op != IR_SUB) || t->stamp == p->stamp) return NULL;
+  t->stamp = p->stamp;
+  term *first = increment_within(p, t->args[0], base);
+  if (first) return term_binary(p, t->op, first, t->args[1]);
+  term *second = t->op == IR_ADD ? increment_within(p, t->args[1], base) : NULL;
+  return second ? term_binary(p, IR_ADD, t->args[0], second) : NULL;
+}
+
+term *increment(term_pool *p, term *t, term *base) {
+  p->stamp++;
+  return t->type == IR_BOOL ? NULL : increment_within(p, t, base);
+}
+
+// `c ? s + x : s` becomes `s + (c ? x : 0)`, so that a total stays one chain of additions.
+term *merge_terms(term_pool *p, term *condition, term *yes, term *no) {
+  for (int side = 0; side < 2 && !term_is_const(condition) && yes != no; side++) {
+    term *base = side ? yes : no, *more = increment(p, side ? no : yes, base), *zero = term_number(p, yes->type, 0);
+    if (more) return term_binary(p, IR_ADD, base, term_select(p, condition, side ? zero : more, side ? more : zero));
+  }
+  return term_select(p, condition, yes, no);
+}
+
+static bool same_shape(const cells *a, const cells *b, int rank) {
+  for (int axis = 0; axis < rank; axis++)
+    if (a->sizes[axis] != b->sizes[axis]) return false;
+  return true;
+}
+
+meaning merge_meanings(summariser *s, term *condition, meaning yes, meaning no, int rank) {
+  term_pool *p = s->pool;
+  if (!rank) return (meaning){.formula = merge_terms(p, condition, yes.formula, no.formula)};
+  if (!yes.cells || !no.cells || !same_shape(yes.cells, no.cells, rank))
+    return (meaning){.formula = term_select(p, condition, read_meaning(s, yes, p->places, rank),
+                                            read_meaning(s, no, p->places, rank))};
+  cells *merged = cells_copy(s, yes.cells);
+  for (int i = 0; i < merged->count; i++)
+    merged->items[i] = merge_terms(p, condition, merged->items[i], no.cells->items[i]);
+  return (meaning){.cells = merged};
+}
+
+conditions summary_enter(summariser *s, term *condition) {
+  conditions outer = {s->path, s->guard};
+  s->path = term_and(s->pool, s->path, condition);
+  s->guard = term_and(s->pool, s->guard, condition);
+  return outer;
+}
+
+void summary_leave(summariser *s, conditions outer) {
+  s->path = outer.path;
+  s->guard = outer.guard;
+}
+
+term *agreed(summariser *s, team t, const ir_value *value) {
+  term *first = formula_of(s, t.frames[0], value);
+  for (int i = 1; i < t.count; i++)
+    if (formula_of(s, t.frames[i], value) != first) term_give_up(s->pool, "threads differ in how they reach a barrier");
+  return first;
+}
+
+static void summarise_if(summariser *s, const ir_node *node, team t) {
+  term_pool *p = s->pool;
+  term *condition = agreed(s, t, ir_arg(node, 0));
+  for (int side = 0; side < 2; side++) {
+    if (condition == (side ? p->yes : p->no)) continue;
+    conditions outer = summary_enter(s, side ? term_not(p, condition) : condition);
+    summarise_region(s, node->regions[side], t);
+    summary_leave(s, outer);
+  }
+  for (int i = 0; i < node->results.count; i++) {
+    const ir_value *result = ir_result(node, i), *yes = node->regions[0]->yields.items[i],
+                   *no = node->regions[1]->yields.items[i];
+    if (result->flags & IR_REFERENCE) summary_give_up(s, node, "a choice between arrays that a kernel may change");
+    for (meaning **frame = t.frames; frame < t.frames + t.count; frame++)
+      (*frame)[result->id] = term_is_const(condition) ? meaning_of(s, *frame, condition == p->yes ? yes : no)
+                                                      : merge_meanings(s, condition, meaning_of(s, *frame, yes),
+                                                                       meaning_of(s, *frame, no), result->rank);
+  }
+}
+
+// Runs a parallel node's first region at these indices.
+static void run_at(summariser *s, const ir_node *node, meaning *frame, term *const *indices) {
+  for (int axis = 0; axis < node->attr.rank; axis++)
+    frame[node->regions[0]->params.items[axis]->id] = (meaning){.formula = indices[axis]};
+  summarise_region(s, node->regions[0], (team){&frame, 1, -1});
+}
+
+// Runs it at new unknown indices, and gives the condition that they lie in its space.
+static term *run_anywhere(summariser *s, const ir_node *node, meaning *frame, term **indices) {
+  term *sizes[IR_MAX_RANK];
+  int rank = node->attr.rank;
+  for (int axis = 0; axis < rank; axis++) {
+    sizes[axis] = formula_of(s, frame, ir_arg(node, axis));
+    indices[axis] = sum_variable(s->pool);
+    PUSH(s->pool->job, s->open, indices[axis]);
+  }
+  term *inside = term_inside(s->pool, indices, sizes, rank);
+  conditions outer = summary_enter(s, inside);
+  run_at(s, node, frame, indices);
+  summary_leave(s, outer);
+  s->open.count -= rank;
+  return inside;
+}
+
+static bool yields_scalars(const ir_node *node) {
+  for (int i = 0; i < node->regions[0]->yields.count; i++)
+    if (node->regions[0]->yields.items[i]->rank) return false;
+  return true;
+}
+
+// The node's index space as cells, if it is small enough to write out.
+static cells *small_space(summariser *s, const ir_node *node, const meaning *frame) {
+  cells *space = yields_scalars(node) ? cells_new(s, frame, ir_space(node)) : NULL;
+  return space && space->count <= MOST_WRITTEN_OUT ? space : NULL;
+}
+
+static void summarise_tabulate(summariser *s, const ir_node *node, meaning *frame) {
+  term_pool *p = s->pool;
+  ir_values yields = node->regions[0]->yields;
+  term *indices[IR_MAX_RANK];
+  int rank = node->attr.rank;
+  const cells *space = s->in_kernel ? small_space(s, node, frame) : NULL;
+  for (int i = 0; i < yields.count && space; i++)
+    frame[ir_result(node, i)->id] = (meaning){.cells = cells_copy(s, space)};
+  for (int cell = 0; space && cell < space->count; cell++) {
+    indices_of_cell(p, space, cell, indices, rank);
+    run_at(s, node, frame, indices);
+    for (int i = 0; i < yields.count; i++)
+      frame[ir_result(node, i)->id].cells->items[cell] = formula_of(s, frame, yields.items[i]);
+  }
+  if (space) return;
+  run_anywhere(s, node, frame, indices);
+  for (int i = 0; i < yields.count; i++) {
+    int inner = yields.items[i]->rank;
+    term *element = read_meaning(s, meaning_of(s, frame, yields.items[i]), p->places + rank, inner);
+    substitution placed = term_substitution(p, indices[0]->id);
+    for (int axis = 0; axis < rank; axis++) term_bind(&placed, indices[axis], p->places[axis]);
+    frame[ir_result(node, i)->id] = (meaning){.formula = term_substitute(&placed, element)};
+  }
+}
+
+// A REDUCE or SCAN of one value, whose operator is `+`.
+static bool adds(const ir_node *node) {
+  const ir_region *op = node->regions[1];
+  const ir_value *total = op->yields.items[0], *neutral = ir_arg(node, node->attr.rank);
+  if (node->results.count != 1 || !ir_is(total, IR_ADD) || !ir_is_const(neutral)) return false;
+  if (ir_is_float(neutral->type) ? ir_word_float(neutral->type, ir_const_word(neutral)) != 0 : !ir_equals(neutral, 0))
+    return false;
+  return ir_find(total->node->args, op->params.items[0]) >= 0 && ir_find(total->node->args, op->params.items[1]) >= 0;
+}
+
+static term *summarise_total(summariser *s, const ir_node *node, meaning *frame) {
+  term_pool *p = s->pool;
+  const ir_value *yield = node->regions[0]->yields.items[0];
+  term *indices[IR_MAX_RANK], *total = term_number(p, ir_result(node, 0)->type, 0);
+  const cells *space = small_space(s, node, frame);
+  term *inside = space ? p->yes : run_anywhere(s, node, frame, indices);
+  for (int cell = 0; cell < (space ? space->count : 1); cell++) {
+    if (space) indices_of_cell(p, space, cell, indices, node->attr.rank);
+    if (space) run_at(s, node, frame, indices);
+    term *part = formula_of(s, frame, yield);
+    if (node->op == IR_SCAN)
+      part = term_select(p, term_at_most(p, indices[0], p->places[0]), part, term_number(p, part->type, 0));
+    if (node->op == IR_HISTOGRAM) part = term_cast(p, IR_I64, term_equal(p, part, p->places[0]));
+    total = term_binary(p, IR_ADD, total, part);
+  }
+  if (!space && node->op == IR_REDUCE && node->attr.rank == 1 && total->op == TERM_AT && total->args[1] == indices[0] &&
+      total->args[0]->op == TERM_VARIABLE)
+    return total_of_array(s, term_at(p, total->args[0], p->places[0]), formula_of(s, frame, ir_arg(node, 0)));
+  for (int axis = node->attr.rank - 1; axis >= 0 && !space; axis--, inside = p->yes)
+    total = sum_over(s->sums, indices[axis], inside, total);
+  return total;
+}
+
+// The greatest of some real numbers is one too, and no more is known of it.
+static bool summarise_maximum(summariser *s, const ir_node *node, meaning *frame) {
+  term_pool *p = s->pool;
+  const ir_region *op = node->regions[1];
+  const ir_value *total = op->yields.items[0];
+  if (node->results.count != 1 || node->attr.rank != 1 || !ir_is(total, IR_MAX) || !ir_is_float(total->type) ||
+      !(node->attr.flags & IR_COMMUTES) ||
+      !sums_imply(s->sums, s->path, term_less(p, term_int(p, 0), formula_of(s, frame, ir_arg(node, 0)))))
+    return false;
+  term *index = NULL;
+  run_anywhere(s, node, frame, &index);
+  if (!is_plain_real(formula_of(s, frame, node->regions[0]->yields.items[0]))) return false;
+  frame[ir_result(node, 0)->id] = (meaning){.formula = summary_any_real(s)};
+  return true;
+}
+
+static meaning summarise_reshape(summariser *s, const ir_node *node, const meaning *frame) {
+  term_pool *p = s->pool;
+  const ir_value *from = ir_arg(node, 0), *to = ir_result(node, 0);
+  term *sizes[IR_MAX_RANK], *old_sizes[IR_MAX_RANK], *indices[IR_MAX_RANK];
+  for (int axis = 0; axis < to->rank; axis++) sizes[axis] = formula_of(s, frame, to->sizes[axis]);
+  bool keeps_rows = from->rank == to->rank;
+  for (int axis = 1; axis < from->rank; axis++) {
+    old_sizes[axis] = formula_of(s, frame, from->sizes[axis]);
+    keeps_rows = keeps_rows && sums_imply(s->sums, s->path, term_same(p, old_sizes[axis], sizes[axis]));
+  }
+  if (keeps_rows) return meaning_of(s, frame, from);
+  indices[0] = term_flatten(p, p->places, sizes, to->rank);
+  for (int axis = from->rank - 1; axis > 0; axis--) {
+    indices[axis] = term_binary(p, IR_REM, indices[0], old_sizes[axis]);
+    indices[0] = term_binary(p, IR_DIV, indices[0], old_sizes[axis]);
+  }
+  return (meaning){.formula = read_meaning(s, meaning_of(s, frame, from), indices, from->rank)};
+}
+
+static meaning summarise_element(summariser *s, const ir_node *node, const meaning *frame) {
+  term_pool *p = s->pool;
+  meaning array = meaning_of(s, frame, ir_arg(node, 0));
+  int rank = ir_arg(node, 0)->rank;
+  term *indices[IR_MAX_RANK] = {0};
+  for (int axis = 0; axis < rank; axis++) indices[axis] = formula_of(s, frame, ir_arg(node, 1 + axis));
+  if (node->op == IR_INDEX) {
+    term *size = formula_of(s, frame, ir_arg(node, 0)->sizes[0]);
+    bool is_all = !s->open.count && !s->in_kernel && rank == 1 && array.formula && !term_is_const(size) &&
+                  array.formula->type != IR_BOOL && indices[0] == term_int(p, 0) && s->results.count &&
+                  sums_imply(s->sums, s->path, term_equal(p, size, term_int(p, 1)));
+    return (meaning){.formula =
+                         is_all ? total_of_array(s, array.formula, size) : read_meaning(s, array, indices, rank)};
+  }
+  term *given = formula_of(s, frame, ir_arg(node, 1 + rank));
+  int cell = array.cells ? cell_at(array.cells, indices, rank) : -1;
+  if (cell < 0)
+    return (meaning){.formula = term_select(p, term_all_equal(p, p->places, indices, rank), given,
+                                            read_meaning(s, array, p->places, rank))};
+  array.cells = cells_copy(s, array.cells);
+  array.cells->items[cell] = given;
+  return array;
+}
+
+static meaning summarise_literal(summariser *s, const ir_node *node, const meaning *frame) {
+  cells *all = cells_new(s, frame, ir_sizes(ir_result(node, 0)));
+  for (int i = 0; all && i < all->count; i++) all->items[i] = formula_of(s, frame, ir_arg(node, i));
+  return all ? (meaning){.cells = all} : (meaning){.formula = summary_opaque(s, ir_result(node, 0)->type, 1)};
+}
+
+static bool cannot_be_skipped(const ir_node *node) {
+  return node->op == IR_WHILE || node->op == IR_LAUNCH || node->op == IR_STORE || node->op == IR_ATOMIC ||
+         node->op == IR_RAW || is_wait(node);
+}
+
+static void skip(summariser *s, const ir_node *node, meaning *frame) {
+  if (ir_node_contains(node, cannot_be_skipped)) summary_give_up(s, node, "an operation that is not summarised");
+  for (int i = 0; i < node->results.count; i++)
+    frame[ir_result(node, i)->id] =
+        (meaning){.formula = summary_opaque(s, ir_result(node, i)->type, ir_result(node, i)->rank)};
+}
+
+// A thread's place in its block is a constant, so `global.x / 8` is a multiple of the block's index and a constant too.
+static term *summarise_scalar(summariser *s, const ir_node *node, const meaning *frame) {
+  term_pool *p = s->pool;
+  term *args[3] = {p->no, p->no, p->no}, *quotient = NULL;
+  for (int i = 0; i < node->args.count; i++) args[i] = formula_of(s, frame, ir_arg(node, i));
+  if (node->op == IR_SELECT) return merge_terms(p, args[0], args[1], args[2]);
+  bool divides = node->op == IR_DIV || node->op == IR_SHR, leaves_rest = node->op == IR_REM || node->op == IR_MOD;
+  if ((divides || leaves_rest) && args[0]->type == IR_I64 && term_range(args[0]).low >= 0 && term_is_const(args[1]) &&
+      !term_is_const(args[0])) {
+    int64_t divisor = node->op == IR_SHR ? (int64_t)((uint64_t)1 << (args[1]->word.u & 63)) : args[1]->word.i, rest = 0;
+    if (divisor > 0 && split_index(p, args[0], divisor, &quotient, &rest))
+      return divides ? quotient : term_int(p, rest);
+  }
+  return term_make(p, node->op, ir_result(node, 0)->type, args);
+}
+
+static bool writes_memory(const ir_node *node) { return node->op == IR_STORE || node->op == IR_ATOMIC; }
+
+static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, int thread) {
+  meaning *result = node->results.count ? &frame[ir_result(node, 0)->id] : &(meaning){0};
+  bool is_total = node->op == IR_HISTOGRAM || ((node->op == IR_REDUCE || node->op == IR_SCAN) && adds(node));
+  if (ir_is_parallel(node->op) && ir_node_contains(node, writes_memory))
+    summary_give_up(s, node, "a write in a parallel operation");
+  if (ir_is_scalar_op(node->op)) {
+    *result = (meaning){.formula = summarise_scalar(s, node, frame)};
+    return;
+  }
+  switch (node->op) {
+  case IR_CONST:
+  case IR_CHECK:
+  case IR_PRINT:
+  case IR_SHARED: break;
+  case IR_INDEX:
+  case IR_UPDATE: *result = summarise_element(s, node, frame); break;
+  case IR_RESHAPE: *result = summarise_reshape(s, node, frame); break;
+  case IR_LITERAL: *result = summarise_literal(s, node, frame); break;
+  case IR_TABULATE: summarise_tabulate(s, node, frame); break;
+  case IR_LAUNCH: summarise_launch(s, node, frame); break;
+  case IR_LOAD:
+  case IR_STORE:
+  case IR_ATOMIC: summarise_access(s, node, frame, thread); break;
+  default:
+    if (is_total)
+      *result = (meaning){.formula = summarise_total(s, node, frame)};
+    else if (node->op != IR_REDUCE || !summarise_maximum(s, node, frame))
+      skip(s, node, frame);
+  }
+}
+
+static void summarise_node(summariser *s, const ir_node *node, team t) {
+  if (--s->work < 0) term_give_up(s->pool, "it takes too many steps");
+  if (node->op == IR_IF)
+    summarise_if(s, node, t);
+  else if (node->op == IR_FOR || node->op == IR_WHILE)
+    summarise_loop(s, node, t);
+  else if (node->op == IR_BARRIER)
+    s->barriers++;
+  else if (node->op == IR_LAUNCH || !ir_node_contains(node, is_wait))
+    summarise_alone(s, node, t.frames[0], t.first);
+  else
+    summary_give_up(s, node, "a wait that is not summarised");
+}
+
+// Without races any order of the threads will do: each node runs for all of them before the next.
+void summarise_region(summariser *s, const ir_region *region, team t) {
+  IR_EACH_NODE(node, region) {
+    bool is_joint = t.count == 1 || ir_node_contains(node, is_wait);
+    for (int i = 0; i < (is_joint ? 1 : t.count); i++)
+      summarise_node(s, node, is_joint ? t : (team){t.frames + i, 1, t.first + i});
+  }
+}

@@ -1,0 +1,94 @@
+// Summarises a function for all sizes: each result becomes a formula with sums over sets of indices. One block of each
+// launch runs thread by thread with an unknown block index, so trees, tiles and halos need no reasoning of their own. A
+// loop with an unknown number of turns runs once, and what it adds to a value becomes a sum over its turns.
+//
+// It takes for granted that no check fails, and that there is no race, divergent barrier or read of unwritten memory.
+// What it cannot follow is marked TERM_HAS_OPAQUE, and equals nothing.
+#ifndef HONE_CHECK_ALL_SIZES_SUMMARY_H
+#define HONE_CHECK_ALL_SIZES_SUMMARY_H
+
+#include "check/all_sizes/sums.h"
+
+// The elements of an array of constant sizes.
+typedef struct cells {
+  int count, sizes[IR_MAX_RANK];
+  term **items;
+} cells;
+enum { MOST_CELLS = 8192 };
+
+// A scalar's formula; an array's at the pool's places, or else its cells; or a reference.
+typedef struct meaning {
+  term *formula;
+  cells *cells;           // those of shared memory change
+  struct written *global; // a kernel's `mut` array
+} meaning;
+
+// The threads that run a node together, each with a meaning for every value. The host is a team of one.
+typedef struct team {
+  meaning **frames;
+  int count, first; // the number of the first thread, or -1 inside a parallel node
+} team;
+
+typedef struct summariser {
+  term_pool *pool;
+  sums *sums;
+  const ir_function *function;
+  term *path;     // all conditions under which the running code runs
+  term *guard;    // those since the innermost summarised loop or the launch began
+  term_list open; // the unknown block indices, turns and indices of parallel nodes around the running code
+  bool in_kernel;
+  int barriers, open_loops;
+  LIST(struct written *) results; // of launches
+  int64_t work;
+} summariser;
+
+// summary.c
+void summarise_region(summariser *s, const ir_region *region, team t);
+meaning meaning_of(summariser *s, const meaning *frame, const ir_value *value);
+static inline term *formula_of(summariser *s, const meaning *frame, const ir_value *value) {
+  return meaning_of(s, frame, value).formula;
+}
+term *read_meaning(summariser *s, meaning array, term *const *indices, int rank);
+// Whether the indices name the cell.
+term *names_cell(term_pool *p, const cells *all, int cell, term *const *indices, int rank);
+// The cell that constant indices name, or -1.
+int cell_at(const cells *all, term *const *indices, int rank);
+// NULL unless the sizes are constants, and few enough.
+cells *cells_new(summariser *s, const meaning *frame, ir_values sizes);
+cells *cells_copy(summariser *s, const cells *all);
+term *summary_opaque(summariser *s, ir_type type, int rank);
+// An unknown real number, such as a running maximum. A proof holds only if it cancels.
+term *summary_any_real(summariser *s);
+static inline bool is_plain_real(const term *t) {
+  return term_is_float(t) && !(t->flags & (TERM_HAS_OPAQUE | TERM_HAS_PARTIAL | TERM_INFINITE | TERM_WILD));
+}
+// `t` less `base`, where that can be read off the sums and choices that lead from one to the other; else NULL.
+term *increment(term_pool *p, term *t, term *base);
+term *merge_terms(term_pool *p, term *condition, term *yes, term *no);
+meaning merge_meanings(summariser *s, term *condition, meaning yes, meaning no, int rank);
+// Code that runs only under a condition.
+typedef struct conditions {
+  term *path, *guard;
+} conditions;
+conditions summary_enter(summariser *s, term *condition);
+void summary_leave(summariser *s, conditions outer);
+// The value that all of the team's threads have; it gives up if they differ.
+term *agreed(summariser *s, team t, const ir_value *value);
+_Noreturn void summary_give_up(summariser *s, const ir_node *node, const char *what);
+
+// summary_loop.c
+void summarise_loop(summariser *s, const ir_node *node, team t);
+
+// summary_kernel.c. What a launch leaves in an array is an unknown function, until its indices tell which thread wrote
+// it.
+void summarise_launch(summariser *s, const ir_node *node, meaning *host);
+void summarise_access(summariser *s, const ir_node *node, meaning *frame, int thread);
+// Puts in the formulas of the launches' results from number `first` on. NULL if some index does not tell.
+term *resolve_results(summariser *s, term *t, int first);
+// Raises each stride to that of the tiles in which the results that the formula reads were written.
+void result_strides(summariser *s, term *formula, int rank, int64_t *strides);
+// The sum of an array of rank 1; and the same as that of the earliest array from which launches have only gathered it.
+term *sum_of_elements(summariser *s, term *formula, term *size);
+term *total_of_array(summariser *s, term *formula, term *size);
+
+#endif

@@ -1,0 +1,312 @@
+// Summarises a launch by one block with an unknown index. Shared memory is a set of cells. Each write to global memory
+// is noted, and an element's formula is found by solving the writes' indices for the block and the turns.
+#include "check/all_sizes/summary.h"
+
+typedef struct update {
+  term *condition, *indices[IR_MAX_RANK], *value;
+  term_list variables; // the block's indices and the turns of the loops around it
+  int thread, barriers;
+  int64_t offsets[IR_MAX_RANK];
+} update;
+
+// On an axis with a stride, each update's index is stride * one of its variables + an offset below the stride.
+typedef struct axis_layout {
+  int64_t stride;
+  int variable; // its place among them
+} axis_layout;
+
+typedef struct source {
+  term *formula, *size;
+} source;
+
+typedef struct written {
+  term *function; // that stands for the array after the launch
+  meaning initial;
+  int rank;
+  LIST(update) updates;
+  bool adds, stores, is_loaded, loop_loads, loop_writes;
+  axis_layout axes[IR_MAX_RANK];
+  LIST(source) sources; // arrays that the launch reads, and whose total this may be
+} written;
+
+static void access_shared(summariser *s, const ir_node *node, cells *memory, term *const *indices, term *given) {
+  term_pool *p = s->pool;
+  int rank = ir_arg(node, 0)->rank, known = cell_at(memory, indices, rank);
+  for (int cell = known < 0 ? 0 : known; cell < (known < 0 ? memory->count : known + 1); cell++, s->work--) {
+    term *hits = term_and(p, s->guard, names_cell(p, memory, cell, indices, rank)), *old = memory->items[cell];
+    memory->items[cell] = merge_terms(p, hits, node->op == IR_ATOMIC ? term_binary(p, IR_ADD, old, given) : given, old);
+  }
+}
+
+// No other block's write reaches a load, nor one that another thread has made since the last barrier: they would race.
+static term *load_global(summariser *s, const ir_node *node, written *w, term *const *indices, int thread) {
+  w->is_loaded = true;
+  w->loop_loads |= s->open_loops > 0;
+  for (int i = 0; i < w->updates.count; i++, s->work--)
+    if (w->updates.items[i].thread == thread || thread < 0 || w->updates.items[i].barriers != s->barriers)
+      summary_give_up(s, node, "a read of what the kernel may have written");
+  return read_meaning(s, w->initial, indices, w->rank);
+}
+
+void summarise_access(summariser *s, const ir_node *node, meaning *frame, int thread) {
+  meaning target = frame[ir_arg(node, 0)->id];
+  int rank = ir_arg(node, 0)->rank;
+  update made = {s->path, .thread = thread, .barriers = s->barriers};
+  if (node->attr.flags & IR_FRESH || (node->op == IR_ATOMIC && node->attr.kind != IR_ATOMIC_ADD))
+    summary_give_up(s, node, "an atomic operation other than an addition");
+  for (int axis = 0; axis < rank; axis++) made.indices[axis] = formula_of(s, frame, ir_arg(node, 1 + axis));
+  if (node->op == IR_LOAD) {
+    term *loaded = target.cells ? read_meaning(s, target, made.indices, rank)
+                                : load_global(s, node, target.global, made.indices, thread);
+    // What an earlier turn has left in a cell does not matter if this one must have written it.
+    while (loaded->op == IR_SELECT && loaded->args[2]->flags & TERM_HAS_OPAQUE &&
+           sums_imply(s->sums, s->path, loaded->args[0]))
+      loaded = loaded->args[1];
+    frame[ir_result(node, 0)->id] = (meaning){.formula = loaded};
+    return;
+  }
+  made.value = formula_of(s, frame, ir_arg(node, node->args.count - 1));
+  if (node->op == IR_ATOMIC)
+    frame[ir_result(node, 0)->id] = (meaning){.formula = summary_opaque(s, made.value->type, 0)};
+  if (target.cells) {
+    access_shared(s, node, target.cells, made.indices, made.value);
+    return;
+  }
+  unsigned flags = made.condition->flags | made.value->flags;
+  for (int axis = 0; axis < rank; axis++) flags |= made.indices[axis]->flags;
+  if (flags & TERM_HAS_OPAQUE) summary_give_up(s, node, "a write of what was not summarised");
+  made.variables =
+      (term_list){job_copy(s->pool->job, s->open.items, (size_t)s->open.count, sizeof(term *)), s->open.count, 0};
+  *(node->op == IR_ATOMIC ? &target.global->adds : &target.global->stores) = true;
+  target.global->loop_writes |= s->open_loops > 0;
+  PUSH(s->pool->job, target.global->updates, made);
+}
+
+static axis_layout layout_of(term_pool *p, update *u, int axis) {
+  linear_form index = linear_form_of(p, u->indices[axis], true);
+  if (index.parts.count != 1) return (axis_layout){0};
+  multiple part = index.parts.items[0];
+  u->offsets[axis] = (int64_t)index.constant;
+  for (int i = 0; i < u->variables.count; i++)
+    if (part.atom == u->variables.items[i] && index.constant >= 0 && index.constant < part.coefficient &&
+        part.coefficient <= LARGEST_TILE)
+      return (axis_layout){(int64_t)part.coefficient, i};
+  return (axis_layout){0};
+}
+
+// A store must be the only one of its runs to reach an element, so that the order of the updates is the program's.
+static void find_layout(summariser *s, const ir_node *launch, written *w) {
+  int solved = 0;
+  for (int axis = 0; axis < w->rank; axis++) {
+    axis_layout *common = &w->axes[axis];
+    for (int i = 0; i < w->updates.count && (!i || common->stride); i++) {
+      axis_layout own = layout_of(s->pool, &w->updates.items[i], axis);
+      *common = !i || (own.stride == common->stride && own.variable == common->variable) ? own : (axis_layout){0};
+    }
+    for (int earlier = 0; earlier < axis; earlier++)
+      if (w->axes[earlier].stride && w->axes[earlier].variable == common->variable) common->stride = 0;
+    solved += common->stride > 0;
+  }
+  if ((w->adds && (w->stores || w->is_loaded)) || (w->loop_loads && w->loop_writes))
+    summary_give_up(s, launch, "a kernel that reads what it may have written");
+  for (int i = 0; i < w->updates.count && w->stores; i++)
+    if (w->updates.items[i].variables.count != solved)
+      summary_give_up(s, launch, "a kernel whose indices do not tell who writes an element");
+}
+
+// Since no unwritten cell is read, it may as well hold zero.
+static void bind_shared(summariser *s, const ir_region *region, meaning *frame) {
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_SHARED) {
+      cells *memory = cells_new(s, frame, ir_sizes(ir_result(node, 0)));
+      if (!memory) summary_give_up(s, node, "too much shared memory");
+      for (int i = 0; i < memory->count; i++) memory->items[i] = term_number(s->pool, ir_result(node, 0)->type, 0);
+      frame[ir_result(node, 0)->id] = (meaning){.cells = memory};
+    }
+    for (int i = 0; i < 2 && node->regions[i]; i++) bind_shared(s, node->regions[i], frame);
+  }
+}
+
+static team new_team(summariser *s, const ir_node *launch, const meaning *host) {
+  job *j = s->pool->job;
+  const cells *block = cells_new(s, host, ir_slice(launch->args, 3, IR_ID_COUNT));
+  if (!block || block->count > MOST_BLOCK_THREADS) summary_give_up(s, launch, "a block whose size is not known");
+  team t = {NEW_ARRAY(j, meaning *, block->count), block->count, 0};
+  s->work -= (int64_t)t.count * s->function->value_count / 8;
+  for (int i = 0; i < t.count; i++) {
+    t.frames[i] = job_copy(j, host, (size_t)s->function->value_count, sizeof *host);
+    for (int axis = 0, rest = i; axis < 3; rest /= block->sizes[axis++])
+      t.frames[i][launch->regions[0]->params.items[axis]->id] =
+          (meaning){.formula = term_int(s->pool, rest % block->sizes[axis])};
+  }
+  return t;
+}
+
+static void note_sources(summariser *s, const ir_node *launch, const meaning *host, written *w, ir_type type) {
+  ir_values read = ir_captures(s->pool->job, launch);
+  for (int i = 0; i < read.count && w->rank == 1; i++) {
+    const ir_value *array = read.items[i];
+    if (array->rank == 1 && array->type == type && host[array->id].formula)
+      PUSH(s->pool->job, w->sources, ((source){host[array->id].formula, formula_of(s, host, array->sizes[0])}));
+  }
+}
+
+void summarise_launch(summariser *s, const ir_node *node, meaning *host) {
+  term_pool *p = s->pool;
+  ir_values params = node->regions[0]->params;
+  if (s->in_kernel || s->open.count) summary_give_up(s, node, "a launch that is repeated an unknown number of times");
+  conditions outer = summary_enter(s, p->yes);
+  for (int axis = 0; axis < 3; axis++) {
+    term *blocks = formula_of(s, host, ir_arg(node, axis)),
+         *index = term_range(blocks).high > 1 ? sum_variable(p) : term_int(p, 0);
+    if (!sums_imply(s->sums, s->path, term_at_most(p, blocks, term_int(p, IR_SIZE_LIMIT))))
+      summary_give_up(s, node, "a grid that may be too large");
+    if (!term_is_const(index)) PUSH(p->job, s->open, index);
+    if (!axis) PUSH(p->job, s->sums->grids, blocks);
+    host[params.items[3 + axis]->id] = (meaning){.formula = index};
+    s->path = term_and(p, s->path, term_less(p, index, blocks));
+  }
+  written *all = NEW_ARRAY(p->job, written, node->results.count);
+  for (int i = 0; i < node->results.count; i++) {
+    all[i] = (written){.initial = meaning_of(s, host, ir_arg(node, IR_ID_COUNT + i)), .rank = ir_result(node, i)->rank};
+    host[params.items[IR_ID_COUNT + i]->id] = (meaning){.global = &all[i]};
+  }
+  bind_shared(s, node->regions[0], host);
+  s->guard = p->yes;
+  s->in_kernel = true;
+  summarise_region(s, node->regions[0], new_team(s, node, host));
+  s->in_kernel = false;
+  s->open.count = 0;
+  summary_leave(s, outer);
+  for (int i = 0; i < node->results.count; i++) {
+    const ir_value *result = ir_result(node, i);
+    find_layout(s, node, &all[i]);
+    note_sources(s, node, host, &all[i], result->type);
+    all[i].function = term_variable(p, result->type, LEVEL_HOST, TERM_HAS_DATA);
+    host[result->id] = (meaning){.formula = term_at_all(p, all[i].function, p->places, result->rank)};
+    PUSH(p->job, s->results, &all[i]);
+  }
+}
+
+// The element after one more update. Its indices lie in the array, so the quotients lie in the variables' intervals.
+static term *apply_update(summariser *s, const written *w, const update *u, term *const *indices,
+                          term *const *quotients, term *before) {
+  term_pool *p = s->pool;
+  substitution solved = term_substitution(p, u->variables.count ? u->variables.items[0]->id : p->count);
+  for (int axis = 0; axis < w->rank; axis++)
+    if (w->axes[axis].stride) term_bind(&solved, u->variables.items[w->axes[axis].variable], quotients[axis]);
+  term *hits = p->yes;
+  for (int axis = 0; axis < w->rank; axis++)
+    if (!w->axes[axis].stride)
+      hits = term_and(p, hits, term_same(p, term_substitute(&solved, u->indices[axis]), indices[axis]));
+  if (hits == p->no) return before;
+  hits = term_and(p, hits, term_substitute(&solved, u->condition));
+  term *value = term_substitute(&solved, u->value);
+  if (w->stores) return term_select(p, hits, value, before);
+  value = term_select(p, hits, value, term_number(p, value->type, 0));
+  for (int i = u->variables.count - 1; i >= 0; i--) {
+    bool is_solved = false;
+    for (int axis = 0; axis < w->rank; axis++) is_solved |= w->axes[axis].stride && w->axes[axis].variable == i;
+    if (!is_solved) value = sum_over(s->sums, u->variables.items[i], p->yes, value);
+  }
+  return term_binary(p, IR_ADD, before, value);
+}
+
+static term *element_of(summariser *s, const written *w, term *const *indices) {
+  term *quotients[IR_MAX_RANK] = {0};
+  int64_t offsets[IR_MAX_RANK] = {0};
+  for (int axis = 0; axis < w->rank; axis++)
+    if (indices[axis]->flags & TERM_HAS_SUM ||
+        (w->axes[axis].stride &&
+         !split_index(s->pool, indices[axis], w->axes[axis].stride, &quotients[axis], &offsets[axis])))
+      return NULL;
+  term *element = read_meaning(s, w->initial, indices, w->rank);
+  for (int i = 0; i < w->updates.count; i++) {
+    bool may_hit = true;
+    for (int axis = 0; axis < w->rank; axis++)
+      may_hit &= !w->axes[axis].stride || w->updates.items[i].offsets[axis] == offsets[axis];
+    if (may_hit) element = apply_update(s, w, &w->updates.items[i], indices, quotients, element);
+  }
+  return element;
+}
+
+// The indices of a read of the result, if the term is one.
+static bool reads(const written *w, const term *t, term **indices) {
+  for (int axis = w->rank - 1; axis >= 0; axis--, t = t->args[0]) {
+    if (t->op != TERM_AT) return false;
+    indices[axis] = t->args[1];
+  }
+  return t == w->function;
+}
+
+// The latest launch comes first, since its formulas read the results of earlier ones.
+term *resolve_results(summariser *s, term *t, int first) {
+  term_pool *p = s->pool;
+  for (int k = s->results.count - 1; k >= first; k--) {
+    const written *w = s->results.items[k];
+    term_list all = {0}, found = {0}, elements = {0};
+    term_collect(p, t, is_input_read, &all);
+    s->work -= all.count;
+    for (int i = 0; i < all.count; i++) {
+      term *indices[IR_MAX_RANK];
+      if (!reads(w, all.items[i], indices)) continue;
+      // An index that reads the same result would be left as it is.
+      for (int axis = 0; axis < w->rank; axis++)
+        if (indices[axis]->flags & TERM_HAS_DATA) return NULL;
+      term *element = s->work < 0 ? NULL : element_of(s, w, indices);
+      if (!element) return NULL;
+      s->work -= element->depth;
+      PUSH(p->job, found, all.items[i]);
+      PUSH(p->job, elements, element);
+    }
+    substitution known = term_substitution(p, w->function->id);
+    for (int i = 0; i < found.count; i++) term_bind(&known, found.items[i], elements.items[i]);
+    t = term_substitute(&known, t);
+  }
+  return t;
+}
+
+void result_strides(summariser *s, term *formula, int rank, int64_t *strides) {
+  term_list all = {0};
+  term_collect(s->pool, formula, is_input_read, &all);
+  for (int k = 0; k < s->results.count; k++) {
+    const written *w = s->results.items[k];
+    for (int i = 0; i < all.count; i++) {
+      term *indices[IR_MAX_RANK];
+      for (int axis = 0; axis < w->rank * rank && reads(w, all.items[i], indices); axis++)
+        if (indices[axis / rank] == s->pool->places[axis % rank] && w->axes[axis / rank].stride > strides[axis % rank])
+          strides[axis % rank] = w->axes[axis / rank].stride;
+    }
+  }
+}
+
+term *sum_of_elements(summariser *s, term *formula, term *size) {
+  term *index = sum_variable(s->pool);
+  return sum_over(s->sums, index, term_less(s->pool, index, size), term_place(s->pool, formula, &index, 1));
+}
+
+// The number of the launch's result that the formula is, or -1.
+static int result_number(const summariser *s, const term *formula) {
+  for (int k = 0; k < s->results.count; k++) {
+    term *indices[IR_MAX_RANK];
+    if (s->results.items[k]->rank == 1 && reads(s->results.items[k], formula, indices) &&
+        indices[0] == s->pool->places[0])
+      return k;
+  }
+  return -1;
+}
+
+term *total_of_array(summariser *s, term *formula, term *size) {
+  term *total = sum_of_elements(s, formula, size);
+  int number = s->in_kernel || s->open.count ? -1 : result_number(s, formula);
+  const written *w = number < 0 ? NULL : s->results.items[number];
+  for (int i = 0; w && i < w->sources.count; i++) {
+    source from = w->sources.items[i];
+    term *resolved = result_number(s, from.formula) < 0 ? NULL : resolve_results(s, total, number);
+    if (resolved && !(resolved->flags & TERM_HAS_PARTIAL) &&
+        sums_equal(s->sums, (sum_premises){s->path, s->path, NULL}, resolved,
+                   sum_of_elements(s, from.formula, from.size)))
+      return total_of_array(s, from.formula, from.size);
+  }
+  return total;
+}

@@ -1,0 +1,101 @@
+// Proves two functions equal for all sizes by their summaries, for each place of an element in a tile.
+#include "check/all_sizes/summary.h"
+#include "check/inquiry.h"
+
+enum { SUMMARY_WORK = 12000000, MOST_PLACES = 1 << 14 };
+
+typedef struct side {
+  summariser summariser;
+  meaning *frame;
+} side;
+
+static side summarise(sums *c, const ir_function *function, term *const *inputs) {
+  term_pool *p = c->pool;
+  side made = {{p, c, function, p->yes, p->yes, .work = SUMMARY_WORK},
+               NEW_ARRAY(p->job, meaning, function->value_count)};
+  ir_values params = function->body->params;
+  for (int i = 0; i < params.count; i++)
+    made.frame[params.items[i]->id].formula = term_at_all(p, inputs[i], p->places, params.items[i]->rank);
+  summarise_region(&made.summariser, function->body, (team){&made.frame, 1, 0});
+  return made;
+}
+
+static const ir_value *result_of(const side *s, int member) {
+  return s->summariser.function->body->yields.items[member];
+}
+
+static term *element_at(side *s, int member, term *const *indices) {
+  const ir_value *result = result_of(s, member);
+  meaning whole = meaning_of(&s->summariser, s->frame, result);
+  return resolve_results(&s->summariser, read_meaning(&s->summariser, whole, indices, result->rank), 0);
+}
+
+static bool members_agree(sums *c, side sides[2], int member) {
+  term_pool *p = c->pool;
+  int rank = result_of(sides, member)->rank;
+  term *sizes[IR_MAX_RANK], *starts[IR_MAX_RANK], *indices[IR_MAX_RANK], *tile = NULL;
+  int64_t strides[IR_MAX_RANK], places = 1;
+  for (int axis = 0; axis < rank; axis++) strides[axis] = 1;
+  for (int i = 0; i < 2; i++) {
+    meaning whole = meaning_of(&sides[i].summariser, sides[i].frame, result_of(&sides[i], member));
+    if (whole.formula) result_strides(&sides[i].summariser, whole.formula, rank, strides);
+  }
+  for (int axis = 0; axis < rank; axis++) {
+    term *both[2];
+    for (int i = 0; i < 2; i++)
+      both[i] = formula_of(&sides[i].summariser, sides[i].frame, result_of(&sides[i], member)->sizes[axis]);
+    if (!sums_imply(c, p->yes, term_same(p, both[0], both[1])) || both[1]->flags & (TERM_HAS_SUM | TERM_HAS_OPAQUE))
+      return false;
+    sizes[axis] = both[1];
+    bool is_short = term_is_const(sizes[axis]) && sizes[axis]->word.u <= (uint64_t)(MOST_PLACES / 16 / places);
+    if (is_short) strides[axis] = sizes[axis]->word.i;
+    tile = is_short ? NULL : sum_variable(p);
+    starts[axis] = tile ? term_binary(p, IR_MUL, tile, term_int(p, strides[axis])) : term_int(p, 0);
+    places *= strides[axis];
+    if (places > MOST_PLACES || !places) return !places;
+  }
+  sum_premises given = {.common = term_inside(p, starts, sizes, rank), .point = tile};
+  for (int64_t place = 0; place < places; place++) {
+    for (int64_t axis = rank - 1, rest = place; axis >= 0; rest /= strides[axis--])
+      indices[axis] = term_binary(p, IR_ADD, starts[axis], term_int(p, rest % strides[axis]));
+    given.premise = term_inside(p, indices, sizes, rank);
+    term *own = element_at(&sides[0], member, indices), *wanted = element_at(&sides[1], member, indices);
+    if (!own || !wanted || !sums_equal(c, given, own, wanted)) return false;
+  }
+  return true;
+}
+
+// What the summaries take for granted, beyond the properties that are proved.
+static bool never_fails(job *j, inquiry *q) {
+  term_pool *p = term_pool_new(j, false, q->deadline);
+  term **inputs = walk_inputs(p, q->subject->own.ir);
+  walker spec = walk_begin(p, q->solver, &q->subject->spec, WALK_SAFETY, inputs);
+  walk_region(&spec, q->subject->spec.ir->body);
+  walker own = walk_begin(p, q->solver, &q->subject->own, WALK_SAFETY, inputs);
+  walk_assume(&own, spec.known);
+  walk_region(&own, q->subject->own.ir->body);
+  for (int i = 0; i < own.obligations.count; i++) {
+    const obligation *o = &own.obligations.items[i];
+    if ((o->property == PROPERTY_SIZE || !is_proved(q, o->property)) &&
+        !solver_excludes(q->solver, p, o->fault, EFFORT_USUAL))
+      return false;
+  }
+  return true;
+}
+
+static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
+
+bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
+  const subject *s = q->subject;
+  // Only the function's own kernels are known to be free of races.
+  if (ir_contains(s->spec.ir->body, launches)) return false;
+  walker admission = walk_requires(p, q->solver, &s->own, inputs),
+         of_spec = walk_requires(p, q->solver, &s->spec, inputs);
+  walk_assume(&admission, of_spec.known);
+  for (int i = 0; i < of_spec.universals.count; i++) PUSH(p->job, admission.universals, of_spec.universals.items[i]);
+  sums *c = sums_new(p, q->solver, &admission);
+  side sides[2] = {summarise(c, s->own.ir, inputs), summarise(c, s->spec.ir, inputs)};
+  for (int i = 0; i < s->own.ir->body->yields.count; i++)
+    if (!members_agree(c, sides, i)) return false;
+  return never_fails(p->job, q);
+}

@@ -1,0 +1,166 @@
+// Gives wrong kernels to the proof by summaries alone, without the runs that would refute most of them first. They are
+// the planted bugs of tests/check/tuned/wrong.hone, and the mutants of right kernels that some run shows to be wrong.
+#include <ctype.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/bounded/runs.h"
+
+#include <cmocka.h>
+
+enum { SECONDS = 20, QUICK_SHARE = 61, SLOW_SHARE = 7, LIGHT_RUNS = 16 };
+
+static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone"};
+
+static const struct {
+  const char *from, *to;
+} mutations[] = {{" < ", " <= "},        {" > ", " >= "},   {" == ", " != "}, {" && ", " || "}, {" + ", " - "},
+                 {" - ", " + "},         {" * ", " + "},    {" += ", " = "},  {" += ", " -= "}, {" *= ", " = "},
+                 {"if ", "if true || "}, {"cdiv(", "min("}, {".x", ".y"},     {"0..", "1.."},   {"max(", "min("}};
+
+typedef struct tally {
+  solver *solver;
+  int sites, tried, agreed, wrong;
+} tally;
+
+typedef struct trial {
+  tally *tally;
+  const char *path, *source, *entry;
+  inquiry *inquiry;
+  bool agrees, is_wrong;
+} trial;
+
+static void summarise(job *j, void *data) {
+  trial *t = data;
+  term_pool *p = term_pool_new(j, true, t->inquiry->deadline);
+  t->agrees = summaries_agree(p, t->inquiry, walk_inputs(p, t->inquiry->subject->own.ir));
+}
+
+static void run_small_inputs(job *j, void *data) {
+  inquiry *q = data;
+  plan sizes = plan_points(j, q, plan_sizes(j, q), true);
+  for (int i = 0; i < sizes.essential && is_open(q, PROPERTY_EQUAL); i += 1 + sizes.essential / LIGHT_RUNS)
+    compare_runs(j, q, replay_inputs(j, q, sizes.swept, sizes.all.items[i], FILL_COUNTING, 1), EVIDENCE_OF_ROUNDING);
+}
+
+// The summaries may agree on what is wrong only if the properties that they take for granted are not proved.
+static void try_entry(job *j, void *data) {
+  trial *t = data;
+  const lang_module *module = lang_load_text(j, t->path, t->source, NULL);
+  subject s = subject_build(j, t->path, lang_find_function(j, module, t->entry), 0);
+  inquiry q = {&s,          t->tally->solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES,
+               .sharers = 8};
+  t->inquiry = &q;
+  t->tally->tried++;
+  inquiry_attempt(j, summarise, t);
+  if (!t->agrees) return;
+  t->tally->agreed++;
+  inquiry_attempt(j, run_small_inputs, &q);
+  run_large_inputs(j, &q);
+  if (!has_counterexample(&q) || q.faulty) return;
+  q = (inquiry){&s, q.solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES, .sharers = 8};
+  decide_safety(j, &q);
+  t->is_wrong = is_proved(&q, PROPERTY_RACE) && is_proved(&q, PROPERTY_BARRIER) && is_proved(&q, PROPERTY_INIT);
+}
+
+static trial attempt(trial t) {
+  arena memory = {0};
+  run_watched(&(watched_work){t.tally->solver, &memory, try_entry, .data = &t}, &(failure){0});
+  arena_free(&memory);
+  return t;
+}
+
+static const char *source_of(job *j, const char *path) {
+  return lang_callee_position(lang_function(j, lang_load_file(j, path, NULL), 0)).file->text;
+}
+
+// The function that the next `// check:` line names; NULL if there is none.
+static const char *next_entry(job *j, const char *at, const char **claim) {
+  at = strstr(at, "\n// check: ");
+  if (!at) return NULL;
+  at += strlen("\n// check: ");
+  *claim = at + strcspn(at, " ") + 1;
+  return job_string(j, at, strcspn(at, " "));
+}
+
+// A change belongs to the next function that has `// check:` lines, unless it lies in one.
+static const char *entry_around(job *j, const char *source, const char *at) {
+  const char *start = at, *claim = NULL;
+  while (start > source && strncmp(start, "\n}", 2) != 0 && strncmp(start, "\n// check: ", strlen("\n// check: ")) != 0)
+    start--;
+  return next_entry(j, start, &claim);
+}
+
+static void try_mutant(job *j, trial file, const char *at, size_t length, const char *replacement) {
+  if (file.tally->sites++ % (getenv("HONE_SLOW") ? SLOW_SHARE : QUICK_SHARE)) return;
+  trial t = file;
+  t.entry = entry_around(j, file.source, at);
+  t.source = job_format(j, "%.*s%s%s", (int)(at - file.source), file.source, replacement, at + length);
+  if (!t.entry || !attempt(t).is_wrong) return;
+  printf("%s is proved with `%s` for `%.40s`\n", t.entry, replacement, at);
+  file.tally->wrong++;
+}
+
+static void mutate_file(job *j, trial file) {
+  for (const char *at = file.source; *at; at++) {
+    if (strncmp(at, "//", 2) == 0) at = strchr(at, '\n');
+    for (size_t k = 0; k < COUNT_OF(mutations); k++)
+      if (strncmp(at, mutations[k].from, strlen(mutations[k].from)) == 0)
+        try_mutant(j, file, at, strlen(mutations[k].from), mutations[k].to);
+    if (!isdigit((unsigned char)*at) || isalnum((unsigned char)at[-1])) continue;
+    char *end = NULL;
+    long number = strtol(at, &end, 10);
+    try_mutant(j, file, at, (size_t)(end - at), job_format(j, "%ld", number + 1));
+    if (number > 1) try_mutant(j, file, at, (size_t)(end - at), job_format(j, "%ld", number / 2));
+  }
+}
+
+static void mutate_files(job *j, void *data) {
+  for (size_t i = 0; i < COUNT_OF(right); i++)
+    mutate_file(j, (trial){data, right[i], .source = source_of(j, right[i])});
+}
+
+static void try_planted_bugs(job *j, void *data) {
+  trial t = {data, .path = "tests/check/tuned/wrong.hone"};
+  const char *claim = t.source = source_of(j, t.path);
+  while ((t.entry = next_entry(j, claim, &claim))) {
+    // A summary knows nothing of races, and is of one choice of each `tune`.
+    bool is_of_values = strncmp(claim, "equal", strlen("equal")) == 0 && !strstr(t.entry, "_tune");
+    if (is_of_values && attempt(t).agrees) fail_msg("%s is proved", t.entry);
+  }
+}
+
+static tally tally_of(void (*work)(job *, void *)) {
+  tally counts = {.solver = solver_open()};
+  arena memory = {0};
+  failure why = {0};
+  job_run(&memory, &why, work, &counts);
+  arena_free(&memory);
+  solver_close(counts.solver);
+  assert_string_equal(why.text, "");
+  printf("%d tried, %d agree\n", counts.tried, counts.agreed);
+  return counts;
+}
+
+static void no_planted_bug_is_proved(void **state) {
+  (void)state;
+  assert_true(tally_of(try_planted_bugs).tried >= 15);
+}
+
+static void no_wrong_mutant_is_proved(void **state) {
+  (void)state;
+  tally counts = tally_of(mutate_files);
+  assert_int_equal(counts.wrong, 0);
+  assert_true(counts.tried >= 10);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(no_planted_bug_is_proved),
+                                     cmocka_unit_test(no_wrong_mutant_is_proved)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
