@@ -88,20 +88,6 @@ static void prove(job *j, void *data) {
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
 
-static void prove_whole(job *j, inquiry *q, bool by_summaries) {
-  const subject *s = q->subject;
-  term_pool *p = term_pool_new(j, true, q->deadline);
-  term **inputs = walk_inputs(p, s->own.ir);
-  term *admitted =
-      term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
-  if (by_summaries ? !summaries_agree(p, q, inputs) : !algebra_proves(p, q, inputs, admitted)) return;
-  if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
-    decide(q, PROPERTY_EQUAL, HONE_PROVED);
-}
-
-static void prove_by_algebra(job *j, void *data) { prove_whole(j, data, false); }
-static void prove_by_summaries(job *j, void *data) { prove_whole(j, data, true); }
-
 // What is left to decide at one point.
 typedef struct residue {
   term *premise;   // the spec succeeds, and both `requires` hold
@@ -264,6 +250,22 @@ static void search_small(job *j, void *data) {
   sizes.uncrossed = 0;
   search(j, q, &sizes, (points){0}, SEARCH_EFFORT / 4);
 }
+
+static void prove_whole(job *j, inquiry *q, bool by_summaries) {
+  const subject *s = q->subject;
+  term_pool *p = term_pool_new(j, true, q->deadline);
+  term **inputs = walk_inputs(p, s->own.ir);
+  term *admitted =
+      term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
+  if (by_summaries ? !summaries_agree(p, q, inputs) : !algebra_proves(p, q, inputs, admitted)) return;
+  // A summary overlooks what a running maximum is, which decides whether `exp` underflows.
+  if (by_summaries) search_small(j, q);
+  if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
+    decide(q, PROPERTY_EQUAL, HONE_PROVED);
+}
+
+static void prove_by_algebra(job *j, void *data) { prove_whole(j, data, false); }
+static void prove_by_summaries(job *j, void *data) { prove_whole(j, data, true); }
 
 static void try_faulty(job *j, void *data) {
   inquiry *q = data;

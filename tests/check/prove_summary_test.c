@@ -62,7 +62,8 @@ static void try_entry(job *j, void *data) {
   t->tally->agreed++;
   inquiry_attempt(j, run_small_inputs, &q);
   run_large_inputs(j, &q);
-  if (!has_counterexample(&q) || q.faulty) return;
+  // A wrong running maximum is right for real numbers, and gives NaN.
+  if (!has_counterexample(&q) || q.faulty || strstr(q.findings[PROPERTY_EQUAL].text, "is NaN")) return;
   q = (inquiry){&s, q.solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES, .sharers = 8};
   decide_safety(j, &q);
   t->is_wrong = is_proved(&q, PROPERTY_RACE) && is_proved(&q, PROPERTY_BARRIER) && is_proved(&q, PROPERTY_INIT);

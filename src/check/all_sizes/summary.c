@@ -91,6 +91,25 @@ term *increment(term_pool *p, term *t, term *base) {
   return t->type == IR_BOOL ? NULL : increment_within(p, t, base);
 }
 
+static term *operand_within(term_pool *p, ir_op op, term *t, term *base) {
+  if (t == base) return neutral_term(p, op, t->type);
+  if (t->id < base->id || (t->op != op && t->op != IR_SELECT)) return NULL;
+  if (t->stamp == p->stamp) return t->image;
+  term *const *sides = t->args + (t->op == IR_SELECT);
+  term *first = operand_within(p, op, sides[0], base), *second = operand_within(p, op, sides[1], base);
+  if (t->op == IR_SELECT)
+    t->image = first && second ? term_select(p, t->args[0], first, second) : NULL;
+  else
+    t->image = first || second ? term_binary(p, op, first ? first : sides[0], second ? second : sides[1]) : NULL;
+  t->stamp = p->stamp;
+  return t->image;
+}
+
+term *further_operand(term_pool *p, ir_op op, term *t, term *base) {
+  p->stamp++;
+  return t->type == IR_BOOL ? NULL : operand_within(p, op, t, base);
+}
+
 // `c ? s + x : s` becomes `s + (c ? x : 0)`, so that a total stays one chain of additions.
 term *merge_terms(term_pool *p, term *condition, term *yes, term *no) {
   for (int side = 0; side < 2 && !term_is_const(condition) && yes != no; side++) {
@@ -218,36 +237,38 @@ static void summarise_tabulate(summariser *s, const ir_node *node, meaning *fram
   }
 }
 
-// A REDUCE or SCAN of one value, whose operator is `+`.
-static bool adds(const ir_node *node) {
-  const ir_region *op = node->regions[1];
-  const ir_value *total = op->yields.items[0], *neutral = ir_arg(node, node->attr.rank);
-  if (node->results.count != 1 || !ir_is(total, IR_ADD) || !ir_is_const(neutral)) return false;
-  if (ir_is_float(neutral->type) ? ir_word_float(neutral->type, ir_const_word(neutral)) != 0 : !ir_equals(neutral, 0))
-    return false;
-  return ir_find(total->node->args, op->params.items[0]) >= 0 && ir_find(total->node->args, op->params.items[1]) >= 0;
+// ADD, MIN or MAX for a node that makes one sum of that kind; else CONST.
+static ir_op operation_of(summariser *s, const ir_node *node, const meaning *frame) {
+  if (node->op != IR_REDUCE && node->op != IR_SCAN) return node->op == IR_HISTOGRAM ? IR_ADD : IR_CONST;
+  const ir_region *combine = node->regions[1];
+  const ir_node *last = combine->yields.items[0]->node;
+  bool is_known = last && (last->op == IR_ADD || (s->keeps_extremes && (last->op == IR_MIN || last->op == IR_MAX)));
+  if (!is_known || node->results.count != 1 || ir_result(node, 0)->type == IR_BOOL) return IR_CONST;
+  for (int i = 0; i < 2; i++)
+    if (ir_find(last->args, combine->params.items[i]) < 0) return IR_CONST;
+  term *neutral = formula_of(s, frame, ir_arg(node, node->attr.rank));
+  return neutral == neutral_term(s->pool, last->op, neutral->type) ? last->op : IR_CONST;
 }
 
-static term *summarise_total(summariser *s, const ir_node *node, meaning *frame) {
+static term *summarise_total(summariser *s, ir_op op, const ir_node *node, meaning *frame) {
   term_pool *p = s->pool;
   const ir_value *yield = node->regions[0]->yields.items[0];
-  term *indices[IR_MAX_RANK], *total = term_number(p, ir_result(node, 0)->type, 0);
+  term *indices[IR_MAX_RANK], *neutral = neutral_term(p, op, ir_result(node, 0)->type), *total = neutral;
   const cells *space = small_space(s, node, frame);
   term *inside = space ? p->yes : run_anywhere(s, node, frame, indices);
   for (int cell = 0; cell < (space ? space->count : 1); cell++) {
     if (space) indices_of_cell(p, space, cell, indices, node->attr.rank);
     if (space) run_at(s, node, frame, indices);
     term *part = formula_of(s, frame, yield);
-    if (node->op == IR_SCAN)
-      part = term_select(p, term_at_most(p, indices[0], p->places[0]), part, term_number(p, part->type, 0));
+    if (node->op == IR_SCAN) part = term_select(p, term_at_most(p, indices[0], p->places[0]), part, neutral);
     if (node->op == IR_HISTOGRAM) part = term_cast(p, IR_I64, term_equal(p, part, p->places[0]));
-    total = term_binary(p, IR_ADD, total, part);
+    total = cell ? term_binary(p, op, total, part) : part;
   }
   if (!space && node->op == IR_REDUCE && node->attr.rank == 1 && total->op == TERM_AT && total->args[1] == indices[0] &&
       total->args[0]->op == TERM_VARIABLE)
-    return total_of_array(s, term_at(p, total->args[0], p->places[0]), formula_of(s, frame, ir_arg(node, 0)));
+    return total_of_array(s, op, term_at(p, total->args[0], p->places[0]), formula_of(s, frame, ir_arg(node, 0)));
   for (int axis = node->attr.rank - 1; axis >= 0 && !space; axis--, inside = p->yes)
-    total = sum_over(s->sums, indices[axis], inside, total);
+    total = sum_over(s->sums, op, indices[axis], inside, total);
   return total;
 }
 
@@ -262,8 +283,19 @@ static bool summarise_maximum(summariser *s, const ir_node *node, meaning *frame
     return false;
   term *index = NULL;
   run_anywhere(s, node, frame, &index);
-  if (!is_plain_real(formula_of(s, frame, node->regions[0]->yields.items[0]))) return false;
-  frame[ir_result(node, 0)->id] = (meaning){.formula = summary_any_real(s)};
+  term *element = formula_of(s, frame, node->regions[0]->yields.items[0]);
+  if (!is_plain_real(element)) return false;
+  substitution placed = term_substitution(p, index->id);
+  term_bind(&placed, index, p->places[0]);
+  maximum found = {term_substitute(&placed, element), formula_of(s, frame, ir_arg(node, 0)), NULL};
+  for (int i = 0; i < s->maxima.count; i++)
+    if (s->maxima.items[i].element == found.element && s->maxima.items[i].size == found.size)
+      found.value = s->maxima.items[i].value;
+  if (!found.value) {
+    found.value = summary_any_real(s);
+    PUSH(p->job, s->maxima, found);
+  }
+  frame[ir_result(node, 0)->id] = (meaning){.formula = found.value};
   return true;
 }
 
@@ -294,11 +326,12 @@ static meaning summarise_element(summariser *s, const ir_node *node, const meani
   for (int axis = 0; axis < rank; axis++) indices[axis] = formula_of(s, frame, ir_arg(node, 1 + axis));
   if (node->op == IR_INDEX) {
     term *size = formula_of(s, frame, ir_arg(node, 0)->sizes[0]);
-    bool is_all = !s->open.count && !s->in_kernel && rank == 1 && array.formula && !term_is_const(size) &&
-                  array.formula->type != IR_BOOL && indices[0] == term_int(p, 0) && s->results.count &&
+    bool is_all = !s->open.count && !s->in_kernel && rank == 1 && array.formula &&
+                  array.formula->flags & TERM_HAS_PLACE && !term_is_const(size) && array.formula->type != IR_BOOL &&
+                  indices[0] == term_int(p, 0) && s->results.count &&
                   sums_imply(s->sums, s->path, term_equal(p, size, term_int(p, 1)));
-    return (meaning){.formula =
-                         is_all ? total_of_array(s, array.formula, size) : read_meaning(s, array, indices, rank)};
+    return (meaning){.formula = is_all ? total_of_array(s, gathering_operation(s, array.formula), array.formula, size)
+                                       : read_meaning(s, array, indices, rank)};
   }
   term *given = formula_of(s, frame, ir_arg(node, 1 + rank));
   int cell = array.cells ? cell_at(array.cells, indices, rank) : -1;
@@ -348,7 +381,7 @@ static bool writes_memory(const ir_node *node) { return node->op == IR_STORE || 
 
 static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, int thread) {
   meaning *result = node->results.count ? &frame[ir_result(node, 0)->id] : &(meaning){0};
-  bool is_total = node->op == IR_HISTOGRAM || ((node->op == IR_REDUCE || node->op == IR_SCAN) && adds(node));
+  ir_op total = operation_of(s, node, frame);
   if (ir_is_parallel(node->op) && ir_node_contains(node, writes_memory))
     summary_give_up(s, node, "a write in a parallel operation");
   if (ir_is_scalar_op(node->op)) {
@@ -370,8 +403,8 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
   case IR_STORE:
   case IR_ATOMIC: summarise_access(s, node, frame, thread); break;
   default:
-    if (is_total)
-      *result = (meaning){.formula = summarise_total(s, node, frame)};
+    if (total != IR_CONST)
+      *result = (meaning){.formula = summarise_total(s, total, node, frame)};
     else if (node->op != IR_REDUCE || !summarise_maximum(s, node, frame))
       skip(s, node, frame);
   }

@@ -13,6 +13,8 @@
 typedef struct cells {
   int count, sizes[IR_MAX_RANK];
   term **items;
+  bool has_atomics; // in shared memory, and then of this one kind
+  ir_op atomics;
 } cells;
 enum { MOST_CELLS = 8192 };
 
@@ -29,16 +31,22 @@ typedef struct team {
   int count, first; // the number of the first thread, or -1 inside a parallel node
 } team;
 
+typedef struct maximum {
+  term *element, *size, *value;
+} maximum;
+
 typedef struct summariser {
   term_pool *pool;
   sums *sums;
   const ir_function *function;
-  term *path;     // all conditions under which the running code runs
-  term *guard;    // those since the innermost summarised loop or the launch began
-  term_list open; // the unknown block indices, turns and indices of parallel nodes around the running code
+  term *path;          // all conditions under which the running code runs
+  term *guard;         // those since the innermost summarised loop or the launch began
+  term_list open;      // the unknown block indices, turns and indices of parallel nodes around the running code
+  bool keeps_extremes; // else a maximum of reals is just some real, which must cancel
   bool in_kernel;
   int barriers, open_loops;
   LIST(struct written *) results; // of launches
+  LIST(maximum) maxima;           // that are just some real
   int64_t work;
 } summariser;
 
@@ -64,6 +72,8 @@ static inline bool is_plain_real(const term *t) {
 }
 // `t` less `base`, where that can be read off the sums and choices that lead from one to the other; else NULL.
 term *increment(term_pool *p, term *t, term *base);
+// The same for MIN or MAX: `t` is op(base, that).
+term *further_operand(term_pool *p, ir_op op, term *t, term *base);
 term *merge_terms(term_pool *p, term *condition, term *yes, term *no);
 meaning merge_meanings(summariser *s, term *condition, meaning yes, meaning no, int rank);
 // Code that runs only under a condition.
@@ -87,8 +97,10 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
 term *resolve_results(summariser *s, term *t, int first);
 // Raises each stride to that of the tiles in which the results that the formula reads were written.
 void result_strides(summariser *s, term *formula, int rank, int64_t *strides);
+// How a launch has combined what it wrote to the array: MIN, MAX, or else ADD.
+ir_op gathering_operation(const summariser *s, const term *formula);
 // The sum of an array of rank 1; and the same as that of the earliest array from which launches have only gathered it.
-term *sum_of_elements(summariser *s, term *formula, term *size);
-term *total_of_array(summariser *s, term *formula, term *size);
+term *sum_of_elements(summariser *s, ir_op op, term *formula, term *size);
+term *total_of_array(summariser *s, ir_op op, term *formula, term *size);
 
 #endif

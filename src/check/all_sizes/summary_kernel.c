@@ -24,17 +24,33 @@ typedef struct written {
   meaning initial;
   int rank;
   LIST(update) updates;
-  bool adds, stores, is_loaded, loop_loads, loop_writes;
+  ir_op op; // of its atomic updates; CONST if it has stores
+  bool is_loaded, loop_loads, loop_writes;
   axis_layout axes[IR_MAX_RANK];
   LIST(source) sources; // arrays that the launch reads, and whose total this may be
 } written;
 
+static ir_op operation_of(const ir_node *write) {
+  if (write->op == IR_STORE) return IR_CONST;
+  return write->attr.kind == IR_ATOMIC_ADD ? IR_ADD : write->attr.kind == IR_ATOMIC_MIN ? IR_MIN : IR_MAX;
+}
+
+// Atomic updates of different kinds depend on their order.
+static void note_operation(summariser *s, const ir_node *write, ir_op *known, bool is_first) {
+  if (!is_first && *known != operation_of(write))
+    summary_give_up(s, write, "a write of another kind than an earlier one");
+  *known = operation_of(write);
+}
+
 static void access_shared(summariser *s, const ir_node *node, cells *memory, term *const *indices, term *given) {
   term_pool *p = s->pool;
   int rank = ir_arg(node, 0)->rank, known = cell_at(memory, indices, rank);
+  if (node->op == IR_ATOMIC) note_operation(s, node, &memory->atomics, !memory->has_atomics);
+  memory->has_atomics |= node->op == IR_ATOMIC;
   for (int cell = known < 0 ? 0 : known; cell < (known < 0 ? memory->count : known + 1); cell++, s->work--) {
     term *hits = term_and(p, s->guard, names_cell(p, memory, cell, indices, rank)), *old = memory->items[cell];
-    memory->items[cell] = merge_terms(p, hits, node->op == IR_ATOMIC ? term_binary(p, IR_ADD, old, given) : given, old);
+    memory->items[cell] =
+        merge_terms(p, hits, node->op == IR_ATOMIC ? term_binary(p, operation_of(node), old, given) : given, old);
   }
 }
 
@@ -43,7 +59,8 @@ static term *load_global(summariser *s, const ir_node *node, written *w, term *c
   w->is_loaded = true;
   w->loop_loads |= s->open_loops > 0;
   for (int i = 0; i < w->updates.count; i++, s->work--)
-    if (w->updates.items[i].thread == thread || thread < 0 || w->updates.items[i].barriers != s->barriers)
+    if (w->updates.items[i].thread == thread || thread < 0 || s->open_loops ||
+        w->updates.items[i].barriers != s->barriers)
       summary_give_up(s, node, "a read of what the kernel may have written");
   return read_meaning(s, w->initial, indices, w->rank);
 }
@@ -52,8 +69,8 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
   meaning target = frame[ir_arg(node, 0)->id];
   int rank = ir_arg(node, 0)->rank;
   update made = {s->path, .thread = thread, .barriers = s->barriers};
-  if (node->attr.flags & IR_FRESH || (node->op == IR_ATOMIC && node->attr.kind != IR_ATOMIC_ADD))
-    summary_give_up(s, node, "an atomic operation other than an addition");
+  if (node->attr.flags & IR_FRESH || (node->op == IR_ATOMIC && node->attr.kind > IR_ATOMIC_MAX))
+    summary_give_up(s, node, "an exchange");
   for (int axis = 0; axis < rank; axis++) made.indices[axis] = formula_of(s, frame, ir_arg(node, 1 + axis));
   if (node->op == IR_LOAD) {
     term *loaded = target.cells ? read_meaning(s, target, made.indices, rank)
@@ -77,7 +94,7 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
   if (flags & TERM_HAS_OPAQUE) summary_give_up(s, node, "a write of what was not summarised");
   made.variables =
       (term_list){job_copy(s->pool->job, s->open.items, (size_t)s->open.count, sizeof(term *)), s->open.count, 0};
-  *(node->op == IR_ATOMIC ? &target.global->adds : &target.global->stores) = true;
+  note_operation(s, node, &target.global->op, !target.global->updates.count);
   target.global->loop_writes |= s->open_loops > 0;
   PUSH(s->pool->job, target.global->updates, made);
 }
@@ -107,9 +124,9 @@ static void find_layout(summariser *s, const ir_node *launch, written *w) {
       if (w->axes[earlier].stride && w->axes[earlier].variable == common->variable) common->stride = 0;
     solved += common->stride > 0;
   }
-  if ((w->adds && (w->stores || w->is_loaded)) || (w->loop_loads && w->loop_writes))
+  if ((w->updates.count && w->op != IR_CONST && w->is_loaded) || (w->loop_loads && w->loop_writes))
     summary_give_up(s, launch, "a kernel that reads what it may have written");
-  for (int i = 0; i < w->updates.count && w->stores; i++)
+  for (int i = 0; i < w->updates.count && w->op == IR_CONST; i++)
     if (w->updates.items[i].variables.count != solved)
       summary_give_up(s, launch, "a kernel whose indices do not tell who writes an element");
 }
@@ -202,14 +219,14 @@ static term *apply_update(summariser *s, const written *w, const update *u, term
   if (hits == p->no) return before;
   hits = term_and(p, hits, term_substitute(&solved, u->condition));
   term *value = term_substitute(&solved, u->value);
-  if (w->stores) return term_select(p, hits, value, before);
-  value = term_select(p, hits, value, term_number(p, value->type, 0));
+  if (w->op == IR_CONST) return term_select(p, hits, value, before);
+  value = term_select(p, hits, value, neutral_term(p, w->op, value->type));
   for (int i = u->variables.count - 1; i >= 0; i--) {
     bool is_solved = false;
     for (int axis = 0; axis < w->rank; axis++) is_solved |= w->axes[axis].stride && w->axes[axis].variable == i;
-    if (!is_solved) value = sum_over(s->sums, u->variables.items[i], p->yes, value);
+    if (!is_solved) value = sum_over(s->sums, w->op, u->variables.items[i], p->yes, value);
   }
-  return term_binary(p, IR_ADD, before, value);
+  return term_binary(p, w->op, before, value);
 }
 
 static term *element_of(summariser *s, const written *w, term *const *indices) {
@@ -280,9 +297,9 @@ void result_strides(summariser *s, term *formula, int rank, int64_t *strides) {
   }
 }
 
-term *sum_of_elements(summariser *s, term *formula, term *size) {
+term *sum_of_elements(summariser *s, ir_op op, term *formula, term *size) {
   term *index = sum_variable(s->pool);
-  return sum_over(s->sums, index, term_less(s->pool, index, size), term_place(s->pool, formula, &index, 1));
+  return sum_over(s->sums, op, index, term_less(s->pool, index, size), term_place(s->pool, formula, &index, 1));
 }
 
 // The number of the launch's result that the formula is, or -1.
@@ -296,8 +313,15 @@ static int result_number(const summariser *s, const term *formula) {
   return -1;
 }
 
-term *total_of_array(summariser *s, term *formula, term *size) {
-  term *total = sum_of_elements(s, formula, size);
+ir_op gathering_operation(const summariser *s, const term *formula) {
+  int number = result_number(s, formula);
+  const written *w = number < 0 ? NULL : s->results.items[number];
+  ir_op op = w && w->updates.count ? w->updates.items[0].value->op : IR_ADD;
+  return op == IR_MIN || op == IR_MAX ? op : IR_ADD;
+}
+
+term *total_of_array(summariser *s, ir_op op, term *formula, term *size) {
+  term *total = sum_of_elements(s, op, formula, size);
   int number = s->in_kernel || s->open.count ? -1 : result_number(s, formula);
   const written *w = number < 0 ? NULL : s->results.items[number];
   for (int i = 0; w && i < w->sources.count; i++) {
@@ -305,8 +329,8 @@ term *total_of_array(summariser *s, term *formula, term *size) {
     term *resolved = result_number(s, from.formula) < 0 ? NULL : resolve_results(s, total, number);
     if (resolved && !(resolved->flags & TERM_HAS_PARTIAL) &&
         sums_equal(s->sums, (sum_premises){s->path, s->path, NULL}, resolved,
-                   sum_of_elements(s, from.formula, from.size)))
-      return total_of_array(s, from.formula, from.size);
+                   sum_of_elements(s, op, from.formula, from.size)))
+      return total_of_array(s, op, from.formula, from.size);
   }
   return total;
 }

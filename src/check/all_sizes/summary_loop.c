@@ -10,7 +10,8 @@ typedef struct loop {
   const ir_node *node;
   const ir_region *body;
   team team;
-  term *from, *to, *step; // NULL in a WHILE
+  term *from, *to, *step;  // NULL in a WHILE, unless it counts
+  const ir_value *counter; // the parameter that holds the index, or NULL
 } loop;
 
 // A loop's results hold what it carries between turns.
@@ -21,8 +22,7 @@ static void pass_values(const loop *l, ir_values to, ir_values from) {
 }
 
 static void run_turn(const loop *l, term *index) {
-  for (int t = 0; t < l->team.count && index; t++)
-    l->team.frames[t][l->body->params.items[0]->id] = (meaning){.formula = index};
+  for (int t = 0; t < l->team.count && index; t++) l->team.frames[t][l->counter->id] = (meaning){.formula = index};
   summarise_region(l->summariser, l->body, l->team);
 }
 
@@ -81,9 +81,13 @@ typedef struct any_turn {
 static term *after_all(const any_turn *turn, term *start, term *state, term *next) {
   summariser *s = turn->summariser;
   if (next == state) return start;
-  term *added = increment(s->pool, next, state);
-  if (!added || added->flags & TERM_HAS_OPAQUE) return summary_opaque(s, start->type, 0);
-  return term_binary(s->pool, IR_ADD, start, sum_over(s->sums, turn->number, turn->runs, added));
+  static const ir_op kinds[] = {IR_ADD, IR_MIN, IR_MAX};
+  for (int i = 0; i < (s->keeps_extremes ? SUM_KINDS : 1); i++) {
+    term *more = i ? further_operand(s->pool, kinds[i], next, state) : increment(s->pool, next, state);
+    if (more && !(more->flags & TERM_HAS_OPAQUE))
+      return term_binary(s->pool, kinds[i], start, sum_over(s->sums, kinds[i], turn->number, turn->runs, more));
+  }
+  return summary_opaque(s, start->type, 0);
 }
 
 static meaning meaning_after_all(const any_turn *turn, const ir_value *like, meaning start, meaning state,
@@ -124,7 +128,8 @@ static term *rescaled_total(const any_turn *turn, carried_real total, carried_re
                                              term_binary(p, IR_MUL, total.state, exponential(p, scale.state))));
   if (!added || !is_plain_real(added)) return NULL;
   term *start = term_binary(p, IR_MUL, total.start, exponential(p, scale.start));
-  return term_binary(p, IR_MUL, term_binary(p, IR_ADD, start, sum_over(s->sums, turn->number, turn->runs, added)),
+  return term_binary(p, IR_MUL,
+                     term_binary(p, IR_ADD, start, sum_over(s->sums, IR_ADD, turn->number, turn->runs, added)),
                      exponential(p, term_make(p, IR_NEG, IR_F64, (term *[3]){last_scale})));
 }
 
@@ -173,7 +178,8 @@ static void sum_turns(const loop *l) {
   summariser *s = l->summariser;
   term_pool *p = s->pool;
   ir_values carried = ir_carried(l->node), results = l->node->results;
-  if (!ir_equals(l->body->yields.items[0], 1)) summary_give_up(s, l->node, "a loop that may end early");
+  if (l->node->op == IR_FOR && !ir_equals(l->body->yields.items[0], 1))
+    summary_give_up(s, l->node, "a loop that may end early");
   if (!sums_imply(s->sums, s->path, term_not(p, turn_runs(l, term_int(p, IR_SIZE_LIMIT)))))
     summary_give_up(s, l->node, "a loop that may have too many turns");
   const bool *stays = ir_invariants(p->job, l->node);
@@ -206,6 +212,8 @@ static void sum_turns(const loop *l) {
         *last = meaning_after_all(&turn, carried.items[i], *last, frame[carried.items[i]->id],
                                   meaning_of(s, frame, ir_nexts(l->node).items[i]));
     }
+  for (int t = 0; t < l->team.count && l->node->op == IR_WHILE; t++)
+    l->team.frames[t][results.items[l->counter->index]->id].formula = summary_opaque(s, l->counter->type, 0);
   for (int t = 0; t < l->team.count; t++) find_rescaled_totals(l, &turn, l->team.frames[t]);
   turn.runs = term_and(p, s->guard, turn.runs);
   for (int k = 0; k < shared.count; k++) {
@@ -226,40 +234,88 @@ static int gathered_array(const loop *l) {
   return -1;
 }
 
-// Each turn keeps the total and shortens the array, and the last leaves one element.
+// One turn of such a loop, on an unknown array.
+typedef struct gathering {
+  ir_op op;
+  term *size, *array, *next_size, *next_array, *goes_on;
+  int first_result; // of the turn's launches
+} gathering;
+
+// It keeps the total. It shortens the array without emptying it, or else it is the last and leaves at most one element.
+static bool keeps_total(summariser *s, const gathering *g, bool is_last) {
+  term_pool *p = s->pool;
+  term *premise = term_and(p, s->path, is_last ? term_not(p, g->goes_on) : g->goes_on), *one = term_int(p, 1);
+  bool is_negated = g->goes_on->op == IR_NOT;
+  substitution decided = term_substitution(p, 0);
+  term_bind(&decided, is_negated ? g->goes_on->args[0] : g->goes_on, is_negated == is_last ? p->yes : p->no);
+  term *size = term_substitute(&decided, g->next_size), *array = term_substitute(&decided, g->next_array);
+  term *total = resolve_results(s, sum_of_elements(s, g->op, array, size), g->first_result);
+  term *fits = is_last ? term_equal(p, size, term_binary(p, IR_MIN, g->size, one))
+                       : term_and(p, term_at_most(p, one, size), term_less(p, size, g->size));
+  return total && !(total->flags & TERM_HAS_PARTIAL) && sums_imply(s->sums, premise, fits) &&
+         sums_equal(s->sums, (sum_premises){premise, premise, NULL}, total,
+                    sum_of_elements(s, g->op, g->array, g->size));
+}
+
 static void gather_total(const loop *l, int array) {
   summariser *s = l->summariser;
   term_pool *p = s->pool;
   meaning *frame = l->team.frames[0];
   ir_values carried = ir_carried(l->node), nexts = ir_nexts(l->node), results = l->node->results;
-  term *size = sum_variable(p), *one = term_int(p, 1), *first_size = frame[results.items[!array]->id].formula;
-  term *state = term_at(p, term_variable(p, carried.items[array]->type, LEVEL_HOST, TERM_HAS_DATA), p->places[0]);
-  frame[carried.items[!array]->id] = (meaning){.formula = size};
-  frame[carried.items[array]->id] = (meaning){.formula = state};
-  bool holds = sums_imply(s->sums, s->path, term_at_most(p, one, first_size));
-  int first_result = s->results.count;
-  conditions outer = summary_enter(s, term_at_most(p, one, size));
+  term *first_size = frame[results.items[!array]->id].formula, *one = term_int(p, 1);
+  term *unknown = term_variable(p, carried.items[array]->type, LEVEL_HOST, TERM_HAS_DATA);
+  gathering g = {IR_ADD, sum_variable(p), term_at(p, unknown, p->places[0]), .first_result = s->results.count};
+  frame[carried.items[!array]->id] = (meaning){.formula = g.size};
+  frame[carried.items[array]->id] = (meaning){.formula = g.array};
+  bool has_elements = sums_imply(s->sums, s->path, term_at_most(p, one, first_size));
+  conditions outer = summary_enter(s, has_elements ? term_at_most(p, one, g.size) : p->yes);
   run_turn(l, NULL);
-  term *goes_on = formula_of(s, frame, l->body->yields.items[0]);
-  term *last = read_meaning(s, meaning_of(s, frame, nexts.items[array]), p->places, 1);
-  for (int side = 0; side < 2 && holds; side++) {
-    term *premise = term_and(p, s->path, side ? term_not(p, goes_on) : goes_on);
-    substitution decided = term_substitution(p, 0);
-    term_bind(&decided, goes_on->op == IR_NOT ? goes_on->args[0] : goes_on,
-              (goes_on->op == IR_NOT) == side ? p->yes : p->no);
-    term *next_size = term_substitute(&decided, formula_of(s, frame, nexts.items[!array])),
-         *next = term_substitute(&decided, last);
-    term *total = resolve_results(s, sum_of_elements(s, next, next_size), first_result);
-    term *shrinks = term_and(p, term_at_most(p, one, next_size), term_less(p, next_size, size));
-    holds = total && !(total->flags & TERM_HAS_PARTIAL) &&
-            sums_imply(s->sums, premise, side ? term_equal(p, next_size, one) : shrinks) &&
-            sums_equal(s->sums, (sum_premises){premise, premise, NULL}, total, sum_of_elements(s, state, size));
-  }
+  g.goes_on = formula_of(s, frame, l->body->yields.items[0]);
+  g.next_size = formula_of(s, frame, nexts.items[!array]);
+  g.next_array = read_meaning(s, meaning_of(s, frame, nexts.items[array]), p->places, 1);
+  g.op = gathering_operation(s, g.next_array->op == IR_SELECT ? g.next_array->args[1] : g.next_array);
+  if (!keeps_total(s, &g, false) || !keeps_total(s, &g, true))
+    summary_give_up(s, l->node, "a loop that was not shown to keep its array's total");
   summary_leave(s, outer);
-  if (!holds) summary_give_up(s, l->node, "a loop that was not shown to keep its array's total");
   meaning *result = &frame[results.items[array]->id];
-  *result = (meaning){.formula = total_of_array(s, read_meaning(s, *result, p->places, 1), first_size)};
-  frame[results.items[!array]->id] = (meaning){.formula = one};
+  *result = (meaning){.formula = total_of_array(s, g.op, read_meaning(s, *result, p->places, 1), first_size)};
+  frame[results.items[!array]->id] = (meaning){.formula = term_binary(p, IR_MIN, first_size, one)};
+}
+
+static bool is_fixed(const loop *l, const ir_value *value) {
+  return ir_is_const(value) || value->region->depth < l->body->depth;
+}
+
+// Gives `while i < end { ... i += step; }` the bounds of a FOR, if its last turn, which fails the test, changes
+// nothing.
+static bool find_counter(loop *l) {
+  summariser *s = l->summariser;
+  term_pool *p = s->pool;
+  const ir_value *test = l->body->yields.items[0];
+  const ir_node *branch = l->body->last;
+  if (!ir_is(test, IR_LT) || !branch || branch->op != IR_IF || ir_arg(branch, 0) != test) return false;
+  const ir_value *counter = ir_arg(test->node, 0), *end = ir_arg(test->node, 1);
+  if (counter->node || counter->region != l->body || !ir_is_integer(counter->type) || !is_fixed(l, end)) return false;
+  IR_EACH_NODE(node, l->body) if (node != branch && node->op != IR_CONST && !ir_is_scalar_op(node->op)) return false;
+  IR_EACH_NODE(node, branch->regions[1]) if (node->op != IR_CONST) return false;
+  for (int i = 0; i < l->node->results.count; i++) {
+    const ir_value *next = ir_nexts(l->node).items[i];
+    if ((next->node == branch ? branch->regions[1]->yields.items[next->index] : next) != ir_carried(l->node).items[i])
+      return false;
+  }
+  const ir_value *next = ir_nexts(l->node).items[counter->index];
+  const ir_value *moved = next->node == branch ? branch->regions[0]->yields.items[next->index] : next;
+  int side = ir_is(moved, IR_ADD) ? ir_find(moved->node->args, counter) : -1;
+  if (side < 0 || !is_fixed(l, ir_arg(moved->node, !side))) return false;
+  term *from = agreed(s, l->team, ir_starts(l->node).items[counter->index]), *to = agreed(s, l->team, end);
+  term *step = agreed(s, l->team, ir_arg(moved->node, !side));
+  term *past = term_binary(p, IR_ADD, term_wide(p, to), term_wide(p, step));
+  term *fits = term_at_most(p, past, term_wide(p, term_const(p, to->type, ir_word_highest(to->type))));
+  if ((term_is_const(from) && term_is_const(to)) ||
+      !sums_imply(s->sums, s->path, term_and(p, term_less(p, term_number(p, step->type, 0), step), fits)))
+    return false;
+  *l = (loop){s, l->node, l->body, l->team, from, to, step, counter};
+  return true;
 }
 
 void summarise_loop(summariser *s, const ir_node *node, team t) {
@@ -271,10 +327,13 @@ void summarise_loop(summariser *s, const ir_node *node, team t) {
     int array = gathered_array(&l);
     if (array >= 0 && !term_is_const(formula_of(s, t.frames[0], ir_result(node, !array))))
       gather_total(&l, array);
+    else if (find_counter(&l))
+      sum_turns(&l);
     else
       write_out(&l);
     return;
   }
+  l.counter = l.body->params.items[0];
   l.from = agreed(s, t, ir_arg(node, 0));
   l.to = agreed(s, t, ir_arg(node, 1));
   l.step = agreed(s, t, ir_arg(node, 2));

@@ -9,9 +9,9 @@ typedef struct side {
   meaning *frame;
 } side;
 
-static side summarise(sums *c, const ir_function *function, term *const *inputs) {
+static side summarise(sums *c, const ir_function *function, term *const *inputs, bool keeps_extremes) {
   term_pool *p = c->pool;
-  side made = {{p, c, function, p->yes, p->yes, .work = SUMMARY_WORK},
+  side made = {{p, c, function, p->yes, p->yes, .keeps_extremes = keeps_extremes, .work = SUMMARY_WORK},
                NEW_ARRAY(p->job, meaning, function->value_count)};
   ir_values params = function->body->params;
   for (int i = 0; i < params.count; i++)
@@ -83,6 +83,7 @@ static bool never_fails(job *j, inquiry *q) {
   return true;
 }
 
+static bool takes_exp(const ir_node *node) { return node->op == IR_EXP; }
 static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
 
 bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
@@ -94,7 +95,9 @@ bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
   walk_assume(&admission, of_spec.known);
   for (int i = 0; i < of_spec.universals.count; i++) PUSH(p->job, admission.universals, of_spec.universals.items[i]);
   sums *c = sums_new(p, q->solver, &admission);
-  side sides[2] = {summarise(c, s->own.ir, inputs), summarise(c, s->spec.ir, inputs)};
+  // A maximum beside an `exp` is there to keep it from overflowing.
+  bool keeps_extremes = !ir_contains(s->spec.ir->body, takes_exp);
+  side sides[2] = {summarise(c, s->own.ir, inputs, keeps_extremes), summarise(c, s->spec.ir, inputs, keeps_extremes)};
   for (int i = 0; i < s->own.ir->body->yields.count; i++)
     if (!members_agree(c, sides, i)) return false;
   return never_fails(p->job, q);

@@ -5,7 +5,8 @@
 //   grid strides   it is also the sum over b < G and s of the same terms from T (s G + b) on, if G > 0
 //   one point      it is f(q), and the sum over p != q
 //
-// Then the pieces with one factor must cancel at every index, which is a question about their guards alone.
+// Then the pieces with one factor must cancel at every index, which is a question about their guards alone. Under
+// MIN and MAX each factor must instead be present on both sides or on neither.
 #include "check/all_sizes/sums.h"
 
 #include <math.h>
@@ -20,13 +21,18 @@ typedef struct piece {
 } piece;
 typedef LIST(piece) pieces;
 
+static const ir_op kinds[SUM_KINDS] = {IR_ADD, IR_MIN, IR_MAX};
+
 term *sum_variable(term_pool *p) { return term_ranged(p, IR_I64, LEVEL_HOST, 0, (interval){0, IR_SIZE_LIMIT - 1}); }
 
 sums *sums_new(term_pool *p, solver *s, const walker *admission) {
   sums *c = NEW(p->job, sums);
   *c = (sums){p, s, normaliser_new(p), admission, .work = SUM_WORK};
-  for (ir_type type = 0; type < IR_TYPE_COUNT; type++)
-    c->operators[type] = term_variable(p, type, LEVEL_HOST, TERM_HAS_SUM);
+  // The extreme of no elements is infinite.
+  for (int kind = 0; kind < SUM_KINDS; kind++)
+    for (ir_type type = 0; type < IR_TYPE_COUNT; type++)
+      c->operators[kind][type] =
+          term_variable(p, type, LEVEL_HOST, TERM_HAS_SUM | (kind && type_is_float(type) ? TERM_INFINITE : 0));
   for (int i = 0; i < MOST_NESTED_COMPARISONS; i++)
     for (int k = 0; k < MOST_NESTED_SUMS; k++)
       c->levels[i][k] = term_ranged(p, IR_I64, LEVEL_THREAD, 0, (interval){0, IR_SIZE_LIMIT - 1});
@@ -35,14 +41,36 @@ sums *sums_new(term_pool *p, solver *s, const walker *admission) {
 
 static bool is_zero(const term *t) { return term_is_const(t) && !t->word.u; }
 
-// It is spelt as a function of its variable and its body, so no solver may see it.
-term *sum_over(sums *c, term *variable, term *condition, term *body) {
-  term_pool *p = c->pool;
-  body = term_select(p, condition, body, term_number(p, body->type, 0));
-  return is_zero(body) ? body : term_at(p, term_at(p, c->operators[body->type], variable), body);
+term *neutral_term(term_pool *p, ir_op op, ir_type type) {
+  return op == IR_ADD ? term_number(p, type, 0)
+                      : term_const(p, type, op == IR_MIN ? ir_word_highest(type) : ir_word_lowest(type));
 }
 
-static bool is_sum(const term *t) { return t->op == TERM_AT && term_function(t)->flags & TERM_HAS_SUM; }
+// It is spelt as a function of its variable and its body, so no solver may see it.
+term *sum_over(sums *c, ir_op op, term *variable, term *condition, term *body) {
+  term_pool *p = c->pool;
+  term *neutral = neutral_term(p, op, body->type), *function = c->operators[op == IR_ADD   ? 0
+                                                                            : op == IR_MIN ? 1
+                                                                                           : 2][body->type];
+  body = term_select(p, condition, body, neutral);
+  return body == neutral ? body : term_at(p, term_at(p, function, variable), body);
+}
+
+// The operation of a sum; CONST for any other term.
+static ir_op operation_of(const sums *c, const term *t) {
+  for (int kind = 0; kind < SUM_KINDS && t->op == TERM_AT; kind++)
+    if (term_function(t) == c->operators[kind][t->type]) return kinds[kind];
+  return IR_CONST;
+}
+
+// MIN or MAX if the term is such a sum, but for choices and more operands; else ADD.
+static ir_op extreme_of(const sums *c, const term *t) {
+  while (t->flags & TERM_HAS_SUM && (t->op == IR_MIN || t->op == IR_MAX || t->op == IR_SELECT)) {
+    const term *first = t->args[t->op == IR_SELECT];
+    t = first->flags & TERM_HAS_SUM ? first : t->args[1 + (t->op == IR_SELECT)];
+  }
+  return operation_of(c, t) == IR_CONST ? IR_ADD : operation_of(c, t);
+}
 
 // What the `requires` say of each element that the formula reads.
 static term *facts_for(sums *c, term *formula) {
@@ -101,6 +129,12 @@ static term *replaced(term_pool *p, term *t, term *variable, term *value) {
   return term_substitute(&change, t);
 }
 
+// The body of a sum, in the next level's variable.
+static term *opened(sums *c, const term *sum, piece *around) {
+  if (around->depth == MOST_NESTED_SUMS) term_give_up(c->pool, "its sums nest too deeply");
+  return replaced(c->pool, sum->args[1], sum->args[0]->args[1], c->levels[c->nesting][around->depth++]);
+}
+
 static void expand(sums *c, term *t, piece around, pieces *out) {
   term_pool *p = c->pool;
   term *a = t->args[0], *b = t->args[1];
@@ -124,18 +158,42 @@ static void expand(sums *c, term *t, piece around, pieces *out) {
   } else if (t->op == IR_DIV && term_is_float(t) && a != term_number(p, t->type, 1)) {
     other.factor = term_binary(p, IR_MUL, around.factor, term_binary(p, IR_DIV, term_number(p, t->type, 1), b));
     expand(c, a, other, out);
-  } else if (is_sum(t)) {
-    if (around.depth == MOST_NESTED_SUMS) term_give_up(p, "its sums nest too deeply");
-    expand(c, replaced(p, b, a->args[1], c->levels[c->nesting][other.depth++]), other, out);
+  } else if (operation_of(c, t) == IR_ADD) {
+    term *body = opened(c, t, &other);
+    expand(c, body, other, out);
   } else {
     around.factor = term_binary(p, IR_MUL, around.factor, t);
     PUSH(p->job, *out, around);
   }
 }
 
-static pieces pieces_of(sums *c, term *t, int sign) {
+static void expand_extreme(sums *c, ir_op op, term *t, piece around, pieces *out) {
+  term_pool *p = c->pool;
+  spend(c);
+  if (t == neutral_term(p, op, t->type) || around.guard == p->no) return;
+  if (t->op == op || t->op == IR_SELECT) {
+    for (int side = 0; side < 2; side++) {
+      piece part = around;
+      if (t->op == IR_SELECT) part.guard = term_and(p, around.guard, side ? term_not(p, t->args[0]) : t->args[0]);
+      expand_extreme(c, op, t->args[side + (t->op == IR_SELECT)], part, out);
+    }
+  } else if (operation_of(c, t) == op) {
+    term *body = opened(c, t, &around);
+    expand_extreme(c, op, body, around, out);
+  } else {
+    if (t->flags & (TERM_INFINITE | TERM_WILD)) term_give_up(p, "a term may be infinite");
+    around.factor = t;
+    PUSH(p->job, *out, around);
+  }
+}
+
+static pieces pieces_of(sums *c, ir_op op, term *t, int sign) {
   pieces all = {0};
-  expand(c, t, (piece){c->pool->yes, term_number(c->pool, t->type, 1), sign, 0}, &all);
+  piece whole = {c->pool->yes, term_number(c->pool, t->type, 1), sign, 0};
+  if (op == IR_ADD)
+    expand(c, t, whole, &all);
+  else
+    expand_extreme(c, op, t, whole, &all);
   return all;
 }
 
@@ -166,7 +224,7 @@ static int64_t small_count(const term *t) {
 }
 
 // False if the piece is zero.
-static bool make_entry(sums *c, piece from, bool only_equalities, entry *e) {
+static bool make_entry(sums *c, ir_op op, piece from, bool only_equalities, entry *e) {
   term_pool *p = c->pool;
   *e = (entry){.test = p->yes, .coefficient = from.coefficient, .depth = from.depth};
   spend(c);
@@ -183,6 +241,7 @@ static bool make_entry(sums *c, piece from, bool only_equalities, entry *e) {
   substitution under_guard = term_substitution(p, 0);
   assume(&under_guard, from.guard);
   e->factor = normal_form(c->normaliser, canonical_product(c, term_substitute(&under_guard, from.factor)));
+  if (op != IR_ADD) return true;
   int64_t count = small_count(e->factor->op == IR_MUL ? e->factor->args[1] : e->factor);
   if (count) {
     e->coefficient *= count;
@@ -198,13 +257,26 @@ static int by_factor(const void *left, const void *right) {
                                   : a->test->id - b->test->id;
 }
 
+static term *guard_of(term_pool *p, const entry *e) {
+  term *guard = p->yes;
+  for (int i = 0; i < e->guard.count; i++) guard = term_and(p, guard, literal_term(p, e->guard.items[i]));
+  return guard;
+}
+
+static bool are_present_together(sums *c, const entry *group, int count) {
+  term_pool *p = c->pool;
+  term *present[2] = {p->no, p->no};
+  for (int i = 0; i < count; i++)
+    present[group[i].coefficient > 0] = term_or(p, present[group[i].coefficient > 0], guard_of(p, &group[i]));
+  return follows(c, term_same(p, present[0], present[1]));
+}
+
 // Whether the coefficients of those whose guards hold always add up to zero.
 static bool cancel(sums *c, const entry *group, int count) {
   term_pool *p = c->pool;
   LIST(multiple) guards = {0};
   for (int i = 0; i < count; i++) {
-    term *guard = p->yes;
-    for (int k = 0; k < group[i].guard.count; k++) guard = term_and(p, guard, literal_term(p, group[i].guard.items[k]));
+    term *guard = guard_of(p, &group[i]);
     int place = 0;
     for (; place < guards.count && guards.items[place].atom != guard; place++) spend(c);
     if (place == guards.count) PUSH(p->job, guards, ((multiple){guard, 0}));
@@ -219,19 +291,19 @@ static bool cancel(sums *c, const entry *group, int count) {
   return follows(c, claim) || (group->test != p->yes && follows(c, term_implies(p, group->test, claim)));
 }
 
-static bool all_cancel(sums *c, pieces all) {
+static bool all_cancel(sums *c, ir_op op, pieces all) {
   entry *entries = NEW_ARRAY(c->pool->job, entry, all.count);
   bool has_tests = true, cancels = false;
   for (int only_equalities = 0; only_equalities < 2 && has_tests && !cancels; only_equalities++) {
     int count = 0;
-    for (int i = 0; i < all.count; i++) count += make_entry(c, all.items[i], only_equalities, &entries[count]);
+    for (int i = 0; i < all.count; i++) count += make_entry(c, op, all.items[i], only_equalities, &entries[count]);
     if (count) qsort(entries, (size_t)count, sizeof *entries, by_factor);
     has_tests = false;
     for (int i = 0; i < count; i++) has_tests |= entries[i].test != c->pool->yes;
     cancels = true;
     for (int first = 0, end = 0; first < count && cancels; first = end) {
       while (end < count && !by_factor(&entries[first], &entries[end])) end++;
-      cancels = cancel(c, entries + first, end - first);
+      cancels = (op == IR_ADD ? cancel : are_present_together)(c, entries + first, end - first);
     }
   }
   return cancels;
@@ -337,10 +409,34 @@ static pieces joined(job *j, pieces a, pieces b) {
   return all;
 }
 
+// An extreme may be padded with an element that is present anyway, such as the first. So each sum's first terms also
+// stand alone, which changes no extreme; and so does the padding, for any values of the variables in its guard.
+static pieces with_padding_apart(sums *c, pieces all) {
+  bool is_padded = false;
+  for (int i = 0; i < all.count; i++) is_padded |= all.items[i].factor->level != LEVEL_THREAD;
+  for (int i = 0, count = all.count; i < count && is_padded; i++) {
+    piece first = all.items[i];
+    if (first.factor->level != LEVEL_THREAD) {
+      all.items[i].depth = 0;
+      continue;
+    }
+    for (; first.depth; first.depth--)
+      first = at_value(c, first, c->levels[c->nesting][first.depth - 1], term_int(c->pool, 0), c->pool->yes);
+    PUSH(c->pool->job, all, first);
+  }
+  return all;
+}
+
+static bool sides_cancel(sums *c, ir_op op, pieces a, pieces b) {
+  pieces all = joined(c->pool->job, a, b);
+  return all_cancel(c, op, op == IR_ADD ? all : with_padding_apart(c, all));
+}
+
 static bool are_equal(sums *c, term *a, term *b) {
-  job *j = c->pool->job;
   if (a == b) return true;
-  pieces sides[2] = {pieces_of(c, a, 1), pieces_of(c, b, -1)};
+  ir_op op = extreme_of(c, a);
+  if (op != extreme_of(c, b)) return false;
+  pieces sides[2] = {pieces_of(c, op, a, 1), pieces_of(c, op, b, -1)};
   int depths[2] = {depth_of(sides[0], true), depth_of(sides[1], true)}, plain = depths[1] <= depths[0];
   for (int level = 0; level < depths[plain]; level++) {
     int64_t strides[2] = {stride_of(c, sides[0], level), stride_of(c, sides[1], level)};
@@ -350,11 +446,11 @@ static bool are_equal(sums *c, term *a, term *b) {
   }
   for (int i = 0; i < c->grids.count && depths[plain] == 1 && depths[!plain] == 2; i++) {
     pieces split = sides[plain];
-    if (by_grid_strides(c, &split, c->grids.items[i]) && all_cancel(c, joined(j, sides[!plain], split))) return true;
+    if (by_grid_strides(c, &split, c->grids.items[i]) && sides_cancel(c, op, sides[!plain], split)) return true;
   }
-  pieces all = joined(j, sides[0], sides[1]);
-  bool has_point = c->point && depths[!plain] == 1 && depth_of(all, false) == 0;
-  return (has_point && all_cancel(c, around_point(c, all, c->point))) || all_cancel(c, all);
+  pieces all = joined(c->pool->job, sides[0], sides[1]);
+  bool has_point = op == IR_ADD && c->point && depths[!plain] == 1 && depth_of(all, false) == 0;
+  return (has_point && all_cancel(c, op, around_point(c, all, c->point))) || sides_cancel(c, op, sides[0], sides[1]);
 }
 
 static void begin_comparison(sums *c, sum_premises given) {
@@ -369,13 +465,13 @@ term *sums_multiply_out(sums *c, term *t) {
   term_pool *p = c->pool;
   begin_comparison(c, (sum_premises){p->yes, p->yes, NULL});
   if (t->flags & (TERM_HAS_SUM | TERM_INFINITE | TERM_WILD)) return NULL;
-  pieces all = pieces_of(c, t, 1);
+  pieces all = pieces_of(c, IR_ADD, t, 1);
   term *zero = term_number(p, t->type, 0), *total = zero;
   for (int i = 0; i < all.count; i++) {
     entry e;
-    if (!make_entry(c, all.items[i], false, &e)) continue;
-    term *guard = e.test, *part = term_binary(p, IR_MUL, e.factor, term_number(p, t->type, e.coefficient));
-    for (int k = 0; k < e.guard.count; k++) guard = term_and(p, guard, literal_term(p, e.guard.items[k]));
+    if (!make_entry(c, IR_ADD, all.items[i], false, &e)) continue;
+    term *guard = term_and(p, e.test, guard_of(p, &e)),
+         *part = term_binary(p, IR_MUL, e.factor, term_number(p, t->type, e.coefficient));
     total = term_binary(p, IR_ADD, total, term_select(p, guard, part, zero));
   }
   return normal_form(c->normaliser, total);
@@ -393,11 +489,13 @@ static term *fixed_part(term_pool *p, term *exponent) {
 // A sum of `exp`s is an `exp` times the sum without what its exponents have in common. Any exponent would be right.
 static term *common_exponent(sums *c, term *formula) {
   term_pool *p = c->pool;
-  pieces all = term_is_float(formula) ? pieces_of(c, formula, 1) : (pieces){0};
+  pieces all =
+      term_is_float(formula) && extreme_of(c, formula) == IR_ADD ? pieces_of(c, IR_ADD, formula, 1) : (pieces){0};
   entry first;
   term_list found = {0};
   for (int i = 0; i < all.count; i++) {
-    if (!all.items[i].depth || all.items[i].factor->flags & TERM_HAS_SUM || !make_entry(c, all.items[i], false, &first))
+    if (!all.items[i].depth || all.items[i].factor->flags & TERM_HAS_SUM ||
+        !make_entry(c, IR_ADD, all.items[i], false, &first))
       continue;
     term_collect(p, first.factor, is_exponential, &found);
     return found.count == 1 ? fixed_part(p, found.items[0]->args[0]) : NULL;

@@ -1,12 +1,13 @@
 // Sums over sets of indices, and whether two formulas with such sums are equal.
 //
-// A sum runs over all values of its variable, from 0 to 2^48; its body is zero outside the set that is meant.
+// A sum runs over all values of its variable, from 0 to 2^48; its body is neutral outside the set that is meant. Its
+// operation is ADD, MIN or MAX.
 #ifndef HONE_CHECK_ALL_SIZES_SUMS_H
 #define HONE_CHECK_ALL_SIZES_SUMS_H
 
 #include "check/all_sizes/walk.h"
 
-enum { MOST_NESTED_SUMS = 4, MOST_NESTED_COMPARISONS = 4, LARGEST_TILE = 1 << 14 };
+enum { SUM_KINDS = 3, MOST_NESTED_SUMS = 4, MOST_NESTED_COMPARISONS = 4, LARGEST_TILE = 1 << 14 };
 
 // What an integer term is made of: constant + the sum of coefficient * atom, with the atoms in order.
 typedef struct multiple {
@@ -42,7 +43,7 @@ typedef struct sums {
   solver *solver;
   normaliser *normaliser;
   const walker *admission; // what holds of the inputs
-  term *operators[IR_TYPE_COUNT];
+  term *operators[SUM_KINDS][IR_TYPE_COUNT];
   term_list grids; // the numbers of blocks on the first axis of each launch
   term *levels[MOST_NESTED_COMPARISONS][MOST_NESTED_SUMS];
   LIST(term_notes) notes; // by term
@@ -57,7 +58,8 @@ typedef struct sums {
 // sums.c
 sums *sums_new(term_pool *p, solver *s, const walker *admission);
 term *sum_variable(term_pool *p);
-term *sum_over(sums *c, term *variable, term *condition, term *body);
+term *neutral_term(term_pool *p, ir_op op, ir_type type);
+term *sum_over(sums *c, ir_op op, term *variable, term *condition, term *body);
 // Whether the premise and the `requires` imply the claim. Both may be anything.
 bool sums_imply(sums *c, term *premise, term *claim);
 

@@ -127,6 +127,7 @@ static unsigned real_flags(const term *t) {
   for (int i = 0; i < term_arity(t); i++) special |= t->args[i]->flags & (TERM_INFINITE | TERM_WILD);
   bool keeps_order = t->op == IR_SELECT || t->op == IR_MIN || t->op == IR_MAX || t->op == IR_NEG || t->op == IR_ABS;
   if (!term_is_float(t)) return 0;
+  keeps_order |= t->op == TERM_AT && term_function(t)->flags & TERM_HAS_SUM;
   return t->op == IR_BITCAST || (special && !keeps_order) ? TERM_WILD : special;
 }
 
