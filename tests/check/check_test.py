@@ -108,8 +108,16 @@ class Command(CheckTest):
         self.assertEqual(len(example["inputs"]["x"]), 16)
 
     def test_bounded_lists_sizes_that_cross_the_block(self) -> None:
-        equal = self.findings(str(ROOT / "tests/cases/check/refinements.hone"), "tree_total", *PATIENCE)["equal"]
-        self.assertEqual((equal["verdict"], equal["floats"]), ("bounded", "reals"))
+        source = (ROOT / "tests/cases/check/refinements.hone").read_text() + (
+            "fn parity(x: u32[n]) -> u32 { return reduce(x, 0, (a, b) => a ^ b); }\n"
+            "fn main(x: u32[n]) -> u32 implements parity {\n"
+            "  var parts = fill(cdiv(n, 64), u32(0));\n"
+            "  launch block_reduce(x, parts, 0, (a, b) => a ^ b) grid(len(parts)) block(64);\n"
+            "  return parity(parts);\n"
+            "}\n"
+        )
+        equal = self.findings(self.write("a.hone", source), "main", *PATIENCE)["equal"]
+        self.assertEqual(equal["verdict"], "bounded")
         self.assertLessEqual({*range(49), 63, 64, 65, 129}, {size["n"] for size in equal["sizes"]})
 
     def test_structs_and_odd_paths_reproduce(self) -> None:
@@ -184,9 +192,7 @@ class Command(CheckTest):
                 self.write("total.hone", source)
                 command, shown = block[2:].split("\n", 1)
                 done = self.shell(command)
-                # How far the sizes reach depends on the work that each takes.
-                printed = [re.sub(r"(63 to 65).*;", r"\1", text) for text in (done.stdout + done.stderr, shown)]
-                self.assertEqual(*printed)
+                self.assertEqual(done.stdout + done.stderr, shown)
 
 
 if __name__ == "__main__":

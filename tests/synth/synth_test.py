@@ -299,8 +299,8 @@ class Outcomes(SynthTest):
 
     def test_what_the_checker_cannot_confirm_is_no_answer(self) -> None:
         source = (
-            "fn g(x: f32) -> f32 { return exp(x) * exp(x); }\n"
-            "fn f(x: f32) -> f32 implements g { return exp(hole(0..4) * x); }\n"
+            "fn g(x: f32) -> f32 { return tanh(x); }\n"
+            "fn f(x: f32) -> f32 implements g { return -tanh(hole(-3..4) * x); }\n"
         )
         self.refused("`equal` of `f` is unknown", "synth", self.write("a.hone", source), *PATIENCE, status=3)
 

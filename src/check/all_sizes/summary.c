@@ -302,7 +302,7 @@ static bool summarise_maximum(summariser *s, const ir_node *node, meaning *frame
 static meaning summarise_reshape(summariser *s, const ir_node *node, const meaning *frame) {
   term_pool *p = s->pool;
   const ir_value *from = ir_arg(node, 0), *to = ir_result(node, 0);
-  term *sizes[IR_MAX_RANK], *old_sizes[IR_MAX_RANK], *indices[IR_MAX_RANK];
+  term *sizes[IR_MAX_RANK] = {0}, *old_sizes[IR_MAX_RANK] = {0}, *indices[IR_MAX_RANK];
   for (int axis = 0; axis < to->rank; axis++) sizes[axis] = formula_of(s, frame, to->sizes[axis]);
   bool keeps_rows = from->rank == to->rank;
   for (int axis = 1; axis < from->rank; axis++) {

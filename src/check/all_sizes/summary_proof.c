@@ -56,7 +56,8 @@ static bool members_agree(sums *c, side sides[2], int member) {
   }
   sum_premises given = {.common = term_inside(p, starts, sizes, rank), .point = tile};
   for (int64_t place = 0; place < places; place++) {
-    for (int64_t axis = rank - 1, rest = place; axis >= 0; rest /= strides[axis--])
+    int64_t rest = place;
+    for (int axis = 0; axis < rank; rest /= strides[axis++])
       indices[axis] = term_binary(p, IR_ADD, starts[axis], term_int(p, rest % strides[axis]));
     given.premise = term_inside(p, indices, sizes, rank);
     term *own = element_at(&sides[0], member, indices), *wanted = element_at(&sides[1], member, indices);

@@ -98,7 +98,8 @@ static term *simplify_comparison(term_pool *p, ir_op op, term *a, term *b) {
   if (op == IR_NE) return term_not(p, term_equal(p, a, b));
   if (!is_ordered(p, a) || !is_ordered(p, b)) return NULL;
   if (op == IR_LE) return term_not(p, term_less(p, b, a));
-  if (a == b && op == IR_EQ && term_is_float(a)) return term_not(p, term_make(p, IR_ISNAN, IR_BOOL, (term *[3]){a}));
+  if (a == b && op == IR_EQ && term_is_float(a))
+    return term_not(p, term_make(p, IR_ISNAN, IR_BOOL, (term *[3]){a, a, a}));
   if (a == b) return op == IR_EQ ? p->yes : p->no;
   if (!term_is_float(a)) return compare_integers(p, op, a, b);
   int order = is_real(p, a) ? infinity_sign(b) : is_real(p, b) ? -infinity_sign(a) : 0;
