@@ -40,7 +40,7 @@ static bool is_exact(ir_op op, term *const *args, ir_word result) {
 static term *fold_constants(term_pool *p, ir_op op, ir_type type, term *const *args) {
   int arity = ir_ops[op].arity;
   ir_word words[3] = {{0}};
-  for (int i = 0; i < arity; i++) {
+  for (int i = 0; i < arity && i < (int)COUNT_OF(words); i++) {
     if (!term_is_const(args[i])) return NULL;
     words[i] = args[i]->word;
   }
