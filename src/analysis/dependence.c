@@ -379,7 +379,11 @@ bool may_meet(dependences *d, access first, access second, const ir_region *comm
 bool may_meet_later(dependences *d, access first, access second, const ir_node *loop) {
   question *q = suppose_meeting(d, first, second, loop->parent, loop);
   const ir_value *index = loop->regions[0]->params.items[0];
-  // In a later turn the index is greater, and so is any multiple of it.
+  // In a later turn the index is greater by a step or more, and so is any multiple of it.
+  inequality gap = {0};
+  if (extend(q, &gap, affine_atom(index), 1, 1) &&
+      extend(q, &gap, affine_add(affine_atom(index), exact(d, ir_arg(loop, 2)), 1), 0, -1))
+    inequalities_add(&q->system, gap);
   for (int i = 0, count = q->unknown_count; i < count; i++) {
     unknown u = q->unknowns[i];
     for (int k = 0; k < MONOMIAL_ATOMS && u.of.atoms[k]; k++) {
@@ -406,6 +410,11 @@ bool surely_not_negative(dependences *d, affine form, const ir_region *region, c
   begin(d, NULL, place);
   enter(d, region, NULL, 0);
   return (is_lone(form) || form_magnitude(d, form, false) < ANY_INTEGER) && proves(d, form);
+}
+
+bool cannot_wrap(dependences *d, affine form, const ir_node *place) {
+  begin(d, NULL, place);
+  return is_lone(form) || form_magnitude(d, form, false) < ANY_INTEGER;
 }
 
 static bool proves_in_bounds(dependences *d, access a) {

@@ -35,6 +35,8 @@ bool surely_not_negative(dependences *d, affine form, const ir_region *region, c
 bool surely_in_bounds(dependences *d, access a);
 // The same by what is known inside `moved`, a node around it, and at `place`, to which that is to move.
 bool stays_in_bounds(dependences *d, access a, const ir_node *moved, const ir_node *place);
+// Whether the form is too small to wrap at `place`.
+bool cannot_wrap(dependences *d, affine form, const ir_node *place);
 // Whether an array that exists before `place` has this size.
 bool is_size_at(const dependences *d, const ir_value *value, const ir_node *place);
 

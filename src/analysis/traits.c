@@ -120,18 +120,10 @@ bool is_multiple(const ir_value *value, int power, const ir_region *region) {
   return multiple_within(value, power, region, DEEPEST + 4);
 }
 
-ir_op plain_operator(const ir_region *op, int index) {
-  const ir_node *node = op->yields.items[index]->node;
-  if (!node || !ir_is_scalar_op(node->op) || node->args.count != 2) return IR_OP_COUNT;
-  bool takes_both = ir_find(node->args, op->params.items[index]) >= 0 &&
-                    ir_find(node->args, op->params.items[op->yields.count + index]) >= 0;
-  return takes_both ? node->op : IR_OP_COUNT;
-}
-
 bool commutes(const ir_node *reduce) {
   if (reduce->attr.flags & IR_COMMUTES) return true;
   for (int i = 0; i < reduce->regions[1]->yields.count; i++) {
-    ir_op op = plain_operator(reduce->regions[1], i);
+    ir_op op = ir_plain_operator(reduce->regions[1], i);
     if (op != IR_ADD && op != IR_MUL && op != IR_MIN && op != IR_MAX && op != IR_AND && op != IR_OR && op != IR_XOR)
       return false;
   }

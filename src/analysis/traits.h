@@ -35,8 +35,6 @@ offset_value split_offset(const ir_value *value);
 // Whether it is surely a multiple of `power` (of two) inside the region, where `if x & 3 == 0` counts too.
 bool is_multiple(const ir_value *value, int power, const ir_region *region);
 
-// The scalar operation that member `index` of an `op` region applies to its own two operands, or IR_OP_COUNT.
-ir_op plain_operator(const ir_region *op, int index);
 // Whether a REDUCE may take its terms in any order.
 bool commutes(const ir_node *reduce);
 

@@ -53,8 +53,8 @@ bool used_inside(const uses *u, const ir_value *value, const ir_node *node) {
 
 bool can_consume(const uses *u, const ir_node *node, int index) {
   const ir_value *value = ir_arg(node, index);
-  return ir_find(ir_rest(node->args, index + 1), value) < 0 && !used_inside(u, value, node) &&
-         !used_after(u, value, node);
+  bool is_read = used_inside(u, value, node) && !(node->op == IR_PUT && node->attr.flags & IR_IN_PLACE);
+  return ir_find(ir_rest(node->args, index + 1), value) < 0 && !is_read && !used_after(u, value, node);
 }
 
 bool is_consuming(const use *site, const ir_value *array) {

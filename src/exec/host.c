@@ -232,10 +232,7 @@ static bool run_region(program *p, const ir_region *region, int first, datum *yi
   IR_EACH_NODE(node, region) {
     if (node->op == IR_CONST) continue;
     if (ir_is_scalar_op(node->op)) {
-      ir_word args[3] = {{0}};
-      for (int i = 0; i < node->args.count; i++) args[i] = p->words[ir_arg(node, i)->id];
-      p->words[ir_result(node, 0)->id] =
-          ir_eval(node->op, ir_result(node, 0)->type, ir_arg(node, node->args.count - 1)->type, args);
+      host_evaluate(node, p->words);
       continue;
     }
     if (!run_node(p, node, why)) return false;

@@ -35,7 +35,9 @@ struct program {
   const ir_function *function; // the host program, or on `ref` the function as it came
   engine_label label;          // on `ref`, of the whole function
   opt_target target;
-  bool flushes; // denormals, on a GPU
+  const ir_function *guard; // if set, whether the program serves some arguments
+  ir_word *guard_words;     // by its values
+  bool flushes;             // denormals, on a GPU
   int ticket;
   lowering *lowering;
   LIST(const ir_node *) launches;
@@ -71,9 +73,20 @@ void machine_forget_launch(machine *m);
 // Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 
+// program.c: program_compile, for arguments of the same class as `args`, or for all if that is NULL.
+program *program_specialise(machine *m, const ir_function *function, bool exact, const datum *args, failure *why);
 // program.c: lowers all of the program's kernels in one form, or builds one's module, unless that has been done.
 bool program_lower(program *p, kernel_form form, failure *why);
 bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);
+
+// Sets the word of a constant or of a scalar operation's result, among `words`, which are by value.
+static inline void host_evaluate(const ir_node *node, ir_word *words) {
+  ir_word args[3] = {{0}};
+  for (int i = 0; i < node->args.count; i++) args[i] = words[ir_arg(node, i)->id];
+  words[ir_result(node, 0)->id] = node->op == IR_CONST ? node->attr.word
+                                                       : ir_eval(node->op, ir_result(node, 0)->type,
+                                                                 ir_arg(node, node->args.count - 1)->type, args);
+}
 
 // host.c
 void host_prepare(job *j, program *p);

@@ -17,21 +17,26 @@ enum {
   TYPICAL_CUDA_SHARED = 227 << 10
 };
 
+#define TYPICAL_MEMORY ((uint64_t)16 << 30)
+
 static const emit_language languages[] = {
     [DEVICE_REF] = EMIT_C,         [DEVICE_CPU] = EMIT_C,       [DEVICE_CUDA] = EMIT_CUDA,
     [DEVICE_OPENCL] = EMIT_OPENCL, [DEVICE_VULKAN] = EMIT_GLSL, [DEVICE_METAL] = EMIT_METAL};
 
 opt_target program_target(const device_info *device, bool exact) {
-  return (opt_target){.gpu = device->kind != DEVICE_CPU,
-                      .subgroups = device->nvidia,
-                      .fma = device->has_fma,
-                      .f64 = device->has_f64,
-                      .atomics64 = device->has_atomics64 && device->kind != DEVICE_METAL,
-                      .exact = exact,
-                      .vector_bytes = device->vector_bytes,
-                      .workers = device->workers,
-                      .max_threads = device->max_threads,
-                      .max_shared_bytes = device->max_shared_bytes};
+  return (opt_target){
+      .gpu = device->kind != DEVICE_CPU,
+      .subgroups = device->nvidia,
+      .fma = device->has_fma,
+      .f64 = device->has_f64,
+      .atomics64 = device->has_atomics64 && device->kind != DEVICE_METAL,
+      .exact = exact,
+      .vector_bytes = device->vector_bytes,
+      .workers = device->workers,
+      .memory_bytes =
+          (int64_t)(device->memory_bytes < device->max_buffer_bytes ? device->memory_bytes : device->max_buffer_bytes),
+      .max_threads = device->max_threads,
+      .max_shared_bytes = device->max_shared_bytes};
 }
 
 emit_options program_dialect(const device_info *device, bool exact) {
@@ -42,10 +47,11 @@ emit_options program_dialect(const device_info *device, bool exact) {
                         .ptx = device->nvidia};
 }
 
-const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_trace *trace) {
+const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_run *run) {
   ir_constant *constants = NEW_ARRAY(j, ir_constant, OPT_CONSTANT_COUNT);
   opt_constants(target, constants);
-  return optimise(&(optimiser){j, target, lang_library(j, constants, OPT_CONSTANT_COUNT), trace}, function);
+  return optimise(&(optimiser){j, target, lang_library(j, constants, OPT_CONSTANT_COUNT), run ? run : &(opt_run){0}},
+                  function);
 }
 
 static void find_launches(job *j, program *p, const ir_region *region) {
@@ -61,11 +67,18 @@ typedef struct compilation {
   const ir_function *function;
   kernel_form form;
   const ir_node *launch; // one of the module to build
+  const datum *args;     // to specialise for, or NULL
+  const ir_function *guard;
 } compilation;
 
 static void optimise_job(job *j, void *data) {
   compilation *c = data;
-  c->function = program_optimise(j, c->function, &c->p->target, NULL);
+  int count = c->function->body->params.count;
+  ir_word *words = NEW_ARRAY(j, ir_word, count);
+  for (int i = 0; c->args && i < count; i++) words[i] = c->args[i].word;
+  opt_run run = {.oracle = c->args ? ir_oracle_new(j, c->function, words) : NULL};
+  c->function = program_optimise(j, c->function, &c->p->target, &run);
+  if (run.oracle) c->guard = ir_oracle_guard(run.oracle);
 }
 
 static void keep_job(job *j, void *data) {
@@ -75,6 +88,10 @@ static void keep_job(job *j, void *data) {
   if (p->machine->device->kind == DEVICE_REF) {
     p->label = function_label(j, p->function);
     return;
+  }
+  if (c->guard && !ir_equals(c->guard->body->yields.items[0], 1)) {
+    p->guard = ir_transform(j, c->guard, NULL, NULL);
+    p->guard_words = NEW_ARRAY(j, ir_word, p->guard->value_count);
   }
   p->lowering = lowering_new(j, p->function, &p->target);
   find_launches(j, p, p->function->body);
@@ -172,7 +189,7 @@ bool program_can_be_exact(const device_info *device, failure *why) {
               "%s cannot give exact results: its division and square root are not correctly rounded", device->name);
 }
 
-program *program_compile(machine *m, const ir_function *function, bool exact, failure *why) {
+program *program_specialise(machine *m, const ir_function *function, bool exact, const datum *args, failure *why) {
   if (exact && !program_can_be_exact(m->device, why)) return NULL;
   program *p = mem_alloc(sizeof *p);
   if (!p) {
@@ -180,7 +197,7 @@ program *program_compile(machine *m, const ir_function *function, bool exact, fa
     return NULL;
   }
   *p = (program){.machine = m, .target = program_target(m->device, exact)};
-  compilation c = {.p = p, .function = function};
+  compilation c = {.p = p, .function = function, .args = args};
   arena passes = {0};
   bool made = (m->device->kind == DEVICE_REF || job_run(&passes, why, optimise_job, &c)) &&
               job_run(&p->memory, why, keep_job, &c) && machine_enrol(m, p, why);
@@ -188,6 +205,10 @@ program *program_compile(machine *m, const ir_function *function, bool exact, fa
   if (made) return p;
   program_free(p);
   return NULL;
+}
+
+program *program_compile(machine *m, const ir_function *function, bool exact, failure *why) {
+  return program_specialise(m, function, exact, NULL, why);
 }
 
 void program_free(program *p) {
@@ -289,6 +310,8 @@ device_info program_typical_device(emit_language language) {
                        .has_fma = kind != DEVICE_VULKAN,
                        .nvidia = kind == DEVICE_CUDA,
                        .workers = kind == DEVICE_CPU ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS,
+                       .memory_bytes = TYPICAL_MEMORY,
+                       .max_buffer_bytes = TYPICAL_MEMORY,
                        .vector_bytes = TYPICAL_VECTOR,
                        .vector_math = true,
                        .max_threads = TYPICAL_BLOCK,

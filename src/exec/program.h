@@ -63,8 +63,8 @@ bool program_run(program *p, datum *args, datum *results, failure *why);
 opt_target program_target(const device_info *device, bool exact);
 emit_options program_dialect(const device_info *device, bool exact);
 device_info program_typical_device(emit_language language);
-// `optimise`, with the schedules of std/internal.
-const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_trace *trace);
+// `optimise`, with the schedules of std/internal. `run` may be NULL.
+const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_run *run);
 
 // The source of the function's kernels, as a typical device of that language would get it. Needs no device.
 const char *program_source(job *j, const ir_function *function, emit_language language, bool exact);

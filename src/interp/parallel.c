@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "interp/machine.h"
 
 // A parallel node on its way through its index space.
@@ -173,24 +174,56 @@ static void histogram(sweep *s) {
   }
 }
 
+// The low words of a scatter's sums. It has room for twice the values, so its cost does not grow with the array.
+typedef struct low_words {
+  int64_t *cells; // a place plus one, and then a word for each member
+  int64_t mask;
+  int width;
+} low_words;
+
+static ir_word *low_words_at(const low_words *table, int64_t place) {
+  int64_t at = (int64_t)hash_mix(0, (uint64_t)place), *cell = NULL;
+  for (; *(cell = table->cells + (at & table->mask) * (table->width + 1)) && *cell != place + 1;
+       at = (at & table->mask) + 1) {
+  }
+  *cell = place + 1;
+  return (ir_word *)(cell + 1);
+}
+
 static void scatter(sweep *s) {
   int width = s->operand_count;
   interp_slot *old = s->step->scratch, *given = old + width;
-  bool combines = s->step->node->regions[1];
-  for (int i = 0; i < width; i++)
+  const ir_region *op = s->step->node->regions[1];
+  bool has_sums = false;
+  for (int i = 0; i < width; i++) {
     s->frame[s->results[i].slot].buffer = interp_take_unique(s->machine, s->frame, &s->operands[i]);
+    has_sums = has_sums || ir_is_float_sum(op, i);
+  }
+  int64_t size = width ? s->frame[s->results[0].slot].buffer->count : INT64_MAX;
+  low_words lows = {.width = width};
+  while (has_sums && lows.mask < 2 * (s->count < size ? s->count : size)) lows.mask = 2 * lows.mask + 1;
+  interp_buffer *room = interp_allocate(s->machine, (lows.mask + 1) * (width + 1), sizeof(int64_t));
+  lows.cells = memset(room->elements, 0, (size_t)((lows.mask + 1) * (width + 1)) * sizeof(int64_t));
   for (int64_t k = 0; k < s->count; k++) {
     turn(s);
-    ir_word place = yielded(s, 0);
+    ir_word place = yielded(s, 0), *low = NULL;
+    if (place.i == -1) continue;
+    if (place.u >= (uint64_t)size) interp_broken(s->machine, s->step->node, "an unchecked scatter out of bounds");
     for (int i = 0; i < width; i++) {
-      if (place.u >= (uint64_t)s->frame[s->results[i].slot].buffer->count)
-        interp_broken(s->machine, s->step->node, "an unchecked scatter out of bounds");
       old[i].word = load(s, i, place.i);
       given[i].word = yielded(s, 1 + i);
     }
-    if (combines) combine(s, old, given);
-    for (int i = 0; i < width; i++) store(s, i, place.i, (combines ? old : given)[i].word);
+    if (op) combine(s, old, given);
+    if (has_sums) low = low_words_at(&lows, place.i);
+    for (int i = 0; i < width; i++) {
+      if (low && ir_is_float_sum(op, i)) {
+        old[i].word = load(s, i, place.i);
+        ir_add_double_word(s->results[i].type, &old[i].word, &low[i], yielded(s, 1 + i));
+      }
+      store(s, i, place.i, (op ? old : given)[i].word);
+    }
   }
+  interp_release(s->machine, room);
 }
 
 typedef struct sorted {

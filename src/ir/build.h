@@ -8,8 +8,9 @@
 typedef struct ir_builder {
   job *job;
   ir_function *function;
-  ir_region *region; // where nodes are added
-  position at;       // given to new nodes
+  ir_region *region;        // where nodes are added
+  position at;              // given to new nodes
+  struct ir_oracle *oracle; // see oracle.h; may be NULL
   ir_node **table;
   int table_size, table_count;
 } ir_builder;
@@ -96,6 +97,9 @@ ir_value *ir_empty(ir_builder *b, ir_type type, ir_values sizes);
 ir_value *ir_literal(ir_builder *b, ir_type type, ir_values elements);
 ir_value *ir_reshape(ir_builder *b, ir_value *array, ir_values sizes);
 ir_value *ir_index(ir_builder *b, ir_value *array, ir_values indices);
+// The element if the bool holds, or if its indices are in bounds; else zero.
+ir_value *ir_index_if(ir_builder *b, ir_value *condition, ir_value *array, ir_values indices);
+ir_value *ir_index_if_inside(ir_builder *b, ir_value *array, ir_values indices);
 ir_value *ir_update(ir_builder *b, ir_value *array, ir_values indices, ir_value *element);
 ir_value *ir_reference(ir_builder *b, ir_op op, ir_type type, ir_values sizes); // SHARED or LOCAL
 ir_value *ir_load(ir_builder *b, ir_value *reference, ir_values indices, unsigned flags);
@@ -104,6 +108,12 @@ void ir_store(ir_builder *b, ir_value *reference, ir_values indices, ir_value *e
 // A parallel node over `space`, with the operands that follow its sizes, and its closed regions. Gives its results.
 ir_values ir_parallel(ir_builder *b, ir_op op, ir_values space, ir_values operands, ir_region *body, ir_region *combine,
                       unsigned flags);
+
+// A PUT of a whole array into a part of another. Missing starts, on the last axes, are 0; and a block with fewer axes
+// lies along the last ones.
+ir_value *ir_put_block(ir_builder *b, ir_value *array, ir_values starts, ir_value *block);
+// The operand that leaves the other as it is, for ADD, MUL, MIN, MAX, AND, OR or XOR. Of a sum of floats, it is -0.
+ir_value *ir_identity(ir_builder *b, ir_op op, ir_type type);
 
 // Opens a LAUNCH's region, with the ids and a reference for each array.
 ir_region *ir_open_kernel(ir_builder *b, ir_values arrays);

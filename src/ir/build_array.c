@@ -26,6 +26,23 @@ static ir_node *add_access(ir_builder *b, ir_op op, ir_value *array, ir_values i
   return ir_add(b, op, args, (ir_attr){.flags = flags});
 }
 
+ir_value *ir_index_if(ir_builder *b, ir_value *condition, ir_value *array, ir_values indices) {
+  if (ir_equals(condition, 1)) return ir_index(b, array, indices);
+  ir_open_branch(b);
+  ir_region *inside = ir_close(b, IR_VALUES(ir_index(b, array, indices)));
+  ir_open_branch(b);
+  return ir_if(b, condition, inside, ir_close(b, IR_VALUES(ir_number(b, array->type, 0)))).items[0];
+}
+
+ir_value *ir_index_if_inside(ir_builder *b, ir_value *array, ir_values indices) {
+  ir_value *inside = ir_bool(b, true);
+  for (int axis = 0; axis < array->rank; axis++) {
+    ir_value *index = indices.items[axis], *above = ir_binary(b, IR_LE, ir_int(b, 0), index);
+    inside = ir_binary(b, IR_AND, inside, ir_binary(b, IR_AND, above, ir_binary(b, IR_LT, index, array->sizes[axis])));
+  }
+  return ir_index_if(b, inside, array, indices);
+}
+
 ir_value *ir_update(ir_builder *b, ir_value *array, ir_values indices, ir_value *element) {
   return ir_add_result(b, add_access(b, IR_UPDATE, array, indices, element, 0), array->type, ir_sizes(array));
 }
@@ -83,6 +100,26 @@ ir_values ir_parallel(ir_builder *b, ir_op op, ir_values space, ir_values operan
   default: add_results_like(b, node, body->yields, space); break;
   }
   return ir_rest(node->results, 0);
+}
+
+ir_value *ir_put_block(ir_builder *b, ir_value *array, ir_values starts, ir_value *block) {
+  if (!block->rank) return ir_update(b, array, starts, block);
+  ir_values space = {0}, operands = ir_join(b->job, IR_VALUES(array), starts);
+  while (space.count < array->rank - block->rank) PUSH(b->job, space, ir_int(b, 1));
+  while (operands.count <= array->rank) PUSH(b->job, operands, ir_int(b, 0));
+  ir_region *body = ir_open_indexed(b, array->rank);
+  ir_close(b, IR_VALUES(ir_index(b, block, ir_rest(body->params, space.count))));
+  return ir_parallel(b, IR_PUT, ir_join(b->job, space, ir_sizes(block)), operands, body, NULL, 0).items[0];
+}
+
+ir_value *ir_identity(ir_builder *b, ir_op op, ir_type type) {
+  switch (op) {
+  case IR_MUL: return ir_number(b, type, 1);
+  case IR_MIN: return ir_const(b, type, ir_word_highest(type));
+  case IR_MAX: return ir_const(b, type, ir_word_lowest(type));
+  case IR_AND: return ir_number(b, type, -1);
+  default: return ir_is_float(type) ? ir_const(b, type, ir_word_of_float(type, -0.0)) : ir_number(b, type, 0);
+  }
 }
 
 ir_region *ir_open_kernel(ir_builder *b, ir_values arrays) {

@@ -91,7 +91,12 @@ static ir_value *fold_integer(ir_builder *b, ir_op op, ir_value *x, ir_value *y)
   }
 }
 
+static bool is_negative_zero(const ir_value *value) {
+  return ir_is_const(value) && ir_const_word(value).u == ir_word_of_float(value->type, -0.0).u;
+}
+
 static ir_value *fold_float_add(ir_builder *b, ir_value *x, ir_value *y) {
+  if (is_negative_zero(x) || is_negative_zero(y)) return is_negative_zero(x) ? y : x;
   ir_value *product = ir_is_term_product(y) ? y : ir_is_term_product(x) ? x : NULL;
   return product ? ir_scalar(b, IR_FMA, x->type, IR_VALUES(left(product), right(product), product == y ? x : y)) : NULL;
 }

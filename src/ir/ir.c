@@ -58,3 +58,11 @@ ir_values ir_captures(job *j, const ir_node *node) {
   capture_regions(j, node, node->parent->depth, &captures);
   return captures;
 }
+
+ir_op ir_plain_operator(const ir_region *op, int index) {
+  const ir_node *node = op->yields.items[index]->node;
+  if (!node || !ir_is_scalar_op(node->op) || node->args.count != 2) return IR_OP_COUNT;
+  bool takes_both = ir_find(node->args, op->params.items[index]) >= 0 &&
+                    ir_find(node->args, op->params.items[op->yields.count + index]) >= 0;
+  return takes_both ? node->op : IR_OP_COUNT;
+}

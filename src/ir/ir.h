@@ -30,7 +30,8 @@
 //   SCATTER     size, arrays                -> i64 place, elements; op or none         the changed arrays
 //   SORT        size                        -> key                                     the keys, stably, NaN last
 //   ARGSORT     size                        -> key                                     their i64 indices
-// An `op` region is (left scalars, right scalars) -> scalars. SCATTER applies it in index order.
+// An `op` region is (left scalars, right scalars) -> scalars. SCATTER applies it in index order, and a plain sum of
+// floats in double words (see ir_add_double_word). Its place is row-major, whatever the rank; it skips the place -1.
 //
 //   LAUNCH      grid xyz, block xyz, arrays (thread xyz, block xyz, references) -> ()  the changed arrays
 //               attr.text is the kernel's name. Its region reads outer scalars and arrays like any other.
@@ -118,9 +119,16 @@ enum ir_node_flags {
   IR_FRESH = 8,    // LOAD, STORE: reaches the device's memory, past any cache of the block (volatile)
   IR_LIBRARY = 16, // LAUNCH, FOR, WHILE: written in std/internal, not by the user
   IR_MAP = 32,     // LAUNCH: it writes element k of its results only after it has read element k of anything
-  // LAUNCH, parallel nodes: one of several schedules between which the host chooses, so built only if it is reached
+  // LAUNCH, parallel nodes: one of several schedules between which the host chooses, so built only if it is reached.
+  // FOR, WHILE: it has been found to have too much work for one thread.
   IR_VARIANT = 64,
   IR_REARRANGED = 128, // TABULATE: made by a schedule, so neither fused nor rearranged again
+  IR_SEPARATE = 256,   // TABULATE: split off by a schedule, so not fused again
+  IR_BATCHED = 512,    // TABULATE: one batch of a larger one, so that its intermediate arrays fit in memory
+  IR_IN_PLACE = 1024,  // PUT: of the array that it changes, it reads only the element being written, or ones that stay
+  IR_UNIQUE = 2048,    // SCATTER: no two places are equal
+  IR_ANY_BLOCK = 4096, // LAUNCH: the user left the block's size to Hone
+  IR_RAISED = 8192,    // parallel nodes: the user wrote a loop
 };
 
 typedef struct ir_attr {
@@ -208,6 +216,11 @@ bool ir_within(const ir_region *inner, const ir_region *outer);
 bool ir_contains(const ir_region *region, bool (*test)(const ir_node *));
 // The same for a node and its regions.
 bool ir_node_contains(const ir_node *node, bool (*test)(const ir_node *));
+// The scalar operation that member `index` of an `op` region applies to its own two operands, or IR_OP_COUNT.
+ir_op ir_plain_operator(const ir_region *op, int index);
+static inline bool ir_is_float_sum(const ir_region *op, int index) {
+  return op && ir_is_float(op->yields.items[index]->type) && ir_plain_operator(op, index) == IR_ADD;
+}
 // The values from outside that the node's regions use, with their sizes, each once, without constants.
 ir_values ir_captures(job *j, const ir_node *node);
 
@@ -224,6 +237,8 @@ typedef struct ir_printed {
 // A PRINT's line, without its end.
 void ir_format_print(text *out, const char *format, const ir_printed *values);
 
+// An integer as a user would write it, from the names of parameters; `?` stands for the rest.
+void ir_print_formula(text *out, const ir_value *value, bool is_operand);
 void ir_print(text *out, const ir_function *function);
 // Fails the job, as an internal error, if the function breaks a rule of this page.
 void ir_verify(job *j, const ir_function *function);

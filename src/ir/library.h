@@ -18,6 +18,7 @@ typedef struct ir_operand {
   ir_values (*call)(void *data, ir_builder *b, ir_values args);
   void *data;
   bool bare;
+  const char *name; // if set, that of the parameter that it is for; all of a call's operands have one, or none has
 } ir_operand;
 
 // An i64 that std/internal sees as a `const` of this name.

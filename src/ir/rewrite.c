@@ -203,6 +203,7 @@ static void copy_parallel(ir_rewriter *r, const ir_node *node) {
   ir_region *combine = copy_operator(r, node);
   ir_values space = ir_get_all(r, ir_space(node));
   ir_bind_live(r, node->results, ir_parallel(b, op, space, ir_get_all(r, operands), body, combine, node->attr.flags));
+  b->region->last->attr.schedule = node->attr.schedule;
 }
 
 static void copy_traits(ir_rewriter *r, const ir_value *old, ir_value *value) {

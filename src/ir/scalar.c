@@ -195,3 +195,19 @@ ir_word ir_eval(ir_op op, ir_type result, ir_type operand, const ir_word *args) 
                              : (ir_word){.f64 = fma(a.f64, b.f64, args[2].f64)};
   return ir_word_of_float(result, eval_float(op, ir_word_float(operand, a), ir_word_float(operand, b)));
 }
+
+static ir_word apply_to_floats(ir_op op, ir_type type, ir_word a, ir_word b) {
+  return ir_eval(op, type, type, (ir_word[3]){a, b});
+}
+
+// Knuth's two-sum, and then Dekker's. opt/schedule/scatter.c builds the same operations.
+void ir_add_double_word(ir_type type, ir_word *high, ir_word *low, ir_word term) {
+  ir_word sum = apply_to_floats(IR_ADD, type, *high, term), taken = apply_to_floats(IR_SUB, type, sum, *high);
+  ir_word error =
+      apply_to_floats(IR_ADD, type, apply_to_floats(IR_SUB, type, *high, apply_to_floats(IR_SUB, type, sum, taken)),
+                      apply_to_floats(IR_SUB, type, term, taken));
+  ir_word rest = apply_to_floats(IR_ADD, type, *low, error), nearest = apply_to_floats(IR_ADD, type, sum, rest);
+  bool corrects = ir_word_float(type, rest) != 0 && isfinite(ir_word_float(type, nearest));
+  *high = corrects ? nearest : sum;
+  *low = corrects ? apply_to_floats(IR_SUB, type, rest, apply_to_floats(IR_SUB, type, nearest, sum)) : (ir_word){0};
+}

@@ -158,6 +158,10 @@ extern const ir_op_info ir_ops[IR_OP_COUNT];
 static inline bool ir_is_scalar_op(ir_op op) { return op < IR_CONST; }
 bool ir_op_takes(ir_op op, ir_type type);
 
+// Adds a float to the unevaluated sum `*high + *low`, which keeps what rounding would lose; `*high` is the nearest
+// float.
+void ir_add_double_word(ir_type type, ir_word *high, ir_word *low, ir_word term);
+
 // The meaning of a scalar operation. `operand` is the type of its last operand.
 ir_word ir_eval(ir_op op, ir_type result, ir_type operand, const ir_word *args);
 

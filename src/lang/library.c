@@ -254,6 +254,15 @@ static const value *operand_value(specialiser *s, const ir_operand *operand) {
   return array_value(s, flat_tuple(s, zeros)->type, leaves, ir_sizes(leaves.items[0]));
 }
 
+static const ir_operand *operand_for(specialiser *s, const ast *function, int index, const ir_operand *operands,
+                                     int count) {
+  if (!operands[0].name || index >= function->items.count) return &operands[index];
+  const char *name = function->items.items[index]->name;
+  for (int i = 0; i < count; i++)
+    if (strcmp(operands[i].name, name) == 0) return &operands[i];
+  job_fail(s->job, FAILURE_INTERNAL, s->b->at, "internal error: `%s` is given no `%s`", function->name, name);
+}
+
 static ir_values call_library(ir_library *interface, ir_builder *b, const char *file, const char *function,
                               const ir_operand *operands, int count) {
   library *self = (library *)interface;
@@ -270,7 +279,7 @@ static ir_values call_library(ir_library *interface, ir_builder *b, const char *
   }
   self->active = s;
   values args = {0};
-  for (int i = 0; i < count; i++) PUSH(s->job, args, operand_value(s, &operands[i]));
+  for (int i = 0; i < count; i++) PUSH(s->job, args, operand_value(s, operand_for(s, declaration, i, operands, count)));
   ir_values results = leaves_of(s, settled(s, call_function(s, declaration_value(s, declaration), args, NULL)));
   self->active = outer;
   return results;

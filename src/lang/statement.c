@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "ir/oracle.h"
 #include "lang/specialise.h"
 
 // The statements that are still to run: the rest of a block, and then the rest of the blocks around it.
@@ -92,6 +93,7 @@ static void run_branches(specialiser *s, ir_value *condition, const rest *yes, c
 // True if it has run what comes after it, too.
 static bool run_if(specialiser *s, const ast *statement, const rest *after) {
   ir_value *condition = evaluate_condition(s, statement->a);
+  if (s->internal && !s->kernel) condition = ir_decide(s->b, condition);
   rest yes = {.block = statement->b}, otherwise = {.block = statement->c};
   const rest *no = statement->c ? &otherwise : NULL;
   if ((s->internal || s->const_turns) && ir_is_const(condition)) {

@@ -3,6 +3,7 @@
 #define HONE_OPT_OPT_H
 
 #include "ir/library.h"
+#include "ir/oracle.h"
 
 // What the optimiser knows of a device.
 typedef struct opt_target {
@@ -14,6 +15,7 @@ typedef struct opt_target {
   bool exact;
   int vector_bytes;
   int workers;                           // threads, or multiprocessors
+  int64_t memory_bytes;                  // of the device, or its largest buffer
   int64_t max_threads, max_shared_bytes; // of a block
 } opt_target;
 
@@ -29,17 +31,19 @@ typedef struct opt_remark {
 } opt_remark;
 #define OPT_LOOP "loop"
 
-// What a caller may watch of a run.
-typedef struct opt_trace {
+// What a caller may ask of one run.
+typedef struct opt_run {
+  ir_oracle *oracle;     // if set, it chooses among schedules, and only those are built
   const char *last_pass; // if set, the run ends after this one
+  bool explains;         // it fills in `remarks`, and the `work` of each LAUNCH
   LIST(opt_remark) remarks;
-} opt_trace;
+} opt_run;
 
 typedef struct optimiser {
   job *job;
   const opt_target *target;
   ir_library *library;
-  opt_trace *trace; // may be NULL
+  opt_run *run;
 } optimiser;
 
 // The name of pass number `index`, or NULL past the last.

@@ -18,8 +18,25 @@ opt_pass settle_invariants;
 opt_pass remove_checks;
 
 // normalise/
-// Turns a loop's assignments of all but an array's border into maps.
-opt_pass map_interiors;
+// Turns counted WHILEs into FORs, and computes counters from a loop's index.
+opt_pass count_loops;
+// Tests before a nest whether its CHECKs of indices will pass, and takes them out of it.
+opt_pass hoist_checks;
+// These give the function itself if they change nothing.
+// Moves reductions, sorts and costly maps out of the loop that they do not depend on.
+opt_pass hoist_invariants;
+// Make a loop carry one element of an array, or one row, or the element that the next turn reads.
+opt_pass localise_elements, localise_rows, carry_elements;
+// Turns the innermost loops that can be into parallel nodes.
+opt_pass raise_loops;
+// Gives an array that a loop appends to room to grow.
+opt_pass amortise_appends;
+// Undoes an update by another, where the old array would otherwise be copied.
+opt_pass undo_updates;
+// Turns constant powers into products and roots.
+opt_pass expand_powers;
+// Turn a loop's assignments into maps: of all but an array's border, and of any part if that may make a stencil.
+opt_pass map_interiors, map_assignments;
 
 // fuse/
 // Computes a TABULATE's elements where they are read.
@@ -28,12 +45,16 @@ opt_pass fuse;
 opt_pass fuse_sole_readers;
 // Decides which products are fused into the sums that they are added to.
 opt_pass fuse_products;
+// Computes a PUT's elements inside it, where it reads nothing that another of them overwrites.
+opt_pass put_in_place;
 // Makes one pass of maps and reductions over the same index space.
 opt_pass merge;
 
 // schedule/
 // Makes a loop of stencils take several steps in each pass over memory.
 opt_pass block_time;
+// How many loops that would take.
+int count_stencils(const optimiser *o, const ir_function *function);
 // Turns the host's sequential loops over elements into kernels of one thread.
 opt_pass serialise_loops;
 // Turns the host's parallel nodes into LAUNCHes, which may leave new parallel nodes around them.
@@ -46,6 +67,8 @@ opt_pass schedule_inner;
 opt_pass keep_in_registers;
 // Has the device compute the math functions that the host shares with kernels.
 opt_pass move_host_math;
+// Splits the blocks of Hone's own choosing that are too large for the device.
+opt_pass fit_blocks;
 // Keeps scalars that only kernels need on the device.
 opt_pass place_scalars;
 
@@ -55,6 +78,9 @@ ir_function *guard_barriers(job *j, const ir_function *kernel);
 // Joins loads and stores of neighbours.
 ir_function *widen_accesses(job *j, const ir_function *kernel);
 
+// ir_transform, with the run's oracle.
+const ir_function *opt_transform(const optimiser *o, const ir_function *function,
+                                 bool (*hook)(ir_rewriter *, const ir_node *), void *data);
 // Records why something is slower than it might be. A later remark on the same subject and place replaces it.
 void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason);
 

@@ -4,7 +4,7 @@
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
-enum { MOST_FUSION_ROUNDS = 6, MOST_SCHEDULING_ROUNDS = 64 };
+enum { MOST_NORMALISING_ROUNDS = 64, MOST_FUSION_ROUNDS = 6, MOST_SCHEDULING_ROUNDS = 64 };
 
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]) {
   constants[0] = (ir_constant){"GPU", target->gpu};
@@ -17,14 +17,23 @@ void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_
 }
 
 void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason) {
-  if (!o->trace) return;
-  for (int i = 0; i < o->trace->remarks.count; i++) {
-    opt_remark *old = &o->trace->remarks.items[i];
+  if (!o->run || !o->run->explains) return;
+  for (int i = 0; i < o->run->remarks.count; i++) {
+    opt_remark *old = &o->run->remarks.items[i];
     if (!position_equal(old->at, at) || strcmp(old->subject, subject) != 0) continue;
     old->reason = reason;
     return;
   }
-  PUSH(o->job, o->trace->remarks, ((opt_remark){at, subject, reason}));
+  PUSH(o->job, o->run->remarks, ((opt_remark){at, subject, reason}));
+}
+
+const ir_function *opt_transform(const optimiser *o, const ir_function *function,
+                                 bool (*hook)(ir_rewriter *, const ir_node *), void *data) {
+  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
+  r->b->oracle = o->run ? o->run->oracle : NULL;
+  r->hook = hook;
+  r->data = data;
+  return ir_rewrite(r);
 }
 
 // Runs passes up to a NULL, and verifies what each makes.
@@ -37,6 +46,19 @@ static const ir_function *run_passes(const optimiser *o, const ir_function *func
   return function;
 }
 #define RUN(o, function, ...) run_passes(o, function, (opt_pass *const[]){__VA_ARGS__, NULL})
+
+// A change to an inner loop opens the way for the one around it. The first pass that changes something ends a round,
+// and what it leaves is joined into maps again.
+static const ir_function *normalise(const optimiser *o, const ir_function *function) {
+  static opt_pass *const steps[] = {hoist_invariants, localise_elements, carry_elements, raise_loops, localise_rows};
+  for (int round = 0; round < MOST_NORMALISING_ROUNDS; round++) {
+    const ir_function *before = function;
+    for (size_t i = 0; i < COUNT_OF(steps) && function == before; i++) function = RUN(o, function, steps[i]);
+    if (function == before) break;
+    function = RUN(o, function, tidy, count_loops, remove_checks, tidy, fuse_sole_readers, tidy, put_in_place);
+  }
+  return function;
+}
 
 // Each round can open the way for the next: a fused producer has fewer readers, and a nest may have become one map.
 static const ir_function *fuse_fully(const optimiser *o, const ir_function *function) {
@@ -53,6 +75,14 @@ static const ir_function *fuse_fully(const optimiser *o, const ir_function *func
 static const ir_function *contract(const optimiser *o, const ir_function *function) {
   if (o->target->exact || !o->target->fma) return function;
   return RUN(o, function, fuse_sole_readers, simplify, fuse_products);
+}
+
+// Assignments to edges and sources cost a pass each as maps, unless the loop is then blocked in time.
+static const ir_function *make_stencils(const optimiser *o, const ir_function *function) {
+  const ir_function *mapped = RUN(o, function, map_assignments);
+  if (mapped == function) return function;
+  mapped = RUN(o, mapped, simplify, fuse_fully, remove_checks, simplify);
+  return count_stencils(o, mapped) > count_stencils(o, function) ? mapped : function;
 }
 
 static bool host_has_parallel_nodes(const ir_region *region) {
@@ -85,17 +115,21 @@ static const ir_function *sequentialise(const optimiser *o, const ir_function *f
 // `hone emit --after` takes these names, and docs/architecture.md describes them.
 static const struct {
   const char *name;
-  opt_pass *passes[6];
+  opt_pass *passes[8];
 } pipeline[] = {
     // CHECKs go before fusion too, since they count towards a producer's cost.
-    {"simplify", {settle_invariants, simplify, remove_checks, simplify}},
+    {"simplify", {settle_invariants, tidy, count_loops, expand_powers, remove_checks, tidy}},
+    {"checks", {hoist_checks, tidy}},
+    {"updates", {undo_updates, amortise_appends, tidy, remove_checks, tidy}},
+    {"normalise", {put_in_place, normalise, simplify}},
     {"interiors", {map_interiors}},
     {"contract", {contract}},
     {"fuse", {fuse_fully, remove_checks, simplify, keep_in_registers, simplify}},
-    {"block", {block_time}},
+    {"block", {make_stencils, block_time}},
+    {"in-place", {put_in_place}},
     {"schedule", {schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
-    {"host", {move_host_math, place_scalars}},
+    {"host", {move_host_math, fit_blocks, place_scalars}},
 };
 
 const char *opt_pass_name(int index) { return index < (int)COUNT_OF(pipeline) ? pipeline[index].name : NULL; }
@@ -104,7 +138,7 @@ const ir_function *optimise(const optimiser *o, const ir_function *function) {
   ir_verify(o->job, function);
   for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
     function = run_passes(o, function, pipeline[i].passes);
-    if (o->trace && o->trace->last_pass && strcmp(o->trace->last_pass, pipeline[i].name) == 0) break;
+    if (o->run->last_pass && strcmp(o->run->last_pass, pipeline[i].name) == 0) break;
   }
   return function;
 }

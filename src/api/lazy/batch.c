@@ -1,5 +1,6 @@
 // Runs a batch: finds the program for its structure, or joins its routines into one, and hands the buffers over.
 #include "api/lazy/batch.h"
+#include "exec/versions.h"
 
 #include <string.h>
 
@@ -103,7 +104,7 @@ const ir_function *batch_of_one(job *j, const routine *r) {
   return results.count || r->has_effects ? ir_finish(b, results) : NULL;
 }
 
-static void free_program(void *freed) { program_free(freed); }
+static void free_program(void *freed) { versions_free(freed); }
 
 void batch_forget_programs(context *c) {
   if (c->open_verdict) verdict_settle(c); // a late error is described by its program
@@ -112,20 +113,38 @@ void batch_forget_programs(context *c) {
 
 static const char *batch_name(const batch *b) { return b->nodes[b->count - 1]->routine->name; }
 
-static program *find_program(context *c, const layout *l, failure *why) {
-  graph *g = c->graph;
-  program *found = hash_table_find(&g->programs, g->key, l->key_length);
-  if (found) return found;
+static versions *add_versions(context *c, const layout *l, failure *why) {
   arena scratch = {0};
   joining request = {l, NULL};
-  int64_t start = clock_now();
-  if (job_run(&scratch, why, join, &request)) found = program_compile(c->machine, request.joined, l->exact, why);
+  versions *made =
+      job_run(&scratch, why, join, &request) ? versions_new(c->machine, request.joined, l->exact, why) : NULL;
   arena_free(&scratch);
-  profile_add_span(c->profile, ROW_COMPILE, batch_name(l->batch), start, 0);
-  if (!found || hash_table_add(&g->programs, g->key, l->key_length, found)) return found;
-  program_free(found);
+  if (!made || hash_table_add(&c->graph->programs, c->graph->key, l->key_length, made)) return made;
+  versions_free(made);
   fail_memory(why);
   return NULL;
+}
+
+// Without a share of their buffers.
+static void describe_inputs(const layout *l, datum *args) {
+  for (int i = 0; i < l->inputs; i++) {
+    const future *input = l->graph->inputs[i];
+    for (int axis = 0; axis < input->rank; axis++) *args++ = (datum){.word.i = input->sizes[axis]};
+    *args++ = (datum){.word = input->word, .buffer = input->buffer};
+  }
+}
+
+static program *find_program(context *c, const layout *l, failure *why) {
+  graph *g = c->graph;
+  describe_inputs(l, g->data);
+  versions *all = hash_table_find(&g->programs, g->key, l->key_length);
+  program *found = all ? versions_find(all, g->data) : NULL;
+  if (found) return found;
+  int64_t start = clock_now();
+  if (!all) all = add_versions(c, l, why);
+  if (all) found = versions_add(all, g->data, why);
+  profile_add_span(c->profile, ROW_COMPILE, batch_name(l->batch), start, 0);
+  return found;
 }
 
 static bool place_inputs(context *c, const layout *l, failure *why) {
@@ -137,14 +156,6 @@ static bool place_inputs(context *c, const layout *l, failure *why) {
     return false;
   }
   return true;
-}
-
-static void share_inputs(const layout *l, datum *args) {
-  for (int i = 0; i < l->inputs; i++) {
-    const future *input = l->graph->inputs[i];
-    for (int axis = 0; axis < input->rank; axis++) *args++ = (datum){.word.i = input->sizes[axis]};
-    *args++ = (datum){.word = input->word, .buffer = buffer_share(input->buffer)};
-  }
 }
 
 static void note_writers(context *c, const layout *l) {
@@ -214,7 +225,7 @@ void batch_run(context *c, const batch *b) {
   bool urgent = false;
   if (found) {
     for (int place = 0; place < b->count; place++) urgent |= b->nodes[place] == g->urgent;
-    share_inputs(&l, g->data);
+    for (int i = 0; i < l.params; i++) buffer_share(g->data[i].buffer);
     if (context_traces_copies(c)) note_writers(c, &l);
     // The nodes go first, so that an input that nobody else holds reaches the program with a single owner.
     finish_nodes(c, b, NULL);

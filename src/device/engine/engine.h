@@ -81,6 +81,7 @@ typedef bool engine_module_watcher(void *data, const cache_key *key, const devic
 void engine_watch_modules(engine *e, engine_module_watcher *watcher, void *data);
 // Copies such a binary, for engine_build to take instead of compiling. One for another device is ignored.
 bool engine_preload(engine *e, const cache_key *key, const device_binary *binary, failure *why);
+bool engine_has_preloaded(const engine *e);
 // The grid is within the device's limits and not empty. The cpu device ignores `block`.
 bool engine_launch(engine *e, device_kernel *kernel, const int64_t grid[3], const int64_t block[3],
                    const device_arg *args, int count, const engine_label *label, failure *why);

@@ -176,3 +176,5 @@ void modules_unload(engine *e) {
       unload(e, built);
     }
 }
+
+bool engine_has_preloaded(const engine *e) { return e->preloaded != NULL; }

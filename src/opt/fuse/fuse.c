@@ -174,7 +174,7 @@ static void decide_all(fuser *f, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
     for (int r = 0; r < 2; r++) decide_all(f, node->regions[r]);
-    if (node->op == IR_TABULATE && !yields_arrays(node) && !(node->attr.flags & IR_REARRANGED) &&
+    if (node->op == IR_TABULATE && !yields_arrays(node) && !(node->attr.flags & (IR_REARRANGED | IR_SEPARATE)) &&
         !ir_contains(node->regions[0], is_pinned))
       decide(f, node);
   }

@@ -40,7 +40,7 @@ typedef struct merger {
 
 static bool can_merge(const ir_node *node) {
   return (node->op == IR_REDUCE || node->op == IR_TABULATE) && !yields_arrays(node) &&
-         !(node->attr.flags & IR_REARRANGED);
+         !(node->attr.flags & (IR_REARRANGED | IR_SEPARATE));
 }
 
 static bool ends_batch(const ir_node *node) {
@@ -97,6 +97,8 @@ static int choose_group(const merger *m, const batch *now, const ir_node *node, 
       continue;
     // In exact mode a reduction is several passes of its own, and keeps no arrays.
     if (m->target->exact && node->op != g->members.items[0]->op) continue;
+    // Nor does one that a GPU's threads share.
+    if (m->target->gpu && runs_on_device(node->parent) && node->op != g->members.items[0]->op) continue;
     int shared = shared_arrays(g, inputs);
     if (shared < best_shared || (!shared && (loops || g->loops))) continue;
     best = index;

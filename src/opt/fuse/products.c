@@ -53,7 +53,7 @@ static bool is_term(const contractor *c, const ir_value *value) {
   int index = ir_find(site->region->yields, value);
   if (owner && owner->op == IR_IF) return is_term(c, ir_result(owner, index));
   return owner && owner->op == IR_REDUCE && site->region == owner->regions[0] &&
-         index < owner->regions[1]->yields.count && plain_operator(owner->regions[1], index) == IR_ADD;
+         index < owner->regions[1]->yields.count && ir_plain_operator(owner->regions[1], index) == IR_ADD;
 }
 
 static bool is_only_added(const contractor *c, const ir_value *product) {

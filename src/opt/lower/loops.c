@@ -91,7 +91,7 @@ static int64_t run_length(const lowerer *l, const ir_node *node) {
 
 static bool may_round(const ir_node *reduce) {
   for (int i = 0; i < reduce->regions[1]->yields.count; i++) {
-    ir_op op = plain_operator(reduce->regions[1], i);
+    ir_op op = ir_plain_operator(reduce->regions[1], i);
     if (ir_is_float(ir_result(reduce, i)->type) && op != IR_MIN && op != IR_MAX) return true;
   }
   return false;

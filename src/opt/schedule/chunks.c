@@ -3,33 +3,24 @@
 // and a second adds up the chunks, in their order, and the few terms that are left.
 #include "opt/schedule/task.h"
 
-// Whether the term reads across the rows of an array, where the map runs along them.
-static bool reads_down_columns(const ir_node *map, const ir_node *reduction) {
+bool reads_down_columns(const ir_node *map, const ir_node *reduction) {
   const ir_value *column = map->regions[0]->params.items[map->attr.rank - 1];
   const ir_value *turn = reduction->regions[0]->params.items[0];
   bool found = false;
   IR_EACH_NODE(node, reduction->regions[0]) {
-    if (node->op != IR_INDEX || node->args.count < 3) continue;
-    const ir_value *last = ir_arg(node, node->args.count - 1);
-    if (depends_on(last, turn)) return false;
-    for (int i = 1; i < node->args.count - 1; i++)
-      found = found || (is_linear_in(last, column) && is_linear_in(ir_arg(node, i), turn));
+    if (node->op != IR_INDEX || read_stride(node, column) == STRIDE_NONE) continue;
+    if (read_stride(node, turn) == STRIDE_UNIT) return false;
+    found = found ||
+            (is_linear_in(ir_arg(node, node->args.count - 1), column) && read_stride(node, turn) == STRIDE_REGULAR);
   }
   return found;
 }
 
 // (whether it pays, the number of chunks)
-static ir_values plan(const task *t, bool is_product) {
-  ir_builder *b = t->r->b;
-  return CALL("rows", "chunks_for", VALUE(ir_get(t->r, ir_arg(first_reduction(t), 0))), VALUE(ir_product(b, t->space)),
-              VALUE(t->space.items[t->space.count - 1]), VALUE(ir_bool(b, is_product)));
-}
-
-// Binds the map's indices, and copies its body up to the reduction.
-static void begin_row(const task *t, const ir_node *reduction, ir_values indices) {
-  ir_bind_all(t->r, t->node->regions[0]->params, indices);
-  for (const ir_node *node = t->node->regions[0]->first; node != reduction; node = node->next) ir_visit(t->r, node);
-  t->r->b->at = reduction->at;
+static ir_values plan(const task *t) {
+  const ir_node *reduction = first_reduction(t);
+  return CALL("rows", "chunks_for", VALUE(ir_get(t->r, ir_arg(reduction, 0))), VALUE(element_count(t)),
+              VALUE(t->space.items[t->space.count - 1]), TRUTH(contraction_of(t) == reduction));
 }
 
 // The reduction's operator over `terms`, a closed region of one index.
@@ -59,25 +50,20 @@ static ir_values finish_map(const task *t, const ir_node *reduction, ir_values t
   return ir_parallel(t->r->b, IR_TABULATE, t->space, IR_NONE, body, NULL, flags);
 }
 
-static ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices) {
-  ir_values elements = {0};
-  for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
-  return elements;
-}
-
-static ir_values in_chunks(task *t, ir_value *chunks) {
+ir_values build_chunks(task *t) {
+  ir_value *chunks = plan(t).items[1];
   ir_builder *b = t->r->b;
   const ir_node *reduction = first_reduction(t);
   ir_value *count = ir_get(t->r, ir_arg(reduction, 0)), *length = ir_binary(b, IR_DIV, count, chunks);
   ir_value *done = ir_binary(b, IR_MUL, chunks, length);
   ir_region *body = ir_open_indexed(b, 1 + t->space.count);
-  begin_row(t, reduction, ir_rest(body->params, 1));
+  copy_body_before(t, reduction, ir_rest(body->params, 1));
   ir_close(b, total_from(t, reduction, ir_binary(b, IR_MUL, body->params.items[0], length), length));
   ir_values parts =
       ir_parallel(b, IR_TABULATE, ir_join(b->job, IR_VALUES(chunks), t->space), IR_NONE, body, NULL, IR_REARRANGED);
 
   body = ir_open_indexed(b, t->space.count);
-  begin_row(t, reduction, body->params);
+  copy_body_before(t, reduction, body->params);
   ir_region *terms = ir_open_indexed(b, 1);
   ir_close(b, elements_at(b, parts, ir_join(b->job, terms->params, body->params)));
   ir_values most = total_of(t, reduction, chunks, terms);
@@ -89,19 +75,15 @@ static ir_values in_chunks(task *t, ir_value *chunks) {
   ir_close(b, totals);
   totals = ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, IR_REARRANGED);
   body = ir_open_indexed(b, t->space.count);
-  begin_row(t, reduction, body->params);
+  copy_body_before(t, reduction, body->params);
   return finish_map(t, reduction, elements_at(b, totals, body->params), body, 0);
 }
 
-static ir_values product_in_chunks(task *t) { return in_chunks(t, plan(t, true).items[1]); }
-static ir_values columns_in_chunks(task *t) { return in_chunks(t, plan(t, false).items[1]); }
-
-ir_values schedule_chunks(task *t, bool is_product, ir_values (*otherwise)(task *)) {
+ir_value *suits_chunks(task *t) {
   const ir_node *reduction = first_reduction(t);
   if (!reduction || reduction->attr.rank != 1 || t->node->attr.flags & IR_REARRANGED || t->space.count == IR_MAX_RANK ||
-      t->s->target->exact || ir_contains(t->node->regions[0], is_pinned) ||
-      !(is_product || reads_down_columns(t->node, reduction)))
-    return otherwise(t);
-  return schedule_either(t, plan(t, is_product).items[0], is_product ? product_in_chunks : columns_in_chunks,
-                         otherwise);
+      t->target->exact || ir_contains(t->node->regions[0], is_pinned) ||
+      !(contraction_of(t) == reduction || reads_down_columns(t->node, reduction)))
+    return NULL;
+  return plan(t).items[0];
 }

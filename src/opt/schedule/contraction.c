@@ -1,123 +1,349 @@
-// The schedule of a map over (.., i, j) around a reduction over k whose term combines something of (i, k) with
-// something of (k, j), as in a matrix product or a table of distances. Each side is then computed once for a whole
-// tile of results, and a thread keeps several totals in registers.
+// The schedule of a map around a reduction whose term combines two sides, each of which ignores some of the map's axes:
+// products, convolutions and tables of distances. The axes fall into three groups, read off the accesses: those that
+// only the left side follows (rows), those that only the right one does (columns), and the rest (batches). Each side is
+// then computed once for a whole tile of results, and a thread keeps several totals in registers.
+//
+// Tiles compute terms that the program would not, so a read behind a condition first tests its own bounds.
 #include "opt/schedule/task.h"
 
-enum { MOST_SIDE_BYTES = 16, MOST_TOTAL_BYTES = 16, MOST_NODES = 200, DEEPEST = 64 };
+enum { MOST_SIDE_BYTES = 16, MOST_TOTAL_BYTES = 16, MOST_NODES = 400, DEEPEST = 64, MOST_CONDITIONS = 8 };
 
-// What a value depends on.
-enum dependence { KNOWN = 1, ROW = 2, COLUMN = 4, BATCH = 8, TURN = 16, READS = 32, UNFIT = 64, SEEN = 128 };
+// What a value depends on: a bit for each of the map's axes, and these.
+enum dependence {
+  AXES = (1 << IR_MAX_RANK) - 1,
+  KNOWN = AXES + 1,
+  TURN = KNOWN << 1,
+  READS = KNOWN << 2, // memory, at a place that follows the turn
+  UNFIT = KNOWN << 3,
+  SEEN = KNOWN << 4,
+};
+
+typedef struct condition {
+  ir_value *value;
+  bool truth;
+} condition;
+
+typedef struct conditions {
+  condition all[MOST_CONDITIONS];
+  int count;
+} conditions;
 
 typedef struct contraction {
+  const task *t;
   const ir_node *reduce;
-  unsigned char *dependences; // by value
-  ir_values sides[2];         // the largest parts of the term that are free of j, and of i
+  unsigned *dependences; // by value
+  ir_values reads;       // those that follow the turn
+  ir_values checks;      // the conditions of the CHECKs among them
+  unsigned groups[2];    // the axes of rows, and of columns
+  ir_values sides[2];    // the largest parts of the term that are free of columns, and of rows
+  conditions wanted;     // of the branches that the reduction is in
+  // A masked product is that of a side which is zero there. That is wrong only if the other is no finite number, and
+  // then the total is NaN, so its element is computed again as it was written.
+  conditions masks;
+  ir_value *product;
+  const char *objection;
+  // While an operand is being built:
+  ir_value **values; // by value
+  int *stamps, stamp;
 } contraction;
 
-static bool is_mixed(unsigned found) { return found & ROW && found & COLUMN; }
-
-static unsigned dependence_of(const task *t, const ir_value *value, int depth) {
-  contraction *c = t->detail;
-  if (value->region->depth <= t->node->parent->depth) return KNOWN;
-  unsigned char *found = &c->dependences[value->id];
+static unsigned dependence_of(contraction *c, ir_value *value, int depth) {
+  const task *t = c->t;
+  if (is_outside(t, value)) return KNOWN;
+  unsigned *found = &c->dependences[value->id], all = KNOWN;
   if (*found) return *found;
   const ir_node *node = value->node;
-  int from_end = t->space.count - value->index;
-  if (!node) return value->region != t->node->regions[0] ? TURN : from_end == 1 ? COLUMN : from_end == 2 ? ROW : BATCH;
-  if (!depth || (!ir_is_scalar_op(node->op) && node->op != IR_INDEX)) return UNFIT;
-  unsigned all = KNOWN;
-  for (int i = 0; i < node->args.count; i++) all |= dependence_of(t, ir_arg(node, i), depth - 1);
-  if (node->op == IR_INDEX) all |= is_mixed(all) ? UNFIT : all & TURN ? READS : 0;
-  return *found = (unsigned char)all;
+  if (!node) return value->region == t->node->regions[0] ? 1U << value->index : TURN;
+  if (!depth || value->rank || (!ir_is_scalar_op(node->op) && node->op != IR_INDEX && node->op != IR_IF)) return UNFIT;
+  for (int i = 0; i < node->args.count; i++) all |= dependence_of(c, ir_arg(node, i), depth - 1);
+  for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
+    all |= ir_contains(node->regions[slot], is_check)
+               ? UNFIT
+               : dependence_of(c, node->regions[slot]->yields.items[value->index], depth - 1);
+  if (node->op == IR_INDEX) PUSH(t->r->b->job, c->reads, value);
+  return *found = all | (node->op == IR_INDEX && all & TURN ? READS : 0);
 }
 
-static void find_sides(const task *t, ir_value *value) {
-  contraction *c = t->detail;
-  unsigned found = dependence_of(t, value, DEEPEST);
-  ir_values *side = &c->sides[(found & COLUMN) != 0];
-  if (found == KNOWN && value->region->depth <= t->node->parent->depth) return;
-  if (!is_mixed(found) && ir_find(*side, value) < 0) PUSH(t->r->b->job, *side, value);
-  if (!is_mixed(found) || c->dependences[value->id] & SEEN) return;
-  c->dependences[value->id] |= SEEN;
-  for (int i = 0; i < value->node->args.count; i++) find_sides(t, ir_arg(value->node, i));
-}
+static unsigned needs(contraction *c, ir_value *value) { return dependence_of(c, value, DEEPEST); }
+static bool is_mixed(const contraction *c, unsigned found) { return found & c->groups[0] && found & c->groups[1]; }
+static int side_of(contraction *c, ir_value *value) { return (needs(c, value) & c->groups[1]) != 0; }
 
-static int bytes_of(ir_values values) {
-  int bytes = 0;
-  for (int i = 0; i < values.count; i++) bytes += ir_type_size(values.items[i]->type);
-  return bytes;
-}
-
-// The body's one reduction, if all before it is plain arithmetic and reading.
-static const ir_node *find_reduction(const task *t) {
-  const ir_node *reduce = NULL;
-  IR_EACH_NODE(node, t->node->regions[0]) {
-    if (node->op == IR_REDUCE && !reduce)
-      reduce = node;
-    else if (reduce ? ir_node_contains(node, is_loop) || ir_node_contains(node, makes_array)
-                    : !ir_is_scalar_op(node->op) && node->op != IR_INDEX)
-      return NULL;
+// Whether no read follows both groups, and each group has one to share.
+static bool groups_fit(contraction *c) {
+  bool shares[2] = {false};
+  for (int i = 0; i < c->reads.count + c->checks.count; i++) {
+    unsigned found = needs(c, i < c->reads.count ? c->reads.items[i] : c->checks.items[i - c->reads.count]);
+    if (is_mixed(c, found)) return false;
+    for (int side = 0; side < 2; side++) shares[side] |= found & TURN && found & c->groups[side];
   }
-  return reduce;
+  return shares[0] && shares[1];
 }
 
-static bool is_more_than_arithmetic(const ir_node *node) { return !ir_is_scalar_op(node->op) && node->op != IR_INDEX; }
-
-static bool recognise(const task *t) {
-  contraction *c = t->detail;
-  const ir_node *reduce = t->space.count >= 2 && !yields_arrays(t->node) ? find_reduction(t) : NULL;
-  if (!reduce || reduce->attr.rank != 1 || makes_array(reduce) || ir_contains(t->node->regions[0], is_pinned) ||
-      ir_contains(reduce->regions[0], is_more_than_arithmetic) ||
-      ir_contains(reduce->regions[1], is_more_than_arithmetic) || count_nodes(t->node->regions[0]) > MOST_NODES ||
-      (t->s->target->exact && has_float(reduce->results)))
-    return false;
-  c->reduce = reduce;
-  c->dependences = NEW_ARRAY(t->r->b->job, unsigned char, t->r->from->value_count);
-  ir_values outer = ir_join(t->r->b->job, reduce->args, ir_captures(t->r->b->job, reduce)),
-            terms = reduce->regions[0]->yields;
-  for (int i = 0; i < outer.count; i++) {
-    const use_list *list = &t->s->uses->of[outer.items[i]->id];
-    bool is_needed_outside = i < reduce->args.count;
-    for (int k = 0; k < list->count; k++)
-      is_needed_outside = is_needed_outside || list->items[k].region == reduce->regions[1];
-    if (is_needed_outside && outer.items[i]->region->depth > t->node->parent->depth) return false;
-  }
-  for (int i = 0; i < terms.count; i++)
-    if (!t->r->live_value[ir_result(reduce, i)->id] || dependence_of(t, terms.items[i], DEEPEST) & UNFIT) return false;
-  for (int i = 0; i < terms.count; i++) find_sides(t, terms.items[i]);
-  for (int side = 0; side < 2; side++) {
-    unsigned found = 0;
-    for (int i = 0; i < c->sides[side].count; i++) found |= dependence_of(t, c->sides[side].items[i], DEEPEST);
-    if (!(found & READS) || !(found & (ROW | COLUMN)) || bytes_of(c->sides[side]) > MOST_SIDE_BYTES) return false;
-  }
-  return bytes_of(terms) <= MOST_TOTAL_BYTES;
-}
-
-// Copies those nodes of the body and the term that depend on nothing `excluded`, and are mixed or not as asked.
-static void copy_part(const task *t, unsigned excluded, bool mixed) {
-  const contraction *c = t->detail;
-  const ir_region *regions[] = {t->node->regions[0], c->reduce->regions[0]};
-  position outer = t->r->b->at;
-  for (int i = 0; i < 2; i++)
-    for (const ir_node *node = regions[i]->first; node && node != c->reduce; node = node->next) {
-      unsigned found = c->dependences[ir_result(node, 0)->id];
-      if (found && !(found & excluded) && is_mixed(found) == mixed) ir_visit(t->r, node);
+// Takes the groups that leave the fewest batches. The last of their axes is a column, along which results are stored.
+static bool choose_groups(contraction *c) {
+  unsigned all = (1U << c->t->space.count) - 1, best[2] = {0};
+  for (unsigned rows = 1; rows < all; rows++) {
+    for (unsigned columns = rows + 1; columns < all; columns++) {
+      c->groups[0] = rows;
+      c->groups[1] = columns;
+      if (rows & columns || __builtin_popcount(rows | columns) <= __builtin_popcount(best[0] | best[1]) ||
+          !groups_fit(c))
+        continue;
+      best[0] = rows;
+      best[1] = columns;
     }
-  t->r->b->at = outer;
+  }
+  c->groups[0] = best[0];
+  c->groups[1] = best[1];
+  return best[0] != 0;
 }
 
-static void bind_indices(const task *t, ir_value *batch, ir_value *row, ir_value *column) {
-  ir_values leading = ir_unflatten(t->r->b, ir_slice(t->space, 0, t->space.count - 2), batch);
-  ir_bind_all(t->r, t->node->regions[0]->params, ir_join(t->r->b->job, leading, IR_VALUES(row, column)));
+static ir_values operands_of(job *j, const ir_value *value) {
+  const ir_node *node = value->node;
+  if (node->op != IR_IF) return node->args;
+  return ir_join(j, node->args,
+                 IR_VALUES(node->regions[0]->yields.items[value->index], node->regions[1]->yields.items[value->index]));
 }
 
-// (batch, i or j, k)
-static ir_values side_at(const task *t, int side, ir_values args) {
-  const contraction *c = t->detail;
-  bind_indices(t, args.items[0], args.items[1], args.items[1]);
-  ir_bind(t->r, c->reduce->regions[0]->params.items[0], args.items[2]);
-  copy_part(t, side ? ROW : COLUMN, false);
-  return ir_get_all(t->r, c->sides[side]);
+static void find_sides(contraction *c, ir_value *value) {
+  job *j = c->t->r->b->job;
+  if (is_outside(c->t, value)) return;
+  ir_values *side = &c->sides[side_of(c, value)];
+  bool mixes = is_mixed(c, needs(c, value));
+  if (!mixes && ir_find(*side, value) < 0) PUSH(j, *side, value);
+  if (!mixes || c->dependences[value->id] & SEEN) return;
+  c->dependences[value->id] |= SEEN;
+  ir_values operands = operands_of(j, value);
+  for (int i = 0; i < operands.count; i++) find_sides(c, operands.items[i]);
+}
+
+static bool add_mask(contraction *c, ir_value *value, bool truth) {
+  if (!is_mixed(c, needs(c, value)) && c->masks.count < MOST_CONDITIONS) {
+    c->masks.all[c->masks.count++] = (condition){value, truth};
+    return true;
+  }
+  return ir_is(value, truth ? IR_AND : IR_OR) && add_mask(c, ir_arg(value->node, 0), truth) &&
+         add_mask(c, ir_arg(value->node, 1), truth);
+}
+
+static bool is_zero(const ir_value *value) {
+  return ir_is_const(value) &&
+         (ir_is_float(value->type) ? ir_word_float(value->type, ir_const_word(value)) == 0 : ir_equals(value, 0));
+}
+
+static bool find_masked_product(contraction *c) {
+  ir_value *term = c->reduce->regions[0]->yields.items[0];
+  if (c->reduce->results.count != 1 || ir_plain_operator(c->reduce->regions[1], 0) != IR_ADD) return false;
+  while (ir_is(term, IR_IF) || ir_is(term, IR_SELECT)) {
+    ir_values operands = operands_of(c->t->r->b->job, term);
+    bool truth = is_zero(operands.items[2]);
+    if (!(truth || is_zero(operands.items[1])) || !add_mask(c, operands.items[0], truth)) return false;
+    term = operands.items[truth ? 1 : 2];
+  }
+  if (!c->masks.count || !ir_is(term, IR_MUL)) return false;
+  for (int i = 0; i < 2; i++)
+    if (is_mixed(c, needs(c, ir_arg(term->node, i)))) return false;
+  if (!is_mixed(c, needs(c, term))) return false;
+  for (int i = 0; i < 2; i++) find_sides(c, ir_arg(term->node, i));
+  c->product = term;
+  return true;
+}
+
+static bool object(contraction *c, const char *reason) {
+  c->objection = reason;
+  return false;
+}
+
+// CHECKs are made with the side that they belong to, for every term; so none may be behind a condition.
+static bool find_checks(contraction *c) {
+  const ir_region *regions[] = {c->t->node->regions[0], c->reduce->regions[0]};
+  for (int i = 0; i < 2; i++) {
+    for (const ir_node *node = regions[i]->first; node && node->id < c->reduce->id; node = node->next) {
+      if (!is_check(node)) continue;
+      for (int k = 0; k < node->args.count; k++) PUSH(c->t->r->b->job, c->checks, ir_arg(node, k));
+    }
+  }
+  for (const ir_region *region = c->reduce->parent; region != regions[0]; region = region->parent) {
+    if (region->owner->op != IR_IF || c->wanted.count == MOST_CONDITIONS || ir_contains(region, is_check)) return false;
+    c->wanted.all[c->wanted.count++] = (condition){ir_arg(region->owner, 0), region == region->owner->regions[0]};
+  }
+  return true;
+}
+
+static bool is_fit(contraction *c, ir_values values) {
+  for (int i = 0; i < values.count; i++)
+    if (needs(c, values.items[i]) & UNFIT) return false;
+  return true;
+}
+
+static bool operator_stands_alone(const contraction *c) {
+  const ir_region *op = c->reduce->regions[1];
+  IR_EACH_NODE(node, op) {
+    if (!ir_is_scalar_op(node->op)) return false;
+    for (int i = 0; i < node->args.count; i++)
+      if (ir_arg(node, i)->region != op && !is_outside(c->t, ir_arg(node, i))) return false;
+  }
+  return are_outside(c->t, ir_rest(c->reduce->args, c->reduce->attr.rank));
+}
+
+static bool analyse(contraction *c) {
+  const task *t = c->t;
+  const ir_node *reduce = c->reduce;
+  if (t->space.count < 2 || makes_array(reduce) || ir_contains(reduce->regions[0], is_loop) ||
+      count_nodes(reduce->regions[0]) > MOST_NODES ||
+      ir_live_members(t->r, reduce->results, reduce->results).count != reduce->results.count)
+    return false;
+  c->dependences = NEW_ARRAY(t->r->b->job, unsigned, t->r->from->value_count);
+  ir_values terms = reduce->regions[0]->yields;
+  if (!find_checks(c) || !is_fit(c, terms) || !is_fit(c, c->checks))
+    return object(c, "its terms need a loop or a check behind a condition");
+  if (!choose_groups(c)) return false;
+  if (!are_outside(t, ir_space(reduce))) return object(c, "the number of terms differs from result to result");
+  if (t->target->exact && has_float(reduce->results)) return object(c, "exact mode fixes the order of the terms");
+  if (ir_contains(t->node->regions[0], is_pinned)) return object(c, "it prints or asserts");
+  if (!operator_stands_alone(c)) return object(c, "its operator is more than arithmetic on its operands");
+  for (int i = 0; i < c->wanted.count; i++)
+    if (needs(c, c->wanted.all[i].value) & UNFIT) return object(c, "it is behind a condition that needs a loop");
+  if (!find_masked_product(c)) {
+    c->masks.count = 0;
+    for (int i = 0; i < terms.count; i++) find_sides(c, terms.items[i]);
+  }
+  if (!c->sides[0].count || !c->sides[1].count) return false;
+  if (bytes_of(c->sides[0]) > MOST_SIDE_BYTES || bytes_of(c->sides[1]) > MOST_SIDE_BYTES ||
+      bytes_of(terms) > MOST_TOTAL_BYTES)
+    return object(c, "a term has more operands than a tile's registers hold");
+  return true;
+}
+
+bool contracts(const task *t, const ir_node *reduce) { return analyse(&(contraction){.t = t, .reduce = reduce}); }
+
+// The one loop in the region and its branches, if that is a REDUCE.
+static const ir_node *sole_reduction(const task *t, const ir_region *region) {
+  const ir_node *node = next_loop(t, region->first);
+  if (!node || next_loop(t, node->next)) return NULL;
+  if (node->op != IR_IF) return node->op == IR_REDUCE ? node : NULL;
+  bool is_first = ir_contains(node->regions[0], is_loop);
+  return is_first && ir_contains(node->regions[1], is_loop) ? NULL : sole_reduction(t, node->regions[!is_first]);
+}
+
+static bool recognise(contraction *c) {
+  c->reduce = yields_arrays(c->t->node) ? NULL : sole_reduction(c->t, c->t->node->regions[0]);
+  return c->reduce && analyse(c);
+}
+
+const ir_node *contraction_of(const task *t) {
+  contraction c = {.t = t};
+  return recognise(&c) ? c.reduce : NULL;
+}
+
+// The sizes of group 0 or 1, or for 2 of the batches.
+static unsigned axes_of(const contraction *c, int group) {
+  return group < 2 ? c->groups[group] : ~(c->groups[0] | c->groups[1]);
+}
+
+static ir_values members_of(const contraction *c, int group, ir_values by_axis) {
+  ir_values chosen = {0};
+  for (int axis = 0; axis < by_axis.count; axis++)
+    if (axes_of(c, group) >> axis & 1) PUSH(c->t->r->b->job, chosen, by_axis.items[axis]);
+  return chosen;
+}
+
+static ir_value *size_of_group(const contraction *c, int group) {
+  return ir_product(c->t->r->b, members_of(c, group, c->t->space));
+}
+
+static void know(contraction *c, ir_values old, ir_values values) {
+  for (int i = 0; i < old.count; i++) {
+    c->values[old.items[i]->id] = values.items[i];
+    c->stamps[old.items[i]->id] = c->stamp;
+  }
+}
+
+static void know_group(contraction *c, int group, ir_value *place) {
+  know(c, members_of(c, group, c->t->node->regions[0]->params),
+       ir_unflatten(c->t->r->b, members_of(c, group, c->t->space), place));
+}
+
+// Whether the read is in bounds for all indices and turns, whatever the conditions around it.
+static bool is_always_inside(const contraction *c, const ir_node *read) {
+  if (!c->checks.count &&
+      (read->parent == c->t->node->regions[0] || (read->parent == c->reduce->regions[0] && !c->wanted.count)))
+    return true;
+  access anywhere = access_of(read, ir_arg(read, 0));
+  anywhere.region = c->reduce->regions[0];
+  return !c->wanted.count && surely_in_bounds(c->t->s->dependences, anywhere);
+}
+
+// The value as straight code: both sides of every branch, and a choice.
+static ir_value *evaluate(contraction *c, ir_value *value) {
+  ir_builder *b = c->t->r->b;
+  if (is_outside(c->t, value)) return ir_get(c->t->r, value);
+  if (c->stamps[value->id] == c->stamp) return c->values[value->id];
+  const ir_node *node = value->node;
+  ir_values old = operands_of(b->job, value), args = {0};
+  for (int i = 0; i < old.count; i++) PUSH(b->job, args, evaluate(c, old.items[i]));
+  b->at = node->at;
+  ir_value *made = NULL;
+  if (node->op == IR_INDEX)
+    made = is_always_inside(c, node) ? ir_index(b, args.items[0], ir_rest(args, 1))
+                                     : ir_index_if_inside(b, args.items[0], ir_rest(args, 1));
+  else if (ir_is_term_product(value))
+    made = ir_term_product(b, args.items[0], args.items[1]);
+  else
+    made = ir_scalar(b, node->op == IR_IF ? IR_SELECT : node->op, value->type, args);
+  b->at = c->t->node->at;
+  know(c, IR_VALUES(value), IR_VALUES(made));
+  return made;
+}
+
+static ir_values evaluate_all(contraction *c, ir_values values) {
+  ir_values made = {0};
+  for (int i = 0; i < values.count; i++) PUSH(c->t->r->b->job, made, evaluate(c, values.items[i]));
+  return made;
+}
+
+// Whether those of one side hold; of both for -1.
+static ir_value *all_hold(contraction *c, const conditions *list, int side) {
+  ir_builder *b = c->t->r->b;
+  ir_value *all = ir_bool(b, true);
+  for (const condition *one = list->all; one < list->all + list->count; one++) {
+    if (side >= 0 && side_of(c, one->value) != side) continue;
+    ir_value *value = evaluate(c, one->value);
+    all = ir_binary(b, IR_AND, all, one->truth ? value : ir_unary(b, IR_NOT, value));
+  }
+  return all;
+}
+
+static void make_checks(contraction *c, int side) {
+  const ir_region *regions[] = {c->t->node->regions[0], c->reduce->regions[0]};
+  ir_builder *b = c->t->r->b;
+  for (int i = 0; i < 2; i++) {
+    for (const ir_node *node = regions[i]->first; node && node->id < c->reduce->id; node = node->next) {
+      unsigned found = 0;
+      for (int k = 0; is_check(node) && k < node->args.count; k++) found |= needs(c, ir_arg(node, k));
+      if (!is_check(node) || ((found & c->groups[1]) != 0) != side || is_mixed(c, found)) continue;
+      ir_values args = evaluate_all(c, node->args);
+      ir_value *holds = args.items[0];
+      b->at = node->at;
+      ir_check(b, (ir_check_kind)node->attr.kind, holds, node->attr.text, ir_rest(args, 1));
+    }
+  }
+  b->at = c->t->node->at;
+}
+
+// (batch, row or column, turn)
+static ir_values side_at(contraction *c, int side, ir_values args) {
+  ir_builder *b = c->t->r->b;
+  c->stamp++;
+  know_group(c, 2, args.items[0]);
+  know_group(c, side, args.items[1]);
+  know(c, c->reduce->regions[0]->params, ir_unflatten(b, ir_get_all(c->t->r, ir_space(c->reduce)), args.items[2]));
+  begin_user_code(c->t);
+  make_checks(c, side);
+  ir_values values = evaluate_all(c, c->sides[side]);
+  if (c->product)
+    values.items[0] = ir_select(b, all_hold(c, &c->masks, side), values.items[0], ir_number(b, c->product->type, 0));
+  return end_user_code(c->t, values);
 }
 
 static ir_values call_left(void *data, ir_builder *b, ir_values args) {
@@ -132,68 +358,103 @@ static ir_values call_right(void *data, ir_builder *b, ir_values args) {
 
 // (totals, left, right) -> totals
 static ir_values call_step(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
-  const contraction *c = t->detail;
+  contraction *c = data;
   int totals = c->reduce->results.count;
-  ir_bind_all(t->r, ir_join(b->job, c->sides[0], c->sides[1]), ir_rest(args, totals));
-  copy_part(t, 0, true);
-  ir_values terms = ir_get_all(t->r, c->reduce->regions[0]->yields);
-  return ir_inline_operator(t->r, c->reduce, ir_join(b->job, ir_slice(args, 0, totals), terms));
+  c->stamp++;
+  know(c, ir_join(b->job, c->sides[0], c->sides[1]), ir_rest(args, totals));
+  ir_values terms = evaluate_all(c, c->product ? IR_VALUES(c->product) : c->reduce->regions[0]->yields);
+  return ir_inline_operator(c->t->r, c->reduce, ir_join(b->job, ir_slice(args, 0, totals), terms));
 }
 
-// (references, batch, i, j, totals)
+static void know_element(contraction *c, ir_values place) {
+  c->stamp++;
+  for (int group = 0; group < 3; group++) know_group(c, group, place.items[(group + 1) % 3]);
+}
+
+// (batch, row, column) -> whether the element needs its total
+static ir_values call_wanted(void *data, ir_builder *b, ir_values args) {
+  contraction *c = data;
+  know_element(c, args);
+  return ir_join(b->job, IR_VALUES(all_hold(c, &c->wanted, -1)), IR_NONE);
+}
+
+// (references, batch, row, column): the element as it was written.
+static ir_values call_plain(void *data, ir_builder *b, ir_values args) {
+  contraction *c = data;
+  int outputs = c->t->outputs.count;
+  know_element(c, ir_rest(args, outputs));
+  return call_body((void *)c->t, b,
+                   ir_join(b->job, ir_slice(args, 0, outputs), evaluate_all(c, c->t->node->regions[0]->params)));
+}
+
+typedef struct finished {
+  const contraction *c;
+  ir_values totals;
+} finished;
+
+static bool take_totals(void *data, const ir_node *node) {
+  const finished *f = data;
+  if (node == f->c->reduce) ir_bind_all(f->c->t->r, node->results, f->totals);
+  return node == f->c->reduce;
+}
+
+// (references, batch, row, column, totals)
 static ir_values call_finish(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
-  const contraction *c = t->detail;
-  const ir_region *body = t->node->regions[0];
-  ir_values given = ir_rest(args, t->outputs.count);
-  bind_indices(t, given.items[0], given.items[1], given.items[2]);
-  ir_bind_all(t->r, c->reduce->results, ir_rest(given, 3));
-  IR_EACH_NODE(node, body) {
-    if (node != c->reduce) ir_visit(t->r, node);
-  }
-  b->at = t->node->at;
-  ir_values yields = ir_get_all(t->r, ir_live_members(t->r, t->node->results, body->yields));
-  for (int i = 0; i < yields.count; i++) ir_store(b, args.items[i], ir_get_all(t->r, body->params), yields.items[i], 0);
+  contraction *c = data;
+  override totals = {take_totals, &(finished){c, ir_rest(args, c->t->outputs.count + 3)}, NULL};
+  push_override(c->t, &totals);
+  call_plain(data, b, args);
+  pop_override(c->t);
   return IR_NONE;
 }
 
-// Whether neighbouring k of a side are neighbours in memory.
-static bool runs_along_turns(const task *t, int side) {
-  const contraction *c = t->detail;
-  IR_EACH_NODE(node, c->reduce->regions[0]) {
-    unsigned found = c->dependences[ir_result(node, 0)->id];
-    if (node->op == IR_INDEX && found & (side ? COLUMN : ROW) && found & TURN)
-      return dependence_of(t, ir_arg(node, node->args.count - 1), DEEPEST) & TURN;
+// Whether neighbouring turns of a side are neighbours in memory.
+static bool runs_along_turns(contraction *c, int side) {
+  const ir_value *turn = c->reduce->regions[0]->params.items[c->reduce->attr.rank - 1];
+  for (int i = c->reads.count - 1; i >= 0; i--) {
+    unsigned found = needs(c, c->reads.items[i]);
+    if (found & TURN && found & c->groups[side]) return read_stride(c->reads.items[i]->node, turn) == STRIDE_UNIT;
   }
   return false;
 }
 
-static ir_values schedule_tiles(task *t) {
+// Whether the left side is no more than reads at plain places, which a CPU's innermost loop can afford.
+static bool is_left_plain(contraction *c) {
+  if (c->reduce->attr.rank > 1 || __builtin_popcount(c->groups[0]) > 1 || c->masks.count || c->checks.count ||
+      c->wanted.count)
+    return false;
+  for (int i = 0; i < c->sides[0].count; i++)
+    if (!ir_is(c->sides[0].items[i], IR_INDEX) || !is_always_inside(c, c->sides[0].items[i]->node)) return false;
+  return runs_along_turns(c, 0);
+}
+
+static const char *tiles_file(const task *t) { return t->target->gpu ? "tiles_gpu" : "tiles_cpu"; }
+static ir_value *depth_of(const contraction *c) {
+  return ir_product(c->t->r->b, ir_get_all(c->t->r, ir_space(c->reduce)));
+}
+
+ir_value *suits_tiles(task *t) {
+  contraction c = {.t = t};
+  if (!recognise(&c)) return c.objection ? decline(t, c.objection) : NULL;
+  return CALL(tiles_file(t), "tiles_pay", VALUE(size_of_group(&c, 0)), VALUE(size_of_group(&c, 1)), VALUE(depth_of(&c)))
+      .items[0];
+}
+
+ir_values build_tiles(task *t) {
   ir_builder *b = t->r->b;
-  const contraction *c = t->detail;
-  int rank = t->space.count;
+  contraction whole = {.t = t}, *c = &whole;
+  recognise(c);
+  c->values = NEW_ARRAY(b->job, ir_value *, t->r->from->value_count);
+  c->stamps = NEW_ARRAY(b->job, int, t->r->from->value_count);
   task_allocate(t);
-  return CALL(t->s->target->gpu ? "tiles_gpu" : "tiles_cpu", "contract",
-              VALUE(ir_product(b, ir_slice(t->space, 0, rank - 2))), VALUE(t->space.items[rank - 2]),
-              VALUE(t->space.items[rank - 1]), VALUE(ir_get(t->r, ir_arg(c->reduce, 0))), ELEMENTS(t->outputs),
-              ELEMENTS(ir_get_all(t->r, ir_rest(c->reduce->args, 1))), ELEMENTS(zeros_like(b, c->sides[0])),
-              VALUE(ir_bool(b, runs_along_turns(t, 0))), FUNCTION(call_left), ELEMENTS(zeros_like(b, c->sides[1])),
-              VALUE(ir_bool(b, runs_along_turns(t, 1))), FUNCTION(call_right), FUNCTION(call_step),
-              FUNCTION(call_finish));
-}
-
-static ir_values schedule_product(task *t) {
-  const contraction *c = t->detail;
-  int rank = t->space.count;
-  ir_value *pays = CALL(t->s->target->gpu ? "tiles_gpu" : "tiles_cpu", "tiles_pay", VALUE(t->space.items[rank - 2]),
-                        VALUE(t->space.items[rank - 1]), VALUE(ir_get(t->r, ir_arg(c->reduce, 0))))
-                       .items[0];
-  return schedule_either(t, pays, schedule_tiles, schedule_rows);
-}
-
-ir_values schedule_contraction(task *t) {
-  t->detail = &(contraction){0};
-  bool is_product = recognise(t);
-  return schedule_chunks(t, is_product, is_product ? schedule_product : schedule_table);
+  return CALL(tiles_file(t), "contract", AS(batches, VALUE(size_of_group(c, 2))), AS(n, VALUE(size_of_group(c, 0))),
+              AS(m, VALUE(size_of_group(c, 1))), AS(depth, VALUE(depth_of(c))), AS(start, ELEMENTS(t->outputs)),
+              AS(neutral, ELEMENTS(ir_get_all(t->r, ir_rest(c->reduce->args, c->reduce->attr.rank)))),
+              AS(left_sample, ELEMENTS(zeros_like(b, c->sides[0]))),
+              AS(right_sample, ELEMENTS(zeros_like(b, c->sides[1]))), AS(left_along_k, TRUTH(runs_along_turns(c, 0))),
+              AS(right_along_k, TRUTH(runs_along_turns(c, 1))), AS(left_is_plain, TRUTH(is_left_plain(c))),
+              AS(left, FUNCTION_OF(c, call_left)), AS(right, FUNCTION_OF(c, call_right)),
+              AS(step, FUNCTION_OF(c, call_step)), AS(finish, FUNCTION_OF(c, call_finish)),
+              AS(skips, TRUTH(c->wanted.count > 0)), AS(wanted, function_operand(c, call_wanted, true)),
+              AS(mends, TRUTH(c->product && ir_is_float(c->product->type))), AS(plain, FUNCTION_OF(c, call_plain)));
 }

@@ -8,7 +8,14 @@ typedef struct member {
   const ir_value *length; // of the row
   ir_values references, indices;
   const task *outer;
+  bool is_ragged; // groups of one block are at different nodes, so none may end by itself
 } member;
+
+// An inner node that a group shares.
+typedef struct shared_node {
+  task t;
+  const member *m;
+} shared_node;
 
 static bool has_outer_sizes(const ir_node *inner, const ir_node *outer) {
   for (int axis = 0; axis < inner->attr.rank; axis++)
@@ -56,10 +63,10 @@ bool reduces_along_rows(const ir_node *node) { return runs_along_rows(node, IR_R
 
 static bool can_share_rows(const task *t) {
   const ir_region *body = t->node->regions[0];
-  if (!t->s->target->gpu || ir_contains(body, is_pinned)) return false;
+  if (!t->target->gpu || ir_contains(body, is_pinned)) return false;
   IR_EACH_NODE(node, body) {
     bool sums = node->op == IR_REDUCE && commutes(node) && !makes_array(node) &&
-                !(t->s->target->exact && has_float(node->results));
+                !(t->target->exact && has_float(node->results));
     bool writes = (node->op == IR_LITERAL || (node->op == IR_TABULATE && !yields_arrays(node))) &&
                   is_only_yielded(t->s->uses, node);
     if (!sums && !writes && (makes_array(node) || ir_node_contains(node, is_parallel))) return false;
@@ -81,38 +88,57 @@ static void store_results(const member *m, ir_values made, ir_values values, ir_
 }
 
 static ir_values call_write(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
+  const shared_node *shared = data;
+  const task *t = &shared->t;
   ir_values indices = ir_unflatten(b, t->space, args.items[0]);
-  store_results(t->detail, t->node->results, ir_inline(t->r, t->node->regions[0], indices), indices);
+  store_results(shared->m, t->node->results, ir_inline(t->r, t->node->regions[0], indices), indices);
   return IR_NONE;
 }
 
-static void share_node(member *m, const ir_node *node) {
-  task inner = task_of(m->outer->r, node), *t = &inner;
-  ir_builder *b = t->r->b;
-  t->detail = m;
-  ir_value *count = ir_product(b, t->space), *is_row = ir_bool(b, count == m->length);
-  ir_value *cost = ir_int(b, region_cost(node->regions[0]));
-  if (node->op == IR_TABULATE)
-    CALL("rows", "group_each", ELEMENTS(m->group), VALUE(count), VALUE(is_row), FUNCTION(call_write));
-  else
-    ir_bind_live(t->r, node->results,
-                 CALL("rows", "group_total", ELEMENTS(m->group), VALUE(count), VALUE(is_row), VALUE(cost),
-                      ELEMENTS(t->neutrals), FUNCTION(call_body), FUNCTION(call_operator)));
+static ir_values call_term(void *data, ir_builder *b, ir_values args) {
+  shared_node *shared = data;
+  if (shared->m->is_ragged) begin_user_code(shared->m->outer);
+  ir_values terms = call_body(&shared->t, b, args);
+  return shared->m->is_ragged ? end_user_code(shared->m->outer, terms) : terms;
 }
 
-// (references, row, group)
-static ir_values call_row(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
+static void share_node(const member *m, const ir_node *node) {
+  shared_node shared = {task_of(m->outer->r, node), m};
+  task *t = &shared.t;
+  ir_value *count = element_count(t);
+  ir_operand members = AS(members, ELEMENTS(m->group)), n = AS(n, VALUE(count)),
+             is_row = AS(is_row, TRUTH(count == m->length));
+  if (node->op == IR_TABULATE)
+    CALL("rows", "group_each", members, n, is_row, AS(body, FUNCTION_OF(&shared, call_write)));
+  else
+    ir_bind_live(t->r, node->results,
+                 CALL("rows", "group_total", members, n, is_row, AS(cost, NUMBER(region_cost(node->regions[0]))),
+                      AS(neutral, ELEMENTS(t->neutrals)), AS(term, FUNCTION_OF(&shared, call_term)),
+                      AS(op, FUNCTION(call_operator))));
+}
+
+// The length of each row, or NULL if they differ.
+static ir_value *row_length(const task *t) {
+  const ir_node *inner = typical_inner(t->node);
+  return inner ? ir_product(t->r->b, ir_get_all(t->r, ir_space(inner))) : NULL;
+}
+
+// (references, row, group). A ragged row's own CHECKs were made when it was measured.
+static ir_values do_row(const task *t, ir_values args, bool is_ragged) {
+  ir_builder *b = t->r->b;
   const ir_region *body = t->node->regions[0];
-  member m = {ir_rest(args, t->outputs.count + 1), t->detail, ir_slice(args, 0, t->outputs.count),
-              ir_unflatten(b, t->space, args.items[t->outputs.count]), t};
+  member m = {ir_rest(args, t->outputs.count + 1),
+              row_length(t),
+              ir_slice(args, 0, t->outputs.count),
+              ir_unflatten(b, t->space, args.items[t->outputs.count]),
+              t,
+              is_ragged};
   ir_bind_all(t->r, body->params, m.indices);
   IR_EACH_NODE(node, body) {
     b->at = node->at;
     if (is_parallel(node) && t->r->live_node[node->id])
       share_node(&m, node);
-    else if (node->op != IR_LITERAL)
+    else if (node->op != IR_LITERAL && !(is_ragged && is_check(node)))
       ir_visit(t->r, node);
   }
   ir_values scalars = {0}, yields = ir_live_members(t->r, t->node->results, body->yields);
@@ -130,16 +156,28 @@ static ir_values call_row(void *data, ir_builder *b, ir_values args) {
   return IR_NONE;
 }
 
+static ir_values call_row(void *data, ir_builder *b, ir_values args) {
+  (void)b;
+  return do_row(data, args, false);
+}
+
+static ir_values call_ragged_row(void *data, ir_builder *b, ir_values args) {
+  (void)b;
+  return do_row(data, args, true);
+}
+
 enum {
-  ASSUMED_LENGTH = 65, // of rows whose lengths differ
+  ASSUMED_LENGTH = 65, // of rows whose lengths differ, where they cannot be measured first
   SHORT_ROW = 32,      // is one thread's work
   LONG_ROW = 8192,     // pays for a block's totals, if all rows read the same elements
   HELD_COST = 250,     // for each element: dearer rows are not written out to stay in registers
 };
 
-static ir_value *row_length(const task *t) {
-  const ir_node *inner = typical_inner(t->node);
-  return inner ? ir_product(t->r->b, ir_get_all(t->r, ir_space(inner))) : ir_int(t->r->b, ASSUMED_LENGTH);
+static const ir_node *first_parallel(const task *t) {
+  IR_EACH_NODE(node, t->node->regions[0]) {
+    if (is_parallel(node) && t->r->live_node[node->id]) return node;
+  }
+  return NULL;
 }
 
 static bool writes_rows(const ir_region *body) {
@@ -148,43 +186,81 @@ static bool writes_rows(const ir_region *body) {
   return false;
 }
 
-static ir_values share_rows(task *t) {
+// Of all the totals that a row's threads must exchange.
+static int64_t total_bytes(const task *t) {
+  int64_t bytes = 0;
+  IR_EACH_NODE(node, t->node->regions[0]) bytes += node->op == IR_REDUCE ? bytes_of(node->results) : 0;
+  return bytes;
+}
+
+ir_value *suits_short_rows(task *t) {
   ir_builder *b = t->r->b;
   ir_value *length = row_length(t);
-  if (!can_share_rows(t) || (ir_is_const(length) && ir_const_word(length).i <= SHORT_ROW)) return schedule_map(t);
+  if (!length || t->node->attr.flags & IR_REARRANGED) return NULL;
+  return ir_is_const(length) || reduces_pairs(t) ? ir_binary(b, IR_LE, length, ir_int(b, SHORT_ROW)) : NULL;
+}
+
+ir_value *suits_rows(task *t) {
+  ir_builder *b = t->r->b;
+  if (!t->target->gpu || !first_parallel(t)) return NULL;
+  ir_value *length = row_length(t);
+  if (length && ir_is_const(length) && ir_const_word(length).i <= SHORT_ROW) return NULL;
+  if (!can_share_rows(t))
+    return decline(t,
+                   "threads can share only a row's maps and commutative reductions, so each row is one thread's work");
+  // A group of threads takes a row by one index, and so divides to find each term of a window. One thread has a loop
+  // for each axis.
+  const ir_node *inner = typical_inner(t->node);
+  if (!inner || is_flat(t->s->uses, inner) || reduces_along_rows(t->node) || yields_arrays(t->node) ||
+      t->node->attr.flags & IR_REARRANGED)
+    return ir_bool(b, true);
+  return ir_unary(b, IR_NOT, CALL("rows", "fill_device", VALUE(element_count(t))).items[0]);
+}
+
+ir_values build_rows(task *t) {
+  ir_builder *b = t->r->b;
+  ir_value *length = row_length(t) ? row_length(t) : ir_int(b, ASSUMED_LENGTH);
   task_allocate(t);
-  t->detail = length;
   int passes = 0;
   IR_EACH_NODE(node, t->node->regions[0]) passes += is_parallel(node);
   bool rereads = passes > 1 && region_cost(t->node->regions[0]) <= HELD_COST * LOOP_TURNS;
   ir_value *along = reduces_pairs(t) ? ir_binary(b, IR_LE, ir_int(b, LONG_ROW), length)
                                      : ir_bool(b, reduces_along_rows(t->node) || writes_rows(t->node->regions[0]));
-  return CALL("rows", "row_map", VALUE(ir_product(b, t->space)), VALUE(length), ELEMENTS(t->outputs), VALUE(along),
-              VALUE(ir_bool(b, rereads)), FUNCTION(call_row));
+  return CALL("rows", "row_map", AS(rows, VALUE(element_count(t))), AS(length, VALUE(length)),
+              AS(start, ELEMENTS(t->outputs)), AS(along, VALUE(along)), AS(rereads, TRUTH(rereads)),
+              AS(bytes, NUMBER(total_bytes(t))), AS(row, FUNCTION(call_row)));
 }
 
-// A group of threads takes a row by one index, and so divides to find each term of a window. One thread has a loop for
-// each axis.
-static ir_values share_unless_windows(task *t) {
-  const ir_node *inner = typical_inner(t->node);
-  if (!t->s->target->gpu || !inner || is_flat(t->s->uses, inner) || reduces_along_rows(t->node) ||
-      yields_arrays(t->node))
-    return share_rows(t);
-  ir_value *are_many = CALL("rows", "fill_device", VALUE(ir_product(t->r->b, t->space))).items[0];
-  return schedule_either(t, are_many, schedule_map, share_rows);
+// (row) -> its length plus one, which a failed CHECK makes 0.
+static ir_values call_measure(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  const ir_node *inner = first_parallel(t);
+  begin_user_code(t);
+  copy_body_before(t, inner, ir_unflatten(b, t->space, args.items[0]));
+  ir_value *length = ir_binary(b, IR_ADD, ir_product(b, ir_get_all(t->r, ir_space(inner))), ir_int(b, 1));
+  return end_user_code(t, ir_join(b->job, IR_VALUES(length), IR_NONE));
 }
 
-static ir_value *put_row(ir_builder *b, ir_value *array, ir_values indices, ir_value *row) {
-  if (!row->rank) return ir_update(b, array, indices, row);
-  ir_values space = {0}, operands = ir_join(b->job, IR_VALUES(array), indices);
-  for (int axis = 0; axis < indices.count; axis++) PUSH(b->job, space, ir_int(b, 1));
-  for (int axis = 0; axis < row->rank; axis++) PUSH(b->job, operands, ir_int(b, 0));
-  ir_region *body = ir_open_indexed(b, array->rank);
-  ir_close(b, IR_VALUES(ir_index(b, row, ir_rest(body->params, indices.count))));
-  return ir_parallel(b, IR_PUT, ir_join(b->job, space, ir_sizes(row)), operands, body, NULL, 0).items[0];
+ir_value *suits_ragged_rows(task *t) {
+  const ir_node *first = first_parallel(t);
+  if (!t->target->subgroups || !first || row_length(t) || !can_share_rows(t) || !reduces_along_rows(t->node))
+    return NULL;
+  bool is_measured = false;
+  IR_EACH_NODE(node, t->node->regions[0]) {
+    is_measured = is_measured || node == first;
+    bool is_covered = node->op == IR_REDUCE ? !ir_contains(node->regions[1], is_check) : is_check(node) && !is_measured;
+    if (!is_covered && ir_node_contains(node, is_check)) return NULL;
+  }
+  return ir_bool(t->r->b, true);
 }
 
-static ir_values rows_in_turn(task *t) {
+ir_values build_ragged_rows(task *t) {
+  task_allocate(t);
+  return CALL("ragged", "ragged_map", VALUE(element_count(t)), ELEMENTS(t->outputs),
+              function_operand(t, call_measure, true), FUNCTION(call_ragged_row));
+}
+
+ir_values build_rows_in_turn(task *t) {
   ir_builder *b = t->r->b;
   task_allocate(t);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), ir_product(b, t->space), ir_int(b, 1));
@@ -192,15 +268,13 @@ static ir_values rows_in_turn(task *t) {
     ir_carry_sized(b, loop, t->outputs.items[i], ir_sizes(t->outputs.items[i]));
   ir_values indices = ir_unflatten(b, t->space, loop->index);
   ir_values rows = ir_compact(b->job, ir_inline(t->r, t->node->regions[0], indices));
-  for (int i = 0; i < rows.count; i++) rows.items[i] = put_row(b, loop->carried.items[i], indices, rows.items[i]);
+  for (int i = 0; i < rows.count; i++) rows.items[i] = ir_put_block(b, loop->carried.items[i], indices, rows.items[i]);
   return ir_end_loop(b, loop, ir_bool(b, true), rows);
 }
 
-ir_values schedule_rows(task *t) {
-  bool is_nested = false;
-  IR_EACH_NODE(node, t->node->regions[0]) is_nested = is_nested || is_parallel(node);
-  if (!is_nested) return schedule_map(t);
-  if (t->node->attr.flags & IR_REARRANGED && !yields_arrays(t->node)) return share_rows(t); // chunks are many and short
-  ir_value *few = CALL("rows", "are_few_and_long", VALUE(ir_product(t->r->b, t->space)), VALUE(row_length(t))).items[0];
-  return schedule_either(t, few, rows_in_turn, share_unless_windows);
+ir_value *suits_rows_in_turn(task *t) {
+  ir_value *length = row_length(t);
+  // Chunks are many and short.
+  if (!length || (t->node->attr.flags & IR_REARRANGED && !yields_arrays(t->node))) return NULL;
+  return CALL("rows", "are_few_and_long", VALUE(element_count(t)), VALUE(length)).items[0];
 }

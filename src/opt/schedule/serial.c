@@ -1,9 +1,18 @@
 // Sequential work as a kernel of one thread: the host's loops over elements, and whole functions for plans.
+#include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
-// A parallel node of no more elements than this is not worth a launch of its own in each turn of a loop.
-enum { SMALL_SPACE = 256 };
+// A parallel node of no more elements than this is not worth a launch of its own in each turn of a loop. Where its size
+// is no constant, that is the limit for a CPU's simple operations, and for the elements of what was a loop to a GPU's
+// user.
+enum { SMALL_SPACE = 256, SMALL_WORK = 1 << 15, SMALL_LOOP = 1024 };
+
+typedef struct serialiser {
+  const optimiser *optimiser;
+  const dependences *dependences;
+  bool is_inside_rejected; // a loop around this place has too much work
+} serialiser;
 
 static ir_value *take(ir_builder *b, ir_value *reference) {
   return ir_add_result(b, ir_add(b, IR_TAKE, IR_VALUES(reference), (ir_attr){0}), reference->type, ir_sizes(reference));
@@ -23,19 +32,59 @@ static ir_values give_all(ir_builder *b, ir_values values, ir_values arrays) {
   return launch_one_thread(b, arrays, "serial");
 }
 
-static bool needs_many_threads(const ir_node *node) {
-  if (!ir_is_parallel(node->op)) return is_launch(node) || node->op == IR_COLLECTIVE;
-  int64_t count = constant_count(ir_space(node));
-  return count < 0 || count > SMALL_SPACE || yields_arrays(node);
+static bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
+
+// The most elements that the node has in any turn, or NULL.
+static ir_value *most_elements(bounder *over, const ir_node *node) {
+  ir_builder *b = over->r->b;
+  ir_value *count = ir_int(b, 1);
+  for (int axis = 0; axis < node->attr.rank; axis++) {
+    ir_value *size = bound_above(over, affine_of(without_clamp(ir_arg(node, axis))));
+    if (!size) return NULL;
+    count = ir_binary(
+        b, IR_MIN,
+        ir_binary(b, IR_MUL, count, ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, size, ir_int(b, 1 << 20)), ir_int(b, 0))),
+        ir_int(b, 1 << 30));
+  }
+  return count;
+}
+
+// Whether all parallel nodes in the region are small, where each runs so many times for one of the outermost.
+static ir_value *are_small(bounder *over, const opt_target *target, const ir_region *region, ir_value *times) {
+  ir_builder *b = over->r->b;
+  ir_value *all = ir_bool(b, true);
+  IR_EACH_NODE(node, region) {
+    int64_t constant = is_parallel(node) ? constant_count(ir_space(node)) : 0;
+    ir_value *count = times;
+    if (is_parallel(node) && !runs_on_device(region) && constant >= 0 && constant <= SMALL_SPACE &&
+        !yields_arrays(node))
+      continue;
+    if (is_parallel(node) && constant < 0 && target->gpu && !(node->attr.flags & IR_RAISED)) return ir_bool(b, false);
+    ir_value *own = is_parallel(node) ? most_elements(over, node) : NULL;
+    // What the user wrote as a loop stays one if its length is not known.
+    if (is_parallel(node) && !own && !(node->attr.flags & IR_RAISED)) return ir_bool(b, false);
+    if (own) {
+      int64_t cost = ir_contains(node->regions[0], is_parallel) ? 1 : region_cost(node->regions[0]) + 1;
+      count = ir_binary(b, IR_MIN, ir_binary(b, IR_MUL, times, own), ir_int(b, 1 << 30));
+      all = ir_binary(b, IR_AND, all,
+                      ir_binary(b, IR_LE, count,
+                                ir_int(b, !target->gpu                   ? SMALL_WORK / cost
+                                          : node->attr.flags & IR_RAISED ? SMALL_LOOP
+                                                                         : SMALL_SPACE)));
+    }
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
+      all = ir_binary(b, IR_AND, all, are_small(over, target, node->regions[slot], count));
+  }
+  return all;
 }
 
 static bool touches_elements(const ir_node *node) {
   return node->op == IR_INDEX || makes_array(node) || ir_is_parallel(node->op);
 }
 
-static bool is_serial_loop(const ir_node *node, const opt_target *target) {
+static bool may_be_serial(const ir_node *node, const opt_target *target) {
   if ((node->op != IR_FOR && node->op != IR_WHILE) || runs_on_device(node->parent) ||
-      ir_node_contains(node, needs_many_threads))
+      ir_node_contains(node, needs_host))
     return false;
   for (int i = 0; i < node->results.count; i++)
     if (!ir_same_values(ir_sizes(ir_result(node, i)), ir_sizes(ir_starts(node).items[i])) &&
@@ -45,8 +94,7 @@ static bool is_serial_loop(const ir_node *node, const opt_target *target) {
   return !target->gpu || ir_contains(node->regions[0], touches_elements);
 }
 
-static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
-  if (!is_serial_loop(node, r->data)) return false;
+static ir_values run_in_one_thread(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   job *j = b->job;
   ir_values results = ir_live_members(r, node->results, node->results), arrays = {0};
@@ -56,17 +104,58 @@ static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   ir_region *kernel = ir_open_kernel(b, arrays);
   for (int i = 0; i < starts.count; i++)
     if (starts.items[i]->rank) starts.items[i] = take(b, kernel->params.items[IR_ID_COUNT + i]);
+  bool (*hook)(ir_rewriter *, const ir_node *) = r->hook;
   r->hook = NULL;
   ir_values outputs = give_all(b, ir_copy_loop(r, node, ir_get_all(r, ir_bounds(node)), starts), arrays);
-  r->hook = serialise_loop;
+  r->hook = hook;
   for (int i = 0; i < results.count; i++)
-    ir_bind(r, results.items[i],
-            results.items[i]->rank ? outputs.items[i] : ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0))));
+    if (!results.items[i]->rank) outputs.items[i] = ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0)));
+  return outputs;
+}
+
+static bool is_sequential(const ir_node *node) {
+  return (node->op == IR_FOR || node->op == IR_WHILE) && !runs_on_device(node->parent);
+}
+
+// Copies the loop as one of the host's, which this pass does not look at again.
+static ir_values keep_on_host(ir_rewriter *r, const ir_node *node) {
+  serialiser *s = r->data, outer = *s;
+  s->is_inside_rejected = true;
+  ir_copy_node(r, node);
+  *s = outer;
+  ir_node *copy = r->b->region->last;
+  if (copy && copy->op == node->op && position_equal(copy->at, node->at)) copy->attr.flags |= IR_VARIANT;
+  return ir_get_all(r, ir_live_members(r, node->results, node->results));
+}
+
+// In a nest, only the outermost loop and the innermost are worth a second version.
+static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
+  const serialiser *s = r->data;
+  const opt_target *target = s->optimiser->target;
+  if (!may_be_serial(node, target) || node->attr.flags & IR_VARIANT) return false;
+  ir_builder *b = r->b;
+  bounder over = bounder_of(r, s->dependences, node);
+  ir_value *is_small = are_small(&over, target, node->regions[0], ir_int(b, 1));
+  if (!ir_is_const(is_small) && s->is_inside_rejected && ir_contains(node->regions[0], is_sequential))
+    is_small = ir_bool(b, false);
+  is_small = ir_decide(b, ir_binary(b, IR_AND, is_small, over.valid));
+  ir_values results = {0};
+  if (ir_is_const(is_small)) {
+    results = (ir_equals(is_small, 1) ? run_in_one_thread : keep_on_host)(r, node);
+  } else {
+    ir_open_branch(b);
+    ir_values serial = run_in_one_thread(r, node);
+    IR_EACH_NODE(made, b->region) made->attr.flags |= is_launch(made) ? IR_VARIANT : 0;
+    ir_region *yes = ir_close(b, serial);
+    ir_open_branch(b);
+    results = ir_if(b, is_small, yes, ir_close(b, keep_on_host(r, node)));
+  }
+  ir_bind_live(r, node->results, results);
   return true;
 }
 
 const ir_function *serialise_loops(const optimiser *o, const ir_function *function) {
-  return ir_transform(o->job, function, serialise_loop, (void *)o->target);
+  return opt_transform(o, function, serialise_loop, &(serialiser){o, dependences_new(o->job, function), false});
 }
 
 // Whether the node needs only what is known before the kernel; `early` says so of values.

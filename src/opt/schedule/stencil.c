@@ -10,7 +10,15 @@
 #include "opt/schedule/task.h"
 
 // The schedules have three axes: the one that they stream along, and two that they tile.
-enum { AXES = 3, FARTHEST = 8, MOST_STAGES = 4, MOST_TURN_COST = 2000, MOST_SELECTED_COST = 200, EDGE_SLACK = 2 };
+enum {
+  AXES = 3,
+  FARTHEST = 8,
+  MOST_STAGES = 8,
+  MOST_TURN_COST = 2000,
+  MOST_EDGE_COST = 6000,
+  MOST_SELECTED_COST = 200,
+  EDGE_SLACK = 2
+};
 
 // The distances from a cell's own index at which an index may lie.
 typedef struct distance {
@@ -22,17 +30,21 @@ typedef struct distance {
 typedef struct stage {
   const ir_node *node;
   int64_t before[AXES], after[AXES]; // how far it reaches into the fields
-  int64_t cost;
+  int64_t cost, edge_cost;           // of a cell away from the edges, and of the code for any cell
 } stage;
 
 typedef struct stencil {
   const ir_node *loop;
   ir_values space;
+  ir_values fields, clocks; // the arrays that it carries, and the scalars
+  ir_values histories;      // of each clock: its value before each step, and after the last
+  const char *objection;
   stage stages[MOST_STAGES], whole;
   int stage_count;
   bool wraps[AXES];
   int64_t edge; // a cell is away from the edges if it is this far from each
   // While a cell is being built:
+  const task *task;
   ir_values window;
   ir_value *first, *planes, *plane, *pitch, *centre;
   bool is_inside;
@@ -76,12 +88,49 @@ static distance distance_of(const ir_value *index, const ir_value *own, const ir
   return (distance){0};
 }
 
+// The value that the condition says the index has, or NULL.
+static const ir_value *fixed_by(const ir_value *condition, const ir_value *index) {
+  if (ir_is(condition, IR_EQ) && ir_arg(condition->node, 0) == index) return ir_arg(condition->node, 1);
+  const ir_value *found = NULL;
+  for (int i = 0; i < 2 && !found && ir_is(condition, IR_AND); i++) found = fixed_by(ir_arg(condition->node, i), index);
+  return found;
+}
+
+// The value of the map's index in the branch that a node is in, as on an edge; or NULL.
+static const ir_value *fixed_index(const ir_node *map, const ir_node *node, int axis) {
+  const ir_value *found = NULL;
+  for (const ir_region *region = node->parent; region != map->regions[0] && !found; region = region->parent)
+    if (region == region->owner->regions[0])
+      found = fixed_by(ir_arg(region->owner, 0), map->regions[0]->params.items[axis]);
+  return found;
+}
+
 static distance read_distance(const stencil *s, const ir_node *map, const ir_node *read, int axis) {
-  return distance_of(ir_arg(read, 1 + axis), map->regions[0]->params.items[axis], s->space.items[axis]);
+  distance d = distance_of(ir_arg(read, 1 + axis), map->regions[0]->params.items[axis], s->space.items[axis]);
+  const ir_value *own = d.known ? NULL : fixed_index(map, read, axis);
+  affine gap = own ? affine_add(affine_of(ir_arg(read, 1 + axis)), affine_of(own), -1) : (affine){.count = -1};
+  return gap.count || gap.constant < -FARTHEST || gap.constant > FARTHEST
+             ? d
+             : (distance){true, false, gap.constant, gap.constant, gap.constant};
+}
+
+static bool is_on_edge(const stencil *s, const ir_node *map, const ir_node *node) {
+  for (int axis = 0; axis < s->space.count; axis++)
+    if (fixed_index(map, node, axis)) return true;
+  return false;
+}
+
+static bool object(stencil *s, const char *reason) {
+  if (!s->objection) s->objection = reason;
+  return false;
 }
 
 static bool is_turn_array(const stencil *s, const ir_value *value) {
   return value->rank && value->region == s->loop->regions[0];
+}
+
+static ir_value *next_of(const stencil *s, const ir_value *carried) {
+  return ir_nexts(s->loop).items[carried->index - (s->loop->op == IR_FOR)];
 }
 
 // The stage that makes an array of the turn, or NULL for a field.
@@ -102,14 +151,16 @@ static bool measure(stencil *s, stage *into, const ir_region *region) {
         measure(s, into, node->regions[1]))
       continue;
     if (ir_is_scalar_op(node->op)) continue;
-    if (node->op != IR_INDEX) return false;
+    if (node->op != IR_INDEX)
+      return object(s, is_check(node) ? "an index in its cells is still checked" : "its cells have loops of their own");
     if (!is_turn_array(s, ir_arg(node, 0))) continue;
     const stage *source = stage_of(s, ir_arg(node, 0));
-    into->cost += source ? source->cost : 0;
+    into->cost += source && !is_on_edge(s, into->node, node) ? source->cost : 0;
+    into->edge_cost += source ? source->edge_cost : 0;
     for (int axis = 0; axis < s->space.count; axis++) {
       distance d = read_distance(s, into->node, node, axis);
       int to = schedule_axis(s, axis);
-      if (!d.known || (source && d.low != d.high)) return false;
+      if (!d.known || (source && d.low != d.high)) return object(s, "a cell reads others that are not within 8 of it");
       s->wraps[to] |= d.wraps;
       extend(&into->before[to], (source ? source->before[to] : 0) - d.low);
       extend(&into->after[to], (source ? source->after[to] : 0) + d.high);
@@ -122,21 +173,23 @@ static bool measure(stencil *s, stage *into, const ir_region *region) {
 }
 
 static bool add_stage(stencil *s, const ir_node *node) {
-  if (node->op != IR_TABULATE || yields_arrays(node) || s->stage_count == MOST_STAGES ||
-      !ir_same_values(ir_space(node), s->space))
-    return false;
+  if (node->op != IR_TABULATE || yields_arrays(node) || !ir_same_values(ir_space(node), s->space))
+    return object(s, "a turn does more than maps over the whole grid");
+  if (s->stage_count == MOST_STAGES) return object(s, "a turn has more than 8 maps");
   stage *added = &s->stages[s->stage_count];
-  *added = (stage){.node = node, .cost = region_cost(node->regions[0])};
+  *added = (stage){.node = node, .cost = region_cost(node->regions[0]), .edge_cost = region_cost(node->regions[0])};
   if (!measure(s, added, node->regions[0])) return false;
   s->stage_count++;
   s->whole.cost += added->cost;
+  s->whole.edge_cost += added->edge_cost;
   for (int axis = 0; axis < AXES; axis++) {
     extend(&s->whole.before[axis], added->before[axis]);
     extend(&s->whole.after[axis], added->after[axis]);
     extend(&s->edge, added->before[axis]);
     extend(&s->edge, added->after[axis]);
   }
-  return s->edge <= FARTHEST && s->whole.cost <= MOST_TURN_COST;
+  return (s->edge <= FARTHEST && s->whole.cost <= MOST_TURN_COST && s->whole.edge_cost <= MOST_EDGE_COST) ||
+         object(s, "a turn reaches too far or does too much");
 }
 
 // Such as that of a slice's bounds. It is made once, before the first turn.
@@ -146,18 +199,31 @@ static bool checks_invariant(const ir_node *node) {
   return node->op == IR_CHECK;
 }
 
-static bool recognise(stencil *s) {
+// Work of a turn that needs no field, such as reading a source's strength. Each cell does it again.
+static bool is_turn_scalar(const stencil *s, const ir_node *node) {
+  return ir_is_scalar_op(node->op) || (node->op == IR_INDEX && !is_turn_array(s, ir_arg(node, 0)));
+}
+
+static bool recognise(job *j, stencil *s) {
   const ir_node *loop = s->loop;
-  ir_values fields = ir_carried(loop);
-  if (!fields.count || ir_arg(loop, 0)->type != IR_I64 || !ir_equals(loop->regions[0]->yields.items[0], 1))
+  if ((loop->op != IR_FOR && loop->op != IR_WHILE) || runs_on_device(loop->parent) || loop->attr.flags & IR_LIBRARY)
     return false;
-  s->space = ir_sizes(fields.items[0]);
-  if (s->space.count < 1 || s->space.count > AXES) return false;
-  for (int i = 0; i < fields.count; i++)
-    if (!ir_same_values(ir_sizes(fields.items[i]), s->space) || !is_turn_array(s, ir_nexts(loop).items[i]))
+  for (int i = 0; i < loop->results.count; i++) {
+    ir_value *carried = ir_carried(loop).items[i];
+    PUSH(j, *(carried->rank ? &s->fields : &s->clocks), carried);
+  }
+  if (!s->fields.count) return false;
+  s->space = ir_sizes(s->fields.items[0]);
+  for (int i = 0; i < s->fields.count; i++)
+    if (!ir_same_values(ir_sizes(s->fields.items[i]), s->space) || !is_turn_array(s, next_of(s, s->fields.items[i])))
       return false;
+  for (int axis = 0; axis < s->space.count; axis++)
+    if (s->space.items[axis]->region == loop->regions[0]) return false;
+  if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64 || !ir_equals(loop->regions[0]->yields.items[0], 1))
+    return object(s, "the number of its turns is not known beforehand");
+  if (s->space.count > AXES) return object(s, "its grid has more than three axes");
   IR_EACH_NODE(node, loop->regions[0]) {
-    if (!ir_is_scalar_op(node->op) && !checks_invariant(node) && !add_stage(s, node)) return false;
+    if (!is_turn_scalar(s, node) && !checks_invariant(node) && !add_stage(s, node)) return false;
   }
   return s->stage_count > 0;
 }
@@ -175,7 +241,7 @@ static ir_value *window_cell(ir_builder *b, const stencil *s, int field, const i
 // The cell of a field or a stage at `offset` in the window, which is at `indices` in the grid.
 static ir_value *turn_cell(ir_rewriter *r, stencil *s, const ir_value *array, const int64_t offset[AXES],
                            ir_values indices) {
-  if (!array->node) return window_cell(r->b, s, array->index - 1, offset);
+  if (!array->node) return window_cell(r->b, s, ir_find(s->fields, array), offset);
   stencil outer = *s;
   s->current = array->node;
   for (int axis = 0; axis < AXES; axis++) s->shift[axis] = offset[axis];
@@ -245,38 +311,68 @@ static bool build_cell_node(ir_rewriter *r, stencil *s, const ir_node *node) {
   return order != 0;
 }
 
-// (window of each field, first, planes, plane, pitch, centre, inside?, step, z, y, x) -> the fields' new cells
-static ir_values call_cell(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
-  stencil *s = t->detail;
-  ir_rewriter *r = t->r;
-  ir_values nexts = ir_nexts(s->loop), indices = {0}, cells = {0};
-  ir_value **given = args.items + nexts.count;
-  s->window = ir_slice(args, 0, nexts.count);
-  s->first = given[0];
-  s->planes = given[1];
-  s->plane = given[2];
-  s->pitch = given[3];
-  s->centre = given[4];
-  s->is_inside = ir_equals(given[5], 1);
-  for (int axis = 0; axis < s->space.count; axis++) PUSH(b->job, indices, given[7 + schedule_axis(s, axis)]);
-  ir_value *turn = ir_binary(b, IR_MUL, given[6], ir_get(r, ir_arg(s->loop, 2)));
-  ir_bind(r, s->loop->regions[0]->params.items[0], ir_binary(b, IR_ADD, ir_get(r, ir_arg(s->loop, 0)), turn));
+static void begin_turn(ir_rewriter *r, const stencil *s, ir_value *step, ir_values clocks) {
+  ir_builder *b = r->b;
   position outer = b->at;
+  ir_value *moved = ir_binary(b, IR_MUL, step, ir_get(r, ir_arg(s->loop, 2)));
+  ir_bind(r, s->loop->regions[0]->params.items[0], ir_binary(b, IR_ADD, ir_get(r, ir_arg(s->loop, 0)), moved));
+  ir_bind_all(r, s->clocks, clocks);
   IR_EACH_NODE(node, s->loop->regions[0]) {
-    if (ir_is_scalar_op(node->op)) ir_visit(r, node);
+    if (is_turn_scalar(s, node)) ir_visit(r, node);
   }
   b->at = outer;
+}
+
+// The scalars need no field, so a loop of their own can take them through all steps first.
+static ir_values record_clocks(ir_rewriter *r, const stencil *s, ir_value *steps) {
+  ir_builder *b = r->b;
+  int count = s->clocks.count;
+  ir_values starts = {0}, histories = {0}, nexts = {0};
+  for (int i = 0; i < count; i++) {
+    PUSH(b->job, starts, ir_get(r, ir_starts(s->loop).items[s->clocks.items[i]->index - 1]));
+    PUSH(b->job, histories, ir_empty(b, starts.items[i]->type, IR_VALUES(ir_binary(b, IR_ADD, steps, ir_int(b, 1)))));
+  }
+  if (!count) return IR_NONE;
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), steps, ir_int(b, 1)), IR_LIBRARY);
+  starts = ir_join(b->job, starts, histories);
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  begin_turn(r, s, loop->index, loop->carried);
+  for (int i = 0; i < count; i++) PUSH(b->job, nexts, ir_get(r, next_of(s, s->clocks.items[i])));
+  for (int i = 0; i < count; i++)
+    PUSH(b->job, nexts, ir_update(b, loop->carried.items[count + i], IR_VALUES(loop->index), loop->carried.items[i]));
+  ir_values lasts = ir_end_loop(b, loop, ir_bool(b, true), nexts);
+  for (int i = 0; i < count; i++)
+    histories.items[i] = ir_update(b, lasts.items[count + i], IR_VALUES(steps), lasts.items[i]);
+  return histories;
+}
+
+// (window of each field, first, planes, plane, pitch, centre, inside?, step, z, y, x) -> the fields' new cells
+static ir_values call_cell(void *data, ir_builder *b, ir_values args) {
+  stencil *s = data;
+  ir_rewriter *r = s->task->r;
+  ir_values indices = {0}, cells = {0};
+  enum { FIRST, PLANES, PLANE, PITCH, CENTRE, INSIDE, STEP, INDICES };
+  ir_value **given = args.items + s->fields.count;
+  s->window = ir_slice(args, 0, s->fields.count);
+  s->first = given[FIRST];
+  s->planes = given[PLANES];
+  s->plane = given[PLANE];
+  s->pitch = given[PITCH];
+  s->centre = given[CENTRE];
+  s->is_inside = ir_equals(given[INSIDE], 1);
+  for (int axis = 0; axis < s->space.count; axis++) PUSH(b->job, indices, given[INDICES + schedule_axis(s, axis)]);
+  ir_values clocks = elements_at(b, s->histories, IR_VALUES(given[STEP]));
+  begin_turn(r, s, given[STEP], clocks);
   ((blocker *)r->data)->active = s;
-  for (int i = 0; i < nexts.count; i++)
-    PUSH(b->job, cells, turn_cell(r, s, nexts.items[i], (int64_t[AXES]){0}, indices));
+  for (int i = 0; i < s->fields.count; i++)
+    PUSH(b->job, cells, turn_cell(r, s, next_of(s, s->fields.items[i]), (int64_t[AXES]){0}, indices));
   ((blocker *)r->data)->active = NULL;
   return cells;
 }
 
 // For each of the schedules' axes: its size, reach before and after, whether it wraps, and the margin of its edges.
-static ir_values describe_axes(const task *t) {
-  const stencil *s = t->detail;
+static ir_values describe_axes(const stencil *s) {
+  const task *t = s->task;
   ir_builder *b = t->r->b;
   ir_values axes = {0};
   for (int to = 0; to < AXES; to++) {
@@ -293,38 +389,73 @@ static ir_values describe_axes(const task *t) {
 
 static void block_loop(ir_rewriter *r, stencil *s) {
   ir_builder *b = r->b;
-  task whole = {.r = r, .s = r->data, .node = s->loop, .space = ir_get_all(r, s->space), .detail = s}, *t = &whole;
-  ir_values bounds = ir_get_all(r, ir_bounds(s->loop)), fields = ir_get_all(r, ir_starts(s->loop));
-  b->at = s->stages[0].node->at;
-  ir_value *span = ir_binary(b, IR_SUB, bounds.items[1], bounds.items[0]);
-  span = ir_select(b, ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]), span, ir_int(b, 0));
-  ir_open_branch(b);
+  task whole = task_of(r, s->loop), *t = &whole;
+  t->space = ir_get_all(r, s->space);
+  s->task = t;
+  const ir_node *last = b->region->last;
+  ir_values bounds = ir_get_all(r, ir_bounds(s->loop)), starts = ir_get_all(r, ir_starts(s->loop)), fields = {0};
+  ir_value *runs = ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]);
+  ir_value *steps =
+      ir_select(b, runs, ir_binary(b, IR_CDIV, ir_binary(b, IR_SUB, bounds.items[1], bounds.items[0]), bounds.items[2]),
+                ir_int(b, 0));
   IR_EACH_NODE(node, s->loop->regions[0]) {
-    if (node->op == IR_CHECK) ir_copy_node(r, node);
+    ir_values args = is_check(node) ? ir_get_all(r, node->args) : IR_NONE;
+    b->at = node->at;
+    if (args.count)
+      ir_check(b, (ir_check_kind)node->attr.kind, ir_binary(b, IR_OR, args.items[0], ir_unary(b, IR_NOT, runs)),
+               node->attr.text, ir_rest(args, 1));
   }
-  ir_end_when(b, ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]));
+  b->at = s->loop->at;
+  s->histories = record_clocks(r, s, steps);
   b->at = s->stages[0].node->at;
-  for (int i = 0; i < fields.count; i++)
-    fields.items[i] = ir_reshape(b, fields.items[i], IR_VALUES(ir_product(b, t->space)));
+  for (int i = 0; i < starts.count; i++)
+    if (starts.items[i]->rank) PUSH(b->job, fields, ir_reshape(b, starts.items[i], IR_VALUES(element_count(t))));
   // The steps taken, and the fields after them.
-  ir_values results = CALL(t->s->target->gpu ? "stencil_gpu" : "stencil_cpu", "take_steps", ELEMENTS(fields),
-                           VALUE(ir_binary(b, IR_CDIV, span, bounds.items[2])), VALUE(ir_int(b, t->space.count)),
-                           ELEMENTS(describe_axes(t)), VALUE(ir_int(b, s->whole.cost)), FUNCTION(call_cell));
-  for (int i = 0; i < fields.count; i++) fields.items[i] = ir_reshape(b, results.items[1 + i], t->space);
+  ir_values results =
+      CALL(t->target->gpu ? "stencil_gpu" : "stencil_cpu", "take_steps", AS(fields, ELEMENTS(fields)),
+           AS(steps, VALUE(steps)), AS(rank, NUMBER(t->space.count)), AS(axes, ELEMENTS(describe_axes(s))),
+           AS(cost, NUMBER(s->whole.cost)), AS(cell, FUNCTION_OF(s, call_cell)));
+  const char *space = describe_sizes(t, s->space);
+  name_launches(t, last, "stencil",
+                space ? job_format(b->job, "parallel over %s, several steps in each pass", space) : NULL);
+  for (int i = 0; i < fields.count; i++)
+    starts.items[s->fields.items[i]->index - 1] = ir_reshape(b, results.items[1 + i], t->space);
+  for (int i = 0; i < s->clocks.count; i++)
+    starts.items[s->clocks.items[i]->index - 1] = ir_index(b, s->histories.items[i], ir_slice(results, 0, 1));
   bounds.items[0] = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, results.items[0], bounds.items[2]));
   b->at = s->loop->at;
-  ir_value *remains = ir_binary(b, IR_LT, results.items[0], ir_binary(b, IR_CDIV, span, bounds.items[2]));
+  ir_value *remains = ir_binary(b, IR_LT, results.items[0], steps);
   ir_open_branch(b);
-  ir_region *rest = ir_close(b, ir_copy_loop(r, s->loop, bounds, fields));
+  ir_region *rest = ir_close(b, ir_copy_loop(r, s->loop, bounds, starts));
   ir_open_branch(b);
-  ir_bind_all(r, s->loop->results, ir_if(b, remains, rest, ir_close(b, fields)));
+  ir_bind_all(r, s->loop->results, ir_if(b, remains, rest, ir_close(b, starts)));
+}
+
+// Whether a map in the loop reads a neighbour's cell, so that a user would call it a stencil.
+static bool reads_neighbours(const ir_region *region, const stencil *s) {
+  IR_EACH_NODE(node, region) {
+    for (int i = 1; node->op == IR_INDEX && ir_same_values(ir_sizes(ir_arg(node, 0)), s->space) && i < node->args.count;
+         i++) {
+      offset_value index = split_offset(ir_arg(node, i));
+      if (index.base && index.offset && !index.base->node && index.base->region->owner &&
+          index.base->region->owner->op == IR_TABULATE)
+        return true;
+    }
+    for (int slot = 0; slot < 2 && node->regions[slot] && node->op != IR_FOR; slot++)
+      if (reads_neighbours(node->regions[slot], s)) return true;
+  }
+  return false;
 }
 
 static bool block_node(ir_rewriter *r, const ir_node *node) {
   blocker *state = r->data;
   if (state->active) return build_cell_node(r, state->active, node);
   stencil s = {.loop = node};
-  if (node->op != IR_FOR || runs_on_device(node->parent) || !recognise(&s)) return false;
+  const optimiser *o = state->s.optimiser;
+  bool fits = recognise(o->job, &s);
+  if (fits && o->target->gpu && !o->target->subgroups) fits = object(&s, "this GPU has no subgroups");
+  if (s.objection && reads_neighbours(node->regions[0], &s)) opt_remark_on(o, node->at, "stencil", s.objection);
+  if (!fits) return false;
   const ir_node *last = r->b->region->last;
   block_loop(r, &s);
   mark_variants(r->b, last);
@@ -334,7 +465,19 @@ static bool block_node(ir_rewriter *r, const ir_node *node) {
 const ir_function *block_time(const optimiser *o, const ir_function *function) {
   ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
   ir_keep_everything(r);
-  r->hook = o->target->gpu && !o->target->subgroups ? NULL : block_node;
-  r->data = &(blocker){.s = {o->target, o->library, NULL}};
+  r->hook = block_node;
+  r->b->oracle = o->run->oracle;
+  r->data = &(blocker){.s.optimiser = o};
   return ir_rewrite(r);
 }
+
+static int count_in(job *j, const ir_region *region) {
+  int count = 0;
+  IR_EACH_NODE(node, region) {
+    count += recognise(j, &(stencil){.loop = node});
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) count += count_in(j, node->regions[slot]);
+  }
+  return count;
+}
+
+int count_stencils(const optimiser *o, const ir_function *function) { return count_in(o->job, function->body); }

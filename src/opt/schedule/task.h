@@ -1,29 +1,40 @@
-// A node on its way to a schedule in std/internal. Private to schedule.c and the special schedules.
-#ifndef HONE_OPT_TASK_H
-#define HONE_OPT_TASK_H
+// A node on its way to a schedule in std/internal, and the schedules that may take it. Private to this folder.
+#ifndef HONE_OPT_SCHEDULE_TASK_H
+#define HONE_OPT_SCHEDULE_TASK_H
 
-#include "analysis/affine.h"
+#include "analysis/dependence.h"
 #include "analysis/traits.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"
 
+// While a schedule copies the user's code, it may build some nodes in its own way.
+typedef struct override {
+  bool (*build)(void *data, const ir_node *node); // true if it has bound the node's results
+  void *data;
+  struct override *outer;
+} override;
+
 typedef struct scheduler {
-  const opt_target *target;
-  ir_library *library;
+  const optimiser *optimiser;
   const uses *uses;
+  dependences *dependences;
+  override *overrides; // the innermost first
 } scheduler;
 
 // The node being scheduled.
 typedef struct task {
   ir_rewriter *r;
-  const scheduler *s;
+  scheduler *s;
+  const opt_target *target;
   const ir_node *node;
   ir_values space;
-  ir_values neutrals; // of the live totals
+  ir_values neutrals; // of the live totals; of a SCATTER, its live arrays
   ir_values outputs;  // the arrays that the body writes
-  void *detail;       // of a special schedule
   ir_values stored;   // if not empty, the body's yields, already computed
+  const struct schedule_row *row;
 } task;
+
+typedef ir_values operand_call(void *data, ir_builder *b, ir_values args);
 
 static inline ir_operand value_operand(job *j, ir_value *value) {
   return (ir_operand){.kind = IR_OPERAND_VALUE, .values = ir_join(j, IR_VALUES(value), IR_NONE)};
@@ -33,51 +44,112 @@ static inline ir_operand elements_operand(ir_values values) {
   return (ir_operand){.kind = IR_OPERAND_ELEMENTS, .values = values};
 }
 
-static inline ir_operand function_operand(void *t, ir_values (*call)(void *, ir_builder *, ir_values), bool bare) {
-  return (ir_operand){.kind = IR_OPERAND_FUNCTION, .call = call, .data = t, .bare = bare};
+static inline ir_operand function_operand(void *data, operand_call *call, bool bare) {
+  return (ir_operand){.kind = IR_OPERAND_FUNCTION, .call = call, .data = data, .bare = bare};
+}
+
+static inline ir_operand named_operand(const char *name, ir_operand operand) {
+  operand.name = name;
+  return operand;
 }
 
 // These expect the task as `t`.
 #define VALUE(value) value_operand(t->r->b->job, value)
+#define NUMBER(number) VALUE(ir_int(t->r->b, number))
+#define TRUTH(truth) VALUE(ir_bool(t->r->b, truth))
 #define ELEMENTS(values) elements_operand(values)
-#define FUNCTION(call) function_operand(t, call, false)
+#define FUNCTION_OF(data, call) function_operand(data, call, false)
+#define FUNCTION(call) FUNCTION_OF(t, call)
+#define AS(name, operand) named_operand(#name, operand)
 #define CALL(file, function, ...)                                                                                      \
-  t->s->library->call(t->s->library, t->r->b, file, function, (ir_operand[]){__VA_ARGS__},                             \
-                      (int)(sizeof((ir_operand[]){__VA_ARGS__}) / sizeof(ir_operand)))
+  t->s->optimiser->library->call(t->s->optimiser->library, t->r->b, file, function, (ir_operand[]){__VA_ARGS__},       \
+                                 (int)(sizeof((ir_operand[]){__VA_ARGS__}) / sizeof(ir_operand)))
 
-// schedule.c
+// task.c
 task task_of(ir_rewriter *r, const ir_node *node);
+static inline const char *device_file(const task *t) { return t->target->gpu ? "gpu" : "cpu"; }
+static inline bool is_inner(const task *t) { return runs_on_device(t->node->parent); }
+static inline ir_value *element_count(const task *t) { return ir_product(t->r->b, t->space); }
+// About how many simple operations an element takes.
+int64_t task_cost(const task *t);
+// Gives the task new outputs.
+void task_allocate(task *t);
+// The live yields at some indices, of which the first stands for as many leading axes as are needed.
+ir_values yields_at(const task *t, ir_values *indices);
+// The body's live yields as arrays.
+ir_values store_yields(const task *t);
+// Binds the task's indices, and copies its body up to a node.
+void copy_body_before(const task *t, const ir_node *end, ir_values indices);
+// On a GPU the user's code runs in a GUARD, so that a schedule's threads always reach its barriers.
+void begin_user_code(const task *t);
+ir_values end_user_code(const task *t, ir_values results);
+void push_override(const task *t, override *added);
+void pop_override(const task *t);
+// Whether the value is defined before the task's node.
+bool is_outside(const task *t, const ir_value *value);
+bool are_outside(const task *t, ir_values values);
 // The first live node from this one on that is or holds a loop, or NULL.
 const ir_node *next_loop(const task *t, const ir_node *node);
 // The body's first loop, if that is a reduction of one length for all rows with no loop inside; else NULL.
 const ir_node *first_reduction(const task *t);
-// Gives the task new outputs.
-void task_allocate(task *t);
 ir_values zeros_like(ir_builder *b, ir_values samples);
+ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices);
+int64_t bytes_of(ir_values scalars);
 // Function operands: (references of the outputs, indices) -> terms, and (left, right) -> combined.
-ir_values call_body(void *data, ir_builder *b, ir_values args);
-ir_values call_operator(void *data, ir_builder *b, ir_values args);
-// One thread for each element of a TABULATE or PUT.
-ir_values schedule_map(task *t);
-// Flags what has been added to the builder's region after `last`, which may be NULL, as IR_VARIANT.
-void mark_variants(ir_builder *b, const ir_node *last);
-// Chooses on the host between two schedules.
-ir_values schedule_either(task *t, ir_value *condition, ir_values (*yes)(task *), ir_values (*no)(task *));
+operand_call call_body, call_operator;
 
-// The schedules of a TABULATE with parallel nodes inside. Each falls back on the next, and the last on schedule_map.
-ir_values schedule_contraction(task *t);                                             // contraction.c
-ir_values schedule_chunks(task *t, bool is_product, ir_values (*otherwise)(task *)); // chunks.c
-ir_values schedule_table(task *t);                                                   // table.c
-ir_values schedule_pairs(task *t);                                                   // pairs.c
-ir_values schedule_rows(task *t);                                                    // rows.c
+// schedule.c
+// Says why the task's present row does not suit it, though it comes close. Gives NULL.
+ir_value *decline(const task *t, const char *reason);
+// Takes the task through the rows after its present one.
+ir_values schedule_by_later_rows(task *t);
+// Marks the launches and parallel nodes after `last` in the builder's region, which may be NULL.
+void mark_variants(ir_builder *b, const ir_node *last);
+void name_launches(const task *t, const ir_node *last, const char *name, const char *work);
+// Such as "n x (m - 2)", if the run explains itself; else NULL.
+const char *describe_sizes(const task *t, ir_values sizes);
+
+// A schedule is a pair. The first gives NULL if the node lacks its form, and else the host's bool for whether it pays
+// at these sizes. The second builds it, and gives the live results.
+#define SCHEDULE(name)                                                                                                 \
+  ir_value *suits_##name(task *t);                                                                                     \
+  ir_values build_##name(task *t)
+SCHEDULE(batches); // fission.c
+SCHEDULE(fission);
+SCHEDULE(stored_terms);
+SCHEDULE(rectangle);    // rectangle.c
+SCHEDULE(chunks);       // chunks.c
+SCHEDULE(tiles);        // contraction.c
+SCHEDULE(packing);      // packing.c
+SCHEDULE(jam);          // jam.c
+SCHEDULE(scans);        // scans.c
+SCHEDULE(rows_in_turn); // rows.c
+SCHEDULE(ragged_rows);
+SCHEDULE(rows);
+SCHEDULE(transposition); // maps.c
+SCHEDULE(unique);        // scatter.c
+SCHEDULE(privatised);
+SCHEDULE(digits);
+SCHEDULE(atomics);
+#undef SCHEDULE
+ir_value *suits_short_rows(task *t);
+// These suit every node of their kind.
+ir_values build_map(task *t), build_scatter(task *t);
+ir_values build_reduce(task *t), build_scan(task *t), build_filter(task *t), build_histogram(task *t),
+    build_sort(task *t);
+
+// What schedules ask of one another.
+// Whether the REDUCE in the task's body is a contraction: see contraction.c.
+bool contracts(const task *t, const ir_node *reduce);
+// The REDUCE for which `tiles` would take the task, or NULL.
+const ir_node *contraction_of(const task *t);
+// Whether the reduction reads across the rows of an array, where the node around it runs along them.
+bool reads_down_columns(const ir_node *map, const ir_node *reduction);
 // Whether every row of the TABULATE reduces over the same elements.
 bool reduces_pairs(const task *t);
 // Whether the node's body reduces along a row of memory, which one thread for each row would do badly.
 bool reduces_along_rows(const ir_node *node);
-
-// tallies.c
-ir_values schedule_tallies(task *t, ir_values (*otherwise)(task *));
-// A function operand for a SCATTER whose operator is a sum, least or greatest: (references, place, members).
-ir_values call_atomic_operator(void *data, ir_builder *b, ir_values args);
+// Whether the TABULATE does nothing but scan each row.
+bool only_scans(const task *t);
 
 #endif

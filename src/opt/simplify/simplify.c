@@ -2,21 +2,22 @@
 #include "analysis/traits.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"
+#include "opt/simplify/nests.h"
 
 enum {
   MOST_ROUNDS = 8,
   MOST_UNROLLED_TURNS = 32,
   MOST_TAPS = 9,
+  MOST_WRITTEN_OUT = MOST_TAPS * MOST_TAPS,
   MOST_UNROLLED_NODES = 600,
   TINY_ARRAY = 32,  // inside a kernel, a map or a reduction this short is written out, and its array needs no memory
   TINY_WORK = 1000, // if that costs no more than this
   FEW_SUMS = 4,     // a map of so few reductions is written out too, so that they merge
-  CHEAP_PREFIX = 64 // what each element may repeat of its row's work when two maps become one
 };
 
 typedef struct simplifier {
   const uses *uses;
-  bool unrolls;
+  bool unrolls, regroups_floats;
 } simplifier;
 
 static bool is_parameter(const ir_value *value) { return !value->node && !value->region->parent; }
@@ -78,42 +79,6 @@ static bool unroll_steps(ir_rewriter *r, const ir_node *loop) {
   return true;
 }
 
-// Whether a map of rows does little but make each row with maps of one shape.
-static bool is_nest(const uses *u, const ir_node *outer) {
-  const ir_region *body = outer->regions[0];
-  int64_t prefix = 0;
-  for (int i = 0; i < body->yields.count; i++)
-    if (!ir_same_values(ir_sizes(body->yields.items[i]), ir_sizes(body->yields.items[0]))) return false;
-  IR_EACH_NODE(node, body) {
-    if (ir_node_contains(node, is_pinned)) return false;
-    if (is_tabulate(node) && !yields_arrays(node) && is_only_yielded(u, node)) continue;
-    if (makes_array(node) || ir_node_contains(node, is_loop)) return false;
-    prefix += ir_ops[node->op].cost + region_cost(node->regions[0]) + region_cost(node->regions[1]) + 1;
-  }
-  return prefix <= CHEAP_PREFIX;
-}
-
-static void join_nest(ir_rewriter *r, const ir_node *outer) {
-  ir_builder *b = r->b;
-  const ir_region *old = outer->regions[0];
-  ir_values space = ir_get_all(r, ir_sizes(ir_result(outer, 0))), elements = {0};
-  ir_region *body = ir_open_indexed(b, space.count);
-  ir_values inner = ir_rest(body->params, outer->attr.rank);
-  ir_bind_all(r, old->params, body->params);
-  IR_EACH_NODE(node, old) {
-    // An inner map's results stand for their one element here.
-    if (is_tabulate(node) && r->live_node[node->id])
-      ir_bind_all(r, node->results, ir_inline(r, node->regions[0], inner));
-    else
-      ir_visit(r, node);
-  }
-  b->at = outer->at;
-  ir_values rows = ir_get_all(r, ir_live_members(r, outer->results, old->yields));
-  for (int i = 0; i < rows.count; i++)
-    PUSH(b->job, elements, rows.items[i]->rank ? ir_index(b, rows.items[i], inner) : rows.items[i]);
-  ir_bind_live(r, outer->results, ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, elements), NULL, 0));
-}
-
 // Whether it is a map inside a kernel whose rows are short lists, such as points in space, and are only read.
 static bool makes_short_lists(const uses *u, const ir_node *node) {
   if (node->op != IR_TABULATE || node->results.count != 1 || !runs_on_device(node->parent)) return false;
@@ -164,8 +129,20 @@ static bool is_few_sums(job *j, const ir_node *node, int64_t count) {
   return true;
 }
 
+// Whether the reduction goes over a small window, as nested loops of taps do.
+static bool are_taps(const ir_node *node) {
+  int64_t count = constant_count(ir_space(node));
+  for (int axis = 0; axis < node->attr.rank; axis++)
+    if (ir_const_word(ir_arg(node, axis)).i > MOST_TAPS) return false;
+  return count <= MOST_WRITTEN_OUT && count * count_nodes(node->regions[0]) <= MOST_UNROLLED_NODES &&
+         !ir_contains(node->regions[0], is_loop);
+}
+
 static bool is_tiny(ir_rewriter *r, const ir_node *node) {
   int64_t count = constant_count(ir_space(node));
+  if (count > 0 && node->op == IR_REDUCE && !makes_array(node) && runs_on_device(node->parent) &&
+      all_results_live(r, node) && are_taps(node))
+    return true;
   return count > 0 && count <= TINY_ARRAY && !yields_arrays(node) && runs_on_device(node->parent) &&
          all_results_live(r, node) &&
          (count * region_cost(node->regions[0]) <= TINY_WORK || is_few_sums(r->b->job, node, count));
@@ -175,7 +152,7 @@ static bool is_tiny(ir_rewriter *r, const ir_node *node) {
 static void write_out(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   int count = (int)constant_count(ir_space(node)), totals = node->args.count - node->attr.rank;
-  ir_values space = ir_get_all(r, ir_space(node)), turns[TINY_ARRAY] = {{0}};
+  ir_values space = ir_get_all(r, ir_space(node)), turns[MOST_WRITTEN_OUT] = {{0}};
   for (int i = 0; i < count; i++) turns[i] = ir_inline(r, node->regions[0], ir_unflatten(b, space, ir_int(b, i)));
   for (int member = totals; member < node->results.count; member++) {
     ir_values elements = {0};
@@ -218,12 +195,16 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
     ir_bind(r, ir_result(node, 0), ir_bool(r->b, true));
     ir_bind_all(r, ir_rest(node->results, 1), ir_inline(r, node->regions[0], IR_NONE));
     return true;
+  case IR_IF: return sink_branch(r, s->uses, node);
+  case IR_PUT: return map_whole_put(r, node);
   case IR_TABULATE:
   case IR_REDUCE:
+    if (node->op == IR_REDUCE ? join_reductions(r, s->uses, node, s->regroups_floats) : skip_copy(r, s->uses, node))
+      return true;
     if (s->unrolls && is_tiny(r, node))
       write_out(r, node);
-    else if (yields_arrays(node) && is_nest(s->uses, node))
-      join_nest(r, node);
+    else if (node->op == IR_TABULATE && join_maps(r, s->uses, node))
+      return true;
     else if (makes_short_lists(s->uses, node))
       split_lists(r, node);
     else
@@ -233,12 +214,13 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
   }
 }
 
-static const ir_function *simplify_all(job *j, const ir_function *function, bool unrolls) {
+static const ir_function *simplify_all(const optimiser *o, const ir_function *function, bool unrolls) {
+  job *j = o->job;
   ir_function *next = NULL;
   for (int round = 0; round < MOST_ROUNDS; round++, function = next) {
     ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
     r->hook = simplify_node;
-    r->data = &(simplifier){find_uses(j, function), unrolls};
+    r->data = &(simplifier){find_uses(j, function), unrolls, o->target && !o->target->exact};
     ir_copy_params(r);
     unify_sizes(r);
     next = ir_finish(r->b, ir_inline(r, function->body, IR_NONE));
@@ -247,10 +229,6 @@ static const ir_function *simplify_all(job *j, const ir_function *function, bool
   return next;
 }
 
-const ir_function *tidy(const optimiser *o, const ir_function *function) {
-  return simplify_all(o->job, function, false);
-}
+const ir_function *tidy(const optimiser *o, const ir_function *function) { return simplify_all(o, function, false); }
 
-const ir_function *simplify(const optimiser *o, const ir_function *function) {
-  return simplify_all(o->job, function, true);
-}
+const ir_function *simplify(const optimiser *o, const ir_function *function) { return simplify_all(o, function, true); }

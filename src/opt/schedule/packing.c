@@ -1,5 +1,5 @@
-// The CPU's schedule of a map whose every row goes down the same table, as a search for the nearest centre does. SIMD
-// lanes would have to gather from the table's rows, so the map first gets a transposed copy of it.
+// Array packing: the CPU's schedule of a map whose every row goes down the same table, as a search for the nearest
+// centre does. SIMD lanes would have to gather from the table's rows, so the map first gets a transposed copy of it.
 #include "opt/schedule/task.h"
 
 // The parallel node inside the map that has this as its last index, or NULL.
@@ -27,44 +27,38 @@ static const ir_value *find_table(const ir_node *map, const ir_region *region) {
   return NULL;
 }
 
-typedef struct transposing {
-  scheduler s; // first, so that the outer hook can take one for the other
-  bool (*outer_hook)(ir_rewriter *, const ir_node *);
-  const ir_node *map;
+typedef struct packing {
+  const task *t;
   const ir_value *table;
   ir_value *copy;
-} transposing;
+} packing;
 
-static bool read_copy(ir_rewriter *r, const ir_node *node) {
-  const transposing *t = r->data;
-  if (node->op != IR_INDEX || ir_arg(node, 0) != t->table || !goes_down(t->map, node)) return t->outer_hook(r, node);
+static bool read_copy(void *data, const ir_node *node) {
+  const packing *p = data;
+  ir_rewriter *r = p->t->r;
+  if (node->op != IR_INDEX || ir_arg(node, 0) != p->table || !goes_down(p->t->node, node)) return false;
   ir_value *row = ir_get(r, ir_arg(node, 1)), *column = ir_get(r, ir_arg(node, 2));
-  ir_bind(r, ir_result(node, 0), ir_index(r->b, t->copy, IR_VALUES(column, row)));
+  ir_bind(r, ir_result(node, 0), ir_index(r->b, p->copy, IR_VALUES(column, row)));
   return true;
 }
 
-// The copy is launched at once, since fusion would only undo it.
-static ir_values with_copy(task *t) {
-  ir_rewriter *r = t->r;
-  transposing state = {*t->s, r->hook, t->node, find_table(t->node, t->node->regions[0]), NULL};
-  ir_value *table = ir_get(r, state.table);
-  state.copy =
-      CALL("cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1])).items[0];
-  void *outer_data = r->data;
-  r->hook = read_copy;
-  r->data = &state;
-  ir_region *body = ir_open_indexed(r->b, t->space.count);
-  ir_close(r->b, ir_compact(r->b->job, ir_inline(r, t->node->regions[0], body->params)));
-  r->hook = state.outer_hook;
-  r->data = outer_data;
-  return ir_parallel(r->b, IR_TABULATE, t->space, IR_NONE, body, NULL, 0);
+ir_value *suits_packing(task *t) {
+  const ir_value *found = t->target->gpu || t->target->scalar ? NULL : find_table(t->node, t->node->regions[0]);
+  if (!found) return NULL;
+  return CALL("cpu", "transposing_pays", VALUE(element_count(t)), VALUE(ir_get(t->r, found)->sizes[0])).items[0];
 }
 
-ir_values schedule_table(task *t) {
-  const ir_value *found = t->s->target->gpu || t->s->target->scalar ? NULL : find_table(t->node, t->node->regions[0]);
-  if (!found) return schedule_pairs(t);
-  const ir_value *table = ir_get(t->r, found);
-  ir_value *pays =
-      CALL("cpu", "transposing_pays", VALUE(ir_product(t->r->b, t->space)), VALUE(table->sizes[0])).items[0];
-  return schedule_either(t, pays, with_copy, schedule_pairs);
+// The copy is launched at once, since fusion would only undo it.
+ir_values build_packing(task *t) {
+  ir_rewriter *r = t->r;
+  packing p = {t, find_table(t->node, t->node->regions[0]), NULL};
+  ir_value *table = ir_get(r, p.table);
+  p.copy =
+      CALL("cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1])).items[0];
+  override reads = {read_copy, &p, NULL};
+  push_override(t, &reads);
+  ir_region *body = ir_open_indexed(r->b, t->space.count);
+  ir_close(r->b, ir_compact(r->b->job, ir_inline(r, t->node->regions[0], body->params)));
+  pop_override(t);
+  return ir_parallel(r->b, IR_TABULATE, t->space, IR_NONE, body, NULL, t->node->attr.flags);
 }

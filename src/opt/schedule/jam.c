@@ -1,5 +1,5 @@
-// The schedule of a map in which every row reduces over the same elements, as each body does over all the others.
-// Several rows become one, whose reductions then merge and load each element once for all of them.
+// Unroll and jam: the schedule of a map in which every row reduces over the same elements, as each body does over all
+// the others. Several rows become one, whose reductions then merge and load each element once for all of them.
 #include "opt/schedule/task.h"
 
 static bool is_read(const ir_node *node) { return node->op == IR_INDEX; }
@@ -46,10 +46,26 @@ static ir_value *side_by_side(ir_builder *b, ir_values yields, int members, int 
   return ir_literal(b, yields.items[i]->type, elements);
 }
 
+// How many rows go as one.
+static int rows_together(const task *t) {
+  const ir_node *reduction = reduction_of_pairs(t);
+  ir_values totals = ir_live_members(t->r, reduction->results, ir_rest(reduction->args, reduction->attr.rank));
+  ir_value *count =
+      CALL("rows", "rows_together", NUMBER(bytes_of(totals)), NUMBER(region_cost(reduction->regions[0]))).items[0];
+  return (int)ir_const_word(count).i;
+}
+
+ir_value *suits_jam(task *t) {
+  const ir_region *body = t->node->regions[0];
+  bool fits = reduces_pairs(t) && !(t->node->attr.flags & IR_REARRANGED) && !t->target->exact &&
+              yields_only_lists(body) && !ir_contains(body, is_pinned);
+  return fits && rows_together(t) > 1 ? ir_bool(t->r->b, true) : NULL;
+}
+
 // The results have a row for each group. Places past the end repeat the last row, and reshaping leaves them out.
-static ir_values group_rows(task *t) {
+ir_values build_jam(task *t) {
   ir_builder *b = t->r->b;
-  int together = *(const int *)t->detail;
+  int together = rows_together(t);
   ir_value *last = ir_binary(b, IR_SUB, t->space.items[0], ir_int(b, 1));
   ir_value *groups = ir_binary(b, IR_DIV, ir_binary(b, IR_ADD, last, ir_int(b, together)), ir_int(b, together));
   ir_region *body = ir_open_indexed(b, 1);
@@ -63,24 +79,4 @@ static ir_values group_rows(task *t) {
   for (int i = 0; i < members; i++) PUSH(b->job, lists, side_by_side(b, yields, members, i));
   ir_close(b, lists);
   return ir_parallel(b, IR_TABULATE, IR_VALUES(groups), IR_NONE, body, NULL, IR_REARRANGED);
-}
-
-ir_values schedule_pairs(task *t) {
-  const ir_region *body = t->node->regions[0];
-  const ir_node *reduction = reduction_of_pairs(t);
-  if (!reduction || t->node->attr.flags & IR_REARRANGED || t->s->target->exact || !yields_only_lists(body) ||
-      ir_contains(body, is_pinned))
-    return schedule_rows(t);
-  ir_builder *b = t->r->b;
-  ir_values totals = ir_live_members(t->r, reduction->results, ir_rest(reduction->args, reduction->attr.rank));
-  int64_t bytes = 0;
-  for (int i = 0; i < totals.count; i++) bytes += ir_type_size(totals.items[i]->type);
-  ir_values plan = CALL("rows", "rows_together", VALUE(ir_product(b, ir_get_all(t->r, ir_space(reduction)))),
-                        VALUE(ir_int(b, bytes)), VALUE(ir_int(b, region_cost(reduction->regions[0]))));
-  int together = (int)ir_const_word(plan.items[0]).i;
-  if (together == 1) return schedule_rows(t);
-  t->detail = &together;
-  ir_values results = schedule_either(t, plan.items[1], group_rows, schedule_map);
-  t->detail = NULL;
-  return results;
 }

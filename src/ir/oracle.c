@@ -1,0 +1,80 @@
+// Evaluates conditions on given arguments, and copies them into a guard.
+#include "ir/oracle.h"
+
+enum { MOST_STEPS = 512 };
+
+struct ir_oracle {
+  const ir_word *args;
+  ir_builder *guard;
+  ir_value *holds;
+};
+
+typedef struct known {
+  const ir_value *value;
+  ir_value *copy; // in the guard
+  ir_word word;
+} known;
+
+typedef struct evaluation {
+  ir_oracle *oracle;
+  int count;
+  known steps[MOST_STEPS];
+} evaluation;
+
+ir_oracle *ir_oracle_new(job *j, const ir_function *function, const ir_word *args) {
+  ir_oracle *oracle = NEW(j, ir_oracle);
+  ir_builder *guard = ir_begin(j);
+  ir_values params = function->body->params;
+  for (int i = 0; i < params.count; i++) ir_param(guard, guard->region, params.items[i]->type, IR_NONE);
+  *oracle = (ir_oracle){args, guard, ir_bool(guard, true)};
+  return oracle;
+}
+
+static const known *evaluate(evaluation *e, const ir_value *value, int depth) {
+  for (int i = 0; i < e->count; i++)
+    if (e->steps[i].value == value) return &e->steps[i];
+  ir_builder *guard = e->oracle->guard;
+  const ir_node *node = value->node;
+  known found = {value, NULL, {0}};
+  if (value->rank || depth == MOST_STEPS) return NULL;
+  if (!node) {
+    if (value->region->parent || !ir_is_integer(value->type)) return NULL;
+    found = (known){value, guard->region->params.items[value->index], e->oracle->args[value->index]};
+  } else if (node->op == IR_CONST) {
+    found = (known){value, ir_const(guard, value->type, node->attr.word), node->attr.word};
+  } else if (ir_is_scalar_op(node->op)) {
+    ir_value *copies[3];
+    ir_word words[3] = {{0}};
+    for (int i = 0; i < node->args.count; i++) {
+      const known *arg = evaluate(e, ir_arg(node, i), depth + 1);
+      if (!arg) return NULL;
+      copies[i] = arg->copy;
+      words[i] = arg->word;
+    }
+    found.copy = ir_scalar(guard, node->op, value->type, ir_view(copies, node->args.count));
+    found.word = ir_eval(node->op, value->type, ir_arg(node, node->args.count - 1)->type, words);
+  }
+  if (!found.copy || e->count == MOST_STEPS) return NULL;
+  e->steps[e->count] = found;
+  return &e->steps[e->count++];
+}
+
+// Lowering learns of alignment from the branch itself.
+static bool tests_alignment(const ir_value *condition) {
+  return ir_is(condition, IR_EQ) && ir_is(ir_arg(condition->node, 0), IR_AND);
+}
+
+ir_value *ir_decide(ir_builder *b, ir_value *condition) {
+  if (!b->oracle || ir_is_const(condition) || tests_alignment(condition)) return condition;
+  evaluation e;
+  e.oracle = b->oracle;
+  e.count = 0;
+  const known *answer = evaluate(&e, condition, 0);
+  if (!answer) return condition;
+  ir_builder *guard = b->oracle->guard;
+  ir_value *agrees = answer->word.u ? answer->copy : ir_unary(guard, IR_NOT, answer->copy);
+  b->oracle->holds = ir_binary(guard, IR_AND, b->oracle->holds, agrees);
+  return ir_bool(b, answer->word.u);
+}
+
+const ir_function *ir_oracle_guard(ir_oracle *oracle) { return ir_finish(oracle->guard, IR_VALUES(oracle->holds)); }

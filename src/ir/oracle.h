@@ -1,0 +1,19 @@
+// Lets the optimiser decide a condition on sizes by the arguments of one call, and build only the side that is taken.
+// Each answer becomes part of a guard, which says for what other arguments the outcome is right too.
+#ifndef HONE_IR_ORACLE_H
+#define HONE_IR_ORACLE_H
+
+#include "ir/build.h"
+
+typedef struct ir_oracle ir_oracle;
+
+// `args` has a word for each of the function's parameters; only those of integers are read.
+ir_oracle *ir_oracle_new(job *j, const ir_function *function, const ir_word *args);
+
+// A constant, if the builder has an oracle and the bool follows from integer parameters alone; else the bool itself.
+ir_value *ir_decide(ir_builder *b, ir_value *condition);
+
+// A function of scalar operations with as many parameters, which yields whether all answers hold. It ends the oracle.
+const ir_function *ir_oracle_guard(ir_oracle *oracle);
+
+#endif

@@ -1,0 +1,126 @@
+// Predictive commoning: what one turn computes and the next reads back is carried from one to the other.
+//
+//   for i in 1..n { y[i] = y[i - 1] + x[i]; }            carries y[i], and is then a running sum
+//   for i in 0..n { if x[i] < x[best] { best = i; } }    carries x[best], and is then a running minimum
+#include "analysis/bounds.h"
+#include "analysis/traits.h"
+#include "opt/normalise/webs.h"
+
+typedef struct commoner {
+  job *job;
+  const uses *uses;
+  const ir_node **reads; // by loop: the INDEX to replace
+  const ir_node **news;  // by loop: the UPDATE, or the INDEX at the turn's own index, that gives the next element
+  ir_value **carried;    // by INDEX node
+  bool changed;
+} commoner;
+
+// Whether the read is where the write was one turn before.
+static bool trails(const ir_node *loop, const ir_node *read, const ir_node *write) {
+  for (int axis = 0; axis < ir_arg(read, 0)->rank; axis++) {
+    affine slope, rest, written = affine_of(ir_arg(write, 1 + axis));
+    if (!affine_split(written, index_of(loop), &slope, &rest) || !affine_is_outside(rest, loop->regions[0]) ||
+        !affine_same(affine_of(ir_arg(read, 1 + axis)),
+                     affine_add(written, affine_multiply(slope, affine_of(ir_arg(loop, 2))), -1)))
+      return false;
+  }
+  return true;
+}
+
+static bool find_trailing_read(commoner *c, const ir_node *loop, int member) {
+  web w = find_web(c->job, c->uses, loop, member);
+  const ir_node *write = !w.fault && w.writes.count == 1 ? w.writes.items[0].node : NULL;
+  if (!write || write->op != IR_UPDATE || write->parent != loop->regions[0]) return false;
+  for (const access *read = w.reads.items; read < w.reads.items + w.reads.count; read++) {
+    if (read->array != w.versions.items[0] || !trails(loop, read->node, write)) continue;
+    c->reads[loop->id] = read->node;
+    c->news[loop->id] = write;
+    return true;
+  }
+  return false;
+}
+
+// The member's next value is `select(_, i, member)`, and the array is read at both, all else being equal.
+static bool find_read_at_best(commoner *c, const ir_node *loop, int member) {
+  const ir_value *best = ir_carried(loop).items[member], *next = ir_nexts(loop).items[member];
+  if (!ir_is(next, IR_SELECT) || ir_arg(next->node, 1) != index_of(loop) || ir_arg(next->node, 2) != best) return false;
+  use_list olds = c->uses->of[best->id], news = c->uses->of[index_of(loop)->id];
+  for (int i = 0; i < olds.count * news.count; i++) {
+    const ir_node *old = olds.items[i / news.count].node, *new = news.items[i % news.count].node;
+    bool are_alike = old && new && old->op == IR_INDEX &&new->op == IR_INDEX &&
+                     old->args.count == new->args.count &&new->parent == loop->regions[0];
+    for (int k = 0; are_alike && k < old->args.count; k++)
+      are_alike = ir_arg(old, k) == best ? ir_arg(new, k) == index_of(loop)
+                                         : ir_arg(old, k) == ir_arg(new, k) && is_before(ir_arg(old, k), loop);
+    if (!are_alike) continue;
+    c->reads[loop->id] = old;
+    c->news[loop->id] = new;
+    return true;
+  }
+  return false;
+}
+
+static void plan(commoner *c, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(c, node->regions[slot]);
+    bool is_counted = node->op == IR_FOR && is_users_loop(node) && index_of(node)->type == IR_I64;
+    for (int i = 0; is_counted && i < node->results.count && !c->reads[node->id]; i++)
+      c->changed |= (ir_result(node, i)->rank ? find_trailing_read : find_read_at_best)(c, node, i);
+  }
+}
+
+// The element that the first turn would read, or zero if that is out of bounds.
+static ir_value *first_element(ir_rewriter *r, const ir_node *loop, const ir_node *read) {
+  ir_builder *b = r->b;
+  ir_bind(r, index_of(loop), ir_get(r, ir_arg(loop, 0)));
+  for (int i = 0; i < loop->results.count; i++)
+    if (r->live_value[ir_result(loop, i)->id])
+      ir_bind(r, ir_carried(loop).items[i], ir_get(r, ir_starts(loop).items[i]));
+  ir_values indices = {0};
+  for (int i = 1; i < read->args.count; i++) PUSH(b->job, indices, affine_build(b, affine_of(ir_arg(read, i)), r));
+  return ir_index_if_inside(b, ir_get(r, ir_arg(read, 0)), indices);
+}
+
+static void carry_element(ir_rewriter *r, const ir_node *node) {
+  commoner *c = r->data;
+  ir_builder *b = r->b;
+  const ir_node *read = c->reads[node->id], *new = c->news[node->id];
+  ir_value *start = first_element(r, node, read), *next = NULL;
+  ir_loop *loop = ir_begin_loop(b, ir_get_all(r, ir_bounds(node)), node->attr.flags);
+  ir_values kept = carry_members(r, node, loop, NULL);
+  c->carried[read->id] = ir_carry(b, loop, start);
+  ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(loop->index)), nexts = {0};
+  if (new->op == IR_UPDATE) next = ir_get(r, ir_arg(new, new->args.count - 1));
+  for (int i = 0; i < kept.count; i++) {
+    int member = kept.items[i]->index;
+    PUSH(c->job, nexts, yields.items[1 + member]);
+    if (!next && ir_find(read->args, ir_carried(node).items[member]) >= 0)
+      next = ir_select(b, ir_get(r, ir_arg(ir_nexts(node).items[member]->node, 0)), ir_get(r, ir_result(new, 0)),
+                       c->carried[read->id]);
+  }
+  PUSH(c->job, nexts, next);
+  ir_bind_all(r, kept, ir_end_loop(b, loop, yields.items[0], nexts));
+}
+
+static bool common_node(ir_rewriter *r, const ir_node *node) {
+  const commoner *c = r->data;
+  if (c->carried[node->id]) ir_bind(r, ir_result(node, 0), c->carried[node->id]);
+  const ir_node *read = c->reads[node->id];
+  if (!read || !r->live_node[read->id] || !r->live_node[c->news[node->id]->id]) return c->carried[node->id] != NULL;
+  carry_element(r, node);
+  return true;
+}
+
+const ir_function *carry_elements(const optimiser *o, const ir_function *function) {
+  job *j = o->job;
+  if (!ir_contains(function->body, is_users_loop)) return function;
+  int count = function->node_count;
+  commoner c = {j,
+                find_uses(j, function),
+                NEW_ARRAY(j, const ir_node *, count),
+                NEW_ARRAY(j, const ir_node *, count),
+                NEW_ARRAY(j, ir_value *, count),
+                false};
+  plan(&c, function->body);
+  return c.changed ? ir_transform(j, function, common_node, &c) : function;
+}

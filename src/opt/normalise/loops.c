@@ -1,0 +1,74 @@
+// Questions about loops and their indices.
+#include "opt/normalise/loops.h"
+
+#include "analysis/traits.h"
+
+enum { MOST_STEPS = 200 };
+
+bool is_in_kernel(const ir_node *node) {
+  for (; node; node = node->parent->owner)
+    if (is_launch(node)) return true;
+  return false;
+}
+
+bool is_users_loop(const ir_node *node) {
+  return (node->op == IR_FOR || node->op == IR_WHILE) && !(node->attr.flags & IR_LIBRARY) && !is_in_kernel(node);
+}
+
+bool has_tame_bounds(dependences *d, const ir_node *loop) {
+  if (ir_type_size(ir_arg(loop, 0)->type) < 8) return true;
+  return cannot_wrap(d, affine_add(affine_of(ir_arg(loop, 1)), affine_of(ir_arg(loop, 0)), -1), loop) ||
+         ir_equals(ir_arg(loop, 0), 0);
+}
+
+ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame) {
+  ir_value *from = bounds.items[0], *to = bounds.items[1], *zero = ir_int(b, 0);
+  ir_value *turns = ir_binary(b, IR_CDIV, ir_binary(b, IR_SUB, to, from), bounds.items[2]);
+  return are_tame ? ir_binary(b, IR_MAX, turns, zero) : ir_select(b, ir_binary(b, IR_LT, from, to), turns, zero);
+}
+
+static bool is_arithmetic_within(const ir_value *value, const ir_node *nest, int *steps) {
+  if (is_before(value, nest)) return !value->rank;
+  const ir_node *node = value->node, *owner = value->region->owner;
+  if (!node)
+    return value->region == owner->regions[0] && (is_parallel(owner) || (owner->op == IR_FOR && value->index == 0));
+  if (!ir_is_scalar_op(node->op) || --*steps < 0) return false;
+  for (int i = 0; i < node->args.count; i++)
+    if (!is_arithmetic_within(ir_arg(node, i), nest, steps)) return false;
+  return true;
+}
+
+bool is_index_arithmetic(const ir_value *value, const ir_node *nest) {
+  return is_arithmetic_within(value, nest, &(int){MOST_STEPS});
+}
+
+ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest) {
+  if (is_before(value, nest) || !value->node) return ir_get(r, value);
+  ir_value *args[3];
+  for (int i = 0; i < value->node->args.count; i++) args[i] = rebuild_arithmetic(r, ir_arg(value->node, i), nest);
+  return ir_scalar(r->b, value->node->op, value->type, ir_view(args, value->node->args.count));
+}
+
+static bool checks_within(const ir_region *region, const ir_node *loop) {
+  IR_EACH_NODE(node, region) {
+    if (is_check(node) && node->attr.kind != IR_CHECK_ASSERT && is_index_arithmetic(ir_arg(node, 0), loop)) return true;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
+      if (checks_within(node->regions[slot], loop)) return true;
+  }
+  return false;
+}
+
+bool checks_own_indices(const ir_node *loop) { return checks_within(loop->regions[0], loop); }
+
+ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, const bool *skipped) {
+  ir_values kept = {0};
+  for (int i = 0; i < node->results.count; i++) {
+    ir_value *old = ir_carried(node).items[i];
+    if ((skipped && skipped[i]) || !r->live_value[old->id]) continue;
+    ir_value *carried = ir_carry_sized(r->b, loop, ir_get(r, ir_starts(node).items[i]), ir_get_all(r, ir_sizes(old)));
+    carried->variable = old->variable;
+    ir_bind(r, old, carried);
+    PUSH(r->b->job, kept, ir_result(node, i));
+  }
+  return kept;
+}

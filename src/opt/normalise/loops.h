@@ -1,0 +1,36 @@
+// What the passes that normalise loops share.
+#ifndef HONE_OPT_NORMALISE_LOOPS_H
+#define HONE_OPT_NORMALISE_LOOPS_H
+
+#include "analysis/dependence.h"
+#include "analysis/uses.h"
+#include "opt/passes.h"
+
+// A FOR or WHILE that the user wrote, outside any kernel of theirs.
+bool is_users_loop(const ir_node *node);
+bool is_in_kernel(const ir_node *node);
+static inline bool always_goes_on(const ir_node *loop) { return ir_equals(loop->regions[0]->yields.items[0], 1); }
+static inline const ir_value *index_of(const ir_node *loop) { return loop->regions[0]->params.items[0]; }
+// Whether the value is defined outside the node.
+static inline bool is_before(const ir_value *value, const ir_node *node) {
+  return value->region->depth <= node->parent->depth;
+}
+
+// Whether a FOR's end less its start cannot wrap.
+bool has_tame_bounds(dependences *d, const ir_node *loop);
+// The turns of a FOR with these i64 bounds.
+ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame);
+
+// Carries a loop's live members in a new one, but those that are `skipped`, which may be NULL; and binds their
+// parameters. Gives their old results.
+ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, const bool *skipped);
+
+// Whether the value follows from what is defined before the nest and from its indices, by scalar operations alone.
+bool is_index_arithmetic(const ir_value *value, const ir_node *nest);
+// Builds such a value again, from what its indices are bound to.
+ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest);
+// Whether the loop has a CHECK of bounds that could be one of an index that is such arithmetic. Where it has none, what
+// it does at such indices in every turn is in bounds.
+bool checks_own_indices(const ir_node *loop);
+
+#endif

@@ -1,0 +1,312 @@
+// Replaces a loop by one map over its turns, which gives what each would write, and by the nodes that put those blocks
+// in place and add up its totals. Inner loops go first, one level in each round.
+//
+//   for i in 1..n { y[i] = x[i] - x[i - 1]; s += y[i]; }
+//   let t = tabulate(n - 1, k => x[k + 1] - x[k]);  y[1..n] = t;  s += sum(t);
+#include "opt/normalise/raise.h"
+
+#include "analysis/bounds.h"
+#include "analysis/traits.h"
+
+// The turns of one stretch of a loop that is too long, as a power of two.
+enum { STRETCH_BITS = 24 };
+
+ir_value *may_run(const raising *p, const write *w) {
+  ir_builder *b = p->r->b;
+  ir_value *all = ir_bool(b, true);
+  for (const ir_region *region = w->at.node->parent; region != p->loop->regions[0]; region = region->parent) {
+    ir_value *condition = is_before(ir_arg(region->owner, 0), p->loop) ? ir_get(p->r, ir_arg(region->owner, 0)) : NULL;
+    if (condition)
+      all = ir_binary(b, IR_AND, all, region == region->owner->regions[0] ? condition : ir_unary(b, IR_NOT, condition));
+  }
+  return all;
+}
+
+// The starts and then the sizes of the part of a box that lies in the array.
+static ir_values clip_box(const raising *p, const write *w, ir_value *array, ir_values starts, ir_values sizes) {
+  ir_builder *b = p->r->b;
+  ir_values box = ir_join(b->job, starts, sizes);
+  if (stays_inside(p, w)) return box;
+  for (int axis = 0; axis < array->rank; axis++) {
+    if (w->extents[axis] == EXTENT_HULL) continue;
+    ir_value *zero = ir_int(b, 0), *size = array->sizes[axis], *start = starts.items[axis];
+    ir_value *from = ir_binary(b, IR_MIN, ir_binary(b, IR_MAX, start, zero), size);
+    // The end is found without a sum that could wrap.
+    ir_value *lost =
+        ir_binary(b, IR_SUB, from, ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, start, from), ir_int(b, -IR_SIZE_LIMIT)));
+    ir_value *length = ir_binary(b, IR_MAX, ir_binary(b, IR_SUB, sizes.items[axis], lost), zero);
+    box.items[axis] = from;
+    box.items[array->rank + axis] = ir_binary(b, IR_MIN, length, ir_binary(b, IR_SUB, size, from));
+  }
+  return box;
+}
+
+// The turn that writes at this distance from the start of the moving axis. `offset` gets the place in that turn's
+// stretch, or for a single element what is left over.
+static ir_value *turn_at(const raising *p, const write *w, ir_value *distance, ir_value **offset) {
+  ir_builder *b = p->r->b;
+  const ir_value *length = w->lengths[w->moving_axis];
+  ir_value *period = length ? ir_get(p->r, length) : ir_int(b, w->stride < 0 ? -w->stride : w->stride);
+  ir_value *turn = ir_binary(b, IR_DIV, distance, period);
+  *offset = ir_binary(b, IR_REM, distance, period);
+  return w->stride > 0 ? turn : ir_binary(b, IR_SUB, ir_binary(b, IR_SUB, p->trips, ir_int(b, 1)), turn);
+}
+
+// The box that a write covers over all turns: its starts, and then its sizes.
+static ir_values covered_box(const raising *p, const write *w, const ir_value *array) {
+  ir_rewriter *r = p->r;
+  ir_builder *b = r->b;
+  ir_values starts = {0}, sizes = {0};
+  ir_value *last = ir_binary(b, IR_SUB, p->trips, ir_int(b, 1));
+  ir_bind(r, index_of(p->loop), index_in_turn(p, w->stride > 0 ? ir_int(b, 0) : last));
+  for (int axis = 0; axis < array->rank; axis++) {
+    bool is_hull = w->extents[axis] == EXTENT_HULL;
+    ir_value *size = is_hull ? array->sizes[axis] : w->lengths[axis] ? ir_get(r, w->lengths[axis]) : ir_int(b, 1);
+    int64_t gap = (w->stride < 0 ? -w->stride : w->stride) - 1;
+    if (axis == w->moving_axis) size = ir_binary(b, IR_MUL, p->trips, gap ? ir_int(b, gap + 1) : size);
+    if (axis == w->moving_axis && gap)
+      size = ir_binary(b, IR_MAX, ir_binary(b, IR_SUB, size, ir_int(b, gap)), ir_int(b, 0));
+    PUSH(b->job, sizes, size);
+    PUSH(b->job, starts,
+         is_hull ? ir_int(b, 0) : affine_build(b, affine_of(rebuild_arithmetic(r, w->at.starts[axis], p->loop)), NULL));
+  }
+  return ir_join(b->job, starts, sizes);
+}
+
+static ir_value *put_blocks(const raising *p, const write *w, ir_value *array, ir_values stored) {
+  ir_builder *b = p->r->b;
+  int rank = array->rank;
+  ir_values whole = covered_box(p, w, array),
+            box = clip_box(p, w, array, ir_slice(whole, 0, rank), ir_rest(whole, rank));
+  ir_region *body = ir_open_indexed(b, rank);
+  ir_values indices = {0}, offsets = {0};
+  ir_value *turn = NULL, *assigned = ir_bool(b, true);
+  for (int axis = 0; axis < rank; axis++) {
+    PUSH(b->job, indices, ir_binary(b, IR_ADD, box.items[axis], body->params.items[axis]));
+    ir_value *offset =
+        ir_binary(b, IR_ADD, body->params.items[axis], ir_binary(b, IR_SUB, box.items[axis], whole.items[axis]));
+    if (axis == w->moving_axis) turn = turn_at(p, w, offset, &offset);
+    if (w->lengths[axis]) PUSH(b->job, offsets, offset);
+    if (axis == w->moving_axis && !w->lengths[axis]) assigned = ir_binary(b, IR_EQ, offset, ir_int(b, 0));
+  }
+  ir_bind(p->r, index_of(p->loop), index_in_turn(p, turn));
+  assigned = ir_binary(b, IR_AND, assigned, is_assigned(p, w, offsets));
+  ir_values at = ir_join(b->job, IR_VALUES(turn), offsets);
+  ir_open_branch(b);
+  ir_value *value = ir_index(b, stored.items[w->stored], at);
+  if (w->stores_mask)
+    value = ir_select(b, ir_index(b, stored.items[w->stored + 1], at), value, ir_index(b, array, indices));
+  ir_region *yes = ir_close(b, IR_VALUES(value));
+  ir_open_branch(b);
+  ir_close(b, ir_if(b, assigned, yes, ir_close(b, IR_VALUES(ir_index(b, array, indices)))));
+  return ir_parallel(b, IR_PUT, ir_rest(box, rank), ir_join(b->job, IR_VALUES(array), ir_slice(box, 0, rank)), body,
+                     NULL, IR_RAISED)
+      .items[0];
+}
+
+static ir_value *scatter_blocks(const raising *p, const carried_array *a, const write *w, ir_value *array,
+                                ir_values stored) {
+  ir_builder *b = p->r->b;
+  ir_value *values = stored.items[w->stored];
+  ir_region *body = ir_open_indexed(b, 1), *op = NULL;
+  ir_values at = ir_unflatten(b, ir_sizes(values), body->params.items[0]);
+  ir_close(b, IR_VALUES(ir_index(b, stored.items[w->stored + 1], at), ir_index(b, values, at)));
+  if (a->kind == ARRAY_ACCUMULATES) {
+    op = ir_open_operator(b, IR_VALUES(values));
+    ir_close(b, IR_VALUES(ir_binary(b, a->op, op->params.items[0], op->params.items[1])));
+  }
+  return ir_parallel(b, IR_SCATTER, IR_VALUES(ir_product(b, ir_sizes(values))), IR_VALUES(array), body, op,
+                     IR_RAISED | (w->is_unique ? IR_UNIQUE : 0))
+      .items[0];
+}
+
+static ir_value *apply_write(const raising *p, const carried_array *a, const write *w, ir_value *array,
+                             ir_values stored) {
+  ir_builder *b = p->r->b;
+  b->at = w->at.node->at;
+  ir_value *runs = may_run(p, w);
+  ir_open_branch(b);
+  ir_region *yes =
+      ir_close(b, IR_VALUES(w->scatters ? scatter_blocks(p, a, w, array, stored) : put_blocks(p, w, array, stored)));
+  ir_open_branch(b);
+  return ir_if(b, runs, yes, ir_close(b, IR_VALUES(array))).items[0];
+}
+
+static void scan_prefixes(raising *p) {
+  ir_rewriter *r = p->r;
+  ir_builder *b = r->b;
+  ir_values members = {0}, neutrals = {0}, terms = {0}, combined = {0};
+  for (int i = 0; i < p->loop->results.count; i++)
+    if (p->scalars[i].kind == RECURRENCE_PREFIX) PUSH(b->job, members, ir_result(p->loop, i));
+  if (!members.count) return;
+  ir_region *body = ir_open_indexed(b, 1);
+  copy_turn(p, body->params.items[0], COPY_PREFIX_TERMS);
+  for (int i = 0; i < members.count; i++) {
+    PUSH(b->job, terms, ir_get(r, ir_nexts(p->loop).items[members.items[i]->index]));
+    PUSH(b->job, neutrals, ir_identity(b, p->scalars[members.items[i]->index].op, members.items[i]->type));
+  }
+  ir_close(b, terms);
+  ir_region *op = ir_open_operator(b, neutrals);
+  for (int i = 0; i < members.count; i++)
+    PUSH(
+        b->job, combined,
+        ir_binary(b, p->scalars[members.items[i]->index].op, op->params.items[i], op->params.items[members.count + i]));
+  ir_close(b, combined);
+  b->at = p->loop->at;
+  ir_values scanned = ir_parallel(b, IR_SCAN, IR_VALUES(p->trips), neutrals, body, op, IR_RAISED);
+  p->prefixes = ir_view(NEW_ARRAY(b->job, ir_value *, p->loop->results.count), p->loop->results.count);
+  for (int i = 0; i < members.count; i++) {
+    p->prefixes.items[members.items[i]->index] = scanned.items[i];
+    ir_bind(r, members.items[i], running_total(p, members.items[i]->index, p->trips));
+  }
+}
+
+// The pivot's turn goes first, by itself. Where it is not among the turns, no read sees it, and any turn will do.
+static void run_pivot(raising *p, const carried_array *a) {
+  ir_builder *b = p->r->b;
+  write *w = a->writes;
+  ir_value *zero = ir_int(b, 0), *has_turns = ir_binary(b, IR_LT, zero, p->trips);
+  ir_value *turn = ir_binary(b, IR_SUB, ir_get(p->r, a->pivot),
+                             covered_box(p, w, ir_get(p->r, ir_starts(p->loop).items[0])).items[w->moving_axis]);
+  turn = ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, turn, ir_binary(b, IR_SUB, p->trips, ir_int(b, 1))), zero);
+  ir_values sizes = block_sizes(p, w);
+  ir_region *body = sizes.count ? ir_open_indexed(b, sizes.count) : NULL;
+  ir_open_branch(b);
+  copy_turn(p, turn, COPY_PIVOT);
+  ir_region *yes = ir_close(b, IR_VALUES(body ? ir_index(b, w->block, body->params) : w->block));
+  ir_open_branch(b);
+  ir_values made = ir_if(b, has_turns, yes, ir_close(b, IR_VALUES(ir_number(b, w->at.array->type, 0))));
+  w->pivot = (body ? ir_parallel(b, IR_TABULATE, sizes, IR_NONE, ir_close(b, made), NULL, IR_RAISED) : made).items[0];
+}
+
+// The block of each write that lasts, and after it its places or its mask, if it has those.
+static ir_values blocks_of_turn(const raising *p) {
+  job *j = p->r->b->job;
+  ir_values blocks = {0};
+  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++) {
+    for (write *w = a->writes; w < a->writes + a->w.writes.count && a->kind != ARRAY_ELEMENTWISE; w++) {
+      if (w->is_overwritten) continue;
+      w->stored = blocks.count;
+      PUSH(j, blocks, w->block);
+      if (w->scatters || w->stores_mask) PUSH(j, blocks, w->places);
+    }
+  }
+  return blocks;
+}
+
+// A turn whose block is clipped away must still fail its CHECK.
+static bool must_run_whole(const raising *p) {
+  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++)
+    for (const write *w = a->writes; w < a->writes + a->w.writes.count && a->kind == ARRAY_BLOCKS; w++)
+      if (!w->scatters && !stays_inside(p, w) && checks_own_indices(p->loop)) return true;
+  return false;
+}
+
+static void raise_loop(raising *p) {
+  ir_rewriter *r = p->r;
+  ir_builder *b = r->b;
+  const ir_node *loop = p->loop;
+  find_taints(loop, p->taints);
+  scan_prefixes(p);
+  if (p->arrays.count && p->arrays.items->pivot) run_pivot(p, p->arrays.items);
+  ir_region *body = ir_open_indexed(b, 1);
+  copy_turn(p, body->params.items[0], COPY_WHOLE);
+  ir_values blocks = blocks_of_turn(p), kept = ir_join(b->job, blocks, ir_get_all(r, p->shared));
+  ir_values terms = recurrence_terms(r, loop, p->scalars, body->params.items[0]), stored = {0};
+  ir_close(b, ir_join(b->job, kept, terms));
+  b->at = loop->at;
+  if (kept.count || !terms.count)
+    stored = ir_parallel(b, IR_TABULATE, IR_VALUES(p->trips), IR_NONE, body, NULL,
+                         IR_RAISED | (must_run_whole(p) ? IR_SEPARATE : 0));
+  if (kept.count && terms.count) {
+    body = ir_open_indexed(b, 1);
+    for (int i = 0; i < terms.count; i++) terms.items[i] = ir_index(b, stored.items[kept.count + i], body->params);
+    ir_close(b, terms);
+  }
+  if (terms.count) reduce_recurrences(r, loop, p->scalars, p->trips, body);
+  for (carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++) {
+    ir_value *array = a->kind == ARRAY_ELEMENTWISE ? interchange(p, a, ir_slice(stored, blocks.count, kept.count))
+                                                   : ir_get(r, ir_starts(loop).items[a->member]);
+    for (const write *w = a->writes; w < a->writes + a->w.writes.count && a->kind != ARRAY_ELEMENTWISE; w++)
+      if (!w->is_overwritten) array = apply_write(p, a, w, array, stored);
+    ir_bind(r, ir_result(loop, a->member), array);
+  }
+}
+
+// Strip mining. The outer loop stays sequential.
+static void cut_into_stretches(ir_rewriter *r, const ir_node *node, ir_value *trips) {
+  ir_builder *b = r->b;
+  ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
+  ir_value *length = ir_int(b, 1 << STRETCH_BITS);
+  ir_loop *outer = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, length), IR_LIBRARY);
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, outer, starts.items[i], ir_sizes(starts.items[i]));
+  ir_value *from = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, outer->index, bounds.items[2]));
+  ir_loop *inner = ir_begin_loop(
+      b, IR_VALUES(ir_int(b, 0), ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, outer->index), length), ir_int(b, 1)),
+      IR_BATCHED);
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, inner, outer->carried.items[i], ir_sizes(starts.items[i]));
+  ir_value *index = ir_binary(b, IR_ADD, from, ir_binary(b, IR_MUL, inner->index, bounds.items[2]));
+  ir_values yields = ir_inline(r, node->regions[0], ir_join(b->job, IR_VALUES(index), inner->carried));
+  ir_values lasts = ir_end_loop(b, inner, yields.items[0], ir_rest(yields, 1));
+  ir_bind_all(r, node->results, ir_end_loop(b, outer, ir_bool(b, true), lasts));
+}
+
+typedef struct raiser {
+  raising common;
+  raising **plans; // by node
+} raiser;
+
+// True if a loop in the region has a plan; those around it wait for the next round.
+static bool plan(raiser *all, const ir_region *region) {
+  bool found = false;
+  IR_EACH_NODE(node, region) {
+    bool waits = false;
+    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
+      waits |= plan(all, node->regions[slot]);
+    found = found || waits;
+    if (waits || !is_users_loop(node)) continue;
+    raising *p = NEW(all->common.optimiser->job, raising);
+    *p = all->common;
+    p->loop = node;
+    const char *objection = plan_raising(p);
+    opt_remark_on(p->optimiser, node->at, OPT_LOOP, objection);
+    if (!objection) all->plans[node->id] = p;
+    found = found || !objection;
+  }
+  return found;
+}
+
+static bool raise_node(ir_rewriter *r, const ir_node *node) {
+  raising *p = ((const raiser *)r->data)->plans[node->id];
+  if (!p) return false;
+  p->r = r;
+  ir_values bounds = ir_get_all(r, ir_bounds(node));
+  p->trips = trip_count(r->b, bounds, has_tame_bounds(p->dependences, node));
+  if (ir_is(p->trips, IR_MAX) && ir_equals(bounds.items[2], 1) && has_tame_bounds(p->dependences, node) &&
+      surely_not_negative(p->dependences, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1),
+                          node->parent, node))
+    p->trips = ir_arg(p->trips->node, 0);
+  if (p->is_too_long)
+    cut_into_stretches(r, node, p->trips);
+  else
+    raise_loop(p);
+  return true;
+}
+
+const ir_function *raise_loops(const optimiser *o, const ir_function *source) {
+  job *j = o->job;
+  if (!ir_contains(source->body, is_users_loop)) return source;
+  // A dead use would look like a dependence.
+  const ir_function *function = ir_transform(j, source, NULL, NULL);
+  raiser all = {{.optimiser = o,
+                 .uses = find_uses(j, function),
+                 .dependences = dependences_new(j, function),
+                 .taints = NEW_ARRAY(j, taint, function->value_count)},
+                NEW_ARRAY(j, raising *, function->node_count)};
+  if (!plan(&all, function->body)) return source;
+  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
+  ir_keep_everything(r);
+  r->hook = raise_node;
+  r->data = &all;
+  return ir_rewrite(r);
+}

@@ -1,0 +1,405 @@
+// Decides what becomes of each value that a loop carries, or says why the loop must stay sequential.
+#include "analysis/bounds.h"
+#include "analysis/traits.h"
+#include "opt/normalise/raise.h"
+
+// A block of no more elements is small; and a stride up to this is taken as a mask.
+enum { SMALL_BLOCK = 256, SHORT_STRIDE = 4 };
+
+carried_array *array_of_version(const raising *p, const ir_value *version, int *number) {
+  for (carried_array *a = p->arrays.items; version->rank && a < p->arrays.items + p->arrays.count; a++) {
+    int at = ir_find(a->w.versions, version);
+    if (number) *number = at;
+    if (at >= 0) return a;
+  }
+  return NULL;
+}
+
+static access whole_box(const write *w) {
+  access whole = w->at;
+  whole.region = w->at.node->regions[0] ? w->at.node->regions[0] : w->at.node->parent;
+  return whole;
+}
+
+bool is_always_inside(const raising *p, const write *w) {
+  return w->at.node->op == IR_TABULATE || stays_in_bounds(p->dependences, whole_box(w), w->at.node, p->loop);
+}
+
+bool stays_inside(const raising *p, const write *w) {
+  bool always_runs = true;
+  for (const ir_region *region = w->at.node->parent; region != p->loop->regions[0]; region = region->parent)
+    always_runs = always_runs && is_before(ir_arg(region->owner, 0), p->loop);
+  return (always_runs && !checks_own_indices(p->loop)) ||
+         stays_in_bounds(p->dependences, whole_box(w), w->at.node, p->loop->regions[0]->first);
+}
+
+static affine form_of(const ir_value *value, int64_t otherwise) {
+  return value ? affine_of(value) : (affine){.constant = otherwise};
+}
+
+static const char *find_extent(const raising *p, write *w, int axis) {
+  const ir_node *loop = p->loop;
+  const ir_value *start = w->at.starts[axis], *length = w->lengths[axis];
+  bool is_plain = !start || is_index_arithmetic(start, loop);
+  affine slope, rest;
+  if (length && !is_before(length, loop)) {
+    w->extents[axis] = EXTENT_HULL;
+    return is_plain && is_index_arithmetic(length, loop) ? NULL
+                                                         : "how many elements a turn assigns depends on the data";
+  }
+  w->extents[axis] = !start || is_before(start, loop) ? EXTENT_FIXED : EXTENT_JUMPS;
+  if (w->extents[axis] == EXTENT_FIXED || !is_plain || w->moving_axis >= 0 ||
+      !affine_split(affine_of(start), index_of(loop), &slope, &rest))
+    return NULL;
+  slope = affine_multiply(slope, affine_of(ir_arg(loop, 2)));
+  bool is_short =
+      !length && !slope.count && slope.constant && slope.constant >= -SHORT_STRIDE && slope.constant <= SHORT_STRIDE;
+  if (!is_short && !(length && affine_same(slope, affine_of(without_clamp(length))))) return NULL;
+  w->extents[axis] = EXTENT_MOVES;
+  w->moving_axis = axis;
+  w->stride = is_short ? slope.constant : 1;
+  return NULL;
+}
+
+static bool has_extent(const write *w, extent kind) {
+  for (int axis = 0; axis < w->at.array->rank; axis++)
+    if (w->extents[axis] == kind) return true;
+  return false;
+}
+
+static const char *describe_write(const raising *p, write *w, access at) {
+  const ir_node *node = at.node;
+  *w = (write){.at = at, .moving_axis = -1, .scatters = node->op == IR_SCATTER};
+  if (node->op == IR_TABULATE && yields_arrays(node)) return "it replaces an array by another";
+  if (w->scatters)
+    return is_before(ir_arg(node, 0), p->loop) ? NULL : "how many elements a turn assigns depends on the data";
+  for (int axis = 0; axis < at.array->rank; axis++) {
+    w->lengths[axis] = at.offsets[axis] && !ir_equals(ir_arg(node, axis), 1) ? ir_arg(node, axis) : NULL;
+    const char *objection = find_extent(p, w, axis);
+    if (objection) return objection;
+  }
+  w->scatters = has_extent(w, EXTENT_JUMPS);
+  for (const ir_region *region = node->parent; region != p->loop->regions[0]; region = region->parent)
+    w->stores_mask = w->stores_mask || !is_index_arithmetic(ir_arg(region->owner, 0), p->loop);
+  w->stores_mask = w->stores_mask || (put_mask(node) && !is_index_arithmetic(ir_arg(put_mask(node), 0), p->loop));
+  return NULL;
+}
+
+static bool have_one_box(const write *a, const write *b) {
+  if (a->at.node->op == IR_SCATTER || b->at.node->op == IR_SCATTER) return false;
+  for (int axis = 0; axis < a->at.array->rank; axis++)
+    if (!affine_same(form_of(a->at.starts[axis], 0), form_of(b->at.starts[axis], 0)) ||
+        a->lengths[axis] != b->lengths[axis])
+      return false;
+  return true;
+}
+
+// The write of the array that the read is inside, at the element being written; or NULL.
+static const write *own_write(const carried_array *a, const ir_node *read) {
+  for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++)
+    if (w->at.node->regions[0] && w->at.node->op != IR_SCATTER && ir_within(read->parent, w->at.node->regions[0]) &&
+        reads_written_element(read, w->at.node))
+      return w;
+  return NULL;
+}
+
+// A hull is no more than a few times a triangle, but any number of times a window.
+static bool is_triangle(const raising *p, const ir_value *length) {
+  affine slope, rest;
+  return affine_split(affine_of(without_clamp(length)), index_of(p->loop), &slope, &rest) && !slope.count &&
+         slope.constant;
+}
+
+static bool is_elementwise(const raising *p, const carried_array *a) {
+  if (a->writes->scatters ||
+      !(is_always_inside(p, a->writes) || (a->w.writes.count == 1 && stays_inside(p, a->writes))))
+    return false;
+  for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
+    if (w->scatters || w->moving_axis >= 0 || w->at.node->op == IR_UPDATE || !have_one_box(w, a->writes)) return false;
+    for (int axis = 0; axis < w->at.array->rank; axis++)
+      if (w->extents[axis] == EXTENT_HULL && !is_triangle(p, w->lengths[axis])) return false;
+  }
+  for (const access *read = a->w.reads.items; read < a->w.reads.items + a->w.reads.count; read++) {
+    for (int k = 0; k < a->w.writes.count && !own_write(a, read->node); k++)
+      if (may_meet(p->dependences, a->writes[k].at, *read, p->loop->parent)) return false;
+  }
+  return true;
+}
+
+// Whether only reads at one fixed index on the moving axis see earlier turns.
+static bool find_pivot(const raising *p, carried_array *a) {
+  const write *w = a->writes;
+  if (a->w.writes.count != 1 || p->loop->results.count != 1 || w->scatters || w->moving_axis < 0 || w->stride != 1 ||
+      w->lengths[w->moving_axis] || w->at.node->parent != p->loop->regions[0] || put_mask(w->at.node) ||
+      has_extent(w, EXTENT_HULL) || ir_contains(p->loop->regions[0], is_check))
+    return false;
+  for (const access *read = a->w.reads.items; read < a->w.reads.items + a->w.reads.count; read++) {
+    const ir_value *index = read->starts[w->moving_axis];
+    if (!may_meet_later(p->dependences, w->at, *read, p->loop)) continue;
+    if (!is_before(index, p->loop) || (a->pivot && a->pivot != index)) {
+      a->pivot = NULL;
+      return false;
+    }
+    a->pivot = index;
+  }
+  return true;
+}
+
+static bool find_addend(const raising *p, carried_array *a, write *w) {
+  const ir_node *node = w->at.node;
+  ir_op op = node->op == IR_SCATTER && node->regions[1] && node->results.count == 1
+                 ? ir_plain_operator(node->regions[1], 0)
+                 : IR_OP_COUNT;
+  for (const access *read = a->w.reads.items;
+       read < a->w.reads.items + a->w.reads.count && !w->addend && node->op != IR_SCATTER; read++) {
+    bool is_update = node->op == IR_UPDATE;
+    if (read->array != changed_version(w->at.array) || put_mask(node) ||
+        !(is_update ? ir_same_values(ir_rest(read->node->args, 1), ir_slice(node->args, 1, node->args.count - 1))
+                    : own_write(a, read->node) == w))
+      continue;
+    const ir_value *sink = is_update ? ir_arg(node, node->args.count - 1) : node->regions[0]->yields.items[0];
+    chain found = find_chain(p->optimiser->job, p->uses, ir_result(read->node, 0), sink, node->regions[0],
+                             is_update ? node : NULL);
+    w->addend = read->node;
+    op = found.is_observed ? IR_OP_COUNT : found.op;
+  }
+  bool rounds = ir_is_float(w->at.array->type) && (op == IR_MUL || (op == IR_ADD && p->optimiser->target->exact));
+  if (op == IR_OP_COUNT || op == IR_SUB || rounds || (w != a->writes && op != a->op)) return false;
+  a->op = op;
+  return op == IR_ADD || op == IR_MUL || op == IR_MIN || op == IR_MAX || op == IR_AND || op == IR_OR || op == IR_XOR;
+}
+
+static bool accumulates(const raising *p, carried_array *a) {
+  int addends = 0;
+  for (write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
+    if (!find_addend(p, a, w)) return false;
+    addends += w->addend != NULL;
+  }
+  return addends == a->w.reads.count;
+}
+
+// Whether some array is read at a new place for each turn, and each element of `inner`: it then bounds their number.
+static bool reads_for_each(const raising *p, const ir_region *region, const ir_node *inner) {
+  IR_EACH_NODE(node, region) {
+    if (node->op != IR_IF && node->regions[0] && reads_for_each(p, node->regions[0], inner)) return true;
+    if (node->op != IR_INDEX) continue;
+    stride along = read_stride(node, index_of(p->loop));
+    bool spans = along == STRIDE_UNIT || along == STRIDE_REGULAR;
+    for (int axis = 0; inner && axis < inner->attr.rank; axis++) {
+      const ir_value *index = inner->regions[0]->params.items[axis];
+      stride across = read_stride(node, index);
+      // Not where both slide along one axis.
+      spans = spans && (ir_equals(ir_arg(inner, axis), 1) ||
+                        (across != STRIDE_NONE && !(across == STRIDE_UNIT && along == STRIDE_UNIT)));
+    }
+    if (spans) return true;
+  }
+  return false;
+}
+
+static const char *plan_scatter(raising *p, const carried_array *a, write *w) {
+  const ir_node *node = w->at.node;
+  w->scatters = true;
+  w->is_unique =
+      a->kind == ARRAY_BLOCKS && node->op != IR_SCATTER && !may_meet_later(p->dependences, w->at, w->at, p->loop);
+  int64_t count = node->op == IR_UPDATE ? 1 : constant_count(ir_space(node));
+  if (runs_on_device(p->loop->parent)) return "it scatters inside a map, where one thread does so";
+  if (has_extent(w, EXTENT_HULL) ||
+      (!w->is_unique && (count < 0 || count > SMALL_BLOCK) && !reads_for_each(p, p->loop->regions[0], node)))
+    return "its turns assign to stretches that overlap";
+  if (a->kind == ARRAY_BLOCKS && node->op == IR_SCATTER && node->regions[1])
+    return "each turn combines values into an array";
+  p->is_too_long = p->is_too_long || !w->is_unique;
+  return NULL;
+}
+
+// The writes that a version has been through.
+static uint32_t find_seen(carried_array *a, const ir_value *version) {
+  const ir_node *node = version->node;
+  uint32_t *seen = &a->seen[ir_find(a->w.versions, version)];
+  if (*seen || !node) return *seen;
+  for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
+    *seen |= find_seen(a, node->regions[slot]->yields.items[version->index]);
+  for (int k = 0; k < a->w.writes.count; k++)
+    if (a->writes[k].at.array == version)
+      *seen = 1U << k | (changed_version(version) ? find_seen(a, changed_version(version)) : 0);
+  return *seen;
+}
+
+static const char *plan_blocks(raising *p, carried_array *a) {
+  int count = a->w.writes.count;
+  for (int k = 0; k < count; k++) {
+    write *w = &a->writes[k];
+    w->is_overwritten = k + 1 < count && have_one_box(w, w + 1) && !put_mask(w[1].at.node) &&
+                        ir_within(w->at.node->parent, w[1].at.node->parent);
+    const char *objection = w->scatters || w->moving_axis < 0 ? plan_scatter(p, a, w) : NULL;
+    if (w->at.node->op == IR_TABULATE) objection = "each turn replaces a whole array";
+    if (objection) return objection;
+    for (int later = k + 1; later < count && !w->is_overwritten; later++)
+      if (may_meet_later(p->dependences, a->writes[later].at, w->at, p->loop))
+        return "two turns may assign to one element";
+    // A read can look through a write only if it can tell where that was.
+    for (int i = 0; i < a->w.reads.count; i++) {
+      bool is_told = w->at.node->op != IR_SCATTER;
+      for (int axis = 0; axis < w->at.array->rank && is_told; axis++)
+        is_told = is_index_arithmetic(w->at.starts[axis], p->loop);
+      if (!is_told && find_seen(a, a->w.reads.items[i].array) >> k & 1)
+        return "it reads an array after assigning to it at a place that depends on the data";
+    }
+  }
+  return NULL;
+}
+
+static const char *dependence_in_words(const raising *p, access read) {
+  return job_format(p->optimiser->job, "line %d may read an element that an earlier turn has assigned",
+                    read.node->at.line);
+}
+
+static const char *plan_array(raising *p, carried_array *a) {
+  job *j = p->optimiser->job;
+  access read;
+  if (a->w.fault) return a->w.fault;
+  if (a->w.has_loops)
+    return has_flow_dependence(p->dependences, &a->w, p->loop, &read)
+               ? dependence_in_words(p, read)
+               : "a sequential loop inside it changes an array that it carries";
+  a->writes = NEW_ARRAY(j, write, a->w.writes.count);
+  a->seen = NEW_ARRAY(j, uint32_t, a->w.versions.count);
+  for (int k = 0; k < a->w.writes.count; k++) {
+    const char *objection = describe_write(p, &a->writes[k], a->w.writes.items[k]);
+    if (objection) return objection;
+  }
+  for (int i = 0; i < a->w.versions.count; i++) find_seen(a, a->w.versions.items[i]);
+  a->kind = ARRAY_ELEMENTWISE;
+  if (is_elementwise(p, a)) return NULL;
+  a->kind = ARRAY_BLOCKS;
+  bool combines = a->w.writes.items[0].node->op == IR_SCATTER && a->w.writes.items[0].node->regions[1];
+  bool depends = has_flow_dependence(p->dependences, &a->w, p->loop, &read);
+  if ((!depends && !combines) || (depends && find_pivot(p, a))) return plan_blocks(p, a);
+  a->kind = ARRAY_ACCUMULATES;
+  if (!accumulates(p, a)) return depends ? dependence_in_words(p, read) : "each turn combines values into an array";
+  for (write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
+    const char *objection = plan_scatter(p, a, w);
+    if (objection) return objection;
+  }
+  return NULL;
+}
+
+static bool is_costly(const ir_node *node) { return ir_node_contains(node, is_loop) || makes_array(node); }
+
+// Finds what an elementwise array's writes need of the turn. Arithmetic and plain reads are done again for each
+// element.
+static bool find_shared(raising *p, const carried_array *a, ir_values values, int *steps) {
+  job *j = p->optimiser->job;
+  for (int i = 0; i < values.count; i++) {
+    const ir_value *value = values.items[i];
+    const ir_node *node = value->node;
+    if (is_before(value, p->loop) || value == index_of(p->loop) || array_of_version(p, value, NULL) == a) continue;
+    if (--*steps < 0 || value->rank) return false;
+    bool repeats = node && !is_costly(node) &&
+                   !(node->op == IR_INDEX && !is_before(ir_arg(node, 0), p->loop) &&
+                     array_of_version(p, ir_arg(node, 0), NULL) != a);
+    if (repeats && !find_shared(p, a, ir_join(j, node->args, ir_captures(j, node)), steps)) return false;
+    if (!repeats && value->region != p->loop->regions[0]) return false;
+    if (!repeats && ir_find(p->shared, value) < 0) PUSH(j, p->shared, (ir_value *)value);
+  }
+  return true;
+}
+
+static bool share_checks(raising *p, const carried_array *a, const ir_region *region, int *steps) {
+  IR_EACH_NODE(node, region) {
+    if (is_check(node) && !find_shared(p, a, node->args, steps)) return false;
+    for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
+      if (ir_contains(node->regions[slot], is_check) &&
+          !(find_shared(p, a, node->args, steps) && share_checks(p, a, node->regions[slot], steps)))
+        return false;
+  }
+  return true;
+}
+
+static const char *plan_interchange(raising *p, const carried_array *a) {
+  job *j = p->optimiser->job;
+  int steps = 2000;
+  for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
+    const ir_node *node = w->at.node;
+    ir_values needs = ir_join(j, node->args, ir_captures(j, node));
+    for (const ir_region *region = node->parent; region != p->loop->regions[0]; region = region->parent)
+      PUSH(j, needs, ir_arg(region->owner, 0));
+    if (node->results.count > 1 || ir_contains(node->regions[0], is_pinned) || !find_shared(p, a, needs, &steps))
+      return "each turn makes an array that the next one needs";
+  }
+  if (!share_checks(p, a, p->loop->regions[0], &steps)) return "each turn makes an array that the next one needs";
+  // Nothing else can be given its elements as they are part of the way.
+  for (int i = 0; i < p->loop->results.count; i++)
+    if (i != a->member && p->taints[ir_nexts(p->loop).items[i]->id] >> a->member & 1 &&
+        !is_before(ir_nexts(p->loop).items[i], p->loop))
+      return "each turn needs an array from the one before";
+  p->is_too_long = p->is_too_long || p->shared.count;
+  return NULL;
+}
+
+static bool is_sequential(const ir_node *node) { return node->op == IR_FOR || node->op == IR_WHILE; }
+static bool is_large(const ir_node *node) {
+  return is_parallel(node) && (constant_count(ir_space(node)) < 0 || constant_count(ir_space(node)) > SMALL_BLOCK);
+}
+static bool is_large_as_written(const ir_node *node) { return is_large(node) && !(node->attr.flags & IR_RAISED); }
+
+// Work that could keep a whole device busy, but that a map can only give to one thread.
+static bool confines(const ir_node *node, bool (*is_work)(const ir_node *)) {
+  bool nests = node->op == IR_TABULATE || node->op == IR_REDUCE || node->op == IR_SCAN || node->op == IR_PUT;
+  return is_sequential(node) ? ir_contains(node->regions[0], is_work) : !nests && is_work(node);
+}
+
+static bool confines_raised_work(const ir_node *node) { return is_sequential(node) && confines(node, is_large); }
+static bool confines_written_work(const ir_node *node) { return confines(node, is_large_as_written); }
+
+static bool is_observed(const ir_node *node) {
+  return is_launch(node) || node->op == IR_COLLECTIVE || (is_pinned(node) && !is_check(node));
+}
+
+static const char *first_objection(const raising *p) {
+  const ir_node *loop = p->loop;
+  if (loop->op == IR_WHILE) return "the number of its turns is not known beforehand";
+  if (!always_goes_on(loop)) return "it may end early";
+  if (index_of(loop)->type != IR_I64) return "its index is a u64";
+  if (ir_contains(loop->regions[0], is_observed)) return "it prints or launches kernels, in order";
+  if (loop->results.count > MOST_MEMBERS || !loop->results.count) return "it carries too many values, or none";
+  return NULL;
+}
+
+const char *plan_raising(raising *p) {
+  job *j = p->optimiser->job;
+  const ir_node *loop = p->loop;
+  const char *objection = first_objection(p);
+  if (objection) return objection;
+  find_taints(loop, p->taints);
+  p->scalars = find_recurrences(j, p->uses, loop, p->taints, !p->optimiser->target->exact);
+  bool sums_floats = false;
+  for (int i = 0; i < loop->results.count; i++) {
+    const recurrence *one = &p->scalars[i];
+    if (one->objection) return one->objection;
+    if (one->kind == RECURRENCE_PREFIX && ir_contains(loop->regions[0], is_pinned))
+      return "it asserts something of a running total";
+    p->is_too_long = p->is_too_long || one->kind == RECURRENCE_PREFIX;
+    sums_floats = sums_floats || (one->kind && one->op == IR_ADD && ir_is_float(ir_result(loop, i)->type));
+    if (ir_result(loop, i)->rank)
+      PUSH(j, p->arrays, ((carried_array){.w = find_web(j, p->uses, loop, i), .member = i}));
+  }
+  bool fills_array = false;
+  for (carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count && !objection; a++) {
+    objection = a->w.writes.count || a->w.fault ? plan_array(p, a) : "it exchanges arrays";
+    fills_array = fills_array || (!objection && a->kind == ARRAY_BLOCKS && !a->writes->scatters &&
+                                  a->writes->at.node->parent == loop->regions[0]);
+  }
+  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count && !objection; a++)
+    if (a->kind == ARRAY_ELEMENTWISE) objection = plan_interchange(p, a);
+  if (objection) return objection;
+  bool is_host = !runs_on_device(loop->parent);
+  if (is_host && (ir_contains(loop->regions[0], confines_written_work) ||
+                  (sums_floats && ir_contains(loop->regions[0], confines_raised_work))))
+    return "each turn has parallel work of its own, which gets the device instead";
+  if (!is_host && p->is_too_long && !fills_array) return "it is inside a map, where one thread is as fast";
+  p->is_too_long = p->is_too_long && !fills_array && !(loop->attr.flags & IR_BATCHED) &&
+                   !reads_for_each(p, loop->regions[0], NULL) && ir_trip_count(loop->args) < 0;
+  return NULL;
+}

@@ -1,0 +1,95 @@
+// The schedules of a TABULATE or PUT that give each element to one thread.
+#include "opt/schedule/task.h"
+
+// Whether the last axis is a few channels, which every read takes from a pixel near the map's own.
+static bool has_channels(const task *t) {
+  enum { MOST_CHANNELS = 8 };
+  ir_values indices = t->node->regions[0]->params;
+  const ir_value *channels = ir_arg(t->node, indices.count - 1);
+  use_list list = t->s->uses->of[indices.items[indices.count - 1]->id];
+  for (int i = 0; i < list.count; i++) {
+    const ir_node *read = list.items[i].node;
+    if (!read || read->op != IR_INDEX || read->args.count < 3) continue;
+    if (ir_arg(read, 0)->sizes[read->args.count - 2] != channels ||
+        split_offset(ir_arg(read, read->args.count - 2)).base != indices.items[indices.count - 2])
+      return false;
+  }
+  return t->node->op == IR_TABULATE && list.count && ir_is_const(channels) && ir_const_word(channels).i > 1 &&
+         ir_const_word(channels).i <= MOST_CHANNELS;
+}
+
+// call_body, where the last index stands for the last two.
+static ir_values call_channels(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  ir_values pixel = ir_unflatten(b, ir_rest(t->space, t->space.count - 2), args.items[args.count - 1]);
+  return call_body(data, b, ir_join(b->job, ir_slice(args, 0, args.count - 1), pixel));
+}
+
+static ir_values map_grid(task *t, const char *function, ir_values shape, ir_operand body) {
+  return CALL(device_file(t), function, AS(d, VALUE(shape.items[0])), AS(h, VALUE(shape.items[1])),
+              AS(w, VALUE(shape.items[2])), AS(start, ELEMENTS(t->outputs)), AS(cost, NUMBER(task_cost(t))),
+              AS(body, body));
+}
+
+ir_values build_map(task *t) {
+  ir_builder *b = t->r->b;
+  int rank = t->space.count;
+  task_allocate(t);
+  // A column has one cell in each row.
+  if (is_flat(t->s->uses, t->node) || (t->node->op == IR_TABULATE && yields_arrays(t->node)) ||
+      ir_equals(t->space.items[rank - 1], 1))
+    return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), NUMBER(task_cost(t)),
+                FUNCTION(call_body));
+  int inner = has_channels(t) ? 2 : 1, rows = rank - inner - 1;
+  return map_grid(t, "grid_map",
+                  IR_VALUES(ir_product(b, ir_slice(t->space, 0, rows)), rows < 0 ? ir_int(b, 1) : t->space.items[rows],
+                            ir_product(b, ir_rest(t->space, rows + 1))),
+                  FUNCTION(inner == 2 ? call_channels : call_body));
+}
+
+// The axis along which an array is read in order, where the last axis goes across its rows; or -1.
+static int crosswise_axis(const task *t, const ir_region *region) {
+  ir_values indices = t->node->regions[0]->params;
+  IR_EACH_NODE(node, region) {
+    for (int slot = 0; slot < 2 && node->op == IR_IF; slot++) {
+      int found = crosswise_axis(t, node->regions[slot]);
+      if (found >= 0) return found;
+    }
+    if (node->op != IR_INDEX || read_stride(node, indices.items[indices.count - 1]) != STRIDE_REGULAR) continue;
+    for (int axis = indices.count - 2; axis >= 0; axis--)
+      if (read_stride(node, indices.items[axis]) == STRIDE_UNIT) return axis;
+  }
+  return -1;
+}
+
+ir_value *suits_transposition(task *t) {
+  bool crosses = !yields_arrays(t->node) && !ir_equals(t->space.items[t->space.count - 1], 1) &&
+                 crosswise_axis(t, t->node->regions[0]) >= 0;
+  return crosses ? ir_bool(t->r->b, true) : NULL;
+}
+
+// The sizes but those of the crosswise axis and the last.
+static ir_values other_sizes(const task *t, int axis) {
+  return ir_join(t->r->b->job, ir_slice(t->space, 0, axis), ir_slice(t->space, axis + 1, t->space.count - 1));
+}
+
+// (references, the other axes as one, the crosswise axis, the last axis)
+static ir_values call_crosswise(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  int axis = crosswise_axis(t, t->node->regions[0]);
+  ir_values given = ir_rest(args, t->outputs.count), others = ir_unflatten(b, other_sizes(t, axis), given.items[0]);
+  ir_values all = ir_join(b->job, ir_slice(args, 0, t->outputs.count), ir_slice(others, 0, axis));
+  PUSH(b->job, all, given.items[1]);
+  all = ir_join(b->job, all, ir_rest(others, axis));
+  PUSH(b->job, all, given.items[2]);
+  return call_body(data, b, all);
+}
+
+ir_values build_transposition(task *t) {
+  int axis = crosswise_axis(t, t->node->regions[0]);
+  task_allocate(t);
+  return map_grid(
+      t, "crosswise_map",
+      IR_VALUES(ir_product(t->r->b, other_sizes(t, axis)), t->space.items[axis], t->space.items[t->space.count - 1]),
+      FUNCTION(call_crosswise));
+}
