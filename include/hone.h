@@ -67,7 +67,7 @@ HONE_API int hone_get_device(hone_ctx *ctx, hone_device *device);
 typedef struct hone_stats {
   uint64_t launches;    /* kernels started */
   uint64_t compiles;    /* modules built by the device's compiler */
-  uint64_t copies;      /* arrays copied because they were shared when written */
+  uint64_t copies;      /* arrays copied because they were shared when written; a kernel's loop counts once */
   uint64_t allocations; /* blocks taken from the device, not from the pool */
   uint64_t uploads, downloads;
   uint64_t reserved[10];
@@ -276,6 +276,20 @@ HONE_API hone_value hone_unsafe_map(const char *expression, hone_dtype result, h
  * device, so any context serves. The arguments have the types of `values`, or with a `count` of 0 the declared ones.
  * NULL on failure; free the text with hone_free. */
 HONE_API char *hone_emit(hone_ctx *ctx, const char *source, const char *target, int count, const hone_value *values);
+/* The IR after the optimiser's `pass` for that target; "host" is the last, and gives the host program. */
+HONE_API char *hone_emit_after(hone_ctx *ctx, const char *source, const char *target, const char *pass, int count,
+                               const hone_value *values);
+
+/* HONE_EXPLAIN_PLAN is the one line that a `// plan:` expectation states. */
+typedef enum hone_explain_format { HONE_EXPLAIN_TEXT, HONE_EXPLAIN_JSON, HONE_EXPLAIN_PLAN } hone_explain_format;
+typedef struct hone_explain_options {
+  const char *device; /* a typical "cpu", "cuda", "opencl", "vulkan" or "metal"; NULL for the context's own */
+  const char *sizes;  /* such as "n=1000 steps=20", or NULL; the rest are those of `values`, or else large */
+  hone_explain_format format;
+} hone_explain_options;
+/* The kernels that a call would run, and what keeps it slow. `options` may be NULL. The rest is as for hone_emit. */
+HONE_API char *hone_explain(hone_ctx *ctx, const char *source, const hone_explain_options *options, int count,
+                            const hone_value *values);
 HONE_API void hone_free(char *text);
 
 /* ---- Tuples and structs: none of these copies or computes anything ---- */

@@ -16,6 +16,7 @@ typedef enum option {
   OPTION_DEVICE,
   OPTION_EXACT,
   OPTION_TARGET,
+  OPTION_AFTER,
   OPTION_JSON,
   OPTION_PROFILE,
   OPTION_TIMEOUT,
@@ -58,7 +59,7 @@ typedef struct command {
 
 extern const command run_command, test_command, check_command, synth_command, emit_command, build_command,
     devices_command, view_command;
-extern const command tune_command;
+extern const command tune_command, explain_command;
 
 #define REFUSE(j, ...) IO_REFUSE(j, __VA_ARGS__)
 

@@ -4,14 +4,14 @@
 #include "cli/cli.h"
 
 static int emit(job *j, invocation *call) {
-  const char *target = call->options[OPTION_TARGET];
-  if (!target) cli_misuse(j, call, "--target is missing");
+  const char *target = call->options[OPTION_TARGET], *pass = call->options[OPTION_AFTER];
+  if (!target && !pass) cli_misuse(j, call, "--target is missing");
   cli_open(j, call, "ref");
   int used = 0;
   application a = {.source = cli_load_entry(j, call, &used)};
   if (call->words.count > used)
     a = cli_arguments(j, call, a.source, call->words.count - used, call->words.items + used);
-  char *code = hone_emit(call->ctx, a.source, target, a.count, a.values);
+  char *code = hone_emit_after(call->ctx, a.source, target ? target : "c", pass, a.count, a.values);
   cli_require(j, call, code != NULL);
   fputs(code, stdout);
   hone_free(code);
@@ -20,10 +20,10 @@ static int emit(job *j, invocation *call) {
 
 const command emit_command = {
     .name = "emit",
-    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl|metal [--exact] [--set NAME=V]...",
+    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl|metal [--after PASS] [--exact] [--set NAME=V]...",
     .summary = "Print the code that a function compiles to",
     .details = "It needs no such device. A generic function takes its types from ARGs, written as for `hone run`.\n",
-    .options = ALLOW(OPTION_TARGET) | ALLOW(OPTION_EXACT) | ALLOW(OPTION_SET),
+    .options = ALLOW(OPTION_TARGET) | ALLOW(OPTION_AFTER) | ALLOW(OPTION_EXACT) | ALLOW(OPTION_SET),
     .least_words = 1,
     .most_words = INT_MAX,
     .run = emit,

@@ -18,6 +18,7 @@ typedef struct expectation {
 #define MALFORMED(j, e, ...) job_fail(j, FAILURE_REFUSED, (e)->at, __VA_ARGS__)
 
 void expect_result(job *j, void *data);
+void expect_plan(job *j, void *data);
 // NaN equals NaN. `nearly` allows a relative error.
 bool is_expected_value(job *j, const expectation *e, const io_value *value, const char *json, bool nearly);
 // Only in a build with the prover.

@@ -11,7 +11,7 @@
 
 static const command *const commands[] = {
     &run_command,  &test_command,  &check_command, &synth_command,   &tune_command,
-    &emit_command, &build_command, &view_command,  &devices_command,
+    &explain_command, &emit_command, &build_command, &view_command,  &devices_command,
 };
 
 static void print_overview(FILE *stream) {

@@ -28,6 +28,7 @@ static const struct expectation_kind {
   const char *missing; // without `run`, why it is skipped
 } kinds[] = {
     {"test:", expect_result, NULL},
+    {"plan:", expect_plan, NULL},
     {"error:", expect_refusal, NULL},
 #ifdef HONE_HAVE_Z3
     {"check:", expect_check, NULL},
@@ -56,6 +57,8 @@ static bool reads_as(const char *label, const expectation *e) {
   if (strcmp(label, "synth:") == 0) return e->count == 1 && strcmp(e->words[0], "none") == 0;
   for (size_t i = 0; e->count == 3 && i < COUNT_OF(verdicts); i++)
     if (strcmp(e->words[2], verdicts[i]) == 0) return strcmp(label, "check:") == 0;
+  for (int i = 2; i < e->count && strcmp(label, "plan:") == 0; i++)
+    if (strcmp(e->words[i], "->") == 0) return strstr(" cpu cuda opencl vulkan metal ", e->words[1]) && e->words[1][1];
   for (int i = 2; i < e->count && strcmp(label, "test:") == 0; i++) {
     const char *arrow = e->words[i - 1], *value = e->words[i];
     bool is_value = io_json_is_scalar(value) || strchr("[{", *value) || strcmp(value, "error") == 0;
@@ -190,6 +193,7 @@ const command test_command = {
     .details = "  // test: ENTRY ARG... -> VALUE...      equal; values are JSON without spaces\n"
                "  // test: ENTRY ARG... ~> VALUE...      within a relative error of 1e-5\n"
                "  // test: ENTRY ARG... -> error WORD    a run-time error whose message has WORD\n"
+               "  // plan: ENTRY DEVICE -> STEP...        the kernels that `hone explain` finds\n"
                "  // check: ENTRY PROPERTY VERDICT       what `hone check` finds\n"
                "  // synth: none                         no filling of the holes works\n"
                "  // error: LINE                         the file is refused, at that line\n",

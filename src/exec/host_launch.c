@@ -85,7 +85,10 @@ static bool survey(launching *l, const lowered *narrow, bool *suits, failure *wh
     const buffer *held = p->buffers[array->id];
     *suits &=
         count <= INT32_MAX && (!held || device->kind != DEVICE_CUDA || (uintptr_t)held->memory % VECTOR_ALIGNMENT == 0);
-    l->label.bytes += bytes;
+    for (int axis = 0; axis < array->rank; axis++)
+      if (input->fixed_indices[axis] && p->words[array->sizes[axis]->id].u > input->fixed_indices[axis])
+        count = count / p->words[array->sizes[axis]->id].u * input->fixed_indices[axis];
+    l->label.bytes += count * (uint64_t)ir_type_size(array->type);
     if (count > l->label.work_items) l->label.work_items = count;
   }
   if (!(l->node->attr.flags & IR_LIBRARY))
@@ -303,6 +306,8 @@ bool host_launch(program *p, const ir_node *launch, failure *why) {
       !use_form(&l, narrow ? FORM_NARROW : FORM_WIDE, why) || !fits_form(&l, why))
     return false;
   const lowered *code = l.form->code;
+  l.label.copies = code->copies.count > 0;
+  engine_counters(m->engine)->copies += (uint64_t)code->copies.count;
   bool waits = code->may_not_end || code->prints || code->open_scratch;
   if ((waits && machine_may_have_failed(m) && !machine_sync(m, why)) || !claim_outputs(&l, why)) return false;
   bool ran = code->open_scratch ? launch_until_done(&l, why) : launch_once(&l, why);

@@ -8,8 +8,6 @@
 
 enum { MOST_SOURCES = 64, MOST_LINE_BYTES = 400 };
 
-typedef LIST(position) position_list;
-
 static void find_sources(job *j, const ir_node *node, position_list *found) {
   bool known = !node->at.file;
   for (int i = 0; i < found->count && !known; i++)
@@ -25,8 +23,18 @@ static int by_place(const void *first, const void *second) {
   return order ? order : a->line - b->line;
 }
 
-static engine_label label_of(job *j, const char *name, position_list found) {
+static position_list in_order(position_list found) {
   if (found.count) qsort(found.items, (size_t)found.count, sizeof(position), by_place);
+  return found;
+}
+
+position_list launch_sources(job *j, const ir_node *launch) {
+  position_list found = {0};
+  find_sources(j, launch, &found);
+  return in_order(found);
+}
+
+static engine_label label_of(job *j, const char *name, position_list found) {
   text sources = {.job = j}, lines = {.job = j};
   for (int i = 0; i < found.count; i++) {
     size_t length = 0;
@@ -39,13 +47,14 @@ static engine_label label_of(job *j, const char *name, position_list found) {
 }
 
 engine_label launch_label(job *j, const ir_node *launch) {
-  position_list found = {0};
-  find_sources(j, launch, &found);
-  return label_of(j, launch->attr.flags & IR_LIBRARY ? launch->at.function : launch->attr.text, found);
+  engine_label label =
+      label_of(j, launch->attr.flags & IR_LIBRARY ? launch->at.function : launch->attr.text, launch_sources(j, launch));
+  label.is_serial = launch->attr.schedule && strcmp(launch->attr.schedule, "serial") == 0;
+  return label;
 }
 
 engine_label function_label(job *j, const ir_function *function) {
   position_list found = {0};
   IR_EACH_NODE(node, function->body) find_sources(j, node, &found);
-  return label_of(j, NULL, found);
+  return label_of(j, NULL, in_order(found));
 }

@@ -5,6 +5,10 @@
 #include "device/engine/engine.h"
 #include "ir/ir.h"
 
+typedef LIST(position) position_list;
+// A place on each line that was fused into it, in order.
+position_list launch_sources(job *j, const ir_node *launch);
+
 // These give the name and the source lines, in the job's memory. The name is empty where no function of the user's
 // holds the code, and the profile then takes that of the call.
 engine_label launch_label(job *j, const ir_node *launch);

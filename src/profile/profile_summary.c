@@ -7,6 +7,8 @@
 #include "profile/profile_format.h"
 
 enum { MOST_LINES = 12, MOST_FORCED = 5, MOST_PLACES = 6, WIDEST_LABEL = 32 };
+// Launches of so little work take longer than the work does.
+enum { MANY_LAUNCHES = 1000, FEW_BYTES = 1 << 16 };
 
 // The rows of one kind and site.
 typedef struct total {
@@ -118,7 +120,7 @@ static void add_table(text *out, const capture *c) {
     double traffic = t->first->kind == ROW_KERNEL ? rate : t->first->kind == ROW_COPY ? 2 * rate : 0;
     text_printf(out, "  %-*s %7" PRIu64 " %9s %6s %7s %8s  %s", width, label_of(j, t), t->calls, duration(j, t->time),
                 percent(j, (double)t->time, (double)whole), rate > 0 ? digits(j, rate) : "",
-                traffic > 0 ? percent(j, traffic, c->peak) : "", short_sources(j, t->first->site->sources));
+                c->peak > 0 && traffic > 2 * c->peak ? "cached" : traffic > 0 ? percent(j, traffic, c->peak) : "", short_sources(j, t->first->site->sources));
     while (out->data[out->length - 1] == ' ') out->length--;
     text_add(out, "\n");
   }
@@ -135,6 +137,22 @@ static void add_forced_copies(text *out, const capture *c) {
     const char *sources = short_sources(j, t->first->site->sources);
     text_printf(out, "  %" PRIu64 " in %s, %s in %s%s%s\n", t->calls, label_of(j, t), size(j, t->bytes),
                 duration(j, t->time), *sources ? ", at " : "", sources);
+  }
+}
+
+static bool is_kernel(const profile_row *row) { return row->kind == ROW_KERNEL; }
+
+static void add_warnings(text *out, const capture *c) {
+  job *j = out->job;
+  const total *totals = totals_of(j, c, is_kernel);
+  for (const total *t = totals; t->first && t < totals + MOST_LINES; t++) {
+    const char *name = job_format(j, "%s (%s)", label_of(j, t), short_sources(j, t->first->site->sources));
+    if (t->calls >= MANY_LAUNCHES && t->bytes / t->calls < FEW_BYTES)
+      text_printf(out, "Slow: %s is launched %" PRIu64 " times, for %s each\n", name, t->calls,
+                  size(j, t->bytes / t->calls));
+    else if (t->first->is_serial)
+      text_printf(out, "Slow: %s runs in one thread\n", name);
+    if (t->first->copies) text_printf(out, "Slow: %s copies an array in each turn of a loop\n", name);
   }
 }
 
@@ -159,5 +177,6 @@ void profile_write_summary(text *out, const capture *c) {
   text_add(out, "\n");
   add_table(out, c);
   add_forced_copies(out, c);
+  add_warnings(out, c);
   if (c->dropped) text_printf(out, "%" PRIu64 " events are missing, since memory ran out\n", c->dropped);
 }

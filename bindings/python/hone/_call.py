@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack, _numbers
-from ._library import ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failure, library, succeed
+from ._library import ExplainOptions, taken_text, ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failure, library, succeed
 
 # In the order of hone_dtype.
 DTYPES: list[np.dtype[Any]] = [
@@ -46,23 +46,39 @@ class Call:
     def run(self, source: bytes, arguments: Sequence[object], types: Sequence[Type | None], adapted: Set[int]) -> Any:
         """`adapted` has the places of the integers that take the type of the arrays."""
         try:
-            # Arrays go first, since Python's numbers may take their type from them.
-            order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, complex, list))
-            values = (Value * len(arguments))()
-            for i in order:
-                values[i] = self.adapt(arguments[i]) if i in adapted else self.value_of(arguments[i], types[i])
+            values = self.values_of(arguments, types, adapted)
             if self.kind == "cuda":
                 _dlpack.wait_for_all_streams(self.number)
             result = library.hone_call(self.context, source, len(values), values)
             self.handles = [result]  # the call has consumed the others
             return self.object_of(self.own(library.hone_wait(result)))
         finally:
-            for handle in self.handles:
-                library.hone_drop(handle)
-            # That of a consumed handle, or of a call that an exception has overtaken.
-            library.hone_error(None)
-            if self.selections:
-                self.selections.close()
+            self.finish()
+
+    def explain(
+        self, source: bytes, options: ExplainOptions, arguments: Sequence[object], types: Sequence[Type | None]
+    ) -> str:
+        try:
+            values = self.values_of(arguments, types, frozenset())
+            return taken_text(library.hone_explain(self.context, source, options, len(values), values))
+        finally:
+            self.finish()
+
+    def values_of(self, arguments: Sequence[object], types: Sequence[Type | None], adapted: Set[int]) -> Any:
+        # Arrays go first, since Python's numbers may take their type from them.
+        order = sorted(range(len(arguments)), key=lambda i: type(arguments[i]) in (int, float, complex, list))
+        values = (Value * len(arguments))()
+        for i in order:
+            values[i] = self.adapt(arguments[i]) if i in adapted else self.value_of(arguments[i], types[i])
+        return values
+
+    def finish(self) -> None:
+        for handle in self.handles:
+            library.hone_drop(handle)
+        # That of a consumed handle, or of a call that an exception has overtaken.
+        library.hone_error(None)
+        if self.selections:
+            self.selections.close()
 
     def first_type(self, kinds: str) -> np.dtype[Any] | None:
         return next((dtype for dtype in self.array_types if dtype.kind in kinds), None)

@@ -11,7 +11,7 @@ from ._call import Call
 from ._context import Context, Recipe, revive_shared
 from ._errors import RefusedError
 from ._interrupts import interruptibly
-from ._library import Type, c_string, failure, library
+from ._library import ExplainOptions, Type, c_string, failure, library
 
 MOST_READINGS = 64
 
@@ -89,6 +89,22 @@ class Function:
         with self._context.lock:
             pointer = self._context.pointer()
             return interruptibly(pointer, lambda: self._run(pointer, arguments))
+
+    def explain(
+        self, /, *arguments: object, device: str | None = None, format: str = "text", **sizes: int
+    ) -> str:
+        """The kernels that a call would run, and what keeps it slow, as `hone explain` says it.
+
+        Sizes are those of the arguments, or given by name, or else large. `format` is "text" or "json".
+        """
+        formats = ["text", "json"]
+        if format not in formats:
+            raise ValueError(f"the format is one of {formats}, not {format!r}")
+        named = " ".join(f"{name}={size}" for name, size in sizes.items())
+        options = ExplainOptions(c_string(device) if device else None, c_string(named), formats.index(format))
+        with self._context.lock:
+            call = Call(self._context.pointer(), self._context.device.name)
+            return call.explain(self._source, options, arguments, self._types + [None] * len(arguments))
 
     def _run(self, pointer: int, arguments: Sequence[object]) -> Any:
         """An integer without a declared type is an i64, unless the function takes it only in the type of its arrays."""

@@ -41,6 +41,10 @@ class Signature(ctypes.Structure):
     _fields_ = [("count", c_int), ("parameters", POINTER(Parameter)), ("declaration", c_char_p), ("comment", c_char_p)]
 
 
+class ExplainOptions(ctypes.Structure):
+    _fields_ = [("device", c_char_p), ("sizes", c_char_p), ("format", c_int)]
+
+
 class DeviceRecord(ctypes.Structure):
     _fields_ = [
         ("name", c_char * 32),
@@ -94,6 +98,7 @@ PROTOTYPES: dict[str, list[Any]] = {
     "from_dlpack_versioned": [Value, c_void_p, c_void_p],
     "to_dlpack": [c_void_p, Value],
     "to_dlpack_versioned": [c_void_p, Value],
+    "explain": [c_void_p, c_void_p, c_char_p, POINTER(ExplainOptions), c_int, POINTER(Value)],
     "free": [None, c_void_p],
     "profile_start": [c_int, c_void_p],
     "profile_stop": [c_int, c_void_p],
@@ -125,3 +130,13 @@ def c_string(text: str | bytes) -> bytes:
     if b"\0" in encoded:
         raise ValueError("the text holds a null character")
     return encoded
+
+
+def taken_text(pointer: int | None) -> str:
+    """The text that a call has given, which is then freed."""
+    if not pointer:
+        raise failure()
+    try:
+        return ctypes.string_at(pointer).decode(errors="replace")
+    finally:
+        library.hone_free(pointer)

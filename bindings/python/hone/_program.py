@@ -10,7 +10,7 @@ import numpy as np
 
 from ._context import Context, Device, Recipe, read_regular_file, revive
 from ._function import Function
-from ._library import COUNTERS, c_string, failure, library
+from ._library import taken_text, COUNTERS, c_string, failure, library
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,7 @@ class Profile:
         if format not in formats:
             raise ValueError(f"the format is one of {formats}, not {format!r}")
         with self._context.lock:
-            text = library.hone_profile_text(self._context.pointer(), formats.index(format))
-        if not text:
-            raise failure()
-        try:
-            return ctypes.string_at(text).decode(errors="replace")
-        finally:
-            library.hone_free(text)
+            return taken_text(library.hone_profile_text(self._context.pointer(), formats.index(format)))
 
 
 class Program:

@@ -38,6 +38,7 @@ typedef struct engine_label {
   const char *sources; // `file:line` of what was fused into it, separated by `;`
   uint64_t work_items, bytes;
   const char *lines; // the text at each of `sources`, separated by newlines
+  bool is_serial, copies; // it is a loop in one thread; it copies an array in each turn of a loop
 } engine_label;
 
 // `name` is `auto`, `ref`, `cpu`, `cuda[:N]` or `opencl[:N]`; NULL is HONE_DEVICE, else `auto`.

@@ -361,6 +361,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   ir_function *kernel = ir_transform(j, ir_finish(l.b, IR_NONE), NULL, NULL);
   if (exceeds_limits(&all->target, out)) return out;
   find_donors(&l, kernel);
+  find_footprints(&l);
   if (!all->target.gpu) kernel = to_one_thread_blocks(&l, kernel, sizes);
   kernel = ir_transform(j, narrow_integers(j, kernel, &all->target, input_bounds(&l, kernel), narrow), NULL, NULL);
   if (all->target.gpu && narrow) kernel = widen_accesses(j, kernel);

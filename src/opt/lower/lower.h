@@ -36,6 +36,8 @@ typedef struct kernel_input {
   int index;
   bool bounded; // INPUT_SCALAR: the narrow form relies on low and high
   int64_t low, high;
+  // Arrays: on each axis, how many indices it uses, if all come from the host, as for one row; else 0.
+  unsigned char fixed_indices[IR_MAX_RANK];
   int donor; // INPUT_MUTABLE: an INPUT_ARRAY, by its place among the inputs, whose memory it may overwrite; or -1
 } kernel_input;
 
@@ -50,6 +52,7 @@ typedef struct lowered {
   // IR_CHECK_SCRATCH then fails with the capacity that would have done so far, and the launch must be repeated.
   bool open_scratch;
   position scratch_at;
+  LIST(position) copies; // where it copies an array in each turn of a loop
   bool can_fail, prints;
   bool may_not_end; // it has a loop that garbage could keep going
   bool uses_f64, uses_atomics64, uses_shared_atomics64;

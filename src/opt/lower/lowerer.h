@@ -1,4 +1,4 @@
-// The state of lowering one kernel. Private to lower.c, memory.c and loops.c.
+// The state of lowering one kernel. Private to this folder.
 #ifndef HONE_OPT_LOWERER_H
 #define HONE_OPT_LOWERER_H
 
@@ -53,6 +53,9 @@ ir_value *element_count(lowerer *l, const ir_value *old);
 void copy_arrays(lowerer *l, ir_values old, home **targets);
 // A home with operand `index`'s contents that the node may write: the operand's own, if nothing else can see it.
 home *home_to_change(lowerer *l, const ir_node *node, int index, const ir_value *result);
+
+// footprint.c: fills in the inputs' `fixed_indices`.
+void find_footprints(lowerer *l);
 
 // loops.c
 ir_loop *begin_count(ir_builder *b, ir_value *count, unsigned flags);

@@ -154,10 +154,19 @@ static void copy_elements(lowerer *l, home *to, const home *from, ir_value *coun
   end_count(l->b, loop);
 }
 
+// Moving an array that was just computed costs less than computing it did, so that does not count.
+static void note_copy(lowerer *l, const ir_value *array) {
+  if (constant_count(ir_sizes(array)) >= 0 || ir_is(array, IR_TABULATE) || ir_is(array, IR_EMPTY)) return;
+  const ir_region *region = l->b->region;
+  while (region && !region->repeats) region = region->parent;
+  if (region) PUSH(l->b->job, l->out->copies, l->b->at);
+}
+
 void copy_arrays(lowerer *l, ir_values old, home **targets) {
   home **sources = NEW_ARRAY(l->b->job, home *, old.count);
   for (int i = 0; i < old.count; i++) {
     sources[i] = home_of(l, old.items[i]);
+    if (sources[i] != targets[i]) note_copy(l, old.items[i]);
     bool is_overwritten = false;
     for (int k = 0; k < i; k++)
       is_overwritten = is_overwritten || (targets[k] == sources[i] && sources[k] != targets[k]);

@@ -108,9 +108,10 @@ static ir_values run_in_one_thread(ir_rewriter *r, const ir_node *node) {
   r->hook = NULL;
   ir_values outputs = give_all(b, ir_copy_loop(r, node, ir_get_all(r, ir_bounds(node)), starts), arrays);
   r->hook = hook;
+  ir_values values = {0};
   for (int i = 0; i < results.count; i++)
-    if (!results.items[i]->rank) outputs.items[i] = ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0)));
-  return outputs;
+    PUSH(j, values, results.items[i]->rank ? outputs.items[i] : ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0))));
+  return values;
 }
 
 static bool is_sequential(const ir_node *node) {
