@@ -55,5 +55,7 @@ static inline bool is_linear_in(const ir_value *value, const ir_value *index) {
 }
 // The same for the place in memory that an INDEX reads.
 stride read_stride(const ir_node *read, const ir_value *index);
+// Whether the reduction reads across the rows of an array, where the node around it runs along them.
+bool reads_down_columns(const ir_node *map, const ir_node *reduction);
 
 #endif

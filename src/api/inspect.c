@@ -111,8 +111,8 @@ static void take_named_sizes(job *j, const char *sizes, ir_values params, bool *
       REFUSE(j, "`%s` is no size; write it as in n=1000", name);
     *equals = '\0';
     int i = 0;
-    while (i < params.count && (params.items[i]->rank || ir_is_float(params.items[i]->type) ||
-                                !params.items[i]->name || strcmp(params.items[i]->name, name) != 0))
+    while (i < params.count && (params.items[i]->rank || ir_is_float(params.items[i]->type) || !params.items[i]->name ||
+                                strcmp(params.items[i]->name, name) != 0))
       i++;
     if (i == params.count) REFUSE(j, "the function has no size or integer parameter named `%s`", name);
     known[i] = true;
@@ -150,7 +150,8 @@ static const char *write_explanation(job *j, const inspection *in) {
   opt_target target = program_target(&device, in->context->exact);
   outline o = explain_outline(j, function, words, &target);
   o.function = in->called->source;
-  o.device = in->options->device ? job_format(j, "a typical %s device", in->options->device) : in->context->device->name;
+  o.device =
+      in->options->device ? job_format(j, "a typical %s device", in->options->device) : in->context->device->name;
   text out = {.job = j};
   writers[in->options->format](&out, &o);
   return text_string(&out);

@@ -10,7 +10,7 @@
 #include "cli/ranks.h"
 
 static const command *const commands[] = {
-    &run_command,  &test_command,  &check_command, &synth_command,   &tune_command,
+    &run_command,     &test_command, &check_command, &synth_command, &tune_command,
     &explain_command, &emit_command, &build_command, &view_command,  &devices_command,
 };
 

@@ -27,12 +27,9 @@ static const struct expectation_kind {
   void (*run)(job *, void *);
   const char *missing; // without `run`, why it is skipped
 } kinds[] = {
-    {"test:", expect_result, NULL},
-    {"plan:", expect_plan, NULL},
-    {"error:", expect_refusal, NULL},
+    {"test:", expect_result, NULL}, {"plan:", expect_plan, NULL},         {"error:", expect_refusal, NULL},
 #ifdef HONE_HAVE_Z3
-    {"check:", expect_check, NULL},
-    {"synth:", expect_no_solution, NULL},
+    {"check:", expect_check, NULL}, {"synth:", expect_no_solution, NULL},
 #else
     {"check:", NULL, "this build has no prover: install libz3-dev and build Hone again"},
     {"synth:", NULL, "this build has no prover: install libz3-dev and build Hone again"},

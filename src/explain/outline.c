@@ -46,10 +46,10 @@ static void warn(const reader *r, position at, const char *text) { add_once(r->j
 
 static void find_checks(job *j, const ir_region *region, findings *found) {
   static const char *const subjects[] = {
-      [IR_CHECK_BOUNDS] = "an index",      [IR_CHECK_DIVISION] = "a divisor",
-      [IR_CHECK_SIZE] = "a size",          [IR_CHECK_LIMIT] = "a step",
+      [IR_CHECK_BOUNDS] = "an index",       [IR_CHECK_DIVISION] = "a divisor",
+      [IR_CHECK_SIZE] = "a size",           [IR_CHECK_LIMIT] = "a step",
       [IR_CHECK_REQUIRES] = "a `requires`", [IR_CHECK_ASSERT] = "an `assert`",
-      [IR_CHECK_BARRIER] = "a barrier",    [IR_CHECK_SCRATCH] = "the room for a thread's arrays"};
+      [IR_CHECK_BARRIER] = "a barrier",     [IR_CHECK_SCRATCH] = "the room for a thread's arrays"};
   IR_EACH_NODE(node, region) {
     if (is_check(node)) add_once(j, found, node->at, subjects[node->attr.kind]);
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) find_checks(j, node->regions[slot], found);
@@ -72,7 +72,8 @@ static void note_copy(const reader *r, const ir_node *node, int index) {
     add_step(r, (outline_step){STEP_COPY, .at = node->at, .text = "the array's old value is used later"});
   else if (!origin->node && !origin->region->parent)
     add_step(r, (outline_step){STEP_COPY, .at = node->at, .text = "if the caller keeps the argument"});
-  if (is_needed && r->loop) warn(r, node->at, "each turn of a loop copies a whole array, whose old value is used later");
+  if (is_needed && r->loop)
+    warn(r, node->at, "each turn of a loop copies a whole array, whose old value is used later");
 }
 
 static void read_kernel(const reader *r, const ir_node *launch) {

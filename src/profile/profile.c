@@ -98,7 +98,9 @@ void profile_observe(void *p, const engine_event *event) {
   const engine_label *label = &event->label;
   profile_row row = {.kind = (row_kind)event->kind,
                      .on_host = event->kind == EVENT_COMPILE,
-                     .cached = event->cached, .is_serial = label->is_serial, .copies = label->copies,
+                     .cached = event->cached,
+                     .is_serial = label->is_serial,
+                     .copies = label->copies,
                      .site = find_site(p, label->name, label->sources, label->lines),
                      .work_items = label->work_items,
                      .bytes = label->bytes,

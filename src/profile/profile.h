@@ -24,10 +24,10 @@ typedef struct profile_site {
 typedef struct profile_row {
   row_kind kind;
   bool on_host;
-  bool forced;      // a copy that sharing forced; its sources are the writer's and then the other holder's
-  bool cached;      // a compilation whose code came from the disk
+  bool forced;            // a copy that sharing forced; its sources are the writer's and then the other holder's
+  bool cached;            // a compilation whose code came from the disk
   bool is_serial, copies; // as in engine_label
-  const char *name; // the site's, or where that has none, the call's
+  const char *name;       // the site's, or where that has none, the call's
   const profile_site *site;
   uint64_t work_items, bytes;
   device_times times;

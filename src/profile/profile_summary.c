@@ -120,7 +120,10 @@ static void add_table(text *out, const capture *c) {
     double traffic = t->first->kind == ROW_KERNEL ? rate : t->first->kind == ROW_COPY ? 2 * rate : 0;
     text_printf(out, "  %-*s %7" PRIu64 " %9s %6s %7s %8s  %s", width, label_of(j, t), t->calls, duration(j, t->time),
                 percent(j, (double)t->time, (double)whole), rate > 0 ? digits(j, rate) : "",
-                c->peak > 0 && traffic > 2 * c->peak ? "cached" : traffic > 0 ? percent(j, traffic, c->peak) : "", short_sources(j, t->first->site->sources));
+                c->peak > 0 && traffic > 2 * c->peak ? "cached"
+                : traffic > 0                        ? percent(j, traffic, c->peak)
+                                                     : "",
+                short_sources(j, t->first->site->sources));
     while (out->data[out->length - 1] == ' ') out->length--;
     text_add(out, "\n");
   }

@@ -8,7 +8,20 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack, _numbers
-from ._library import ExplainOptions, taken_text, ARRAY, MAX_RANK, SCALAR, STRUCT, TUPLE, Type, Value, failure, library, succeed
+from ._library import (
+    ARRAY,
+    MAX_RANK,
+    SCALAR,
+    STRUCT,
+    TUPLE,
+    ExplainOptions,
+    Type,
+    Value,
+    failure,
+    library,
+    succeed,
+    taken_text,
+)
 
 # In the order of hone_dtype.
 DTYPES: list[np.dtype[Any]] = [

@@ -90,9 +90,7 @@ class Function:
             pointer = self._context.pointer()
             return interruptibly(pointer, lambda: self._run(pointer, arguments))
 
-    def explain(
-        self, /, *arguments: object, device: str | None = None, format: str = "text", **sizes: int
-    ) -> str:
+    def explain(self, /, *arguments: object, device: str | None = None, format: str = "text", **sizes: int) -> str:
         """The kernels that a call would run, and what keeps it slow, as `hone explain` says it.
 
         Sizes are those of the arguments, or given by name, or else large. `format` is "text" or "json".

@@ -1,6 +1,5 @@
 """Loaded programs and their profiles."""
 
-import ctypes
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import numpy as np
 
 from ._context import Context, Device, Recipe, read_regular_file, revive
 from ._function import Function
-from ._library import taken_text, COUNTERS, c_string, failure, library
+from ._library import COUNTERS, c_string, library, taken_text
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ typedef struct engine_label {
   const char *name;    // the user's function
   const char *sources; // `file:line` of what was fused into it, separated by `;`
   uint64_t work_items, bytes;
-  const char *lines; // the text at each of `sources`, separated by newlines
+  const char *lines;      // the text at each of `sources`, separated by newlines
   bool is_serial, copies; // it is a loop in one thread; it copies an array in each turn of a loop
 } engine_label;
 

@@ -11,6 +11,7 @@ enum {
   LARGEST_COST = 4000,
   LONGEST_CHAIN = 128,
   MOST_SOURCES = 32,
+  DEEPEST_INDEX = 6,
 };
 
 typedef struct element {
@@ -88,6 +89,40 @@ static bool each_turn_differs(const ir_node *read, const ir_region *region, bool
   return following == rank;
 }
 
+// Whether the index moves with the loop's by small steps, as in `i + k` but not `i * w`.
+static bool moves_finely(const ir_value *index, const ir_value *own, int depth) {
+  if (index == own) return true;
+  if (!index->node || !depth || ir_is(index, IR_MUL) || ir_is(index, IR_SHL)) return false;
+  for (int i = 0; i < index->node->args.count; i++)
+    if (moves_finely(ir_arg(index->node, i), own, depth - 1)) return true;
+  return false;
+}
+
+// Whether one of the read's indices tells this loop's turns apart, whatever the `open` loops do.
+static bool tells_apart(const ir_node *read, const ir_value *own, ir_values open) {
+  for (int i = 1; i < read->args.count; i++) {
+    bool is_alone = depends_on(ir_arg(read, i), own), is_fine = moves_finely(ir_arg(read, i), own, DEEPEST_INDEX);
+    for (int k = 0; k < open.count && is_fine && is_alone; k++)
+      is_alone = open.items[k] == own || !moves_finely(ir_arg(read, i), open.items[k], DEEPEST_INDEX);
+    if (is_alone) return true;
+  }
+  return false;
+}
+
+// Whether turns of different loops may meet at one element, as those of a window do at x[i + k].
+static bool loops_overlap(job *j, const ir_node *read, const ir_node *tabulate) {
+  ir_values open = {0};
+  for (const ir_region *region = read->parent; region != tabulate->parent; region = region->parent) {
+    const ir_node *owner = region->owner;
+    for (int axis = 0; ir_is_parallel(owner->op) && axis < owner->attr.rank; axis++)
+      if (!ir_equals(ir_arg(owner, axis), 1)) PUSH(j, open, region->params.items[axis]);
+    if (owner->op == IR_FOR) PUSH(j, open, region->params.items[0]);
+  }
+  for (int i = 0; i < open.count; i++)
+    if (tells_apart(read, open.items[i], open)) open.items[i] = open.items[--open.count], i = -1;
+  return open.count > 0;
+}
+
 static route route_of(const ir_node *read, const ir_node *tabulate, const producer *p) {
   route way = {.consumer = read};
   for (const ir_region *region = read->parent; region != tabulate->parent; region = region->parent) {
@@ -132,7 +167,7 @@ static bool pays_everywhere(const fuser *f, const producer *p, const ir_node *ta
   for (int i = 0; i < reads.count; i++) {
     route way = route_of(reads.items[i], tabulate, p);
     if (way.repeats || way.enters_simt || (p->loops && way.levels > 1)) return false;
-    if (source_changes(f, p, tabulate, reads.items[i])) return false;
+    if (source_changes(f, p, tabulate, reads.items[i]) || loops_overlap(f->job, reads.items[i], tabulate)) return false;
     one_consumer = one_consumer && (!consumer || consumer == way.consumer);
     consumer = way.consumer;
   }

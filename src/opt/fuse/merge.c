@@ -2,6 +2,7 @@
 //
 // A region is cut into batches at nodes that nothing may move past. In a batch a group runs at its last member's
 // place, and what needs its results waits for it; so nodes only ever move later, and stay behind their CHECKs.
+#include "analysis/affine.h"
 #include "analysis/traits.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"
@@ -87,6 +88,14 @@ static int shared_arrays(const group *g, ir_values inputs) {
   return count;
 }
 
+// Inside a map, a node with loops of its own, or one that walks memory the other way, may need another schedule.
+static bool need_different_schedules(const ir_node *a, const ir_node *b) {
+  const ir_node *map = a->parent->owner;
+  if (!map || map->op != IR_TABULATE) return false;
+  if (a->op != b->op) return ir_contains(a->regions[0], is_parallel) || ir_contains(b->regions[0], is_parallel);
+  return a->op == IR_REDUCE && reads_down_columns(map, a) != reads_down_columns(map, b);
+}
+
 static int choose_group(const merger *m, const batch *now, const ir_node *node, ir_values inputs) {
   int best = -1, best_shared = -1;
   bool loops = ir_contains(node->regions[0], is_loop);
@@ -99,6 +108,7 @@ static int choose_group(const merger *m, const batch *now, const ir_node *node, 
     if (m->target->exact && node->op != g->members.items[0]->op) continue;
     // Nor does one that a GPU's threads share.
     if (m->target->gpu && runs_on_device(node->parent) && node->op != g->members.items[0]->op) continue;
+    if (need_different_schedules(g->members.items[0], node)) continue;
     int shared = shared_arrays(g, inputs);
     if (shared < best_shared || (!shared && (loops || g->loops))) continue;
     best = index;

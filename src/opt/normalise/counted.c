@@ -100,8 +100,11 @@ static bool close_counters(ir_rewriter *r, const ir_node *node) {
   ir_values kept = carry_members(r, node, loop, closed);
   ir_bind(r, old_index, ir_cast(b, old_index->type, loop->index));
   c->wide[old_index->id] = loop->index;
-  ir_value *turn = ir_binary(b, IR_DIV, ir_binary(b, IR_SUB, loop->index, bounds.items[0]), bounds.items[2]);
-  ir_value *trips = trip_count(b, bounds, has_tame_bounds(c->dependences, node));
+  bool is_tame = has_tame_bounds(c->dependences, node);
+  ir_type exact = is_tame || ir_equals(bounds.items[2], 1) ? IR_I64 : IR_U64;
+  ir_value *gone = ir_cast(b, exact, ir_binary(b, IR_SUB, loop->index, bounds.items[0]));
+  ir_value *turn = ir_cast(b, IR_I64, ir_binary(b, IR_DIV, gone, ir_cast(b, exact, bounds.items[2])));
+  ir_value *trips = trip_count(b, bounds, is_tame);
   for (int i = 0; i < node->results.count; i++) {
     if (!closed[i] || !r->live_value[ir_result(node, i)->id]) continue;
     ir_value *start = ir_get(r, ir_starts(node).items[i]), *increment = affine_build(b, increments[i], r);

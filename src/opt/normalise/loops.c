@@ -23,7 +23,9 @@ bool has_tame_bounds(dependences *d, const ir_node *loop) {
 
 ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame) {
   ir_value *from = bounds.items[0], *to = bounds.items[1], *zero = ir_int(b, 0);
-  ir_value *turns = ir_binary(b, IR_CDIV, ir_binary(b, IR_SUB, to, from), bounds.items[2]);
+  ir_value *length = ir_binary(b, IR_SUB, to, from), *step = bounds.items[2];
+  if (!are_tame && !ir_equals(step, 1)) length = ir_cast(b, IR_U64, length), step = ir_cast(b, IR_U64, step);
+  ir_value *turns = ir_cast(b, IR_I64, ir_binary(b, IR_CDIV, length, step));
   return are_tame ? ir_binary(b, IR_MAX, turns, zero) : ir_select(b, ir_binary(b, IR_LT, from, to), turns, zero);
 }
 

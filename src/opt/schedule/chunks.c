@@ -3,19 +3,6 @@
 // and a second adds up the chunks, in their order, and the few terms that are left.
 #include "opt/schedule/task.h"
 
-bool reads_down_columns(const ir_node *map, const ir_node *reduction) {
-  const ir_value *column = map->regions[0]->params.items[map->attr.rank - 1];
-  const ir_value *turn = reduction->regions[0]->params.items[0];
-  bool found = false;
-  IR_EACH_NODE(node, reduction->regions[0]) {
-    if (node->op != IR_INDEX || read_stride(node, column) == STRIDE_NONE) continue;
-    if (read_stride(node, turn) == STRIDE_UNIT) return false;
-    found = found ||
-            (is_linear_in(ir_arg(node, node->args.count - 1), column) && read_stride(node, turn) == STRIDE_REGULAR);
-  }
-  return found;
-}
-
 // (whether it pays, the number of chunks)
 static ir_values plan(const task *t) {
   const ir_node *reduction = first_reduction(t);

@@ -164,8 +164,21 @@ static bool replace(ir_rewriter *r, const ir_node *node, bool is_due) {
   return true;
 }
 
+// A schedule may give its result as a view. What reads that waits a round, so that the two can fuse.
+static bool reads_new_view(ir_rewriter *r, const ir_node *node) {
+  ir_values captured = ir_captures(r->b->job, node);
+  for (int i = 0; i < captured.count; i++) {
+    const ir_node *old = captured.items[i]->node;
+    if (!captured.items[i]->rank || !old || old->attr.schedule || !ir_contains(old->regions[0], is_loop)) continue;
+    const ir_value *now = r->live_value[captured.items[i]->id] ? ir_get(r, captured.items[i]) : NULL;
+    if (now && ir_is(now, IR_TABULATE) && now->node->attr.schedule && !ir_contains(now->node->regions[0], is_loop))
+      return true;
+  }
+  return false;
+}
+
 static bool schedule_outer_node(ir_rewriter *r, const ir_node *node) {
-  return replace(r, node, is_parallel(node) && !runs_on_device(node->parent));
+  return replace(r, node, is_parallel(node) && !runs_on_device(node->parent) && !reads_new_view(r, node));
 }
 
 static bool schedule_inner_node(ir_rewriter *r, const ir_node *node) {

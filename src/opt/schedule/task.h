@@ -143,8 +143,6 @@ ir_values build_reduce(task *t), build_scan(task *t), build_filter(task *t), bui
 bool contracts(const task *t, const ir_node *reduce);
 // The REDUCE for which `tiles` would take the task, or NULL.
 const ir_node *contraction_of(const task *t);
-// Whether the reduction reads across the rows of an array, where the node around it runs along them.
-bool reads_down_columns(const ir_node *map, const ir_node *reduction);
 // Whether every row of the TABULATE reduces over the same elements.
 bool reduces_pairs(const task *t);
 // Whether the node's body reduces along a row of memory, which one thread for each row would do badly.
