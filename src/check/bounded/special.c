@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "check/bounded/runs.h"
 
-enum { SPECIAL_EFFORT = 6000000, MIXTURES = 48, MOST_ELEMENTS = 1 << 18 };
+enum { SPECIAL_EFFORT = 6000000, MIXTURES = 48, PEAKS = 64, LONGEST_AXIS = 8192, MOST_ELEMENTS = 1 << 18 };
 
 // LARGE overflows `exp`, HUGE a product but no sum, and the GREATEST anything.
 typedef enum magnitude { ORDINARY, LARGE, HUGE, GREATEST, UNDEFINED } magnitude;
@@ -119,6 +119,36 @@ static void try_point(job *j, void *data) {
     try_mixture(j, t, seed);
 }
 
+// A summary does not follow a running maximum, so one element after another is made to overflow whatever misses it.
+static void try_peaks(job *j, void *data) {
+  trial *t = data;
+  ir_values params = params_of(t->inquiry);
+  for (uint64_t turn = 0; turn < PEAKS; turn++)
+    for (int i = 0; i < params.count && goes_on(t); i++) {
+      int64_t count = point_elements(params.items[i], t->at);
+      if (!params.items[i]->rank || !count || !ir_is_float(params.items[i]->type)) continue;
+      interp_datum *inputs = samples_make(j, &t->admitter, t->kinds, t->at);
+      int64_t place = turn ? (int64_t)(hash_mix(turn, 1) >> 8) % count : count - 1;
+      put(params.items[i], &inputs[i], place, &(struct special){LARGE, 4096, 4096});
+      compare(j, t, inputs, false);
+    }
+}
+
+static void try_long_axes(job *j, trial *t, extent sizes) {
+  int count = params_of(t->inquiry).count;
+  int64_t effort = t->effort / count;
+  for (int axis = 0; axis < count; axis++) {
+    int64_t *at = NEW_ARRAY(j, int64_t, count);
+    for (int i = 0; i < count; i++)
+      at[i] = i == axis ? 3 + (sizes.turns < LONGEST_AXIS ? 2 * sizes.turns : LONGEST_AXIS) : 2;
+    t->at = at;
+    t->effort = effort;
+    if (sizes_an_input(params_of(t->inquiry).items[axis]) && admit_near(&t->admitter, at) &&
+        point_weight(t->inquiry, at) <= MOST_ELEMENTS)
+      inquiry_attempt(j, try_peaks, t);
+  }
+}
+
 static bool gives_floats(const ir_node *node) {
   for (int i = 0; i < node->results.count; i++)
     if (ir_is_float(ir_result(node, i)->type)) return true;
@@ -167,6 +197,8 @@ static void try_points(job *j, void *data) {
       continue;
     inquiry_attempt(j, try_point, t);
   }
+  t->effort = SPECIAL_EFFORT / q->sharers;
+  if (t->kinds && t->takes_exp && !t->sums_differ) try_long_axes(j, t, sizes);
 }
 
 void run_special_values(job *j, inquiry *q, bool sums_differ) {
