@@ -50,13 +50,13 @@ typedef struct summariser {
   int64_t work;
 } summariser;
 
-// summary.c
-void summarise_region(summariser *s, const ir_region *region, team t);
+// summary_value.c
 meaning meaning_of(summariser *s, const meaning *frame, const ir_value *value);
 static inline term *formula_of(summariser *s, const meaning *frame, const ir_value *value) {
   return meaning_of(s, frame, value).formula;
 }
 term *read_meaning(summariser *s, meaning array, term *const *indices, int rank);
+void indices_of_cell(term_pool *p, const cells *all, int cell, term **indices, int rank);
 // Whether the indices name the cell.
 term *names_cell(term_pool *p, const cells *all, int cell, term *const *indices, int rank);
 // The cell that constant indices name, or -1.
@@ -76,6 +76,9 @@ term *increment(term_pool *p, term *t, term *base);
 term *further_operand(term_pool *p, ir_op op, term *t, term *base);
 term *merge_terms(term_pool *p, term *condition, term *yes, term *no);
 meaning merge_meanings(summariser *s, term *condition, meaning yes, meaning no, int rank);
+
+// summary.c
+void summarise_region(summariser *s, const ir_region *region, team t);
 // Code that runs only under a condition.
 typedef struct conditions {
   term *path, *guard;

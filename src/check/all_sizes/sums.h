@@ -63,6 +63,7 @@ term *sum_over(sums *c, ir_op op, term *variable, term *condition, term *body);
 // Whether the premise and the `requires` imply the claim. Both may be anything.
 bool sums_imply(sums *c, term *premise, term *claim);
 
+// tiles.c
 typedef struct sum_premises {
   term *premise;
   term *common; // it follows from that, and serves many comparisons

@@ -1,0 +1,197 @@
+// Multiplies formulas out. Pieces with one factor must cancel at every index, which is a question about their guards
+// alone. Under MIN and MAX each factor must instead be present on both sides or on neither.
+#include "check/all_sizes/pieces.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LARGEST_COUNT = 1 << 20 };
+
+bool holds_in_comparison(sums *c, term *claim) {
+  if (sums_imply(c, c->common_premise, claim)) return true;
+  bool holds = c->premise != c->common_premise && sums_imply(c, c->premise, claim);
+  notes_of(c, claim)->open_under = c->common_premise;
+  return holds;
+}
+
+void pieces_spend(sums *c) {
+  if (--c->work < 0) term_give_up(c->pool, "its sums have too many terms");
+}
+
+static term *replaced(term_pool *p, term *t, term *variable, term *value) {
+  substitution change = term_substitution(p, variable->id);
+  term_bind(&change, variable, value);
+  return term_substitute(&change, t);
+}
+
+// The body of a sum, in the next level's variable.
+static term *opened(sums *c, const term *sum, piece *around) {
+  if (around->depth == MOST_NESTED_SUMS) term_give_up(c->pool, "its sums nest too deeply");
+  return replaced(c->pool, sum->args[1], sum->args[0]->args[1], c->levels[c->nesting][around->depth++]);
+}
+
+static void expand(sums *c, term *t, piece around, pieces *out) {
+  term_pool *p = c->pool;
+  term *a = t->args[0], *b = t->args[1];
+  piece other = around;
+  pieces_spend(c);
+  if (is_zero(t) || around.guard == p->no) return;
+  if (t->flags & (TERM_INFINITE | TERM_WILD)) term_give_up(p, "a sum may be infinite");
+  if (t->op == IR_ADD || t->op == IR_SUB || t->op == IR_NEG) {
+    if (t->op != IR_NEG) expand(c, a, around, out);
+    if (t->op != IR_ADD) other.coefficient = -around.coefficient;
+    expand(c, t->op == IR_NEG ? a : b, other, out);
+  } else if (t->op == IR_SELECT) {
+    around.guard = term_and(p, around.guard, a);
+    other.guard = term_and(p, other.guard, term_not(p, a));
+    expand(c, b, around, out);
+    expand(c, t->args[2], other, out);
+  } else if (t->op == IR_MUL && !(a->flags & b->flags & TERM_HAS_SUM)) {
+    pieces first = {0};
+    expand(c, a->flags & TERM_HAS_SUM ? b : a, around, &first);
+    for (int i = 0; i < first.count; i++) expand(c, a->flags & TERM_HAS_SUM ? a : b, first.items[i], out);
+  } else if (t->op == IR_DIV && term_is_float(t) && a != term_number(p, t->type, 1)) {
+    other.factor = term_binary(p, IR_MUL, around.factor, term_binary(p, IR_DIV, term_number(p, t->type, 1), b));
+    expand(c, a, other, out);
+  } else if (sum_operation(c, t) == IR_ADD) {
+    term *body = opened(c, t, &other);
+    expand(c, body, other, out);
+  } else {
+    around.factor = term_binary(p, IR_MUL, around.factor, t);
+    PUSH(p->job, *out, around);
+  }
+}
+
+static void expand_extreme(sums *c, ir_op op, term *t, piece around, pieces *out) {
+  term_pool *p = c->pool;
+  pieces_spend(c);
+  if (t == neutral_term(p, op, t->type) || around.guard == p->no) return;
+  if (t->op == op || t->op == IR_SELECT) {
+    for (int side = 0; side < 2; side++) {
+      piece part = around;
+      if (t->op == IR_SELECT) part.guard = term_and(p, around.guard, side ? term_not(p, t->args[0]) : t->args[0]);
+      expand_extreme(c, op, t->args[side + (t->op == IR_SELECT)], part, out);
+    }
+  } else if (sum_operation(c, t) == op) {
+    term *body = opened(c, t, &around);
+    expand_extreme(c, op, body, around, out);
+  } else {
+    if (t->flags & (TERM_INFINITE | TERM_WILD)) term_give_up(p, "a term may be infinite");
+    around.factor = t;
+    PUSH(p->job, *out, around);
+  }
+}
+
+pieces pieces_of(sums *c, ir_op op, term *t, int sign) {
+  pieces all = {0};
+  piece whole = {c->pool->yes, term_number(c->pool, t->type, 1), sign, 0};
+  if (op == IR_ADD)
+    expand(c, t, whole, &all);
+  else
+    expand_extreme(c, op, t, whole, &all);
+  return all;
+}
+
+static void assume(const substitution *change, term *guard) {
+  term_pool *p = change->pool;
+  for (int i = 0; i < 2 && guard->op == IR_AND; i++) assume(change, guard->args[i]);
+  term_bind(change, guard->op == IR_NOT ? guard->args[0] : guard, guard->op == IR_NOT ? p->no : p->yes);
+}
+
+static term *canonical_product(sums *c, term *t) {
+  if (t->op != IR_MUL || !(t->flags & TERM_HAS_SUM)) return canonical(c, t);
+  return term_binary(c->pool, IR_MUL, canonical_product(c, t->args[0]), canonical_product(c, t->args[1]));
+}
+
+// Its value if that is a small whole number, else 0.
+static int64_t small_count(const term *t) {
+  if (!term_is_const(t)) return 0;
+  double value = term_is_float(t) ? t->word.f64 : (double)term_range(t).low;
+  return fabs(value) < LARGEST_COUNT && value == floor(value) ? (int64_t)value : 0;
+}
+
+bool make_entry(sums *c, ir_op op, piece from, bool only_equalities, entry *e) {
+  term_pool *p = c->pool;
+  *e = (entry){.test = p->yes, .coefficient = from.coefficient, .depth = from.depth};
+  pieces_spend(c);
+  if (!guard_literals(c, from.guard, &e->guard)) return false;
+  int kept = 0;
+  for (int i = 0; i < e->guard.count; i++) {
+    literal l = e->guard.items[i];
+    if (l.tests_elements && (!only_equalities || (l.form->type != IR_BOOL && l.low == l.high)))
+      e->test = term_and(p, e->test, literal_term(p, l));
+    else
+      e->guard.items[kept++] = l;
+  }
+  e->guard.count = kept;
+  substitution under_guard = term_substitution(p, 0);
+  assume(&under_guard, from.guard);
+  e->factor = normal_form(c->normaliser, canonical_product(c, term_substitute(&under_guard, from.factor)));
+  if (op != IR_ADD) return true;
+  int64_t count = small_count(e->factor->op == IR_MUL ? e->factor->args[1] : e->factor);
+  if (count) {
+    e->coefficient *= count;
+    e->factor = e->factor->op == IR_MUL ? e->factor->args[0] : term_number(p, e->factor->type, 1);
+  }
+  return !is_zero(e->factor);
+}
+
+static int by_factor(const void *left, const void *right) {
+  const entry *a = left, *b = right;
+  return a->depth != b->depth     ? a->depth - b->depth
+         : a->factor != b->factor ? a->factor->id - b->factor->id
+                                  : a->test->id - b->test->id;
+}
+
+term *guard_of(term_pool *p, const entry *e) {
+  term *guard = p->yes;
+  for (int i = 0; i < e->guard.count; i++) guard = term_and(p, guard, literal_term(p, e->guard.items[i]));
+  return guard;
+}
+
+static bool are_present_together(sums *c, const entry *group, int count) {
+  term_pool *p = c->pool;
+  term *present[2] = {p->no, p->no};
+  for (int i = 0; i < count; i++)
+    present[group[i].coefficient > 0] = term_or(p, present[group[i].coefficient > 0], guard_of(p, &group[i]));
+  return holds_in_comparison(c, term_same(p, present[0], present[1]));
+}
+
+// Whether the coefficients of those whose guards hold always add up to zero.
+static bool cancel(sums *c, const entry *group, int count) {
+  term_pool *p = c->pool;
+  LIST(multiple) guards = {0};
+  for (int i = 0; i < count; i++) {
+    term *guard = guard_of(p, &group[i]);
+    int place = 0;
+    for (; place < guards.count && guards.items[place].atom != guard; place++) pieces_spend(c);
+    if (place == guards.count) PUSH(p->job, guards, ((multiple){guard, 0}));
+    guards.items[place].coefficient += group[i].coefficient;
+  }
+  term *zero = term_number(p, TERM_WIDE, 0), *total = zero;
+  for (int i = 0; i < guards.count; i++) {
+    term *coefficient = term_number(p, TERM_WIDE, (int64_t)guards.items[i].coefficient);
+    total = term_binary(p, IR_ADD, total, term_select(p, guards.items[i].atom, coefficient, zero));
+  }
+  term *claim = term_equal(p, total, zero);
+  return holds_in_comparison(c, claim) ||
+         (group->test != p->yes && holds_in_comparison(c, term_implies(p, group->test, claim)));
+}
+
+bool all_cancel(sums *c, ir_op op, pieces all) {
+  entry *entries = NEW_ARRAY(c->pool->job, entry, all.count);
+  bool has_tests = true, cancels = false;
+  for (int only_equalities = 0; only_equalities < 2 && has_tests && !cancels; only_equalities++) {
+    int count = 0;
+    for (int i = 0; i < all.count; i++) count += make_entry(c, op, all.items[i], only_equalities, &entries[count]);
+    if (count) qsort(entries, (size_t)count, sizeof *entries, by_factor);
+    has_tests = false;
+    for (int i = 0; i < count; i++) has_tests |= entries[i].test != c->pool->yes;
+    cancels = true;
+    for (int first = 0, end = 0; first < count && cancels; first = end) {
+      while (end < count && !by_factor(&entries[first], &entries[end])) end++;
+      cancels = (op == IR_ADD ? cancel : are_present_together)(c, entries + first, end - first);
+    }
+  }
+  return cancels;
+}
