@@ -13,7 +13,17 @@ bool job_run(arena *memory, failure *why, void (*work)(job *, void *), void *dat
   return true;
 }
 
-void job_stop(job *j) { longjmp(j->escape, 1); }
+job *job_branch(job *j) {
+  job *branch = NEW(j, job);
+  branch->memory = arena_branch(j->memory);
+  branch->why = j->why;
+  branch->trunk = j->trunk ? j->trunk : j;
+  if (branch->memory) return branch;
+  fail_memory(j->why);
+  job_stop(j);
+}
+
+void job_stop(job *j) { longjmp(j->trunk ? j->trunk->escape : j->escape, 1); }
 
 void job_fail(job *j, failure_kind kind, position at, const char *format, ...) {
   va_list values;

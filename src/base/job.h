@@ -11,11 +11,15 @@
 typedef struct job {
   arena *memory;
   failure *why;
+  struct job *trunk; // of a branch
   jmp_buf escape;
 } job;
 
 // Calls `work`; false if it failed. What it allocated stays in `memory` either way.
 bool job_run(arena *memory, failure *why, void (*work)(job *, void *), void *data);
+
+// A job that fails `j` with it, and whose memory may be freed before that of `j`.
+job *job_branch(job *j);
 
 _Noreturn void job_fail(job *j, failure_kind kind, position at, const char *format, ...) PRINTF_LIKE(4, 5);
 // Ends the job with the failure that is already in `j->why`.

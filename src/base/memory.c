@@ -13,6 +13,11 @@ struct arena_chunk {
   max_align_t data[];
 };
 
+struct arena_branch {
+  arena memory;
+  struct arena_branch *previous;
+};
+
 void *mem_alloc(size_t bytes) { return calloc(1, bytes ? bytes : 1); }
 
 void *mem_aligned(size_t alignment, size_t bytes) {
@@ -41,7 +46,7 @@ void *arena_alloc(arena *memory, size_t bytes) {
     struct arena_chunk *chunk = mem_alloc(sizeof *chunk + size);
     if (!chunk) return NULL;
     chunk->previous = memory->chunks;
-    *memory = (arena){chunk, (char *)chunk->data, size, memory->total + size};
+    *memory = (arena){chunk, (char *)chunk->data, size, memory->total + size, memory->branches};
   }
   void *block = memory->next;
   memory->next += bytes;
@@ -49,7 +54,16 @@ void *arena_alloc(arena *memory, size_t bytes) {
   return block;
 }
 
+arena *arena_branch(arena *memory) {
+  struct arena_branch *branch = arena_alloc(memory, sizeof *branch);
+  if (!branch) return NULL;
+  branch->previous = memory->branches;
+  memory->branches = branch;
+  return &branch->memory;
+}
+
 void arena_free(arena *memory) {
+  for (struct arena_branch *branch = memory->branches; branch; branch = branch->previous) arena_free(&branch->memory);
   for (struct arena_chunk *chunk = memory->chunks, *previous; chunk; chunk = previous) {
     previous = chunk->previous;
     mem_free(chunk);

@@ -22,10 +22,13 @@ typedef struct arena {
   char *next;
   size_t left;
   size_t total;
+  struct arena_branch *branches;
 } arena;
 
 // Zeroed memory aligned for any type, or NULL.
 void *arena_alloc(arena *memory, size_t bytes);
+// An empty arena that is freed with `memory`, or earlier; or NULL.
+arena *arena_branch(arena *memory);
 void arena_free(arena *memory);
 
 // Makes `*items`, a heap array of `*capacity` items, hold at least `count`. False if memory ran out.

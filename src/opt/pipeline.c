@@ -36,16 +36,29 @@ const ir_function *opt_transform(const optimiser *o, const ir_function *function
   return ir_rewrite(r);
 }
 
-// Runs passes up to a NULL, and verifies what each makes.
-static const ir_function *run_passes(const optimiser *o, const ir_function *function, opt_pass *const *passes) {
+// A function, and the memory that holds it if that holds nothing else of use.
+typedef struct version {
+  const ir_function *function;
+  arena *memory;
+} version;
+
+// Runs passes up to a NULL, and verifies what each makes. Earlier versions of a large function are freed.
+static version run_passes(const optimiser *o, version now, opt_pass *const *passes) {
+  enum { LARGE = 4096 };
   for (; *passes; passes++) {
-    const ir_function *next = (*passes)(o, function);
-    if (next != function) ir_verify(o->job, next);
-    function = next;
+    optimiser own = *o;
+    if (now.function->node_count >= LARGE && !o->run->explains) own.job = job_branch(o->job);
+    version next = {(*passes)(&own, now.function), own.job != o->job ? own.job->memory : NULL}, dead = next;
+    if (next.function != now.function) {
+      ir_verify(own.job, next.function);
+      dead = now;
+      now = next;
+    }
+    if (dead.memory) arena_free(dead.memory);
   }
-  return function;
+  return now;
 }
-#define RUN(o, function, ...) run_passes(o, function, (opt_pass *const[]){__VA_ARGS__, NULL})
+#define RUN(o, from, ...) run_passes(o, (version){from, NULL}, (opt_pass *const[]){__VA_ARGS__, NULL}).function
 
 // A change to an inner loop opens the way for the one around it. The first pass that changes something ends a round,
 // and what it leaves is joined into maps again.
@@ -136,9 +149,10 @@ const char *opt_pass_name(int index) { return index < (int)COUNT_OF(pipeline) ? 
 
 const ir_function *optimise(const optimiser *o, const ir_function *function) {
   ir_verify(o->job, function);
+  version now = {function, NULL};
   for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
-    function = run_passes(o, function, pipeline[i].passes);
+    now = run_passes(o, now, pipeline[i].passes);
     if (o->run->last_pass && strcmp(o->run->last_pass, pipeline[i].name) == 0) break;
   }
-  return function;
+  return now.function;
 }

@@ -78,6 +78,11 @@ class Debugging(CommandTest):
         np.savez(self.folder / "z.npz", z=z)
         self.assertEqual(self.value("(z: c128[h, w]) => sum(z).im", "z.npz"), -30)
 
+    def test_ten_thousand_updates(self) -> None:
+        updates = "".join(f"x[{i}] = v + {i};\n" for i in range(10000))
+        self.write("long.hone", f"fn main(v: i64) -> i64 {{ var x = fill(10000, v);\n{updates}return sum(x); }}")
+        self.assertEqual(self.hone("run", "long.hone", "1", "--device", "cpu").stdout, "50005000\n")
+
 
 if __name__ == "__main__":
     unittest.main()
