@@ -119,6 +119,28 @@ static void read_nested(const reader *r, const ir_node *node, int slot, outline_
   r->outline->steps.count -= r->outline->steps.count == count;
 }
 
+static bool are_alike(const outline_step *a, const outline_step *b) {
+  return a->kind == b->kind && (a->kind != STEP_KERNEL || strcmp(a->schedule, b->schedule) == 0);
+}
+
+// Branches that differ only in a schedule's details are told as one.
+static void read_branches(const reader *r, const ir_node *node) {
+  int first = r->outline->steps.count;
+  read_nested(r, node, 0, (outline_step){STEP_BRANCH, .at = node->at, .text = "if a condition holds"});
+  int count = r->outline->steps.count - first;
+  read_nested(r, node, 1, (outline_step){STEP_BRANCH, .at = node->at, .text = "if a condition does not hold"});
+  bool same = count && r->outline->steps.count == first + 2 * count;
+  outline_step *steps = same ? r->outline->steps.items + first : NULL;
+  for (int i = 1; i < count && same; i++)
+    same = are_alike(&steps[i], &steps[count + i]) && position_equal(steps[i].at, steps[count + i].at);
+  if (!same) return;
+  for (int i = 1; i < count; i++) {
+    steps[i - 1] = steps[i];
+    steps[i - 1].depth--;
+  }
+  r->outline->steps.count = first + count - 1;
+}
+
 static void read_region(const reader *r, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     bool is_repeated = node->op == IR_FOR || node->op == IR_WHILE;
@@ -132,10 +154,7 @@ static void read_region(const reader *r, const ir_region *region) {
       read_region(r, node->regions[0]);
     else if (is_repeated)
       read_nested(r, node, 0, (outline_step){STEP_LOOP, .at = node->at, .text = "the host starts each turn"});
-    for (int slot = 0; node->op == IR_IF && slot < 2; slot++)
-      read_nested(r, node, slot,
-                  (outline_step){STEP_BRANCH, .at = node->at,
-                                 .text = slot ? "if a condition does not hold" : "if a condition holds"});
+    if (node->op == IR_IF) read_branches(r, node);
   }
 }
 

@@ -20,6 +20,13 @@ static bool is_sequential(const ir_node *node) {
   return (node->op == IR_FOR || node->op == IR_WHILE) && makes_array(node);
 }
 
+// Such as what is left of a map that has been split off.
+static bool is_row_of_array(const ir_node *map) {
+  const ir_node *read = map->regions[0]->first;
+  return read && read == map->regions[0]->last && read->op == IR_INDEX && read->args.count > map->attr.rank &&
+         ir_same_values(ir_rest(read->args, read->args.count - map->attr.rank), map->regions[0]->params);
+}
+
 static bool needs_own_schedule(const task *t, const ir_node *node) {
   if (!is_parallel(node) || !t->r->live_node[node->id] || !are_outside(t, ir_space(node))) return false;
   bool has_company = next_loop(t, t->node->regions[0]->first) != node || next_loop(t, node->next);
@@ -27,7 +34,7 @@ static bool needs_own_schedule(const task *t, const ir_node *node) {
   case IR_TABULATE:
     if (ir_contains(node->regions[0], is_parallel)) return true;
     // Threads that share a row cannot read what the others have written.
-    return t->target->gpu && !is_small(node) && !is_only_yielded(t->s->uses, node) &&
+    return t->target->gpu && !is_small(node) && !is_row_of_array(node) && !is_only_yielded(t->s->uses, node) &&
            !ir_contains(t->node->regions[0], is_sequential);
   case IR_SCAN: return !is_small(node) && !only_scans(t) && !t->target->exact;
   case IR_REDUCE:

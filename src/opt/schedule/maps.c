@@ -47,6 +47,55 @@ ir_values build_map(task *t) {
                   FUNCTION(inner == 2 ? call_channels : call_body));
 }
 
+// A short axis whose index picks constants from a list, as the directions of a lattice do; or -1.
+static int listed_axis(const task *t) {
+  enum { MOST_UNROLLED = 32, MOST_UNROLLED_COST = 8000 };
+  for (int axis = 0; axis < t->space.count && t->space.count > 1; axis++) {
+    int64_t count = constant_count(ir_slice(t->space, axis, axis + 1));
+    if (count < 1 || count > MOST_UNROLLED || count * task_cost(t) > MOST_UNROLLED_COST) continue;
+    use_list list = t->s->uses->of[t->node->regions[0]->params.items[axis]->id];
+    for (int i = 0; i < list.count; i++)
+      if (list.items[i].node && list.items[i].node->op == IR_INDEX && ir_is(ir_arg(list.items[i].node, 0), IR_LITERAL))
+        return axis;
+  }
+  return -1;
+}
+
+static ir_values without(job *j, ir_values values, int axis) {
+  return ir_join(j, ir_slice(values, 0, axis), ir_rest(values, axis + 1));
+}
+
+// (references, the other axes as three)
+static ir_values call_unrolled(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  int axis = listed_axis(t), rank = t->space.count - 1, outer = rank > 2 ? rank - 2 : 0;
+  ir_values indices =
+      outer ? ir_unflatten(b, ir_slice(without(b->job, t->space, axis), 0, outer), args.items[args.count - 3])
+            : IR_NONE;
+  indices = ir_join(b->job, indices, ir_rest(args, args.count - (rank - outer)));
+  for (int64_t k = 0; k < ir_const_word(t->space.items[axis]).i; k++) {
+    ir_values all = ir_join(b->job, ir_slice(args, 0, t->outputs.count), ir_slice(indices, 0, axis));
+    PUSH(b->job, all, ir_int(b, k));
+    call_body(data, b, ir_join(b->job, all, ir_rest(indices, axis)));
+  }
+  return IR_NONE;
+}
+
+ir_value *suits_unrolled(task *t) {
+  return !yields_arrays(t->node) && listed_axis(t) >= 0 ? ir_bool(t->r->b, true) : NULL;
+}
+
+ir_values build_unrolled(task *t) {
+  ir_builder *b = t->r->b;
+  ir_values sizes = without(b->job, t->space, listed_axis(t));
+  int rows = sizes.count - 2;
+  task_allocate(t);
+  return map_grid(t, "grid_map",
+                  IR_VALUES(ir_product(b, ir_slice(sizes, 0, rows)), rows < 0 ? ir_int(b, 1) : sizes.items[rows],
+                            sizes.items[rows + 1]),
+                  FUNCTION(call_unrolled));
+}
+
 // The axis along which an array is read in order, where the last axis goes across its rows; or -1.
 static int crosswise_axis(const task *t, const ir_region *region) {
   ir_values indices = t->node->regions[0]->params;

@@ -30,6 +30,7 @@ static const schedule_row table[] = {
     ROW("ragged", OF(TABULATE), ragged_rows),
     ROW("rows", OF(TABULATE), rows),
     ROW("transpose", MAPS, transposition),
+    ROW("unrolled", OF(TABULATE), unrolled),
     {"map", MAPS, NULL, build_map},
     ROW("map", OF(SCATTER), unique),
     ROW("privatised", OF(SCATTER), privatised),
@@ -105,7 +106,7 @@ static const char *describe_work(const task *t) {
     inner = found ? found : next_loop(t, inner->regions[1]->first);
   }
   if (inner && is_parallel(inner))
-    text_printf(&out, ", with a %s over %s in each", inner->op == IR_TABULATE ? "map" : ir_ops[inner->op].name,
+    text_printf(&out, ", with one %s over %s in each", inner->op == IR_TABULATE ? "map" : ir_ops[inner->op].name,
                 describe_sizes(t, ir_space(inner)));
   else if (inner)
     text_add(&out, ", with a sequential loop in each");

@@ -3,10 +3,9 @@
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
-// A parallel node of no more elements than this is not worth a launch of its own in each turn of a loop. Where its size
-// is no constant, that is the limit for a CPU's simple operations, and for the elements of what was a loop to a GPU's
-// user.
-enum { SMALL_SPACE = 256, SMALL_WORK = 1 << 15, SMALL_LOOP = 1024 };
+// A parallel node of no more than SMALL_SPACE elements is not worth a launch of its own in each turn of a loop. Where
+// its size is no constant, the limit is on its simple operations; on a GPU, on its elements if the user wrote a loop.
+enum { SMALL_SPACE = 256, SMALL_WORK = 1 << 15, SMALL_GPU_WORK = 1 << 13, SMALL_LOOP = 1024 };
 
 typedef struct serialiser {
   const optimiser *optimiser;
@@ -59,7 +58,9 @@ static ir_value *are_small(bounder *over, const opt_target *target, const ir_reg
     if (is_parallel(node) && !runs_on_device(region) && constant >= 0 && constant <= SMALL_SPACE &&
         !yields_arrays(node))
       continue;
-    if (is_parallel(node) && constant < 0 && target->gpu && !(node->attr.flags & IR_RAISED)) return ir_bool(b, false);
+    // A program for all sizes is spared a second form of each of a GPU's loops.
+    if (is_parallel(node) && constant < 0 && target->gpu && !b->oracle && !(node->attr.flags & IR_RAISED))
+      return ir_bool(b, false);
     ir_value *own = is_parallel(node) ? most_elements(over, node) : NULL;
     // What the user wrote as a loop stays one if its length is not known.
     if (is_parallel(node) && !own && !(node->attr.flags & IR_RAISED)) return ir_bool(b, false);
@@ -70,7 +71,7 @@ static ir_value *are_small(bounder *over, const opt_target *target, const ir_reg
                       ir_binary(b, IR_LE, count,
                                 ir_int(b, !target->gpu                   ? SMALL_WORK / cost
                                           : node->attr.flags & IR_RAISED ? SMALL_LOOP
-                                                                         : SMALL_SPACE)));
+                                                                         : SMALL_GPU_WORK / cost)));
     }
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
       all = ir_binary(b, IR_AND, all, are_small(over, target, node->regions[slot], count));

@@ -127,7 +127,8 @@ SCHEDULE(rows_in_turn); // rows.c
 SCHEDULE(ragged_rows);
 SCHEDULE(rows);
 SCHEDULE(transposition); // maps.c
-SCHEDULE(unique);        // scatter.c
+SCHEDULE(unrolled);
+SCHEDULE(unique); // scatter.c
 SCHEDULE(privatised);
 SCHEDULE(digits);
 SCHEDULE(atomics);
