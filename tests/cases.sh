@@ -19,7 +19,7 @@ if [ "$kind" = cuda ] && [ -z "${HONE_TEST_DEVICES:-}" ] && ! "$hone" devices | 
 fi
 
 core="tests/cases/run/kernels.hone tests/cases/run/numbers.hone tests/cases/run/values.hone bench/workloads.hone"
-all="tests/cases/run/*.hone tests/cases/limits.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone examples/mandelbrot.hone
+all="tests/cases/run/*.hone tests/cases/plan/*.hone tests/cases/limits.hone tests/cases/errors/*.hone bench/workloads.hone demo/heat.hone examples/mandelbrot.hone
   examples/edges.hone examples/galaxy.hone examples/matmul.hone"
 plain=$all
 exact=$all

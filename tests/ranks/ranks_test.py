@@ -245,7 +245,7 @@ class Failures(RanksTest):
             ("return scan(x, 0, (a, b) => a + b);", "`scan` needs"),
             ("return tabulate(n, i => x[n - 1 - i]);", "not within a constant distance"),
             ("return tabulate(n, i => x[x[i] % n]);", "not within a constant distance"),
-            ("var y = x; for i in 1..n { y[i] += y[i - 1]; } return y;", "one by one"),
+            ("var y = x; for i in 1..n { y[i] *= y[i - 1] + 1; } return y;", "one by one"),
             ("return reshape(x, 2, n / 2)[1];", "cannot distribute"),
             ('print("{}", x); return x;', "`print` needs the whole array"),
             ("var y = x; launch nothing(y) over(n); return y;", "a kernel can touch any row"),

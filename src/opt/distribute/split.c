@@ -343,7 +343,7 @@ static share attempt(splitter *s, const ir_function *function) {
   return made;
 }
 
-share share_split(job *j, const ir_function *source, const share_request *request) {
+static share split_function(job *j, const ir_function *source, const share_request *request) {
   const ir_function *function = prepare(j, equate_rows(j, source, &request->sizes));
   ir_constant *constants = NEW_ARRAY(j, ir_constant, OPT_CONSTANT_COUNT);
   opt_constants(&(opt_target){.exact = true}, constants);
@@ -359,4 +359,24 @@ share share_split(job *j, const ir_function *source, const share_request *reques
     job_fail(j, FAILURE_REFUSED, (position){0}, "checkpoints need a loop over arrays, and this function has none");
   made.saved_variables = s.saved_variables;
   return made;
+}
+
+typedef struct trial {
+  const ir_function *source;
+  const share_request *request;
+  share made;
+} trial;
+
+static void split_as_written(job *j, void *data) {
+  trial *t = data;
+  t->made = split_function(j, t->source, t->request);
+}
+
+// A checkpoint names the loops as they are written, so those are raised to maps only where they cannot be split.
+share share_split(job *j, const ir_function *source, const share_request *request) {
+  trial t = {.source = source, .request = request};
+  if (job_run(j->memory, &(failure){0}, split_as_written, &t)) return t.made;
+  opt_run run = {.last_pass = "interiors"};
+  const optimiser o = {.job = j, .target = &(opt_target){.exact = true}, .run = &run};
+  return split_function(j, optimise(&o, source), request);
 }
