@@ -66,7 +66,7 @@ add_custom_target(thread_tests DEPENDS ${thread_tests})
 file(GLOB tests CONFIGURE_DEPENDS tests/*/*_test.py)
 if(HONE_SANITIZE OR NOT HONE_INSTALL)
   # A sanitized library cannot be linked into a plain program.
-  list(FILTER tests EXCLUDE REGEX "/install_test.py$")
+  list(FILTER tests EXCLUDE REGEX "/(install|everyday)_test.py$")
 endif()
 foreach(path IN LISTS tests)
   cmake_path(GET path STEM name)
