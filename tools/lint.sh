@@ -25,6 +25,9 @@ check '*.py' ruff check --quiet --no-cache
 check '*.py' ruff format --check --quiet --no-cache
 check '*.py :!tests' mypy --cache-dir "$build/mypy"
 
+echo "+ tools/includes.py"
+python3 tools/includes.py || status=1
+
 echo "+ clang-tidy"
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v '/embedded\.c$' | sort -u |
   tr '\n' '\0' | xargs -0 -n 1 -P "$jobs" clang-tidy -p "$build" --quiet --extra-arg=-fno-caret-diagnostics || status=1

@@ -1,6 +1,6 @@
 // Range analysis: what loop bounds, branches, sizes and passed CHECKs say of the integers at each node.
-#ifndef HONE_OPT_RANGE_H
-#define HONE_OPT_RANGE_H
+#ifndef HONE_ANALYSIS_RANGE_H
+#define HONE_ANALYSIS_RANGE_H
 
 #include "ir/ir.h"
 

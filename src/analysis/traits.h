@@ -1,6 +1,6 @@
 // What a piece of IR costs and does, as several passes ask it.
-#ifndef HONE_OPT_TRAITS_H
-#define HONE_OPT_TRAITS_H
+#ifndef HONE_ANALYSIS_TRAITS_H
+#define HONE_ANALYSIS_TRAITS_H
 
 #include "ir/ir.h"
 

@@ -1,6 +1,6 @@
 // Where each value is used, and whether a use is its last: what updating in place rests on.
-#ifndef HONE_OPT_USES_H
-#define HONE_OPT_USES_H
+#ifndef HONE_ANALYSIS_USES_H
+#define HONE_ANALYSIS_USES_H
 
 #include "ir/ir.h"
 

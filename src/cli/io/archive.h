@@ -1,6 +1,6 @@
 // Compressed files and zip archives, through libarchive and zlib.
-#ifndef HONE_IO_ARCHIVE_H
-#define HONE_IO_ARCHIVE_H
+#ifndef HONE_CLI_IO_ARCHIVE_H
+#define HONE_CLI_IO_ARCHIVE_H
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // Arrays in host memory, as files hold them, and exact conversion between element types.
-#ifndef HONE_IO_ARRAY_H
-#define HONE_IO_ARRAY_H
+#ifndef HONE_CLI_IO_ARRAY_H
+#define HONE_CLI_IO_ARRAY_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 // Numbers as text files spell them. Each keeps its digits until its type is known, so that it is rounded only once.
-#ifndef HONE_IO_DECIMAL_H
-#define HONE_IO_DECIMAL_H
+#ifndef HONE_CLI_IO_DECIMAL_H
+#define HONE_CLI_IO_DECIMAL_H
 
 #include "cli/io/array.h"
 

@@ -1,7 +1,7 @@
 // A parameter or a result as a flat list of named arrays, as tables, archives and structured arrays hold them. A field
 // within a field is named as in `position.x`.
-#ifndef HONE_IO_FIELDS_H
-#define HONE_IO_FIELDS_H
+#ifndef HONE_CLI_IO_FIELDS_H
+#define HONE_CLI_IO_FIELDS_H
 
 #include "cli/io/formats.h"
 

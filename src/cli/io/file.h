@@ -1,6 +1,6 @@
 // Whole files in memory.
-#ifndef HONE_IO_FILE_H
-#define HONE_IO_FILE_H
+#ifndef HONE_CLI_IO_FILE_H
+#define HONE_CLI_IO_FILE_H
 
 #include "base/job.h"
 

@@ -1,6 +1,6 @@
 // What libmagic says of a file's content. A build without it takes all text for UTF-8.
-#ifndef HONE_IO_FILE_TYPE_H
-#define HONE_IO_FILE_TYPE_H
+#ifndef HONE_CLI_IO_FILE_TYPE_H
+#define HONE_CLI_IO_FILE_TYPE_H
 
 #include "cli/io/file.h"
 

@@ -1,6 +1,6 @@
 // The file formats. Every function here fails the job with a message that names the file.
-#ifndef HONE_IO_FORMATS_H
-#define HONE_IO_FORMATS_H
+#ifndef HONE_CLI_IO_FORMATS_H
+#define HONE_CLI_IO_FORMATS_H
 
 #include <stdio.h>
 

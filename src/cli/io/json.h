@@ -1,6 +1,6 @@
 // Values as JSON, with NaN, Infinity and -Infinity as further numbers.
-#ifndef HONE_IO_JSON_H
-#define HONE_IO_JSON_H
+#ifndef HONE_CLI_IO_JSON_H
+#define HONE_CLI_IO_JSON_H
 
 #include "cli/io/formats.h"
 #include "cli/io/json_scan.h"

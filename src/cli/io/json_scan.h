@@ -1,6 +1,6 @@
 // Walks over JSON text without building a tree. NaN, Infinity and -Infinity are further numbers.
-#ifndef HONE_IO_JSON_SCAN_H
-#define HONE_IO_JSON_SCAN_H
+#ifndef HONE_CLI_IO_JSON_SCAN_H
+#define HONE_CLI_IO_JSON_SCAN_H
 
 #include "cli/io/decimal.h"
 

@@ -1,6 +1,6 @@
 // Plain .npy files a few rows at a time, for arrays that no process holds whole.
-#ifndef HONE_IO_NPY_H
-#define HONE_IO_NPY_H
+#ifndef HONE_CLI_IO_NPY_H
+#define HONE_CLI_IO_NPY_H
 
 #include "cli/io/npy_header.h"
 

@@ -1,6 +1,6 @@
 // The start of an .npy file, versions 1 to 3: a magic string and a Python dictionary.
-#ifndef HONE_IO_NPY_HEADER_H
-#define HONE_IO_NPY_HEADER_H
+#ifndef HONE_CLI_IO_NPY_HEADER_H
+#define HONE_CLI_IO_NPY_HEADER_H
 
 #include "cli/io/fields.h"
 

@@ -1,6 +1,6 @@
 // A command's output files, which take the place of the old ones all together or not at all.
-#ifndef HONE_IO_OUTPUT_H
-#define HONE_IO_OUTPUT_H
+#ifndef HONE_CLI_IO_OUTPUT_H
+#define HONE_CLI_IO_OUTPUT_H
 
 #include <stdio.h>
 

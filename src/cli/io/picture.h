@@ -1,7 +1,7 @@
 // What the formats of pictures share: [h, w] is grey or a colour map, and [h, w, channels] is grey, RGB or either with
 // alpha.
-#ifndef HONE_IO_PICTURE_H
-#define HONE_IO_PICTURE_H
+#ifndef HONE_CLI_IO_PICTURE_H
+#define HONE_CLI_IO_PICTURE_H
 
 #include "cli/io/formats.h"
 

@@ -1,7 +1,7 @@
 // An array that a text file's numbers are appended to. Without a declared type it takes the first of bool, i64, u64
 // and f64 that holds them all.
-#ifndef HONE_IO_SINK_H
-#define HONE_IO_SINK_H
+#ifndef HONE_CLI_IO_SINK_H
+#define HONE_CLI_IO_SINK_H
 
 #include "cli/io/decimal.h"
 

@@ -1,6 +1,6 @@
 // CSV and its kin.
-#ifndef HONE_IO_TABLE_H
-#define HONE_IO_TABLE_H
+#ifndef HONE_CLI_IO_TABLE_H
+#define HONE_CLI_IO_TABLE_H
 
 #include "cli/io/formats.h"
 

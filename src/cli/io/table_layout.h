@@ -1,6 +1,6 @@
 // Where a table's header, index and data are, as its first rows show.
-#ifndef HONE_IO_TABLE_LAYOUT_H
-#define HONE_IO_TABLE_LAYOUT_H
+#ifndef HONE_CLI_IO_TABLE_LAYOUT_H
+#define HONE_CLI_IO_TABLE_LAYOUT_H
 
 #include "cli/io/fields.h"
 #include "cli/io/table_scan.h"

@@ -1,6 +1,6 @@
 // Walks over the rows and cells of delimited text, without copying or changing it.
-#ifndef HONE_IO_TABLE_SCAN_H
-#define HONE_IO_TABLE_SCAN_H
+#ifndef HONE_CLI_IO_TABLE_SCAN_H
+#define HONE_CLI_IO_TABLE_SCAN_H
 
 #include "cli/io/decimal.h"
 #include "cli/io/file.h"

@@ -1,7 +1,7 @@
 // The search of `hone tune`. A child process tries the variants, so that one that hangs or brings a driver down can be
 // stopped. All that has been learnt is on a board in shared memory, from which the next child goes on.
-#ifndef HONE_TUNE_TUNE_H
-#define HONE_TUNE_TUNE_H
+#ifndef HONE_CLI_TUNE_TUNE_H
+#define HONE_CLI_TUNE_TUNE_H
 
 #include "cli/cli.h"
 #include "store/tuning.h"

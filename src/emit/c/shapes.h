@@ -3,8 +3,8 @@
 // A loop is written twice. Its general form takes a mask. Its steady form has every lane busy, and runs only over
 // stretches of turns in which certain nodes, the cuts, are simple: `i + 1 < n` stays the same, `i == 0` is false,
 // `min(i + 1, n)` and `(i + 1) % n` count up. So a stencil's borders and bounds checks cost nothing in between.
-#ifndef HONE_EMIT_SHAPES_H
-#define HONE_EMIT_SHAPES_H
+#ifndef HONE_EMIT_C_SHAPES_H
+#define HONE_EMIT_C_SHAPES_H
 
 #include "ir/ir.h"
 

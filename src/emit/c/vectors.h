@@ -3,8 +3,8 @@
 // A uniform value, and the first lane of an affine one, is the scalar v12, and a stride known only at run time is s12.
 // A varying value is the vectors v12_0, v12_1 and so on, one for each part. A bool's lanes are all zeros or all ones.
 // In the text that these functions take and give, `$` stands for the part's number and `lane` is a lane within it.
-#ifndef HONE_EMIT_VECTORS_H
-#define HONE_EMIT_VECTORS_H
+#ifndef HONE_EMIT_C_VECTORS_H
+#define HONE_EMIT_C_VECTORS_H
 
 #include "emit/c/shapes.h"
 #include "emit/walker.h"

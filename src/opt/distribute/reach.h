@@ -1,6 +1,6 @@
 // How far from a map's own row the row that it reads can lie.
-#ifndef HONE_DIST_REACH_H
-#define HONE_DIST_REACH_H
+#ifndef HONE_OPT_DISTRIBUTE_REACH_H
+#define HONE_OPT_DISTRIBUTE_REACH_H
 
 #include "ir/ir.h"
 

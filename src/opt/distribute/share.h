@@ -2,8 +2,8 @@
 //
 // A share takes the number of the rank's rows of each array parameter, and then the function's own parameters. Their
 // sizes are those of the whole arrays, but each array is only the rows that `distribute` gives.
-#ifndef HONE_DIST_SHARE_H
-#define HONE_DIST_SHARE_H
+#ifndef HONE_OPT_DISTRIBUTE_SHARE_H
+#define HONE_OPT_DISTRIBUTE_SHARE_H
 
 #include "ir/rewrite.h"
 

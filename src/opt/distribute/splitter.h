@@ -3,8 +3,8 @@
 // An array's first size decides whether it is divided. A divided array's new value is the rank's slab, exactly its own
 // rows. A map that reads neighbouring rows runs twice: on the slab's interior, while the rows near the cuts are on
 // their way, and then on the rim (see ir/collective.h), whose results are put into the slab.
-#ifndef HONE_DIST_SPLITTER_H
-#define HONE_DIST_SPLITTER_H
+#ifndef HONE_OPT_DISTRIBUTE_SPLITTER_H
+#define HONE_OPT_DISTRIBUTE_SPLITTER_H
 
 #include "analysis/traits.h"
 #include "ir/collective.h"

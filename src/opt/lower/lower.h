@@ -1,6 +1,6 @@
 // Makes a kernel of each LAUNCH of a host program, and says what the host must pass to it.
-#ifndef HONE_OPT_LOWER_H
-#define HONE_OPT_LOWER_H
+#ifndef HONE_OPT_LOWER_LOWER_H
+#define HONE_OPT_LOWER_LOWER_H
 
 #include "analysis/uses.h"
 #include "ir/kernel.h"

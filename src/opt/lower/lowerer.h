@@ -1,6 +1,6 @@
 // The state of lowering one kernel. Private to this folder.
-#ifndef HONE_OPT_LOWERER_H
-#define HONE_OPT_LOWERER_H
+#ifndef HONE_OPT_LOWER_LOWERER_H
+#define HONE_OPT_LOWER_LOWERER_H
 
 #include "opt/lower/lower.h"
 

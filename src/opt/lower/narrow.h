@@ -1,6 +1,6 @@
 // Does a lowered kernel's integer arithmetic in the cheapest form that range analysis allows.
-#ifndef HONE_OPT_NARROW_H
-#define HONE_OPT_NARROW_H
+#ifndef HONE_OPT_LOWER_NARROW_H
+#define HONE_OPT_LOWER_NARROW_H
 
 #include "analysis/range.h"
 #include "opt/opt.h"

@@ -1,6 +1,6 @@
 // Turns a SIMT kernel into loops over its threads, for a device whose blocks have one thread.
-#ifndef HONE_OPT_SPLIT_BARRIERS_H
-#define HONE_OPT_SPLIT_BARRIERS_H
+#ifndef HONE_OPT_LOWER_SPLIT_BARRIERS_H
+#define HONE_OPT_LOWER_SPLIT_BARRIERS_H
 
 #include "ir/ir.h"
 
