@@ -57,22 +57,48 @@ static void expect_words(const trial *t, const char *words) {
   if (!strstr(t->why.text, words)) fail_msg("`%s` is not in: %s", words, t->why.text);
 }
 
-// The operator writes down its own grouping, as a number in which 1 opens and 2 closes.
+// Combines the digits 3 to 9 with an operator that writes down its own grouping, as a number in which 1 opens and 2
+// closes. Each operand comes with 10 to the power of its length. The language refuses such an operator.
+static ir_values combine_digits(ir_builder *b, ir_op op) {
+  ir_value *zero = ir_number(b, IR_U64, 0), *ten = ir_number(b, IR_U64, 10);
+  ir_region *terms = ir_open_indexed(b, 1);
+  ir_close(b, IR_VALUES(ir_cast(b, IR_U64, ir_binary(b, IR_ADD, terms->params.items[0], ir_int(b, 3))), ten));
+  ir_region *join = ir_open_operator(b, IR_VALUES(zero, zero));
+  ir_value *x = join->params.items[0], *p = join->params.items[1];
+  ir_value *y = join->params.items[2], *q = join->params.items[3];
+  ir_value *opened = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, ir_binary(b, IR_ADD, p, x), q), y);
+  ir_value *closed = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, opened, ten), ir_number(b, IR_U64, 2));
+  ir_close(b, IR_VALUES(closed, ir_binary(b, IR_MUL, ir_binary(b, IR_MUL, p, q), ir_number(b, IR_U64, 100))));
+  return ir_parallel(b, op, IR_VALUES(ir_int(b, 7)), IR_VALUES(zero, zero), terms, join, 0);
+}
+
+static ir_values build_groupings(ir_builder *b) {
+  ir_values totals = combine_digits(b, IR_REDUCE);
+  return ir_join(b->job, totals, combine_digits(b, IR_SCAN));
+}
+
 static void groups_reductions_as_documented(void **state) {
   (void)state;
-  trial t = {.source = "fn join(a: (u64, u64), b: (u64, u64)) -> (u64, u64) {\n"
-                       "  let (x, p) = a; let (y, q) = b;\n"
-                       "  return (((p + x) * q + y) * 10 + 2, p * q * 100);\n"
-                       "}\n"
-                       "fn main() -> ((u64, u64), (u64, u64)[_]) {\n"
-                       "  let x = tabulate(7, i => (u64(i + 3), u64(10)));\n"
-                       "  return (reduce(x, (0, 0), join), scan(x, (0, 0), join));\n"
-                       "}\n"};
+  trial t = {.build = build_groupings};
   assert_true(run(&t));
   static const uint64_t prefixes[] = {
       3, 1342, 1134252, 1134215622, 1113421562272, 1113421562217822, 1111342156221782292};
   assert_int_equal(t.results[0].word.u, 1113421562211782922);
   assert_memory_equal(t.results[2].elements, prefixes, sizeof prefixes);
+  finish(&t);
+}
+
+// Past 2^24 an f32 is even, so a 1 that is added alone is rounded, and a pair of them is not.
+static void groups_sums_of_floats_as_documented(void **state) {
+  (void)state;
+  trial t = {.source = "fn main() -> (f32, f32[_]) {\n"
+                       "  let x = tabulate(8, i => i == 0 ? 16777216.0 : 1.0);\n"
+                       "  return (reduce(x, 0, (a, b) => a + b) - x[0], scan(x, 0, (a, b) => a + b) - x[0]);\n"
+                       "}\n"};
+  assert_true(run(&t));
+  static const float gains[] = {0, 0, 0, 2, 4, 4, 4, 6};
+  assert_true(ir_word_float(IR_F32, t.results[0].word) == 6);
+  assert_memory_equal(t.results[1].elements, gains, sizeof gains);
   finish(&t);
 }
 
@@ -263,6 +289,7 @@ static void survives_each_failed_allocation(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(groups_reductions_as_documented),
+      cmocka_unit_test(groups_sums_of_floats_as_documented),
       cmocka_unit_test(updates_in_place_and_keeps_old_values),
       cmocka_unit_test(loop_indices_never_wrap),
       cmocka_unit_test(names_both_threads_of_a_race),
