@@ -4,7 +4,7 @@
 set -eu
 build=$1
 end=$(($(date +%s) + $2))
-tests='^(random_test|emit_lanes_test|control_flow_test_py)$'
+tests='^(random_test|emit_lanes_test|control_flow_test_py|loop_nests_test_py)$'
 round=6
 
 seed=$(($(od -An -N4 -tu4 /dev/urandom) % 1000000000))

@@ -139,6 +139,8 @@ static ir_value *append(ir_rewriter *r, const growth *g, const ir_value *result)
   const ir_value *shorter = extended_array(result);
   ir_value *room = ir_get(r, shorter), *length = ir_get(r, shorter->sizes[0]), *needed = ir_get(r, result->sizes[0]);
   ir_value *added = affine_build(b, affine_add(affine_of(result->sizes[0]), affine_of(shorter->sizes[0]), -1), r);
+  // A map of the same form may also cut an array short.
+  added = ir_binary(b, IR_MAX, added, ir_int(b, 0));
   bool is_single = result->rank == 1 && ir_equals(added, 1);
   ir_region *body = is_single ? NULL : ir_open_indexed(b, result->rank);
   ir_values indices = is_single ? IR_VALUES(length)

@@ -9,6 +9,7 @@
 
 // A map that costs no more than this for each element is as cheap to compute again as to read.
 enum { VIEW_COST = 12 };
+enum { DEEPEST = 6 };
 
 typedef enum motion { STAYS, GUARDED, FREE } motion;
 
@@ -23,8 +24,22 @@ typedef struct mover {
   bool changed;
 } mover;
 
-static bool is_valid_size(const mover *m, const ir_value *size, const ir_node *loop) {
-  return is_size_at(m->dependences, size, loop) || (ir_is(size, IR_MAX) && ir_equals(ir_arg(size->node, 1), 0));
+// Whether the value is no more than a few times the size of some array.
+static bool is_modest(const mover *m, const ir_value *value, const ir_node *loop, int depth) {
+  if (ir_is_const(value) || is_size_at(m->dependences, value, loop)) return true;
+  const ir_node *node = value->node;
+  if (!node) return !is_before(value, loop) && is_parallel(value->region->owner);
+  if (!depth || !(node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MIN || node->op == IR_MAX ||
+                  node->op == IR_DIV || node->op == IR_CDIV))
+    return false;
+  return is_modest(m, ir_arg(node, 0), loop, depth - 1) && is_modest(m, ir_arg(node, 1), loop, depth - 1);
+}
+
+// A branch may be all that keeps a count of turns from being astronomical.
+static bool is_valid_size(const mover *m, const ir_value *size, const ir_node *moved, const ir_node *loop) {
+  if (is_size_at(m->dependences, size, loop)) return true;
+  return ir_is(size, IR_MAX) && ir_equals(ir_arg(size->node, 1), 0) &&
+         (moved->parent == loop->regions[0] || is_modest(m, size, loop, DEEPEST));
 }
 
 static bool is_safe(const mover *m, const ir_node *node, const ir_node *moved, const ir_node *loop) {
@@ -39,7 +54,7 @@ static bool is_safe(const mover *m, const ir_node *node, const ir_node *moved, c
                     : node->op == IR_FOR   ? ir_slice(node->args, 1, 2)
                                            : IR_NONE;
   for (int i = 0; i < sizes.count; i++)
-    if (!is_valid_size(m, sizes.items[i], loop)) return false;
+    if (!is_valid_size(m, sizes.items[i], moved, loop)) return false;
   // A table of two sizes that are valid by themselves may be far too large.
   if (node->op == IR_HISTOGRAM ||
       (makes_array(node) && sizes.count > 1 && node == moved && constant_count(sizes) < 0)) {

@@ -22,13 +22,23 @@ ir_value *may_run(const raising *p, const write *w) {
   return all;
 }
 
+// Whether the write lies in the array on this axis in every turn, also where it is empty on another.
+static bool fits_axis(const raising *p, const write *w, int axis) {
+  const ir_region *turn = p->loop->regions[0];
+  affine start = affine_of(w->at.starts[axis]),
+         length = w->lengths[axis] ? affine_of(without_clamp(w->lengths[axis])) : (affine){.constant = 1},
+         room = affine_add(affine_add(affine_of(w->at.array->sizes[axis]), start, -1), length, -1);
+  return surely_not_negative(p->dependences, start, turn, turn->first) &&
+         surely_not_negative(p->dependences, room, turn, turn->first);
+}
+
 // The starts and then the sizes of the part of a box that lies in the array.
 static ir_values clip_box(const raising *p, const write *w, ir_value *array, ir_values starts, ir_values sizes) {
   ir_builder *b = p->r->b;
   ir_values box = ir_join(b->job, starts, sizes);
-  if (stays_inside(p, w)) return box;
+  if (!has_extent(w, EXTENT_HULL) && stays_inside(p, w)) return box;
   for (int axis = 0; axis < array->rank; axis++) {
-    if (w->extents[axis] == EXTENT_HULL) continue;
+    if (w->extents[axis] == EXTENT_HULL || fits_axis(p, w, axis)) continue;
     ir_value *zero = ir_int(b, 0), *size = array->sizes[axis], *start = starts.items[axis];
     ir_value *from = ir_binary(b, IR_MIN, ir_binary(b, IR_MAX, start, zero), size);
     // The end is found without a sum that could wrap.
@@ -212,7 +222,7 @@ static void raise_loop(raising *p) {
   ir_region *body = ir_open_indexed(b, 1);
   copy_turn(p, body->params.items[0], COPY_WHOLE);
   ir_values blocks = blocks_of_turn(p), kept = ir_join(b->job, blocks, ir_get_all(r, p->shared));
-  ir_values terms = recurrence_terms(r, loop, p->scalars, body->params.items[0]), stored = {0};
+  ir_values terms = recurrence_terms(r, loop, p->scalars, body->params.items[0]), stored = kept;
   ir_close(b, ir_join(b->job, kept, terms));
   b->at = loop->at;
   if (kept.count || !terms.count)

@@ -71,7 +71,9 @@ typedef struct raising {
 const char *plan_raising(raising *p);
 carried_array *array_of_version(const raising *p, const ir_value *version, int *number);
 
+bool has_extent(const write *w, extent kind);
 // Whether all that a write covers, masked or not, is in bounds: in the turns where it may run, or even without turns.
+// Neither says anything of a turn in which a hull's stretch is empty.
 bool stays_inside(const raising *p, const write *w);
 bool is_always_inside(const raising *p, const write *w);
 

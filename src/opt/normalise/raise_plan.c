@@ -61,7 +61,7 @@ static const char *find_extent(const raising *p, write *w, int axis) {
   return NULL;
 }
 
-static bool has_extent(const write *w, extent kind) {
+bool has_extent(const write *w, extent kind) {
   for (int axis = 0; axis < w->at.array->rank; axis++)
     if (w->extents[axis] == kind) return true;
   return false;

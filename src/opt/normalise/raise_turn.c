@@ -395,6 +395,13 @@ ir_value *interchange(raising *p, carried_array *array, ir_values shared) {
   ir_value *runs = is_always_inside(p, w)
                        ? ir_bool(b, true)
                        : ir_binary(b, IR_AND, may_run(p, w), ir_binary(b, IR_LT, ir_int(b, 0), p->trips));
+  // So it may where every turn's stretch is empty.
+  for (int axis = 0; axis < initial->rank && has_extent(w, EXTENT_HULL); axis++) {
+    ir_value *from = starts.items[axis], *room = ir_binary(b, IR_SUB, initial->sizes[axis], from);
+    runs = ir_binary(
+        b, IR_AND, runs,
+        ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, 0), from), ir_binary(b, IR_LE, space.items[axis], room)));
+  }
   begin_if(b, runs);
   ir_region *body = ir_open_indexed(b, initial->rank);
   for (int axis = 0; axis < initial->rank; axis++) {

@@ -1,0 +1,313 @@
+"""Runs random nests of loops over arrays on every test device, against the reference.
+
+All values are integers, so the results must be equal however the loops are raised, fused and regrouped.
+"""
+
+import json
+import os
+import random
+import subprocess
+import unittest
+from dataclasses import dataclass, field
+
+from support.command import HONE, SLOW, CommandTest
+
+DEVICES = os.environ.get("HONE_TEST_DEVICES", "cpu opencl" if SLOW else "cpu").split()
+BATCH = 12
+# By the depth of a program's nests: a size at which they are worth running in parallel.
+LARGE = {1: 260, 2: 190, 3: 33, 4: 13, 5: 8}
+# `keys` holds indices, `flat` has `n * n + 2 * n` elements, and `m <= n`.
+SIZED = "x: i64[n], keys: i64[n], var y: i64[n], var z: i64[n], var a: i64[n, n], var b: i64[n, n]"
+UNSIZED = "x: i64[n], keys: i64[_], var y: i64[_], var z: i64[_], var a: i64[_, _], var b: i64[_, _]"
+LOCALS = "var s = m; var t = 1; var best = 0; var at = -1; var count = 0; var strays = 0;"
+RESULTS = "(i64[_], i64[_], i64[_, _], i64[_, _], i64[_], i64[_])"
+
+
+@dataclass
+class Index:
+    """An expression that is at least `low`, and at most `n - 1 - high`."""
+
+    text: str
+    low: int = 0
+    high: int = 0
+
+
+@dataclass
+class Program:
+    """One function. No statement runs where `n` is 0, and only a stray index can be out of bounds."""
+
+    chance: random.Random
+    may_stray: bool
+    lines: list[str] = field(default_factory=list)
+    indices: list[Index] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
+    has_strayed: bool = False
+    depth: int = 1
+
+    def one(self, *choices: str) -> str:
+        return self.chance.choice(choices)
+
+    def sometimes(self, share: float) -> bool:
+        return self.chance.random() < share
+
+    def add(self, *lines: str) -> None:
+        self.lines += ["  " * (1 + len(self.indices)) + line for line in lines]
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{len(self.lines)}"
+
+    def some_index(self) -> Index:
+        return self.indices[-1] if self.sometimes(0.5) else self.chance.choice(self.indices)
+
+    def index(self, around: Index | None = None) -> str:
+        around = around or self.some_index()
+        i, offset = around.text, self.chance.randint(-around.low, around.high)
+        if self.sometimes(0.8):
+            return f"{i} + {offset}" if offset and self.sometimes(0.6) else i
+        ends = ["0", "n - 1", "n / 2", f"n - 1 - {i}", f"max({i} - 1, 0)", f"min({i} + 2, n - 1)"]
+        return self.one(*ends, f"keys[{i}]", f"keys[{i}]", f"{i} / 2", f"({i} + 1) % n", f"{i} % 3")
+
+    def pair(self) -> tuple[Index, Index]:
+        if len(self.indices) == 1:
+            return self.indices[0], self.indices[0]
+        first, second = sorted(self.chance.sample(range(len(self.indices)), 2), reverse=self.sometimes(0.25))
+        return self.indices[first], self.indices[second]
+
+    def place(self) -> str:
+        i, j = map(self.index, self.pair())
+        if self.sometimes(0.15):
+            shapes = [f"({i}) * n + {j}", f"({i}) * m + {j}", f"2 * ({i})", f"2 * ({i}) + 1", f"3 * ({j})"]
+            return f"flat[{self.one(*shapes, f'{i} + {j}', f'{i} + m', f'{i} + n - ({j})', f'({i}) * m')}]"
+        if self.sometimes(0.55 if len(self.indices) > 1 else 0.15):
+            return f"{self.one('a', 'a', 'b')}[{i}, {j}]"
+        return f"{self.one('y', 'y', 'z')}[{self.index()}]"
+
+    def stretches(self) -> list[str]:
+        """Slices of one length."""
+        self.depth = max(self.depth, len(self.indices) + 1)
+        i, j = self.some_index().text, self.index()
+        spans = self.chance.choice(
+            [[".."], [".."], [".. by -1", ".."], ["1..", "..n - 1"], [f"..{i}", f"n - {i}.."], [f"{i} + 1.."]]
+            + [["..m", "n - m.."], [".. by 2"], [f"{i}..min({i} + 2, n)"]]
+        )
+        rows = ["y[{}]", "z[{}]", f"a[{i}, {{}}]", f"a[{j}, {{}}]", f"b[{i}, {{}}]", f"a[{{}}, {j}]"]
+        slices = [row.format(span) for row in rows for span in spans]
+        return slices + [f"flat[{i} * n..{i} * n + n]", f"flat[{i}..{i} + n]"] * (spans == [".."])
+
+    def term(self) -> str:
+        kind = self.chance.randrange(40)
+        if kind < 14:
+            return f"x[{self.index()}]"
+        if kind < 27:
+            return self.place()
+        if kind < 33:
+            return self.one(*self.numbers, *self.numbers, self.some_index().text, "m", "3")
+        if kind < 37:
+            return self.one("s", "s", "t", "count", "best")
+        whole = self.one("x", "y", "z", self.one(*self.stretches()))
+        return self.one(f"sum({whole} & 255)", f"reduce({whole}, -9, max)")
+
+    def number(self) -> str:
+        if self.sometimes(0.45):
+            return self.term()
+        u, v = self.term(), self.term()
+        return self.one(f"{u} + {v}", f"{u} - {v}", f"{u} * {v}", f"{u} * 3 + {v}", f"max({u}, {v})", f"({u} ^ {v})")
+
+    def condition(self) -> str:
+        i, j = (index.text for index in self.pair())
+        by_index = [f"{i} % 2 == 0", f"{i} < {j}", f"{i} != {j}", f"{i} == {j}", f"{j} >= m", f"{i} == m", "m > 1"]
+        test = self.one(*by_index) if self.sometimes(0.5) else f"{self.term()} {self.one('<', '>', '>=')} {self.term()}"
+        return f"{test} {self.one('&&', '||')} {self.condition()}" if self.sometimes(0.15) else test
+
+    def assign(self) -> None:
+        self.add(f"{self.place()} {self.one('=', '=', '=', '=', '+=', '+=', '-=', '^=', '*=')} {self.number()};")
+
+    def assign_slice(self) -> None:
+        slices = self.stretches()
+        value = self.one(self.term(), self.one(*slices), f"{self.one(*slices)} * {self.term()} + {self.one(*slices)}")
+        self.add(f"{self.one(*slices)} {self.one('=', '=', '+=', '-=')} {value};")
+
+    def carry(self) -> None:
+        v, i, order = self.number(), self.some_index().text, self.one("<", "<=", ">", ">=")
+        sums = [f"s += {v};", f"s += {v};", f"s -= {v};", f"s = {v} - s;", f"s ^= {v};", f"t *= {v};"]
+        others = [f"t = {v};", f"s = s * 3 + {v};", "count += 1;", "count += m;", "(s, t) = (t, s);"]
+        extremes = [f"best = {self.one('min', 'max')}(best, {v});", f"if {v} {order} best {{ best = {v}; }}"]
+        places = [f"if {v} {order} best {{ best = {v}; at = {i}; }}", f"if {self.condition()} {{ at = {i}; }}"]
+        self.add(self.one(*sums, *others, *extremes, *places, *places))
+
+    def idiom(self) -> None:
+        v, i, p, q = self.number(), self.some_index().text, self.place(), self.place()
+        old, bucket = self.fresh("old"), f"{self.one('y', 'z')}[{self.one(f'keys[{i}]', f'mod({self.term()}, n)')}]"
+        idioms = [
+            [f"{bucket} += {v};"],
+            [f"{bucket} = max({bucket}, {v});"],
+            [f"s += {v};", f"{p} = s;"],
+            [f"{p} = s;", f"s += {v};"],
+            [f"{p} = {v} - t;", f"t = {v};"],
+            [f"({p}, {q}) = ({q}, {p});"],
+            [f"let {old} = {p};", f"{p} = {v};", f"s += {self.number()};", f"{p} = {old};"],
+            [f"{p} += x[{i}];", f"{q} = {v};", f"{p} -= x[{i}];"],
+            [f"if {self.condition()} {{ list = concat(list, [{v}]); }}"],
+            [f"list = concat(list, [{v}, {self.one(i, 'len(list)')}]);"],
+            [f"if ({self.condition()}) && 0 <= count && count < n {{ z[count] = {v}; count += 1; }}"],
+        ]
+        if len(self.indices) == 1:
+            idioms.append([f"if {self.condition()} {{ flat[mod(count, n)] = {v}; count += 1; }}"])
+        self.add(*self.chance.choice(idioms))
+
+    def alias(self) -> None:
+        name, array = self.fresh("before"), self.one("y", "z")
+        self.depth = max(self.depth, len(self.indices) + 1)
+        # To replace an array would leave a stray write to it unused.
+        if not self.may_stray and self.sometimes(0.4):
+            self.add(self.one("(y, z) = (z, y);", "y = z;", f"z = y + {self.term()};", f"y = y * 3 + {self.term()};"))
+            return
+        self.add(f"{self.one('let', 'var')} {name} = {array};", f"{array}[{self.index()}] = {self.number()};")
+        self.numbers.append(f"{name}[{self.index()}]")
+        self.statement()
+        if not self.may_stray and self.sometimes(0.3):
+            self.add(f"{array} = {name};")
+
+    def stray(self) -> None:
+        i, j = (index.text for index in self.pair())
+        at = self.one(f"{i} + 1", f"{j} - 1", f"{i} + {j}", f"2 * {j}", f"{j} + m", "m", f"keys[{j}] + 1", f"n - {i}")
+        self.has_strayed = True
+        reads = [f"strays += x[{at}];", f"strays += a[{i}, {at}];", f"strays += 99 / ({at});"]
+        self.add(self.one(*reads, f"spare[{at}] = {self.number()};", f"spare[{at}] += {self.number()};"))
+
+    def branch(self) -> None:
+        guarded, margin = self.some_index(), self.chance.randint(1, 2)
+        low, high, kind = guarded.low, guarded.high, self.chance.randrange(5)
+        if kind == 0:
+            guarded.low = max(low, margin)
+            self.add(f"if {guarded.text} >= {margin} {{")
+        elif kind == 1:
+            guarded.high = max(high, margin)
+            self.add(f"if {guarded.text} + {margin} < n {{")
+        else:
+            self.add(f"if {self.condition()} {{")
+        self.block()
+        guarded.low, guarded.high = low, high
+        if self.sometimes(0.3):
+            self.add("} else {")
+            self.block()
+        self.add("}")
+
+    def leave(self) -> None:
+        exit = self.one("break", "continue", "continue", "return (y, z, a, b, flat, concat([s, strays], spare))")
+        self.add(f"if {self.condition()} {{ {exit}; }}")
+
+    def declare(self) -> None:
+        name = self.fresh("v")
+        self.add(f"var {name} = {self.one('0', self.number())};")
+        if len(self.indices) < 3 and self.sometimes(0.6):
+            self.loop(name)
+            self.add(f"{self.place()} = {name};")
+        self.numbers.append(name)
+
+    def statement(self) -> None:
+        if self.may_stray and not self.has_strayed and self.sometimes(0.4):
+            self.stray()
+            return
+        kinds = [self.assign, self.assign_slice, self.carry, self.idiom, self.alias, self.branch, self.leave]
+        nests = len(self.indices) < 3
+        self.chance.choices([*kinds, self.declare, self.loop], [10, 3, 4, 4, 1, 3, 1, 2, 4 * nests])[0]()
+
+    def block(self) -> None:
+        known = len(self.numbers)
+        for _ in range(self.chance.choice([1, 1, 1, 2, 2, 3]) if len(self.lines) < 16 else 1):
+            self.statement()
+        del self.numbers[known:]
+
+    def loop(self, total: str = "") -> None:
+        index = Index(self.fresh("j"), self.chance.choice([0, 0, 1, 2]), self.chance.choice([0, 0, 1, 2]))
+        i, start, stop = index.text, str(index.low), f"{self.one('n', 'n', 'n', 'n', 'm')} - {index.high}"
+        outer = self.some_index() if self.indices else Index("")
+        low, high = outer.low, outer.high
+        # Where a triangle's row has a turn, the outer index is further from the edge.
+        if self.indices and self.sometimes(0.2):
+            start, outer.high = f"{outer.text} + {index.low}", max(high, index.low + index.high)
+        elif self.indices and self.sometimes(0.25):
+            stop, outer.low = f"{outer.text} + 1 - {index.high}", max(low, index.low + index.high)
+            index.high += high
+        step, kind, last = self.one("1", "1", "1", "1", "1", "2", "3", "(m + 1)"), self.chance.randrange(10), ""
+        if kind < 6:
+            self.add(f"for {i} in {start}..{stop} by {step} {{")
+        elif kind < 8:
+            self.add(f"for {i} in {stop} - 1..{start} - 1 by -{step} {{")
+        else:
+            counter, rises = self.fresh("k"), kind == 8
+            test = self.one(f"{counter} < {stop}", f"{counter} <= {stop} - 1") if rises else f"{counter} >= {start}"
+            self.add(f"var {counter} = {start if rises else f'{stop} - 1'};", f"while {test} {{")
+            self.add(f"  let {i} = {counter}; {counter} {'+=' if rises else '-='} {step};")
+            last = self.one("", f" t += {counter};")
+        self.indices.append(index)
+        self.depth = max(self.depth, len(self.indices))
+        is_perfect = not total and len(self.indices) < 3 and self.sometimes(0.35)
+        if total:
+            self.add(f"{total} += {self.number()};")
+        if is_perfect:
+            self.loop()
+        if not (total or is_perfect) or self.sometimes(0.25):
+            self.block()
+        self.indices.pop()
+        outer.low, outer.high = low, high
+        self.add("}" + last)
+
+
+def program_of(seed: int) -> tuple[str, int]:
+    """The text, and the largest size to run it at."""
+    chance = random.Random(seed)
+    program = Program(chance, may_stray=chance.random() < 0.2)
+    for _ in range(chance.choice([1, 1, 2])):
+        program.loop()
+    lines = [
+        f"fn main({program.one(SIZED, SIZED, UNSIZED)}, var flat: i64[_], m: i64) -> {RESULTS} {{",
+        f"  {LOCALS} var list = fill(0, 0); var spare = x;",
+        *program.lines,
+        "  return (y, z, a, b, flat, concat([s, t, best, at, count, strays], list, spare));",
+        "}\n",
+    ]
+    return "\n".join(lines), LARGE[program.depth]
+
+
+class LoopNests(CommandTest):
+    def arguments(self, n: int) -> list[str]:
+        shapes = {"x": [n], "keys": [n], "y": [n], "z": [n], "a": [n, n], "b": [n, n], "flat": [n * n + 2 * n]}
+        for name, shape in shapes.items():
+            path, chance = self.folder / f"{name}{n}.json", random.Random(f"{name}{n}")
+            values = range(n) if name == "keys" else range(-9, 10)
+            if not path.exists():
+                rows = [chance.choices(values, k=shape[-1]) for _ in range(n if len(shape) == 2 else 1)]
+                path.write_text(json.dumps(rows if len(shape) == 2 else rows[0]))
+        return [f"{name}{n}.json" for name in shapes]
+
+    def outcome(self, device: str, n: int, m: int) -> tuple[int, str, str]:
+        command = [str(HONE), "run", "nest.hone", *self.arguments(n), str(m), "--device", device]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=120, check=False)
+        return done.returncode, done.stderr, done.stdout
+
+    def compare(self, text: str, large: int, devices: list[str]) -> None:
+        self.write("nest.hone", text)
+        for n, m in [(0, 0), (1, 1), (2, 0), (5, 2), (7, 7), (large, large // 3)]:
+            status, message, results = self.outcome("ref", n, m)
+            self.assertTrue(status == 0 or "strays +=" in text or "spare[" in text, message + text)
+            for device in devices:
+                got = self.outcome(device, n, m)
+                where = f"on {device}, with n = {n} and m = {m}: {got[1]}\n{text}"
+                self.assertEqual(got[0], status, f"{message}{where}")
+                self.assertTrue(got[2] == results, f"the results differ {where}")
+                if n < large:
+                    self.assertEqual(got[1], message, where)
+
+    def test_agree_with_the_reference(self) -> None:
+        # Each of these seeds is a batch of programs. Devices that are slow to compile get the first of each.
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..4" if SLOW else "0..1").split(".."))
+        for seed in range(BATCH * start, BATCH * stop):
+            with self.subTest(seed=seed):
+                devices = [name for name in DEVICES if name == "cpu" or (name != "ref" and seed % BATCH == 0)]
+                self.compare(*program_of(seed), devices)
+
+
+if __name__ == "__main__":
+    unittest.main()
