@@ -67,6 +67,7 @@ static void eliminate(const inequalities *from, int unknown, inequalities *into)
 bool inequalities_may_hold(const inequalities *system, const inequality *extra) {
   inequalities rounds[2];
   rounds[0].count = system->count;
+  rounds[1].count = 0;
   memcpy(rounds[0].rows, system->rows, (size_t)system->count * sizeof(inequality));
   if (extra) inequalities_add(&rounds[0], *extra);
   for (int now = 0;; now = !now) {

@@ -37,6 +37,7 @@ static bool is_sole_source(const joiner *all, const ir_node *map, const ir_node 
     }
   }
   for (int axis = 0; first && axis < put->attr.rank; axis++)
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a PUT has a body
     if (!ir_equals(ir_arg(put, axis), 1) && read_stride(first, put->regions[0]->params.items[axis]) == STRIDE_NONE)
       return false;
   // Nothing else that it reads may be changed in between.

@@ -26,6 +26,7 @@ static uint64_t formula_of(const contractor *c, const ir_value *value) {
 // How a value is computed, whatever the indices: all elements of an array have one formula.
 static uint64_t find_formula(const contractor *c, const ir_node *node, int result) {
   if (node->op == IR_INDEX || node->op == IR_RESHAPE) return formula_of(c, ir_arg(node, 0));
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a TABULATE has a body
   if (node->op == IR_TABULATE) return formula_of(c, node->regions[0]->yields.items[result]);
   if (!ir_is_scalar_op(node->op)) return 0;
   uint64_t operands = 0;

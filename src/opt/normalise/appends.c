@@ -28,7 +28,7 @@ static ir_value *extended_array(const ir_value *value) {
   const ir_region *body = ir_is(value, IR_TABULATE) && !yields_arrays(value->node) ? value->node->regions[0] : NULL;
   const ir_value *element = body ? body->yields.items[value->index] : NULL, *condition = NULL;
   // With several parts, the first is down the first branches.
-  for (; element && ir_is(element, IR_IF); element = element->node->regions[0]->yields.items[element->index]) {
+  for (; body && ir_is(element, IR_IF); element = element->node->regions[0]->yields.items[element->index]) {
     const ir_value *test = ir_arg(element->node, 0);
     if (!ir_is(test, IR_LT) || ir_arg(test->node, 0) != body->params.items[0] ||
         !is_before(ir_arg(test->node, 1), value->node))

@@ -32,6 +32,7 @@ static ir_value *sink(ir_rewriter *r, const ir_value *value, const ir_node *upda
     return ir_get(r, value);
   ir_values args = {0};
   for (int i = 0; i < node->args.count; i++) PUSH(r->b->job, args, sink(r, ir_arg(node, i), update, budget));
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an INDEX has operands
   return node->op == IR_INDEX ? ir_index(r->b, args.items[0], ir_rest(args, 1))
                               : ir_scalar(r->b, node->op, value->type, args);
 }

@@ -62,8 +62,8 @@ static bool find_read_at_best(commoner *c, const ir_node *loop, int member) {
 
 static void plan(commoner *c, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(c, node->regions[slot]);
     bool is_counted = node->op == IR_FOR && is_users_loop(node) && index_of(node)->type == IR_I64;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(c, node->regions[slot]);
     for (int i = 0; is_counted && i < node->results.count && !c->reads[node->id]; i++)
       c->changed |= (ir_result(node, i)->rank ? find_trailing_read : find_read_at_best)(c, node, i);
   }

@@ -107,10 +107,10 @@ static bool keeps_sizes(const ir_node *loop) {
 static bool plan(localiser *all, const ir_region *region, bool takes_rows) {
   bool found = false;
   IR_EACH_NODE(node, region) {
-    bool waits = false;
+    bool waits = false, is_candidate = is_users_loop(node) && keeps_sizes(node);
     for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
       waits |= plan(all, node->regions[slot], takes_rows);
-    for (int i = 0; !waits && is_users_loop(node) && i < node->results.count && keeps_sizes(node); i++) {
+    for (int i = 0; !waits && is_candidate && i < node->results.count; i++) {
       if (!ir_result(node, i)->rank) continue;
       local l = {find_web(all->job, all->uses, node, i), i,
                  .sizes = ir_join(all->job, ir_sizes(ir_result(node, i)), IR_NONE)};
@@ -134,6 +134,7 @@ static ir_values all_axes(ir_rewriter *r, const local *l, ir_values own, int64_t
   ir_values values = {0};
   for (int axis = 0, next = 0; axis < l->sizes.count; axis++)
     PUSH(r->b->job, values,
+         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `own` has one for each axis that is not fixed
          !l->fixed[axis] ? own.items[next++]
          : filler < 0    ? ir_get(r, l->fixed[axis])
                          : ir_int(r->b, filler));

@@ -103,6 +103,7 @@ static ir_value *put_blocks(const raising *p, const write *w, ir_value *array, i
   assigned = ir_binary(b, IR_AND, assigned, is_assigned(p, w, offsets));
   ir_values at = ir_join(b->job, IR_VALUES(turn), offsets);
   ir_open_branch(b);
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each write has stored its block
   ir_value *value = ir_index(b, stored.items[w->stored], at);
   if (w->stores_mask)
     value = ir_select(b, ir_index(b, stored.items[w->stored + 1], at), value, ir_index(b, array, indices));
@@ -117,6 +118,7 @@ static ir_value *put_blocks(const raising *p, const write *w, ir_value *array, i
 static ir_value *scatter_blocks(const raising *p, const carried_array *a, const write *w, ir_value *array,
                                 ir_values stored) {
   ir_builder *b = p->r->b;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each write has stored its block
   ir_value *values = stored.items[w->stored];
   ir_region *body = ir_open_indexed(b, 1), *op = NULL;
   ir_values at = ir_unflatten(b, ir_sizes(values), body->params.items[0]);

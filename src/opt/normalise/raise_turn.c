@@ -38,6 +38,7 @@ static ir_value *enter_block(const raising *p, const write *w, ir_values offsets
   ir_builder *b = p->r->b;
   ir_value *inside = ir_bool(b, true);
   for (int axis = 0, next = 0; w->at.node->regions[0] && axis < w->at.array->rank; axis++) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is an offset for each length
     ir_value *offset = w->lengths[axis] ? offsets.items[next++] : ir_int(b, 0);
     if (w->extents[axis] == EXTENT_HULL) {
       offset = ir_binary(b, IR_SUB, offset, rebuilt(p, w->at.starts[axis], 0));

@@ -51,8 +51,10 @@ static bool plan(undoer *u, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) found |= plan(u, node->regions[slot]);
     for (int i = 0; node->op == IR_IF && i < 2 * node->results.count; i++) {
+      // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an IF has both branches
       ir_value *old = node->regions[i % 2]->yields.items[i / 2];
       if (old->rank && !(ir_is_const(old->sizes[0]) && runs_on_device(region)))
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an IF has both branches
         plan_result(u, node, old, node->regions[!(i % 2)]->yields.items[i / 2]);
       found = found || (old->rank && u->newer[old->id]);
     }

@@ -280,7 +280,7 @@ static ir_value *evaluate(contraction *c, ir_value *value) {
   if (is_outside(c->t, value)) return ir_get(c->t->r, value);
   if (c->stamps[value->id] == c->stamp) return c->values[value->id];
   const ir_node *node = value->node;
-  ir_values old = operands_of(b->job, value), args = {0};
+  ir_values old = operands_of(b->job, value), args = ir_list(b->job, old.count);
   for (int i = 0; i < old.count; i++) PUSH(b->job, args, evaluate(c, old.items[i]));
   b->at = node->at;
   ir_value *made = NULL;

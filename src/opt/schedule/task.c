@@ -128,6 +128,7 @@ ir_values call_body(void *data, ir_builder *b, ir_values args) {
     indices.items[axis] = ir_binary(b, IR_ADD, start, indices.items[axis]);
   }
   int terms = yields.count - t->outputs.count;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is a yield for each output
   for (int i = 0; i < t->outputs.count; i++) store_yield(b, args.items[i], indices, yields.items[terms + i]);
   return end_user_code(t, ir_slice(yields, 0, terms));
 }
