@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from support.command import HONE, SLOW, CommandTest
 
 DEVICES = os.environ.get("HONE_TEST_DEVICES", "cpu opencl" if SLOW else "cpu").split()
-BATCH = 12
+BATCH = 10
 # By the depth of a program's nests: a size at which they are worth running in parallel.
 LARGE = {1: 260, 2: 190, 3: 33, 4: 13, 5: 8}
 # `keys` holds indices, `flat` has `n * n + 2 * n` elements, and `m <= n`.
@@ -21,6 +21,11 @@ SIZED = "x: i64[n], keys: i64[n], var y: i64[n], var z: i64[n], var a: i64[n, n]
 UNSIZED = "x: i64[n], keys: i64[_], var y: i64[_], var z: i64[_], var a: i64[_, _], var b: i64[_, _]"
 LOCALS = "var s = m; var t = 1; var best = 0; var at = -1; var count = 0; var strays = 0;"
 RESULTS = "(i64[_], i64[_], i64[_, _], i64[_, _], i64[_], i64[_])"
+STARTS = ["y = fill(n, 0);", "z = y;", "y = x;", "b = a;", "a = fill(n, n, 0);", "b = transpose(a);"]
+MAPPED = """let digest = v => reduce(reshape(v, -1) * (iota(len(reshape(v, -1))) + 1), 0, (p, q) => p + q); \
+return tabulate(3, r => { let all = nest(x + r, keys, y, z, a, b, flat, m); \
+return digest(all.0) + 3 * digest(all.1) + 5 * digest(all.2) + 7 * digest(all.3) + 9 * digest(all.4) - digest(all.5); \
+});"""
 
 
 @dataclass
@@ -231,7 +236,9 @@ class Program:
             stop, outer.low = f"{outer.text} + 1 - {index.high}", max(low, index.low + index.high)
             index.high += high
         step, kind, last = self.one("1", "1", "1", "1", "1", "2", "3", "(m + 1)"), self.chance.randrange(10), ""
-        if kind < 6:
+        if kind == 0:
+            self.add(f"for narrow in i32({start})..i32({stop}) by i32({step}) {{", f"  let {i} = i64(narrow);")
+        elif kind < 6:
             self.add(f"for {i} in {start}..{stop} by {step} {{")
         elif kind < 8:
             self.add(f"for {i} in {stop} - 1..{start} - 1 by -{step} {{")
@@ -255,20 +262,26 @@ class Program:
         self.add("}" + last)
 
 
-def program_of(seed: int) -> tuple[str, int]:
-    """The text, and the largest size to run it at."""
+def program_of(seed: int) -> tuple[str, list[tuple[int, int]]]:
+    """The text, and each `n` and `m` to run it with."""
     chance = random.Random(seed)
     program = Program(chance, may_stray=chance.random() < 0.2)
     for _ in range(chance.choice([1, 1, 2])):
         program.loop()
+    parameters = f"{program.one(SIZED, SIZED, UNSIZED)}, var flat: i64[_], m: i64"
+    is_mapped = not program.may_stray and program.sometimes(0.2)
     lines = [
-        f"fn main({program.one(SIZED, SIZED, UNSIZED)}, var flat: i64[_], m: i64) -> {RESULTS} {{",
-        f"  {LOCALS} var list = fill(0, 0); var spare = x;",
+        f"fn {'nest' if is_mapped else 'main'}({parameters}) -> {RESULTS} {{",
+        f"  {LOCALS} var list = fill(0, 0); var spare = x; {program.one('', '', '', *STARTS)}",
         *program.lines,
         "  return (y, z, a, b, flat, concat([s, t, best, at, count, strays], list, spare));",
-        "}\n",
+        "}",
+        f"fn main({parameters}) -> i64[3] {{ {MAPPED} }}" if is_mapped else "",
     ]
-    return "\n".join(lines), LARGE[program.depth]
+    if program.sometimes(0.12):
+        return "\n".join([*lines, "const n: i64 = 5;"]), [(5, 0), (5, 2), (5, 5)]
+    large = LARGE[program.depth + is_mapped]
+    return "\n".join([*lines, ""]), [(0, 0), (1, 1), (2, 0), (5, 2), (7, 7), (large, large // 3)]
 
 
 class LoopNests(CommandTest):
@@ -287,9 +300,9 @@ class LoopNests(CommandTest):
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=120, check=False)
         return done.returncode, done.stderr, done.stdout
 
-    def compare(self, text: str, large: int, devices: list[str]) -> None:
+    def compare(self, text: str, sizes: list[tuple[int, int]], devices: list[str]) -> None:
         self.write("nest.hone", text)
-        for n, m in [(0, 0), (1, 1), (2, 0), (5, 2), (7, 7), (large, large // 3)]:
+        for n, m in sizes:
             status, message, results = self.outcome("ref", n, m)
             self.assertTrue(status == 0 or "strays +=" in text or "spare[" in text, message + text)
             for device in devices:
@@ -297,7 +310,8 @@ class LoopNests(CommandTest):
                 where = f"on {device}, with n = {n} and m = {m}: {got[1]}\n{text}"
                 self.assertEqual(got[0], status, f"{message}{where}")
                 self.assertTrue(got[2] == results, f"the results differ {where}")
-                if n < large:
+                # Among threads, any that fails may be the one to report.
+                if n < 8:
                     self.assertEqual(got[1], message, where)
 
     def test_agree_with_the_reference(self) -> None:

@@ -20,6 +20,7 @@ static bool trails(const ir_node *loop, const ir_node *read, const ir_node *writ
   for (int axis = 0; axis < ir_arg(read, 0)->rank; axis++) {
     affine slope, rest, written = affine_of(ir_arg(write, 1 + axis));
     if (!affine_split(written, index_of(loop), &slope, &rest) || !affine_is_outside(rest, loop->regions[0]) ||
+        !affine_is_outside(slope, loop->regions[0]) ||
         !affine_same(affine_of(ir_arg(read, 1 + axis)),
                      affine_add(written, affine_multiply(slope, affine_of(ir_arg(loop, 2))), -1)))
       return false;

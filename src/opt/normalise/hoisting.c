@@ -121,8 +121,8 @@ static void choose_in(mover *m, const ir_region *region, const ir_node *loop) {
   bool always_runs = region == loop->regions[0];
   IR_EACH_NODE(node, region) {
     m->can_move[node->id] = motion_of(m, node, loop, always_runs);
-    // What follows a CHECK may rely on it.
-    if (is_check(node) && m->can_move[node->id] == STAYS) always_runs = false;
+    // What follows a CHECK may rely on it, as a nest does on the asserts that have been taken out of it.
+    if ((is_check(node) || ir_node_contains(node, is_assert)) && m->can_move[node->id] == STAYS) always_runs = false;
     for (int slot = 0; slot < 2 && node->op == IR_IF && m->can_move[node->id] == STAYS; slot++)
       choose_in(m, node->regions[slot], loop);
     if (m->can_move[node->id] == STAYS || !is_worth_moving(m, node)) continue;

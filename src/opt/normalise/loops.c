@@ -53,7 +53,8 @@ ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_nod
 
 static bool checks_within(const ir_region *region, const ir_node *loop) {
   IR_EACH_NODE(node, region) {
-    if (is_check(node) && node->attr.kind != IR_CHECK_ASSERT && is_index_arithmetic(ir_arg(node, 0), loop)) return true;
+    if (is_check(node) && (node->attr.kind == IR_CHECK_ASSERT || is_index_arithmetic(ir_arg(node, 0), loop)))
+      return true;
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
       if (checks_within(node->regions[slot], loop)) return true;
   }

@@ -9,6 +9,8 @@
 // A FOR or WHILE that the user wrote, outside any kernel of theirs.
 bool is_users_loop(const ir_node *node);
 bool is_in_kernel(const ir_node *node);
+// The user's, or a CHECK that has been taken out of the nest after it.
+static inline bool is_assert(const ir_node *node) { return node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT; }
 static inline bool always_goes_on(const ir_node *loop) { return ir_equals(loop->regions[0]->yields.items[0], 1); }
 static inline const ir_value *index_of(const ir_node *loop) { return loop->regions[0]->params.items[0]; }
 // Whether the value is defined outside the node.
@@ -29,8 +31,8 @@ ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, cons
 bool is_index_arithmetic(const ir_value *value, const ir_node *nest);
 // Builds such a value again, from what its indices are bound to.
 ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest);
-// Whether the loop has a CHECK of bounds that could be one of an index that is such arithmetic. Where it has none, what
-// it does at such indices in every turn is in bounds.
+// Whether the loop has a CHECK of bounds that could be one of an index that is such arithmetic, or an assert, which may
+// have taken its place. Where it has none, what it does at such indices in every turn is in bounds.
 bool checks_own_indices(const ir_node *loop);
 
 #endif

@@ -309,6 +309,8 @@ static bool find_shared(raising *p, const carried_array *a, ir_values values, in
 static bool share_checks(raising *p, const carried_array *a, const ir_region *region, int *steps) {
   IR_EACH_NODE(node, region) {
     if (is_check(node) && !find_shared(p, a, node->args, steps)) return false;
+    // An element's copy of the turn has no inner loops, so it would lack the CHECKs that those make for it.
+    if (node->op == IR_FOR && ir_contains(node->regions[0], is_assert)) return false;
     for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
       if (ir_contains(node->regions[slot], is_check) &&
           !(find_shared(p, a, node->args, steps) && share_checks(p, a, node->regions[slot], steps)))
