@@ -36,6 +36,12 @@ static void finish_loop(ir_rewriter *r, const ir_node *node, ir_loop *loop, ir_v
   ir_bind_all(r, kept, ir_end_loop(r->b, loop, yields.items[0], nexts));
 }
 
+static bool is_size_of_member(const ir_node *loop, const ir_value *value) {
+  for (int i = 0; i < loop->results.count; i++)
+    if (ir_find(ir_sizes(ir_carried(loop).items[i]), value) >= 0) return true;
+  return false;
+}
+
 static bool count_while(ir_rewriter *r, const ir_node *node) {
   counter *c = r->data;
   ir_builder *b = r->b;
@@ -44,7 +50,9 @@ static bool count_while(ir_rewriter *r, const ir_node *node) {
   if (!(ir_is(condition, IR_LT) || ir_is(condition, IR_LE)) || !ends_at_once(node, condition)) return false;
   bool rises = ir_arg(condition->node, 0)->region == body;
   ir_value *index = ir_arg(condition->node, !rises), *limit = ir_arg(condition->node, rises);
-  if (index->node || index->region != body || limit->region == body || index->type != IR_I64) return false;
+  if (index->node || index->region != body || limit->region == body || index->type != IR_I64 ||
+      is_size_of_member(node, index))
+    return false;
   offset_value next = split_offset(given(ir_nexts(node).items[index->index], condition, true));
   if (next.base != index || next.offset == INT64_MIN || (rises ? next.offset <= 0 : next.offset >= 0)) return false;
   // One that falls is the complement of one that rises.
@@ -90,12 +98,6 @@ static bool find_increment(const ir_node *loop, int member, affine *increment) {
       is_computed = is_computed || increment->terms[i].of.atoms[k]->node;
   return affine_is_outside(*increment, loop->regions[0]) &&
          !(is_computed && checks_fixed_divisor(loop->regions[0], loop));
-}
-
-static bool is_size_of_member(const ir_node *loop, const ir_value *value) {
-  for (int i = 0; i < loop->results.count; i++)
-    if (ir_find(ir_sizes(ir_carried(loop).items[i]), value) >= 0) return true;
-  return false;
 }
 
 static bool close_counters(ir_rewriter *r, const ir_node *node) {
