@@ -264,6 +264,7 @@ ir_values build_rows_in_turn(task *t) {
   ir_builder *b = t->r->b;
   task_allocate(t);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), ir_product(b, t->space), ir_int(b, 1));
+  loop->flags = IR_LIBRARY;
   for (int i = 0; i < t->outputs.count; i++)
     ir_carry_sized(b, loop, t->outputs.items[i], ir_sizes(t->outputs.items[i]));
   ir_values indices = ir_unflatten(b, t->space, loop->index);

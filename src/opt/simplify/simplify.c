@@ -18,6 +18,7 @@ enum {
 typedef struct simplifier {
   const uses *uses;
   bool unrolls, regroups_floats;
+  const ir_node *joined; // a branch that has been built with the one before it
 } simplifier;
 
 static bool is_parameter(const ir_value *value) { return !value->node && !value->region->parent; }
@@ -185,8 +186,38 @@ static bool index_through(ir_rewriter *r, const ir_node *node) {
 
 static bool may_fail(const ir_node *node) { return is_check(node) || makes_array(node); }
 
+static bool does_more_than_read(const ir_node *node) { return !ir_is_scalar_op(node->op) && node->op != IR_INDEX; }
+
+static bool only_reads(const ir_rewriter *r, const ir_node *node) {
+  return node && node->op == IR_IF && r->live_node[node->id] && !makes_array(node) &&
+         !ir_contains(node->regions[0], does_more_than_read) && !ir_contains(node->regions[1], does_more_than_read);
+}
+
+// Neighbours with one condition become one branch, so that a tuple's members are read at one place.
+static bool join_branches(ir_rewriter *r, simplifier *s, const ir_node *node) {
+  const ir_node *next = node->next;
+  if (node == s->joined) {
+    s->joined = NULL;
+    return true;
+  }
+  if (!only_reads(r, node) || !only_reads(r, next) || ir_arg(node, 0) != ir_arg(next, 0)) return false;
+  for (int i = 0; i < node->results.count; i++)
+    if (used_inside(s->uses, ir_result(node, i), next)) return false;
+  job *j = r->b->job;
+  ir_region *sides[2];
+  for (int slot = 0; slot < 2; slot++) {
+    ir_open_branch(r->b);
+    ir_values first = ir_compact(j, ir_inline(r, node->regions[slot], IR_NONE));
+    sides[slot] = ir_close(r->b, ir_join(j, first, ir_compact(j, ir_inline(r, next->regions[slot], IR_NONE))));
+  }
+  ir_bind_live(r, ir_join(j, node->results, next->results),
+               ir_if(r->b, ir_get(r, ir_arg(node, 0)), sides[0], sides[1]));
+  s->joined = next;
+  return true;
+}
+
 static bool simplify_node(ir_rewriter *r, const ir_node *node) {
-  const simplifier *s = r->data;
+  simplifier *s = r->data;
   switch (node->op) {
   case IR_FOR: return s->unrolls && unroll_steps(r, node);
   case IR_INDEX: return index_through(r, node);
@@ -195,7 +226,7 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
     ir_bind(r, ir_result(node, 0), ir_bool(r->b, true));
     ir_bind_all(r, ir_rest(node->results, 1), ir_inline(r, node->regions[0], IR_NONE));
     return true;
-  case IR_IF: return sink_branch(r, s->uses, node);
+  case IR_IF: return join_branches(r, s, node) || sink_branch(r, s->uses, node);
   case IR_PUT: return map_whole_put(r, node);
   case IR_TABULATE:
   case IR_REDUCE:
@@ -220,7 +251,7 @@ static const ir_function *simplify_all(const optimiser *o, const ir_function *fu
   for (int round = 0; round < MOST_ROUNDS; round++, function = next) {
     ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
     r->hook = simplify_node;
-    r->data = &(simplifier){find_uses(j, function), unrolls, o->target && !o->target->exact};
+    r->data = &(simplifier){find_uses(j, function), unrolls, o->target && !o->target->exact, NULL};
     ir_copy_params(r);
     unify_sizes(r);
     next = ir_finish(r->b, ir_inline(r, function->body, IR_NONE));
