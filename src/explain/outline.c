@@ -76,6 +76,21 @@ static void note_copy(const reader *r, const ir_node *node, int index) {
     warn(r, node->at, "each turn of a loop copies a whole array, whose old value is used later");
 }
 
+static bool runs_over_array(const ir_node *loop) {
+  const ir_region *body = loop->parent;
+  while (body->parent) body = body->parent;
+  const ir_value *end = loop->op == IR_FOR ? split_offset(ir_arg(loop, 1)).base : NULL;
+  for (int i = 0; end && i < body->params.count; i++)
+    if (ir_find(ir_sizes(body->params.items[i]), end) >= 0) return true;
+  return false;
+}
+
+static bool resizes_array(const ir_node *loop) {
+  for (int i = 0; i < loop->results.count; i++)
+    if (!ir_same_values(ir_sizes(ir_carried(loop).items[i]), ir_sizes(ir_nexts(loop).items[i]))) return true;
+  return false;
+}
+
 static void read_kernel(const reader *r, const ir_node *launch) {
   job *j = r->job;
   for (int i = IR_ID_COUNT; i < launch->args.count; i++) note_copy(r, launch, i);
@@ -102,7 +117,11 @@ static void read_kernel(const reader *r, const ir_node *launch) {
   if (r->loop && is_alone && (is_serial || strcmp(step.schedule, "scalar") == 0))
     warn(r, r->loop->at, "each turn of this loop launches a kernel of one thread");
   else if (r->loops > 1)
-    warn(r, r->loop->at, "a kernel is launched for each element of this nest of loops");
+    warn(r, r->loop->at, "kernels are launched in each turn of a nest of loops");
+  else if (r->loop && runs_over_array(r->loop))
+    warn(r, r->loop->at, "a kernel is launched for each element or row of an array");
+  if (r->loop && resizes_array(r->loop))
+    warn(r, r->loop->at, "each turn of this loop builds an array of a new size, which copies all of it");
 }
 
 static void read_region(const reader *r, const ir_region *region);

@@ -29,8 +29,6 @@ opt_pass hoist_invariants;
 opt_pass localise_elements, localise_rows, carry_elements;
 // Turns the innermost loops that can be into parallel nodes.
 opt_pass raise_loops;
-// Puts a loop that accumulates whole arrays inside their map.
-opt_pass interchange_loops;
 // Gives an array that a loop appends to room to grow.
 opt_pass amortise_appends;
 // Undoes an update by another, where the old array would otherwise be copied.

@@ -60,11 +60,20 @@ static version run_passes(const optimiser *o, version now, opt_pass *const *pass
 }
 #define RUN(o, from, ...) run_passes(o, (version){from, NULL}, (opt_pass *const[]){__VA_ARGS__, NULL}).function
 
+static bool carries_array(const ir_node *node) { return node->op == IR_FOR && makes_array(node); }
+
+// Rows and slices must become indices before a loop's dependences can be seen.
+static const ir_function *fuse_views(const optimiser *o, const ir_function *function) {
+  if (!ir_contains(function->body, carries_array)) return function;
+  const ir_function *fused = RUN(o, function, fuse_sole_readers, tidy);
+  return fused->node_count < function->node_count ? fused : function;
+}
+
 // A change to an inner loop opens the way for the one around it. The first pass that changes something ends a round,
 // and what it leaves is joined into maps again.
 static const ir_function *normalise(const optimiser *o, const ir_function *function) {
   static opt_pass *const steps[] = {hoist_invariants, localise_elements, carry_elements,
-                                    raise_loops,      localise_rows,     interchange_loops};
+                                    raise_loops,      localise_rows,     fuse_views};
   for (int round = 0; round < MOST_NORMALISING_ROUNDS; round++) {
     const ir_function *before = function;
     for (size_t i = 0; i < COUNT_OF(steps) && function == before; i++) function = RUN(o, function, steps[i]);

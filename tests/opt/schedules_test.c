@@ -138,10 +138,10 @@ static void matches_the_reference(void **state) {
 int main(int count, char **words) {
   if (count > 1) cmocka_set_test_filter(words[1]);
   const struct CMUnitTest tests[] = {
-      ENTRY(map),       ENTRY(grid),       ENTRY(reductions), ENTRY(scans),  ENTRY(filters),        ENTRY(histograms),
-      ENTRY(sort),      ENTRY(argsort),    ENTRY(scatters),   ENTRY(rows),   ENTRY(device_scalars), ENTRY(long_rows),
-      ENTRY(products),  ENTRY(line),       ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs),
-      ENTRY(interiors), ENTRY(channels),   ENTRY(columns),    ENTRY(tables), ENTRY(windows),        ENTRY(row_sorts),
-      ENTRY(tallies),   ENTRY(grid_totals)};
+      ENTRY(map),        ENTRY(grid),       ENTRY(reductions), ENTRY(scans),  ENTRY(filters),        ENTRY(histograms),
+      ENTRY(sort),       ENTRY(argsort),    ENTRY(scatters),   ENTRY(rows),   ENTRY(device_scalars), ENTRY(long_rows),
+      ENTRY(products),   ENTRY(line),       ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs),
+      ENTRY(interiors),  ENTRY(channels),   ENTRY(columns),    ENTRY(tables), ENTRY(windows),        ENTRY(row_sorts),
+      ENTRY(privatised), ENTRY(grid_totals)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

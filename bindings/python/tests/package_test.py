@@ -131,6 +131,13 @@ class Calls(unittest.TestCase):
         self.assertIn("kernel/", profile.text("csv"))
         self.assertIn("cpu", [device.name for device in hone.devices()])
 
+    def test_explain(self) -> None:
+        program = hone.loads("fn square(a: f32[n, n]) -> f32[n, n] { return a @ a; }", "cpu")
+        self.assertIn("kernel 1, tiles", program.square.explain(device="cuda", n=1000))
+        self.assertIn('"sizes":{"n":3}', program.square.explain(np.eye(3, dtype=np.float32), format="json"))
+        with self.assertRaisesRegex(hone.RefusedError, "named `m`"):
+            program.square.explain(m=3)
+
     def test_check(self) -> None:
         try:
             findings = hone.check(source=SOURCE, entry="at", property="bounds")

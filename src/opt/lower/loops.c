@@ -1,5 +1,5 @@
 // Lowers what repeats or chooses inside a kernel: maps and reductions become loops, and arrays that pass through
-// branches and loops stay in one home wherever they can.
+// branches and loops stay in one storage wherever they can.
 #include "analysis/traits.h"
 #include "opt/lower/lowerer.h"
 
@@ -14,7 +14,7 @@ ir_loop *begin_count(ir_builder *b, ir_value *count, unsigned flags) {
 
 void end_count(ir_builder *b, ir_loop *loop) { ir_end_loop(b, loop, ir_bool(b, true), IR_NONE); }
 
-// Turns that make arrays share their homes, and those that print keep their order.
+// Turns that make arrays share their storages, and those that print keep their order.
 static bool ties_turns(const ir_node *node) { return makes_array(node) || node->op == IR_PRINT; }
 
 static unsigned lanes_flag(const ir_node *node) {
@@ -23,12 +23,12 @@ static unsigned lanes_flag(const ir_node *node) {
 
 static void make_homes(lowerer *l, ir_values arrays) {
   for (int i = 0; i < arrays.count; i++) {
-    set_home(l, arrays.items[i], home_new(l, arrays.items[i]));
-    home_reserve(l, home_of(l, arrays.items[i]), element_count(l, arrays.items[i]));
+    set_storage(l, arrays.items[i], storage_new(l, arrays.items[i]));
+    storage_reserve(l, storage_of(l, arrays.items[i]), element_count(l, arrays.items[i]));
   }
 }
 
-// The new scalars among a region's yields. Its arrays are in their homes.
+// The new scalars among a region's yields. Its arrays are in their storages.
 static ir_values run_region(lowerer *l, const ir_region *region, ir_values args) {
   ir_bind_all(l->r, ir_slice(region->params, 0, args.count), args);
   ir_visit_nodes(l->r, region);
@@ -42,13 +42,13 @@ static ir_values run_region(lowerer *l, const ir_region *region, ir_values args)
 static void put_yield(lowerer *l, const ir_value *result, ir_value *place, const ir_value *yield) {
   ir_builder *b = l->b;
   if (!yield->rank) {
-    home_store(l, home_of(l, result), place, ir_get(l->r, yield));
+    storage_store(l, storage_of(l, result), place, ir_get(l->r, yield));
     return;
   }
   ir_value *count = element_count(l, yield), *start = ir_binary(b, IR_MUL, place, count);
   ir_loop *loop = begin_count(b, count, IR_LANES);
-  home_store(l, home_of(l, result), ir_binary(b, IR_ADD, start, loop->index),
-             home_load(l, home_of(l, yield), loop->index));
+  storage_store(l, storage_of(l, result), ir_binary(b, IR_ADD, start, loop->index),
+                storage_load(l, storage_of(l, yield), loop->index));
   end_count(b, loop);
 }
 
@@ -56,7 +56,7 @@ void lower_tabulate(lowerer *l, const ir_node *node) {
   ir_builder *b = l->b;
   int rank = node->attr.rank;
   if (node->op == IR_PUT)
-    set_home(l, ir_result(node, 0), home_to_change(l, node, rank, ir_result(node, 0)));
+    set_storage(l, ir_result(node, 0), storage_to_change(l, node, rank, ir_result(node, 0)));
   else
     make_homes(l, node->results);
   ir_values space = ir_get_all(l->r, ir_space(node)), indices = {0};
@@ -131,7 +131,7 @@ static ir_values reduce_runs(lowerer *l, reduction r, ir_value *from, ir_value *
     ir_values space = ir_get_all(l->r, ir_space(node));
     terms = run_region(l, node->regions[0], r.axes.count > 1 ? r.indices : ir_unflatten(b, space, loop->index));
     for (int i = neutrals.count; i < terms.count; i++)
-      home_store(l, home_of(l, ir_result(node, i)), ir_flatten(b, r.axes, r.indices), terms.items[i]);
+      storage_store(l, storage_of(l, ir_result(node, i)), ir_flatten(b, r.axes, r.indices), terms.items[i]);
   }
   return ir_end_loop(b, loop, ir_bool(b, true), combine(l, node, loop->carried, ir_slice(terms, 0, neutrals.count)));
 }
@@ -160,10 +160,10 @@ static ir_values arrays_among(job *j, ir_values values, bool arrays) {
   return chosen;
 }
 
-static home **homes_of(lowerer *l, ir_values arrays) {
-  home **homes = NEW_ARRAY(l->b->job, home *, arrays.count);
-  for (int i = 0; i < arrays.count; i++) homes[i] = home_of(l, arrays.items[i]);
-  return homes;
+static storage **storages_of(lowerer *l, ir_values arrays) {
+  storage **storages = NEW_ARRAY(l->b->job, storage *, arrays.count);
+  for (int i = 0; i < arrays.count; i++) storages[i] = storage_of(l, arrays.items[i]);
+  return storages;
 }
 
 // The array from outside the IF that a yield is a changed form of, or NULL.
@@ -185,28 +185,28 @@ static const ir_value *origin(const ir_value *array, const ir_node *choice) {
   return array;
 }
 
-static home *home_of_choice(lowerer *l, const ir_node *node, const ir_value *result) {
+static storage *storage_of_choice(lowerer *l, const ir_node *node, const ir_value *result) {
   for (int slot = 0; slot < 2; slot++) {
     const ir_value *outer = origin(node->regions[slot]->yields.items[result->index], node);
-    home *place = outer ? home_of(l, outer) : NULL;
+    storage *place = outer ? storage_of(l, outer) : NULL;
     bool suits = place && place->owned && !used_after(l->all->uses, outer, node) &&
                  (place->extent || ir_same_values(ir_sizes(outer), ir_sizes(result)));
     for (int i = 0; suits && i < result->index; i++)
-      suits = !ir_result(node, i)->rank || home_of(l, ir_result(node, i)) != place;
+      suits = !ir_result(node, i)->rank || storage_of(l, ir_result(node, i)) != place;
     if (suits) return place;
   }
-  return home_new(l, result);
+  return storage_new(l, result);
 }
 
 void lower_if(lowerer *l, const ir_node *node) {
   ir_builder *b = l->b;
   ir_values arrays = arrays_among(b->job, node->results, true);
-  for (int i = 0; i < arrays.count; i++) set_home(l, arrays.items[i], home_of_choice(l, node, arrays.items[i]));
+  for (int i = 0; i < arrays.count; i++) set_storage(l, arrays.items[i], storage_of_choice(l, node, arrays.items[i]));
   ir_region *branches[2];
   for (int slot = 0; slot < 2; slot++) {
     ir_open_branch(b);
     ir_values scalars = run_region(l, node->regions[slot], IR_NONE);
-    copy_arrays(l, arrays_among(b->job, node->regions[slot]->yields, true), homes_of(l, arrays));
+    copy_arrays(l, arrays_among(b->job, node->regions[slot]->yields, true), storages_of(l, arrays));
     branches[slot] = ir_close(b, scalars);
   }
   ir_bind_all(l->r, arrays_among(b->job, node->results, false),
@@ -218,15 +218,15 @@ void lower_loop(lowerer *l, const ir_node *node) {
   ir_values carried = ir_carried(node), bounds = ir_get_all(l->r, ir_bounds(node));
   for (int i = 0; i < carried.count; i++) {
     if (!carried.items[i]->rank) continue;
-    set_home(l, carried.items[i], home_to_change(l, node, bounds.count + i, carried.items[i]));
-    set_home(l, ir_result(node, i), home_of(l, carried.items[i]));
+    set_storage(l, carried.items[i], storage_to_change(l, node, bounds.count + i, carried.items[i]));
+    set_storage(l, ir_result(node, i), storage_of(l, carried.items[i]));
   }
   ir_values starts = ir_get_all(l->r, arrays_among(b->job, ir_starts(node), false));
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags & ~(unsigned)IR_LANES);
   for (int i = 0; i < starts.count; i++) ir_carry(b, loop, starts.items[i]);
   ir_bind_all(l->r, arrays_among(b->job, carried, false), loop->carried);
   ir_values scalars = run_region(l, node->regions[0], ir_view(&loop->index, bounds.count ? 1 : 0));
-  copy_arrays(l, arrays_among(b->job, ir_nexts(node), true), homes_of(l, arrays_among(b->job, carried, true)));
+  copy_arrays(l, arrays_among(b->job, ir_nexts(node), true), storages_of(l, arrays_among(b->job, carried, true)));
   ir_bind_all(l->r, arrays_among(b->job, node->results, false),
               ir_end_loop(b, loop, scalars.items[0], ir_rest(scalars, 1)));
 }

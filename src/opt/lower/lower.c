@@ -24,7 +24,7 @@ lowering *lowering_new(job *j, const ir_function *host, const opt_target *target
   all->rewriter = ir_rewriter_new(ir_begin(j), host);
   // Loops and branches with arrays are lowered whole, with any dead member, which the next copy drops.
   ir_keep_everything(all->rewriter);
-  all->homes = NEW_ARRAY(j, home *, host->value_count);
+  all->storages = NEW_ARRAY(j, storage *, host->value_count);
   all->is_size = NEW_ARRAY(j, bool, host->value_count);
   mark_sizes(all, host->body);
   for (int i = 0; i < host->body->params.count; i++)
@@ -84,7 +84,7 @@ static void copy_with_args(lowerer *l, const ir_node *node, ir_values args) {
 }
 
 static void lower_access(lowerer *l, const ir_node *node) {
-  ir_values args = IR_VALUES(home_of(l, ir_arg(node, 0))->reference, flat_index(l, node));
+  ir_values args = IR_VALUES(storage_of(l, ir_arg(node, 0))->reference, flat_index(l, node));
   copy_with_args(l, node, ir_join(l->b->job, args, ir_get_all(l->r, ir_rest(node->args, 1 + ir_arg(node, 0)->rank))));
   if (node->op != IR_ATOMIC || ir_type_size(ir_arg(node, 0)->type) != 8) return;
   *(ir_is(args.items[0], IR_SHARED) ? &l->out->uses_shared_atomics64 : &l->out->uses_atomics64) = true;
@@ -94,7 +94,7 @@ static void lower_raw(lowerer *l, const ir_node *node) {
   ir_values args = {0};
   for (int i = 0; i < node->args.count; i++)
     PUSH(l->b->job, args,
-         ir_arg(node, i)->rank ? home_of(l, ir_arg(node, i))->reference : ir_get(l->r, ir_arg(node, i)));
+         ir_arg(node, i)->rank ? storage_of(l, ir_arg(node, i))->reference : ir_get(l->r, ir_arg(node, i)));
   copy_with_args(l, node, args);
 }
 
@@ -106,7 +106,8 @@ static void lower_shared(lowerer *l, const ir_node *node) {
   l->out->shared_bytes += count * ir_type_size(old->type);
   ir_region *here = b->region;
   b->region = b->function->body;
-  set_home(l, old, outer_home(l, ir_reference(b, IR_SHARED, old->type, IR_VALUES(ir_int(b, count ? count : 1))), true));
+  set_storage(l, old,
+              outer_storage(l, ir_reference(b, IR_SHARED, old->type, IR_VALUES(ir_int(b, count ? count : 1))), true));
   b->region = here;
 }
 
@@ -138,7 +139,7 @@ static void lower_print(lowerer *l, const ir_node *node) {
     for (int axis = 0; axis < value->rank; axis++) at = log_word(l, at, ir_get(l->r, value->sizes[axis]));
     ir_loop *loop = begin_count(b, element_count(l, value), 0);
     log_word(l, ir_binary(b, IR_ADD, at, loop->index),
-             value->rank ? home_load(l, home_of(l, value), loop->index) : ir_get(l->r, value));
+             value->rank ? storage_load(l, storage_of(l, value), loop->index) : ir_get(l->r, value));
     end_count(b, loop);
     at = ir_binary(b, IR_ADD, at, element_count(l, value));
   }
@@ -151,28 +152,28 @@ static void lower_print(lowerer *l, const ir_node *node) {
 
 static void lower_give(lowerer *l, const ir_node *node) {
   ir_values arrays = {0};
-  home **targets = NEW_ARRAY(l->b->job, home *, node->args.count);
+  storage **targets = NEW_ARRAY(l->b->job, storage *, node->args.count);
   for (int i = 0; i < node->args.count; i += 2) {
-    targets[arrays.count] = home_of(l, ir_arg(node, i));
+    targets[arrays.count] = storage_of(l, ir_arg(node, i));
     PUSH(l->b->job, arrays, ir_arg(node, i + 1));
   }
   copy_arrays(l, arrays, targets);
 }
 
-static home *lower_array(lowerer *l, const ir_node *node) {
+static storage *lower_array(lowerer *l, const ir_node *node) {
   const ir_value *result = ir_result(node, 0);
-  if (node->op == IR_TAKE || (node->op == IR_RESHAPE && !home_of(l, ir_arg(node, 0))->owned))
-    return home_of(l, ir_arg(node, 0));
+  if (node->op == IR_TAKE || (node->op == IR_RESHAPE && !storage_of(l, ir_arg(node, 0))->owned))
+    return storage_of(l, ir_arg(node, 0));
   if (node->op == IR_RESHAPE || node->op == IR_UPDATE) {
-    home *place = home_to_change(l, node, 0, result);
+    storage *place = storage_to_change(l, node, 0, result);
     if (node->op == IR_UPDATE)
-      home_store(l, place, flat_index(l, node), ir_get(l->r, ir_arg(node, node->args.count - 1)));
+      storage_store(l, place, flat_index(l, node), ir_get(l->r, ir_arg(node, node->args.count - 1)));
     return place;
   }
-  home *place = home_new(l, result);
-  home_reserve(l, place, element_count(l, result));
+  storage *place = storage_new(l, result);
+  storage_reserve(l, place, element_count(l, result));
   for (int i = 0; node->op == IR_LITERAL && i < node->args.count; i++)
-    home_store(l, place, ir_int(l->b, i), ir_get(l->r, ir_arg(node, i)));
+    storage_store(l, place, ir_int(l->b, i), ir_get(l->r, ir_arg(node, i)));
   return place;
 }
 
@@ -195,9 +196,9 @@ static bool lower_node(ir_rewriter *r, const ir_node *node) {
   case IR_LITERAL:
   case IR_RESHAPE:
   case IR_UPDATE:
-  case IR_TAKE: set_home(l, ir_result(node, 0), lower_array(l, node)); return true;
+  case IR_TAKE: set_storage(l, ir_result(node, 0), lower_array(l, node)); return true;
   case IR_INDEX:
-    ir_bind(r, ir_result(node, 0), home_load(l, home_of(l, ir_arg(node, 0)), flat_index(l, node)));
+    ir_bind(r, ir_result(node, 0), storage_load(l, storage_of(l, ir_arg(node, 0)), flat_index(l, node)));
     return true;
   case IR_LOAD:
   case IR_STORE:
@@ -218,16 +219,16 @@ static void outline(lowerer *l) {
   for (int i = 0; i < captures.count; i++) {
     ir_value *value = captures.items[i];
     if (value->rank)
-      set_home(
-          l, value,
-          outer_home(l, lower_input(l, (kernel_input){.kind = INPUT_ARRAY, .type = value->type, .value = value}, true),
-                     false));
+      set_storage(l, value,
+                  outer_storage(
+                      l, lower_input(l, (kernel_input){.kind = INPUT_ARRAY, .type = value->type, .value = value}, true),
+                      false));
     else
       scalar_input(l, value);
   }
   for (int i = IR_ID_COUNT; i < params.count; i++) {
     kernel_input input = {.kind = INPUT_MUTABLE, .type = params.items[i]->type, .index = i - IR_ID_COUNT};
-    set_home(l, params.items[i], outer_home(l, lower_input(l, input, true), true));
+    set_storage(l, params.items[i], outer_storage(l, lower_input(l, input, true), true));
   }
   // A grid is run in parts if the device cannot take it whole, or to bound its scratch memory.
   l->out->splits = !l->narrow || ir_contains(launch->regions[0], makes_array);

@@ -67,9 +67,9 @@ typedef struct lowering {
   const ir_function *host;
   const uses *uses;
   ir_rewriter *rewriter;
-  struct home **homes; // by value: where a kernel keeps an array
-  bool *is_size;       // by value
-  lowered_sites sites; // site number n is item n - 1
+  struct storage **storages; // by value: where a kernel keeps an array
+  bool *is_size;             // by value
+  lowered_sites sites;       // site number n is item n - 1
   int kernel_count;
 } lowering;
 

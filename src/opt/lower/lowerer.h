@@ -4,15 +4,15 @@
 
 #include "opt/lower/lower.h"
 
-// Where a kernel keeps an array, or what a reference stands for. Arrays that are alive together never share a home
+// Where a kernel keeps an array, or what a reference stands for. Arrays that are alive together never share storage
 // that can be written.
-typedef struct home {
+typedef struct storage {
   ir_value *reference;
   bool owned;       // it may be written
   bool scratch;     // it is part of the thread's scratch memory, which starts at
   int64_t start;    // this element, or where
   ir_value *extent; // this LOCAL's element 0 says; its element 1 is the room there
-} home;
+} storage;
 
 typedef struct lowerer {
   lowering *all;
@@ -37,22 +37,22 @@ ir_value *lower_input(lowerer *l, kernel_input input, bool is_reference);
 ir_value *lower_block_size(lowerer *l, int axis);
 
 // memory.c
-home *home_of(const lowerer *l, const ir_value *old);
-void set_home(lowerer *l, const ir_value *old, home *place);
-home *outer_home(lowerer *l, ir_value *reference, bool owned);
-// Fills in `aimed` and `aims`, once the references of the LAUNCH have their homes.
+storage *storage_of(const lowerer *l, const ir_value *old);
+void set_storage(lowerer *l, const ir_value *old, storage *place);
+storage *outer_storage(lowerer *l, ir_value *reference, bool owned);
+// Fills in `aimed` and `aims`, once the references of the LAUNCH have their storage.
 void aim_at_results(lowerer *l);
-// A home for `old`, which is ready unless its size is not a constant: see home_reserve.
-home *home_new(lowerer *l, const ir_value *old);
+// Storage for `old`, which is ready unless its size is not a constant: see storage_reserve.
+storage *storage_new(lowerer *l, const ir_value *old);
 // Makes room for so many elements; what was there may be lost.
-void home_reserve(lowerer *l, home *place, ir_value *count);
-ir_value *home_load(lowerer *l, const home *place, ir_value *index);
-void home_store(lowerer *l, const home *place, ir_value *index, ir_value *element);
+void storage_reserve(lowerer *l, storage *place, ir_value *count);
+ir_value *storage_load(lowerer *l, const storage *place, ir_value *index);
+void storage_store(lowerer *l, const storage *place, ir_value *index, ir_value *element);
 ir_value *element_count(lowerer *l, const ir_value *old);
-// Copies each array into its home, all at once: a target may be where another source lives.
-void copy_arrays(lowerer *l, ir_values old, home **targets);
-// A home with operand `index`'s contents that the node may write: the operand's own, if nothing else can see it.
-home *home_to_change(lowerer *l, const ir_node *node, int index, const ir_value *result);
+// Copies each array into its storage, all at once: a target may be where another source lives.
+void copy_arrays(lowerer *l, ir_values old, storage **targets);
+// Storage with operand `index`'s contents that the node may write: the operand's own, if nothing else can see it.
+storage *storage_to_change(lowerer *l, const ir_node *node, int index, const ir_value *result);
 
 // footprint.c: fills in the inputs' `fixed_indices`.
 void find_footprints(lowerer *l);

@@ -6,12 +6,12 @@
 
 enum { LARGEST_LOCAL = 4096, MOST_LOCAL_BYTES = 16384, UNROLLED_COPY = 64 };
 
-home *home_of(const lowerer *l, const ir_value *old) { return l->all->homes[old->id]; }
-void set_home(lowerer *l, const ir_value *old, home *place) { l->all->homes[old->id] = place; }
+storage *storage_of(const lowerer *l, const ir_value *old) { return l->all->storages[old->id]; }
+void set_storage(lowerer *l, const ir_value *old, storage *place) { l->all->storages[old->id] = place; }
 
-home *outer_home(lowerer *l, ir_value *reference, bool owned) {
-  home *place = NEW(l->b->job, home);
-  *place = (home){.reference = reference, .owned = owned};
+storage *outer_storage(lowerer *l, ir_value *reference, bool owned) {
+  storage *place = NEW(l->b->job, storage);
+  *place = (storage){.reference = reference, .owned = owned};
   return place;
 }
 
@@ -45,21 +45,21 @@ static void find_slot(lowerer *l) {
   b->region = here;
 }
 
-static home *scratch_home(lowerer *l, ir_type type) {
+static storage *scratch_storage(lowerer *l, ir_type type) {
   if (!l->slot) find_slot(l);
   if (!l->scratch[type]) l->scratch[type] = lower_input(l, (kernel_input){.kind = INPUT_SCRATCH, .type = type}, true);
-  home *place = outer_home(l, l->scratch[type], true);
+  storage *place = outer_storage(l, l->scratch[type], true);
   place->scratch = true;
   return place;
 }
 
-static home *home_for(lowerer *l, ir_type type, int64_t count) {
+static storage *storage_for(lowerer *l, ir_type type, int64_t count) {
   int64_t bytes = count >= 0 && count <= LARGEST_LOCAL ? count * ir_type_size(type) : INT32_MAX;
   if (bytes <= LARGEST_LOCAL && l->local_bytes + bytes <= MOST_LOCAL_BYTES) {
     l->local_bytes += bytes;
-    return outer_home(l, declare_local(l, type, count, false), true);
+    return outer_storage(l, declare_local(l, type, count, false), true);
   }
-  home *place = scratch_home(l, type);
+  storage *place = scratch_storage(l, type);
   if (count >= 0 && count < IR_SIZE_LIMIT) {
     place->start = l->fixed[type];
     l->fixed[type] += count;
@@ -74,8 +74,9 @@ static home *home_for(lowerer *l, ir_type type, int64_t count) {
   return place;
 }
 
-// The value whose home `array` ends up with, following the nodes of the region that change an array in place; or NULL.
-static ir_value *first_in_home(const lowerer *l, ir_value *array, const ir_region *region) {
+// The value whose storage `array` ends up with, following the nodes of the region that change an array in place; or
+// NULL.
+static ir_value *first_in_storage(const lowerer *l, ir_value *array, const ir_region *region) {
   const ir_node *node = array->node;
   if (!node || node->parent != region) return NULL;
   if (node->op == IR_TABULATE) return array;
@@ -86,7 +87,8 @@ static ir_value *first_in_home(const lowerer *l, ir_value *array, const ir_regio
   if (!ir_same_values(ir_sizes(changed), ir_sizes(array)) ||
       !ir_same_values(ir_sizes(ir_arg(node, operand)), ir_sizes(array)))
     return NULL;
-  ir_value *earlier = can_consume(l->all->uses, node, operand) ? first_in_home(l, ir_arg(node, operand), region) : NULL;
+  ir_value *earlier =
+      can_consume(l->all->uses, node, operand) ? first_in_storage(l, ir_arg(node, operand), region) : NULL;
   return earlier ? earlier : changed;
 }
 
@@ -94,7 +96,7 @@ void aim_at_results(lowerer *l) {
   const ir_region *body = l->out->launch->regions[0];
   IR_EACH_NODE(node, body) {
     for (int i = 0; node->op == IR_GIVE && i < node->args.count; i += 2) {
-      ir_value *reference = ir_arg(node, i), *first = first_in_home(l, ir_arg(node, i + 1), body);
+      ir_value *reference = ir_arg(node, i), *first = first_in_storage(l, ir_arg(node, i + 1), body);
       if (!first || l->all->uses->of[reference->id].count != 1 || ir_find(l->aimed, first) >= 0) continue;
       PUSH(l->b->job, l->aimed, first);
       PUSH(l->b->job, l->aims, reference);
@@ -102,15 +104,15 @@ void aim_at_results(lowerer *l) {
   }
 }
 
-home *home_new(lowerer *l, const ir_value *old) {
+storage *storage_new(lowerer *l, const ir_value *old) {
   int aim = ir_find(l->aimed, old);
-  if (aim < 0) return home_for(l, old->type, constant_count(ir_sizes(old)));
+  if (aim < 0) return storage_for(l, old->type, constant_count(ir_sizes(old)));
   l->aimed.items[aim] = NULL;
-  return home_of(l, l->aims.items[aim]);
+  return storage_of(l, l->aims.items[aim]);
 }
 
 // The piece at least doubles, so what is left behind is less than what is in use.
-void home_reserve(lowerer *l, home *place, ir_value *count) {
+void storage_reserve(lowerer *l, storage *place, ir_value *count) {
   if (!place->extent) return;
   ir_builder *b = l->b;
   ir_value *zero = ir_int(b, 0), *one = ir_int(b, 1), *top = l->tops[place->reference->type];
@@ -128,7 +130,7 @@ void home_reserve(lowerer *l, home *place, ir_value *count) {
 }
 
 // A GPU's threads interleave their shares, so that neighbours reach neighbouring memory.
-static ir_value *address(lowerer *l, const home *place, ir_value *index) {
+static ir_value *address(lowerer *l, const storage *place, ir_value *index) {
   if (!place->scratch) return index;
   ir_builder *b = l->b;
   ir_value *start = place->extent ? ir_load(b, place->extent, IR_VALUES(ir_int(b, 0)), 0) : ir_int(b, place->start);
@@ -137,20 +139,20 @@ static ir_value *address(lowerer *l, const home *place, ir_value *index) {
   return ir_binary(b, IR_ADD, ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, l->slot, l->capacity), start), index);
 }
 
-ir_value *home_load(lowerer *l, const home *place, ir_value *index) {
+ir_value *storage_load(lowerer *l, const storage *place, ir_value *index) {
   return ir_load(l->b, place->reference, IR_VALUES(address(l, place, index)), 0);
 }
 
-void home_store(lowerer *l, const home *place, ir_value *index, ir_value *element) {
+void storage_store(lowerer *l, const storage *place, ir_value *index, ir_value *element) {
   ir_store(l->b, place->reference, IR_VALUES(address(l, place, index)), element, 0);
 }
 
-static void copy_elements(lowerer *l, home *to, const home *from, ir_value *count) {
-  home_reserve(l, to, count);
+static void copy_elements(lowerer *l, storage *to, const storage *from, ir_value *count) {
+  storage_reserve(l, to, count);
   // Constant indices let a LOCAL live in registers.
   bool is_short = ir_is_const(count) && ir_const_word(count).i <= UNROLLED_COPY;
   ir_loop *loop = begin_count(l->b, count, is_short ? IR_UNROLL : IR_LANES);
-  home_store(l, to, loop->index, home_load(l, from, loop->index));
+  storage_store(l, to, loop->index, storage_load(l, from, loop->index));
   end_count(l->b, loop);
 }
 
@@ -162,31 +164,31 @@ static void note_copy(lowerer *l, const ir_value *array) {
   if (region) PUSH(l->b->job, l->out->copies, l->b->at);
 }
 
-void copy_arrays(lowerer *l, ir_values old, home **targets) {
-  home **sources = NEW_ARRAY(l->b->job, home *, old.count);
+void copy_arrays(lowerer *l, ir_values old, storage **targets) {
+  storage **sources = NEW_ARRAY(l->b->job, storage *, old.count);
   for (int i = 0; i < old.count; i++) {
-    sources[i] = home_of(l, old.items[i]);
+    sources[i] = storage_of(l, old.items[i]);
     if (sources[i] != targets[i]) note_copy(l, old.items[i]);
     bool is_overwritten = false;
     for (int k = 0; k < i; k++)
       is_overwritten = is_overwritten || (targets[k] == sources[i] && sources[k] != targets[k]);
     if (!is_overwritten) continue;
-    sources[i] = home_new(l, old.items[i]);
-    copy_elements(l, sources[i], home_of(l, old.items[i]), element_count(l, old.items[i]));
+    sources[i] = storage_new(l, old.items[i]);
+    copy_elements(l, sources[i], storage_of(l, old.items[i]), element_count(l, old.items[i]));
   }
   for (int i = 0; i < old.count; i++)
     if (sources[i] != targets[i] && !ir_is(old.items[i], IR_EMPTY))
       copy_elements(l, targets[i], sources[i], element_count(l, old.items[i]));
     else if (sources[i] != targets[i])
-      home_reserve(l, targets[i], element_count(l, old.items[i]));
+      storage_reserve(l, targets[i], element_count(l, old.items[i]));
 }
 
-home *home_to_change(lowerer *l, const ir_node *node, int index, const ir_value *result) {
+storage *storage_to_change(lowerer *l, const ir_node *node, int index, const ir_value *result) {
   ir_value *array = ir_arg(node, index);
-  home *place = home_of(l, array);
+  storage *place = storage_of(l, array);
   bool keeps_size = node->op == IR_RESHAPE || ir_same_values(ir_sizes(result), ir_sizes(array));
   if (place->owned && can_consume(l->all->uses, node, index) && (keeps_size || place->extent)) return place;
-  place = home_new(l, node->op == IR_RESHAPE ? array : result);
+  place = storage_new(l, node->op == IR_RESHAPE ? array : result);
   copy_arrays(l, IR_VALUES(array), &place);
   return place;
 }

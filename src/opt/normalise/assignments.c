@@ -90,9 +90,21 @@ static bool could_be_stencil(const ir_node *loop) {
   return assigns && maps;
 }
 
+// A grid that the caches hold gains too little from time blocking.
+static bool has_small_grid(ir_rewriter *r, const ir_node *loop) {
+  enum { LARGE_GRID = 1 << 20 };
+  for (int i = 0; i < loop->results.count; i++) {
+    const ir_value *start = ir_starts(loop).items[i];
+    if (!start->rank || !r->live_value[ir_result(loop, i)->id]) continue;
+    ir_value *cells = ir_product(r->b, ir_sizes(ir_get(r, start)));
+    return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, cells, ir_int(r->b, LARGE_GRID))), 1);
+  }
+  return false;
+}
+
 static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
   bool *is_chosen = r->data;
-  if (could_be_stencil(node)) is_chosen[node->id] = true;
+  if (could_be_stencil(node)) is_chosen[node->id] = !has_small_grid(r, node);
   if (!is_assignment(node) || !node->parent->owner || !is_chosen[node->parent->owner->id]) return false;
   map_assignment(r, node);
   return true;
@@ -100,5 +112,5 @@ static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
 
 const ir_function *map_assignments(const optimiser *o, const ir_function *function) {
   if ((o->target->gpu && !o->target->subgroups) || !ir_contains(function->body, could_be_stencil)) return function;
-  return ir_transform(o->job, function, map_any_assignment, NEW_ARRAY(o->job, bool, function->node_count));
+  return opt_transform(o, function, map_any_assignment, NEW_ARRAY(o->job, bool, function->node_count));
 }

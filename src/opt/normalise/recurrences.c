@@ -247,6 +247,11 @@ static recurrence classify(const classifier *c, int member, bool regroups_floats
     return (recurrence){.objection = "a running product of floats keeps its order; `reduce` may regroup it"};
   if (rounds && !regroups_floats)
     return (recurrence){.objection = "exact mode keeps the order of a running sum of floats"};
+  // A clock's ticks decide how many steps are taken, and when.
+  if (rounds && found.is_observed && next->node && (ir_is(next, IR_ADD) || ir_is(next, IR_SUB)) &&
+      (is_before(ir_arg(next->node, 0), c->loop) || is_before(ir_arg(next->node, 1), c->loop)))
+    return (recurrence){.objection =
+                            "a float that grows by a fixed step keeps its rounding; compute it from the index"};
   // One who looks at a sum both before and after a step is after its rounding error.
   if (rounds && found.sees_source && found.sees_later)
     return (recurrence){.objection = "it looks at the rounding error of a running sum"};

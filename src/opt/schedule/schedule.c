@@ -1,5 +1,7 @@
 // The table of schedules. A parallel node takes the first row that has its form and pays at its sizes; where those are
 // not known, the host program branches.
+#include <string.h>
+
 #include "opt/schedule/task.h"
 
 #define OF(op) (1U << (IR_##op - IR_TABULATE))
@@ -90,7 +92,9 @@ const char *describe_sizes(const task *t, ir_values sizes) {
   text out = {.job = t->r->b->job};
   for (int axis = 0; axis < sizes.count; axis++) {
     if (axis) text_add(&out, " x ");
-    ir_print_formula(&out, sizes.items[axis], sizes.count > 1);
+    text size = {.job = out.job};
+    ir_print_formula(&size, sizes.items[axis], sizes.count > 1);
+    text_add(&out, strchr(text_string(&size), '?') ? "_" : text_string(&size));
   }
   return text_string(&out);
 }

@@ -6,6 +6,8 @@
 // A parallel node of no more than SMALL_SPACE elements is not worth a launch of its own in each turn of a loop. Where
 // its size is no constant, the limit is on its simple operations; on a GPU, on its elements if the user wrote a loop.
 enum { SMALL_SPACE = 256, SMALL_WORK = 1 << 15, SMALL_GPU_WORK = 1 << 13, SMALL_LOOP = 1024 };
+// A GPU's thread waits for memory after each element that it writes.
+enum { SMALL_GPU_MAP = 32 };
 
 typedef struct serialiser {
   const optimiser *optimiser;
@@ -71,7 +73,8 @@ static ir_value *are_small(bounder *over, const opt_target *target, const ir_reg
                       ir_binary(b, IR_LE, count,
                                 ir_int(b, !target->gpu                   ? SMALL_WORK / cost
                                           : node->attr.flags & IR_RAISED ? SMALL_LOOP
-                                                                         : SMALL_GPU_WORK / cost)));
+                                          : node->op == IR_REDUCE        ? SMALL_GPU_WORK / cost
+                                                                         : SMALL_GPU_MAP)));
     }
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
       all = ir_binary(b, IR_AND, all, are_small(over, target, node->regions[slot], count));
@@ -189,14 +192,14 @@ ir_function *opt_serialise(job *j, const ir_function *source, const int *in_plac
         job_fail(j, FAILURE_REFUSED, result->node ? result->node->at : b->at,
                  "the size of this result is not known from the arguments' sizes and scalars");
     ir_values sizes = result->rank ? ir_get_all(r, ir_sizes(result)) : IR_VALUES(ir_int(b, 1));
-    ir_value *home = in_place && in_place[i] >= 0 ? ir_get(r, params.items[in_place[i]]) : NULL;
-    if (home && (home->type != result->type || home->rank != sizes.count))
+    ir_value *state = in_place && in_place[i] >= 0 ? ir_get(r, params.items[in_place[i]]) : NULL;
+    if (state && (state->type != result->type || state->rank != sizes.count))
       job_fail(j, FAILURE_REFUSED, b->at, "a result does not have the type of the state that it replaces");
-    for (int axis = 0; home && axis < sizes.count; axis++)
-      ir_check(b, IR_CHECK_SIZE, ir_binary(b, IR_EQ, home->sizes[axis], sizes.items[axis]),
+    for (int axis = 0; state && axis < sizes.count; axis++)
+      ir_check(b, IR_CHECK_SIZE, ir_binary(b, IR_EQ, state->sizes[axis], sizes.items[axis]),
                "size mismatch: a state of size {} is replaced by one of size {}",
-               IR_VALUES(home->sizes[axis], sizes.items[axis]));
-    PUSH(j, arrays, home ? home : ir_empty(b, result->type, sizes));
+               IR_VALUES(state->sizes[axis], sizes.items[axis]));
+    PUSH(j, arrays, state ? state : ir_empty(b, result->type, sizes));
   }
   ir_region *kernel = ir_open_kernel(b, arrays);
   for (int i = 0; in_place && i < results.count; i++)
