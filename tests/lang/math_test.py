@@ -150,6 +150,35 @@ class Accuracy(CommandTest):
                     with self.subTest(f"{call} of {name} on {device}"):
                         np.testing.assert_allclose(re + 1j * im, COMPLEX[call](z, w), rtol=40 * np.finfo(dtype).eps)
 
+    def test_inverse_functions_far_from_zero(self) -> None:
+        calls = [f"a{name}(z)" for name in TRIGONOMETRIC]
+        body = f"{{ let r = [{', '.join(calls)}]; return [r.re, r.im]; }}"
+        for name, dtype in TYPES.items():
+            limits = np.finfo(dtype)
+            sizes = np.array([0, 0.5, 3, 9e8, 2e9, 1e20, limits.max**0.75, limits.max / 1.5, limits.max, np.inf], dtype)
+            sizes = np.concatenate([sizes, -sizes, [dtype(np.nan)]])
+            parts = np.stack(np.meshgrid(sizes, sizes)).reshape(2, -1)
+            parts = parts[:, (abs(parts) > 3).any(axis=0)]
+            z = np.zeros(parts.shape[1], np.clongdouble)
+            z.real, z.imag = parts
+            for device in DEVICES:
+                found = self.results(device, f"x => map(complex(x[0], x[1]), z => {body})", parts)
+                for call, got in zip(calls, found.transpose(2, 1, 0), strict=True):
+                    with self.subTest(f"{call} of {name} on {device}"), np.errstate(all="ignore"):
+                        exact = COMPLEX[call](z, z)
+                        wanted = np.stack([exact.real, exact.imag])
+                        # Beside a NaN, C leaves the sign of an infinity open.
+                        is_open = np.isnan(wanted).any(axis=0)
+                        got, wanted = (np.where(is_open, abs(v), v) for v in (got, wanted))
+                        np.testing.assert_allclose(got, wanted, rtol=8 * limits.eps, atol=limits.tiny)
+
+    def test_copysign_takes_only_the_sign_of_a_nan(self) -> None:
+        for dtype in TYPES.values():
+            x = np.array([np.nan, -np.nan], dtype)
+            x.view(f"u{x.itemsize}")[:] |= 5
+            for device in DEVICES:
+                np.testing.assert_array_equal(self.results(device, "x => copysign(2, x)", x), [2, -2])
+
 
 if __name__ == "__main__":
     unittest.main()
