@@ -72,7 +72,7 @@ static const lang_type *float_type(specialiser *s, const char *name, values args
 // The variant is the type of the parts, or IR_BOOL for `complex`, where the arguments tell it.
 const value *builtin_complex(specialiser *s, const builtin_call *call) {
   ir_type named = (ir_type)call->builtin->variant;
-  const lang_type *part = named ? lang_scalar_type(named) : float_type(s, "complex", call->args);
+  const lang_type *part = named ? lang_scalar_type(named) : float_type(s, "complex", ask_for_floats(s, call->args));
   if (call->args.count == 1) return convert_to_complex(s, call->args.items[0], part);
   const value *re = with_element(s, call->args.items[0], part, argument_name(s, call, 0));
   return from_parts(s, re, with_element(s, call->args.items[1], part, argument_name(s, call, 1)));
@@ -146,6 +146,7 @@ const value *builtin_math(specialiser *s, const builtin_call *call) {
     return loose;
   }
   bool is_whole = takes_integers && has_scalar_elements(first) && ir_is_integer(scalar_of(first));
+  if (!is_whole) args = ask_for_floats(s, args);
   const lang_type *element = is_whole ? element_type(settled(s, first)->type) : float_type(s, name, args);
   for (int i = 0; i < args.count; i++)
     PUSH(s->job, typed, with_element(s, args.items[i], element, argument_name(s, call, i)));

@@ -158,6 +158,18 @@ const value *stand_in(specialiser *s, const value *v, const lang_type *type) {
   return array_value(s, type->element, leaves, v->sizes);
 }
 
+values ask_for_floats(specialiser *s, values args) {
+  for (int i = 0; i < args.count; i++) {
+    const value *v = args.items[i];
+    const lang_type *element = element_type(v->type);
+    if (is_loose(v) || !has_scalar_elements(v) || element->scalar != IR_I64 || !ask_for(element, IR_F32)) continue;
+    const lang_type *floats = guessed_type(s, loose_float(s, "0"), element->guess, false);
+    args.items = job_copy(s->job, args.items, (size_t)args.count, sizeof(value *));
+    args.items[i] = stand_in(s, v, array_type(s->job, floats, rank_of(v->type)));
+  }
+  return args;
+}
+
 // A counter must not become a float, nor a sum a narrow integer: either would go wrong in silence as it grows.
 static bool would_overflow(const lang_guess *root, ir_type type) {
   if (root->type.scalar != IR_I64 || root->totals & 1U << type) return false;

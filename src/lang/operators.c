@@ -184,6 +184,7 @@ const value *apply_operator(specialiser *s, ir_op op, const char *name, values a
   if (op == IR_POW && *name == '*') return apply_power(s, args);
   if (op != IR_SELECT && has_complex(args)) return apply_complex(s, op, name, args);
   int types = op != IR_NOT ? ir_ops[op].types : *name == '!' ? IR_BOOLS : IR_INTEGERS;
+  if (types == IR_FLOATS) args = ask_for_floats(s, args);
   if (op == IR_SELECT) need_kinds(s, name, IR_BOOLS, args.items[0]);
   if (op == IR_SELECT && !(has_scalar_elements(args.items[1]) && has_scalar_elements(args.items[2])))
     return select_members(s, args);

@@ -279,6 +279,8 @@ bool ask_for(const lang_type *guessed, ir_type type);
 // type.
 bool types_agree(const lang_type *a, const lang_type *b);
 const value *stand_in(specialiser *s, const value *v, const lang_type *type);
+// For operands that must be floats: asks each guessed integer to become one, and puts a stand-in in its place.
+values ask_for_floats(specialiser *s, values args);
 // A scalar or array with this very element type, which is the same as its own.
 const value *typed_as(specialiser *s, const value *v, const lang_type *element);
 
