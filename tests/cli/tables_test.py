@@ -199,6 +199,8 @@ class Frames(FormatTest):
             {"index_label": False},
             {"sep": "\t"},
             {"sep": "\t", "index": False},
+            {"sep": " "},
+            {"sep": " ", "index": False},
             {"sep": ";", "decimal": ","},
             {"quoting": csv.QUOTE_ALL},
             {"na_rep": "NULL"},
@@ -212,7 +214,53 @@ class Frames(FormatTest):
         self.check(self.write("t.json", frame.to_json(orient="records", lines=True)))
         self.check(self.write("t.json", json.dumps(frame.to_dict("list"))))
         self.assert_same(self.loaded(self.write("t.json", frame.to_json(orient="values"))), FRAME)
-        self.assert_same(self.loaded(self.write("t.json", frame.x.to_json())), FRAME[:, 0])
+        for x in [frame.x, frame.x.rename(None)]:
+            for content in [x.to_json(), x.to_json(orient="split"), x.to_json(orient="split", index=False)]:
+                self.assert_same(self.loaded(self.write("t.json", content)), FRAME[:, 0])
+        self.write("t.json", frame.set_axis(["a", "b", "c"]).to_json(orient="index"))
+        self.assertIn("if they are rows, choose the columns by name", self.notes("t.json"))
+        self.assert_same(self.loaded("t.json:x,y"), FRAME)
+
+    def test_pandas_rows_are_never_lost(self) -> None:
+        pd, nan = self.library("pandas"), np.nan
+        full, empty = [1.5, 4], [nan, nan]
+        for sep in ", \t":
+            for rows in [[full, empty, full], [[1, nan], [nan, 2]], [full] * 2000 + [empty, [2, nan]]]:
+                for options in [{}, {"index": False}, {"index": False, "header": full not in rows}]:
+                    content = pd.DataFrame(rows, columns=["x", "y"]).to_csv(sep=sep, **options)
+                    with self.subTest(content[:60]):
+                        self.assert_same(self.loaded(self.write("t.csv", content)), np.array(rows))
+            for line, rows, header in [(3, [full, empty], True), (1, [empty, full], False)]:
+                frame = pd.DataFrame(rows, columns=["x", "y"])
+                self.write("t.csv", frame.to_csv(sep=sep, index=False, header=header))
+                self.refused(f"t.csv:{line}: this row of empty cells could be missing", "run", "-e", SAME, "t.csv")
+                self.write("t.csv", frame.to_csv(sep=sep, index=False, header=header, na_rep="NaN"))
+                self.assert_same(self.loaded("t.csv"), np.array(rows))
+
+    def test_padding_is_no_missing_value(self) -> None:
+        for content in [
+            "a,b\n1,10\n10,1\n,\n,\n",
+            " 1 10\n10  1\n",
+            " a bb\n 1 10\n10  1\n",
+            "a b\n1 10 \n10 1 \n",
+            " 1 10\n10  1.0\n",
+            "1 10\n \n10 1\n \n",
+        ]:
+            self.assertEqual(self.value(SAME, self.write("t.txt", content)), [[1, 10], [10, 1]], content)
+
+    def test_complex_numbers(self) -> None:
+        z = np.array([[complex(np.nan, np.inf), 1 + 2j], [3, -1e-20j], [-0.1 - 1e30j, 0]])
+        for array in [z, z[:, 1]]:
+            for delimiter in " ,;":
+                np.savetxt(self.folder / "t.txt", array, delimiter=delimiter)
+                self.assert_same(self.loaded("t.txt"), array)
+        self.assert_same(self.loaded("t.txt", "(z: c64[n]) => z"), z[:, 1].astype("c8"))
+        self.refused("is not a number", "run", "-e", VECTOR, "t.txt")
+        self.write("t.csv", ",z,x\n0,(1+2j),5\n1,3j,6\n")
+        self.assert_same(self.loaded("t.csv"), np.array([[1 + 2j, 5], [3j, 6]]))
+        self.assert_same(self.loaded("t.csv:z", "(z: c128[n]) => z"), np.array([1 + 2j, 3j]))
+        self.assert_same(self.loaded("t.csv:x"), np.array([5, 6]))
+        self.assert_same(self.loaded(self.write("t.csv", "re,im\n1,2\n"), "(z: c128[n]) => z"), np.array([1 + 2j]))
 
     def test_pandas_without_names(self) -> None:
         pd = self.library("pandas")
@@ -271,6 +319,9 @@ class Frames(FormatTest):
             ("t.csv", ",a,b\nBob,,\nEve,1,\nAl,2,3\n", [[nan, nan], [1, nan], [2, 3]]),
             ("t.csv", ",2.5\n1.5,3\n", [[nan, 2.5], [1.5, 3]]),
             ("t.csv", 'a\n""\n1\n""\n', [nan, 1, nan]),
+            ("t.csv", '""\n1.5\n', [nan, 1.5]),
+            ("t.txt", " x y\n0  10.0\n1  7.0\n", [[nan, 10], [nan, 7]]),
+            ("t.txt", " 23.7\n1.0 \n \n 2.0\n", [[nan, 23.7], [1, nan], [nan, nan], [nan, 2]]),
             ("t.tsv", "a\tb\n1\t\n\t2\n3\t\n", [[1, nan], [nan, 2], [3, nan]]),
             ("t.json", "[[1,null],[null,4]]", [[1, nan], [nan, 4]]),
         ]:

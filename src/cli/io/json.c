@@ -147,15 +147,27 @@ static bool is_by_row(json_cursor c, const io_request *request) {
   json_items outer, inner;
   json_open(&c, &outer), json_next(&c, &outer), json_open(&c, &inner);
   if (!json_next(&c, &inner)) return false;
-  if (is_whole_number(inner.key, inner.key_length)) {
-    if (is_whole_number(outer.key, outer.key_length))
-      text_printf(c.notes, "%s: read each outer key as a column, as pandas does by default\n", c.name);
-    return false;
-  }
-  if (!wanted.count || !wanted.items[0].name) return is_whole_number(outer.key, outer.key_length);
+  bool has_names = wanted.count && wanted.items[0].name, inner_counts = is_whole_number(inner.key, inner.key_length),
+       outer_counts = is_whole_number(outer.key, outer.key_length);
+  if (inner_counts == outer_counts && (inner_counts || !has_names))
+    text_printf(c.notes, "%s: read each outer key as a column, as pandas does by default%s\n", c.name,
+                inner_counts ? "" : "; if they are rows, choose the columns by name");
+  if (inner_counts || !has_names) return outer_counts && !inner_counts;
   for (bool more = true; more; json_skip(&c), more = json_next(&c, &inner))
     if (has_key(&inner, wanted.items[0].name)) return true;
   return false;
+}
+
+// Whether the object is one column, which pandas has split into `name`, `data` and perhaps `index`.
+static bool is_series(json_cursor c) {
+  json_items items;
+  bool has_name = false;
+  for (json_open(&c, &items); json_next(&c, &items); json_skip(&c)) {
+    bool is_name = has_key(&items, "name") && !strchr("[{", json_peek(&c));
+    if (!is_name && !has_key(&items, "index") && !has_key(&items, "data")) return false;
+    has_name |= is_name;
+  }
+  return has_name;
 }
 
 static io_value read_object(json_cursor *c, const io_request *request) {
@@ -168,6 +180,8 @@ static io_value read_object(json_cursor *c, const io_request *request) {
   }
   if (find_part(*c, "columns", '[', &part) && find_part(*c, "data", '[', &data) && json_open(&data, &rows))
     return read_rows(&data, rows, list_members(part), NULL, request);
+  if (!request->columns && !io_holds_records(type) && is_series(*c) && find_part(*c, "data", '[', &data))
+    return json_read(&data, type);
   json_open(&first, &items);
   rows = items;
   data = first;

@@ -46,7 +46,8 @@ bool table_is_value(const table_layout *t, table_cell cell) {
   for (size_t i = 0; i < COUNT_OF(errors); i++)
     if (table_cell_is(cell, errors[i])) return true;
   decimal number;
-  return cell.length && as_number(t, cell, &number);
+  table_cell parts[2];
+  return cell.length && (as_number(t, cell, &number) || table_cell_parts(cell, parts));
 }
 
 static bool is_name(const sample *s, table_cell cell) { return cell.length && !table_is_value(&s->layout, cell); }
@@ -257,7 +258,7 @@ static bool is_header_of_values(const sample *s, int i, const io_fields *wanted,
   const row *r = &s->rows.items[i];
   numbering n = find_numbering(s, r);
   if (heads_next_row(s, i)) return !n.has_other_numbers && (r->used > 2 || !n.has_gaps);
-  if (n.unnamed) return heads_index(s, i, n);
+  if (n.unnamed) return n.unnamed < r->used && heads_index(s, i, n);
   if (!n.counts && !n.is_years) return false;
   if (names_a_column(s, i, wanted)) return true;
   if (i + 1 == s->rows.count) return false;

@@ -24,10 +24,15 @@ enum { UNWANTED = -1, EMPTY = -2, WORDS = -3 };
 // What a column holds, as flags.
 enum { HAS_WORDS = 1, HAS_MISSING = 2, HAS_OTHERS = 4 };
 
+// What is taken of each number. Complex ones are read in two passes.
+typedef enum number_part { REAL_PART, IMAGINARY_PART, REALS_ONLY } number_part;
+
 typedef struct reader {
   table_layout t;
   const io_request *request;
   io_fields *wanted;
+  number_part part;
+  bool has_complex;
   bool surveys_all;
   int *routes; // for each column
   int columns; // that are read, if none were chosen
@@ -37,7 +42,7 @@ typedef struct reader {
   sink *sinks; // one for each wanted field, or one for all columns
   int sink_count;
   int64_t rows, empty_rows;
-  int first_gap; // the line
+  int first_gap, first_empty_row; // lines
 } reader;
 
 static _Noreturn void survey_all(const reader *r) {
@@ -201,7 +206,7 @@ static void open_sinks(reader *r) {
     io_wish wish = r->wanted->count ? r->wanted->items[r->sink_count].wish : io_wish_for(r->request->type);
     r->sinks[r->sink_count] = sink_open(t->job, t->name, wish, r->wanted->count ? rows : rows * r->columns);
   }
-  r->rows = r->empty_rows = r->first_gap = 0;
+  r->rows = r->empty_rows = r->first_gap = r->first_empty_row = 0;
 }
 
 static void refuse_total(const reader *r, table_cursor row) {
@@ -241,7 +246,7 @@ static inline void store(const reader *r, int line, int column, const decimal *n
   if (!sink_put(&r->sinks[r->routes[column]], number)) refuse_misfit(r, line, column, number);
 }
 
-static void read_cell(const reader *r, const table_cursor *row, table_cursor *c, int column) {
+static void read_cell(reader *r, const table_cursor *row, table_cursor *c, int column) {
   table_cell cell;
   if (!table_next_cell(c, &cell) || cell.quoting == TABLE_UNCLOSED) refuse_cell(r, *row, column, cell);
   if (r->routes[column] == EMPTY && cell.length) survey_all(r);
@@ -251,7 +256,15 @@ static void read_cell(const reader *r, const table_cursor *row, table_cursor *c,
     survey_all(r);
   char plain[LONGEST_DECIMAL];
   decimal number;
-  if (!table_cell_number(cell, c->separator, r->decimal_mark, plain, &number)) refuse_cell(r, *row, column, cell);
+  table_cell parts[2];
+  if (r->part != REALS_ONLY && table_cell_parts(cell, parts)) {
+    r->has_complex = true;
+    table_cell_number(parts[r->part], c->separator, '.', plain, &number);
+  } else if (r->part == IMAGINARY_PART) {
+    number = (decimal){.kind = DECIMAL_FLOAT};
+  } else if (!table_cell_number(cell, c->separator, r->decimal_mark, plain, &number)) {
+    refuse_cell(r, *row, column, cell);
+  }
   store(r, row->line, column, &number);
 }
 
@@ -259,7 +272,7 @@ static void read_row(reader *r, table_cursor *c) {
   table_cursor row = *c;
   decimal number;
   for (int column = 0; column < r->t.width; column++) {
-    if (r->routes[column] >= 0 && table_next_number(c, r->decimal_mark, &number))
+    if (r->routes[column] >= 0 && r->part != IMAGINARY_PART && table_next_number(c, r->decimal_mark, &number))
       store(r, row.line, column, &number);
     else
       read_cell(r, &row, c, column);
@@ -269,17 +282,32 @@ static void read_row(reader *r, table_cursor *c) {
   r->rows++;
 }
 
+// Whether a row of bare separators could be pandas's. That has no index then, and its NaNs make floats of all columns.
+static bool has_only_floats(const table_layout *t) {
+  char plain[LONGEST_DECIMAL];
+  decimal number;
+  for (table_cursor c = t->data; c.at < t->sample_end && table_next_row(&c); pass_row(&c))
+    for (table_cell cell; !c.in_comment && table_next_cell(&c, &cell);)
+      if (table_cell_number(cell, c.separator, '.', plain, &number) && number.kind == DECIMAL_INTEGER &&
+          !memchr(cell.start, ',', cell.length))
+        return false;
+  return !t->index_width;
+}
+
 // Rows of bare separators are missing values between other rows, as pandas writes them. After the last row, before
-// the first where there is no header, and after an empty line, they are what a spreadsheet leaves.
+// the first where there is no header, and after an empty line, they may also be what a spreadsheet leaves.
 static void read_rows(reader *r) {
   table_cursor c = r->t.data, last = {0}, pending = {0};
   int64_t pending_count = 0;
   int gap = 0;
+  bool may_be_missing = has_only_floats(&r->t);
   while (table_next_row(&c)) {
     extent e = c.in_comment || starts_plainly(&c) ? (extent){.used = 1} : measure_row(c);
     if (c.in_comment || !e.used) {
-      bool is_bare = !c.in_comment && e.count > 1 && e.count >= r->t.width;
-      if (is_bare && !gap && (r->rows || r->t.has_header) && !pending_count++) pending = c;
+      bool is_bare = !c.in_comment && e.count > 1 && e.count >= r->t.width && (may_be_missing || !c.spaces_count);
+      bool is_pending = is_bare && !gap && (r->rows || r->t.has_header);
+      if (is_pending && !pending_count++) pending = c;
+      if (is_bare && !is_pending && !r->first_empty_row) r->first_empty_row = c.line;
       if (!is_bare && !c.in_comment && !gap) gap = c.line;
       r->empty_rows += is_bare;
       pass_row(&c);
@@ -297,6 +325,10 @@ static void read_rows(reader *r) {
     read_row(r, &c);
   }
   if (last.at) refuse_total(r, last);
+  if (r->empty_rows && may_be_missing)
+    TABLE_REFUSE(&r->t, pending_count ? pending.line : r->first_empty_row, "%s",
+                 "this row of empty cells could be missing values or a spreadsheet's padding; write NaN in its cells "
+                 "(in pandas, na_rep=\"NaN\"), or remove such rows");
 }
 
 static void read_all(job *j, void *data) {
@@ -345,7 +377,7 @@ static io_value gather_fields(job *j, const reader *r, io_content content) {
     field->array = first < i ? r->wanted->items[first].array : sink_close(j, name, &r->sinks[i], r->request->notes);
     if (field->wish.rank == 0 && r->rows == 1) field->array.rank = 0;
   }
-  io_discard(content.bytes, content.length);
+  if (!r->has_complex) io_discard(content.bytes, content.length);
   io_value value = io_join_fields(j, r->t.name, r->wanted, r->request);
   // A parameter of rank 1 takes a single row.
   if (!value.is_record && io_wish_for(r->request->type).rank == 1 && r->rows <= 1)
@@ -353,10 +385,10 @@ static io_value gather_fields(job *j, const reader *r, io_content content) {
   return value;
 }
 
-io_value table_read(job *j, io_content content, io_request *request) {
+static io_value read_part(job *j, io_content content, const io_request *request, number_part part, bool *has_complex) {
   io_fields wanted = io_wanted_fields(j, content.name, request);
   table_layout layout = table_find_layout(j, content, &wanted, request->notes);
-  reader r = {layout, request, &wanted, .surveys_all = !*layout.sample_end};
+  reader r = {layout, request, &wanted, part, .surveys_all = !*layout.sample_end};
   refuse_split_decimals(&r);
   if (r.surveys_all || !job_run(j->memory, &(failure){0}, read_all, &r)) {
     for (int i = 0; i < r.sink_count; i++) io_discard(r.sinks[i].array.data, io_bytes(&r.sinks[i].array));
@@ -365,8 +397,41 @@ io_value table_read(job *j, io_content content, io_request *request) {
     read_all(j, &r);
   }
   r.t.job = j;
+  *has_complex = r.has_complex;
   note_omissions(&r, request->notes);
   if (wanted.count) return gather_fields(j, &r, content);
   io_array all = sink_close(j, content.name, &r.sinks[0], request->notes);
   return (io_value){.array = shape_columns(&r, all)};
+}
+
+// The type of one part of a complex number or of an array of them; NULL for any other type.
+static const hone_type *part_type(job *j, const hone_type *type) {
+  const hone_type *element = type->kind == HONE_ARRAY ? type->element : type;
+  if (element->count != 2 || !element->member_names || strcmp(element->member_names[0], "re") != 0 ||
+      strcmp(element->member_names[1], "im") != 0 || element->members[0]->kind != HONE_SCALAR)
+    return NULL;
+  if (type == element) return element->members[0];
+  hone_type *array = job_copy(j, type, 1, sizeof *type);
+  array->element = element->members[0];
+  array->dtype = array->element->dtype;
+  return array;
+}
+
+io_value table_read(job *j, io_content content, io_request *request) {
+  static const char *const names[] = {"re", "im"};
+  bool has_complex = false;
+  io_request each = *request;
+  // Without complex cells, the parts are the columns `re` and `im`.
+  if (each.type && (!(each.type = part_type(j, each.type)) || !strstr(content.bytes, "j)")))
+    return read_part(j, content, request, REALS_ONLY, &has_complex);
+  io_value real = read_part(j, content, &each, REAL_PART, &has_complex);
+  if (!has_complex && !each.type) return real;
+  if (!has_complex) IO_REFUSE(j, "%s: the columns that are read hold no complex numbers, such as (1+2j)", content.name);
+  each.notes = &(text){.job = j};
+  io_value both = {real.array, true, 2, NEW_ARRAY(j, io_value, 2), names};
+  both.members[0] = real;
+  both.members[1] = read_part(j, content, &each, IMAGINARY_PART, &has_complex);
+  for (int i = 0; i < 2 && !each.type; i++)
+    both.members[i].array = io_convert(j, content.name, both.members[i].array, HONE_F64, request->notes);
+  return both;
 }

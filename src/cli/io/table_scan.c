@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/hash.h"
+
 enum { SAMPLED_LINES = 1000, SAMPLED_BYTES = 1 << 20, SAMPLED_OF_LINE = 1 << 16 };
 static const char DIGITS[] = "0123456789";
 
@@ -68,12 +70,62 @@ static char find_separator(const char *source) {
   return mark ? *mark : '\0';
 }
 
+// A line, if each space outside quotes ends a cell.
+typedef struct spacing {
+  size_t length, spaces, empty_cells;
+  uint64_t empty_places; // a hash
+} spacing;
+
+static spacing measure_spacing(const char *line) {
+  spacing s = {0};
+  bool quoted = false;
+  for (const char *cell = line, *at = line;; at++) {
+    at += strcspn(at, " \"\r\n");
+    quoted ^= *at == '"';
+    if (*at == '"' || (quoted && *at == ' ')) continue;
+    if (at == cell) s.empty_cells++, s.empty_places = hash_mix(s.empty_places, s.spaces + 1);
+    s.length = (size_t)(at - line);
+    if (*at != ' ') return s;
+    s.spaces++;
+    cell = at + 1;
+  }
+}
+
+// Whether spaces stand around missing values, as pandas writes them, rather than align columns. Then all lines have
+// equally many, and either the header leaves room for an index, or the rows differ in which cells are empty in a
+// way that aligning does not explain.
+static bool has_empty_cells(const char *source) {
+  spacing first = {0}, first_row = {0}, s;
+  bool has_full_line = false, heads_index = false, counts_rows = false;
+  bool is_ragged = false, ends_empty = false, rows_differ = false;
+  for (const char *line = source; *line; line += s.length + (line[s.length] != '\0')) {
+    s = measure_spacing(line);
+    if (!s.length || starts_comment(line)) continue;
+    bool is_first = !first.length;
+    if (is_first) first = s;
+    if (!s.spaces || s.spaces != first.spaces) return false;
+    has_full_line |= !s.empty_cells;
+    is_ragged |= s.length != first.length;
+    if (is_first && !strchr("+-.0123456789\r\n", line[strspn(line, " ")])) {
+      heads_index = *line == ' ' && s.empty_cells == 1;
+      continue;
+    }
+    ends_empty |= line[s.length - 1] == ' ';
+    if (!first_row.length) first_row = s, counts_rows = strncmp(line, "0 ", 2) == 0;
+    rows_differ |= s.empty_places != first_row.empty_places;
+  }
+  bool has_index = heads_index && is_ragged && (rows_differ || (counts_rows && first_row.empty_cells));
+  return (has_index || (rows_differ && (has_full_line || (is_ragged && ends_empty)))) && !strchr(source, '\t');
+}
+
+static inline bool joins_blanks(const table_cursor *c) { return c->separator == ' ' && !c->spaces_count; }
+
 // Passes the separator or line end at the cursor.
 static inline void pass_ending(table_cursor *c) {
-  while (c->separator == ' ' && (*c->at == ' ' || *c->at == '\t')) c->at++;
+  while (joins_blanks(c) && (*c->at == ' ' || *c->at == '\t')) c->at++;
   c->row_has_ended = ends_line(*c->at);
   if (!c->row_has_ended) {
-    c->at += c->separator != ' ';
+    c->at += !joins_blanks(c);
   } else if (*c->at) {
     c->at += 1 + (c->at[0] == '\r' && c->at[1] == '\n');
     c->line++;
@@ -83,9 +135,10 @@ static inline void pass_ending(table_cursor *c) {
 table_cursor table_start(io_content content, bool *is_declared) {
   const char *source = content.bytes, *end = source + content.length;
   *is_declared = strncasecmp(source, "sep=", 4) == 0 && !ends_line(source[4]) && ends_line(source[5]);
-  if (!*is_declared) return (table_cursor){source, end, 1, .separator = find_separator(source)};
-  table_cursor c = {source + 5, end, 1, .separator = source[4]};
-  pass_ending(&c);
+  table_cursor c = {source, end, 1, .separator = *is_declared ? source[4] : find_separator(source)};
+  if (*is_declared) c.at += 5, pass_ending(&c);
+  c.spaces_count = (!c.separator || c.separator == ' ') && has_empty_cells(c.at);
+  if (c.spaces_count) c.separator = ' ';
   return c;
 }
 
@@ -102,7 +155,7 @@ static inline bool ends_cell(const table_cursor *c, char next) {
 }
 
 static const char *pass_blanks(const table_cursor *c, const char *at) {
-  for (size_t length; (c->separator != '\t' || *at != '\t') && (length = blank_length(at));) at += length;
+  for (size_t length; (joins_blanks(c) || *at != c->separator) && (length = blank_length(at));) at += length;
   return at;
 }
 
@@ -140,7 +193,7 @@ bool table_next_cell(table_cursor *c, table_cell *cell) {
 
 bool table_next_number(table_cursor *c, char decimal_mark, decimal *number) {
   const char *at = c->at;
-  while (*at == ' ') at++;
+  while (*at == ' ' && !c->spaces_count) at++;
   bool is_quoted = *at == '"';
   if (c->row_has_ended || decimal_mark == c->separator ||
       !decimal_scan_in(at + is_quoted, c->end, decimal_mark, number))
@@ -228,4 +281,19 @@ bool table_cell_number(table_cell cell, char separator, char decimal_mark, char 
   if (*at) return false;
   *out = '\0';
   return decimal_scan(plain, '.', number) && number->end == out;
+}
+
+bool table_cell_parts(table_cell cell, table_cell parts[2]) {
+  const char *start = cell.start, *end = start + cell.length;
+  if (cell.length > 2 && *start == '(' && end[-1] == ')') start++, end--;
+  if (end - start < 2 || *--end != 'j') return false;
+  const char *sign = end - 1;
+  while (sign > start && (!strchr("+-", *sign) || strchr("eE", sign[-1]))) sign--;
+  parts[0] = sign > start ? trimmed(start, sign, TABLE_PLAIN) : (table_cell){"0", 1, TABLE_PLAIN};
+  parts[1] = trimmed(sign, end, TABLE_PLAIN);
+  char plain[LONGEST_DECIMAL];
+  decimal number;
+  for (int i = 0; i < 2; i++)
+    if (!table_cell_number(parts[i], ',', '.', plain, &number) || number.kind == DECIMAL_MISSING) return false;
+  return true;
 }

@@ -9,6 +9,7 @@ typedef struct table_cursor {
   const char *at, *end; // where the text has a NUL
   int line;
   char separator;     // a space for any run of blanks; 0 if there is one column
+  bool spaces_count;  // each space is a separator, so that cells may be empty
   bool in_comment;    // where a quote is an ordinary character
   bool row_has_ended; // set once the row's last cell has been taken
 } table_cursor;
@@ -43,5 +44,7 @@ const char *table_cell_text(job *j, table_cell cell);
 // a comma, and the other may group digits. `*number` may point into `plain`.
 bool table_cell_number(table_cell cell, char separator, char decimal_mark, char plain[LONGEST_DECIMAL],
                        decimal *number);
+// Splits a complex number, as in `(1+2j)` or `2j`, into its real and imaginary parts. False if the cell is none.
+bool table_cell_parts(table_cell cell, table_cell parts[2]);
 
 #endif
