@@ -55,6 +55,8 @@ opt_pass merge;
 opt_pass block_time;
 // How many loops that would take.
 int count_stencils(const optimiser *o, const ir_function *function);
+// Gives a GPU's thread each line of a loop whose turns assign rows.
+opt_pass schedule_sweeps;
 // Turns the host's sequential loops over elements into kernels of one thread.
 opt_pass serialise_loops;
 // Turns the host's parallel nodes into LAUNCHes, which may leave new parallel nodes around them.

@@ -148,7 +148,7 @@ static const struct {
     {"interiors", {map_interiors}},
     {"contract", {contract}},
     {"fuse", {fuse_fully, remove_checks, simplify, keep_in_registers, simplify}},
-    {"block", {make_stencils, block_time}},
+    {"block", {make_stencils, block_time, schedule_sweeps}},
     {"in-place", {put_in_place}},
     {"schedule", {schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},

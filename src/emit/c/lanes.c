@@ -1,25 +1,25 @@
 // Writes an IR_LANES loop as stretches of its steady form, with its general form in between (see shapes.h).
 //
 //   for (at = from; at < to;) {
-//     run = the turns until the nearest cut, or the end;
+//     run = the turns until the nearest breakpoint, or the end;
 //     if (run fills the steady form) the steady form, as often as it fits;
 //     else the general form, once;
 //   }
 #include "emit/c/vectors.h"
 
-// The C expression for the number of turns, from `at`, in which a cut is simple.
-static const char *run_of(vector_writer *v, const ir_node *cut) {
+// The C expression for the number of turns, from `at`, in which a breakpoint is simple.
+static const char *run_of(vector_writer *v, const ir_node *breakpoint) {
   job *j = v->w->job;
-  const char *type = ir_type_name(ir_arg(cut, 0)->type), *x = emit_name(v->w, ir_arg(cut, 0));
-  if (cut->op == IR_CAST) return job_format(j, "run_unwrapped_%s(%s, 1)", type, x);
-  if (cut->op == IR_DIV || cut->op == IR_REM || cut->op == IR_MOD)
-    return job_format(j, "run_period_%s(%s, %s)", type, x, emit_name(v->w, ir_arg(cut, 1)));
-  rising r = vector_rising(v, cut);
+  const char *type = ir_type_name(ir_arg(breakpoint, 0)->type), *x = emit_name(v->w, ir_arg(breakpoint, 0));
+  if (breakpoint->op == IR_CAST) return job_format(j, "run_unwrapped_%s(%s, 1)", type, x);
+  if (breakpoint->op == IR_DIV || breakpoint->op == IR_REM || breakpoint->op == IR_MOD)
+    return job_format(j, "run_period_%s(%s, %s)", type, x, emit_name(v->w, ir_arg(breakpoint, 1)));
+  rising r = vector_rising(v, breakpoint);
   const char *args = job_format(j, "%s(%s, %s, %lld)", type, r.x, r.bound, r.stride);
-  if (cut->op == IR_EQ || cut->op == IR_NE) return job_format(j, "run_apart_%s", args);
-  if (cut->op == IR_LT || cut->op == IR_LE)
-    return job_format(j, "run_%s_%s", (cut->op == IR_LT) != r.mirrored ? "below" : "upto", args);
-  if ((cut->op == IR_MIN) == (v->shapes[ir_result(cut, 0)->id].stride > 0))
+  if (breakpoint->op == IR_EQ || breakpoint->op == IR_NE) return job_format(j, "run_apart_%s", args);
+  if (breakpoint->op == IR_LT || breakpoint->op == IR_LE)
+    return job_format(j, "run_%s_%s", (breakpoint->op == IR_LT) != r.mirrored ? "below" : "upto", args);
+  if ((breakpoint->op == IR_MIN) == (v->shapes[ir_result(breakpoint, 0)->id].stride > 0))
     return job_format(j, "%s <= %s ? run_upto_%s : 0", r.x, r.bound, args);
   return job_format(j, "%s >= %s ? run_below_%s : 0", r.x, r.bound, args);
 }
@@ -54,8 +54,8 @@ static void look_ahead(vector_writer *v, const ir_region *region, const char *pa
       const ir_value *result = ir_result(node, 0);
       shape s = v->shapes[result->id];
       emit_node(w, node);
-      if (s.cut) emit_line(w, "run = min_u64(run, %s);", run_of(v, node));
-      if (s.cut && s.kind == SHAPE_AFFINE)
+      if (s.breakpoint) emit_line(w, "run = min_u64(run, %s);", run_of(v, node));
+      if (s.breakpoint && s.kind == SHAPE_AFFINE)
         emit_line(w, "const %s first%d = v%d;", ir_type_name(result->type), result->id, result->id);
     }
   }
@@ -170,7 +170,7 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
 }
 
 static void write_vectors(walker *w, const ir_node *loop) {
-  const shape *between_cuts = find_shapes(w->job, w->function, loop, true);
+  const shape *piecewise = find_shapes(w->job, w->function, loop, true);
   const shape *anywhere = find_shapes(w->job, w->function, loop, false);
   text *module = w->out, out;
   w->out = &out;
@@ -178,7 +178,7 @@ static void write_vectors(walker *w, const ir_node *loop) {
   for (int lanes = w->options->vector_bytes / 4;; lanes /= 2) {
     out = (text){.job = w->job};
     vector_writer steady = {
-        w, loop, between_cuts, lanes, lanes_parts(between_cuts, loop, lanes, w->options->vector_bytes), .steady = true};
+        w, loop, piecewise, lanes, lanes_parts(piecewise, loop, lanes, w->options->vector_bytes), .steady = true};
     vector_writer general = {w, loop, anywhere, lanes, 1, .mask = "busy_$"};
     write_loop(&steady, &general);
     if (!steady.too_wide && !general.too_wide) break;

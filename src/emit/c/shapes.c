@@ -5,7 +5,7 @@
 
 enum {
   STRIDE_LIMIT = 1 << 16, // constant strides are below this, so that no sum or product of them overflows
-  SHORTEST_PERIOD = 32,   // of a remainder that is worth a cut
+  SHORTEST_PERIOD = 32,   // of a remainder that is worth a breakpoint
   LOCAL_ELEMENTS = 1024,  // the most in an array that each lane gets
   TYPICAL_LANES = 8,
   TYPICAL_TURNS = 16,
@@ -40,7 +40,7 @@ static shape either(shape a, shape b, ir_type type) {
 bool shape_counts(shape s, ir_type type) { return s.kind == SHAPE_AFFINE && s.stride && ir_type_size(type) >= 4; }
 
 int shape_decided(const shape *shapes, const ir_value *condition) {
-  if (!of(shapes, condition).cut) return -1;
+  if (!of(shapes, condition).breakpoint) return -1;
   return ir_is(condition, IR_NE) ? 0 : ir_is(condition, IR_EQ) ? 1 : -1;
 }
 
@@ -80,25 +80,25 @@ static shape linear_shape(const finder *f, const ir_node *node) {
   }
 }
 
-// The shape that a node has between cuts, if it is one.
-static shape cut_shape(const finder *f, const ir_node *node) {
+// The shape that a node has between breakpoints, if it is one.
+static shape piecewise_shape(const finder *f, const ir_node *node) {
   const ir_value *last = ir_arg(node, node->args.count - 1);
   shape a = operand(f->shapes, node, 0), b = of(f->shapes, last), moving = is_uniform(a) ? b : a, none = {0};
   if (!shape_counts(moving, last->type)) return none;
-  if (node->op == IR_CAST && widens(node) && a.stride == 1) return (shape){SHAPE_AFFINE, 1, .cut = true};
+  if (node->op == IR_CAST && widens(node) && a.stride == 1) return (shape){SHAPE_AFFINE, 1, .breakpoint = true};
   if (node->args.count != 2 || !(is_uniform(a) || is_uniform(b))) return none;
   switch (node->op) {
   case IR_EQ:
   case IR_NE:
   case IR_LT:
-  case IR_LE: return (shape){.cut = true};
+  case IR_LE: return (shape){.breakpoint = true};
   case IR_MIN:
-  case IR_MAX: return (shape){SHAPE_AFFINE, moving.stride, .cut = true};
+  case IR_MAX: return (shape){SHAPE_AFFINE, moving.stride, .breakpoint = true};
   case IR_DIV:
   case IR_REM:
   case IR_MOD:
     if (a.stride != 1 || (ir_is_const(last) && ir_const_word(last).i < SHORTEST_PERIOD)) return none;
-    return node->op == IR_DIV ? (shape){.cut = true} : (shape){SHAPE_AFFINE, 1, .cut = true};
+    return node->op == IR_DIV ? (shape){.breakpoint = true} : (shape){SHAPE_AFFINE, 1, .breakpoint = true};
   default: return none;
   }
 }
@@ -128,7 +128,8 @@ static shape scalar_shape(const finder *f, const ir_node *node) {
     s = choice(f->shapes, ir_arg(node, 0), ir_arg(node, 1), ir_arg(node, 2));
   } else if (most == SHAPE_AFFINE) {
     s = linear_shape(f, node);
-    if (s.kind == SHAPE_VARYING && f->steady && ahead && cut_shape(f, node).cut) s = cut_shape(f, node);
+    if (s.kind == SHAPE_VARYING && f->steady && ahead && piecewise_shape(f, node).breakpoint)
+      s = piecewise_shape(f, node);
   }
   if (s.kind == SHAPE_VARYING) return varying(narrowed(f->shapes, node));
   s.ahead = ahead && has_known_stride(s);

@@ -1,8 +1,8 @@
 // How the values of an IR_LANES loop differ between SIMD lanes, and whether vector code for the loop pays.
 //
 // A loop is written twice. Its general form takes a mask. Its steady form has every lane busy, and runs only over
-// stretches of turns in which certain nodes, the cuts, are simple: `i + 1 < n` stays the same, `i == 0` is false,
-// `min(i + 1, n)` and `(i + 1) % n` count up. So a stencil's borders and bounds checks cost nothing in between.
+// stretches of turns in which certain nodes, the breakpoints, are simple: `i + 1 < n` stays the same, `i == 0` is
+// false, `min(i + 1, n)` and `(i + 1) % n` count up. So a stencil's borders and bounds checks cost nothing in between.
 #ifndef HONE_EMIT_C_SHAPES_H
 #define HONE_EMIT_C_SHAPES_H
 
@@ -20,7 +20,7 @@ typedef struct shape {
   ir_type stored; // if varying: the type of its vector, which may be narrower than its own
   bool inside;    // defined in the loop
   bool ahead;     // follows from the index by scalar operations, so it can be computed before a stretch
-  bool cut;
+  bool breakpoint;
 } shape;
 
 // A shape for each value's id.
@@ -32,7 +32,7 @@ bool shape_counts(shape s, ir_type type);
 bool shape_is_contiguous(const shape *shapes, const ir_node *access);
 // Whether lanes may take different numbers of turns in an inner loop.
 bool shape_diverges(const shape *shapes, const ir_node *loop);
-// The side of an IF, or the choice of a SELECT, that a cut rules in: 0 for the first, 1, or -1 for either.
+// The side of an IF, or the choice of a SELECT, that a breakpoint rules in: 0 for the first, 1, or -1 for either.
 int shape_decided(const shape *shapes, const ir_value *condition);
 
 // Whether to make vectors of this loop, rather than of one inside it or of none.

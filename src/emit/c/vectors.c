@@ -179,10 +179,10 @@ static void write_scalar_op(vector_writer *v, const ir_node *node) {
   int side = node->op == IR_SELECT ? shape_decided(v->shapes, ir_arg(node, 0)) : -1;
   if (s.kind == SHAPE_VARYING) {
     define(v, result, vector_expression(v, node));
-  } else if (s.cut && s.kind == SHAPE_AFFINE) {
+  } else if (s.breakpoint && s.kind == SHAPE_AFFINE) {
     const char *type = ir_type_name(result->type);
     define(v, result, FORMAT("add_%s(first%d, mul_%s(turn, %lld))", type, result->id, type, (long long)s.stride));
-  } else if (s.cut) {
+  } else if (s.breakpoint) {
     if (node->op == IR_EQ || node->op == IR_NE) define(v, result, node->op == IR_NE ? "1" : "0");
   } else if (side >= 0) {
     define(v, result, emit_name(v->w, ir_arg(node, 1 + side)));
