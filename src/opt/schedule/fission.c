@@ -70,11 +70,20 @@ static ir_values kept_values(const task *t, const ir_node *last) {
   return kept;
 }
 
+// Whether splitting at the node would only make the same map again.
+static bool is_all_there_is(const task *t, const ir_node *inner) {
+  IR_EACH_NODE(node, t->node->regions[0]) {
+    bool is_view = node->op == IR_TABULATE && is_row_of_array(node);
+    if (node != inner && is_stored(t, node) && !is_view) return false;
+  }
+  return inner->op != IR_TABULATE && is_only_yielded(t->s->uses, inner);
+}
+
 // The inner node at which to split, or NULL.
 static const ir_node *split_point(const task *t) {
   if (ir_contains(t->node->regions[0], is_pinned) || t->node->attr.flags & IR_REARRANGED) return NULL;
   IR_EACH_NODE(node, t->node->regions[0]) {
-    if (!needs_own_schedule(t, node)) continue;
+    if (!needs_own_schedule(t, node) || is_all_there_is(t, node)) continue;
     ir_values kept = kept_values(t, node);
     for (int i = 0; i < kept.count; i++)
       if (kept.items[i]->rank == IR_MAX_RANK || !are_outside(t, ir_sizes(kept.items[i]))) return NULL;
