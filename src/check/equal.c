@@ -8,6 +8,28 @@
 
 enum { SEARCH_EFFORT = 3000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
 
+static bool is_converted_integer(const ir_value *value) {
+  const ir_node *node = value->node;
+  if (!node || !ir_is_float(value->type)) return false;
+  if (node->op == IR_TABULATE) return is_converted_integer(node->regions[0]->yields.items[value->index]);
+  if (node->op == IR_CAST && ir_is_integer(ir_arg(node, 0)->type)) return true;
+  return (node->op == IR_INDEX || node->op == IR_RESHAPE) && is_converted_integer(ir_arg(node, 0));
+}
+
+static bool compares_converted_integer(const ir_node *node) {
+  return node->op >= IR_EQ && node->op <= IR_LE &&
+         (is_converted_integer(ir_arg(node, 0)) || is_converted_integer(ir_arg(node, 1)));
+}
+
+// A rounding error is small only as long as it stays in a float.
+term_pool *equality_pool(job *j, const inquiry *q) {
+  term_pool *p = term_pool_new(j, true, q->deadline);
+  const ir_region *own = q->subject->own.ir->body, *spec = q->subject->spec.ir->body;
+  p->rounds_integers = ir_contains(own, compares_converted_integer) || ir_contains(spec, compares_converted_integer);
+  for (int i = 0; i < own->yields.count; i++) p->rounds_integers |= !ir_is_float(own->yields.items[i]->type);
+  return p;
+}
+
 static bool refutes_exactly(job *j, inquiry *q, const interp_datum *inputs, void *data) {
   (void)data;
   return compare_runs(j, q, inputs, EVIDENCE_NONE).refutes;
@@ -58,7 +80,7 @@ static void prove(job *j, void *data) {
   proof *attempt = data;
   inquiry *q = attempt->inquiry;
   const subject *s = q->subject;
-  term_pool *p = term_pool_new(j, true, q->deadline);
+  term_pool *p = equality_pool(j, q);
   term **inputs = walk_inputs(p, s->own.ir);
   p->limit = MOST_PROOF_TERMS;
   walker spec = walk_begin(p, q->solver, &s->spec, WALK_VALUES, inputs);
@@ -253,7 +275,7 @@ static void search_small(job *j, void *data) {
 
 static void prove_whole(job *j, inquiry *q, bool by_summaries) {
   const subject *s = q->subject;
-  term_pool *p = term_pool_new(j, true, q->deadline);
+  term_pool *p = equality_pool(j, q);
   term **inputs = walk_inputs(p, s->own.ir);
   term *admitted =
       term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));

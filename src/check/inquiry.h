@@ -252,6 +252,8 @@ int64_t least_block(const ir_node *launch);
 void decide_safety(job *j, inquiry *q);
 void decide_operators(job *j, inquiry *q);
 bool operators_hold(job *j, inquiry *q, const checked_function *function);
+// The terms in which a function is compared with its spec.
+term_pool *equality_pool(job *j, const inquiry *q);
 // By runs of small inputs and by proof; and then at the sizes of a plan.
 void attempt_equality(job *j, inquiry *q);
 void bound_equality(job *j, inquiry *q);

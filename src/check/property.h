@@ -42,6 +42,12 @@ bool sizes_an_input(const ir_value *value);
 static inline bool has_own_operator(const ir_node *node) {
   return (node->op == IR_REDUCE || node->op == IR_SCAN) && !(node->attr.flags & IR_COMMUTES);
 }
+// Whether it adds up a wide integer in several words, the lowest first.
+static inline bool adds_limbs(const ir_node *node) {
+  if (node->op != IR_REDUCE || has_own_operator(node) || node->results.count < 2) return false;
+  const ir_value *lowest = node->regions[1]->yields.items[0];
+  return ir_is_integer(lowest->type) && ir_is(lowest, IR_ADD);
+}
 static inline bool is_barrier(const ir_node *node) { return node->op == IR_BARRIER; }
 static inline bool is_wait(const ir_node *node) {
   return node->op == IR_BARRIER || node->op == IR_SHUFFLE || node->op == IR_BALLOT;

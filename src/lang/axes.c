@@ -228,7 +228,7 @@ const value *builtin_pad(specialiser *s, const builtin_call *call) {
     ir_value *size = array->sizes.items[axis], *first = pad_width(s, call->args.items[1], array->sizes.count, axis, 0);
     ir_value *added = ir_binary(b, IR_ADD, first, pad_width(s, call->args.items[1], array->sizes.count, axis, 1));
     if (mode != PAD_CONSTANT)
-      add_check(s, IR_CHECK_SIZE,
+      add_check(s, IR_CHECK_BOUNDS,
                 ir_binary(b, IR_OR, ir_binary(b, IR_LT, ir_int(b, 0), size), ir_binary(b, IR_EQ, added, ir_int(b, 0))),
                 "`pad` cannot extend an axis of size 0 from its elements", IR_NONE);
     PUSH(s->job, before, first);

@@ -130,8 +130,8 @@ typedef struct lang_ranks {
 #define LANG_PEER "peer"
 lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
                               lang_ranks *ranks);
-// The same, but integer totals wrap where they would fail for not fitting their type, like all other integers, and a
-// filling that is only bounded runs at every size.
+// The same, but integer totals take the form that is easiest to reason about, and a filling that is only bounded runs
+// at every size.
 lang_value lang_apply_for_checker(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,
                                   lang_ranks *ranks);
 

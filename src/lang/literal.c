@@ -132,8 +132,7 @@ static bool stays_in_range(const value *v) {
 static const value *settle_operator(specialiser *s, const value *v, const lang_type *element) {
   if (ir_is_float(element->scalar)) refuse_integer_division(s, v);
   // Of `sum(x) / 3` and `min(sum(x), 255)` only the result must fit.
-  if (v->totals && ir_is_integer(element->scalar) && ir_type_size(element->scalar) < 8 && !s->is_for_checker &&
-      stays_in_range(v))
+  if (v->totals && ir_is_integer(element->scalar) && ir_type_size(element->scalar) < 8 && stays_in_range(v))
     return narrowed_total(s, settle(s, v, element_type(v->type)), element->scalar);
   values args = {0};
   for (int i = 0; i < v->members.count; i++) {

@@ -34,10 +34,9 @@ const value *builtin_prod(specialiser *s, const builtin_call *call) {
   ir_value *product = product_as(s, factors, type == IR_U64 ? IR_U64 : IR_I64), *rough = product_as(s, factors, IR_F32);
   ir_value *gap = ir_unary(b, IR_ABS, ir_binary(b, IR_SUB, ir_cast(b, IR_F32, product), rough));
   ir_value *has_wrapped = ir_binary(b, IR_LT, ir_number(b, IR_F32, (int64_t)1 << 62), gap);
-  if (!s->is_for_checker)
-    add_check(s, IR_CHECK_SIZE, ir_unary(b, IR_NOT, has_wrapped),
-              "overflow: this product does not fit in 64 bits; convert the factors to f64, or wrap it with `reduce`",
-              IR_NONE);
+  add_check(s, IR_CHECK_SIZE, ir_unary(b, IR_NOT, has_wrapped),
+            "overflow: this product does not fit in 64 bits; convert the factors to f64, or wrap it with `reduce`",
+            IR_NONE);
   return loose_total(s, scalar_value(s, product), type);
 }
 
@@ -112,7 +111,7 @@ const value *builtin_top_k(specialiser *s, const builtin_call *call) {
   const value *array = ordered_argument(s, call);
   ir_values count = size_arguments(s, call, 1, 2);
   ir_value *k = count.items[0], *size = array->sizes.items[0];
-  add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, k, size),
+  add_check(s, IR_CHECK_BOUNDS, ir_binary(s->b, IR_LE, k, size),
             "`top_k` is asked for {} elements of an array of size {}", IR_VALUES(k, size));
   // Where a map has many lines already, each needs no parallel work of its own.
   bool is_nested = s->kernel || s->mapped;

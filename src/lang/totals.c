@@ -157,7 +157,7 @@ static const value *true_total(specialiser *s, const contraction c) {
   // One limb is enough for small terms however many they are, and for those of 32 bits if they are not too many.
   bool is_small = bits + COUNT_BITS <= 64, is_counted = !is_small && bits <= 32 && ir_type_size(type) < 8;
   bool splits_products = factors.count > 1 && bits > (ir_is_signed(type) ? 62 : 64);
-  int limbs = is_small || is_counted || s->is_for_checker ? 1 : 2 + splits_products;
+  int limbs = is_small || is_counted ? 1 : 2 + splits_products;
   ir_type limb = type == IR_U64 || (!ir_is_signed(type) && bits >= 32) ? IR_U64 : IR_I64;
   ir_value *terms = is_counted ? ir_product(s->b, c.inner) : ir_int(s->b, 0);
   bool is_product = factors.count > 1 && c.outer.count > 1 && !s->is_for_checker && factors.items[0]->sizes.count &&
@@ -239,30 +239,32 @@ static void check_fit(specialiser *s, ir_values limbs, ir_type type) {
             IR_VALUES(total));
 }
 
-// `limbs` are scalars, or arrays of one shape.
-static const value *limbs_as(specialiser *s, values limbs, ir_type type, bool wraps) {
+// `limbs` are scalars, or arrays of one shape. An integer result is taken from `low`, which has the same low bits.
+static const value *limbs_as(specialiser *s, values limbs, ir_type type, bool wraps, const value *low) {
   const value *first = limbs.items[0];
   if (scalar_of(first) == type && (wraps || limbs.count == 1)) return first;
   ir_values indices = first->sizes.count ? open_indices(s, first->sizes.count) : IR_NONE, scalars = {0};
   PUSH(s->job, scalars, leaf_of(element_at(s, first, indices)));
   for (int i = 1; i < limbs.count; i++) PUSH(s->job, scalars, leaf_of(element_at(s, limbs.items[i], indices)));
   if (!wraps && !ir_is_float(type)) check_fit(s, scalars, type);
-  ir_value *result = ir_is_float(type) ? limbs_as_float(s->b, scalars, type) : ir_cast(s->b, type, scalars.items[0]);
+  ir_value *result = ir_is_float(type)
+                         ? limbs_as_float(s->b, scalars, type)
+                         : ir_cast(s->b, type, low == first ? scalars.items[0] : leaf_of(element_at(s, low, indices)));
   return indices.count ? close_tabulate(s, first->sizes, scalar_value(s, result)) : scalar_value(s, result);
 }
 
 const value *total_as(specialiser *s, const value *total, ir_type type, bool wraps) {
   const value *const *members = total->members.items;
-  wraps |= s->is_for_checker;
-  if (wraps && ir_is_integer(type) && ir_type_size(type) <= ir_type_size(scalar_of(members[WRAPPED])))
-    return limbs_as(s, VALUES(members[WRAPPED]), type, true);
+  bool is_narrow = ir_is_integer(type) && ir_type_size(type) <= ir_type_size(scalar_of(members[WRAPPED]));
+  if (wraps && is_narrow) return limbs_as(s, VALUES(members[WRAPPED]), type, true, members[WRAPPED]);
   ir_value *terms = leaf_of(members[TERMS]);
-  if (!s->is_for_checker)
-    add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, terms, ir_int(s->b, (int64_t)1 << 32)),
-              "a total of {} terms of 32 bits can overflow; convert them to i64 first", IR_VALUES(terms));
-  return limbs_as(s, (values){total->members.items + FIRST_LIMB, total->members.count - FIRST_LIMB, 0}, type, wraps);
+  add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, terms, ir_int(s->b, (int64_t)1 << 32)),
+            "a total of {} terms of 32 bits can overflow; convert them to i64 first", IR_VALUES(terms));
+  values limbs = {total->members.items + FIRST_LIMB, total->members.count - FIRST_LIMB, 0};
+  // A total that fits is the wrapped one, which is the form that a kernel computes.
+  return limbs_as(s, limbs, type, wraps, s->is_for_checker && is_narrow ? members[WRAPPED] : limbs.items[0]);
 }
 
 const value *narrowed_total(specialiser *s, const value *wide, ir_type type) {
-  return limbs_as(s, VALUES(wide), type, s->is_for_checker);
+  return limbs_as(s, VALUES(wide), type, false, wide);
 }

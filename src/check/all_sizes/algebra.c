@@ -180,6 +180,22 @@ static void evaluate_region(algebra *a, algebra_side *s, const ir_region *region
   a->guard = outer;
 }
 
+// The lowest limb of a total is a sum that wraps. Each other is an unknown function of all limbs of the terms.
+static void evaluate_limbs(algebra *a, algebra_side *s, const ir_node *node, term *const *sizes) {
+  term_pool *p = a->pool;
+  ir_values limbs = node->regions[0]->yields;
+  term *lowest = get(s, limbs.items[0]), *all = lowest;
+  for (int i = 1; i < limbs.count; i++)
+    all = term_select(p, term_equal(p, a->limb, term_int(p, i)), get(s, limbs.items[i]), all);
+  if (is_defined(a, s, DEFINED_THROUGHOUT, limbs.items[0]) != p->yes) give_up(a);
+  for (int axis = node->attr.rank - 1; axis >= 0; axis--, a->depth--) {
+    lowest = algebra_sum(a, lowest, sizes[axis]);
+    all = reduction_atom(a, IR_REDUCE, all, sizes[axis]);
+  }
+  for (int i = 0; i < limbs.count; i++)
+    s->values[ir_result(node, i)->id] = i ? term_at(p, all, term_int(p, limbs.count * limbs.count + i)) : lowest;
+}
+
 static void evaluate_parallel(algebra *a, algebra_side *s, const ir_node *node) {
   term_pool *p = a->pool;
   const ir_region *body = node->regions[0];
@@ -190,6 +206,10 @@ static void evaluate_parallel(algebra *a, algebra_side *s, const ir_node *node) 
     s->values[body->params.items[axis]->id] = algebra_next_index(a);
   }
   evaluate_region(a, s, body, term_inside(p, a->indices + outer, sizes, rank));
+  if (adds_limbs(node)) {
+    evaluate_limbs(a, s, node, sizes);
+    return;
+  }
   for (int i = 0; i < node->results.count; i++) {
     if (body->yields.items[i]->rank) give_up(a);
     term *result = get(s, body->yields.items[i]), *defined[STRICTNESSES];
@@ -247,7 +267,7 @@ static term *evaluate_value(algebra *a, algebra_side *s, const ir_node *node) {
   }
   if (!ir_is_scalar_op(node->op)) give_up(a);
   note_defined(a, s, result, node->op, node->args);
-  return term_make(p, node->op, result->type, args);
+  return term_of_operation(p, node->op, result->type, args);
 }
 
 static void evaluate_node(algebra *a, algebra_side *s, const ir_node *node) {
@@ -330,6 +350,7 @@ bool algebra_proves(term_pool *p, const inquiry *q, term *const *inputs, term *a
                .admitted = admitted,
                .guard = p->yes};
   p->limit = MOST_TERMS;
+  a.limb = term_variable(p, IR_I64, LEVEL_HOST, 0);
   for (int i = 0; i < MOST_INDICES; i++) {
     a.indices[i] = term_twin(p, p->places[0]);
     a.canonical[i] = term_twin(p, p->places[0]);

@@ -33,7 +33,8 @@ typedef struct algebra {
   algebra_side sides[2]; // the spec, and the function
   term *admitted, *guard;
   term *indices[MOST_INDICES], *canonical[MOST_INDICES];
-  int depth; // so many of the indices are in use
+  term *limb; // chooses among the words of a wide integer
+  int depth;  // so many of the indices are in use
   int steps;
   int partial_claims; // so many claims so far were that something is defined
   LIST(reduction) reductions;

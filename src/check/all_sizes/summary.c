@@ -113,9 +113,10 @@ static ir_op operation_of(summariser *s, const ir_node *node, const meaning *fra
   const ir_region *combine = node->regions[1];
   const ir_node *last = combine->yields.items[0]->node;
   bool is_known = last && (last->op == IR_ADD || (s->keeps_extremes && (last->op == IR_MIN || last->op == IR_MAX)));
-  if (!is_known || node->results.count != 1 || ir_result(node, 0)->type == IR_BOOL) return IR_CONST;
+  if (!is_known || (node->results.count != 1 && !adds_limbs(node)) || ir_result(node, 0)->type == IR_BOOL)
+    return IR_CONST;
   for (int i = 0; i < 2; i++)
-    if (ir_find(last->args, combine->params.items[i]) < 0) return IR_CONST;
+    if (ir_find(last->args, combine->params.items[i ? node->results.count : 0]) < 0) return IR_CONST;
   term *neutral = formula_of(s, frame, ir_arg(node, node->attr.rank));
   return neutral == neutral_term(s->pool, last->op, neutral->type) ? last->op : IR_CONST;
 }
@@ -244,7 +245,7 @@ static term *summarise_scalar(summariser *s, const ir_node *node, const meaning 
     if (divisor > 0 && split_index(p, args[0], divisor, &quotient, &rest))
       return divides ? quotient : term_int(p, rest);
   }
-  return term_make(p, node->op, ir_result(node, 0)->type, args);
+  return term_of_operation(p, node->op, ir_result(node, 0)->type, args);
 }
 
 static bool writes_memory(const ir_node *node) { return node->op == IR_STORE || node->op == IR_ATOMIC; }
@@ -273,6 +274,7 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
   case IR_STORE:
   case IR_ATOMIC: summarise_access(s, node, frame, thread); break;
   default:
+    if (adds_limbs(node)) skip(s, node, frame); // all but the lowest
     if (total != IR_CONST)
       *result = (meaning){.formula = summarise_total(s, total, node, frame)};
     else if (node->op != IR_REDUCE || !summarise_maximum(s, node, frame))

@@ -162,7 +162,8 @@ static void walk_node(walker *w, const ir_node *node) {
   if (ir_is_scalar_op(node->op)) {
     term *args[3] = {0};
     walk_terms(w, node->args, args);
-    walk_bind(w, ir_result(node, 0), (symbol){term_make(p, node->op, ir_result(node, 0)->type, args), p->yes, NULL});
+    walk_bind(w, ir_result(node, 0),
+              (symbol){term_of_operation(p, node->op, ir_result(node, 0)->type, args), p->yes, NULL});
     if (w->purpose == WALK_WRAPS) oblige_no_wrap(w, node, args);
     return;
   }

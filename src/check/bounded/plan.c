@@ -34,7 +34,7 @@ typedef struct planner {
   int64_t largest;      // of the constants, apart from those of a `requires`
   int64_t narrow_limit; // the largest count that something holds, or is compared with
   bool is_spec;
-  bool *is_limit; // by node: part of a test that an array is too large for any machine
+  bool *is_limit; // by node: part of a test that an array is too large for any machine, or for a total
   admitter admitter;
 } planner;
 
@@ -151,7 +151,8 @@ static void mark_limit(planner *p, const ir_node *node) {
 
 static void find_limits(planner *p, const checked_function *function, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    if (node->op == IR_CHECK && node->attr.kind == IR_CHECK_SIZE && property_of_check(function, node) == PROPERTY_NONE)
+    if (node->op == IR_CHECK && node->attr.kind == IR_CHECK_SIZE &&
+        (property_of_check(function, node) == PROPERTY_NONE || strstr(node->attr.text, "terms of 32 bits")))
       mark_limit(p, ir_arg(node, 0)->node);
     for (int i = 0; i < 2 && node->regions[i]; i++) find_limits(p, function, node->regions[i]);
   }

@@ -66,7 +66,7 @@ static bool trace(job *j, visit *v, tracer *t, const cell *inputs) {
 static void visit_point(job *j, void *data) {
   visit *v = data;
   const subject *s = v->inquiry->subject;
-  term_pool *p = term_pool_new(j, v->sweep->with_spec, v->inquiry->deadline);
+  term_pool *p = v->sweep->with_spec ? equality_pool(j, v->inquiry) : term_pool_new(j, false, v->inquiry->deadline);
   traced_point t = {p, v->swept, v->at, .work = &v->work};
   t.own = t.spec = (tracer){p, v->inquiry->solver, &s->own, &v->work, .unwinds = v->unwinds};
   t.spec.function = &s->spec;

@@ -74,7 +74,7 @@ static void trace_scalar(tracer *t, const ir_node *node) {
   }
   term *terms[3] = {0};
   for (int i = 0; i < count; i++) terms[i] = cell_term(t->pool, ir_arg(node, i)->type, args[i]);
-  *slot = cell_of(term_make(t->pool, node->op, result->type, terms));
+  *slot = cell_of(term_of_operation(t->pool, node->op, result->type, terms));
 }
 
 void trace_fault(tracer *t, const ir_node *node, term *fails) {

@@ -23,8 +23,12 @@ void term_check_time(term_pool *p) {
 
 term_pool *term_pool_new(job *j, bool reals, int64_t deadline) {
   term_pool *p = NEW(j, term_pool);
-  *p = (term_pool){
-      j, reals, deadline, .limit = TERM_LIMIT, .table = NEW_ARRAY(j, term *, FIRST_TABLE_SIZE), FIRST_TABLE_SIZE};
+  *p = (term_pool){j,
+                   reals,
+                   .deadline = deadline,
+                   .limit = TERM_LIMIT,
+                   .table = NEW_ARRAY(j, term *, FIRST_TABLE_SIZE),
+                   FIRST_TABLE_SIZE};
   p->no = term_number(p, IR_BOOL, 0);
   p->yes = term_number(p, IR_BOOL, 1);
   for (int axis = 0; axis < IR_MAX_RANK; axis++)

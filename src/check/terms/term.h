@@ -58,8 +58,9 @@ typedef LIST(term *) term_list;
 
 typedef struct term_pool {
   job *job;
-  bool reals;       // floats are real numbers, all of type f64; otherwise they are the machine's
-  int64_t deadline; // of clock_now
+  bool reals;           // floats are real numbers, all of type f64; otherwise they are the machine's
+  bool rounds_integers; // among reals too, a conversion of an integer gives the machine's float
+  int64_t deadline;     // of clock_now
   int count, limit;
   int64_t monomials; // that normal forms have made: a measure of their work
   term **table;
@@ -98,6 +99,8 @@ static inline bool is_input_read(const term *t) { return t->op == TERM_AT && ter
 // Makes exactly this term; term_make simplifies first.
 term *term_intern(term_pool *p, ir_op op, ir_type type, term *const *args);
 term *term_make(term_pool *p, ir_op op, ir_type type, term *const *args);
+// rounding.c: the same for an operation of the program, whose `type` still tells f32 from f64.
+term *term_of_operation(term_pool *p, ir_op op, ir_type type, term *const *args);
 
 term *term_binary(term_pool *p, ir_op op, term *a, term *b);
 term *term_cast(term_pool *p, ir_type type, term *a);
