@@ -78,6 +78,7 @@ values launch_kernel(specialiser *s, const ast *kernel, values args, ir_values s
   ir_close(s->b, IR_NONE);
   unsigned flags =
       (site ? (unsigned)site->integer : 0) | (s->internal ? IR_LIBRARY : 0) | (limits.count ? IR_ANY_BLOCK : 0);
+  if (outer) outer->has_launched = true;
   replace_written(s, kernel, ir_launch(s->b, shape, arrays, body, (ir_attr){.flags = flags, .text = kernel->name}));
   values after = {0};
   for (int i = 0; i < args.count; i++) PUSH(s->job, after, s->frame->slots[kernel->items.items[i]->slot]);

@@ -78,6 +78,7 @@ typedef struct frame {
   values captures;
   const lang_type **type_arguments; // shared with the closures made in it
   bool opaque;                      // without captures, so it checks no sizes
+  bool has_launched;
   struct frame *caller;
   position call;
   const char *chain; // the calls that led here, for messages; NULL until it is needed

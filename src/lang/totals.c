@@ -256,7 +256,10 @@ static const value *limbs_as(specialiser *s, values limbs, ir_type type, bool wr
 const value *total_as(specialiser *s, const value *total, ir_type type, bool wraps) {
   const value *const *members = total->members.items;
   bool is_narrow = ir_is_integer(type) && ir_type_size(type) <= ir_type_size(scalar_of(members[WRAPPED]));
-  if (wraps && is_narrow) return limbs_as(s, VALUES(members[WRAPPED]), type, true, members[WRAPPED]);
+  // A launcher adds up parts that its kernel has wrapped. Only their wrapped total is its spec's.
+  bool finishes_kernel = s->frame && s->frame->has_launched && s->frame->code->code->spec;
+  if ((wraps || finishes_kernel) && is_narrow)
+    return limbs_as(s, VALUES(members[WRAPPED]), type, true, members[WRAPPED]);
   ir_value *terms = leaf_of(members[TERMS]);
   add_check(s, IR_CHECK_SIZE, ir_binary(s->b, IR_LE, terms, ir_int(s->b, (int64_t)1 << 32)),
             "a total of {} terms of 32 bits can overflow; convert them to i64 first", IR_VALUES(terms));

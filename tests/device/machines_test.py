@@ -84,7 +84,7 @@ class IntegratedGpu(StandInTest):
         self.environment["HONE_DEVICE"] = "vulkan"
 
     def fullest_job(self, entry: str, steps: int) -> int:
-        said = self.hone("run", self.write("steps.hone", STEPS), entry, "[1,2,3]", str(steps)).stderr
+        said = self.hone("run", self.write("steps.hone", STEPS), entry, "random:f32[100]", str(steps)).stderr
         return int(re.findall(r"the fullest job had (\d+)", said)[0])
 
     def test_only_what_it_lacks_is_refused(self) -> None:
