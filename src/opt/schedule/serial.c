@@ -133,6 +133,20 @@ static ir_values keep_on_host(ir_rewriter *r, const ir_node *node) {
   return ir_get_all(r, ir_live_members(r, node->results, node->results));
 }
 
+static bool is_open_array_step(const ir_node *node) {
+  return is_parallel(node) && !(node->attr.flags & IR_RAISED) && constant_count(ir_space(node)) < 0;
+}
+
+// A GPU's kernel cannot be interrupted, so a loop of whole-array steps becomes one only if it soon ends.
+static ir_value *ends_soon(ir_rewriter *r, const opt_target *target, const ir_node *loop) {
+  enum { MOST_TURNS = 1 << 17 };
+  ir_builder *b = r->b;
+  if (!target->gpu || !ir_contains(loop->regions[0], is_open_array_step)) return ir_bool(b, true);
+  if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64) return ir_bool(b, false);
+  ir_value *length = ir_binary(b, IR_SUB, ir_get(r, ir_arg(loop, 1)), ir_get(r, ir_arg(loop, 0)));
+  return ir_binary(b, IR_LE, ir_cast(b, IR_U64, length), ir_cast(b, IR_U64, ir_int(b, MOST_TURNS)));
+}
+
 // In a nest, only the outermost loop and the innermost are worth a second version.
 static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   const serialiser *s = r->data;
@@ -141,6 +155,7 @@ static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   bounder over = bounder_of(r, s->dependences, node);
   ir_value *is_small = are_small(&over, target, node->regions[0], ir_int(b, 1));
+  is_small = ir_binary(b, IR_AND, is_small, ends_soon(r, target, node));
   if (!ir_is_const(is_small) && s->is_inside_rejected && ir_contains(node->regions[0], is_sequential))
     is_small = ir_bool(b, false);
   is_small = ir_decide(b, ir_binary(b, IR_AND, is_small, over.valid));
