@@ -197,7 +197,8 @@ static void compare_runs(emitted_target *t, device_kernel *vector, device_kernel
 static void check_random_loops(emitted_target *t) {
   const char *setting = getenv("HONE_TEST_BATCHES");
   int batches = setting ? atoi(setting) : getenv("HONE_SLOW") ? 8 : 2, vectorised = 0;
-  int first = getenv("HONE_RANDOM_SEEDS") ? atoi(getenv("HONE_RANDOM_SEEDS")) % (1 << 24) : 0;
+  const char *seeds = getenv("HONE_RANDOM_SEEDS");
+  int first = seeds ? atoi(seeds) % (1 << 24) : 0;
   emit_options exact = t->options, plain = {.language = EMIT_PLAIN_C, .exact = true};
   exact.exact = true;
   for (int batch = first; batch < first + batches; batch++) {

@@ -5,11 +5,16 @@
 
 static double constant_or_nan(const term *t) { return term_is_const(t) ? ir_word_float(t->type, t->word) : NAN; }
 
+static const term *last_operand(const term *t) {
+  int arity = term_arity(t);
+  return t->args[arity > 1 ? arity - 1 : 0];
+}
+
 unsigned term_sign_flags(const term *t) {
   enum { SIGNS = TERM_NOT_NEGATIVE | TERM_POSITIVE };
   if (!term_is_float(t) || t->op == TERM_AT) return 0;
   if (term_is_const(t)) return t->word.f64 > 0 ? SIGNS : t->word.f64 == 0 ? TERM_NOT_NEGATIVE : 0;
-  unsigned first = t->args[0]->flags & SIGNS, last = t->args[term_arity(t) - 1]->flags & SIGNS;
+  unsigned first = t->args[0]->flags & SIGNS, last = last_operand(t)->flags & SIGNS;
   switch (t->op) {
   case IR_EXP: return SIGNS;
   case IR_ABS: return first | TERM_NOT_NEGATIVE;
@@ -26,9 +31,8 @@ unsigned term_sign_flags(const term *t) {
 
 bool term_may_be_undefined(const term *t) {
   if (!term_is_float(t) || !term_arity(t) || t->op == TERM_AT) return false;
-  double last = constant_or_nan(t->args[term_arity(t) - 1]);
-  if (t->op != IR_POW && t->args[term_arity(t) - 1]->flags & (t->op == IR_SQRT ? TERM_NOT_NEGATIVE : TERM_POSITIVE))
-    return false;
+  double last = constant_or_nan(last_operand(t));
+  if (t->op != IR_POW && last_operand(t)->flags & (t->op == IR_SQRT ? TERM_NOT_NEGATIVE : TERM_POSITIVE)) return false;
   switch (t->op) {
   case IR_DIV:
   case IR_REM:

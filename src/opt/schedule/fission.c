@@ -132,7 +132,8 @@ static void copy_part(const splitter *s, const ir_node *stop) {
     }
     for (int i = 0; i < node->results.count; i++) {
       int at = ir_find(s->old, ir_result(node, i));
-      if (at >= 0) ir_bind(r, ir_result(node, i), read_stored(s, ir_result(node, i), s->arrays.items[at]));
+      if (at >= 0 && s->arrays.items)
+        ir_bind(r, ir_result(node, i), read_stored(s, ir_result(node, i), s->arrays.items[at]));
     }
   }
 }

@@ -87,7 +87,7 @@ static bool stays_on_lines(const sweeper *s, const ir_value *array) {
     if (of->replaced_by && site->place > s->uses->end[of->replaced_by->id]) return false;
     while (step->parent != s->loop->regions[0]) step = step->parent->owner;
     ir_values own = across(s->optimiser->job, step, step->regions[0]->params);
-    for (int axis = 0, k = 0; axis < array->rank; axis++)
+    for (int axis = 0, k = 0; axis < array->rank && k < own.count; axis++)
       if (spans(of->owner, axis) && !affine_same(affine_of(ir_arg(read, 1 + axis)),
                                                  affine_add(start_of(of->owner, axis), affine_of(own.items[k++]), 1)))
         return false;
