@@ -136,11 +136,12 @@ class TuneTest(ProgramTest):
         source = """
             fn plain(x: i32[n], turns: i64) -> i32[n] { return 2 * x; }
             kernel double(x: mut i32[n]) { if global.x < n { x[global.x] *= 2; } }
+            kernel idle(x: mut i32[n]) { if n > 0 { x[0] = -(-x[0]); } }
             fn main(x: i32[n], turns: i64) -> i32[n] implements plain {
               let hasty = tune(false, true);
               var y = x;
               launch double(y) grid(hasty ? n / 4 : cdiv(n, 4)) block(4);
-              if !hasty { for turn in 0..turns { y[0..min(n, 1)] = -(-y[0..min(n, 1)]); } }
+              if !hasty { for turn in 0..turns { launch idle(y) grid(1) block(1); } }
               return y;
             }"""
         row = self.tune(source, "[1,2,3,4]", "100000")["hasty=true"]

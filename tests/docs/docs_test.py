@@ -16,7 +16,12 @@ class Manual(CommandTest):
     def test_commands_print_what_is_shown(self) -> None:
         environment = {**self.environment, "HONE_DEVICE": "cpu", "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}"}
         commands = []
-        for page in [ROOT / "README.md", ROOT / "docs/command.md", *(SKETCH_PAGES if HAS_PROVER else [])]:
+        for page in [
+            ROOT / "README.md",
+            ROOT / "docs/command.md",
+            ROOT / "docs/speed.md",
+            *(SKETCH_PAGES if HAS_PROVER else []),
+        ]:
             text = page.read_text()
             for program, name in re.findall(r"(?ms)^```hone\n(// (\w+\.hone)\n.*?)^```", text):
                 self.write(name, program)
