@@ -39,6 +39,8 @@ char *job_format(job *j, const char *format, ...) PRINTF_LIKE(2, 3);
     type *items; /* NOLINT(bugprone-macro-parentheses) */                                                              \
     int count, capacity;                                                                                               \
   }
+// Past its last item. An empty list may have no memory, and C forbids even adding 0 to NULL.
+#define END_OF(list) ((list).count ? (list).items + (list).count : (list).items)
 
 // `item` is evaluated once, before the list grows, so it may itself push to the list.
 #define PUSH(j, list, item)                                                                                            \

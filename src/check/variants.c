@@ -133,7 +133,7 @@ inquiries inquire_function(job *j, solver *s, const examinee *function) {
   }
   for (int i = 0; i < v.tunables.count; i++) lang_set_choice(&v.tunables.items[i], 0);
   inquiries all = {0};
-  for (const combination *c = held.items; c < held.items + held.count; c++)
+  for (const combination *c = held.items; c != END_OF(held); c++)
     for (int i = 0; i < c->held.count && counts(held, c, v.tunables.count); i++) PUSH(j, all, c->held.items[i]);
   if (has_more)
     PUSH(j, all,

@@ -68,7 +68,7 @@ bool enumerate_requirement(search *s) {
   if (s->enumerations > 10 || s->lemmas < LEAST_LEMMAS << 2 * s->enumerations) return false;
   requirement *narrowest = NULL;
   double least = MOST_TRIED;
-  for (requirement *r = s->lazy.items; r < s->lazy.items + s->lazy.count; r++) {
+  for (requirement *r = s->lazy.items; r != END_OF(s->lazy); r++) {
     double own = !r->is_too_wide && is_broken(s, r) ? breadth(s, r) : MOST_TRIED;
     if (own >= least) continue;
     narrowest = r;

@@ -132,7 +132,7 @@ static void climb_all(job *j, void *data) {
   c->kinds[1] = c->extent.has_narrow_counts ? samples_choose(j, &c->admitter, PATTERN_EQUAL) : NULL;
   while (!has_counterexample(q)) {
     direction *next = NULL;
-    for (direction *d = c->directions.items; d < c->directions.items + c->directions.count; d++)
+    for (direction *d = c->directions.items; d != END_OF(c->directions); d++)
       if (d->divisor && d->expected < c->effort && (!next || d->expected < next->expected)) next = d;
     if (!next) break;
     take_step(j, c, next);

@@ -97,7 +97,7 @@ static int usual_width(const sample *s) {
     if (!count || (lead == 0 && r->count > count) || lead < 0) count = r->count, lead = 0;
     lead += r->count == count ? 1 : -1;
   }
-  for (const row *r = s->rows.items; r < s->rows.items + s->rows.count; r++)
+  for (const row *r = s->rows.items; r != END_OF(s->rows); r++)
     if (r->values && r->count == count && r->used > width) width = r->used;
   return width;
 }

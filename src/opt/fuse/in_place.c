@@ -26,7 +26,7 @@ static bool is_sole_source(const joiner *all, const ir_node *map, const ir_node 
     return false;
   for (int i = 0; i < map->results.count; i++) {
     use_list list = all->uses->of[ir_result(map, i)->id];
-    for (const use *site = list.items; site < list.items + list.count; site++) {
+    for (const use *site = list.items; site != END_OF(list); site++) {
       const ir_region *region =
           site->region->owner && site->region->owner->op == IR_IF ? site->region->parent : site->region;
       if (!site->node || site->node->op != IR_INDEX || region != put->regions[0]) return false;
@@ -44,7 +44,7 @@ static bool is_sole_source(const joiner *all, const ir_node *map, const ir_node 
   ir_values read = ir_captures(all->job, map);
   for (int i = 0; i < read.count; i++) {
     use_list list = all->uses->of[read.items[i]->id];
-    for (const use *site = list.items; site < list.items + list.count; site++)
+    for (const use *site = list.items; site != END_OF(list); site++)
       if (site->place > all->uses->end[map->id] && site->place < all->uses->start[put->id] &&
           is_consuming(site, read.items[i]))
         return false;

@@ -82,7 +82,7 @@ static bool stays_within(const appender *a, const growth *g) {
   for (int i = 0; i < g->versions.count; i++) {
     const ir_value *version = g->versions.items[i];
     use_list list = a->uses->of[version->id];
-    for (const use *site = list.items; site < list.items + list.count; site++) {
+    for (const use *site = list.items; site != END_OF(list); site++) {
       const ir_node *node = site->node ? site->node : site->region->owner;
       bool repeats = node->op == IR_FOR || node->op == IR_WHILE;
       if (node->op == IR_INDEX) continue;

@@ -32,7 +32,7 @@ static bool find_trailing_read(commoner *c, const ir_node *loop, int member) {
   web w = find_web(c->job, c->uses, loop, member);
   const ir_node *write = !w.fault && w.writes.count == 1 ? w.writes.items[0].node : NULL;
   if (!write || write->op != IR_UPDATE || write->parent != loop->regions[0]) return false;
-  for (const access *read = w.reads.items; read < w.reads.items + w.reads.count; read++) {
+  for (const access *read = w.reads.items; read != END_OF(w.reads); read++) {
     if (read->array != w.versions.items[0] || !trails(loop, read->node, write)) continue;
     c->reads[loop->id] = read->node;
     c->news[loop->id] = write;

@@ -196,7 +196,7 @@ static void localise_loop(ir_rewriter *r, const ir_node *node, locals parts) {
   ir_values starts = ir_join(all->job, ir_starts(node), IR_NONE);
   for (int i = 0; i < starts.count; i++)
     starts.items[i] = r->live_value[ir_result(node, i)->id] ? ir_get(r, starts.items[i]) : NULL;
-  for (local *l = parts.items; l < parts.items + parts.count; l++) {
+  for (local *l = parts.items; l != END_OF(parts); l++) {
     if (!starts.items[l->member]) continue;
     l->outer = starts.items[l->member];
     starts.items[l->member] = take_part(r, l);
@@ -211,7 +211,7 @@ static void localise_loop(ir_rewriter *r, const ir_node *node, locals parts) {
   }
   ir_bind_live(r, node->results, ir_copy_loop(r, node, ir_get_all(r, ir_bounds(node)), ir_compact(all->job, starts)));
   r->b->at = node->at;
-  for (const local *l = parts.items; l < parts.items + parts.count; l++)
+  for (const local *l = parts.items; l != END_OF(parts); l++)
     if (l->outer) ir_bind(r, ir_result(node, l->member), put_part(r, l, ir_get(r, ir_result(node, l->member))));
 }
 

@@ -195,7 +195,7 @@ static void run_pivot(raising *p, const carried_array *a) {
 static ir_values blocks_of_turn(const raising *p) {
   job *j = p->r->b->job;
   ir_values blocks = {0};
-  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++) {
+  for (const carried_array *a = p->arrays.items; a != END_OF(p->arrays); a++) {
     for (write *w = a->writes; w < a->writes + a->w.writes.count && a->kind != ARRAY_ELEMENTWISE; w++) {
       if (w->is_overwritten) continue;
       w->stored = blocks.count;
@@ -208,7 +208,7 @@ static ir_values blocks_of_turn(const raising *p) {
 
 // A turn whose block is clipped away must still fail its CHECK.
 static bool must_run_whole(const raising *p) {
-  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++)
+  for (const carried_array *a = p->arrays.items; a != END_OF(p->arrays); a++)
     for (const write *w = a->writes; w < a->writes + a->w.writes.count && a->kind == ARRAY_BLOCKS; w++)
       if (!w->scatters && !stays_inside(p, w) && checks_own_indices(p->loop)) return true;
   return false;
@@ -236,7 +236,7 @@ static void raise_loop(raising *p) {
     ir_close(b, terms);
   }
   if (terms.count) reduce_recurrences(r, loop, p->scalars, p->trips, body);
-  for (carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++) {
+  for (carried_array *a = p->arrays.items; a != END_OF(p->arrays); a++) {
     ir_value *array = a->kind == ARRAY_ELEMENTWISE ? interchange(p, a, ir_slice(stored, blocks.count, kept.count))
                                                    : ir_get(r, ir_starts(loop).items[a->member]);
     for (const write *w = a->writes; w < a->writes + a->w.writes.count && a->kind != ARRAY_ELEMENTWISE; w++)

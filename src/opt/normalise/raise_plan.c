@@ -7,7 +7,7 @@
 enum { SMALL_BLOCK = 256, SHORT_STRIDE = 4 };
 
 carried_array *array_of_version(const raising *p, const ir_value *version, int *number) {
-  for (carried_array *a = p->arrays.items; version->rank && a < p->arrays.items + p->arrays.count; a++) {
+  for (carried_array *a = p->arrays.items; version->rank && a != END_OF(p->arrays); a++) {
     int at = ir_find(a->w.versions, version);
     if (number) *number = at;
     if (at >= 0) return a;
@@ -119,7 +119,7 @@ static bool is_elementwise(const raising *p, const carried_array *a) {
     for (int axis = 0; axis < w->at.array->rank; axis++)
       if (w->extents[axis] == EXTENT_HULL && !is_triangle(p, w->lengths[axis])) return false;
   }
-  for (const access *read = a->w.reads.items; read < a->w.reads.items + a->w.reads.count; read++) {
+  for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     for (int k = 0; k < a->w.writes.count && !own_write(a, read->node); k++)
       if (may_meet(p->dependences, a->writes[k].at, *read, p->loop->parent)) return false;
   }
@@ -133,7 +133,7 @@ static bool find_pivot(const raising *p, carried_array *a) {
       w->lengths[w->moving_axis] || w->at.node->parent != p->loop->regions[0] || put_mask(w->at.node) ||
       has_extent(w, EXTENT_HULL) || ir_contains(p->loop->regions[0], is_check))
     return false;
-  for (const access *read = a->w.reads.items; read < a->w.reads.items + a->w.reads.count; read++) {
+  for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     const ir_value *index = read->starts[w->moving_axis];
     if (!may_meet_later(p->dependences, w->at, *read, p->loop)) continue;
     if (!is_before(index, p->loop) || (a->pivot && a->pivot != index)) {
@@ -150,8 +150,8 @@ static bool find_addend(const raising *p, carried_array *a, write *w) {
   ir_op op = node->op == IR_SCATTER && node->regions[1] && node->results.count == 1
                  ? ir_plain_operator(node->regions[1], 0)
                  : IR_OP_COUNT;
-  for (const access *read = a->w.reads.items;
-       read < a->w.reads.items + a->w.reads.count && !w->addend && node->op != IR_SCATTER; read++) {
+  for (const access *read = a->w.reads.items; read != END_OF(a->w.reads) && !w->addend && node->op != IR_SCATTER;
+       read++) {
     bool is_update = node->op == IR_UPDATE;
     if (read->array != changed_version(w->at.array) || put_mask(node) ||
         !(is_update ? ir_same_values(ir_rest(read->node->args, 1), ir_slice(node->args, 1, node->args.count - 1))
@@ -388,12 +388,12 @@ const char *plan_raising(raising *p) {
       PUSH(j, p->arrays, ((carried_array){.w = find_web(j, p->uses, loop, i), .member = i}));
   }
   bool fills_array = false;
-  for (carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count && !objection; a++) {
+  for (carried_array *a = p->arrays.items; a != END_OF(p->arrays) && !objection; a++) {
     objection = a->w.writes.count || a->w.fault ? plan_array(p, a) : "it exchanges arrays";
     fills_array = fills_array || (!objection && a->kind == ARRAY_BLOCKS && !a->writes->scatters &&
                                   a->writes->at.node->parent == loop->regions[0]);
   }
-  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count && !objection; a++)
+  for (const carried_array *a = p->arrays.items; a != END_OF(p->arrays) && !objection; a++)
     if (a->kind == ARRAY_ELEMENTWISE) objection = plan_interchange(p, a);
   if (objection) return objection;
   bool is_host = !runs_on_device(loop->parent);

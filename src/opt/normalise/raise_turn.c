@@ -195,7 +195,7 @@ typedef LIST(write *) writes;
 
 static writes writes_in(const raising *p, const ir_node *node) {
   writes found = {0};
-  for (const carried_array *a = p->arrays.items; a < p->arrays.items + p->arrays.count; a++)
+  for (const carried_array *a = p->arrays.items; a != END_OF(p->arrays); a++)
     for (write *w = a->writes; w < a->writes + a->w.writes.count && a->kind != ARRAY_ELEMENTWISE; w++)
       if (w->at.node == node || (node->op == IR_IF && (ir_within(w->at.node->parent, node->regions[0]) ||
                                                        ir_within(w->at.node->parent, node->regions[1]))))

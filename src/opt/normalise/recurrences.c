@@ -142,7 +142,7 @@ chain find_chain(job *j, const uses *u, const ir_value *source, const ir_value *
   for (int i = 0; i < f.links.count; i++) {
     const ir_value *link = f.links.items[i];
     use_list list = u->of[link->id];
-    for (const use *site = list.items; site < list.items + list.count; site++) {
+    for (const use *site = list.items; site != END_OF(list); site++) {
       bool ends = link == sink && site->node == user && (user || site->region == region) &&
                   count_of(user ? user->args : region->yields, link) == 1;
       if (ends || stays_in_chain(f.links, link, site)) continue;
@@ -216,7 +216,7 @@ static bool find_extreme(const classifier *c, int member) {
     return false;
   list = c->uses->of[condition->id];
   taint followers = 0;
-  for (const use *site = list.items; site < list.items + list.count; site++) {
+  for (const use *site = list.items; site != END_OF(list); site++) {
     if (site->node == next->node) continue;
     int other = site->node && site->node->op == IR_SELECT ? ir_find(ir_nexts(c->loop), ir_result(site->node, 0)) : -1;
     if (other < 0 || ir_arg(site->node, 0) != condition || ir_arg(site->node, 2) != ir_carried(c->loop).items[other] ||

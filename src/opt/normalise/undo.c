@@ -24,7 +24,7 @@ static ir_value *earlier(const ir_value *version) { return ir_arg(version->node,
 static bool is_only_looked_at(const undoer *u, const ir_value *old, const ir_node *first, const ir_value *newer,
                               const ir_node *branch) {
   use_list list = u->uses->of[old->id];
-  for (const use *site = list.items; site < list.items + list.count; site++) {
+  for (const use *site = list.items; site != END_OF(list); site++) {
     if (site->place <= u->uses->end[first->id]) continue;
     bool is_in_time = site->place > u->uses->end[newer->node->id] && site->place <= u->uses->end[branch->id];
     bool reads = site->node && site->node->op == IR_INDEX && site->place < u->uses->start[branch->id];

@@ -92,7 +92,7 @@ web find_web(job *j, const uses *u, const ir_node *loop, int member) {
   if (!w.fault && first && first != w.versions.items[0]) w.fault = "it exchanges arrays";
   for (int i = 0; i < w.versions.count && !w.fault; i++) {
     use_list list = u->of[w.versions.items[i]->id];
-    for (const use *site = list.items; site < list.items + list.count && !w.fault; site++) {
+    for (const use *site = list.items; site != END_OF(list) && !w.fault; site++) {
       if (!site->node || site->node->op != IR_INDEX)
         w.fault = passes_on(&t, w.versions.items[i], site) ? NULL : "it uses the whole of an array that it changes";
       else if (w.reads.count == MOST_READS)

@@ -52,7 +52,7 @@ static bool is_stored(const task *t, const ir_node *node) {
 // Whether anything uses the value but the stored nodes before `last`.
 static bool is_needed_from(const task *t, const ir_value *value, const ir_node *last) {
   use_list list = t->s->uses->of[value->id];
-  for (const use *site = list.items; site < list.items + list.count; site++) {
+  for (const use *site = list.items; site != END_OF(list); site++) {
     const ir_node *user = site->node ? site->node : site->region->owner;
     while (user != t->node && user->parent != last->parent) user = user->parent->owner;
     if (site->place >= t->s->uses->start[last->id] || !is_stored(t, user)) return true;

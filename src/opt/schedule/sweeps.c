@@ -80,7 +80,7 @@ static bool add_step(sweeper *s, const ir_node *node) {
 static bool stays_on_lines(const sweeper *s, const ir_value *array) {
   const layout *of = s->layouts[array->id];
   use_list list = s->uses->of[array->id];
-  for (const use *site = list.items; site < list.items + list.count; site++) {
+  for (const use *site = list.items; site != END_OF(list); site++) {
     const ir_node *read = site->node, *step = read;
     if (read ? read == of->replaced_by : site->region == s->loop->regions[0]) continue;
     if (!read || read->op != IR_INDEX || read->parent == s->loop->regions[0]) return false;
