@@ -204,7 +204,7 @@ class BuildTest(ProgramTest):
             np.testing.assert_array_equal(found.ravel(), wanted.ravel())
 
     def test_built_code_meets_the_expectations(self) -> None:
-        paths = CASES if SLOW else [path for path in CASES if path.stem in ("kernels", "numbers", "values")]
+        paths = CASES if SLOW else [path for path in CASES if path.stem in ("arrays", "kernels", "numbers", "values")]
         for path in [*paths, ROOT / "bench/workloads.hone"]:
             if "print(" not in path.read_text():
                 self.assertGreater(self.check_case(path), 0, path)

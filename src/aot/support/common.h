@@ -82,7 +82,10 @@ static int built_overlap(const built_leaf *a, const built_leaf *b, const uint64_
  * built_release afterwards, also if it fails. */
 static int built_separate(const built_call *call, const uint64_t *words, uint64_t *apart, char *error) {
   int count = call->param_count + call->result_count;
-  if (call->param_count) memcpy(apart, words, (size_t)(call->leaves[call->param_count - 1].word + 1) * sizeof *words);
+  int used = 0; /* a parameter that is also an earlier array's size comes before that array */
+  for (int i = 0; i < call->param_count; i++)
+    if (call->leaves[i].word >= used) used = call->leaves[i].word + 1;
+  memcpy(apart, words, (size_t)used * sizeof *words);
   for (int i = 0; i < count; i++) {
     const built_leaf *leaf = &call->leaves[i];
     int is_result = i >= call->param_count, other = is_result ? i + 1 : leaf->rank ? call->param_count : count;

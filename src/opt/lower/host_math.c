@@ -45,6 +45,7 @@ static bool move_node(ir_rewriter *r, const ir_node *node) {
 }
 
 const ir_function *move_host_math(const optimiser *o, const ir_function *function) {
+  if (o->target->scalar) return function; // a serial function must stay one kernel
   job *j = o->job;
   survey *found = NEW(j, survey);
   found->counts = NEW_ARRAY(j, bool, function->value_count);
