@@ -280,7 +280,7 @@ HONE_API char *hone_emit(hone_ctx *ctx, const char *source, const char *target, 
 HONE_API char *hone_emit_after(hone_ctx *ctx, const char *source, const char *target, const char *pass, int count,
                                const hone_value *values);
 
-/* HONE_EXPLAIN_PLAN is the one line that a `// plan:` expectation states. */
+/* HONE_EXPLAIN_PLAN is the one line that a `// plan:` expectation states, and is never for exact mode. */
 typedef enum hone_explain_format { HONE_EXPLAIN_TEXT, HONE_EXPLAIN_JSON, HONE_EXPLAIN_PLAN } hone_explain_format;
 typedef struct hone_explain_options {
   const char *device; /* a typical "cpu", "cuda", "opencl", "vulkan" or "metal"; NULL for the context's own */

@@ -147,7 +147,7 @@ static const char *write_explanation(job *j, const inspection *in) {
   if (in->routine) take_sizes_of_arguments(in, leaves, known, words);
   if (in->options->sizes) take_named_sizes(j, in->options->sizes, params, known, words);
   explain_typical_sizes(function, known, words);
-  opt_target target = program_target(&device, in->context->exact);
+  opt_target target = program_target(&device, in->context->exact && in->options->format != HONE_EXPLAIN_PLAN);
   outline o = explain_outline(j, function, words, &target);
   o.function = in->called->source;
   o.device =
