@@ -47,8 +47,8 @@ soak: setup-test
 
 # NVRTC is many times slower under the sanitizer, and none of its code is ours.
 # The drivers' compilers are very slow under a sanitizer, so only the test of the devices themselves uses them.
-# Proofs of the library would run out of time, and the slow set's own tests have run already.
-UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_library|(bench|docs|large|viewer|package)_test|^arm$$
+# Proofs of the library and of whole sketches would run out of time, and the slow set's own tests have run already.
+UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_library|^synth_test|(bench|docs|large|viewer|package)_test|^arm$$
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')
 	HONE_TEST_DEVICES='ref cpu' $(CTEST) $(BUILD)/address --exclude-regex '$(UNSANITIZED)'
