@@ -129,3 +129,7 @@ bool commutes(const ir_node *reduce) {
   }
   return true;
 }
+
+bool is_put(const ir_node *node) { return node->op == IR_PUT; }
+
+bool is_costly(const ir_node *node) { return ir_node_contains(node, is_loop) || makes_array(node); }

@@ -14,6 +14,9 @@ bool is_parallel(const ir_node *node);
 bool is_loop(const ir_node *node); // parallel nodes too
 bool is_launch(const ir_node *node);
 bool makes_array(const ir_node *node);
+bool is_put(const ir_node *node);
+// It loops or makes an array, so doing it again is worse than keeping its result.
+bool is_costly(const ir_node *node);
 bool waits_for_block(const ir_node *node);
 // It has an effect or reads a reference, so it can be neither moved nor repeated.
 bool is_pinned(const ir_node *node);

@@ -16,8 +16,6 @@ typedef struct joiner {
   ir_values element;
 } joiner;
 
-static bool is_put(const ir_node *node) { return node->op == IR_PUT; }
-
 // Whether only the PUT reads the map, and each element for at most one of its own.
 static bool is_sole_source(const joiner *all, const ir_node *map, const ir_node *put) {
   const ir_node *first = NULL;

@@ -285,8 +285,6 @@ static const char *plan_array(raising *p, carried_array *a) {
   return NULL;
 }
 
-static bool is_costly(const ir_node *node) { return ir_node_contains(node, is_loop) || makes_array(node); }
-
 // Finds what an elementwise array's writes need of the turn. Arithmetic and plain reads are done again for each
 // element.
 static bool find_shared(raising *p, const carried_array *a, ir_values values, int *steps) {

@@ -9,8 +9,6 @@
 // An array of no more elements than this stays in its thread.
 enum { SMALL_ARRAY = 256 };
 
-static bool is_costly(const ir_node *node) { return ir_node_contains(node, is_loop) || makes_array(node); }
-
 static bool is_small(const ir_node *node) {
   int64_t count = constant_count(ir_space(node));
   return count >= 0 && count <= SMALL_ARRAY;

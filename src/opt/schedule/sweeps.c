@@ -201,8 +201,6 @@ static bool sweep_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-static bool is_put(const ir_node *node) { return node->op == IR_PUT; }
-
 const ir_function *schedule_sweeps(const optimiser *o, const ir_function *function) {
   if (!o->target->gpu || !ir_contains(function->body, is_put)) return function;
   ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
