@@ -27,8 +27,8 @@ uses *find_uses(job *j, const ir_function *function) {
   return u;
 }
 
-static bool in_other_branch(const use *site, const ir_node *node, const ir_region *top) {
-  for (const ir_region *region = node->parent; region != top; region = region->parent)
+static bool in_other_branch(const use *site, const ir_region *here, const ir_region *top) {
+  for (const ir_region *region = here; region != top; region = region->parent)
     if (region->owner->op == IR_IF && region == region->owner->regions[0] &&
         ir_within(site->region, region->owner->regions[1]))
       return true;
@@ -40,7 +40,19 @@ bool used_after(const uses *u, const ir_value *value, const ir_node *node) {
     if (region->repeats) return true;
   use_list list = u->of[value->id];
   for (int i = list.count - 1; i >= 0 && list.items[i].place > u->end[node->id]; i--)
-    if (!in_other_branch(&list.items[i], node, value->region)) return true;
+    if (!in_other_branch(&list.items[i], node->parent, value->region)) return true;
+  return false;
+}
+
+bool used_beyond(const uses *u, const ir_value *value, const ir_region *region, int place) {
+  const ir_region *repeated = NULL;
+  for (const ir_region *around = region; around != value->region; around = around->parent)
+    if (around->repeats) repeated = around;
+  use_list list = u->of[value->id];
+  for (const use *site = list.items; site != END_OF(list); site++)
+    if ((repeated && ir_within(site->region, repeated)) ||
+        (site->place > place && !in_other_branch(site, region, value->region)))
+      return true;
   return false;
 }
 

@@ -22,6 +22,8 @@ uses *find_uses(job *j, const ir_function *function);
 
 // Whether the value may still be needed once the node has finished.
 bool used_after(const uses *u, const ir_value *value, const ir_node *node);
+// Whether a use of the value can come after `place`, which is in `region`.
+bool used_beyond(const uses *u, const ir_value *value, const ir_region *region, int place);
 bool used_inside(const uses *u, const ir_value *value, const ir_node *node);
 // Whether the node may take over its operand number `index`: nothing else can read that value any more.
 bool can_consume(const uses *u, const ir_node *node, int index);

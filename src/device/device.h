@@ -29,6 +29,7 @@ typedef struct device_info {
   bool has_atomics64, has_shared_atomics64; // in buffers, and in a block's shared arrays
   bool has_fma;                             // a fused multiply-add is no slower than a product
   bool nvidia;      // subgroups of 32 lanes, device-wide fences, and blocks that have started make progress
+  bool cooperative; // it can start a block on each multiprocessor at once, so that they may wait for one another
   bool caps_loops;  // it cuts long loops short, after which a kernel sets the last word of its status
   bool flushes_f32; // it may take a subnormal operand or result for zero
   int workers;      // threads of the pool, or multiprocessors
@@ -79,6 +80,7 @@ typedef struct device_entry {
   const char *symbol;
   int64_t dynamic_shared_bytes; // cuda: the size of its `extern __shared__` array
   bool is_unbounded;            // its time may depend on the contents of arrays
+  bool is_cooperative;          // all its blocks must run at once
 } device_entry;
 
 typedef struct device_module device_module;

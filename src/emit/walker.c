@@ -405,7 +405,10 @@ void emit_node(walker *w, const ir_node *node) {
     break;
   }
   case IR_BARRIER:
-    if (d->barrier) emit_line(w, "%s", d->barrier);
+    if (ir_waits_for_grid(node))
+      emit_line(w, "if (!meet_i64(status, status + %d)) return;", KERNEL_BARRIER_WORD);
+    else if (d->barrier)
+      emit_line(w, "%s", d->barrier);
     break;
   case IR_FENCE: emit_line(w, "%s", d->fence); break;
   case IR_VOTE: emit_define(w, ir_result(node, 0), job_format(w->job, d->vote, emit_name(w, ir_arg(node, 0)))); break;

@@ -183,7 +183,7 @@ static bool size_parts(launching *l, int64_t largest[3], failure *why) {
   if (element_bytes && l->form->capacity >= IR_SIZE_LIMIT / l->threads)
     return fail_at(why, FAILURE_MEMORY, l->node->at, "out of memory for the arrays that each thread makes here");
   int64_t block_elements = l->form->capacity * l->threads;
-  if (element_bytes)
+  if (element_bytes && !code->is_cooperative)
     blocks = smaller(SCRATCH_BUDGET, (int64_t)(m->device->memory_bytes / 8)) / (block_elements * element_bytes + 1);
   for (int axis = 0; axis < 3; axis++) {
     largest[axis] = code->splits

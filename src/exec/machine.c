@@ -3,14 +3,15 @@
 #include "exec/host.h"
 
 enum { COUNTER_BYTES = IR_COUNTER_COUNT * sizeof(uint64_t), STATUS_BYTES = KERNEL_STATUS_WORDS * sizeof(int64_t) };
+enum { RECORD_BYTES = (KERNEL_BARRIER_WORD + 1) * sizeof(int64_t) };
 enum { TICKET_BITS = 16, TICKETS = 1 << TICKET_BITS, LATEST_RUN = INT32_MAX >> TICKET_BITS };
 
 // A kernel that stopped half way may have left the counters set.
 static bool clear_records(machine *m, failure *why) {
-  static const char zeros[COUNTER_BYTES + STATUS_BYTES] = {0};
+  static const char zeros[COUNTER_BYTES + RECORD_BYTES] = {0};
   engine_stats *counted = engine_counters(m->engine);
   uint64_t uploads = counted->uploads;
-  bool cleared = engine_write(m->engine, m->status, 0, zeros, STATUS_BYTES, why) &&
+  bool cleared = engine_write(m->engine, m->status, 0, zeros, RECORD_BYTES, why) &&
                  engine_write(m->engine, m->counters, 0, zeros, COUNTER_BYTES, why);
   counted->uploads = uploads;
   return cleared;
@@ -29,7 +30,7 @@ machine *machine_new(engine *e, failure *why) {
   }
   m->engine = e;
   m->device = engine_device(e);
-  m->status = engine_alloc(e, STATUS_BYTES, why);
+  m->status = engine_alloc(e, RECORD_BYTES, why);
   m->counters = m->status ? engine_alloc(e, COUNTER_BYTES, why) : NULL;
   if (m->counters && clear_records(m, why)) return m;
   machine_free(m);

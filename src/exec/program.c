@@ -27,6 +27,8 @@ opt_target program_target(const device_info *device, bool exact) {
   return (opt_target){
       .gpu = device->kind != DEVICE_CPU,
       .subgroups = device->nvidia,
+      .cooperative = device->cooperative,
+      .caps_loops = device->caps_loops,
       .fma = device->has_fma,
       .f64 = device->has_f64,
       .atomics64 = device->has_atomics64 && device->kind != DEVICE_METAL,
@@ -158,7 +160,7 @@ static void build_job(job *j, void *data) {
   for (int i = 0; i < forms.count; i++) {
     const ir_kernel *kernel = &kernels.items[i];
     device_entry entry = {kernel->symbol, emit_dynamic_shared_bytes(j, kernel, options.language),
-                          forms.items[i]->code->may_not_end};
+                          forms.items[i]->code->may_not_end, forms.items[i]->code->is_cooperative};
     forms.items[i]->kernel = engine_find(e, *module, &entry, j->why);
     if (!forms.items[i]->kernel) job_stop(j);
   }
@@ -307,6 +309,7 @@ device_info program_typical_device(emit_language language) {
   return (device_info){.kind = kind,
                        .has_f64 = kind != DEVICE_METAL,
                        .has_atomics64 = true,
+                       .cooperative = kind == DEVICE_CUDA,
                        .has_fma = kind != DEVICE_VULKAN,
                        .nvidia = kind == DEVICE_CUDA,
                        .workers = kind == DEVICE_CPU ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS,

@@ -122,8 +122,8 @@ static void start_thread(const interp_launch *launch, thread *t, int64_t number)
   t->next = routine->start;
 }
 
-// Runs every thread to its next barrier; false if all have returned.
-static bool run_phase(interp_machine *m, thread *threads) {
+// Runs every thread to its next barrier, and gives that; or NULL if all have returned.
+static const ir_node *run_phase(interp_machine *m, thread *threads) {
   int64_t count = m->launch->threads;
   for (int64_t first = 0; first < count; first += IR_SUBGROUP) {
     int64_t end = count - first > IR_SUBGROUP ? first + IR_SUBGROUP : count;
@@ -134,24 +134,27 @@ static bool run_phase(interp_machine *m, thread *threads) {
   interp_report_garbage(m);
   int64_t waiting = 0;
   while (waiting < count && threads[waiting].stop->kind != STEP_WAIT) waiting++;
-  if (waiting == count) return false;
+  if (waiting == count) return NULL;
   for (int64_t t = 0; t < count; t++)
     if (!together(&threads[waiting], &threads[t])) diverge(m, threads, waiting, t);
-  return true;
+  return threads[waiting].stop->node;
 }
 
-// Threads that never wait take turns in one frame.
-static void run_block(interp_machine *m, thread *threads) {
+// Runs a block to its end, or to a barrier of the grid, which it gives. Threads that never wait take turns in one
+// frame.
+static const ir_node *run_block(interp_machine *m, thread *threads) {
   interp_launch *launch = m->launch;
   bool waits = launch->step->kernel->waits;
-  launch->clock = launch->phase = 0;
+  launch->clock = launch->phase = launch->epoch;
   launch->acquired = false;
-  for (int64_t t = 0; t < launch->threads; t++) {
+  for (int64_t t = 0; t < launch->threads && !launch->epoch; t++) {
     start_thread(launch, &threads[waits ? t : 0], t);
     if (!waits) run_thread(m, threads, t);
   }
-  while (waits && run_phase(m, threads)) launch->phase = ++launch->clock;
+  const ir_node *barrier = NULL;
+  while (waits && (barrier = run_phase(m, threads)) && !ir_waits_for_grid(barrier)) launch->phase = ++launch->clock;
   interp_report_garbage(m);
+  return barrier;
 }
 
 static int64_t volume(interp_machine *m, const int64_t *sizes) {
@@ -213,25 +216,45 @@ static int fill_frame(interp_machine *m, const interp_slot *outer, const interp_
   return count;
 }
 
+// The blocks of a cooperative grid take turns, from one of its barriers to the next.
+static void run_blocks(interp_machine *m, int64_t blocks, thread *threads, int64_t threads_apart) {
+  interp_launch *launch = m->launch;
+  for (const ir_node *barrier = NULL; barrier || !launch->epoch;) {
+    uint32_t latest = 0;
+    for (launch->block = 0; launch->block < blocks; launch->block++) {
+      const ir_node *own = run_block(m, threads + launch->block * threads_apart);
+      if (launch->block && own != barrier) interp_broken(m, own ? own : barrier, "blocks at different barriers");
+      barrier = own;
+      if (launch->clock > latest) latest = launch->clock;
+    }
+    launch->epoch = latest + 1;
+  }
+}
+
 static void run_grid(interp_machine *m, const interp_slot *outer, interp_launch *launch, int64_t blocks) {
   const interp_step *step = launch->step;
   const interp_unit *kernel = step->kernel;
-  int64_t frame_count = kernel->waits ? launch->threads : 1;
+  bool is_cooperative = kernel->waits && ir_contains(step->node->regions[0], ir_waits_for_grid);
+  int64_t frame_count = kernel->waits ? launch->threads : 1, resident = is_cooperative ? blocks : 1;
   size_t frame_bytes = (size_t)kernel->slot_count * sizeof(interp_slot);
-  interp_buffer *frames = interp_allocate(m, frame_count, frame_bytes);
-  interp_buffer *thread_list = interp_allocate(m, frame_count, sizeof(thread));
-  interp_buffer *watch_list = interp_allocate(m, step->results.count + kernel->imports.count, sizeof(interp_watch));
+  interp_buffer *frames = interp_allocate(m, resident * frame_count, frame_bytes);
+  interp_buffer *thread_list = interp_allocate(m, resident * frame_count, sizeof(thread));
+  interp_buffer *watch_list =
+      interp_allocate(m, resident * (step->results.count + kernel->imports.count), sizeof(interp_watch));
   if (kernel->has_fence) launch->fenced = interp_allocate(m, blocks, sizeof(uint32_t));
   thread *threads = thread_list->elements;
   interp_watch *watches = watch_list->elements;
-  int watch_count = fill_frame(m, outer, step, frames->elements, watches);
-  for (int64_t t = 0; t < frame_count; t++) {
+  int watch_count = 0;
+  for (int64_t t = 0; t < resident * frame_count; t++) {
     threads[t].frame = (interp_slot *)frames->elements + t * kernel->slot_count;
-    if (t > 0) memcpy(threads[t].frame, threads[0].frame, frame_bytes);
+    if (t % frame_count)
+      memcpy(threads[t].frame, threads[t - 1].frame, frame_bytes);
+    else
+      watch_count += fill_frame(m, outer, step, threads[t].frame, watches + watch_count);
   }
   interp_launch *enclosing = m->launch;
   m->launch = launch;
-  for (launch->block = 0; launch->block < blocks; launch->block++) run_block(m, threads);
+  run_blocks(m, blocks, threads, is_cooperative ? frame_count : 0);
   m->launch = enclosing;
   for (int i = 0; i < watch_count; i++) {
     for (int kind = 0; kind < ACCESS_KINDS; kind++) interp_release(m, watches[i].marks[kind]);

@@ -39,6 +39,7 @@ typedef struct interp_launch {
   int64_t block, thread; // the running ones, numbered with x fastest
   uint32_t clock;        // the barriers and fences that the block has passed
   uint32_t phase;        // the clock at its last barrier
+  uint32_t epoch;        // the clock at the grid's last barrier
   interp_buffer *fenced; // a uint32_t for each block: the clock after its last fence
   bool acquired;         // the block has read something atomically
   bool parks;            // the running thread has read uninitialised memory, and must not go on

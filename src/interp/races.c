@@ -45,6 +45,7 @@ static bool concurrent(const interp_machine *m, const interp_watch *watch, mark 
   const interp_launch *launch = m->launch;
   uint64_t first = first_of_block(launch);
   if (!earlier.who || earlier.who == first + (uint64_t)launch->thread) return false;
+  if (earlier.clock < launch->epoch) return false;
   if (earlier.who >= first ? earlier.clock < launch->phase : watch->shared) return false;
   if (!launch->fenced || !launch->acquired) return true;
   if (m->steps[earlier.step].node->op == IR_ATOMIC) return false;

@@ -40,7 +40,7 @@
 //   LOAD        reference, indices                                                     an element
 //   STORE       reference, indices, element
 //   ATOMIC      reference, indices, [expected,] element; attr.kind is an ir_atomic_kind  the old element
-//   BARRIER     waits for the block, and orders its shared and global memory
+//   BARRIER     waits for the block, and orders its shared and global memory; see IR_GRID
 //   FENCE       orders this thread's global accesses for the whole device
 //   SHUFFLE     scalar, i32 lane; all 32 lanes of a subgroup reach it together         that lane's scalar
 //   BALLOT      bool; likewise                                                         a u32, one bit a lane
@@ -129,6 +129,12 @@ enum ir_node_flags {
   IR_UNIQUE = 2048,    // SCATTER: no two places are equal
   IR_ANY_BLOCK = 4096, // LAUNCH: the user left the block's size to Hone
   IR_RAISED = 8192,    // parallel nodes: the user wrote a loop
+  // BARRIER: it waits for the whole grid, which has one axis and no more blocks than the device has multiprocessors.
+  // Blocks that wait there end once a CHECK has failed anywhere.
+  IR_GRID = 1 << 20,
+  // FOR with step 1 that always goes on: its turns touch different elements of the arrays that it carries, which is all
+  // that it carries, so that they may run at the same time.
+  IR_INDEPENDENT = 1 << 21,
 };
 
 typedef struct ir_attr {
@@ -184,6 +190,9 @@ static inline bool ir_is_term_product(const ir_value *value) {
   return ir_is(value, IR_MUL) && value->node->attr.word.u;
 }
 static inline bool ir_is_array(const ir_value *value) { return value->rank > 0 && !(value->flags & IR_REFERENCE); }
+static inline bool ir_waits_for_grid(const ir_node *node) {
+  return node->op == IR_BARRIER && node->attr.flags & IR_GRID;
+}
 static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= IR_ARGSORT; }
 
 // An empty list with room for `count` values.

@@ -17,6 +17,8 @@
 
 // In a kernel, a CHECK's values may follow the stamp of its run.
 enum { KERNEL_STATUS_WORDS = 8, KERNEL_CHECK_VALUES = IR_CHECK_VALUES + 1 };
+// A grid's barrier counts in this word of the status buffer, which is on a cache line of its own.
+enum { KERNEL_BARRIER_WORD = 16 };
 
 typedef struct ir_kernel {
   const char *symbol; // made by the compiler, never from the user's names

@@ -12,6 +12,8 @@ typedef struct opt_target {
   bool scalar;    // a CPU whose code may be written without SIMD
   bool fma;       // a fused multiply-add is no slower than a product
   bool f64, atomics64;
+  bool cooperative; // a BARRIER may be IR_GRID
+  bool caps_loops;  // it cuts a thread's long loops short
   bool exact;
   int vector_bytes;
   int workers;                           // threads, or multiprocessors

@@ -299,6 +299,13 @@ int cuFuncSetAttribute(cuda_function function, int attribute, int value) {
   return CUDA_SUCCESS;
 }
 
+int cuLaunchCooperativeKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                              unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                              cuda_stream stream, void **arguments) {
+  return cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, arguments,
+                        NULL);
+}
+
 int cuLaunchKernel(cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **arguments,
                    void **extra) {

@@ -35,6 +35,7 @@ struct device_timer {
 struct device_kernel {
   cuda_function function;
   unsigned dynamic_shared_bytes;
+  bool is_cooperative;
   device_kernel *next;
 };
 
@@ -187,7 +188,7 @@ static device_kernel *cuda_find(device *d, device_module *module, const device_e
     fail_memory(why);
     return NULL;
   }
-  *kernel = (device_kernel){function, (unsigned)shared, module->kernels};
+  *kernel = (device_kernel){function, (unsigned)shared, entry->is_cooperative, module->kernels};
   return module->kernels = kernel;
 }
 
@@ -219,9 +220,14 @@ static bool cuda_launch(device *d, device_kernel *kernel, const int64_t grid[3],
   void *places[DEVICE_MOST_ARGUMENTS];
   for (int i = 0; i < count; i++) places[i] = (void *)&args[i].bits;
   if (!enter(c, why)) return false;
-  int result = driver.cuLaunchKernel(kernel->function, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2],
-                                     (unsigned)block[0], (unsigned)block[1], (unsigned)block[2],
-                                     kernel->dynamic_shared_bytes, c->current, places, NULL);
+  const unsigned g[] = {(unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2]};
+  const unsigned b[] = {(unsigned)block[0], (unsigned)block[1], (unsigned)block[2]};
+  // The driver starts a cooperative grid only when all of it fits, whoever else uses the card.
+  int result = kernel->is_cooperative
+                   ? driver.cuLaunchCooperativeKernel(kernel->function, g[0], g[1], g[2], b[0], b[1], b[2],
+                                                      kernel->dynamic_shared_bytes, c->current, places)
+                   : driver.cuLaunchKernel(kernel->function, g[0], g[1], g[2], b[0], b[1], b[2],
+                                           kernel->dynamic_shared_bytes, c->current, places, NULL);
   if (result == CUDA_INVALID_VALUE || result == CUDA_OUT_OF_RESOURCES) explain_refusal(c, kernel->function, block, why);
   return leave(c, result, "launch a kernel", why);
 }
@@ -415,6 +421,7 @@ static bool cuda_describe(device_info *info, failure *why) {
   info->is_gpu = info->nvidia = info->has_fma = info->has_f64 = info->has_exact_division = true;
   info->has_atomics64 = info->has_shared_atomics64 = true;
   info->workers = attribute(card, CUDA_MULTIPROCESSORS);
+  info->cooperative = architecture_of(card) >= 70 && attribute(card, CUDA_COOPERATIVE_LAUNCH);
   info->max_threads = attribute(card, CUDA_MAX_THREADS);
   for (int axis = 0; axis < 3; axis++) {
     info->max_block[axis] = attribute(card, CUDA_MAX_BLOCK_X + axis);

@@ -24,6 +24,7 @@ enum {
   CUDA_MULTIPROCESSORS = 16,
   CUDA_MAJOR = 75,
   CUDA_MINOR = 76,
+  CUDA_COOPERATIVE_LAUNCH = 95,
   CUDA_MAX_SHARED_BYTES_OPT_IN = 97,
 };
 
@@ -67,6 +68,8 @@ enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXE
   X(cuFuncSetAttribute, "", cuda_function function, int attribute, int value)                                          \
   X(cuLaunchKernel, "", cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,   \
     unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **arguments, void **extra)     \
+  X(cuLaunchCooperativeKernel, "", cuda_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,          \
+    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, cuda_stream stream, void **arguments) \
   X(cuStreamBeginCapture, "_v2", cuda_stream stream, int mode)                                                         \
   X(cuStreamEndCapture, "", cuda_stream stream, cuda_graph *graph)                                                     \
   X(cuGraphInstantiateWithFlags, "", cuda_executable *executable, cuda_graph graph, unsigned long long flags)          \

@@ -46,7 +46,7 @@ static void guard_region(ir_rewriter *r, const ir_region *region) {
     bool voted = waits && fails && (end || region->parent);
     if (voted) guard_stretch(r, node, end);
     for (; !voted && node != end; node = node->next) ir_visit(r, node);
-    if (end && !(voted && end->op == IR_BARRIER)) ir_visit(r, end);
+    if (end && !(voted && end->op == IR_BARRIER && !ir_waits_for_grid(end))) ir_visit(r, end);
     node = end ? end->next : NULL;
   }
 }

@@ -231,6 +231,7 @@ static void outline(lowerer *l) {
     set_storage(l, params.items[i], outer_storage(l, lower_input(l, input, true), true));
   }
   // A grid is run in parts if the device cannot take it whole, or to bound its scratch memory.
+  l->out->is_cooperative = ir_contains(launch->regions[0], ir_waits_for_grid);
   l->out->splits = !l->narrow || ir_contains(launch->regions[0], makes_array);
   for (int id = 0; id < IR_ID_COUNT; id++) {
     ir_value *value = l->hardware[id];

@@ -54,7 +54,8 @@ typedef struct lowered {
   position scratch_at;
   LIST(position) copies; // where it copies an array in each turn of a loop
   bool can_fail, prints;
-  bool may_not_end; // it has a loop that garbage could keep going
+  bool is_cooperative; // its blocks wait for one another, so all must run at once
+  bool may_not_end;    // it has a loop that garbage could keep going
   bool uses_f64, uses_atomics64, uses_shared_atomics64;
 } lowered;
 
