@@ -19,7 +19,7 @@ typedef struct subject {
   const lang_value *params;
   const char *path;
   int ranks;           // 0 unless they are simulated
-  const char *choices; // of its `tune`s, such as "TILE = 16"; NULL if it has none
+  const char *choices; // of its `tune`s and its subgroups' width, such as "TILE = 16"; NULL if it has none
   bool is_tuned;       // those are not the first choices
 } subject;
 
@@ -109,6 +109,9 @@ static inline ir_values params_of(const inquiry *q) { return q->subject->own.ir-
 
 // subject.c. `ranks` is 0 for a function that does not speak of them; see subject_has_ranks.
 subject subject_build(job *j, const char *path, const lang_callee *callee, int ranks);
+// The same with subgroups of another width than the usual.
+subject subject_build_for_lanes(job *j, const char *path, const lang_callee *callee, int ranks, int lanes);
+bool subject_has_subgroups(job *j, const lang_callee *callee);
 // The same with further parameters, which `declare` adds after the function's own.
 typedef struct more_params {
   void (*declare)(ir_builder *b, void *data);

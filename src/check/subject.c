@@ -13,17 +13,18 @@ ir_rewriter *subject_copier(ir_builder *into, const ir_function *from) {
 
 // `callee` on the parameters of `declared`.
 static ir_function *specialise(job *j, const lang_callee *declared, const lang_callee *callee, lang_ranks *ranks,
-                               const more_params *more, const lang_value **params) {
+                               int lanes, const more_params *more, const lang_value **params) {
   ir_builder *b = ir_begin(j);
+  b->function->subgroup = lanes;
   *params = lang_declare_params(b, declared);
   if (more) more->declare(b, more->data);
   if (ranks) ranks->rank = ir_param(b, b->function->body, IR_I64, IR_NONE);
   return ir_finish(b, lang_apply_for_checker(b, callee, *params, lang_param_count(declared), ranks).leaves);
 }
 
-static checked_function build(job *j, subject *s, const lang_callee *callee, const more_params *more) {
+static checked_function build(job *j, subject *s, const lang_callee *callee, int lanes, const more_params *more) {
   lang_ranks ranks = {.count = s->ranks};
-  const ir_function *ir = specialise(j, s->callee, callee, s->ranks > 1 ? &ranks : NULL, more, &s->params);
+  const ir_function *ir = specialise(j, s->callee, callee, s->ranks > 1 ? &ranks : NULL, lanes, more, &s->params);
   checked_function built = {.ir = s->ranks > 1 ? simulate_ranks(j, ir, s->ranks) : ir};
   IR_EACH_NODE(node, built.ir->body) {
     if (lang_is_own_requires(callee, node)) built.admission = node;
@@ -35,18 +36,35 @@ subject subject_build(job *j, const char *path, const lang_callee *callee, int r
   return subject_build_with(j, path, callee, ranks, NULL);
 }
 
-subject subject_build_with(job *j, const char *path, const lang_callee *callee, int ranks, const more_params *more) {
+static subject build_both(job *j, const char *path, const lang_callee *callee, int ranks, int lanes,
+                          const more_params *more) {
   subject s = {.callee = callee, .spec_callee = lang_spec(j, callee), .path = path, .ranks = ranks};
-  if (s.spec_callee) s.spec = build(j, &s, s.spec_callee, more);
-  s.own = build(j, &s, callee, more);
+  if (s.spec_callee) s.spec = build(j, &s, s.spec_callee, lanes, more);
+  s.own = build(j, &s, callee, lanes, more);
   return s;
+}
+
+subject subject_build_with(job *j, const char *path, const lang_callee *callee, int ranks, const more_params *more) {
+  return build_both(j, path, callee, ranks, IR_USUAL_SUBGROUP, more);
+}
+
+subject subject_build_for_lanes(job *j, const char *path, const lang_callee *callee, int ranks, int lanes) {
+  return build_both(j, path, callee, ranks, lanes, NULL);
+}
+
+static bool depends_on_lanes(const ir_node *node) { return node->op == IR_SUBGROUP_SIZE || ir_is_subgroup_op(node); }
+
+bool subject_has_subgroups(job *j, const lang_callee *callee) {
+  const lang_value *params = NULL;
+  return ir_contains(specialise(j, callee, callee, &(lang_ranks){.count = 1}, 0, NULL, &params)->body,
+                     depends_on_lanes);
 }
 
 bool subject_has_ranks(job *j, const lang_callee *callee) {
   lang_ranks ranks = {.count = 1};
   const lang_value *params = NULL;
   const lang_callee *spec = lang_spec(j, callee);
-  specialise(j, callee, callee, &ranks, NULL, &params);
-  if (spec && !ranks.used) specialise(j, callee, spec, &ranks, NULL, &params);
+  specialise(j, callee, callee, &ranks, 0, NULL, &params);
+  if (spec && !ranks.used) specialise(j, callee, spec, &ranks, 0, NULL, &params);
   return ranks.used;
 }

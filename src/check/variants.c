@@ -1,4 +1,5 @@
-// One function is several programs: one for each number of ranks, and for each combination of its `tune`s' choices.
+// One function is several programs: one for each number of ranks, each width of subgroups that it could meet, and each
+// combination of its `tune`s' choices.
 #include <string.h>
 
 #include "check/inquiry.h"
@@ -11,6 +12,7 @@ typedef struct variant {
   solver *solver;
   lang_tunables tunables; // that the function uses
   int ranks;
+  int lanes; // 0 unless it uses subgroups
   subject *built;
 } variant;
 
@@ -21,7 +23,8 @@ static void build(job *j, void *data) {
     job_fail(j, FAILURE_REFUSED, (position){0},
              "it is generic or takes a function, so it is checked only through its callers");
   if (!v->ranks && subject_has_ranks(j, callee)) v->ranks = 1;
-  *v->built = subject_build(j, v->function->path, callee, v->ranks);
+  if (!v->lanes && subject_has_subgroups(j, callee)) v->lanes = IR_USUAL_SUBGROUP;
+  *v->built = subject_build_for_lanes(j, v->function->path, callee, v->ranks, v->lanes ? v->lanes : IR_USUAL_SUBGROUP);
 }
 
 static void name_choices(job *j, const variant *v) {
@@ -33,6 +36,8 @@ static void name_choices(job *j, const variant *v) {
                 lang_choice_text(j, t, lang_choice(t)));
     v->built->is_tuned |= lang_choice(t) > 0;
   }
+  if (v->lanes) text_printf(&all, "%ssubgroup_size = %d", all.length ? ", " : "", v->lanes);
+  v->built->is_tuned |= v->lanes && v->lanes != IR_USUAL_SUBGROUP;
   v->built->choices = all.length ? text_string(&all) : NULL;
 }
 
@@ -83,6 +88,21 @@ static inquiries inquire_on_ranks(job *j, variant *v) {
   return all;
 }
 
+// A width that the `requires` rules out does not count either.
+static inquiries inquire_on_widths(job *j, variant *v) {
+  v->lanes = 0;
+  inquiries all = inquire_on_ranks(j, v);
+  for (int lanes = IR_LEAST_SUBGROUP; v->lanes && lanes <= IR_MOST_SUBGROUP; lanes *= 2) {
+    if (lanes == IR_USUAL_SUBGROUP) continue;
+    v->lanes = lanes;
+    inquiries more = inquire_on_ranks(j, v);
+    if (more.items[0]->admits_nothing) continue;
+    if (all.items[0]->admits_nothing) all.count = 0;
+    for (int i = 0; i < more.count; i++) PUSH(j, all, more.items[i]);
+  }
+  return all;
+}
+
 static bool launches_too_many(const ir_node *node) {
   return node->op == IR_LAUNCH && least_block(node) > MOST_BLOCK_THREADS;
 }
@@ -127,7 +147,7 @@ inquiries inquire_function(job *j, solver *s, const examinee *function) {
   combinations held = {0};
   bool has_more = true;
   for (; has_more && held.count < MOST_COMBINATIONS; has_more = choose_next(v.tunables)) {
-    combination c = {inquire_on_ranks(j, &v), NEW_ARRAY(j, int, v.tunables.count)};
+    combination c = {inquire_on_widths(j, &v), NEW_ARRAY(j, int, v.tunables.count)};
     for (int i = 0; i < v.tunables.count; i++) c.choices[i] = lang_choice(&v.tunables.items[i]);
     PUSH(j, held, c);
   }

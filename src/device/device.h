@@ -28,13 +28,15 @@ typedef struct device_info {
   bool has_f64, has_exact_division;
   bool has_atomics64, has_shared_atomics64; // in buffers, and in a block's shared arrays
   bool has_fma;                             // a fused multiply-add is no slower than a product
-  bool nvidia;      // subgroups of 32 lanes, device-wide fences, and blocks that have started make progress
-  bool cooperative; // it can start a block on each multiprocessor at once, so that they may wait for one another
-  bool caps_loops;  // it cuts long loops short, after which a kernel sets the last word of its status
-  bool flushes_f32; // it may take a subnormal operand or result for zero
-  int workers;      // threads of the pool, or multiprocessors
-  int vector_bytes; // cpu
-  bool vector_math; // cpu: libmvec is there
+  int subgroup;      // so many threads in a row, a power of two, can shuffle and vote; 0 if none can
+  bool has_progress; // blocks start in order, and one that has started runs on while others wait for it
+  bool nvidia;       // its compiler is NVIDIA's, which takes PTX and has accurate estimates of roots
+  bool cooperative;  // it can start a block on each multiprocessor at once, so that they may wait for one another
+  bool caps_loops;   // it cuts long loops short, after which a kernel sets the last word of its status
+  bool flushes_f32;  // it may take a subnormal operand or result for zero
+  int workers;       // threads of the pool, or multiprocessors
+  int vector_bytes;  // cpu
+  bool vector_math;  // cpu: libmvec is there
   int64_t max_threads, max_block[3], max_grid[3], max_shared_bytes;
   int64_t max_argument_bytes;
   uint64_t memory_bytes, max_buffer_bytes;
@@ -81,6 +83,7 @@ typedef struct device_entry {
   int64_t dynamic_shared_bytes; // cuda: the size of its `extern __shared__` array
   bool is_unbounded;            // its time may depend on the contents of arrays
   bool is_cooperative;          // all its blocks must run at once
+  bool uses_subgroups;
 } device_entry;
 
 typedef struct device_module device_module;

@@ -39,6 +39,7 @@ static const dialect opencl_dialect = {
     .kernel = "__kernel void",
     .ends_together = true,
     .block_shape = " __attribute__((reqd_work_group_size(%d, %d, %d)))",
+    .lane_count = " LANE_COUNT(%d)",
     .global = "__global ",
     .shared = "__local ",
     .shared_pointer = "__local ",

@@ -11,6 +11,7 @@ static void survey_region(job *j, kernel_survey *s, const ir_region *region) {
     if (op == IR_LOAD || op == IR_ATOMIC) s->read[ir_arg(node, 0)->id] = true;
     if (op == IR_SHARED) PUSH(j, s->shared, node);
     s->votes |= op == IR_VOTE;
+    s->uses_subgroups |= ir_is_subgroup_op(node);
     s->talks |= op == IR_BARRIER || op == IR_VOTE || op == IR_FENCE || op == IR_SHUFFLE || op == IR_BALLOT;
     survey_region(j, s, node->regions[0]);
     survey_region(j, s, node->regions[1]);
@@ -90,6 +91,7 @@ static void emit_signature(walker *w, const kernel_survey *s, const ir_kernel *k
   const char *blocks = kernel->least_blocks ? job_format(head.job, ", %d", kernel->least_blocks) : "";
   if (d->thread_bound) text_printf(&head, d->thread_bound, threads ? threads : 1024, blocks);
   if (d->block_shape && threads) text_printf(&head, d->block_shape, (int)block[0], (int)block[1], (int)block[2]);
+  if (d->lane_count && s->uses_subgroups) text_printf(&head, d->lane_count, w->options->subgroup);
   text_printf(&head, " %s%s(%si64 *status%s", kernel->symbol, d->host ? "_block" : "", d->global,
               d->host ? ", const i64 *block, const i64 *grid" : "");
   ir_values params = kernel->function->body->params;

@@ -18,7 +18,8 @@ typedef struct emit_options {
   bool exact;       // no fused multiply-add; correctly rounded division and square root
   int vector_bytes; // EMIT_C: the width of the machine's vectors
   bool vector_math; // EMIT_C: glibc's libmvec is there
-  bool ptx;         // NVIDIA's compiler: it has SHUFFLE, BALLOT and FENCE, in OpenCL by inline PTX
+  bool ptx;         // NVIDIA's compiler, which in OpenCL too takes inline PTX
+  int subgroup;     // the lanes of SHUFFLE and BALLOT; 0 if there are none
   bool flushes;     // EMIT_GLSL: subnormal f32 results become zero, which not every driver can be told to do
 } emit_options;
 

@@ -363,7 +363,7 @@ static void emit_raw(walker *w, const ir_node *node) {
 }
 
 static void emit_subgroup(walker *w, const ir_node *node) {
-  if (w->options->language != EMIT_CUDA && !w->options->ptx)
+  if (w->options->language != EMIT_CUDA && !w->options->subgroup)
     job_fail(w->job, FAILURE_DEVICE, node->at, "this device has no subgroups for `%s`", ir_ops[node->op].name);
   const ir_value *result = ir_result(node, 0);
   emit_define(w, result,

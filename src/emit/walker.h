@@ -13,7 +13,7 @@ typedef struct walker walker;
 typedef struct kernel_survey {
   bool *fresh, *read; // by a buffer's id: other threads' writes reach it as the kernel runs; the kernel reads it
   bool talks;         // threads may pass values through buffers
-  bool votes;
+  bool votes, uses_subgroups;
   LIST(const ir_node *) shared;
 } kernel_survey;
 
@@ -23,6 +23,7 @@ typedef struct dialect {
   const char *kernel;            // what precedes a kernel's name
   const char *thread_bound;      // a format for the number of threads in a block, and `, least blocks` or nothing
   const char *block_shape;       // a format for its three sizes
+  const char *lane_count;        // a format for the lanes of the subgroups that it uses
   const char *global, *shared;   // what precedes a pointer to a buffer, and a block's array
   const char *shared_pointer;    // what precedes a pointer into such an array
   const char *local_pointer;     // and one into a thread's array; may be NULL

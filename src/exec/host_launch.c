@@ -158,13 +158,14 @@ static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static bool launch_parts(launching *l, const int64_t largest[3], failure *why) {
   machine *m = l->p->machine;
   const lowered *code = l->form->code;
+  const int64_t *block = code->is_folded && l->p->target.gpu ? code->kernel.block : l->block;
   l->offset[0] = l->offset[1] = l->offset[2] = 0;
   for (int axis = 0; axis < 3;) {
     for (axis = 0; axis < 3; axis++) l->part[axis] = smaller(largest[axis], l->grid[axis] - l->offset[axis]);
     l->form->args[0] = (device_arg){.memory = m->status->memory};
     for (int i = 0; i < code->inputs.count; i++) l->form->args[i + 1] = argument(l, &code->inputs.items[i]);
     m->pending |= code->can_fail || m->device->caps_loops;
-    if (!engine_launch(m->engine, l->form->kernel, l->part, l->block, l->form->args, code->inputs.count + 1, &l->label,
+    if (!engine_launch(m->engine, l->form->kernel, l->part, block, l->form->args, code->inputs.count + 1, &l->label,
                        why))
       return false;
     l->label.bytes = l->label.work_items = 0;

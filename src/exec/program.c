@@ -24,9 +24,14 @@ static const emit_language languages[] = {
     [DEVICE_OPENCL] = EMIT_OPENCL, [DEVICE_VULKAN] = EMIT_GLSL, [DEVICE_METAL] = EMIT_METAL};
 
 opt_target program_target(const device_info *device, bool exact) {
+  enum { LEAST_BLOCK = 256 }; // that the schedules for subgroups count on
+  bool is_usable = device->subgroup >= IR_LEAST_SUBGROUP && device->subgroup <= IR_MOST_SUBGROUP &&
+                   device->max_threads >= LEAST_BLOCK;
+  int lanes = is_usable ? device->subgroup : 0;
   return (opt_target){
       .gpu = device->kind != DEVICE_CPU,
-      .subgroups = device->nvidia,
+      .subgroup = lanes,
+      .progress = lanes && device->has_progress,
       .cooperative = device->cooperative,
       .caps_loops = device->caps_loops,
       .fma = device->has_fma,
@@ -46,7 +51,8 @@ emit_options program_dialect(const device_info *device, bool exact) {
                         .exact = exact,
                         .vector_bytes = device->vector_bytes,
                         .vector_math = device->vector_math,
-                        .ptx = device->nvidia};
+                        .ptx = device->nvidia,
+                        .subgroup = program_target(device, exact).subgroup};
 }
 
 const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_run *run) {
@@ -160,7 +166,8 @@ static void build_job(job *j, void *data) {
   for (int i = 0; i < forms.count; i++) {
     const ir_kernel *kernel = &kernels.items[i];
     device_entry entry = {kernel->symbol, emit_dynamic_shared_bytes(j, kernel, options.language),
-                          forms.items[i]->code->may_not_end, forms.items[i]->code->is_cooperative};
+                          forms.items[i]->code->may_not_end, forms.items[i]->code->is_cooperative,
+                          ir_contains(kernel->function->body, ir_is_subgroup_op)};
     forms.items[i]->kernel = engine_find(e, *module, &entry, j->why);
     if (!forms.items[i]->kernel) job_stop(j);
   }
@@ -312,6 +319,8 @@ device_info program_typical_device(emit_language language) {
                        .cooperative = kind == DEVICE_CUDA,
                        .has_fma = kind != DEVICE_VULKAN,
                        .nvidia = kind == DEVICE_CUDA,
+                       .has_progress = kind == DEVICE_CUDA,
+                       .subgroup = kind == DEVICE_CUDA ? IR_USUAL_SUBGROUP : 0,
                        .workers = kind == DEVICE_CPU ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS,
                        .memory_bytes = TYPICAL_MEMORY,
                        .max_buffer_bytes = TYPICAL_MEMORY,

@@ -71,7 +71,7 @@ static _Noreturn void diverge(interp_machine *m, const thread *threads, int64_t 
     snprintf(instead, sizeof instead, "waits at the %s on line %d", ir_ops[other->op].name, other->at.line);
   if (is_waiting && other == wait) snprintf(instead, sizeof instead, "is in another turn of a loop");
   if (missing >= launch->threads) {
-    snprintf(names[1], sizeof names[1], "lane %d", (int)(missing % IR_SUBGROUP));
+    snprintf(names[1], sizeof names[1], "lane %d", (int)(missing % launch->step->kernel->lanes));
     snprintf(instead, sizeof instead, "does not exist");
   }
   fail_at(m->job->why, FAILURE_RUN, wait->at, "divergent barrier in `%s`: %s waits at this %s, but %s %s",
@@ -103,7 +103,8 @@ static bool exchange(interp_machine *m, thread *threads, int64_t first, int64_t 
   for (int64_t t = first; t < end; t++) {
     ir_word received = ballot;
     if (step->node->op == IR_SHUFFLE) {
-      int64_t source = first + (int64_t)(threads[t].frame[step->args.items[1].slot].word.u % IR_SUBGROUP);
+      int64_t source = first + (int64_t)(threads[t].frame[step->args.items[1].slot].word.u %
+                                         (uint64_t)m->launch->step->kernel->lanes);
       if (source >= end) diverge(m, threads, t, source);
       received = threads[source].frame[given].word;
     }
@@ -124,9 +125,9 @@ static void start_thread(const interp_launch *launch, thread *t, int64_t number)
 
 // Runs every thread to its next barrier, and gives that; or NULL if all have returned.
 static const ir_node *run_phase(interp_machine *m, thread *threads) {
-  int64_t count = m->launch->threads;
-  for (int64_t first = 0; first < count; first += IR_SUBGROUP) {
-    int64_t end = count - first > IR_SUBGROUP ? first + IR_SUBGROUP : count;
+  int64_t count = m->launch->threads, lanes = m->launch->step->kernel->lanes;
+  for (int64_t first = 0; first < count; first += lanes) {
+    int64_t end = count - first > lanes ? first + lanes : count;
     do {
       for (int64_t t = first; t < end; t++) run_thread(m, &threads[t], t);
     } while (exchange(m, threads, first, end));

@@ -193,6 +193,7 @@ static interp_routine prepare_routine(preparer *p, const ir_region *region) {
 static const interp_unit *prepare_kernel(preparer *p, const ir_region *region) {
   preparer outer = *p;
   interp_unit *kernel = NEW(p->job, interp_unit);
+  kernel->lanes = p->unit->lanes;
   p->unit = kernel;
   p->unit_depth = region->depth;
   p->turns = (interp_operands){0};
@@ -236,6 +237,7 @@ static void prepare_node(preparer *p, const ir_node *node) {
   switch (node->op) {
   case IR_CONST:
   case IR_SHARED: return; // slot_of imports them
+  case IR_SUBGROUP_SIZE: set_constant(p, operand_of(p, ir_result(node, 0)), p->unit->lanes); return;
   case IR_IF: prepare_if(p, node); return;
   case IR_GUARD: prepare_guard(p, node); return;
   case IR_FOR:
@@ -276,6 +278,7 @@ const interp_code *interp_prepare(job *j, const ir_function *function) {
   preparer p = {.job = j, .code = NEW(j, interp_code), .lifetimes = interp_find_lifetimes(j, function)};
   p.homes = NEW_ARRAY(j, home, function->value_count);
   p.unit = &p.code->main;
+  p.unit->lanes = ir_lanes(function);
   p.unit->routine = prepare_routine(&p, function->body);
   return p.code;
 }

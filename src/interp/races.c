@@ -19,8 +19,9 @@ typedef struct mark {
 // The atomic writes to an element of shared memory that no plain one has written. They race with no atomic read, so
 // they initialise it only for their own threads, until a barrier.
 typedef struct exchanges {
-  uint64_t subgroup;     // the `who` of lane 0 of the latest
-  uint32_t clock, lanes; // of the block's first; and that subgroup's writers
+  uint64_t subgroup; // the `who` of lane 0 of the latest
+  uint64_t lanes;    // that subgroup's writers
+  uint32_t clock;    // of the block's first
 } exchanges;
 
 static const bool conflicts[ACCESS_KINDS][ACCESS_KINDS] = {
@@ -126,10 +127,11 @@ static bool sees_exchange(interp_machine *m, interp_watch *watch, const interp_s
   if (!watch->exchanged && reads) return false;
   if (!watch->exchanged) watch->exchanged = interp_allocate(m, watch->buffer->count, sizeof(exchanges));
   exchanges *e = (exchanges *)watch->exchanged->elements + element;
-  uint64_t first = first_of_block(launch), subgroup = first + (uint64_t)(launch->thread / IR_SUBGROUP * IR_SUBGROUP);
-  uint32_t lane = 1U << launch->thread % IR_SUBGROUP, lanes = e->subgroup == subgroup ? e->lanes : 0;
+  int64_t own = launch->thread % launch->step->kernel->lanes;
+  uint64_t first = first_of_block(launch), subgroup = first + (uint64_t)(launch->thread - own);
+  uint64_t lane = (uint64_t)1 << own, lanes = e->subgroup == subgroup ? e->lanes : 0;
   if (reads) return e->subgroup >= first && (e->clock < launch->phase || lanes & lane);
-  *e = (exchanges){subgroup, e->subgroup >= first ? e->clock : launch->clock, lanes | lane};
+  *e = (exchanges){subgroup, lanes | lane, e->subgroup >= first ? e->clock : launch->clock};
   return true;
 }
 

@@ -66,6 +66,7 @@ typedef struct interp_unit {
   int slot_count;
   LIST(interp_import) imports;
   bool waits, has_subgroups, has_fence;
+  int lanes; // of a subgroup
 } interp_unit;
 
 typedef struct interp_code {

@@ -310,3 +310,12 @@ ir_value *ir_index(ir_builder *b, ir_value *array, ir_values indices) {
   if (known) return known;
   return add_pure(b, b->region, IR_INDEX, array->type, ir_join(b->job, IR_VALUES(array), indices), (ir_word){0});
 }
+
+ir_value *ir_subgroup_size(ir_builder *b) {
+  if (b->function->subgroup) return ir_int(b, b->function->subgroup);
+  return add_pure(b, b->function->body, IR_SUBGROUP_SIZE, IR_I64, IR_NONE, (ir_word){0});
+}
+
+ir_value *ir_ballot(ir_builder *b, ir_value *holds) {
+  return ir_add_result(b, ir_add(b, IR_BALLOT, IR_VALUES(holds), (ir_attr){0}), IR_U64, IR_NONE);
+}

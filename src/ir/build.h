@@ -115,6 +115,9 @@ ir_value *ir_put_block(ir_builder *b, ir_value *array, ir_values starts, ir_valu
 // The operand that leaves the other as it is, for ADD, MUL, MIN, MAX, AND, OR or XOR. Of a sum of floats, it is -0.
 ir_value *ir_identity(ir_builder *b, ir_op op, ir_type type);
 
+ir_value *ir_subgroup_size(ir_builder *b);
+ir_value *ir_ballot(ir_builder *b, ir_value *holds);
+
 // Opens a LAUNCH's region, with the ids and a reference for each array.
 ir_region *ir_open_kernel(ir_builder *b, ir_values arrays);
 // `shape` is grid xyz and block xyz; the region is closed.

@@ -42,8 +42,9 @@
 //   ATOMIC      reference, indices, [expected,] element; attr.kind is an ir_atomic_kind  the old element
 //   BARRIER     waits for the block, and orders its shared and global memory; see IR_GRID
 //   FENCE       orders this thread's global accesses for the whole device
-//   SHUFFLE     scalar, i32 lane; all 32 lanes of a subgroup reach it together         that lane's scalar
-//   BALLOT      bool; likewise                                                         a u32, one bit a lane
+//   SHUFFLE     scalar, i32 lane; all lanes of a subgroup reach it together            that lane's scalar
+//   BALLOT      bool; likewise                                                         a u64, one bit a lane
+//   SUBGROUP_SIZE   until the function's `subgroup` is chosen, which makes it a constant   an i64
 //   GUARD                                   () -> scalars                              passed?, scalars or zeros
 //               On a GPU a failed CHECK in it is recorded and the thread goes on after it, to meet its barriers.
 //   RAW         scalars and arrays; attr.text is an expression in the device's language, and attr.names what it
@@ -64,7 +65,9 @@
 #include "ir/knobs.h"
 #include "ir/scalar.h"
 
-enum { IR_MAX_RANK = 8, IR_CHECK_VALUES = 5, IR_ID_COUNT = 6, IR_SUBGROUP = 32, IR_COUNTER_COUNT = 4096 };
+enum { IR_MAX_RANK = 8, IR_CHECK_VALUES = 5, IR_ID_COUNT = 6, IR_COUNTER_COUNT = 4096 };
+// A subgroup is so many threads in a row, a power of two. A block's last one may have fewer.
+enum { IR_LEAST_SUBGROUP = 8, IR_USUAL_SUBGROUP = 32, IR_MOST_SUBGROUP = 64 };
 #define IR_SIZE_LIMIT ((int64_t)1 << 48) // sizes and element counts are below this
 
 typedef struct ir_node ir_node;
@@ -173,7 +176,12 @@ typedef struct ir_function {
   ir_region *body;
   int value_count, node_count;
   const ir_schedule *schedule; // of the first tuned function that went into it, or NULL; it lasts as positions do
+  int subgroup;                // the lanes of one; 0 until they are chosen
 } ir_function;
+
+static inline int ir_lanes(const ir_function *function) {
+  return function->subgroup ? function->subgroup : IR_USUAL_SUBGROUP;
+}
 
 #define IR_EACH_NODE(node, region) for (ir_node * (node) = (region)->first; (node); (node) = (node)->next)
 
@@ -193,6 +201,7 @@ static inline bool ir_is_array(const ir_value *value) { return value->rank > 0 &
 static inline bool ir_waits_for_grid(const ir_node *node) {
   return node->op == IR_BARRIER && node->attr.flags & IR_GRID;
 }
+static inline bool ir_is_subgroup_op(const ir_node *node) { return node->op == IR_SHUFFLE || node->op == IR_BALLOT; }
 static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= IR_ARGSORT; }
 
 // An empty list with room for `count` values.

@@ -10,6 +10,7 @@ ir_rewriter *ir_rewriter_new(ir_builder *into, const ir_function *from) {
   ir_rewriter *r = NEW(j, ir_rewriter);
   *r = (ir_rewriter){.b = into, .from = from, .map = NEW_ARRAY(j, ir_value *, from->value_count)};
   if (!into->function->schedule) into->function->schedule = from->schedule;
+  if (!into->function->subgroup) into->function->subgroup = from->subgroup;
   r->live_value = NEW_ARRAY(j, bool, from->value_count);
   r->live_node = NEW_ARRAY(j, bool, from->node_count);
   ir_mark_live(j, from, r->live_value, r->live_node);
@@ -233,6 +234,7 @@ static ir_value *copy_simple(ir_builder *b, const ir_node *node, ir_values args)
     return ir_term_product(b, args.items[0], args.items[1]);
   if (ir_is_scalar_op(node->op)) return ir_scalar(b, node->op, ir_result(node, 0)->type, args);
   switch (node->op) {
+  case IR_SUBGROUP_SIZE: return ir_subgroup_size(b);
   case IR_LITERAL: return ir_literal(b, ir_result(node, 0)->type, args);
   case IR_RESHAPE: return ir_reshape(b, args.items[0], ir_rest(args, 1));
   case IR_INDEX: return ir_index(b, args.items[0], ir_rest(args, 1));

@@ -136,6 +136,7 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(FENCE, "fence")                                                                                                    \
   X(SHUFFLE, "shuffle")                                                                                                \
   X(BALLOT, "ballot")                                                                                                  \
+  X(SUBGROUP_SIZE, "subgroup_size")                                                                                    \
   X(GUARD, "guard")                                                                                                    \
   X(VOTE, "vote")                                                                                                      \
   X(EXIT, "exit")                                                                                                      \

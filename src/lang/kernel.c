@@ -127,7 +127,7 @@ void run_launch(specialiser *s, const ast *statement) {
   }
 }
 
-static const kernel_state *current_kernel(specialiser *s) {
+const kernel_state *current_kernel(specialiser *s) {
   if (!s->kernel) REFUSE(s, "this can be used only in a kernel");
   return s->kernel;
 }

@@ -128,22 +128,6 @@ static const value *form_fresh(specialiser *s, const ast *call) {
   return &no_value;
 }
 
-static const value *builtin_shuffle(specialiser *s, const builtin_call *call) {
-  const value *v = settled(s, call->args.items[0]);
-  ir_value *lane = ir_cast(s->b, IR_I32, coerce_integer(s, call->args.items[1], "a lane"));
-  ir_values leaves = leaves_of(s, v), moved = {0};
-  for (int i = 0; i < leaves.count; i++) {
-    ir_node *node = ir_add(s->b, IR_SHUFFLE, IR_VALUES(leaves.items[i], lane), (ir_attr){0});
-    PUSH(s->job, moved, ir_add_result(s->b, node, leaves.items[i]->type, IR_NONE));
-  }
-  return with_leaves(s, v, moved, true);
-}
-
-static const value *builtin_ballot(specialiser *s, const builtin_call *call) {
-  ir_value *vote = coerce_scalar(s, call->args.items[0], IR_BOOL, argument_name(s, call, 0));
-  return scalar_value(s, ir_add_result(s->b, ir_add(s->b, IR_BALLOT, IR_VALUES(vote), (ir_attr){0}), IR_U32, IR_NONE));
-}
-
 static const value *builtin_guarded(specialiser *s, const builtin_call *call) {
   ir_open_branch(s->b);
   const value *v = settled(s, call_function(s, call->args.items[0], (values){0}, NULL));

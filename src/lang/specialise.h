@@ -418,11 +418,19 @@ void run_launch(specialiser *s, const ast *statement);
 // `shape` is grid xyz and block xyz, and `limits` the sizes of `over`. Gives the arguments after the launch.
 values launch_kernel(specialiser *s, const ast *kernel, values args, ir_values shape, ir_values limits,
                      const ast *site);
+const kernel_state *current_kernel(specialiser *s);
 const value *shared_array(specialiser *s, const ast *statement);
 void add_barrier(specialiser *s);
 const value *builtin_id(specialiser *s, const builtin_call *call);
 const value *builtin_barrier(specialiser *s, const builtin_call *call);
 const value *form_atomic(specialiser *s, const ast *call);
+
+// subgroups.c
+const value *builtin_subgroup_size(specialiser *s, const builtin_call *call);
+const value *builtin_subgroup_id(specialiser *s, const builtin_call *call);
+const value *builtin_shuffle(specialiser *s, const builtin_call *call);
+const value *builtin_ballot(specialiser *s, const builtin_call *call);
+const value *builtin_subgroup_total(specialiser *s, const builtin_call *call);
 
 // operators.c
 const value *apply_operator(specialiser *s, ir_op op, const char *name, values args);

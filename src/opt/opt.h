@@ -7,10 +7,11 @@
 
 // What the optimiser knows of a device.
 typedef struct opt_target {
-  bool gpu;       // many small threads and memory of its own; else a few tasks that share the host's
-  bool subgroups; // SHUFFLE, BALLOT and FENCE exist, and blocks start in order and then make progress
-  bool scalar;    // a CPU whose code may be written without SIMD
-  bool fma;       // a fused multiply-add is no slower than a product
+  bool gpu;      // many small threads and memory of its own; else a few tasks that share the host's
+  int subgroup;  // the lanes of a GPU's SHUFFLE and BALLOT; 0 if they must be emulated
+  bool progress; // it has those, and blocks start in order and then make progress
+  bool scalar;   // a CPU whose code may be written without SIMD
+  bool fma;      // a fused multiply-add is no slower than a product
   bool f64, atomics64;
   bool cooperative; // a BARRIER may be IR_GRID
   bool caps_loops;  // it cuts a thread's long loops short
@@ -21,7 +22,7 @@ typedef struct opt_target {
   int64_t max_threads, max_shared_bytes; // of a block
 } opt_target;
 
-enum { OPT_CONSTANT_COUNT = 7 };
+enum { OPT_CONSTANT_COUNT = 8 };
 // The constants that std/internal needs for this target.
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]);
 

@@ -71,6 +71,10 @@ opt_pass keep_in_registers;
 opt_pass move_host_math;
 // Splits the blocks of Hone's own choosing that are too large for the device.
 opt_pass fit_blocks;
+// Gives the function the device's subgroups.
+opt_pass choose_subgroup;
+// Gives one axis to the blocks that use subgroups, since drivers differ in how they cut up others.
+opt_pass flatten_blocks;
 // Keeps scalars that only kernels need on the device.
 opt_pass place_scalars;
 

@@ -8,12 +8,13 @@ enum { MOST_NORMALISING_ROUNDS = 64, MOST_FUSION_ROUNDS = 6, MOST_SCHEDULING_ROU
 
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]) {
   constants[0] = (ir_constant){"GPU", target->gpu};
-  constants[1] = (ir_constant){"SUBGROUP", target->subgroups ? IR_SUBGROUP : 0};
+  constants[1] = (ir_constant){"SUBGROUP", target->subgroup};
   constants[2] = (ir_constant){"WORKERS", target->workers};
   constants[3] = (ir_constant){"EXACT", target->exact};
   constants[4] = (ir_constant){"VECTOR", target->vector_bytes};
   constants[5] = (ir_constant){"MOST_THREADS", target->max_threads};
   constants[6] = (ir_constant){"SHARED_BYTES", target->max_shared_bytes};
+  constants[7] = (ir_constant){"PROGRESS", target->progress};
 }
 
 void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason) {
@@ -141,7 +142,7 @@ static const struct {
   opt_pass *passes[8];
 } pipeline[] = {
     // CHECKs go before fusion too, since they count towards a producer's cost.
-    {"simplify", {settle_invariants, tidy, count_loops, expand_powers, remove_checks, tidy}},
+    {"simplify", {choose_subgroup, settle_invariants, tidy, count_loops, expand_powers, remove_checks, tidy}},
     {"checks", {hoist_checks, tidy}},
     {"updates", {undo_updates, amortise_appends, tidy, remove_checks, tidy}},
     {"normalise", {put_in_place, normalise, simplify}},
@@ -152,7 +153,7 @@ static const struct {
     {"in-place", {put_in_place}},
     {"schedule", {schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
-    {"host", {move_host_math, fit_blocks, place_scalars}},
+    {"host", {move_host_math, flatten_blocks, fit_blocks, place_scalars}},
 };
 
 const char *opt_pass_name(int index) { return index < (int)COUNT_OF(pipeline) ? pipeline[index].name : NULL; }

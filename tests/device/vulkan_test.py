@@ -84,6 +84,19 @@ class VulkanTest(CommandTest):
         lines = self.hone("run", self.write("large.hone", LARGE)).stdout.split()
         self.assertEqual([int(line) for line in lines], [5 + 6 + 7, 16999999 * 17000000 // 2, 8500000])
 
+    def test_subgroups_follow_the_width_of_lavapipe(self) -> None:
+        if "llvmpipe" not in self.hone("devices").stdout.split(DEVICES[0])[1].splitlines()[0]:
+            self.skipTest("only lavapipe's width can be set, and another GPU comes first")
+        self.environment["HONE_TEST_DEVICES"] = DEVICES[0]
+        # Four lanes are too few, so Hone emulates its usual subgroups.
+        for bits, lanes, schedules in [(128, 32, []), (256, 8, ["privatised"]), (512, 16, ["line"])]:
+            self.environment["LP_NATIVE_VECTOR_WIDTH"] = str(bits)
+            self.assertEqual(self.value("() => subgroup_size"), lanes)
+            runs = [[HONE, "test", ROOT / "tests/cases/run/subgroups.hone"]]
+            for words in runs + [[BUILD / "schedules_test", name] for name in schedules]:
+                status, said = self.run_quietly(*words)
+                self.assertEqual(status, 0, said)
+
     def test_exact_mode_is_refused(self) -> None:
         self.refused("cannot give exact results", "run", "-e", "(x: f32[n]) => x / 3", "[1.0]", "--exact")
 

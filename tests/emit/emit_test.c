@@ -305,7 +305,7 @@ static ir_function *teamwork_kernel(job *j, bool subgroups) {
     ir_value *lane = ir_cast(b, IR_I32, ir_binary(b, IR_XOR, thread, ir_int(b, 1)));
     second = ir_add_result(b, ir_add(b, IR_SHUFFLE, IR_VALUES(second, lane), (ir_attr){0}), IR_I64, IR_NONE);
     third =
-        ir_cast(b, IR_I64, ir_add_result(b, ir_add(b, IR_BALLOT, IR_VALUES(failed), (ir_attr){0}), IR_U32, IR_NONE));
+        ir_cast(b, IR_I64, ir_add_result(b, ir_add(b, IR_BALLOT, IR_VALUES(failed), (ir_attr){0}), IR_U64, IR_NONE));
     ir_add(b, IR_FENCE, IR_NONE, (ir_attr){0});
   }
   ir_add(b, IR_STORE, IR_VALUES(data, at, guarded.items[1], second, third, ir_cast(b, IR_I64, vote)), (ir_attr){0});

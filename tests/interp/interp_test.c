@@ -215,7 +215,7 @@ static ir_values build_subgroups(ir_builder *b) {
            *lane = ir_cast(b, IR_I32, ir_binary(b, IR_AND, ir_unary(b, IR_NOT, id), ir_int(b, 31)));
   ir_value *is_odd = ir_binary(b, IR_EQ, ir_binary(b, IR_AND, id, one), one);
   ir_value *mirror = ir_add_result(b, ir_add(b, IR_SHUFFLE, IR_VALUES(id, lane), (ir_attr){0}), IR_I64, IR_NONE);
-  ir_value *odd = ir_add_result(b, ir_add(b, IR_BALLOT, IR_VALUES(is_odd), (ir_attr){0}), IR_U32, IR_NONE);
+  ir_value *odd = ir_ballot(b, is_odd);
   ir_store(b, body->params.items[IR_ID_COUNT], IR_VALUES(id), ir_binary(b, IR_ADD, mirror, ir_cast(b, IR_I64, odd)), 0);
   ir_close(b, IR_NONE);
   return ir_launch(b, IR_VALUES(one, one, one, count, one, one), IR_VALUES(out), body, (ir_attr){.text = "k"});

@@ -53,15 +53,31 @@ static void compare(job *j, const trial *t, const char *where, int64_t n, interp
   }
 }
 
-static void try_in_interpreter(job *j, const trial *t) {
-  device_info device = program_typical_device(EMIT_CUDA);
+// The GPUs that the interpreter stands in for. The last has the least that a device with subgroups may have.
+static const struct gpu {
+  int lanes;
+  bool has_progress;
+  int64_t threads, shared_bytes;
+} gpus[] = {{32, true, 1024, 227 << 10},
+            {64, true, 1024, 64 << 10},
+            {8, true, 1024, 64 << 10},
+            {16, true, 512, 32 << 10},
+            {64, false, 256, 16 << 10}};
+
+static void try_in_interpreter(job *j, const trial *t, const struct gpu *gpu, int64_t limit) {
+  device_info device = program_typical_device(gpu == gpus ? EMIT_CUDA : EMIT_GLSL);
   device.workers = 1;
+  device.subgroup = gpu->lanes;
+  device.has_progress = gpu->has_progress;
+  device.max_threads = gpu->threads;
+  device.max_shared_bytes = gpu->shared_bytes;
+  interp_options limits = {.max_block_threads = gpu->threads, .max_shared_bytes = gpu->shared_bytes};
   opt_target target = program_target(&device, false);
   const ir_function *host = program_optimise(j, t->function, &target, NULL);
-  for (const int64_t *n = t->sizes; *n >= 0 && *n < 20000; n++) {
+  for (const int64_t *n = t->sizes; *n >= 0 && *n < limit; n++) {
     interp_datum found[MOST_RESULTS];
-    interpret(j, host, *n, found);
-    compare(j, t, "the interpreter's subgroups", *n, found);
+    if (!interp_run(host, &(interp_datum){.word.i = *n}, found, &limits, j->why)) job_stop(j);
+    compare(j, t, job_format(j, "the interpreter's subgroups of %d", gpu->lanes), *n, found);
   }
 }
 
@@ -98,10 +114,19 @@ static bool is_wanted(const char *device, const trial *t) {
          (strcmp(device, "opencl") != 0 || (getenv("HONE_SLOW") && !t->function->schedule));
 }
 
+// Each program meets the usual GPU and one of the others; with $HONE_ALL_SUBGROUPS, all of them.
+static void try_subgroups(job *j, const trial *t) {
+  bool takes_all = getenv("HONE_ALL_SUBGROUPS") != NULL;
+  size_t other = 1 + hash_bytes(0, t->entry, strlen(t->entry)) % (COUNT_OF(gpus) - 1);
+  for (size_t i = 0; i < COUNT_OF(gpus); i++)
+    if (!i || takes_all || (i == other && !t->function->schedule))
+      try_in_interpreter(j, t, &gpus[i], !i || takes_all ? 20000 : 10000);
+}
+
 static void try_everywhere(job *j, const trial *t) {
   for (const char *const *name = test_devices(); *name; name++)
     if (strcmp(*name, "ref") == 0)
-      try_in_interpreter(j, t);
+      try_subgroups(j, t);
     else if (is_wanted(*name, t))
       try_on_device(j, t, *name);
 }

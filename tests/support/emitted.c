@@ -125,7 +125,8 @@ void for_each_target(bool only_vectors, void (*test)(emitted_target *)) {
                               .exact = f->exact,
                               .vector_bytes = f->vector_bytes < 0 ? info->vector_bytes : f->vector_bytes,
                               .vector_math = info->vector_math && f->vector_bytes != 16,
-                              .ptx = info->nvidia};
+                              .ptx = info->nvidia,
+                              .subgroup = info->subgroup};
       arena memory = {0};
       if (f->compiler) setenv("HONE_CC", f->compiler, 1);
       job_run(&memory, &why, run_trial, &(trial){{NULL, e, options, f->name}, test});

@@ -14,7 +14,7 @@ term *walk_other_thread(walker *w, term_level level, term *t, term **also, int c
 }
 
 static term *subgroup_of(walker *w) {
-  return term_binary(w->pool, IR_DIV, w->kernel->thread_number, term_int(w->pool, IR_SUBGROUP));
+  return term_binary(w->pool, IR_DIV, w->kernel->thread_number, term_int(w->pool, ir_lanes(w->function->ir)));
 }
 
 void walk_agree(walker *w, const ir_node *node, const ir_value *value, term *decisive) {
@@ -135,7 +135,7 @@ static void bind_reference(walker *w, const ir_value *value, const ir_value *ini
 
 static void oblige_lane(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
-  term *width = term_int(p, IR_SUBGROUP);
+  term *width = term_int(p, ir_lanes(w->function->ir));
   if (term_binary(p, IR_REM, w->kernel->thread_count, width) == term_int(p, 0)) return;
   term *lane = term_binary(p, IR_MOD, term_cast(p, IR_I64, walk_term(w, ir_arg(node, 1))), width);
   term *source = term_binary(p, IR_ADD, term_binary(p, IR_MUL, subgroup_of(w), width), lane);

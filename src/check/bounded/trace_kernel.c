@@ -76,17 +76,19 @@ static void loop_together(const block *b, const ir_node *node, team threads) {
 
 static void exchange(const block *b, const ir_node *node, team threads) {
   term_pool *p = b->tracer->pool;
+  int lanes = ir_lanes(b->tracer->function->ir);
   for (int i = 0; i < threads.count; i++) {
-    int first = threads.items[i] / IR_SUBGROUP * IR_SUBGROUP;
+    int first = threads.items[i] / lanes * lanes;
     cell received = {0};
     if (node->op == IR_SHUFFLE) {
-      int source = first + (int)((uint64_t)trace_known(as_thread(b, threads.items[i]), ir_arg(node, 1)) % IR_SUBGROUP);
+      int source =
+          first + (int)((uint64_t)trace_known(as_thread(b, threads.items[i]), ir_arg(node, 1)) % (uint64_t)lanes);
       received = trace_get(as_thread(b, source < b->thread_count ? source : first), ir_arg(node, 0));
     }
-    for (int lane = 0; node->op == IR_BALLOT && lane < IR_SUBGROUP && first + lane < b->thread_count; lane++) {
+    for (int lane = 0; node->op == IR_BALLOT && lane < lanes && first + lane < b->thread_count; lane++) {
       term *votes = cell_term(p, IR_BOOL, trace_get(as_thread(b, first + lane), ir_arg(node, 0)));
-      cell bit = trace_select(b->tracer, votes, IR_U32, (cell){.word.u = (uint64_t)1 << lane}, (cell){0});
-      received = trace_apply(b->tracer, IR_OR, IR_U32, received, bit);
+      cell bit = trace_select(b->tracer, votes, IR_U64, (cell){.word.u = (uint64_t)1 << lane}, (cell){0});
+      received = trace_apply(b->tracer, IR_OR, IR_U64, received, bit);
     }
     *trace_slot(as_thread(b, threads.items[i]), ir_result(node, 0)) = received;
   }

@@ -405,6 +405,8 @@ static int attribute(int card, int which) {
   return value;
 }
 
+enum { CUDA_WARP = 32 };
+
 static int architecture_of(int card) { return 10 * attribute(card, CUDA_MAJOR) + attribute(card, CUDA_MINOR); }
 
 static bool cuda_describe(device_info *info, failure *why) {
@@ -420,6 +422,8 @@ static bool cuda_describe(device_info *info, failure *why) {
            driver_version, compiler_version);
   info->is_gpu = info->nvidia = info->has_fma = info->has_f64 = info->has_exact_division = true;
   info->has_atomics64 = info->has_shared_atomics64 = true;
+  info->subgroup = CUDA_WARP;
+  info->has_progress = true;
   info->workers = attribute(card, CUDA_MULTIPROCESSORS);
   info->cooperative = architecture_of(card) >= 70 && attribute(card, CUDA_COOPERATIVE_LAUNCH);
   info->max_threads = attribute(card, CUDA_MAX_THREADS);

@@ -189,8 +189,8 @@ static void report_build(opencl *o, cl_program program, int result, failure *why
 
 // Takes over `program`. Division is rounded correctly wherever it can be, as it is on the other devices.
 static device_module *build_program(opencl *o, cl_program program, bool flushes, failure *why) {
-  char options[96];
-  snprintf(options, sizeof options, "-w%s%s",
+  char options[128];
+  snprintf(options, sizeof options, "-w%s%s%s", o->base.info.subgroup && !o->base.info.nvidia ? " -cl-std=CL2.0" : "",
            o->base.info.has_exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
            flushes ? " -cl-denorms-are-zero" : "");
   int result = o->cl->clBuildProgram(program, 1, &o->unit->id, options, NULL, NULL);

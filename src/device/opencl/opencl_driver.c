@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "device/system.h"
 
-enum { MOST_PLATFORMS = 16, MOST_UNITS = 64, NVIDIA_VENDOR = 0x10de };
+enum { MOST_PLATFORMS = 16, MOST_UNITS = 64, NVIDIA_VENDOR = 0x10de, NVIDIA_WARP = 32 };
 
 enum {
   CL_DEVICE_TYPE_CPU = 2,
@@ -114,6 +114,19 @@ int opencl_count(failure *why) {
 
 const opencl_unit *opencl_unit_at(int ordinal) { return &units[ordinal]; }
 
+// The standard leaves the width to each kernel, so a driver must have its own way to fix or tell it.
+static int subgroup_of(cl_device id, const char *extensions) {
+  enum { INTEL_SIZES = 0x4108, AMD_WAVEFRONT = 0x4043, PREFERRED = 16 };
+  if (!strstr(extensions, "cl_khr_subgroup_shuffle") || !strstr(extensions, "cl_khr_subgroup_ballot")) return 0;
+  if (strstr(extensions, "cl_amd_device_attribute_query")) return (int)number(id, AMD_WAVEFRONT);
+  size_t sizes[8] = {0};
+  if (strstr(extensions, "cl_intel_required_subgroup_size"))
+    driver.clGetDeviceInfo(id, INTEL_SIZES, sizeof sizes, sizes, NULL);
+  for (size_t i = 0; i < COUNT_OF(sizes); i++)
+    if (sizes[i] == PREFERRED) return PREFERRED;
+  return 0;
+}
+
 static bool describe_extensions(cl_device id, device_info *info, failure *why) {
   size_t size = 0;
   driver.clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, 0, NULL, &size);
@@ -124,6 +137,8 @@ static bool describe_extensions(cl_device id, device_info *info, failure *why) {
   info->has_atomics64 = info->has_shared_atomics64 = strstr(extensions, "cl_khr_int64_base_atomics") != NULL;
   // Other drivers for the same cards do not take inline PTX.
   info->nvidia = number(id, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR && strstr(extensions, "cl_nv_compiler_options");
+  info->subgroup = info->nvidia ? NVIDIA_WARP : info->is_gpu ? subgroup_of(id, extensions) : 0;
+  info->has_progress = info->nvidia; // OpenCL 1.2 gives other drivers no reads that pass their caches
   mem_free(extensions);
   return true;
 }

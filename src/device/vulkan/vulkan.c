@@ -43,7 +43,7 @@ typedef struct pipeline {
 
 struct device_kernel {
   VkShaderModule shader;
-  bool is_unbounded;
+  bool is_unbounded, uses_subgroups;
   pipeline *pipelines;
   device_kernel *next;
 };
@@ -349,6 +349,7 @@ static device_kernel *vulkan_find(device *d, device_module *module, const device
     return NULL;
   }
   kernel->is_unbounded = entry->is_unbounded;
+  kernel->uses_subgroups = entry->uses_subgroups;
   kernel->next = module->kernels;
   return module->kernels = kernel;
 }
@@ -383,9 +384,13 @@ static const pipeline *pipeline_for(vulkan *v, device_kernel *kernel, const int6
                   .next = kernel->pipelines};
   static const VkSpecializationMapEntry axes[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}};
   VkSpecializationInfo sizes = {COUNT_OF(axes), axes, sizeof p->block, p->block};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT lanes = {
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO_EXT,
+      .requiredSubgroupSize = (uint32_t)v->base.info.subgroup};
   const VkComputePipelineCreateInfo *create =
       INFO(ComputePipelineCreate, COMPUTE_PIPELINE_CREATE, .layout = v->layout,
            .stage = *INFO(PipelineShaderStageCreate, PIPELINE_SHADER_STAGE_CREATE, .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                          .pNext = kernel->uses_subgroups && v->unit->fixes_subgroup ? &lanes : NULL,
                           .module = kernel->shader, .pName = "main", .pSpecializationInfo = &sizes));
   if (vulkan_check(v->vk.CreateComputePipelines(v->handle, VK_NULL_HANDLE, 1, create, NULL, &p->handle),
                    "compile a kernel", why))

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "device/system.h"
 
-enum { MOST_UNITS = 32, MOST_FAMILIES = 16, MOST_EXTENSIONS = 1024, NVIDIA_SUBGROUP = 32 };
+enum { MOST_UNITS = 32, MOST_FAMILIES = 16, MOST_EXTENSIONS = 1024 };
 
 // Only NVIDIA tells its multiprocessors. With this many, the schedules' loops also stay under lavapipe's cap.
 enum { ASSUMED_WORKERS = 128 };
@@ -109,6 +109,34 @@ static void read_limits(vulkan_unit *unit, const VkPhysicalDeviceLimits *limits)
   }
 }
 
+// Where the driver chooses a width for each kernel, Hone must be able to fix it.
+static void read_subgroups(vulkan_unit *unit, const VkPhysicalDeviceVulkan11Properties *v11, bool has_control) {
+  VkSubgroupFeatureFlags needed = VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+  if ((v11->subgroupSupportedOperations & needed) != needed ||
+      !(v11->subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT))
+    return;
+  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT control = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
+  if (has_control)
+    vk.GetPhysicalDeviceProperties2(
+        unit->id,
+        &(VkPhysicalDeviceProperties2){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &control});
+  bool varies = control.minSubgroupSize != control.maxSubgroupSize;
+  unit->fixes_subgroup = varies && control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
+                         (int64_t)control.maxComputeWorkgroupSubgroups * v11->subgroupSize >= unit->info.max_threads;
+  if (!varies || unit->fixes_subgroup) unit->info.subgroup = (int)v11->subgroupSize;
+}
+
+// Vulkan has no query for it. The desktop GPUs have it, while those of phones and Macs may starve a block.
+static bool has_progress(VkDriverId driver) {
+  static const VkDriverId known[] = {VK_DRIVER_ID_NVIDIA_PROPRIETARY,        VK_DRIVER_ID_AMD_PROPRIETARY,
+                                     VK_DRIVER_ID_AMD_OPEN_SOURCE,           VK_DRIVER_ID_MESA_RADV,
+                                     VK_DRIVER_ID_INTEL_PROPRIETARY_WINDOWS, VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA};
+  for (size_t i = 0; i < COUNT_OF(known); i++)
+    if (known[i] == driver) return true;
+  return false;
+}
+
 static void read_properties(vulkan_unit *unit) {
   uint32_t count = MOST_EXTENSIONS;
   if (vk.EnumerateDeviceExtensionProperties(unit->id, NULL, &count, extensions) < 0) count = 0;
@@ -126,7 +154,9 @@ static void read_properties(vulkan_unit *unit) {
   read_limits(unit, &all.properties.limits);
   info->max_buffer_bytes = v11.maxMemoryAllocationSize;
   info->workers = (int)cores.shaderSMCount;
-  info->nvidia = v12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY && v11.subgroupSize == NVIDIA_SUBGROUP;
+  info->nvidia = v12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+  info->has_progress = has_progress(v12.driverID);
+  read_subgroups(unit, &v11, listed(count, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME));
   info->has_fma = info->nvidia; // Vulkan lets other drivers round twice
   info->caps_loops = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
   bool apart = v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
@@ -135,8 +165,8 @@ static void read_properties(vulkan_unit *unit) {
                       {v12.shaderSignedZeroInfNanPreserveFloat32, v12.shaderSignedZeroInfNanPreserveFloat64},
                       {apart && v12.shaderDenormPreserveFloat32, apart && v12.shaderDenormPreserveFloat64}};
   info->flushes_f32 = info->is_gpu && !unit->shaders.subnormals[0];
-  snprintf(info->identity, sizeof info->identity, "vulkan %.100s %u %.100s", all.properties.deviceName,
-           all.properties.driverVersion, v12.driverInfo);
+  snprintf(info->identity, sizeof info->identity, "vulkan %.100s %u %u %.100s", all.properties.deviceName,
+           v11.subgroupSize, all.properties.driverVersion, v12.driverInfo);
 }
 
 static void add_unit(VkPhysicalDevice id) {
@@ -236,6 +266,15 @@ bool vulkan_connect(const vulkan_unit *unit, VkDevice *made, vulkan_calls *calls
   f.base.features.shaderFloat64 = unit->info.has_f64;
   f.v12.shaderBufferInt64Atomics = unit->info.has_atomics64;
   f.v12.shaderSharedInt64Atomics = unit->info.has_shared_atomics64;
+  VkPhysicalDeviceSubgroupSizeControlFeaturesEXT control = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT, .subgroupSizeControl = true};
+  const char *wanted[2];
+  uint32_t count = 0;
+  if (unit->portability) wanted[count++] = PORTABILITY_SUBSET;
+  if (unit->fixes_subgroup) {
+    wanted[count++] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
+    f.v12.pNext = &control;
+  }
   VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                    .queueFamilyIndex = unit->family,
                                    .queueCount = 1,
@@ -244,8 +283,8 @@ bool vulkan_connect(const vulkan_unit *unit, VkDevice *made, vulkan_calls *calls
                                .pNext = &f.base,
                                .queueCreateInfoCount = 1,
                                .pQueueCreateInfos = &queue,
-                               .enabledExtensionCount = unit->portability,
-                               .ppEnabledExtensionNames = &(const char *){PORTABILITY_SUBSET}};
+                               .enabledExtensionCount = count,
+                               .ppEnabledExtensionNames = wanted};
   if (!vulkan_check(vk.CreateDevice(unit->id, &create, NULL, made), "open the device", why)) return false;
 #define FIND_IN_DEVICE(name) calls->name = (PFN_vk##name)vk.GetDeviceProcAddr(*made, "vk" #name);
   VULKAN_DEVICE_CALLS(FIND_IN_DEVICE)

@@ -31,6 +31,7 @@ typedef struct vulkan_unit {
   const char *lacks; // the first thing that Hone needs and it does not have, or NULL
   int merit;
   bool portability;
+  bool fixes_subgroup; // a pipeline must ask for the width in `info`
   uint32_t family, timestamp_bits;
   double timestamp_period;
   spirv_options shaders;

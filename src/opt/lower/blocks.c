@@ -1,13 +1,11 @@
-// Threads that share nothing can run in blocks of any size. Where the user did not choose it and the device takes
-// fewer, each block becomes several, which work out the ids that they had.
+// Fits blocks to the device. Threads that share nothing can run in blocks of any size: where the user did not choose it
+// and the device takes fewer, each block becomes several, which work out the ids that they had.
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
 enum { AXES = IR_ID_COUNT / 2 };
 
-static bool ties_block(const ir_node *node) {
-  return waits_for_block(node) || node->op == IR_BALLOT || node->op == IR_SHARED;
-}
+static bool ties_block(const ir_node *node) { return waits_for_block(node) || node->op == IR_SHARED; }
 
 static bool split_block(ir_rewriter *r, const ir_node *node) {
   const opt_target *target = r->data;
@@ -38,4 +36,41 @@ const ir_function *fit_blocks(const optimiser *o, const ir_function *function) {
   enum { LARGEST_CHOICE = 512 };
   return o->target->max_threads >= LARGEST_CHOICE ? function
                                                   : ir_transform(o->job, function, split_block, (void *)o->target);
+}
+
+const ir_function *choose_subgroup(const optimiser *o, const ir_function *function) {
+  ir_builder *b = ir_begin(o->job);
+  b->function->subgroup = o->target->subgroup ? o->target->subgroup : IR_USUAL_SUBGROUP;
+  return ir_rewrite(ir_rewriter_new(b, function));
+}
+
+static bool needs_flattening(const ir_node *node) {
+  return is_launch(node) && !(ir_equals(ir_arg(node, AXES + 1), 1) && ir_equals(ir_arg(node, AXES + 2), 1)) &&
+         ir_contains(node->regions[0], ir_is_subgroup_op);
+}
+
+static bool flatten_block(ir_rewriter *r, const ir_node *node) {
+  if (!needs_flattening(node)) return false;
+  ir_builder *b = r->b;
+  ir_values args = ir_get_all(r, node->args), arrays = ir_rest(args, IR_ID_COUNT);
+  ir_values sizes = ir_join(b->job, IR_VALUES(args.items[AXES + 2], args.items[AXES + 1], args.items[AXES]), IR_NONE);
+  // A block that is too large must stay so, and not wrap.
+  ir_value *threads = ir_int(b, 1);
+  for (int axis = 0; axis < AXES; axis++) {
+    threads = ir_binary(b, IR_MUL, threads, ir_binary(b, IR_MIN, sizes.items[axis], ir_int(b, 1 << 20)));
+    args.items[AXES + axis] = ir_int(b, 1);
+  }
+  args.items[AXES] = threads;
+  ir_region *body = ir_open_kernel(b, arrays);
+  ir_values ids = ir_join(b->job, body->params, IR_NONE), place = ir_unflatten(b, sizes, ids.items[0]);
+  for (int axis = 0; axis < AXES; axis++) ids.items[axis] = place.items[AXES - 1 - axis];
+  ir_close(b, ir_inline(r, node->regions[0], ids));
+  ir_bind_all(r, node->results, ir_launch(b, ir_slice(args, 0, IR_ID_COUNT), arrays, body, node->attr));
+  return true;
+}
+
+const ir_function *flatten_blocks(const optimiser *o, const ir_function *function) {
+  return o->target->subgroup && ir_contains(function->body, needs_flattening)
+             ? ir_transform(o->job, function, flatten_block, NULL)
+             : function;
 }

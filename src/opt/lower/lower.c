@@ -348,6 +348,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   *out = (lowered){.launch = launch, .kernel.symbol = job_format(j, "kernel%d", all->kernel_count++)};
   lowerer l = {.all = all, .out = out, .b = ir_begin(j), .r = all->rewriter, .narrow = narrow};
   l.r->b = l.b;
+  l.b->function->subgroup = all->host->subgroup;
   l.r->hook = lower_node;
   l.r->data = &l;
   l.b->at = launch->at;
@@ -364,7 +365,8 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   if (exceeds_limits(&all->target, out)) return out;
   find_donors(&l, kernel);
   find_footprints(&l);
-  if (!all->target.gpu) kernel = to_one_thread_blocks(&l, kernel, sizes);
+  out->is_folded = !all->target.gpu || (!all->target.subgroup && ir_contains(kernel->body, ir_is_subgroup_op));
+  if (out->is_folded) kernel = to_one_thread_blocks(&l, kernel, sizes);
   kernel = ir_transform(j, narrow_integers(j, kernel, &all->target, input_bounds(&l, kernel), narrow), NULL, NULL);
   if (all->target.gpu && narrow) kernel = widen_accesses(j, kernel);
   if (all->target.gpu && ir_contains(kernel->body, waits_for_block)) kernel = guard_barriers(j, kernel);
@@ -377,6 +379,6 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   ir_verify(j, kernel);
   out->kernel.function = kernel;
   if (wants_two_blocks(out)) out->kernel.least_blocks = 2;
-  for (int axis = 0; axis < 3 && !all->target.gpu; axis++) out->kernel.block[axis] = 1;
+  for (int axis = 0; axis < 3 && out->is_folded; axis++) out->kernel.block[axis] = 1;
   return out;
 }

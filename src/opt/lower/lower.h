@@ -44,6 +44,7 @@ typedef struct kernel_input {
 typedef struct lowered {
   const ir_node *launch;
   ir_kernel kernel;          // without a function if its block or shared memory exceeds the target's limits
+  bool is_folded;            // one thread does the work of a block, as on the CPU
   bool splits;               // it can run a part of its grid
   LIST(kernel_input) inputs; // in the order of the kernel's arguments
   int64_t shared_bytes;

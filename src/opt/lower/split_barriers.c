@@ -433,11 +433,11 @@ static ir_value *receive(splitter *s, team t, ir_value *given, ir_value *source)
 
 static ir_value *gather_ballot(splitter *s, team t, ir_value *given, ir_value *leader) {
   ir_builder *b = s->b;
-  ir_value *lanes = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, s->threads, leader), ir_int(b, IR_SUBGROUP));
+  ir_value *lanes = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, s->threads, leader), ir_int(b, ir_lanes(s->r->from)));
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), lanes, ir_int(b, 1));
-  ir_value *bits = ir_carry(b, loop, ir_number(b, IR_U32, 0));
-  ir_value *bit = ir_cast(b, IR_U32, receive(s, t, given, ir_binary(b, IR_ADD, leader, loop->index)));
-  bits = ir_binary(b, IR_OR, bits, ir_binary(b, IR_SHL, bit, ir_cast(b, IR_U32, loop->index)));
+  ir_value *bits = ir_carry(b, loop, ir_number(b, IR_U64, 0));
+  ir_value *bit = ir_cast(b, IR_U64, receive(s, t, given, ir_binary(b, IR_ADD, leader, loop->index)));
+  bits = ir_binary(b, IR_OR, bits, ir_binary(b, IR_SHL, bit, ir_cast(b, IR_U64, loop->index)));
   return ir_end_loop(b, loop, ir_bool(b, true), IR_VALUES(bits)).items[0];
 }
 
@@ -451,9 +451,10 @@ static void split_subgroup(splitter *s, team t, const ir_node *first, const ir_n
   }
   end_threads(s, threads, IR_NONE, IR_NONE);
   threads = begin_threads(s, t, s->sizes[0], true);
-  ir_value *leader = ir_binary(b, IR_AND, s->thread, ir_int(b, -IR_SUBGROUP)), *result;
+  ir_value *leader = ir_binary(b, IR_AND, s->thread, ir_int(b, -ir_lanes(s->r->from))), *result;
   if (node->op == IR_SHUFFLE) {
-    ir_value *lane = ir_binary(b, IR_AND, ir_cast(b, IR_I64, load_own(s, slots.items[1])), ir_int(b, IR_SUBGROUP - 1));
+    ir_value *lane =
+        ir_binary(b, IR_AND, ir_cast(b, IR_I64, load_own(s, slots.items[1])), ir_int(b, ir_lanes(s->r->from) - 1));
     result = receive(s, t, slots.items[0], ir_binary(b, IR_ADD, leader, lane));
   } else {
     result = gather_ballot(s, t, slots.items[0], leader);

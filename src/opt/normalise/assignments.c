@@ -111,6 +111,6 @@ static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
 }
 
 const ir_function *map_assignments(const optimiser *o, const ir_function *function) {
-  if ((o->target->gpu && !o->target->subgroups) || !ir_contains(function->body, could_be_stencil)) return function;
+  if ((o->target->gpu && !o->target->subgroup) || !ir_contains(function->body, could_be_stencil)) return function;
   return opt_transform(o, function, map_any_assignment, NEW_ARRAY(o->job, bool, function->node_count));
 }

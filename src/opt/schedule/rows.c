@@ -243,7 +243,7 @@ static ir_values call_measure(void *data, ir_builder *b, ir_values args) {
 
 ir_value *suits_ragged_rows(task *t) {
   const ir_node *first = first_parallel(t);
-  if (!t->target->subgroups || !first || row_length(t) || !can_share_rows(t) || !reduces_along_rows(t->node))
+  if (!t->target->subgroup || !first || row_length(t) || !can_share_rows(t) || !reduces_along_rows(t->node))
     return NULL;
   bool is_measured = false;
   IR_EACH_NODE(node, t->node->regions[0]) {

@@ -131,7 +131,7 @@ static ir_values identities(const task *t) {
 static const char *privatising_file(const task *t) { return t->target->gpu ? "privatised_gpu" : "privatised_cpu"; }
 
 ir_value *suits_privatised(task *t) {
-  if (!only_commutes(t) || (t->target->gpu && !t->target->subgroups) || ir_node_contains(t->node, is_pinned))
+  if (!only_commutes(t) || (t->target->gpu && !t->target->subgroup) || ir_node_contains(t->node, is_pinned))
     return NULL;
   return CALL(privatising_file(t), "privatising_pays", VALUE(element_count(t)), ELEMENTS(flat_arrays(t)),
               TRUTH(has_float(t->neutrals)))

@@ -453,7 +453,7 @@ static bool block_node(ir_rewriter *r, const ir_node *node) {
   stencil s = {.loop = node};
   const optimiser *o = state->s.optimiser;
   bool fits = recognise(o->job, &s);
-  if (fits && o->target->gpu && !o->target->subgroups) fits = object(&s, "this GPU has no subgroups");
+  if (fits && o->target->gpu && !o->target->subgroup) fits = object(&s, "this GPU has no subgroups");
   if (s.objection && reads_neighbours(node->regions[0], &s)) opt_remark_on(o, node->at, "stencil", s.objection);
   if (!fits) return false;
   const ir_node *last = r->b->region->last;

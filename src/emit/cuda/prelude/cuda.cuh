@@ -108,8 +108,8 @@ HELPER f32 global_add_f32(f32 *place, f32 x) {
 //@ shuffle u32
 #define shuffle_u32(x, lane) __shfl_sync(0xffffffffu, x, lane)
 
-//@ ballot u32
-#define ballot_u32(x) __ballot_sync(0xffffffffu, x)
+//@ ballot u64
+#define ballot_u64(x) ((u64)__ballot_sync(0xffffffffu, x))
 
 //@ meet i64
 // A barrier for the grid; false if a check has failed. The blocks' arrivals add up to 2^31, and so flip the top bit.

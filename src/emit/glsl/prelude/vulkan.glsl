@@ -363,7 +363,7 @@ HELPER T rsqrt_T(T a) { return T(1) / sqrt(a); }
 #define own_OP_T(old, place, x) { old = place; place = OP_T(old, x); }
 
 //@ shuffle T=small|i32|u32
-#define shuffle_T(x, lane) T(subgroupShuffle(u32(x), u32(lane) & 31))
+#define shuffle_T(x, lane) T(subgroupShuffle(u32(x), u32(lane) & (gl_SubgroupSize - 1)))
 
 //@ shuffle u64
 u64 shuffle_u64(u64 x, i32 lane) { return u64(shuffle_u32(x >> 32, lane)) << 32 | shuffle_u32(x, lane); }
@@ -371,5 +371,5 @@ u64 shuffle_u64(u64 x, i32 lane) { return u64(shuffle_u32(x >> 32, lane)) << 32 
 //@ shuffle T=i64|float
 #define shuffle_T(x, lane) bitcast_U_T(shuffle_U(bitcast_T_U(x), lane))
 
-//@ ballot u32
-#define ballot_u32(p) subgroupBallot(p).x
+//@ ballot u64
+#define ballot_u64(p) packUint2x32(subgroupBallot(p).xy)

@@ -31,6 +31,11 @@ typedef float f32;
 #define RARE HELPER
 #define UNLIKELY(x) (x)
 #define LIBM(name, suffix) name
+#ifdef cl_intel_required_subgroup_size
+#define LANE_COUNT(count) __attribute__((intel_reqd_sub_group_size(count)))
+#else
+#define LANE_COUNT(count)
+#endif
 #define IN_global __global
 #define IN_shared __local
 #define FENCE() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
@@ -119,10 +124,16 @@ HELPER u32 shuffle_u32(u32 x, i32 lane) {
   return result;
 }
 
-//@ ballot u32 if ptx
-HELPER u32 ballot_u32(u32 x) {
+//@ ballot u64 if ptx
+HELPER u64 ballot_u64(u32 x) {
   u32 result;
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }"
                : "=r"(result) : "r"(x));
   return result;
 }
+
+//@ shuffle u32
+#define shuffle_u32(x, lane) sub_group_shuffle((u32)(x), (u32)(lane) & (get_max_sub_group_size() - 1))
+
+//@ ballot u64
+#define ballot_u64(x) as_ulong(sub_group_ballot(x).xy)
