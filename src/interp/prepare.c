@@ -239,6 +239,10 @@ static void prepare_node(preparer *p, const ir_node *node) {
   case IR_SHARED: return; // slot_of imports them
   case IR_SUBGROUP_SIZE: set_constant(p, operand_of(p, ir_result(node, 0)), p->unit->lanes); return;
   case IR_IF: prepare_if(p, node); return;
+  case IR_ROUTINE:
+    prepare_nodes(p, node->regions[0]);
+    pass(p, operands_of(p, node->results), yields_of(p, node->regions[0], 0));
+    return;
   case IR_GUARD: prepare_guard(p, node); return;
   case IR_FOR:
   case IR_WHILE: prepare_loop(p, node); return;

@@ -269,6 +269,27 @@ ir_values ir_unflatten(ir_builder *b, ir_values sizes, ir_value *place) {
   return indices;
 }
 
+ir_values ir_reindex(ir_builder *b, ir_values from, ir_values to, ir_values indices) {
+  ir_values found = copy_values(b->job, to);
+  int first = 0, last = from.count, end = to.count;
+  while (first < last && end > 0) {
+    if (from.items[last - 1] == to.items[end - 1])
+      found.items[--end] = indices.items[--last];
+    else if (ir_equals(from.items[last - 1], 1))
+      last--;
+    else if (ir_equals(to.items[end - 1], 1) && end > 1)
+      found.items[--end] = ir_int(b, 0);
+    else if (ir_equals(from.items[first], 1))
+      first++;
+    else
+      break;
+  }
+  ir_value *place = ir_flatten(b, ir_slice(from, first, last), ir_slice(indices, first, last));
+  ir_values rest = ir_unflatten(b, ir_slice(to, 0, end), place);
+  for (int i = 0; i < rest.count; i++) found.items[i] = first < last ? rest.items[i] : ir_int(b, 0);
+  return found;
+}
+
 void ir_check(ir_builder *b, ir_check_kind kind, ir_value *condition, const char *message, ir_values values) {
   if (ir_equals(condition, 1)) return;
   // An assert is kept even behind an equal check, which may be dropped with the work around it.

@@ -61,6 +61,9 @@ ir_value *ir_product(ir_builder *b, ir_values sizes);
 // The row-major place of `indices`, and its inverse.
 ir_value *ir_flatten(ir_builder *b, ir_values sizes, ir_values indices);
 ir_values ir_unflatten(ir_builder *b, ir_values sizes, ir_value *place);
+// The indices in the shape `to` of the element that has `indices` in the shape `from`. Axes that both have cost
+// nothing.
+ir_values ir_reindex(ir_builder *b, ir_values from, ir_values to, ir_values indices);
 
 // Control. The branches are closed and yield values of equal types and ranks; sizes may differ.
 ir_values ir_if(ir_builder *b, ir_value *condition, ir_region *yes, ir_region *no);
@@ -122,6 +125,8 @@ ir_value *ir_ballot(ir_builder *b, ir_value *holds);
 ir_region *ir_open_kernel(ir_builder *b, ir_values arrays);
 // `shape` is grid xyz and block xyz; the region is closed.
 ir_values ir_launch(ir_builder *b, ir_values shape, ir_values arrays, ir_region *body, ir_attr attr);
+// A ROUTINE around a closed branch, whose yields' sizes follow from outer values by scalar operations.
+ir_values ir_routine(ir_builder *b, ir_values operands, ir_region *body, ir_attr attr);
 // A GUARD around a closed branch.
 ir_values ir_guard(ir_builder *b, ir_region *body);
 

@@ -66,6 +66,32 @@ void ir_end_when(ir_builder *b, ir_value *condition) {
   ir_if(b, condition, yes, ir_close(b, IR_NONE));
 }
 
+static bool is_arithmetic(const ir_value *value, const ir_region *branch) {
+  if (value->region != branch) return true;
+  bool all = value->node && ir_is_scalar_op(value->node->op);
+  for (int i = 0; all && i < value->node->args.count; i++) all = is_arithmetic(ir_arg(value->node, i), branch);
+  return all;
+}
+
+ir_values ir_routine(ir_builder *b, ir_values operands, ir_region *body, ir_attr attr) {
+  ir_values sizes = {0};
+  for (int i = 0; i < body->yields.count; i++)
+    for (int axis = 0; axis < body->yields.items[i]->rank; axis++) {
+      ir_value *size = body->yields.items[i]->sizes[axis];
+      if (!is_arithmetic(size, body))
+        job_fail(b->job, FAILURE_INTERNAL, b->at, "internal error: the routine %s computes a size", attr.text);
+      PUSH(b->job, sizes, speculate(b, body, size));
+    }
+  ir_node *node = ir_add(b, IR_ROUTINE, operands, attr);
+  ir_adopt(node, 0, body);
+  for (int i = 0; i < body->yields.count; i++) {
+    const ir_value *yield = body->yields.items[i];
+    ir_add_result(b, node, yield->type, ir_slice(sizes, 0, yield->rank));
+    sizes = ir_rest(sizes, yield->rank);
+  }
+  return ir_rest(node->results, 0);
+}
+
 ir_values ir_guard(ir_builder *b, ir_region *body) {
   ir_node *node = ir_add(b, IR_GUARD, IR_NONE, (ir_attr){0});
   ir_adopt(node, 0, body);

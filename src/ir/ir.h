@@ -33,6 +33,10 @@
 // An `op` region is (left scalars, right scalars) -> scalars. SCATTER applies it in index order, and a plain sum of
 // floats in double words (see ir_add_double_word). Its place is row-major, whatever the rank; it skips the place -1.
 //
+//   ROUTINE     scalars and arrays          () -> values                               values, of outer sizes
+//               The region is its meaning. attr.text names a file and a function of std/internal that give the same
+//               from the operands, for a device; bit k of attr.word says that operands k and k + 1 are a complex
+//               number's.
 //   LAUNCH      grid xyz, block xyz, arrays (thread xyz, block xyz, references) -> ()  the changed arrays
 //               attr.text is the kernel's name. Its region reads outer scalars and arrays like any other.
 //   COUNTERS    an array of up to IR_COUNTER_COUNT u64 zeros for a LAUNCH that leaves them zero; it costs no launch

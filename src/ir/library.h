@@ -7,6 +7,7 @@
 typedef enum ir_operand_kind {
   IR_OPERAND_VALUE,    // the one scalar or array in `values`
   IR_OPERAND_ELEMENTS, // the scalars as a tuple, or the arrays as an array of tuples; also with one member, or none
+  IR_OPERAND_COMPLEX,  // the real and the imaginary part, both scalars or both arrays
   IR_OPERAND_FUNCTION,
 } ir_operand_kind;
 

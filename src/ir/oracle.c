@@ -77,4 +77,17 @@ ir_value *ir_decide(ir_builder *b, ir_value *condition) {
   return ir_bool(b, answer->word.u);
 }
 
+ir_value *ir_decide_integer(ir_builder *b, ir_value *integer) {
+  if (!b->oracle || ir_is_const(integer)) return integer;
+  evaluation e;
+  e.oracle = b->oracle;
+  e.count = 0;
+  const known *answer = evaluate(&e, integer, 0);
+  if (!answer) return integer;
+  ir_builder *guard = b->oracle->guard;
+  ir_value *agrees = ir_binary(guard, IR_EQ, answer->copy, ir_const(guard, integer->type, answer->word));
+  b->oracle->holds = ir_binary(guard, IR_AND, b->oracle->holds, agrees);
+  return ir_const(b, integer->type, answer->word);
+}
+
 const ir_function *ir_oracle_guard(ir_oracle *oracle) { return ir_finish(oracle->guard, IR_VALUES(oracle->holds)); }

@@ -13,6 +13,9 @@ ir_oracle *ir_oracle_new(job *j, const ir_function *function, const ir_word *arg
 // A constant, if the builder has an oracle and the bool follows from integer parameters alone; else the bool itself.
 ir_value *ir_decide(ir_builder *b, ir_value *condition);
 
+// The same for an integer, whose value then becomes a part of the guard.
+ir_value *ir_decide_integer(ir_builder *b, ir_value *integer);
+
 // A function of scalar operations with as many parameters, which yields whether all answers hold. It ends the oracle.
 const ir_function *ir_oracle_guard(ir_oracle *oracle);
 

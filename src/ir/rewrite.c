@@ -228,6 +228,11 @@ static void copy_guard(ir_rewriter *r, const ir_node *node) {
   ir_bind_live(r, ir_rest(node->results, 1), ir_rest(results, 1));
 }
 
+static void copy_routine(ir_rewriter *r, const ir_node *node) {
+  ir_bind_all(r, node->results,
+              ir_routine(r->b, ir_get_all(r, node->args), copy_branch(r, node->regions[0]), node->attr));
+}
+
 // The one result of a node that the builder can simplify, or NULL.
 static ir_value *copy_simple(ir_builder *b, const ir_node *node, ir_values args) {
   if (node->op == IR_MUL && ir_is_term_product(ir_result(node, 0)))
@@ -269,6 +274,7 @@ void ir_copy_node(ir_rewriter *r, const ir_node *node) {
   case IR_FOR:
   case IR_WHILE: copy_loop(r, node); break;
   case IR_LAUNCH: copy_launch(r, node); break;
+  case IR_ROUTINE: copy_routine(r, node); break;
   case IR_GUARD: copy_guard(r, node); break;
   default: (ir_is_parallel(node->op) ? copy_parallel : copy_plain)(r, node); break;
   }

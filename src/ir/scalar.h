@@ -123,6 +123,7 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(SCATTER, "scatter")                                                                                                \
   X(SORT, "sort")                                                                                                      \
   X(ARGSORT, "argsort")                                                                                                \
+  X(ROUTINE, "routine")                                                                                                \
   X(LAUNCH, "launch")                                                                                                  \
   X(COUNTERS, "counters")                                                                                              \
   X(SHARED, "shared")                                                                                                  \

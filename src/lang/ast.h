@@ -30,7 +30,7 @@ typedef enum ast_kind {
   AST_ANY_SIZE,   // `_`
   AST_ARRAY_TYPE, // a[items]
   AST_FN_TYPE,    // fn(items) -> a
-  AST_BINDING,    // name: a, where `a` may be NULL: a parameter, a field, or a name in a pattern
+  AST_BINDING,    // name: a = b, where both may be NULL: a parameter, a field, or a name in a pattern
   AST_BLOCK,      // { items }
   AST_LET,        // let a: b = c, or var
   AST_SHARED,     // shared a: b
@@ -60,9 +60,10 @@ enum ast_flags {
   AST_BINDS = 32,    // a size name where it first appears among the parameters
   AST_FROM_STD = 64, // part of the embedded library, where positions are those of the user's call
   AST_GENERATOR = 128,
-  AST_GROUPED = 256,   // in parentheses, which lie outside its span
-  AST_OWN = 512,       // a `var` parameter
-  AST_OVERLOAD = 1024, // a function whose name is an operator
+  AST_GROUPED = 256,    // in parentheses, which lie outside its span
+  AST_OWN = 512,        // a `var` parameter
+  AST_STATIC = 1 << 16, // a loop whose turns are written out for as long as its condition is a constant
+  AST_OVERLOAD = 1024,  // a function whose name is an operator
 };
 
 // What a name stands for; `slot` tells which one.

@@ -167,13 +167,13 @@ void bind_parameters(specialiser *s, values args, const ast *site) {
   const value **slots = s->frame->slots;
   // Types come first, since a size may name any parameter.
   for (int i = 0; i < args.count; i++) {
-    if (site) go_to(s, site->items.items[i]);
+    if (site && i < site->items.count) go_to(s, site->items.items[i]);
     slots[parameters[i]->slot] = typed_argument(s, code, i, args.items[i]);
     bind_sizes(s, parameters[i]->a, slots[parameters[i]->slot]);
   }
   for (int i = 0; i < args.count; i++) {
     if (!parameters[i]->a || parameters[i]->a->kind == AST_SCALAR) continue;
-    if (site) go_to(s, site->items.items[i]);
+    if (site && i < site->items.count) go_to(s, site->items.items[i]);
     slots[parameters[i]->slot] = conform(s, slots[parameters[i]->slot], parameters[i]->a, parameter_name(s, code, i));
   }
   go_back(s, outer);
@@ -218,10 +218,29 @@ static const value *call_through_type(specialiser *s, const value *function, val
   return result;
 }
 
+static void need_arguments(specialiser *s, const ast *code, int given) {
+  int least = code->items.count;
+  while (code->kind == AST_FN && least && code->items.items[least - 1]->b) least--;
+  if (given < least || given > code->items.count)
+    need_count(s, code_name(s, code), least, code->items.count, given, "");
+}
+
+// Arguments that are missing or NULL take their defaults, which only the library's functions have.
+static values with_defaults(specialiser *s, const ast *code, values args) {
+  values all = value_list(s, code->items.count);
+  for (int i = 0; i < code->items.count; i++) {
+    const ast *parameter = code->items.items[i];
+    const value *given = i < args.count ? args.items[i] : NULL;
+    if (!given && !parameter->b) REFUSE(s, "%s needs the argument `%s`", code_name(s, code), parameter->name);
+    PUSH(s->job, all, given ? given : evaluate(s, parameter->b));
+  }
+  return all;
+}
+
 static const value *call_code(specialiser *s, const value *function, values args, const ast *site) {
   const ast *code = function->code;
-  if (args.count != code->items.count)
-    need_count(s, code_name(s, code), code->items.count, code->items.count, args.count, "");
+  need_arguments(s, code, args.count);
+  if (args.count < code->items.count) args = with_defaults(s, code, args);
   if (code->kind == AST_STRUCT) return construct(s, code, args, site);
   if (!s->b->function->schedule) s->b->function->schedule = code->code->schedule;
   frame *outer = s->frame;
@@ -323,14 +342,14 @@ const value *call_with_names(specialiser *s, const value *function, values args,
   int count = 0;
   while (count < args.count && syntax->items.items[count]->kind != AST_NAMED) count++;
   if (count == args.count || function->kind != VALUE_FUNCTION) return call_function(s, function, args, syntax);
-  if (function->code && args.count != function->code->items.count)
-    need_count(s, code_name(s, function->code), function->code->items.count, function->code->items.count, args.count,
-               "");
+  if (function->code) need_arguments(s, function->code, args.count);
+  int places = function->code ? function->code->items.count : args.count;
   builtin_call call = {.builtin = function->builtin, .site = syntax};
   // A function gets its arguments, and their syntax, in the order of its parameters.
   ast *site = job_copy(s->job, syntax, 1, sizeof *site);
-  site->items.items = job_copy(s->job, syntax->items.items, (size_t)args.count, sizeof(ast *));
-  const value **ordered = NEW_ARRAY(s->job, const value *, args.count), **named = call.builtin ? call.options : ordered;
+  site->items = (ast_list){NEW_ARRAY(s->job, ast *, places), places, 0};
+  for (int i = 0; i < places; i++) site->items.items[i] = i < args.count ? syntax->items.items[i] : site;
+  const value **ordered = NEW_ARRAY(s->job, const value *, places), **named = call.builtin ? call.options : ordered;
   memcpy(ordered, args.items, (size_t)count * sizeof(value *));
   for (int i = count; i < args.count; i++) {
     ast *argument = syntax->items.items[i];
@@ -343,5 +362,6 @@ const value *call_with_names(specialiser *s, const value *function, values args,
     go_back(s, outer);
   }
   if (call.builtin) return call_builtin(s, call, some_values(args, 0, count));
-  return call_function(s, function, (values){ordered, args.count, 0}, site);
+  values all = {ordered, places, 0};
+  return call_function(s, function, places > args.count ? with_defaults(s, function->code, all) : all, site);
 }

@@ -21,13 +21,16 @@ static values evaluate_all(specialiser *s, ast_list list) {
   return results;
 }
 
-static const value *evaluate_argument(specialiser *s, const ast *e, bool takes_strings) {
-  if (e->kind == AST_NAMED) e = e->a;
-  // A function writes to no reference, so it can read one in place of a copy.
-  if (e->kind != AST_STRING || !takes_strings) return evaluate_in_place(s, e);
+static const value *string_value(specialiser *s, const ast *e) {
   value *string = new_value(s, VALUE_STRING, &string_type);
   string->digits = e->name;
   return string;
+}
+
+static const value *evaluate_argument(specialiser *s, const ast *e, bool takes_strings) {
+  if (e->kind == AST_NAMED) e = e->a;
+  // A function writes to no reference, so it can read one in place of a copy.
+  return e->kind == AST_STRING && takes_strings ? string_value(s, e) : evaluate_in_place(s, e);
 }
 
 static const value *evaluate_operator(specialiser *s, const ast *e) {
@@ -59,7 +62,7 @@ static const value *evaluate_side(specialiser *s, const ast *e, bool holds) {
 static const value *evaluate_choice(specialiser *s, const ast *e) {
   merger m = {.condition = evaluate_condition(s, e->a)};
   bool is_known = ir_is_const(m.condition);
-  if (is_known && s->internal) return evaluate_side(s, e, ir_equals(m.condition, 1));
+  if (is_known && (s->internal || e->flags & AST_FROM_STD)) return evaluate_side(s, e, ir_equals(m.condition, 1));
   const value *sides[2];
   for (int i = 0; i < 2; i++) {
     ir_open_branch(s->b);
@@ -85,9 +88,11 @@ static const value *evaluate_call(specialiser *s, const ast *e) {
   const value *function = evaluate_in_place(s, e->a);
   if (function->kind != VALUE_FUNCTION && e->a->kind == AST_NAME)
     REFUSE(s, "`%s` cannot be called, because here it is %s", e->a->name, describe(s, function));
+  bool is_library = function->code && function->code->kind == AST_FN && function->code->flags & AST_FROM_STD;
   values args = {0};
   for (int i = 0; i < e->items.count; i++)
-    PUSH(s->job, args, evaluate_argument(s, e->items.items[i], special && special->flags & BUILTIN_STRINGS));
+    PUSH(s->job, args,
+         evaluate_argument(s, e->items.items[i], is_library || (special && special->flags & BUILTIN_STRINGS)));
   return call_with_names(s, function, args, e);
 }
 
@@ -114,7 +119,9 @@ static const value *evaluate_kind(specialiser *s, const ast *e) {
   case AST_ARRAY: return list_value(s, packed_items(s, evaluate_all(s, e->items)));
   case AST_HOLE: return evaluate_hole(s, e);
   case AST_LAMBDA: return closure_value(s, e, NULL);
-  case AST_STRING: REFUSE(s, "a string can only be given to `print`");
+  case AST_STRING:
+    if (e->flags & AST_FROM_STD) return string_value(s, e);
+    REFUSE(s, "a string can only be given to `print`");
   case AST_NAMED: REFUSE(s, "this function takes no named arguments");
   default: REFUSE(s, "this is not a value");
   }
@@ -123,7 +130,7 @@ static const value *evaluate_kind(specialiser *s, const ast *e) {
 const value *evaluate_in_place(specialiser *s, const ast *e) {
   position outer = go_to(s, e);
   descend(s);
-  bool needs_value = !s->internal && e != s->statement;
+  bool needs_value = !s->internal && !(e->flags & AST_FROM_STD) && e != s->statement;
   const value *v = evaluate_kind(s, e);
   if (v->kind == VALUE_NOTHING && needs_value) REFUSE(s, "this call gives no value");
   s->depth--;

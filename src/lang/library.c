@@ -196,7 +196,8 @@ const builtin *find_internal_builtin(const char *name) {
       {"fold_lanes", 5, 5, builtin_fold_lanes, 0, 0, NULL},
       {"knob", 3, 3, NULL, 0, 0, form_knob},
   };
-  return search_builtins(table, COUNT_OF(table), name);
+  const builtin *found = search_builtins(table, COUNT_OF(table), name);
+  return found ? found : find_generic_builtin(name);
 }
 
 static const ast *find_internal(specialiser *s, const char *file, const char *function) {
@@ -227,6 +228,11 @@ typedef struct library {
 
 static const value *operand_value(specialiser *s, const ir_operand *operand) {
   if (operand->kind == IR_OPERAND_VALUE) return leaf_value(s, operand->values.items[0]);
+  if (operand->kind == IR_OPERAND_COMPLEX) {
+    const ir_value *re = operand->values.items[0];
+    return value_of_type(s, array_type(s->job, lang_complex_type(s->job, lang_scalar_type(re->type)), re->rank),
+                         operand->values);
+  }
   if (operand->kind == IR_OPERAND_FUNCTION) {
     value *function = new_value(s, VALUE_FUNCTION, &function_type);
     function->operand = operand;

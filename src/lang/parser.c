@@ -189,7 +189,7 @@ static ast *group(parser *p, ast *(*item)(parser *)) {
     tuple->items.items[0]->flags |= AST_GROUPED;
     return tuple->items.items[0];
   }
-  if (tuple->items.count == 0 && !p->module->is_internal)
+  if (tuple->items.count == 0 && !p->module->is_std)
     job_fail(p->job, FAILURE_REFUSED, tuple->at, "a tuple needs at least two members");
   return measured(p, tuple);
 }
@@ -498,6 +498,8 @@ static void for_statement(parser *p, ast *made) {
     made->integer = IR_UNROLL;
   else if (accept_prefix(p, "lanes"))
     made->integer = IR_LANES;
+  else if (accept_prefix(p, "static"))
+    made->flags |= AST_STATIC;
   static const char form[] =
       "a loop counts through a range, as in `for i in 0..n { ... }` and `for i in n - 1..-1 by -1 { ... }`";
   if (is(p->next, "(")) job_fail(p->job, FAILURE_REFUSED, here(p), "%s", form);
@@ -513,6 +515,7 @@ static void for_statement(parser *p, ast *made) {
 
 // while = "while" expression block
 static void while_statement(parser *p, ast *made) {
+  if (accept_prefix(p, "static")) made->flags |= AST_STATIC;
   made->a = expression(p);
   made->b = block(p);
 }
@@ -624,15 +627,17 @@ static ast *block(parser *p) {
   return measured(p, made);
 }
 
-// parameter = ["var"] name ":" ["mut"] type
+// parameter = ["var"] name ":" ["mut"] type; in the library the type may be missing, and "=" and a default may follow
 static ast *parameter(parser *p) {
   bool is_own = accept(p, "var");
   ast *made = named(p, AST_BINDING);
   if (is_own) made->flags |= AST_OWN;
-  if (p->module->is_internal && !is(p->next, ":")) return made;
-  expect(p, ":");
-  if (accept(p, "mut")) made->flags |= AST_MUTABLE;
-  if (!p->module->is_internal || !(is(p->next, ",") || is(p->next, ")"))) made->a = type(p);
+  if (!p->module->is_std || is(p->next, ":")) {
+    expect(p, ":");
+    if (accept(p, "mut")) made->flags |= AST_MUTABLE;
+    if (!p->module->is_internal || !(is(p->next, ",") || is(p->next, ")"))) made->a = type(p);
+  }
+  if (p->module->is_std && accept(p, "=")) made->b = expression(p);
   return made;
 }
 
@@ -660,7 +665,7 @@ static ast *function(parser *p, ast_kind kind) {
   if (kind == AST_FN) {
     if (accept(p, "->"))
       made->a = type(p);
-    else if (!p->module->is_internal)
+    else if (!p->module->is_std)
       expected(p, "`->` and the result's type");
     if (accept(p, "requires")) made->c = expression(p);
     if (accept(p, "implements")) made->code->spec = named(p, AST_NAME);

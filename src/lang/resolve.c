@@ -127,7 +127,7 @@ static void resolve_name(resolver *r, ast *name, bool called) {
       REFUSE(r, name, "`%s` is a kernel; run it with `launch`", name->name);
     return;
   }
-  const builtin *known = find_builtin(name->name, r->module->is_internal);
+  const builtin *known = find_builtin(name->name, r->module->is_std);
   const char *advice = known ? NULL : advice_on_name(name->name);
   if (!known) REFUSE(r, name, "unknown name `%s`%s%s", name->name, advice ? "; " : "", advice ? advice : "");
   if ((known->flags & BUILTIN_SUBSCRIPT) && !r->scope->subscripts)
@@ -202,6 +202,7 @@ static void declare_sizes(resolver *r, const ast *type) {
 // Parameters, result and body of a function, kernel or lambda, in its own scope.
 static void resolve_code(resolver *r, ast *code) {
   refuse_repeats(r, code->items);
+  for (int i = 0; i < code->items.count; i++) resolve_expression(r, code->items.items[i]->b);
   for (int i = 0; i < code->items.count; i++) {
     ast *parameter = code->items.items[i];
     bool writable = parameter->flags & AST_MUTABLE;

@@ -574,6 +574,9 @@ const value *builtin_collect(specialiser *s, const builtin_call *call);
 const value *builtin_shift(specialiser *s, const builtin_call *call);
 const value *builtin_allreduce(specialiser *s, const builtin_call *call);
 
+// generic.c
+const builtin *find_generic_builtin(const char *name);
+
 // library.c
 const builtin *find_internal_builtin(const char *name);
 bool has_internal(specialiser *s, const char *file, const char *function);

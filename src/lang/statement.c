@@ -96,7 +96,7 @@ static bool run_if(specialiser *s, const ast *statement, const rest *after) {
   if (s->internal && !s->kernel) condition = ir_decide(s->b, condition);
   rest yes = {.block = statement->b}, otherwise = {.block = statement->c};
   const rest *no = statement->c ? &otherwise : NULL;
-  if ((s->internal || s->const_turns) && ir_is_const(condition)) {
+  if ((s->internal || s->const_turns || statement->flags & AST_FROM_STD) && ir_is_const(condition)) {
     run_rest(s, ir_equals(condition, 1) ? &yes : no);
     return false;
   }
@@ -293,8 +293,18 @@ static bool fold_loop(specialiser *s, const ast *statement, const range *r) {
   return ended;
 }
 
+// True if no turns are left. Such a loop counts upward, and has no `break`, `continue` or `return`.
+static bool write_out_turns(specialiser *s, const ast *statement, range *r) {
+  for (ir_value *index = r->bounds[0];; r->bounds[0] = index) {
+    ir_value *goes_on = begin_turn(s, statement, r, &index);
+    if (!ir_equals(goes_on, 1)) return ir_is_const(goes_on);
+    run_block(s, statement->b);
+  }
+}
+
 static void run_loop(specialiser *s, const ast *statement) {
   range r = statement->kind == AST_FOR ? evaluate_range(s, statement) : (range){0};
+  if (statement->flags & AST_STATIC && write_out_turns(s, statement, &r)) return;
   if (s->const_turns && fold_loop(s, statement, &r)) return;
   build_loop(s, statement, ir_begin_loop(s->b, ir_view(r.bounds, r.type ? 3 : 0), 0), &r);
 }
@@ -342,7 +352,7 @@ static void run_effect(specialiser *s, const ast *call) {
   int effects = s->effects;
   s->statement = call;
   evaluate_in_place(s, call);
-  if (s->effects == effects && !s->internal)
+  if (s->effects == effects && !s->internal && !(call->flags & AST_FROM_STD))
     REFUSE(s, "this call has no effect, and its result is not used; values never change in place, so assign it");
 }
 
@@ -401,7 +411,7 @@ const value *run_body(specialiser *s, const ast *body) {
   s->generic = outer;
   const value *result = s->frame->slots[SLOT_RESULT];
   if (result) return result;
-  if (s->internal || s->frame->code->kind == AST_KERNEL) return &no_value;
+  if (s->internal || s->frame->code->kind == AST_KERNEL || s->frame->code->flags & AST_FROM_STD) return &no_value;
   go_to(s, s->frame->code);
   REFUSE(s, "this function never returns");
 }

@@ -57,6 +57,8 @@ opt_pass block_time;
 int count_stencils(const optimiser *o, const ir_function *function);
 // Gives a GPU's thread each line of a loop whose turns assign rows.
 opt_pass schedule_sweeps;
+// Replaces each ROUTINE with its version for the device, or else with its region.
+opt_pass choose_routines;
 // Turns the host's sequential loops over elements into kernels of one thread.
 opt_pass serialise_loops;
 // Turns the host's parallel nodes into LAUNCHes, which may leave new parallel nodes around them.

@@ -141,6 +141,7 @@ static const struct {
   const char *name;
   opt_pass *passes[8];
 } pipeline[] = {
+    {"routines", {choose_routines}},
     // CHECKs go before fusion too, since they count towards a producer's cost.
     {"simplify", {choose_subgroup, settle_invariants, tidy, count_loops, expand_powers, remove_checks, tidy}},
     {"checks", {hoist_checks, tidy}},

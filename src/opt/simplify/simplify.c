@@ -178,8 +178,8 @@ static bool index_through(ir_rewriter *r, const ir_node *node) {
     if (is_consuming(&list.items[i], array)) return false;
   const ir_value *source = ir_arg(array->node, 0);
   if (!is_parameter(source) && !ir_is(source, IR_TABULATE) && !ir_is(source, IR_LITERAL)) return false;
-  ir_value *place = ir_flatten(r->b, ir_get_all(r, ir_sizes(array)), ir_get_all(r, ir_rest(node->args, 1)));
-  ir_values indices = ir_unflatten(r->b, ir_get_all(r, ir_sizes(source)), place);
+  ir_values indices = ir_reindex(r->b, ir_get_all(r, ir_sizes(array)), ir_get_all(r, ir_sizes(source)),
+                                 ir_get_all(r, ir_rest(node->args, 1)));
   ir_bind(r, ir_result(node, 0), ir_index(r->b, ir_get(r, source), indices));
   return true;
 }
