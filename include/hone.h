@@ -130,6 +130,8 @@ typedef enum hone_dtype {
   HONE_U64,
   HONE_F32,
   HONE_F64,
+  HONE_F16,  /* IEEE binary16; in C, the uint16_t of its bits */
+  HONE_BF16, /* bfloat16, the upper half of an f32; likewise */
 } hone_dtype;
 
 /* The name in the language, such as "f32", and the size in bytes; NULL and 0 for what is no hone_dtype. */

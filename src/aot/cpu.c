@@ -91,7 +91,7 @@ static ir_function *make_prologue(job *j, stage *s) {
   IR_EACH_NODE(node, s->serial.host->body) ir_visit(r, node);
   for (int i = 0; i < s->computed.count; i++) {
     ir_value *scalar = ir_get(r, s->computed.items[i]);
-    if (ir_is_float(scalar->type)) scalar = ir_bitcast(b, scalar->type == IR_F32 ? IR_U32 : IR_U64, scalar);
+    if (ir_is_float(scalar->type)) scalar = ir_bitcast(b, ir_bits_type(scalar->type), scalar);
     ir_store(b, words, IR_VALUES(ir_int(b, i)), ir_cast(b, IR_U64, scalar), 0);
   }
   return ir_finish(b, IR_NONE);

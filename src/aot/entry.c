@@ -7,8 +7,9 @@
 #include "ir/rewrite.h"
 
 const char *entry_c_type(ir_type scalar) {
-  static const char *const names[IR_TYPE_COUNT] = {"bool",     "int8_t",   "int16_t",  "int32_t", "int64_t", "uint8_t",
-                                                   "uint16_t", "uint32_t", "uint64_t", "float",   "double"};
+  static const char *const names[IR_TYPE_COUNT] = {"bool",    "int8_t",   "int16_t",  "int32_t",  "int64_t",
+                                                   "uint8_t", "uint16_t", "uint32_t", "uint64_t", "float",
+                                                   "double",  "uint16_t", "uint16_t"};
   return names[scalar];
 }
 
@@ -150,7 +151,7 @@ void entry_write_function(text *out, const build *b, const entry *e, int number)
     const ir_value *scalar = i < params.count && !params.items[i]->rank ? params.items[i] : NULL;
     if (scalar && ir_is_float(scalar->type))
       text_printf(out, "BUILT_BITS(%s, %s, a%d), ", entry_c_type(scalar->type),
-                  entry_c_type(scalar->type == IR_F32 ? IR_U32 : IR_U64), i);
+                  entry_c_type(ir_bits_type(scalar->type)), i);
     else
       text_printf(out, scalar ? "(uint64_t)a%d, " : "BUILT_WORD(a%d), ", i);
   }

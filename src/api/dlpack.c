@@ -11,6 +11,7 @@ enum { ALIGNMENT = 64 };
 
 static uint8_t code_of(ir_type scalar) {
   return scalar == IR_BOOL      ? DLPACK_BOOL
+         : scalar == IR_BF16    ? DLPACK_BFLOAT
          : ir_is_float(scalar)  ? DLPACK_FLOAT
          : ir_is_signed(scalar) ? DLPACK_INT
                                 : DLPACK_UINT;

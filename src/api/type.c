@@ -5,17 +5,17 @@
 
 #include "api/value.h"
 
-_Static_assert((int)HONE_F64 == IR_F64 && (int)HONE_U8 == IR_U8 && (int)HONE_STRUCT == LANG_STRUCT, "one numbering");
+_Static_assert((int)HONE_BF16 == IR_BF16 && (int)HONE_U8 == IR_U8 && (int)HONE_STRUCT == LANG_STRUCT, "one numbering");
 _Static_assert(HONE_MAX_RANK == IR_MAX_RANK, "one limit");
 
 enum { DEEPEST = 200, MOST_LEAVES = 1 << 16 };
 
 const char *hone_dtype_name(hone_dtype dtype) {
-  return (unsigned)dtype <= HONE_F64 ? ir_type_name((ir_type)dtype) : NULL;
+  return (unsigned)dtype <= HONE_BF16 ? ir_type_name((ir_type)dtype) : NULL;
 }
 
 size_t hone_dtype_size(hone_dtype dtype) {
-  return (unsigned)dtype <= HONE_F64 ? (size_t)ir_type_size((ir_type)dtype) : 0;
+  return (unsigned)dtype <= HONE_BF16 ? (size_t)ir_type_size((ir_type)dtype) : 0;
 }
 
 typedef struct request {

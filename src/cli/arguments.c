@@ -35,6 +35,11 @@ static void fill_randomly(io_array *array, uint64_t seed, int64_t first) {
       ((float *)array->data)[i] = (float)(bits >> 40) * 0x1p-24F;
     else if (array->type == HONE_F64)
       ((double *)array->data)[i] = (double)(bits >> 11) * 0x1p-53;
+    else if (io_type_is_half(array->type))
+      io_set(array, i,
+             (io_number){.is_float = true,
+                         .real =
+                             array->type == HONE_F16 ? (double)(bits >> 53) * 0x1p-11 : (double)(bits >> 56) * 0x1p-8});
     else
       io_set(array, i, (io_number){.magnitude = bits >> (unused_bits + io_type_is_signed(array->type))});
   }

@@ -1,6 +1,7 @@
 // Writes a module: each kernel's signature and entry point around the walker's statements.
 #include "emit/link.h"
 #include "emit/walker.h"
+#include "ir/halves.h"
 
 static void survey_region(job *j, kernel_survey *s, const ir_region *region) {
   if (!region) return;
@@ -148,6 +149,10 @@ static void emit_kernel(walker *w, const ir_kernel *kernel) {
 const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options) {
   text out = {.job = j};
   walker w = {.job = j, .options = options, .dialect = emit_dialects[options->language], .out = &out};
-  for (int i = 0; i < count; i++) emit_kernel(&w, &kernels[i]);
+  for (int i = 0; i < count; i++) {
+    ir_kernel kernel = kernels[i];
+    kernel.function = ir_expand_halves(j, kernel.function, options->language == EMIT_CUDA);
+    emit_kernel(&w, &kernel);
+  }
   return emit_link(j, w.dialect->preludes, options, text_string(&out));
 }

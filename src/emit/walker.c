@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "emit/c/vectors.h"
+#include "ir/build.h"
 
 const char *emit_format(walker *w, const char *format, va_list values) {
   va_list again;
@@ -371,6 +372,17 @@ static void emit_subgroup(walker *w, const ir_node *node) {
                          joined(w, names(w, node->args))));
 }
 
+// A helper takes several results as its first operands.
+static void emit_instruction(walker *w, const ir_node *node) {
+  if (node->results.count == 1) {
+    emit_define(w, ir_result(node, 0), job_format(w->job, "%s(%s)", node->attr.text, joined(w, names(w, node->args))));
+    return;
+  }
+  for (int i = 0; i < node->results.count; i++)
+    emit_line(w, "%s v%d;", ir_type_name(ir_result(node, i)->type), ir_result(node, i)->id);
+  emit_line(w, "%s(%s);", node->attr.text, joined(w, names(w, ir_join(w->job, node->results, node->args))));
+}
+
 void emit_node(walker *w, const ir_node *node) {
   const dialect *d = w->dialect;
   const ir_value *result = node->results.count ? ir_result(node, 0) : NULL;
@@ -414,6 +426,7 @@ void emit_node(walker *w, const ir_node *node) {
   case IR_VOTE: emit_define(w, ir_result(node, 0), job_format(w->job, d->vote, emit_name(w, ir_arg(node, 0)))); break;
   case IR_SHUFFLE:
   case IR_BALLOT: emit_subgroup(w, node); break;
+  case IR_INSTRUCTION: emit_instruction(w, node); break;
   case IR_RAW: emit_raw(w, node); break;
   default:
     if (!ir_is_scalar_op(node->op))

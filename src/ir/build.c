@@ -202,13 +202,26 @@ static ir_region *hoisted_place(const ir_builder *b, ir_values args) {
   return place;
 }
 
+// Rounding twice does no harm to + - * / and sqrt, since f32 has more than twice the digits.
+static ir_value *through_f32(ir_builder *b, ir_op op, ir_type result, ir_values args) {
+  ir_value *wide[3];
+  for (int i = 0; i < args.count; i++) wide[i] = ir_cast(b, IR_F32, args.items[i]);
+  return ir_cast(b, result, ir_scalar(b, op, ir_is_half(result) ? IR_F32 : result, ir_view(wide, args.count)));
+}
+
+static bool needs_f32(ir_op op, ir_type result, ir_type operand) {
+  if (op != IR_CAST) return ir_is_half(operand) && op != IR_SELECT && op != IR_BITCAST;
+  return result != operand && (ir_is_half(operand) ? result != IR_F32 : ir_is_half(result) && !ir_is_float(operand));
+}
+
 ir_value *ir_scalar(ir_builder *b, ir_op op, ir_type result, ir_values args) {
+  if (needs_f32(op, result, args.items[args.count - 1]->type)) return through_f32(b, op, result, args);
   ir_value *folded = ir_fold(b, op, result, args);
   return folded ? folded : add_pure(b, hoisted_place(b, args), op, result, args, (ir_word){0});
 }
 
 ir_value *ir_term_product(ir_builder *b, ir_value *x, ir_value *y) {
-  if (ir_is_const(x) && ir_is_const(y)) return ir_binary(b, IR_MUL, x, y);
+  if ((ir_is_const(x) && ir_is_const(y)) || ir_is_half(x->type)) return ir_binary(b, IR_MUL, x, y);
   return add_pure(b, hoisted_place(b, IR_VALUES(x, y)), IR_MUL, x->type, IR_VALUES(x, y), (ir_word){.u = 1});
 }
 
@@ -228,7 +241,7 @@ ir_value *ir_cast(ir_builder *b, ir_type type, ir_value *x) { return ir_scalar(b
 ir_value *ir_bitcast(ir_builder *b, ir_type type, ir_value *x) { return ir_scalar(b, IR_BITCAST, type, IR_VALUES(x)); }
 
 ir_value *ir_word_bits(ir_builder *b, ir_value *x) {
-  return ir_cast(b, IR_U64, ir_is_float(x->type) ? ir_bitcast(b, x->type == IR_F32 ? IR_U32 : IR_U64, x) : x);
+  return ir_cast(b, IR_U64, ir_is_float(x->type) ? ir_bitcast(b, ir_bits_type(x->type), x) : x);
 }
 
 ir_value *ir_product(ir_builder *b, ir_values sizes) {

@@ -119,6 +119,7 @@ static bool holds_all(ir_type to, ir_type from) {
 
 static ir_value *fold_cast(ir_builder *b, ir_type to, ir_value *x) {
   if (to == x->type) return x;
+  if (ir_is_half(to) && ir_is(x, IR_CAST) && left(x)->type == to) return left(x);
   if (!ir_is(x, IR_CAST) || !ir_is_integer(x->type) || ir_is_float(left(x)->type)) return NULL;
   bool narrows = ir_is_integer(to) && ir_type_size(to) <= ir_type_size(x->type);
   return narrows || holds_all(x->type, left(x)->type) ? ir_cast(b, to, left(x)) : NULL;

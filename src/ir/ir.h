@@ -53,6 +53,8 @@
 //               On a GPU a failed CHECK in it is recorded and the thread goes on after it, to meet its barriers.
 //   RAW         scalars and arrays; attr.text is an expression in the device's language, and attr.names what it
 //               calls each operand                                                     a scalar
+//   INSTRUCTION scalars and references; attr.text is a helper of the device's prelude. All lanes of a subgroup may have
+//               to reach it together, and it may use its references, so it never moves               scalars
 //   COLLECTIVE  one rank's part in the work of several; collective.h lists the kinds
 //
 // Only in a LAUNCH of one thread that the optimiser made, which has no other use of the reference:

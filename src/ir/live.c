@@ -24,6 +24,7 @@ bool ir_has_effect(const ir_node *node) {
   case IR_ATOMIC:
   case IR_BARRIER:
   case IR_FENCE:
+  case IR_INSTRUCTION:
   case IR_VOTE:
   case IR_EXIT: return true;
   default: return false;

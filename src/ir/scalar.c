@@ -6,12 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/half.h"
+
 #define SCALAR_ROW(op, name, arity, types, cost) {name, arity, types, cost},
 #define OTHER_ROW(op, name) {name, 0, 0, 0},
 const ir_op_info ir_ops[IR_OP_COUNT] = {IR_SCALAR_OPS(SCALAR_ROW) IR_OTHER_OPS(OTHER_ROW)};
 
 const char *ir_type_name(ir_type type) {
-  static const char *const names[] = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"};
+  static const char *const names[] = {"bool", "i8",  "i16", "i32", "i64", "u8",  "u16",
+                                      "u32",  "u64", "f32", "f64", "f16", "bf16"};
   return names[type];
 }
 
@@ -36,7 +39,10 @@ static ir_word word_of_single(float value) {
   return word;
 }
 
+static half_format format_of(ir_type half) { return half == IR_F16 ? HALF_IEEE : HALF_BRAIN; }
+
 ir_word ir_word_of_float(ir_type type, double value) {
+  if (ir_is_half(type)) return (ir_word){.u = half_from_double(format_of(type), value)};
   if (type == IR_F32) return word_of_single((float)value);
   if (type == IR_F64) return (ir_word){.f64 = value};
   if (type == IR_BOOL) return (ir_word){.u = value != 0};
@@ -49,6 +55,7 @@ ir_word ir_word_of_float(ir_type type, double value) {
 }
 
 double ir_word_float(ir_type type, ir_word word) {
+  if (ir_is_half(type)) return half_to_double(format_of(type), (uint16_t)word.u);
   if (ir_is_float(type)) return type == IR_F32 ? word.f32 : word.f64;
   return ir_is_signed(type) ? (double)word.i : (double)word.u;
 }
@@ -77,17 +84,19 @@ void ir_word_store(ir_type type, void *array, int64_t index, ir_word word) {
 }
 
 ir_word ir_word_lowest(ir_type type) {
-  if (ir_is_float(type)) return type == IR_F32 ? word_of_single(-INFINITY) : (ir_word){.f64 = -INFINITY};
+  if (ir_is_float(type)) return ir_word_of_float(type, -INFINITY);
   return (ir_word){.u = ir_is_signed(type) ? ~(type_mask(type) >> 1) : 0};
 }
 
 ir_word ir_word_highest(ir_type type) {
-  if (ir_is_float(type)) return type == IR_F32 ? word_of_single(INFINITY) : (ir_word){.f64 = INFINITY};
+  if (ir_is_float(type)) return ir_word_of_float(type, INFINITY);
   return (ir_word){.u = type == IR_BOOL ? 1 : type_mask(type) >> ir_is_signed(type)};
 }
 
 void ir_word_format(char out[NUMBER_TEXT], ir_type type, ir_word word) {
-  if (ir_is_float(type))
+  if (ir_is_half(type))
+    format_half(out, format_of(type), (uint16_t)word.u);
+  else if (ir_is_float(type))
     format_float(out, ir_word_float(type, word), type == IR_F32);
   else if (type == IR_BOOL)
     snprintf(out, NUMBER_TEXT, "%s", word.u ? "true" : "false");
@@ -177,6 +186,7 @@ static double eval_float(ir_op op, double a, double b) {
 
 static ir_word convert(ir_type to, ir_type from, ir_word x) {
   if (ir_is_float(from)) return ir_word_of_float(to, ir_word_float(from, x));
+  if (ir_is_half(to)) return convert(to, IR_F32, convert(IR_F32, from, x));
   if (to == IR_F32) return word_of_single(ir_is_signed(from) ? (float)x.i : (float)x.u);
   if (to == IR_F64) return (ir_word){.f64 = ir_word_float(from, x)};
   return ir_word_of_bits(to, to == IR_BOOL ? x.u != 0 : x.u);
@@ -190,6 +200,7 @@ ir_word ir_eval(ir_op op, ir_type result, ir_type operand, const ir_word *args) 
   if (!ir_is_float(operand)) return ir_word_of_bits(result, eval_integer(op, operand, a, b));
   uint64_t sign = ~(type_mask(operand) >> 1) & type_mask(operand);
   if (op == IR_NEG || op == IR_ABS) return (ir_word){.u = op == IR_NEG ? a.u ^ sign : a.u & ~sign};
+  if (op == IR_TF32) return (ir_word){.u = isnan(a.f32) ? 0x7fc00000 : (a.u + 0xfff + (a.u >> 13 & 1)) & 0xffffe000};
   if (op == IR_FMA)
     return operand == IR_F32 ? word_of_single(fmaf(a.f32, b.f32, args[2].f32))
                              : (ir_word){.f64 = fma(a.f64, b.f64, args[2].f64)};

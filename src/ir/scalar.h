@@ -19,16 +19,24 @@ typedef enum ir_type {
   IR_U64,
   IR_F32,
   IR_F64,
+  IR_F16,
+  IR_BF16,
   IR_TYPE_COUNT
 } ir_type;
 
 const char *ir_type_name(ir_type type);
 // Bytes in memory; a bool is one byte that holds 0 or 1.
-static inline int ir_type_size(ir_type type) { return "\1\1\2\4\10\1\2\4\10\4\10"[type]; }
+static inline int ir_type_size(ir_type type) { return "\1\1\2\4\10\1\2\4\10\4\10\2\2"[type]; }
 static inline bool ir_is_float(ir_type type) { return type >= IR_F32; }
+// Half floats are only stored, chosen and converted: the builder computes in f32, and rounds.
+static inline bool ir_is_half(ir_type type) { return type >= IR_F16; }
 static inline bool ir_is_signed(ir_type type) { return type >= IR_I8 && type <= IR_I64; }
 static inline bool ir_is_integer(ir_type type) { return type >= IR_I8 && type <= IR_U64; }
 static inline ir_type ir_unsigned(ir_type type) { return ir_is_signed(type) ? type + (IR_U8 - IR_I8) : type; }
+// The unsigned integer of a float's size.
+static inline ir_type ir_bits_type(ir_type type) {
+  return ir_is_half(type) ? IR_U16 : type == IR_F32 ? IR_U32 : IR_U64;
+}
 
 // A scalar of a known type. Signed integers are sign-extended and all else is zero-extended, so two words of one
 // type hold the same bits exactly when their `u` are equal.
@@ -55,8 +63,8 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
 // Every one is pure and total, with the language's meaning; integer division by zero gives 0, and a CHECK before it
 // reports it. Operands have one type, which is the result's, but: EQ, NE, LT, LE and ISNAN give a bool; SELECT's first
 // operand is a bool; CAST (to bool: `!= 0`) and BITCAST (equal sizes) name their result's type. A shift's count has
-// been cast to the type of its left side. REM of floats is fmod. ROUND takes halves to even. MIN and MAX give NaN if
-// either operand is one, and otherwise order -0 below +0.
+// been cast to the type of its left side. REM of floats is fmod. ROUND takes halves to even, and TF32 rounds an f32 to
+// ten bits of fraction in the same way. MIN and MAX give NaN if either operand is one, and otherwise order -0 below +0.
 #define IR_SCALAR_OPS(X)                                                                                               \
   X(ADD, "+", 2, IR_NUMBERS, 1)                                                                                        \
   X(SUB, "-", 2, IR_NUMBERS, 1)                                                                                        \
@@ -89,6 +97,7 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(FLOOR, "floor", 1, IR_FLOATS, 1)                                                                                   \
   X(CEIL, "ceil", 1, IR_FLOATS, 1)                                                                                     \
   X(ROUND, "round", 1, IR_FLOATS, 1)                                                                                   \
+  X(TF32, "(tf32)", 1, IR_FLOATS, 2)                                                                                   \
   X(SQRT, "sqrt", 1, IR_FLOATS, 8)                                                                                     \
   X(RSQRT, "rsqrt", 1, IR_FLOATS, 8)                                                                                   \
   X(EXP, "exp", 1, IR_FLOATS, 12)                                                                                      \
@@ -142,6 +151,7 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(VOTE, "vote")                                                                                                      \
   X(EXIT, "exit")                                                                                                      \
   X(COLLECTIVE, "collective")                                                                                          \
+  X(INSTRUCTION, "instruction")                                                                                        \
   X(RAW, "raw")
 
 #define IR_SCALAR_ENUM(op, name, arity, types, cost) IR_##op,

@@ -208,7 +208,7 @@ enum builtin_flags {
   BUILTIN_REDUCES = 32,   // with an axis, it is applied to each line along that; so is one that
   BUILTIN_RUNS = 64,      // gives a line for a line
   BUILTIN_STRINGS = 128,  // it takes strings
-  BUILTIN_TYPE = 256,     // it names the complex type whose parts have the variant's
+  BUILTIN_TYPE = 256, // it names the variant's type if that is a half float, or else the complex type with such parts
 };
 
 // The named arguments of built-in functions. TAKES gives the flag of one that takes it.

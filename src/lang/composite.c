@@ -73,6 +73,8 @@ static const lang_type *float_type(specialiser *s, const char *name, values args
 const value *builtin_complex(specialiser *s, const builtin_call *call) {
   ir_type named = (ir_type)call->builtin->variant;
   const lang_type *part = named ? lang_scalar_type(named) : float_type(s, "complex", ask_for_floats(s, call->args));
+  if (ir_is_half(part->scalar))
+    REFUSE(s, "there are no complex numbers of %s; write `c64(...)`", ir_type_name(part->scalar));
   if (call->args.count == 1) return convert_to_complex(s, call->args.items[0], part);
   const value *re = with_element(s, call->args.items[0], part, argument_name(s, call, 0));
   return from_parts(s, re, with_element(s, call->args.items[1], part, argument_name(s, call, 1)));
@@ -151,6 +153,8 @@ const value *builtin_math(specialiser *s, const builtin_call *call) {
   for (int i = 0; i < args.count; i++)
     PUSH(s->job, typed, with_element(s, args.items[i], element, argument_name(s, call, i)));
   for (int i = 0; i < args.count; i++) typed.items[i] = typed_as(s, typed.items[i], lang_scalar_type(element->scalar));
+  const value *model = typed.items[0];
+  for (int i = 0; i < args.count; i++) typed.items[i] = widened(s, typed.items[i]);
   const value *result = each_internal(s, name, "math", name, typed);
-  return call->builtin->variant & IR_BOOLS ? result : typed_as(s, result, element);
+  return call->builtin->variant & IR_BOOLS ? result : typed_as(s, rounded_like(s, result, model), element);
 }

@@ -35,8 +35,10 @@ const lang_type *struct_type(specialiser *s, const ast *declaration) {
 
 static const lang_type *named_type(specialiser *s, const ast *name) {
   if (name->meaning <= MEANS_CAPTURE) return element_type(variable_value(s, name)->type);
-  if (name->meaning == MEANS_BUILTIN)
-    return lang_complex_type(s->job, lang_scalar_type((ir_type)name->builtin->variant));
+  if (name->meaning == MEANS_BUILTIN) {
+    const lang_type *scalar = lang_scalar_type((ir_type)name->builtin->variant);
+    return ir_is_half(scalar->scalar) ? scalar : lang_complex_type(s->job, scalar);
+  }
   if (name->meaning == MEANS_DECLARATION) return struct_type(s, name->target);
   const lang_type *argument = s->frame->type_arguments[name->slot];
   if (!argument) REFUSE(s, "the arguments do not tell what type `%s` is", name->name);

@@ -294,15 +294,17 @@ const value *builtin_einsum(specialiser *s, const builtin_call *call) {
   labelled *operands = NEW_ARRAY(s->job, labelled, factors.count);
   const char *all = text_string(&compact), *at = all;
   const value *first = factors.items[0];
-  // The totals on the way must not wrap either.
+  // The totals on the way must not wrap either, nor be rounded to halves.
   bool widens =
       factors.count > 2 && has_scalar_elements(first) && ir_is_integer(scalar_of(first)) && scalar_of(first) != IR_U64;
   for (int i = 0; i < factors.count; i++) {
     if (i && *at++ != ',') REFUSE(s, "\"%s\" does not have one group of letters for each operand of `einsum`", all);
-    operands[i].array = widens ? convert(s, factors.items[i], IR_I64) : factors.items[i];
+    operands[i].array = widens              ? convert(s, factors.items[i], IR_I64)
+                        : factors.count > 2 ? widened(s, factors.items[i])
+                                            : factors.items[i];
     at = read_operand(s, &n, at, &operands[i], i + 1);
   }
   read_result(s, &n, all, at);
   const value *result = contract_all(s, &n, operands, factors.count);
-  return widens && !is_loose(result) ? loose_total(s, result, scalar_of(first)) : result;
+  return widens && !is_loose(result) ? loose_total(s, result, scalar_of(first)) : rounded_like(s, result, first);
 }

@@ -81,13 +81,13 @@ void trap_special(specialiser *s, const char *name, ir_value *were_finite, ir_va
   text_printf(&message, "`%s` makes a NaN or an infinity from %s", name, operands.count ? "" : "finite terms");
   ir_values shown = {0};
   for (int i = 0; i < operands.count && i < IR_CHECK_VALUES; i++) {
-    ir_value *x = operands.items[i];
+    ir_value *x = ir_is_half(operands.items[i]->type) ? ir_cast(b, IR_F32, operands.items[i]) : operands.items[i];
     text_printf(&message, "%s%s",
                 !i                       ? ""
                 : i + 1 < operands.count ? ", "
                                          : " and ",
                 ir_is_float(x->type) ? "{f}" : "{}");
-    PUSH(s->job, shown, ir_is_float(x->type) ? ir_bitcast(b, x->type == IR_F32 ? IR_U32 : IR_U64, x) : x);
+    PUSH(s->job, shown, ir_is_float(x->type) ? ir_bitcast(b, ir_bits_type(x->type), x) : x);
   }
   if (!were_finite) were_finite = is_finite(b, operands);
   add_check(s, IR_CHECK_DIVISION, ir_binary(b, IR_OR, is_finite(b, results), ir_unary(b, IR_NOT, were_finite)),

@@ -63,7 +63,8 @@ static void lex_word(lexer *l, token *t) {
   for (size_t i = 0; i < COUNT_OF(reserved); i++)
     if (*start == *reserved[i] && strcmp(t->text, reserved[i]) == 0) t->kind = TOKEN_FIXED;
   if (!strchr("biuf", *start)) return;
-  for (ir_type type = IR_BOOL; type < IR_TYPE_COUNT; type++) {
+  // The names of half floats are not reserved.
+  for (ir_type type = IR_BOOL; type <= IR_F64; type++) {
     if (strcmp(t->text, ir_type_name(type)) != 0) continue;
     t->kind = TOKEN_TYPE;
     t->integer = type;

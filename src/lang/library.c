@@ -48,7 +48,7 @@ static ir_value *first_leaf(specialiser *s, const builtin_call *call) {
 
 static const value *builtin_unsigned_bits(specialiser *s, const builtin_call *call) {
   ir_value *x = first_leaf(s, call);
-  if (ir_is_float(x->type)) return scalar_value(s, ir_bitcast(s->b, x->type == IR_F32 ? IR_U32 : IR_U64, x));
+  if (ir_is_float(x->type)) return scalar_value(s, ir_bitcast(s->b, ir_bits_type(x->type), x));
   return scalar_value(s, ir_cast(s->b, x->type == IR_BOOL ? IR_U8 : ir_unsigned(x->type), x));
 }
 

@@ -102,6 +102,8 @@ static const value *settle_exact(specialiser *s, const value *v, const lang_type
     word.f32 = (float)x;
   else if (type == IR_F64)
     word.f64 = (double)x;
+  else if (ir_is_half(type))
+    word = ir_word_of_float(type, (double)x);
   else if (size > UINT64_MAX)
     refuse(s, v->at, job_format(s->job, "this integer does not fit in %s", ir_type_name(type)));
   else if (x < ir_word_lowest(type).i || x > ir_word_highest(type).u)
@@ -110,13 +112,16 @@ static const value *settle_exact(specialiser *s, const value *v, const lang_type
                       ir_type_name(type)));
   else
     word.u = (uint64_t)x;
+  if (ir_is_half(type) && isinf(ir_word_float(type, word)))
+    refuse(s, v->at, job_format(s->job, "this integer does not fit in %s", ir_type_name(type)));
   return scalar_value(s, ir_const(s->b, type, word));
 }
 
 static const value *settle_float(specialiser *s, const value *v, const lang_type *element) {
   ir_type type = element->scalar;
   double x = parse_float(v->digits, NULL, type == IR_F32);
-  if (isinf(x) && *v->digits != 'i' && (type == IR_F64 || !ask_for(element, IR_F64)))
+  if (isinf(ir_word_float(type, ir_word_of_float(type, x))) && *v->digits != 'i' &&
+      (type == IR_F64 || !ask_for(element, IR_F64)))
     refuse(s, v->at, job_format(s->job, "%s does not fit in %s", v->digits, ir_type_name(type)));
   return scalar_value(s, ir_const(s->b, type, ir_word_of_float(type, x)));
 }

@@ -150,6 +150,7 @@ static _Noreturn void refuse_mixture(specialiser *s, const char *name, const val
   // The advice must lose nothing: a float before an integer, and then the wider.
   ir_type x = scalar_of(first), y = scalar_of(second);
   bool is_wider = ir_is_float(x) == ir_is_float(y) ? ir_type_size(y) > ir_type_size(x) : ir_is_float(y);
+  if (ir_is_half(x) && ir_is_half(y)) x = y = IR_F32;
   REFUSE(s, "`%s` needs operands of one type, but has %s and %s; convert one of them, as in `%s(...)`", name,
          describe(s, left), describe(s, right), ir_type_name(is_wider ? y : x));
 }
@@ -276,6 +277,8 @@ const value *apply_power(specialiser *s, values args) {
   const value *base = args.items[0], *exponent = args.items[1];
   if (has_complex(args)) return complex_power(s, base, exponent);
   for (int i = 0; i < 2; i++) need_kinds(s, "**", IR_NUMBERS, args.items[i]);
+  if (ir_is_half(scalar_of(base)) && (is_loose(exponent) || !ir_is_float(scalar_of(exponent))))
+    return rounded_like(s, apply_power(s, VALUES(widened(s, base), exponent)), base);
   bool is_whole = ir_is_integer(scalar_of(exponent)), of_floats = ir_is_float(scalar_of(base));
   const ir_value *known = is_exact(exponent) ? leaf_of(settled_bits(s, exponent)) : NULL;
   int64_t count = known ? ir_const_word(known).i : 0;
@@ -306,17 +309,38 @@ const value *builtin_clamp(specialiser *s, const builtin_call *call) {
   return apply_operator(s, IR_MIN, "clamp", VALUES(raised, args[2]));
 }
 
+static bool holds_halves(const value *v) { return has_scalar_elements(v) && ir_is_half(scalar_of(v)); }
+const value *widened(specialiser *s, const value *v) { return holds_halves(v) ? convert(s, v, IR_F32) : v; }
+
+const value *rounded_like(specialiser *s, const value *v, const value *model) {
+  return holds_halves(model) ? convert(s, v, scalar_of(model)) : v;
+}
+
+// Literals are computed in f64 and rounded once, and so is an integer's total.
+const value *builtin_half(specialiser *s, const builtin_call *call) {
+  const value *v = call->args.items[0];
+  bool is_computed = is_loose(v) && v->kind != LOOSE_NUMBER && has_scalar_elements(v);
+  return convert(s, is_computed ? convert(s, v, v->totals ? IR_F32 : IR_F64) : v, (ir_type)call->builtin->variant);
+}
+
+const value *builtin_tf32(specialiser *s, const builtin_call *call) {
+  const value *v = call->args.items[0];
+  v = coerce(s, v, array_type(s->job, lang_scalar_type(IR_F32), rank_of(v->type)), argument_name(s, call, 0));
+  return each_element(s, "tf32", VALUES(v), (element_rule){change_type, IR_TF32, IR_F32});
+}
+
 // The variant is true for `to_bits`.
 const value *builtin_bits(specialiser *s, const builtin_call *call) {
-  static const ir_type pairs[2][2] = {{IR_U32, IR_F32}, {IR_U64, IR_F64}};
+  static const ir_type pairs[][2] = {{IR_U32, IR_F32}, {IR_U64, IR_F64}, {IR_U16, IR_F16}, {IR_U16, IR_BF16}};
   int from = call->builtin->variant;
   const value *v = call->args.items[0];
   if (is_loose(v)) v = settle(s, v, lang_scalar_type(pairs[0][from]));
   note_use(element_type(v->type), USE_AS_GUESSED);
-  for (int i = 0; i < 2; i++)
+  // A u16 does not tell which half float it is.
+  for (int i = 0; i < (from ? 4 : 2); i++)
     if (has_scalar_elements(v) && scalar_of(v) == pairs[i][from])
       return each_element(s, call->builtin->name, VALUES(v), (element_rule){change_type, IR_BITCAST, pairs[i][!from]});
-  refuse_type(s, argument_name(s, call, 0), from ? "f32 or f64" : "u32 or u64", v);
+  refuse_type(s, argument_name(s, call, 0), from ? "a float" : "u32 or u64", v);
 }
 
 static ir_value *with_bits(ir_builder *b, ir_op op, ir_value *x, uint64_t bits) {

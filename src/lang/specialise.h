@@ -445,6 +445,12 @@ ir_values common_shape(specialiser *s, const char *name, values args);
 const value *apply_power(specialiser *s, values args);
 const value *builtin_operator(specialiser *s, const builtin_call *call);
 const value *builtin_clamp(specialiser *s, const builtin_call *call);
+// Half floats as f32; anything else as it is.
+const value *widened(specialiser *s, const value *v);
+// A result that was computed from `widened(model)`, in the model's own type.
+const value *rounded_like(specialiser *s, const value *v, const value *model);
+const value *builtin_half(specialiser *s, const builtin_call *call);
+const value *builtin_tf32(specialiser *s, const builtin_call *call);
 const value *builtin_bits(specialiser *s, const builtin_call *call);
 const value *builtin_random(specialiser *s, const builtin_call *call);
 

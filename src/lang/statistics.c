@@ -52,12 +52,16 @@ static const value *mean_of(specialiser *s, const value *terms) {
   return apply_operator(s, IR_DIV, "/", VALUES(total, number_like(s, ir_product(s->b, terms->sizes), total)));
 }
 
-const value *builtin_mean(specialiser *s, const builtin_call *call) { return mean_of(s, numbers_argument(s, call)); }
+const value *builtin_mean(specialiser *s, const builtin_call *call) {
+  const value *terms = numbers_argument(s, call);
+  return rounded_like(s, mean_of(s, widened(s, terms)), terms);
+}
 
 // In two passes, since the mean of the squares would cancel. The variant is true for `stddev`.
 const value *builtin_variance(specialiser *s, const builtin_call *call) {
   ir_builder *b = s->b;
-  const value *terms = numbers_argument(s, call), *mean = mean_of(s, terms), *ddof = call->options[OPTION_DDOF];
+  const value *given = numbers_argument(s, call), *terms = widened(s, given), *mean = mean_of(s, terms),
+              *ddof = call->options[OPTION_DDOF];
   if (has_scalar_elements(terms) && ir_is_integer(scalar_of(terms))) terms = convert(s, terms, IR_F64);
   const value *gaps = apply_operator(s, IR_SUB, "-", VALUES(terms, mean));
   if (has_complex(VALUES(gaps))) gaps = apply_operator(s, IR_ABS, "abs", VALUES(gaps));
@@ -66,7 +70,8 @@ const value *builtin_variance(specialiser *s, const builtin_call *call) {
   if (ddof)
     count = ir_binary(b, IR_MAX, ir_binary(b, IR_SUB, count, coerce_scalar(s, ddof, IR_I64, "`ddof`")), ir_int(b, 0));
   const value *variance = apply_operator(s, IR_DIV, "/", VALUES(squares, number_like(s, count, squares)));
-  return call->builtin->variant ? apply_operator(s, IR_SQRT, "sqrt", VALUES(variance)) : variance;
+  return rounded_like(s, call->builtin->variant ? apply_operator(s, IR_SQRT, "sqrt", VALUES(variance)) : variance,
+                      given);
 }
 
 const value *builtin_linspace(specialiser *s, const builtin_call *call) {
@@ -77,14 +82,16 @@ const value *builtin_linspace(specialiser *s, const builtin_call *call) {
     refuse_type(s, "each end of `linspace`", "a float", model);
   for (int i = 0; i < 2; i++) ends[i] = coerce(s, call->args.items[i], type, argument_name(s, call, i));
   ir_values sizes = size_arguments(s, call, 2, 3);
-  ir_value *first = leaf_of(ends[0]), *last = leaf_of(ends[1]), *one = ir_int(b, 1);
+  ir_value *first = leaf_of(widened(s, ends[0])), *last = leaf_of(widened(s, ends[1])), *one = ir_int(b, 1);
   ir_value *steps = ir_binary(
       b, IR_MAX, ir_binary(b, IR_SUB, sizes.items[0], ir_int(b, bool_option(s, call, OPTION_ENDPOINT, true))), one);
-  ir_value *step = ir_binary(b, IR_DIV, ir_binary(b, IR_SUB, last, first), ir_cast(b, type->scalar, steps));
+  ir_value *step = ir_binary(b, IR_DIV, ir_binary(b, IR_SUB, last, first), ir_cast(b, first->type, steps));
   ir_value *index = open_indices(s, 1).items[0];
-  ir_value *point = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, ir_cast(b, type->scalar, index), step), first);
+  ir_value *point = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, ir_cast(b, first->type, index), step), first);
   return close_tabulate(
-      s, sizes, value_of_type(s, type, IR_VALUES(ir_select(b, ir_binary(b, IR_EQ, index, steps), last, point))));
+      s, sizes,
+      value_of_type(s, type,
+                    IR_VALUES(ir_cast(b, type->scalar, ir_select(b, ir_binary(b, IR_EQ, index, steps), last, point)))));
 }
 
 static const value *ordered_argument(specialiser *s, const builtin_call *call) {

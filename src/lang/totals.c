@@ -150,6 +150,7 @@ static const value *true_total(specialiser *s, const contraction c) {
   values factors = c.factors;
   const lang_type *element = element_type(factors.items[0]->type);
   ir_type type = element->scalar;
+  if (ir_is_half(type)) return typed_as(s, convert(s, add_up(s, &c, IR_F32, 1).items[0], type), element);
   const value *wrapped = add_up(s, &c, type, 1).items[0];
   if (ir_is_float(type) || s->internal) return typed_as(s, wrapped, element);
   int bits = 0;
@@ -215,6 +216,7 @@ static ir_value *fits_one_limb(ir_builder *b, ir_values limbs) {
 
 // A number of more than one limb is so large that its lower ones cannot cancel the upper.
 static ir_value *limbs_as_float(ir_builder *b, ir_values limbs, ir_type type) {
+  if (ir_is_half(type)) return ir_cast(b, type, limbs_as_float(b, limbs, IR_F32));
   ir_value *low = ir_cast(b, type, limbs.items[0]);
   if (limbs.count == 1) return low;
   ir_value *base = ir_const(b, type, ir_word_of_float(type, 0x1p64));

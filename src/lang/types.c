@@ -8,10 +8,10 @@ const lang_type string_type = {.kind = LANG_STRUCT, .name = "a string"};
 const lang_type nothing_type = {.kind = LANG_STRUCT, .name = "no value"};
 
 const lang_type *lang_scalar_type(ir_type scalar) {
-  static const lang_type scalars[IR_TYPE_COUNT] = {{.scalar = IR_BOOL}, {.scalar = IR_I8},  {.scalar = IR_I16},
-                                                   {.scalar = IR_I32},  {.scalar = IR_I64}, {.scalar = IR_U8},
-                                                   {.scalar = IR_U16},  {.scalar = IR_U32}, {.scalar = IR_U64},
-                                                   {.scalar = IR_F32},  {.scalar = IR_F64}};
+  static const lang_type scalars[IR_TYPE_COUNT] = {
+      {.scalar = IR_BOOL}, {.scalar = IR_I8},  {.scalar = IR_I16}, {.scalar = IR_I32}, {.scalar = IR_I64},
+      {.scalar = IR_U8},   {.scalar = IR_U16}, {.scalar = IR_U32}, {.scalar = IR_U64}, {.scalar = IR_F32},
+      {.scalar = IR_F64},  {.scalar = IR_F16}, {.scalar = IR_BF16}};
   return &scalars[scalar];
 }
 

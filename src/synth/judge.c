@@ -86,7 +86,11 @@ static bool results_differ(ir_values yields, const run *own, const run *spec) {
       if (x.u == y.u) continue;
       if (!ir_is_float(type)) return true;
       double got = ir_word_float(type, x), wanted = ir_word_float(type, y);
-      if (spec->finite && !(fabs(got - wanted) <= (type == IR_F32 ? 1e-3 : 1e-8) * (fabs(wanted) + 1))) return true;
+      if (spec->finite && !(fabs(got - wanted) <= (ir_is_half(type) ? 0.1
+                                                   : type == IR_F32 ? 1e-3
+                                                                    : 1e-8) *
+                                                      (fabs(wanted) + 1)))
+        return true;
     }
   }
   return false;

@@ -8,7 +8,7 @@
 
 TEST(every_type_round_trips) {
   const uint8_t bytes[48] = {1, 0, 0, 0, 1, 1, 0, 1, 0, 1};
-  for (hone_dtype dtype = HONE_BOOL; dtype <= HONE_F64; dtype++)
+  for (hone_dtype dtype = HONE_BOOL; dtype <= HONE_BF16; dtype++)
     for (int rank = 0; rank <= HONE_MAX_RANK; rank++) {
       int64_t shape[] = {2, 1, 3, 1, 1, 1, 1, 1}, found[HONE_MAX_RANK];
       hone_value v = hone_wait(hone_from(ctx, dtype, rank, shape, bytes));

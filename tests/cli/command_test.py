@@ -131,7 +131,7 @@ class Arguments(ProgramTest):
         self.assertTrue(len(first) == 1200 and min(first) >= 0 and max(first) < 1)
         self.assertAlmostEqual(sum(first) / 1200, 0.5, delta=0.05)
         self.assertEqual(set(self.value("x => x", "random:i8[5000]")), set(range(128)))
-        for word in ["random:f16[2]", "random:f32[2", "random:f32[]", "random:f32[1,1,1,1,1,1,1,1,1]"]:
+        for word in ["random:f8[2]", "random:f32[2", "random:f32[]", "random:f32[1,1,1,1,1,1,1,1,1]"]:
             self.refused("as in random:", "run", "-e", "x => x", word)
         self.refused("negative", "run", "-e", "x => x", "random:f32[-1]")
         self.refused("too large", "run", "-e", "x => x", "random:f32[99999999999,99999999999]")

@@ -11,6 +11,7 @@ import unittest
 import zipfile
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 from support.command import HONE
 from support.formats import ROW, SAME, VECTOR, FormatTest
@@ -45,6 +46,17 @@ class Npy(FormatTest):
     def test_halves_widen(self) -> None:
         halves = np.arange(2**16, dtype="u2").view("f2")
         self.assert_same(self.loaded(self.save(halves)), halves.astype("f4"))
+
+    def test_halves_keep_every_value_through_text(self) -> None:
+        for name, dtype in [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)]:
+            function, every = f"(x: {name}[n]) => x", np.arange(2**16, dtype="u2").view(dtype)
+            np.save(self.folder / "x.npy", every)
+            self.hone("run", "-e", function, "x.npy", "-o", "y.json")
+            self.hone("run", "-e", function, "y.json", "-o", "z.npy")
+            np.testing.assert_array_equal(np.load(self.folder / "z.npy").view(dtype).astype("f4"), every.astype("f4"))
+        self.assertEqual(self.value("(x: f16[n]) => x", "[0.1,1e-7,65504]"), [0.1, 1e-7, 65504])
+        self.refused("does not fit", "run", "-e", "(x: f16[n]) => x", "[70000]")
+        self.refused("does not fit in f16", "run", "-e", "(x: f16[n]) => x * 1e5", "[1]")
 
     def test_conversion(self) -> None:
         for name, values, lossy in [

@@ -1,13 +1,14 @@
 """One call: Python's objects become values, and the result becomes Python's objects."""
 
 import ctypes
+import sys
 from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from . import _dlpack, _numbers
+from . import _dlpack, _halves, _numbers
 from ._library import (
     ARRAY,
     MAX_RANK,
@@ -25,8 +26,8 @@ from ._library import (
 
 # In the order of hone_dtype.
 DTYPES: list[np.dtype[Any]] = [
-    np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]
-]
+    np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "f2"]
+] + [_halves.BFLOAT16]
 CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 COMPLEX: dict[bytes, np.dtype[Any]] = {b"c64": np.dtype("c8"), b"c128": np.dtype("c16")}
 NUMPY_TAKES_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
@@ -96,9 +97,13 @@ class Call:
     def first_type(self, kinds: str) -> np.dtype[Any] | None:
         return next((dtype for dtype in self.array_types if dtype.kind in kinds), None)
 
+    def float_type(self) -> np.dtype[Any] | None:
+        """That of the first array of floats, or of the parts of complex numbers."""
+        found = self.first_type("fcV")
+        return np.finfo(found).dtype if found is not None and found.kind == "c" else found
+
     def adapt(self, integers: object) -> Value:
-        floats = self.first_type("fc")
-        dtype = np.finfo(floats).dtype if floats else self.first_type("iu") or np.dtype("f8")
+        dtype = self.float_type() or self.first_type("iu") or np.dtype("f8")
         return self.from_numpy(_numbers.as_array(integers, dtype))
 
     def own(self, value: Value) -> Value:
@@ -132,8 +137,9 @@ class Call:
             dtype = DTYPES[wanted.dtype]
         if dtype is None:
             # Floats and complex numbers take the precision of the arrays.
-            size = np.finfo(self.first_type("fc") or np.dtype("f8")).bits // 8
-            dtype = np.dtype({"b": "?", "f": f"f{size}", "c": f"c{2 * size}"}.get(_numbers.natural_kind(given), "i8"))
+            real = self.float_type() or np.dtype("f8")
+            natural: dict[str, Any] = {"b": "?", "f": real, "c": "c16" if real.itemsize == 8 else "c8"}
+            dtype = np.dtype(natural.get(_numbers.natural_kind(given), "i8"))
         return self.from_numpy(_numbers.as_array(given, dtype))
 
     def from_columns(self, given: Any, wanted: Type | None) -> Value:
@@ -175,12 +181,17 @@ class Call:
         return self.own(library.hone_tuple(self.context, len(members), members))
 
     def from_numpy(self, array: np.ndarray[Any, Any]) -> Value:
-        dtype = array.dtype.newbyteorder("=")
+        dtype = _halves.own_dtype(array.dtype).newbyteorder("=")
         if dtype not in CODES and dtype not in COMPLEX.values():
             raise TypeError(f"Hone has no type for {array.dtype}")
         if array.ndim == 0 and dtype.kind == "c":
             record = library.hone_struct_type(self.context, b"c64" if dtype == "c8" else b"c128")
             return self.join((array.real, array.imag), record[0])
+        if dtype == _halves.BFLOAT16:
+            # NumPy's DLPack does not know it.
+            bits, shape = np.array(array.view("u2"), order="C"), (ctypes.c_int64 * array.ndim)(*array.shape)
+            self.array_types += [dtype] if array.ndim else []
+            return self.own(library.hone_from(self.context, CODES[dtype], array.ndim, shape, bits.ctypes.data))
         if array.ndim == 0:
             number = array.astype(dtype)
             return self.own(library.hone_from(self.context, CODES[dtype], 0, None, number.ctypes.data))
@@ -219,14 +230,18 @@ class Call:
             return dict(zip(member_names(record), objects, strict=True)) if record.kind == STRUCT else tuple(objects)
         if found.kind != ARRAY:
             return self.read(value, found)[()]
-        if self.package and _dlpack.would_narrow(self.package, dtype):
+        is_brain = dtype == _halves.BFLOAT16
+        if self.package and not is_brain and _dlpack.would_narrow(self.package, dtype):
             return self.read(value, found)
         if self.stays_on_cuda and self.importer:
             return _dlpack.Export(self.context, value, (_dlpack.CUDA, self.number)).give_to(self.importer)
         # An older NumPy makes whatever comes through DLPack read-only.
-        if self.kind in ("cpu", "ref") and (self.importer or NUMPY_TAKES_WRITABLE):
+        if self.kind in ("cpu", "ref") and (self.importer or (NUMPY_TAKES_WRITABLE and not is_brain)):
             return _dlpack.Export(self.context, value, (_dlpack.HOST, 0)).give_to(self.importer or np.from_dlpack)
         array = self.read(value, found)
+        if self.importer and is_brain:
+            theirs = sys.modules["jax.numpy" if self.package.startswith("jax") else self.package].bfloat16
+            return self.importer(array.view("i2")).view(theirs)
         return self.importer(array) if self.importer else array
 
     def read(self, value: Value, found: Type) -> np.ndarray[Any, Any]:
@@ -241,4 +256,4 @@ class Call:
             succeed(library.hone_sizes(value, shape, MAX_RANK))
         array = np.empty(shape[: found.rank], dtype)
         succeed(library.hone_read(value, array.ctypes.data, array.nbytes))
-        return array
+        return _halves.for_numpy(array)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from . import _halves
+
 FLOATS = (float, np.floating)
 INTEGERS = (int, np.integer)
 BOOLS = (bool, np.bool_)
@@ -35,11 +37,13 @@ def natural_kind(given: object) -> str:
 def is_plain(number: Any, dtype: np.dtype[Any]) -> bool:
     """Whether it is so far within the type that nothing more need be checked, as most numbers are."""
     if dtype.kind == "f":
-        return bool(number == 0 or 1e-30 < abs(number) < 1e30)
+        return bool(number == 0 or (dtype.itemsize > 2 and 1e-30 < abs(number) < 1e30))
     return dtype.kind != "b" and type(number) is int and 0 <= number < 1 << 8 * dtype.itemsize - 1
 
 
 def as_array(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    if dtype == _halves.BFLOAT16:
+        return _halves.rounded(as_array(given, np.dtype("f4")))
     if dtype.kind == "c":
         refuse_masks(given)
         whole, real = np.array(given, np.complex128), np.finfo(dtype).dtype
@@ -54,7 +58,7 @@ def as_array(given: object, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
             raise TypeError(f"{number!r} is no {dtype}")
         if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(number) <= np.iinfo(dtype).max:
             raise OverflowError(f"{number} does not fit in {dtype}")
-    if dtype != np.float32:
+    if dtype not in (np.float32, np.float16):
         return objects.astype(dtype)
     wide = objects.astype(np.float64)
     with np.errstate(all="ignore"):

@@ -72,7 +72,7 @@ class Calls(unittest.TestCase):
         self.assertRaises(TypeError, program.narrow, b=1)
         self.assertRaises(hone.RefusedError, program.narrow, 1, 2)
         self.assertRaises(hone.RefusedError, program.bump, np.zeros(3))
-        self.assertRaises(TypeError, program.bump, np.zeros(3, np.float16))
+        self.assertRaises(TypeError, program.bump, np.zeros(3, np.longdouble))
         for dtype in (np.float32, np.float64):
             self.assertEqual(program["(a, x) => a * x"](0.1, np.ones(1, dtype))[0], dtype(0.1))
 

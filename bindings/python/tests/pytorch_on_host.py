@@ -13,7 +13,17 @@ DEVICES = os.environ.get("HONE_TEST_DEVICES", "").split() or ["ref", "cpu"]
 class Tensors(unittest.TestCase):
     def test_every_type_comes_back_as_a_tensor(self) -> None:
         same = hone.Program("cpu")["x => x"]
-        for dtype in [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float64]:
+        for dtype in [
+            torch.bool,
+            torch.uint8,
+            torch.int8,
+            torch.int16,
+            torch.int32,
+            torch.int64,
+            torch.float16,
+            torch.bfloat16,
+            torch.float64,
+        ]:
             x = torch.arange(-2, 3).to(dtype)
             torch.testing.assert_close(same(x), x, rtol=0, atol=0)
 

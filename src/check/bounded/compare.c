@@ -152,7 +152,9 @@ static int64_t find_different(job *j, runs *r, const ir_value *like, int member)
     if (fabs(a - b) > gap) worst = k;
     gap = fmax(gap, fabs(a - b));
   }
-  double least = like->type == IR_F32 ? 1e-5 : like->type == IR_F64 ? 1e-11 : 0;
+  static const double floors[IR_TYPE_COUNT] = {
+      [IR_F32] = 1e-5, [IR_F64] = 1e-11, [IR_F16] = 0x1p-8, [IR_BF16] = 0x1p-5};
+  double least = floors[like->type];
   return gap > least * scale && gap > ERROR_MARGIN * rounding_error(j, r, like, member) ? worst : -1;
 }
 

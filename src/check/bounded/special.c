@@ -56,7 +56,9 @@ static bool is_tried(const trial *t, const struct special *value) {
 }
 
 static void put(const ir_value *param, interp_datum *input, int64_t place, const struct special *value) {
-  ir_word word = ir_word_of_float(param->type, param->type == IR_F32 ? value->f32 : value->f64);
+  ir_word word = ir_word_of_float(param->type, param->type == IR_F64 ? value->f64 : value->f32);
+  // What is past a half float's range stands for its greatest.
+  if (ir_is_half(param->type) && isfinite(value->f32) && isinf(ir_word_float(param->type, word))) word.u--;
   if (param->rank)
     ir_word_store(param->type, input->elements, place, word);
   else

@@ -12,6 +12,7 @@ Z3_sort encode_sort(encoder *e, ir_type type) {
     return Z3_mk_real_sort(e->z);
   }
   if (e->encoding == ENCODE_INTEGERS) return Z3_mk_int_sort(e->z); // a machine float is known by its bits
+  if (type == IR_F16 || type == IR_BF16) return type == IR_F16 ? Z3_mk_fpa_sort_16(e->z) : Z3_mk_fpa_sort(e->z, 8, 8);
   if (type_is_float(type)) return type == IR_F32 ? Z3_mk_fpa_sort_32(e->z) : Z3_mk_fpa_sort_64(e->z);
   return Z3_mk_bv_sort(e->z, type == TERM_WIDE ? WIDE_BITS : 8U * (unsigned)ir_type_size(type));
 }

@@ -115,6 +115,8 @@ static Z3_ast encode_machine(encoder *e, const term *t, Z3_ast a, Z3_ast b) {
   default: break;
   }
   if (t->op == IR_CAST && !term_is_float(t)) return to_integer(e, t, a);
+  if (t->op == IR_CAST && term_is_float(t->args[0]) && (ir_is_half(t->type) || ir_is_half(t->args[0]->type)))
+    return Z3_mk_fpa_to_fp_float(z, Z3_mk_fpa_rne(z), a, encode_sort(e, t->type));
   return Z3_mk_fresh_const(z, "float", encode_sort(e, t->type));
 }
 

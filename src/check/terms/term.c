@@ -46,7 +46,7 @@ static term *allocate(term_pool *p, ir_op op, ir_type type) {
   return t;
 }
 
-static ir_type stored_type(const term_pool *p, ir_type type) { return p->reals && type == IR_F32 ? IR_F64 : type; }
+static ir_type stored_type(const term_pool *p, ir_type type) { return p->reals && type_is_float(type) ? IR_F64 : type; }
 
 static term **bucket(const term_pool *p, const term *t) {
   uint64_t hash = hash_mix(0, (uint64_t)t->op << 8 | t->type);

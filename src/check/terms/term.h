@@ -76,7 +76,7 @@ _Noreturn void term_give_up(term_pool *p, const char *format, ...) PRINTF_LIKE(2
 void term_check_time(term_pool *p);
 
 static inline bool term_is_const(const term *t) { return t->op == IR_CONST; }
-static inline bool type_is_float(ir_type type) { return type == IR_F32 || type == IR_F64; }
+static inline bool type_is_float(ir_type type) { return ir_is_float(type) && type != TERM_WIDE; }
 static inline bool term_is_float(const term *t) { return type_is_float(t->type); }
 static inline int term_arity(const term *t) {
   return t->op == TERM_AT ? 2 : t->op == TERM_VARIABLE ? 0 : ir_ops[t->op].arity;

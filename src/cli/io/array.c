@@ -7,15 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/half.h"
+
 #define SIGNED_TYPES(X) X(HONE_I8, int8_t) X(HONE_I16, int16_t) X(HONE_I32, int32_t) X(HONE_I64, int64_t)
 #define UNSIGNED_TYPES(X) X(HONE_U8, uint8_t) X(HONE_U16, uint16_t) X(HONE_U32, uint32_t) X(HONE_U64, uint64_t)
 
-bool io_type_is_float(hone_dtype type) { return type == HONE_F32 || type == HONE_F64; }
+bool io_type_is_float(hone_dtype type) { return type >= HONE_F32; }
+bool io_type_is_half(hone_dtype type) { return type >= HONE_F16; }
+static half_format format_of(hone_dtype half) { return half == HONE_F16 ? HALF_IEEE : HALF_BRAIN; }
 bool io_type_is_signed(hone_dtype type) { return type >= HONE_I8 && type <= HONE_I64; }
 
 bool io_type_named(const char *name, hone_dtype *type) {
   for (*type = HONE_BOOL; strcmp(hone_dtype_name(*type), name) != 0; ++*type)
-    if (*type == HONE_F64) return false;
+    if (*type == HONE_BF16) return false;
   return true;
 }
 
@@ -83,6 +87,10 @@ io_number io_get(const io_array *array, int64_t index) {
 #undef GET
   case HONE_F32: return (io_number){.is_float = true, .real = ((const float *)array->data)[index]};
   case HONE_F64: return (io_number){.is_float = true, .real = ((const double *)array->data)[index]};
+  case HONE_F16:
+  case HONE_BF16:
+    return (io_number){.is_float = true,
+                       .real = half_to_double(format_of(array->type), ((const uint16_t *)array->data)[index])};
   default: return (io_number){.magnitude = ((const uint8_t *)array->data)[index] != 0};
   }
 }
@@ -93,7 +101,11 @@ double io_real(io_number number) {
 
 static io_fit set_float(io_array *array, int64_t index, io_number number) {
   double stored = io_real(number);
-  if (array->type == HONE_F32) {
+  if (io_type_is_half(array->type)) {
+    uint16_t bits = ((uint16_t *)array->data)[index] = half_from_double(format_of(array->type), stored);
+    stored = half_to_double(format_of(array->type), bits);
+    if (isinf(stored) && !number.is_float) return IO_UNFIT;
+  } else if (array->type == HONE_F32) {
     // An integer is rounded once, not first to a double.
     float single = number.is_float ? (float)number.real : copysignf((float)number.magnitude, (float)stored);
     stored = ((float *)array->data)[index] = single;
@@ -131,7 +143,9 @@ io_fit io_set(io_array *array, int64_t index, io_number number) {
 
 void io_format(char out[NUMBER_TEXT], const io_array *array, int64_t index) {
   io_number number = io_get(array, index);
-  if (number.is_float)
+  if (io_type_is_half(array->type))
+    format_half(out, format_of(array->type), ((const uint16_t *)array->data)[index]);
+  else if (number.is_float)
     format_float(out, number.real, array->type == HONE_F32);
   else if (array->type == HONE_BOOL)
     snprintf(out, NUMBER_TEXT, "%s", number.magnitude ? "true" : "false");

@@ -46,6 +46,7 @@ typedef enum io_fit { IO_EXACT, IO_ROUNDED, IO_UNFIT } io_fit;
 #define IO_REFUSE(j, ...) job_fail(j, FAILURE_REFUSED, (position){0}, __VA_ARGS__)
 
 bool io_type_is_float(hone_dtype type);
+bool io_type_is_half(hone_dtype type);
 bool io_type_is_signed(hone_dtype type);
 bool io_type_named(const char *name, hone_dtype *type);
 // These take NULL for a parameter without a type.

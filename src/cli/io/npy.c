@@ -2,7 +2,6 @@
 #include "cli/io/npy.h"
 
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,11 +9,11 @@ static const char *kind_of(const npy_field *field) { return field->code + (strch
 static bool is_half(const npy_field *field) { return strcmp(kind_of(field), "f2") == 0; }
 static bool is_time(const npy_field *field) { return strchr("Mm", kind_of(field)[0]) && kind_of(field)[1] == '8'; }
 
-// A half-precision element is read as the u16 of its bits.
+// NumPy has no bfloat16 of its own, and saves that of ml_dtypes as two raw bytes.
 static hone_dtype stored_type(job *j, const npy_header *h, const npy_field *field) {
   const char *code = kind_of(field);
   if (strcmp(code, "b1") == 0 || strcmp(code, "?") == 0) return HONE_BOOL;
-  if (is_half(field)) return HONE_U16;
+  if (strcmp(code, "V2") == 0) return HONE_BF16;
   if (is_time(field)) return HONE_I64;
   hone_dtype type = HONE_BOOL;
   if (strlen(code) == 2 && io_type_named(job_format(j, "%c%d", code[0], 8 * (code[1] - '0')), &type)) return type;
@@ -36,18 +35,6 @@ static void swap_bytes(io_array *array) {
     }
 }
 
-static io_array widen_halves(job *j, const char *name, const io_array *from) {
-  io_array to = io_new(j, name, HONE_F32, from->rank, from->sizes);
-  for (int64_t i = 0, count = io_count(from); i < count; i++) {
-    int bits = ((const uint16_t *)from->data)[i], exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                      : exponent == 0 ? ldexpf((float)fraction, -24)
-                                      : ldexpf((float)(fraction + 1024), exponent - 25);
-    ((float *)to.data)[i] = bits >> 15 ? -magnitude : magnitude;
-  }
-  return to;
-}
-
 static io_array decode(job *j, const npy_header *h, const npy_field *field, io_array array) {
   int64_t count = io_count(&array);
   if (npy_is_swapped(field->code)) swap_bytes(&array);
@@ -55,7 +42,8 @@ static io_array decode(job *j, const npy_header *h, const npy_field *field, io_a
   for (int64_t i = 0; is_time(field) && i < count; i++)
     if (((const int64_t *)array.data)[i] == INT64_MIN)
       IO_REFUSE(j, "%s: a time is missing (NaT), and i64 has no NaN; fill it in", h->name);
-  return is_half(field) ? widen_halves(j, h->name, &array) : array;
+  // Where no parameter asks for f16, it is an f32.
+  return is_half(field) ? io_convert_rows(j, h->name, array, 0, HONE_F32, &(int64_t){0}) : array;
 }
 
 // Copies a field of the elements at `from`, which have this shape, into a row-major array of its own.

@@ -140,7 +140,7 @@ npy_header npy_parse_header(job *j, io_content content) {
 
 static void add_code(text *out, hone_dtype type) {
   size_t size = hone_dtype_size(type);
-  text_printf(out, "'%c%c%zu'", size == 1 ? '|' : host_order, hone_dtype_name(type)[0], size);
+  text_printf(out, "'%c%c%zu'", size == 1 ? '|' : host_order, type == HONE_BF16 ? 'V' : hone_dtype_name(type)[0], size);
 }
 
 static void add_shape(text *out, const io_array *array, int first_axis) {
@@ -177,8 +177,9 @@ io_content npy_structured_header(job *j, const io_array *shape, const io_fields 
   text description = {.job = j};
   const io_field *parts = fields->items;
   if (fields->count == 2 && strcmp(parts[0].name, "re") == 0 && strcmp(parts[1].name, "im") == 0 &&
-      io_type_is_float(parts[0].array.type) && parts[0].array.type == parts[1].array.type &&
-      parts[0].array.rank == shape->rank && parts[1].array.rank == shape->rank) {
+      io_type_is_float(parts[0].array.type) && !io_type_is_half(parts[0].array.type) &&
+      parts[0].array.type == parts[1].array.type && parts[0].array.rank == shape->rank &&
+      parts[1].array.rank == shape->rank) {
     text_printf(&description, "'%cc%zu'", host_order, 2 * hone_dtype_size(parts[0].array.type));
     return header_with(j, &description, shape);
   }

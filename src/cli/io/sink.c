@@ -71,11 +71,22 @@ static inline bool put_float(sink *s, const decimal *number) {
   return true;
 }
 
+static bool put_half(sink *s, const decimal *number) {
+  io_number real = {.is_float = true, .real = decimal_real(number, false)};
+  io_fit fit = io_set(&s->array, s->count, real);
+  if (fit == IO_UNFIT || (isinf(real.real) && number->kind != DECIMAL_INFINITY)) return false;
+  s->missing += number->kind == DECIMAL_MISSING;
+  s->rounded += number->kind == DECIMAL_INTEGER && fit == IO_ROUNDED;
+  s->count++;
+  return true;
+}
+
 static __attribute__((noinline)) bool put_any(sink *s, const decimal *number, bool is_short) {
   if (number->kind == DECIMAL_INTEGER && !is_short && !s->too_long[0]) watch_long_integer(s, number);
   hone_dtype type = s->typed ? s->array.type : type_that_holds(s, number);
   if (type != s->array.type) widen(s, type);
   if (type == HONE_F32 || type == HONE_F64) return put_float(s, number);
+  if (io_type_is_half(type)) return put_half(s, number);
   io_number whole;
   if (!decimal_whole(number, &whole) || io_set(&s->array, s->count, whole) == IO_UNFIT) return false;
   s->count++;

@@ -125,6 +125,7 @@ static io_value read_sound(job *j, io_content content, io_request *request) {
   io_wish wish = io_wish_for(request->type);
   int encoding = info.format & SF_FORMAT_SUBMASK;
   hone_dtype type = wish.typed ? wish.type : encoding == SF_FORMAT_DOUBLE ? HONE_F64 : HONE_F32;
+  if (io_type_is_half(type)) type = HONE_F32;
   if (!io_type_is_float(type) && (encoding == SF_FORMAT_FLOAT || encoding == SF_FORMAT_DOUBLE))
     IO_REFUSE(j, "%s: its samples are floats, but the parameter takes %s", content.name, hone_dtype_name(type));
   if (!io_type_is_float(type) && type != HONE_I16 && type != HONE_I32)
@@ -150,10 +151,10 @@ static io_value read_sound(job *j, io_content content, io_request *request) {
 
 // The container and the encoding, or 0 for a type that is no sound's.
 static int format_for(const io_output *output) {
-  static const int encodings[] = {[HONE_I16] = SF_FORMAT_PCM_16,
-                                  [HONE_I32] = SF_FORMAT_PCM_32,
-                                  [HONE_F32] = SF_FORMAT_FLOAT,
-                                  [HONE_F64] = SF_FORMAT_DOUBLE};
+  static const int encodings[HONE_BF16 + 1] = {[HONE_I16] = SF_FORMAT_PCM_16,
+                                               [HONE_I32] = SF_FORMAT_PCM_32,
+                                               [HONE_F32] = SF_FORMAT_FLOAT,
+                                               [HONE_F64] = SF_FORMAT_DOUBLE};
   const io_array *sound = &output->value->array;
   int encoding = encodings[sound->type];
   if (!encoding) return 0;

@@ -7,7 +7,7 @@
 #include "cli/tune/tune.h"
 
 // Variants may group a sum differently, so floats need agree only to these shares of their size.
-static const double F32_TOLERANCE = 1e-5, F64_TOLERANCE = 1e-11;
+static const double tolerances[] = {[HONE_F32] = 1e-5, [HONE_F64] = 1e-11, [HONE_F16] = 0x1p-9, [HONE_BF16] = 0x1p-6};
 
 enum { SAMPLES = 1001 };
 
@@ -31,7 +31,7 @@ static double typical_size(const io_array *array) {
 static int64_t first_difference(const io_array *expected, const io_array *found, bool exact) {
   if (!io_bytes(expected) || memcmp(expected->data, found->data, io_bytes(expected)) == 0) return -1;
   bool is_float = io_type_is_float(expected->type);
-  double tolerance = expected->type == HONE_F32 ? F32_TOLERANCE : F64_TOLERANCE;
+  double tolerance = tolerances[expected->type];
   double typical = is_float ? typical_size(expected) : 0;
   for (int64_t i = 0, count = io_count(expected); i < count; i++) {
     io_number a = io_get(expected, i), b = io_get(found, i);

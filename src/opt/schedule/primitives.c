@@ -47,8 +47,7 @@ static ir_values call_peek(void *data, ir_builder *b, ir_values args) {
     }
     ir_type type = t->neutrals.items[i]->type;
     PUSH(b->job, members,
-         ir_is_float(type) ? ir_bitcast(b, type, ir_cast(b, type == IR_F32 ? IR_U32 : IR_U64, bits))
-                           : ir_cast(b, type, bits));
+         ir_is_float(type) ? ir_bitcast(b, type, ir_cast(b, ir_bits_type(type), bits)) : ir_cast(b, type, bits));
   }
   return ir_join(b->job, IR_VALUES(ir_cast(b, IR_I64, state ? state : none)), members);
 }

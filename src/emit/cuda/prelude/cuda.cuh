@@ -43,6 +43,32 @@ HELPER u32 cast_f32_u32(f32 x) {
 //@ cast f32 T=i8|i16|u8|u16
 #define cast_f32_T(x) ((T)min_i32(max_i32(cast_f32_i32(x), LOWEST), HIGHEST))
 
+//@ widen f16
+HELPER f32 widen_f16(u16 bits) {
+  f32 x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+
+//@ narrow f16
+HELPER u16 narrow_f16(f32 x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+
+//@ narrow bf16
+HELPER u16 narrow_bf16(f32 x) {
+#if __CUDA_ARCH__ >= 800
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+#else
+  const u32 bits = bitcast_f32_u32(x);
+  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+
 //@ normal rsqrt f32
 HELPER f32 normal_rsqrt_f32(f32 a) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
