@@ -170,7 +170,7 @@ static void compile(job *j, void *data) {
   calling *c = data;
   program_key key = key_of(c);
   const ir_function *function = c->routine->function;
-  share_request request = {c->ranks->count, key.exact, key.checkpoints, key.sizes};
+  share_request request = {c->ranks->count, key.exact, key.checkpoints, key.sizes, lang_library};
   share_check_collectives(j, function);
   if (key.checkpoints && c->mode != DISTRIBUTED_SPLIT)
     job_fail(j, FAILURE_REFUSED, (position){0},

@@ -61,6 +61,9 @@
 //   TAKE        reference                                                              its contents, as an array
 //   GIVE        pairs of a reference and an array of its sizes, which all become the contents at once
 //
+// Only while a derivative is being built (see opt/derive/derive.h):
+//   CALL        scalars and arrays, for the function that attr.rule stands for         its results
+//
 // Only in a lowered kernel (see kernel.h):
 //   LOCAL       constant size                                                          a thread's reference
 //   VOTE        bool; a BARRIER too                                                    true in any thread of the block?
@@ -154,6 +157,7 @@ typedef struct ir_attr {
   const char *const *names;
   // LAUNCH: the name of the schedule that made it, a literal; and the work that it is a part of, in words.
   const char *schedule, *work;
+  const struct derive_rule *rule;
 } ir_attr;
 
 struct ir_node {

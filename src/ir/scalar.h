@@ -152,6 +152,7 @@ enum { IR_BOOLS = 1, IR_INTEGERS = 2, IR_FLOATS = 4, IR_NUMBERS = 6, IR_BITS = 3
   X(EXIT, "exit")                                                                                                      \
   X(COLLECTIVE, "collective")                                                                                          \
   X(INSTRUCTION, "instruction")                                                                                        \
+  X(CALL, "call")                                                                                                      \
   X(RAW, "raw")
 
 #define IR_SCALAR_ENUM(op, name, arity, types, cost) IR_##op,

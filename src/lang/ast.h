@@ -94,7 +94,7 @@ typedef struct ast_code {
   const lang_module *module;
   ast_list type_parameters;
   int type_parameter_count; // of the declaration around it
-  ast *spec;
+  ast *spec, *jvp, *vjp;    // names, or NULL
   int slot_count;
   ast_list captures; // names, as the enclosing code sees them
   ast_list uses;     // names of the declarations that a declaration mentions

@@ -258,9 +258,10 @@ static const value *call_code(specialiser *s, const value *function, values args
       check_claim(s, IR_CHECK_REQUIRES, code->c);
       go_back(s, call);
     }
-    if (code->code->checked && !s->is_for_checker)
+    result = call_if_ruled(s, function);
+    if (!result && code->code->checked && !s->is_for_checker)
       result = run_where_checked(s, code);
-    else
+    else if (!result)
       result = code->b->kind == AST_BLOCK ? run_body(s, code->b) : evaluate(s, code->b);
   }
   s->frame = outer;
@@ -308,6 +309,14 @@ static const value *call_conversion(specialiser *s, const lang_type *target, val
   return target->guess ? typed_as(s, converted, target) : converted;
 }
 
+// The members of a built-in function are arguments that it has been given already.
+static values with_bound(specialiser *s, const value *function, values args) {
+  if (!function->members.count) return args;
+  values all = function->members;
+  for (int i = 0; i < args.count; i++) PUSH(s->job, all, args.items[i]);
+  return all;
+}
+
 const value *call_function(specialiser *s, const value *function, values args, const ast *site) {
   if (function->kind != VALUE_FUNCTION) refuse_type(s, "what is called", "a function", function);
   descend(s);
@@ -315,7 +324,7 @@ const value *call_function(specialiser *s, const value *function, values args, c
   if (function->code)
     result = call_code(s, function, args, site);
   else if (function->builtin)
-    result = call_builtin(s, (builtin_call){function->builtin, .site = site}, args);
+    result = call_builtin(s, (builtin_call){function->builtin, .site = site}, with_bound(s, function, args));
   else if (function->operand)
     result = call_operand(s, function->operand, args);
   else

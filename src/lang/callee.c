@@ -364,7 +364,7 @@ static void check_on_samples(specialiser *s, void *data) {
   if (declaration->kind == AST_CONST)
     refuse_endless_const(s, declaration, v);
   else
-    call_function(s, v, samples, NULL);
+    check_rules(s, declaration, samples, call_function(s, v, samples, NULL));
 }
 
 static void check_in_job(job *j, void *declaration) { run_specialiser(ir_begin(j), check_on_samples, declaration); }

@@ -214,7 +214,10 @@ const value *call_internal(specialiser *s, const char *file, const char *functio
   position at = s->at;
   bool was_internal = s->internal;
   s->internal = true;
-  const value *result = call_function(s, declaration_value(s, declaration), args, NULL);
+  const value *callee = declaration_value(s, declaration);
+  const ast *rule = s->deriving ? find_internal(s, "derivatives", job_format(s->job, "d_%s", function)) : NULL;
+  const value *result = rule ? call_by_rule(s, callee, args, rule, NULL, NULL) : NULL;
+  if (!result) result = call_function(s, callee, args, NULL);
   s->internal = was_internal;
   go_back(s, at);
   return result;

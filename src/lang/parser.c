@@ -656,7 +656,7 @@ static ast *declared(parser *p, ast_kind kind) {
 }
 
 // function = (name | operator) ["<" names ">"] "(" parameters ")" ["->" type ["requires" expression] ["implements"
-// name]] block
+// name] ["jvp" name] ["vjp" name]] block
 static ast *function(parser *p, ast_kind kind) {
   ast *made = declared(p, kind);
   if (accept(p, "<")) made->code->type_parameters = list(p, type_parameter, ">");
@@ -669,6 +669,9 @@ static ast *function(parser *p, ast_kind kind) {
       expected(p, "`->` and the result's type");
     if (accept(p, "requires")) made->c = expression(p);
     if (accept(p, "implements")) made->code->spec = named(p, AST_NAME);
+    if (accept_word(p, "jvp")) made->code->jvp = named(p, AST_NAME);
+    if (accept_word(p, "vjp")) made->code->vjp = named(p, AST_NAME);
+    if (!made->code->jvp && accept_word(p, "jvp")) made->code->jvp = named(p, AST_NAME);
   }
   made->b = block(p);
   return made;

@@ -441,12 +441,18 @@ static void resolve_statement(resolver *r, ast *statement) {
   }
 }
 
-static void resolve_spec(resolver *r, const ast *function) {
-  ast *name = function->code->spec;
+// It is no use of the named function, which may therefore call the one that names it.
+static void resolve_companion(resolver *r, ast *name) {
+  if (!name) return;
   name->meaning = MEANS_DECLARATION;
   name->target = find_declaration(r->job, r->module, name->name, name->at);
   if (!name->target) REFUSE(r, name, "unknown function `%s`", name->name);
   if (name->target->kind != AST_FN) REFUSE(r, name, "`%s` is not a function", name->name);
+}
+
+static void resolve_spec(resolver *r, const ast *function) {
+  ast *name = function->code->spec;
+  resolve_companion(r, name);
   if (name->target == function) REFUSE(r, name, "a function cannot implement itself");
   if (name->target->items.count != function->items.count)
     REFUSE(r, name, "`%s` must take the same parameters as `%s`", function->name, name->name);
@@ -472,6 +478,8 @@ void resolve_declaration(job *j, ast *declaration) {
   } else {
     resolve_code(&r, declaration);
     if (declaration->code->spec) resolve_spec(&r, declaration);
+    resolve_companion(&r, declaration->code->jvp);
+    resolve_companion(&r, declaration->code->vjp);
   }
 }
 

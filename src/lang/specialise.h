@@ -130,8 +130,11 @@ struct specialiser {
   ir_value *chosen;  // whether the unknown choices around this place are taken; NULL outside any
   int effects;       // how many there have been
   int depth, steps;
-  lang_ranks *ranks;   // NULL for one rank
-  lang_sketch *costed; // the sketch to whose costs it has added, from `first_cost` on, or NULL
+  int deriving;                         // how many derivatives this is traced for
+  const ast *by_body;                   // a function whose next call ignores its rules
+  const struct reversed_rule *reversed; // see rules.c
+  lang_ranks *ranks;                    // NULL for one rank
+  lang_sketch *costed;                  // the sketch to whose costs it has added, from `first_cost` on, or NULL
   int first_cost;
   bool is_for_checker;
   bool has_open_holes;
@@ -572,6 +575,21 @@ const value *builtin_filter(specialiser *s, const builtin_call *call);
 const value *builtin_histogram(specialiser *s, const builtin_call *call);
 const value *builtin_scatter(specialiser *s, const builtin_call *call);
 const value *builtin_sort(specialiser *s, const builtin_call *call);
+
+// derivatives.c
+const value *builtin_grad(specialiser *s, const builtin_call *call);
+const value *builtin_jvp(specialiser *s, const builtin_call *call);
+const value *builtin_vjp(specialiser *s, const builtin_call *call);
+const value *builtin_stop_gradient(specialiser *s, const builtin_call *call);
+
+// rules.c. The first two give NULL where the call is to be inlined as usual.
+// Of the current frame's function, whose parameters are bound.
+const value *call_if_ruled(specialiser *s, const value *function);
+// The rules and the spec are declarations, or NULL.
+const value *call_by_rule(specialiser *s, const value *function, values args, const ast *jvp, const ast *vjp,
+                          const ast *spec);
+// Checks their types, on samples.
+void check_rules(specialiser *s, const ast *function, values args, const value *result);
 
 // ranks.c
 const value *builtin_rank(specialiser *s, const builtin_call *call);

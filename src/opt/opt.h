@@ -57,6 +57,10 @@ const char *opt_pass_name(int index);
 // COLLECTIVE. On a GPU a scalar result may have become an array of one element. opt/lower/lower.h makes the kernels.
 const ir_function *optimise(const optimiser *o, const ir_function *function);
 
+// The passes that make a function easier to differentiate, for no particular device: loops become maps and reductions
+// where they can, and maps are fused.
+const ir_function *opt_before_deriving(job *j, const ir_function *function);
+
 // The same function as one LAUNCH of one thread, after the scalar operations and CHECKs that give its results' sizes;
 // a result whose size depends on more than that is refused. Scalar results become arrays of one element. If
 // `in_place` is not NULL it gives, for each result, the array parameter whose memory is to hold it, or -1. The

@@ -5,6 +5,7 @@
 #ifndef HONE_OPT_DISTRIBUTE_SHARE_H
 #define HONE_OPT_DISTRIBUTE_SHARE_H
 
+#include "ir/library.h"
 #include "ir/rewrite.h"
 
 enum { SHARE_SMALL_ARRAY = 1 << 16, SHARE_PARAMETERS = 256 };
@@ -27,6 +28,7 @@ typedef struct share_request {
   int ranks;
   bool exact, checkpoints;
   share_sizes sizes;
+  ir_library *(*library)(job *j, const ir_constant *constants, int count); // the front end makes it
 } share_request;
 
 // parts.c

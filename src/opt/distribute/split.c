@@ -1,6 +1,5 @@
 // Splits a plain function: chooses the arrays to divide, and takes each node to its treatment.
 #include "analysis/uses.h"
-#include "lang/lang.h"
 #include "opt/distribute/splitter.h"
 #include "opt/passes.h"
 
@@ -347,7 +346,7 @@ static share split_function(job *j, const ir_function *source, const share_reque
   const ir_function *function = prepare(j, equate_rows(j, source, &request->sizes));
   ir_constant *constants = NEW_ARRAY(j, ir_constant, OPT_CONSTANT_COUNT);
   opt_constants(&(opt_target){.exact = true}, constants);
-  splitter s = {.job = j, .request = request, .library = lang_library(j, constants, OPT_CONSTANT_COUNT)};
+  splitter s = {.job = j, .request = request, .library = request->library(j, constants, OPT_CONSTANT_COUNT)};
   s.divisions = NEW_ARRAY(j, division *, function->value_count);
   s.is_gathered = NEW_ARRAY(j, bool, function->value_count);
   s.reads = NEW_ARRAY(j, array_read, function->node_count);
