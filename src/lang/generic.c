@@ -9,7 +9,7 @@ static const value *builtin_rank_of(specialiser *s, const builtin_call *call) {
   return scalar_value(s, ir_int(s->b, rank_of(call->args.items[0]->type)));
 }
 
-typedef enum property { IS_COMPLEX, IS_NUMBER, IS_GIVEN, IS_TEXT, IS_TUPLE, IS_CONSTANT } property;
+typedef enum property { IS_COMPLEX, IS_NUMBER, IS_GIVEN, IS_TEXT, IS_TUPLE, IS_FUNCTION, IS_CONSTANT } property;
 
 static bool has_property(specialiser *s, const value *v, property which) {
   switch (which) {
@@ -18,6 +18,7 @@ static bool has_property(specialiser *s, const value *v, property which) {
   case IS_GIVEN: return v->type->kind != LANG_TUPLE || v->members.count;
   case IS_TEXT: return v->kind == VALUE_STRING;
   case IS_TUPLE: return v->type->kind == LANG_TUPLE;
+  case IS_FUNCTION: return v->kind == VALUE_FUNCTION;
   default: return v->type->kind == LANG_SCALAR && ir_is_const(leaf_of(settled(s, v)));
   }
 }
@@ -28,6 +29,16 @@ static const value *builtin_has_property(specialiser *s, const builtin_call *cal
 
 static const value *builtin_settled(specialiser *s, const builtin_call *call) {
   return settled_variable(s, call->args.items[0], call->builtin);
+}
+
+// in_precision("function", x, sample): x, real or complex as it is, held to the precision of the sample.
+static const value *builtin_in_precision(specialiser *s, const builtin_call *call) {
+  const value *v = call->args.items[1];
+  const lang_type *element = element_type(settled(s, call->args.items[2])->type);
+  if (lang_is_complex(element)) element = part_type(element);
+  if (has_property(s, v, IS_COMPLEX)) element = lang_complex_type(s->job, element);
+  const char *what = job_format(s->job, "to match the others, this argument of `%s`", call->args.items[0]->digits);
+  return coerce(s, v, array_type(s->job, element, rank_of(v->type)), what);
 }
 
 static const value *builtin_known(specialiser *s, const builtin_call *call) {
@@ -185,8 +196,10 @@ const builtin *find_generic_builtin(const char *name) {
       {"is_given", 1, 1, builtin_has_property, IS_GIVEN, 0, NULL},
       {"is_text", 1, 1, builtin_has_property, IS_TEXT, 0, NULL},
       {"is_tuple", 1, 1, builtin_has_property, IS_TUPLE, 0, NULL},
+      {"is_function", 1, 1, builtin_has_property, IS_FUNCTION, 0, NULL},
       {"is_constant", 1, 1, builtin_has_property, IS_CONSTANT, 0, NULL},
       {"settled", 1, 1, builtin_settled, 0, 0, NULL},
+      {"in_precision", 3, 3, builtin_in_precision, 0, BUILTIN_STRINGS, NULL},
       {"known", 1, 1, builtin_known, 0, 0, NULL},
       {"axis_in", 2, 2, builtin_axis_in, 0, 0, NULL},
       {"sizes_of", 3, 3, builtin_sizes_of, false, 0, NULL},

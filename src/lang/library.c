@@ -53,7 +53,10 @@ static const value *builtin_unsigned_bits(specialiser *s, const builtin_call *ca
 }
 
 static const value *builtin_cast_like(specialiser *s, const builtin_call *call) {
-  return convert(s, snapshot(s, call->args.items[0]), first_scalar(s, call, 1));
+  const value *converted = convert(s, snapshot(s, call->args.items[0]), first_scalar(s, call, 1));
+  const lang_type *like = sample_element(call, 1);
+  if (lang_is_complex(like)) like = part_type(like);
+  return like->guess ? typed_as(s, converted, like) : converted;
 }
 
 static const value *builtin_first(specialiser *s, const builtin_call *call) {

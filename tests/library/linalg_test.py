@@ -15,6 +15,11 @@ def adjoint(a: Array) -> Array:
     return a.conj().swapaxes(-1, -2)
 
 
+def by_lapack(a: Array, b: Array) -> Array:
+    """In the arrays' own precision, where NumPy's solver always takes doubles."""
+    return scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b)
+
+
 def conditioned(rows: int, columns: int, dtype: Any, definite: bool = False) -> Array:
     """With singular values from 1 down to near the type's rounding error."""
     inner = min(rows, columns)
@@ -48,7 +53,7 @@ class LinalgTest(LibraryTest):
             for a in [drawn((n, n), dtype), conditioned(n, n, dtype), np.eye(n, dtype=dtype)[::-1].copy()]:
                 with self.subTest(f"{a.dtype}{a.shape} on {device}"):
                     b = drawn((n, 3), dtype, 1)
-                    self.assert_solves(a, self.call(device, "(a, b) => solve(a, b)", a, b), b, np.linalg.solve(a, b))
+                    self.assert_solves(a, self.call(device, "(a, b) => solve(a, b)", a, b), b, by_lapack(a, b))
 
     def test_cholesky(self) -> None:
         for device, n, dtype in cases([(5, np.complex64), (150, np.float32)]):
@@ -99,7 +104,7 @@ class LinalgTest(LibraryTest):
                 (below, diagonal, above), b = drawn((3, n), dtype), drawn((n, 2), dtype, 1)
                 diagonal[1::3] = 0
                 a = np.diag(below[1:], -1) + np.diag(diagonal) + np.diag(above[:-1], 1)
-                self.assert_solves(a, self.call(device, function, below, diagonal, above, b), b, np.linalg.solve(a, b))
+                self.assert_solves(a, self.call(device, function, below, diagonal, above, b), b, by_lapack(a, b))
         for device in EVERY_CASE:
             diagonals, b, ones = drawn((4, 6)) + 5, drawn((4, 6), seed=1), np.ones(5)
             a = diagonals[..., None] * np.eye(6) + np.diag(ones, 1) + np.diag(2 * ones, -1)

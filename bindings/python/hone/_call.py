@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack, _halves, _numbers
+from . import _dlpack, _halves, _numbers, _sparse
 from ._library import (
     ARRAY,
     MAX_RANK,
@@ -121,6 +121,8 @@ class Call:
             return self.from_numpy(np.asarray(given))
         if type(given) in (int, float):
             return self.from_numbers(given, wanted)
+        if _sparse.is_sparse(given):
+            return self.from_sparse(_sparse.fields_of(given), wanted)
         if isinstance(given, tuple | Mapping):
             return self.join(given, wanted)
         if hasattr(given, "__dlpack__"):
@@ -141,6 +143,16 @@ class Call:
             natural: dict[str, Any] = {"b": "?", "f": real, "c": "c16" if real.itemsize == 8 else "c8"}
             dtype = np.dtype(natural.get(_numbers.natural_kind(given), "i8"))
         return self.from_numpy(_numbers.as_array(given, dtype))
+
+    def from_sparse(self, fields: Mapping[str, Any], wanted: Type | None) -> Value:
+        if wanted is None:
+            found = library.hone_struct_type(self.context, _sparse.STRUCTS.get(fields["data"].dtype.name, b"Csr"))
+            if not found:
+                raise TypeError('a sparse matrix needs a program with `import "std:sparse";`')
+            wanted = found[0]
+        if wanted.kind != STRUCT:
+            raise TypeError(f"a sparse matrix is no {wanted.name.decode()}; `.toarray()` makes it dense")
+        return self.join(fields, wanted)
 
     def from_columns(self, given: Any, wanted: Type | None) -> Value:
         """A pandas Series or DataFrame, or anything else that NumPy can view."""

@@ -18,6 +18,7 @@ from unittest import mock
 
 import hone
 import numpy as np
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 SOURCE = """struct Point { x: f64, y: i64 }
@@ -33,6 +34,19 @@ fn loud(lambda: i64, k: i64) -> i64 { print("got", k); return k; }
 class Values(unittest.TestCase):
     def setUp(self) -> None:
         self.program = hone.loads(SOURCE, "ref")
+
+    def test_sparse_matrices(self) -> None:
+        program = hone.loads('import "std:sparse"; fn times(a: Csr, x: f64[n]) -> f64[_] { return a @ x; }', "ref")
+        a, x = np.array([[0, 2, 0], [3, 0, 4]]), np.array([1.0, 10, 100])
+        for form in [scipy.sparse.csr_matrix, scipy.sparse.csc_array, scipy.sparse.coo_array, scipy.sparse.dok_array]:
+            assert_array_equal(program.times(form(a), x), a @ x)
+        z = scipy.sparse.csr_array(a * 1j, dtype="c8")
+        assert_array_equal(program["(a, x) => a @ x"](z, x.astype("c8")), z @ x)
+        far = scipy.sparse.csr_array(a)
+        far.indices = far.indices.astype("i8") + 2**32
+        self.assertRaisesRegex(hone.RunError, "out of bounds", program.times, far, x)
+        self.assertRaisesRegex(TypeError, "toarray", program.times, far, far)
+        self.assertRaisesRegex(TypeError, "std:sparse", self.program["a => a.data"], z)
 
     def test_a_float_that_f32_cannot_hold_is_refused(self) -> None:
         x = np.ones(1, "f4")

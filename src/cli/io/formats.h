@@ -35,7 +35,7 @@ typedef struct io_format_entry {
 } io_format_entry;
 
 extern const io_format_entry io_npy, io_npz, io_json, io_json_lines, io_csv, io_tsv, io_txt, io_png, io_jpeg, io_wav,
-    io_flac, io_ogg, io_aiff;
+    io_flac, io_ogg, io_aiff, io_market;
 
 // By the path's ending, or the one before an ending such as `.gz`. NULL if it is unknown.
 const io_format_entry *io_format_of(const char *path);
