@@ -19,6 +19,7 @@ const ir_knob ir_knobs[IR_KNOB_COUNT] = {
     {"map_items", {1, 2, 4, 8}},
     {"reduce_blocks", {1, 2, 4, 8, 16, 32}},
     {"reduce_groups", {1, 2, 4, 8}},
+    {"loop_team", {1, 2, 3}},
     {"tasks_per_core", {1, 2, 4, 16}},
     {"task_work", {8192, 32768, 131072, 524288}},
 };

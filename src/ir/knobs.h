@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { IR_KNOB_COUNT = 17, IR_KNOB_VALUES = 12 };
+enum { IR_KNOB_COUNT = 18, IR_KNOB_VALUES = 12 };
 
 typedef struct ir_knob {
   const char *name;

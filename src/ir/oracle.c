@@ -1,12 +1,13 @@
 // Evaluates conditions on given arguments, and copies them into a guard.
 #include "ir/oracle.h"
 
-enum { MOST_STEPS = 512 };
+enum { MOST_STEPS = 2048, DEEPEST = 256 };
 
 struct ir_oracle {
   const ir_word *args;
   ir_builder *guard;
   ir_value *holds;
+  struct known *steps; // room for an evaluation's
 };
 
 typedef struct known {
@@ -18,7 +19,7 @@ typedef struct known {
 typedef struct evaluation {
   ir_oracle *oracle;
   int count;
-  known steps[MOST_STEPS];
+  known *steps;
 } evaluation;
 
 ir_oracle *ir_oracle_new(job *j, const ir_function *function, const ir_word *args) {
@@ -26,7 +27,7 @@ ir_oracle *ir_oracle_new(job *j, const ir_function *function, const ir_word *arg
   ir_builder *guard = ir_begin(j);
   ir_values params = function->body->params;
   for (int i = 0; i < params.count; i++) ir_param(guard, guard->region, params.items[i]->type, IR_NONE);
-  *oracle = (ir_oracle){args, guard, ir_bool(guard, true)};
+  *oracle = (ir_oracle){args, guard, ir_bool(guard, true), NEW_ARRAY(j, known, MOST_STEPS)};
   return oracle;
 }
 
@@ -36,7 +37,7 @@ static const known *evaluate(evaluation *e, const ir_value *value, int depth) {
   ir_builder *guard = e->oracle->guard;
   const ir_node *node = value->node;
   known found = {value, NULL, {0}};
-  if (value->rank || depth == MOST_STEPS) return NULL;
+  if (value->rank || depth == DEEPEST) return NULL;
   if (!node) {
     if (value->region->parent || !ir_is_integer(value->type)) return NULL;
     found = (known){value, guard->region->params.items[value->index], e->oracle->args[value->index]};
@@ -66,9 +67,7 @@ static bool tests_alignment(const ir_value *condition) {
 
 ir_value *ir_decide(ir_builder *b, ir_value *condition) {
   if (!b->oracle || ir_is_const(condition) || tests_alignment(condition)) return condition;
-  evaluation e;
-  e.oracle = b->oracle;
-  e.count = 0;
+  evaluation e = {b->oracle, 0, b->oracle->steps};
   const known *answer = evaluate(&e, condition, 0);
   if (!answer) return condition;
   ir_builder *guard = b->oracle->guard;

@@ -66,6 +66,10 @@ opt_pass schedule;
 // Turns the parallel nodes inside kernels into loops, but for TABULATE, PUT and REDUCE, which lowering does.
 opt_pass schedule_inner;
 
+// persistent/
+// Makes one kernel of a GPU's loop of small array steps, and a launch of any device's independent loop.
+opt_pass persist_loops;
+
 // lower/
 // Replaces the small arrays of kernels that are only indexed by constants with their elements.
 opt_pass keep_in_registers;
