@@ -376,6 +376,18 @@ bool may_meet(dependences *d, access first, access second, const ir_region *comm
   return inequalities_may_hold(&q->system, NULL);
 }
 
+bool may_meet_if(dependences *d, access first, access second, const ir_region *common, const ir_node *place,
+                 const relation *relations, int count) {
+  question *q = suppose_meeting(d, first, second, common, place);
+  for (int i = 0; i < count; i++) {
+    inequality row = {0};
+    if (extend(q, &row, relations[i].first, 0, 1) && extend(q, &row, relations[i].second, 1, 1))
+      inequalities_add(&q->system, row);
+  }
+  complete(d);
+  return inequalities_may_hold(&q->system, NULL);
+}
+
 bool may_meet_later(dependences *d, access first, access second, const ir_node *loop) {
   question *q = suppose_meeting(d, first, second, loop->parent, loop);
   const ir_value *index = loop->regions[0]->params.items[0];

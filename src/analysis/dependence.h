@@ -28,6 +28,13 @@ bool reads_written_element(const ir_node *read, const ir_node *write);
 bool may_meet(dependences *d, access first, access second, const ir_region *common);
 // Whether they can meet with `first` in an earlier turn of the FOR than `second`.
 bool may_meet_later(dependences *d, access first, access second, const ir_node *loop);
+// That `first`, as it is at one access, and `second`, as it is at the other, add up to zero or more. Neither may wrap.
+typedef struct relation {
+  affine first, second;
+} relation;
+// may_meet, where the relations hold too. `place` is the nest.
+bool may_meet_if(dependences *d, access first, access second, const ir_region *common, const ir_node *place,
+                 const relation *relations, int count);
 
 // Whether `form >= 0` wherever `region` runs, at or before the node `place`.
 bool surely_not_negative(dependences *d, affine form, const ir_region *region, const ir_node *place);

@@ -66,6 +66,10 @@ opt_pass schedule;
 // Turns the parallel nodes inside kernels into loops, but for TABULATE, PUT and REDUCE, which lowering does.
 opt_pass schedule_inner;
 
+// wavefront/
+// Runs a nest whose cells need those above and to the left along its diagonals.
+opt_pass skew_nests;
+
 // persistent/
 // Makes one kernel of a GPU's loop of small array steps, and a launch of any device's independent loop.
 opt_pass persist_loops;

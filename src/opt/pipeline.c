@@ -152,6 +152,7 @@ static const struct {
     {"fuse", {fuse_fully, remove_checks, simplify, keep_in_registers, simplify}},
     {"block", {make_stencils, block_time, schedule_sweeps}},
     {"in-place", {put_in_place}},
+    {"skew", {skew_nests}},
     {"persist", {persist_loops}},
     {"schedule", {schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},

@@ -1,5 +1,6 @@
 // Estimates, from bounds on a loop's sizes, how long it takes in one block, in a grid, and as launches. The figures are
 // nanoseconds and simple operations on an H100; only their ratios matter.
+#include "analysis/estimates.h"
 #include "opt/persistent/team.h"
 
 enum {
@@ -18,17 +19,18 @@ enum {
   HEAVY = 600,
 };
 
-// All are f64.
+// Times, as f64.
 typedef struct effort {
-  ir_value *steps, *work;
-  ir_value *chain;  // the time for which single threads work alone
-  ir_value *hosted; // the whole time if the host starts each step, or each inner loop
+  ir_value *in_block, *in_grid;
+  ir_value *alone;  // in one thread
+  ir_value *hosted; // if the host starts each step, or each inner loop
 } effort;
 
 typedef struct weigher {
   team *t;
   ir_builder *b;
   bounder over;
+  estimator about;
   bool is_bounded, is_heavy;
   ir_value *widest, *heaviest;
 } weigher;
@@ -46,38 +48,20 @@ static ir_value *scaled(const weigher *w, ir_value *x, double factor) {
 static ir_value *least(const weigher *w, ir_value *x, ir_value *y) { return ir_binary(w->b, IR_MIN, x, y); }
 static ir_value *most(const weigher *w, ir_value *x, ir_value *y) { return ir_binary(w->b, IR_MAX, x, y); }
 
-// An i64 that the form is never above, or NULL.
-static ir_value *bound_of(weigher *w, affine form) {
-  ir_value *bound = bound_above(&w->over, form);
-  return bound ? most(w, bound, ir_int(w->b, 0)) : NULL;
-}
-
+// A sure bound, for memory; or NULL.
 static ir_value *most_elements(weigher *w, ir_values sizes) {
   ir_value *count = number(w, 1);
   for (int axis = 0; axis < sizes.count; axis++) {
-    ir_value *size = is_before(sizes.items[axis], w->t->loop)
-                         ? ir_get(w->t->r, sizes.items[axis])
-                         : bound_of(w, affine_of(without_clamp(sizes.items[axis])));
+    const ir_value *old = sizes.items[axis];
+    ir_value *size =
+        is_before(old, w->over.nest) ? ir_get(w->t->r, old) : bound_above(&w->over, affine_of(without_clamp(old)));
     if (!size) return NULL;
-    count = times(w, count, ir_cast(w->b, IR_F64, size));
+    count = times(w, count, ir_cast(w->b, IR_F64, most(w, size, ir_int(w->b, 0))));
   }
   return count;
 }
 
-static ir_value *most_turns(weigher *w, const ir_node *node) {
-  if (is_parallel(node)) return most_elements(w, ir_space(node));
-  if (node->op != IR_FOR) return NULL;
-  if (ir_trip_count(node->args) >= 0) return number(w, ir_trip_count(node->args));
-  if (ir_arg(node, 0)->type != IR_I64) return NULL;
-  // Neither end may wrap.
-  for (int i = 0; i < 2; i++)
-    if (!bound_below(&w->over, affine_of(ir_arg(node, i))) || !bound_above(&w->over, affine_of(ir_arg(node, i))))
-      return NULL;
-  ir_value *length = bound_of(w, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1));
-  if (length && ir_is_const(ir_arg(node, 2)))
-    length = ir_binary(w->b, IR_CDIV, length, ir_get(w->t->r, ir_arg(node, 2)));
-  return length ? ir_cast(w->b, IR_F64, length) : NULL;
-}
+static ir_value *most_turns(weigher *w, const ir_node *node) { return estimate_turns(&w->about, node); }
 
 static ir_value *known(weigher *w, ir_value *bound) {
   w->is_bounded = w->is_bounded && bound;
@@ -126,19 +110,27 @@ static bool should_group(weigher *w, const ir_node *step, ir_value *elements) {
 }
 
 static effort sum_of(const weigher *w, effort a, effort b) {
-  return (effort){plus(w, a.steps, b.steps), plus(w, a.work, b.work), plus(w, a.chain, b.chain),
+  return (effort){plus(w, a.in_block, b.in_block), plus(w, a.in_grid, b.in_grid), plus(w, a.alone, b.alone),
                   plus(w, a.hosted, b.hosted)};
 }
 
-static effort no_effort(const weigher *w) { return (effort){number(w, 0), number(w, 0), number(w, 0), number(w, 0)}; }
+static effort same_effort(ir_value *time) { return (effort){time, time, time, time}; }
 
-static effort spread_effort(weigher *w, ir_value *elements, ir_value *each, int lanes, bool is_nested) {
-  ir_value *work = times(w, elements, each);
+static effort barriers(const weigher *w, int count, int64_t on_host) {
+  return (effort){number(w, (int64_t)count * BLOCK_STEP), number(w, (int64_t)count * GRID_STEP), number(w, 0),
+                  number(w, on_host)};
+}
+
+// A step takes as long as its longest thread, or as its work, whichever is more.
+static effort spread_effort(weigher *w, ir_value *elements, ir_value *each, int lanes, const ir_node *node) {
+  bool is_nested = node && is_parallel(node) && ir_contains(node->regions[0], is_parallel);
+  ir_value *work = times(w, elements, each), *thread = scaled(w, each, (double)THREAD_TIME / lanes);
+  double rate = (double)TEAM_RATE / (is_nested ? NESTED_LOSS : 1), workers = w->t->target->workers;
   w->widest = most(w, w->widest, scaled(w, elements, lanes));
   w->heaviest = most(w, w->heaviest, work);
-  return (effort){number(w, 1), is_nested ? scaled(w, work, NESTED_LOSS) : work,
-                  is_nested ? scaled(w, each, (double)THREAD_TIME / lanes) : number(w, 0),
-                  plus(w, scaled(w, work, 1.0 / LAUNCH_RATE / w->t->target->workers), number(w, LAUNCH))};
+  ir_value *hosted = scaled(w, work, 1 / workers / LAUNCH_RATE);
+  return (effort){most(w, thread, scaled(w, work, 1 / rate)), most(w, thread, scaled(w, work, 1 / rate / workers)),
+                  scaled(w, work, THREAD_TIME), is_nested ? hosted : most(w, thread, hosted)};
 }
 
 static effort step_effort(weigher *w, const ir_node *node) {
@@ -146,69 +138,57 @@ static effort step_effort(weigher *w, const ir_node *node) {
   ir_value *each = plus(w, region_work(w, node->regions[0]), number(w, (int64_t)LOAD_COST * node->results.count));
   w->is_heavy = w->is_heavy || count_nodes(node->regions[0]) > HEAVY;
   w->t->groups[node->id] = should_group(w, node, elements);
-  bool is_nested = ir_contains(node->regions[0], is_loop);
-  effort e = spread_effort(w, elements, each, w->t->groups[node->id] ? team_lanes(w->t) : 1, is_nested);
-  if (node->op == IR_REDUCE) e.steps = number(w, 2);
-  // A launch would do no better.
-  if (node->op == IR_FOR) e.hosted = plus(w, e.hosted, e.chain);
-  return e;
+  return sum_of(w, spread_effort(w, elements, each, w->t->groups[node->id] ? team_lanes(w->t) : 1, node),
+                barriers(w, node->op == IR_REDUCE ? 2 : 1, LAUNCH));
 }
 
 // The copies that it makes, and the room for its new arrays.
 static effort handover_effort(weigher *w, handover h) {
-  effort e = no_effort(w);
+  effort e = same_effort(number(w, 0));
   for (int i = 0; i < h.taken.count; i++) {
     family *f = h.taken.items[i]->rank ? family_of(w->t, h.taken.items[i]) : NULL;
     if (!f || (h.given.count && !needs_copy(w->t, h, i))) continue;
     ir_value *elements = known(w, most_elements(w, ir_sizes((h.given.count ? h.given : h.taken).items[i])));
     f->capacity = most(w, f->capacity, elements);
     if (!h.given.count) continue;
-    effort copy = spread_effort(w, elements, number(w, (int64_t)2 * LOAD_COST), 1, false);
+    effort copy = spread_effort(w, elements, number(w, (int64_t)2 * LOAD_COST), 1, NULL);
     // The host may need no copy at all.
     copy.hosted = number(w, 0);
-    e = sum_of(w, e, copy);
+    e = sum_of(w, e, sum_of(w, copy, barriers(w, 1, 0)));
   }
   return e;
 }
 
-static ir_value *block_time_of(const weigher *w, effort e) {
-  return plus(w, plus(w, scaled(w, e.steps, BLOCK_STEP), scaled(w, e.work, 1.0 / TEAM_RATE)), e.chain);
-}
-
-static ir_value *grid_time_of(const weigher *w, effort e) {
-  if (!w->t->target->cooperative) return block_time_of(w, e);
-  return plus(w, plus(w, scaled(w, e.steps, GRID_STEP), scaled(w, e.work, 1.0 / TEAM_RATE / w->t->target->workers)),
-              e.chain);
+static ir_value *team_time(const weigher *w, effort e) {
+  return w->t->target->cooperative ? least(w, e.in_block, e.in_grid) : e.in_block;
 }
 
 static effort region_effort(weigher *w, const ir_region *region);
 
 static effort node_effort(weigher *w, const ir_node *node) {
-  effort e = no_effort(w);
+  effort e = same_effort(number(w, 0));
   switch (w->t->roles[node->id]) {
   case ROLE_SPREAD: return step_effort(w, node);
   case ROLE_SOLO:
-    e.steps = number(w, 1);
-    e.chain = node->op == IR_PRINT ? number(w, (int64_t)PRINT * (1 + node->args.count))
-                                   : scaled(w, node_work(w, node), THREAD_TIME);
-    e.hosted = plus(w, e.chain, number(w, node->op == IR_PRINT ? WAIT : LAUNCH));
-    return e;
+    if (node->op == IR_PRINT)
+      return sum_of(w, same_effort(number(w, (int64_t)PRINT * (1 + node->args.count))), barriers(w, 0, WAIT));
+    return sum_of(w, same_effort(scaled(w, node_work(w, node), THREAD_TIME)), barriers(w, 1, LAUNCH));
   case ROLE_UNIFORM:
-    if (ir_node_contains(node, is_loop)) e.chain = e.hosted = scaled(w, node_work(w, node), THREAD_TIME);
-    return e;
+    return ir_node_contains(node, is_loop) ? same_effort(scaled(w, node_work(w, node), THREAD_TIME)) : e;
   default: break;
   }
   if (node->op == IR_IF) return sum_of(w, region_effort(w, node->regions[0]), region_effort(w, node->regions[1]));
   if (!node->regions[0]) return e;
   ir_value *turns = known(w, most_turns(w, node));
   e = region_effort(w, node->regions[0]);
-  e = (effort){times(w, turns, e.steps), times(w, turns, e.work), times(w, turns, e.chain), times(w, turns, e.hosted)};
-  e.hosted = least(w, e.hosted, plus(w, least(w, block_time_of(w, e), grid_time_of(w, e)), number(w, LAUNCH)));
+  e = (effort){times(w, turns, e.in_block), times(w, turns, e.in_grid), times(w, turns, e.alone),
+               times(w, turns, e.hosted)};
+  e.hosted = least(w, e.hosted, plus(w, team_time(w, e), number(w, LAUNCH)));
   return e;
 }
 
 static effort region_effort(weigher *w, const ir_region *region) {
-  effort e = no_effort(w);
+  effort e = same_effort(number(w, 0));
   IR_EACH_NODE(node, region) e = sum_of(w, e, sum_of(w, handover_effort(w, handover_at(node)), node_effort(w, node)));
   return sum_of(w, e, handover_effort(w, handover_from(region)));
 }
@@ -224,7 +204,7 @@ static void begin_capacities(weigher *w) {
   ir_values carried = ir_carried(t->loop);
   for (int i = 0; i < carried.count; i++) {
     family *f = carried.items[i]->rank ? family_of(t, carried.items[i]) : NULL;
-    if (f) f->capacity = most(w, f->capacity, most_elements(w, ir_sizes(carried.items[i])));
+    if (f) f->capacity = most(w, f->capacity, known(w, most_elements(w, ir_sizes(carried.items[i]))));
   }
 }
 
@@ -252,29 +232,34 @@ static int tuned_form(const team *t) {
   return !schedule ? BY_ESTIMATE : schedule->values[knob] < highest ? schedule->values[knob] : highest;
 }
 
-team_choice weigh_team(team *t) {
+team_choice weigh_team(team *t, const ir_node *nest) {
   enum { LARGEST_STEP = 1 << 20, MOST_TURNS = 1 << 20, MOST_ROOM = 1 << 26 };
   ir_builder *b = t->r->b;
   const ir_node *loop = t->loop;
-  weigher w = {t, b, bounder_of(t->r, t->dependences, loop), .is_bounded = true};
+  weigher w = {t, b, bounder_of(t->r, t->dependences, nest), estimator_of(t->r, nest), .is_bounded = true};
   w.widest = w.heaviest = number(&w, 1);
   begin_capacities(&w);
   effort turn = region_effort(&w, loop->regions[0]);
-  ir_value *room = end_capacities(&w), *turns = loop->op == IR_FOR ? known(&w, most_turns(&w, loop)) : NULL;
+  ir_value *room = end_capacities(&w), *step = ir_int(b, 1);
+  // The host adds to the loop's bounds.
+  for (int i = 0; i < 3 && loop->op == IR_FOR; i++) {
+    bool is_wide = ir_arg(loop, i)->type == IR_I64;
+    known(&w, is_wide ? bound_below(&w.over, affine_of(ir_arg(loop, i))) : NULL);
+    step = known(&w, is_wide ? bound_above(&w.over, affine_of(ir_arg(loop, i))) : NULL);
+  }
   if (!w.is_bounded) return (team_choice){0};
   if (!always_goes_on(loop)) turn.hosted = plus(&w, turn.hosted, number(&w, WAIT));
   int form = tuned_form(t);
-  ir_value *in_block = block_time_of(&w, turn), *in_grid = grid_time_of(&w, turn);
-  ir_value *best = form == IN_BLOCK ? in_block : form == IN_GRID ? in_grid : least(&w, in_block, in_grid);
-  ir_value *rival = least(&w, turn.hosted, plus(&w, scaled(&w, turn.work, THREAD_TIME), turn.chain));
+  ir_value *best = form == IN_BLOCK ? turn.in_block : form == IN_GRID ? turn.in_grid : team_time(&w, turn);
+  ir_value *rival = least(&w, turn.hosted, turn.alone);
   ir_value *conditions[] = {
       w.over.valid, form ? ir_bool(b, form != AS_LAUNCHES) : ir_binary(b, IR_LT, best, rival),
       ir_binary(b, IR_LT, best, number(&w, (int64_t)4 * LAUNCH_TIME)),
       ir_binary(b, IR_LE, room,
                 number(&w, MOST_ROOM < t->target->memory_bytes / 64 ? MOST_ROOM : t->target->memory_bytes / 64)),
-      turns ? ir_binary(b, IR_LE, ir_get(t->r, ir_arg(loop, 2)), ir_int(b, LARGEST_STEP)) : ir_bool(b, true)};
-  team_choice c = {conditions[0], form ? ir_bool(b, form == IN_GRID) : ir_binary(b, IR_LT, in_grid, in_block), w.widest,
-                   .is_heavy = w.is_heavy};
+      ir_binary(b, IR_LE, step, ir_int(b, LARGEST_STEP))};
+  team_choice c = {conditions[0], form ? ir_bool(b, form == IN_GRID) : ir_binary(b, IR_LT, turn.in_grid, turn.in_block),
+                   w.widest, .is_heavy = w.is_heavy};
   for (size_t i = 1; i < COUNT_OF(conditions); i++) c.pays = ir_binary(b, IR_AND, c.pays, conditions[i]);
   c.blocks_wanted = scaled(&w, w.heaviest, 1.0 / BLOCK_WORK);
   ir_value *fitting = least(&w, ir_binary(b, IR_DIV, number(&w, LAUNCH_TIME), best), number(&w, MOST_TURNS));

@@ -86,6 +86,13 @@ typedef struct joiner {
   const optimiser *optimiser;
 } joiner;
 
+// One choice for all its turns can be made when compiling.
+static const ir_node *outermost_loop(const ir_node *loop) {
+  for (const ir_node *around = loop; around; around = around->parent->owner)
+    if (around->op != IR_IF) loop = around;
+  return loop;
+}
+
 static ir_values build_team(team *t, const team_choice *c) {
   shape_team(t, c);
   ir_values results = launch_team(t, c->turns);
@@ -112,7 +119,8 @@ static bool join_loop(ir_rewriter *r, const ir_node *node) {
   if (!fault && bytes_for_totals(t) > target->max_shared_bytes / 2) fault = "it has too many totals";
   if (fault) return decline(all->optimiser, node, fault);
   ir_builder *b = r->b;
-  team_choice c = weigh_team(t);
+  team_choice c = weigh_team(t, outermost_loop(node));
+  if (!c.pays) c = weigh_team(t, node);
   if (!c.pays) return decline(all->optimiser, node, "the sizes or turns inside it depend on the data");
   ir_value *pays = ir_decide(b, c.pays);
   if (ir_equals(pays, 0)) return false;

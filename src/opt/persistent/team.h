@@ -108,7 +108,8 @@ typedef struct team_choice {
   bool is_heavy;   // a step needs many registers
 } team_choice;
 // Builds the estimates before the loop, and sets the capacities and `groups`. `pays` is NULL if the work has no bound.
-team_choice weigh_team(team *t);
+// They hold for every time that the loop runs within `nest`, which is the loop or one around it.
+team_choice weigh_team(team *t, const ir_node *nest);
 // Whether a subgroup could share the REDUCE, which is directly inside a step.
 bool can_group(const team *t, const ir_node *reduce);
 

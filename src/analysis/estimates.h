@@ -1,0 +1,18 @@
+// Builds code that estimates, before a nest, how many turns a loop inside it can have. It is interval arithmetic in f64
+// and ignores wrapping, so it serves to choose a schedule; bounds.h is for what must hold.
+#ifndef HONE_ANALYSIS_ESTIMATES_H
+#define HONE_ANALYSIS_ESTIMATES_H
+
+#include "ir/rewrite.h"
+
+typedef struct estimator {
+  ir_rewriter *r; // its builder is before the nest, or inside it
+  const ir_node *nest;
+  LIST(struct estimate) known;
+} estimator;
+
+static inline estimator estimator_of(ir_rewriter *r, const ir_node *nest) { return (estimator){r, nest, {0}}; }
+// Of a loop or a parallel node: an f64, or NULL if it depends on the data.
+ir_value *estimate_turns(estimator *e, const ir_node *node);
+
+#endif
