@@ -82,12 +82,29 @@ static estimate of_operation(estimator *e, const ir_node *node) {
   }
 }
 
+static bool follows_host(const dependences *d, const ir_value *value, const ir_node *nest, int *steps) {
+  const ir_node *node = value->node, *owner = value->region->owner;
+  if (ir_is_const(value) || is_size_at(d, value, nest)) return true;
+  if (!node) return !owner || (owner->op == IR_FOR && value->index == 0);
+  for (int i = 0; i < node->args.count; i++)
+    if (!ir_is_scalar_op(node->op) || --*steps < 0 || !follows_host(d, ir_arg(node, i), nest, steps)) return false;
+  return true;
+}
+
+bool is_known_to_host(const dependences *d, const ir_value *value, const ir_node *nest) {
+  enum { MOST_STEPS = 256 };
+  return follows_host(d, value, nest, &(int){MOST_STEPS});
+}
+
 static estimate of_atom(estimator *e, const ir_value *atom) {
   for (int i = 0; i < e->known.count; i++)
     if (e->known.items[i].of == atom) return e->known.items[i];
   estimate found = {0};
+  // A program for all sizes may be a plan, which cannot wait.
   if (atom->region->depth <= e->nest->parent->depth)
-    found.low = found.high = ir_cast(e->r->b, IR_F64, ir_get(e->r, atom));
+    found.low = found.high = e->r->b->oracle || is_known_to_host(e->dependences, atom, e->nest)
+                                 ? ir_cast(e->r->b, IR_F64, ir_get(e->r, atom))
+                                 : NULL;
   else
     found = !atom->node ? of_index(e, atom) : ir_is_scalar_op(atom->node->op) ? of_operation(e, atom->node) : found;
   found.of = atom;

@@ -3,15 +3,21 @@
 #ifndef HONE_ANALYSIS_ESTIMATES_H
 #define HONE_ANALYSIS_ESTIMATES_H
 
+#include "analysis/dependence.h"
 #include "ir/rewrite.h"
 
 typedef struct estimator {
   ir_rewriter *r; // its builder is before the nest, or inside it
+  const dependences *dependences;
   const ir_node *nest;
   LIST(struct estimate) known;
 } estimator;
 
-static inline estimator estimator_of(ir_rewriter *r, const ir_node *nest) { return (estimator){r, nest, {0}}; }
+static inline estimator estimator_of(ir_rewriter *r, const dependences *d, const ir_node *nest) {
+  return (estimator){r, d, nest, {0}};
+}
+// Whether the host has a value from before the nest without waiting for a device.
+bool is_known_to_host(const dependences *d, const ir_value *value, const ir_node *nest);
 // Of a loop or a parallel node: an f64, or NULL if it depends on the data.
 ir_value *estimate_turns(estimator *e, const ir_node *node);
 

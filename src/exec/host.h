@@ -73,8 +73,6 @@ void machine_forget_launch(machine *m);
 // Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 
-// program.c: program_compile, for arguments of the same class as `args`, or for all if that is NULL.
-program *program_specialise(machine *m, const ir_function *function, bool exact, const datum *args, failure *why);
 // program.c: lowers all of the program's kernels in one form, or builds one's module, unless that has been done.
 bool program_lower(program *p, kernel_form form, failure *why);
 bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);

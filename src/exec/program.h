@@ -50,6 +50,8 @@ uint64_t machine_failures(const machine *m);
 bool program_can_be_exact(const device_info *device, failure *why);
 // `function` is copied. The source files of its positions, and the machine, must outlive the program.
 program *program_compile(machine *m, const ir_function *function, bool exact, failure *why);
+// The same for arguments of the same class as `args`, or for all if that is NULL.
+program *program_specialise(machine *m, const ir_function *function, bool exact, const datum *args, failure *why);
 // Before its first run: makes its GPU kernels flush f32 denormals to zero.
 void program_flush_denormals(program *p);
 // Builds every form of its kernels now, instead of at the first run that needs each.

@@ -14,7 +14,8 @@ typedef struct opt_target {
   bool fma;      // a fused multiply-add is no slower than a product
   bool f64, atomics64;
   bool cooperative; // a BARRIER may be IR_GRID
-  bool caps_loops;  // it cuts a thread's long loops short
+  // A kernel may hold a long loop with barriers in branches. lavapipe cuts that short, and PoCL miscompiles it.
+  bool persists;
   bool exact;
   int vector_bytes;
   int workers;                           // threads, or multiprocessors

@@ -100,6 +100,11 @@ const ir_function *opt_transform(const optimiser *o, const ir_function *function
 // Records why something is slower than it might be. A later remark on the same subject and place replaces it.
 void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason);
 
+// The tuned value of a knob of ir/knobs.c, at most `most`; or 0 if the choice is the optimiser's.
+int64_t opt_knob(const ir_builder *b, const char *name, int64_t most);
+// The values of `loop_team`.
+enum { LOOP_AS_LAUNCHES = 1, LOOP_IN_BLOCK, LOOP_IN_GRID };
+
 // Closes the region from ir_open_kernel and launches it with one thread.
 static inline ir_values launch_one_thread(ir_builder *b, ir_values arrays, const char *schedule_name) {
   ir_value *one = ir_int(b, 1);

@@ -28,6 +28,13 @@ void opt_remark_on(const optimiser *o, position at, const char *subject, const c
   PUSH(o->job, o->run->remarks, ((opt_remark){at, subject, reason}));
 }
 
+int64_t opt_knob(const ir_builder *b, const char *name, int64_t most) {
+  const ir_schedule *schedule = b->function->schedule;
+  int knob = ir_find_knob(name);
+  if (schedule && schedule->uses && schedule->uses[knob].most < most) schedule->uses[knob].most = most;
+  return !schedule ? 0 : schedule->values[knob] < most ? schedule->values[knob] : most;
+}
+
 const ir_function *opt_transform(const optimiser *o, const ir_function *function,
                                  bool (*hook)(ir_rewriter *, const ir_node *), void *data) {
   ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);

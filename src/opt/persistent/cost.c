@@ -222,21 +222,12 @@ static ir_value *end_capacities(weigher *w) {
   return all;
 }
 
-// The values of the knob `loop_team`.
-enum { BY_ESTIMATE, AS_LAUNCHES, IN_BLOCK, IN_GRID };
-
-static int tuned_form(const team *t) {
-  const ir_schedule *schedule = t->r->b->function->schedule;
-  int knob = ir_find_knob("loop_team"), highest = t->target->cooperative ? IN_GRID : IN_BLOCK;
-  if (schedule && schedule->uses) schedule->uses[knob].most = highest;
-  return !schedule ? BY_ESTIMATE : schedule->values[knob] < highest ? schedule->values[knob] : highest;
-}
-
 team_choice weigh_team(team *t, const ir_node *nest) {
   enum { LARGEST_STEP = 1 << 20, MOST_TURNS = 1 << 20, MOST_ROOM = 1 << 26 };
   ir_builder *b = t->r->b;
   const ir_node *loop = t->loop;
-  weigher w = {t, b, bounder_of(t->r, t->dependences, nest), estimator_of(t->r, nest), .is_bounded = true};
+  weigher w = {t, b, bounder_of(t->r, t->dependences, nest), estimator_of(t->r, t->dependences, nest),
+               .is_bounded = true};
   w.widest = w.heaviest = number(&w, 1);
   begin_capacities(&w);
   effort turn = region_effort(&w, loop->regions[0]);
@@ -249,17 +240,18 @@ team_choice weigh_team(team *t, const ir_node *nest) {
   }
   if (!w.is_bounded) return (team_choice){0};
   if (!always_goes_on(loop)) turn.hosted = plus(&w, turn.hosted, number(&w, WAIT));
-  int form = tuned_form(t);
-  ir_value *best = form == IN_BLOCK ? turn.in_block : form == IN_GRID ? turn.in_grid : team_time(&w, turn);
+  int form = (int)opt_knob(b, "loop_team", t->target->cooperative ? LOOP_IN_GRID : LOOP_IN_BLOCK);
+  ir_value *best = form == LOOP_IN_BLOCK ? turn.in_block : form == LOOP_IN_GRID ? turn.in_grid : team_time(&w, turn);
   ir_value *rival = least(&w, turn.hosted, turn.alone);
   ir_value *conditions[] = {
-      w.over.valid, form ? ir_bool(b, form != AS_LAUNCHES) : ir_binary(b, IR_LT, best, rival),
+      w.over.valid, form ? ir_bool(b, form != LOOP_AS_LAUNCHES) : ir_binary(b, IR_LT, best, rival),
       ir_binary(b, IR_LT, best, number(&w, (int64_t)4 * LAUNCH_TIME)),
       ir_binary(b, IR_LE, room,
                 number(&w, MOST_ROOM < t->target->memory_bytes / 64 ? MOST_ROOM : t->target->memory_bytes / 64)),
       ir_binary(b, IR_LE, step, ir_int(b, LARGEST_STEP))};
-  team_choice c = {conditions[0], form ? ir_bool(b, form == IN_GRID) : ir_binary(b, IR_LT, turn.in_grid, turn.in_block),
-                   w.widest, .is_heavy = w.is_heavy};
+  team_choice c = {conditions[0],
+                   form ? ir_bool(b, form == LOOP_IN_GRID) : ir_binary(b, IR_LT, turn.in_grid, turn.in_block), w.widest,
+                   .is_heavy = w.is_heavy};
   for (size_t i = 1; i < COUNT_OF(conditions); i++) c.pays = ir_binary(b, IR_AND, c.pays, conditions[i]);
   c.blocks_wanted = scaled(&w, w.heaviest, 1.0 / BLOCK_WORK);
   ir_value *fitting = least(&w, ir_binary(b, IR_DIV, number(&w, LAUNCH_TIME), best), number(&w, MOST_TURNS));

@@ -111,7 +111,7 @@ static bool join_loop(ir_rewriter *r, const ir_node *node) {
     r->hook = join_loop;
     return true;
   }
-  if (!target->gpu || target->caps_loops || target->max_threads < LEAST_BLOCK || !is_users_loop(node) ||
+  if (!target->persists || target->max_threads < LEAST_BLOCK || !is_users_loop(node) ||
       !ir_contains(node->regions[0], is_array_step) || ir_contains(node->regions[0], is_launch) ||
       !keeps_host_informed(t, node))
     return false;
@@ -141,7 +141,7 @@ static bool may_join(const ir_node *node) {
 }
 
 const ir_function *persist_loops(const optimiser *o, const ir_function *function) {
-  if (!ir_contains(function->body, o->target->gpu ? may_join : is_independent)) return function;
+  if (!ir_contains(function->body, o->target->persists ? may_join : is_independent)) return function;
   job *j = o->job;
   function = ir_transform(j, function, NULL, NULL);
   ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);

@@ -1,4 +1,5 @@
 // Rebuilds a nest as a loop over the diagonals of its tiles, and an independent loop along each.
+#include "analysis/estimates.h"
 #include "opt/wavefront/wavefront.h"
 
 typedef struct skewer {
@@ -138,15 +139,18 @@ static ir_value *shape_tiles(skewer *s, bounder *over, unsigned *flags) {
                          has_short_cells(s, over, s->w.loop->regions[0],
                                          apply(s, IR_MUL, clamped(s, front, 0, INT32_MAX), number(s, LEAST_FRONT))));
   *flags = IR_INDEPENDENT;
+  int64_t form = opt_knob(b, "loop_team", LOOP_IN_GRID);
+  if (form) pays = ir_bool(b, form != LOOP_AS_LAUNCHES);
   if (target->gpu) {
-    bool is_wide = cost < HEAVY && ir_equals(ir_decide(b, apply(s, IR_LT, number(s, WIDE_FRONT), front)), 1);
+    bool is_wide = form ? form == LOOP_IN_GRID
+                        : cost < HEAVY && ir_equals(ir_decide(b, apply(s, IR_LT, number(s, WIDE_FRONT), front)), 1);
     s->tile_rows = s->tile_width = number(s, is_wide ? GPU_SIDE : 1);
     return pays;
   }
   ir_value *cells = apply(s, IR_MUL, clamped(s, front, 0, INT32_MAX), clamped(s, s->width, 0, INT32_MAX));
-  ir_value *is_large =
-      ir_decide(b, cores > 1 ? apply(s, IR_LE, number(s, LEAST_WORK / cost), cells) : ir_bool(b, false));
-  if (ir_equals(is_large, 0) && has_slow_cells(&s->w)) {
+  ir_value *is_large = ir_decide(b, form || cores == 1 ? ir_bool(b, form == LOOP_IN_GRID)
+                                                       : apply(s, IR_LE, number(s, LEAST_WORK / cost), cells));
+  if (ir_equals(is_large, 0) && (form || has_slow_cells(&s->w))) {
     *flags = 0;
     s->tile_rows = number(s, 1);
     s->tile_width = number(s, ABREAST);
@@ -154,7 +158,7 @@ static ir_value *shape_tiles(skewer *s, bounder *over, unsigned *flags) {
   }
   s->tile_rows = clamped(s, apply(s, IR_DIV, s->rows, number(s, 4 * cores)), 4, 64);
   s->tile_width = apply(s, IR_MAX, apply(s, IR_DIV, s->width, number(s, 4 * cores)),
-                        clamped(s, apply(s, IR_DIV, number(s, TILE_WORK / cost), s->tile_rows), 8, 1024));
+                        clamped(s, apply(s, IR_DIV, number(s, form ? 0 : TILE_WORK / cost), s->tile_rows), 8, 1024));
   return apply(s, IR_AND, pays, is_large);
 }
 
@@ -305,8 +309,7 @@ static void build_fronts(skewer *s, unsigned flags) {
   ir_loop *fronts = begin_level(s, zero, apply(s, IR_SUB, apply(s, IR_ADD, bands, across), one), 0);
   ir_value *reach = apply(s, IR_MUL, apply(s, IR_ADD, fronts->index, one), s->tile_width);
   ir_value *first = apply(s, IR_DIV, apply(s, IR_MAX, apply(s, IR_SUB, reach, s->width), zero), slope);
-  ir_loop *tiles =
-      begin_level(s, apply(s, IR_MAX, first, zero), apply(s, IR_MIN, apply(s, IR_CDIV, reach, slope), bands), flags);
+  ir_loop *tiles = begin_level(s, first, apply(s, IR_MIN, apply(s, IR_CDIV, reach, slope), bands), flags);
   ir_value *left =
       apply(s, IR_ADD, apply(s, IR_MUL, apply(s, IR_SUB, fronts->index, tiles->index), s->tile_width), s->left);
   ir_value *top = apply(s, IR_MUL, tiles->index, s->tile_rows);
@@ -362,6 +365,17 @@ static ir_values build_wavefront(skewer *s, unsigned flags) {
   return add_tallies(s);
 }
 
+// A program for all sizes may be a plan, which cannot wait for the bounds of what used to be one kernel.
+static bool has_host_bounds(const skewer *s, const ir_node *nest) {
+  if (!s->w.target->gpu || s->r->b->oracle) return true;
+  ir_values read = ir_join(s->w.job, ir_bounds(nest), ir_captures(s->w.job, nest));
+  for (int i = 0; i < read.count; i++)
+    if (!read.items[i]->rank && read.items[i]->type == IR_I64 &&
+        !is_known_to_host(s->w.dependences, read.items[i], nest))
+      return false;
+  return true;
+}
+
 static bool skew_node(ir_rewriter *r, const ir_node *node) {
   skewer *s = r->data;
   ir_builder *b = r->b;
@@ -369,7 +383,7 @@ static bool skew_node(ir_rewriter *r, const ir_node *node) {
     ir_bind_all(r, node->results, ir_inline(r, s->source->regions[0], ir_get_all(r, ir_rest(node->args, 1))));
     return true;
   }
-  if (s->row || node->op != IR_FOR || !find_wavefront(&s->w, node)) return false;
+  if (s->row || node->op != IR_FOR || !find_wavefront(&s->w, node) || !has_host_bounds(s, node)) return false;
   bounder over = bounder_of(r, s->w.dependences, node);
   ir_value *holds = measure(s, &over);
   unsigned flags = 0;
