@@ -20,8 +20,8 @@ typedef enum hone_verdict {
 /* Later versions may add members at the end. */
 typedef struct hone_finding {
   const char *entry;
-  const char
-      *property; /* bounds, race, barrier, init, assert, division, requires, limits, operator, equal, or a later one */
+  /* bounds, race, barrier, init, assert, division, requires, limits, operator, equal, jvp, vjp, or a later one */
+  const char *property;
   hone_verdict verdict;
   const char *text; /* the sizes, the counterexample or the reason, for people; it may be empty or have several lines */
   const char *json; /* the whole finding as one line of JSON */

@@ -8,6 +8,10 @@
 
 enum { DEFAULT_SECONDS = 30, LONGEST_SECONDS = 1000000 };
 
+// A rule is checked as a function that must be `equal` to the derived one. These are asked for by the bits after the
+// properties'.
+static const char *const rule_names[] = {"jvp", "vjp"};
+
 typedef struct check {
   const hone_check_request *request;
   const lang_module *module;
@@ -38,22 +42,36 @@ static bool stops_a_run(property which) {
          which == PROPERTY_LIMITS;
 }
 
+static bool has_rules(job *j, const lang_callee *callee) {
+  return lang_rule(j, callee, false) || lang_rule(j, callee, true);
+}
+
 static void check_function(job *j, void *data) {
   check *c = data;
   double seconds = c->request->seconds > 0 ? c->request->seconds : DEFAULT_SECONDS;
   examinee function = {c->request->path,
                        c->module,
                        c->callee,
-                       c->wanted,
+                       c->wanted & ALL_PROPERTIES,
                        c->request->only_first_choices != 0,
                        (int64_t)((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9),
                        INT64_MAX};
-  inquiries all = inquire_function(j, c->solver, &function);
-  for (property which = 0; which < PROPERTY_COUNT && c->request->found; which++) {
+  bool is_wanted =
+      function.wanted && (lang_is_concrete(j, c->callee) || lang_spec(j, c->callee) || !has_rules(j, c->callee));
+  inquiries all = is_wanted ? inquire_function(j, c->solver, &function) : (inquiries){0};
+  for (property which = 0; which < PROPERTY_COUNT && all.count && c->request->found; which++) {
     if (!(c->wanted >> which & 1) || (which == PROPERTY_EQUAL && !lang_spec(j, c->callee))) continue;
     if (!c->request->property && !is_worth_reporting(all, which)) continue;
     hone_finding found = report_finding(j, all, lang_callee_name(c->callee), which);
     found.is_of_helper = found.verdict == HONE_REFUTED && stops_a_run(which) && is_helper(j, c);
+    c->request->found(c->request->data, &found);
+  }
+  function.wanted = 1U << PROPERTY_EQUAL;
+  for (int mode = 0; mode < (int)COUNT_OF(rule_names) && c->request->found; mode++) {
+    function.callee = lang_rule(j, c->callee, mode);
+    if (!function.callee || !(c->wanted >> (PROPERTY_COUNT + mode) & 1)) continue;
+    all = inquire_function(j, c->solver, &function);
+    hone_finding found = report_finding_as(j, all, lang_callee_name(c->callee), PROPERTY_EQUAL, rule_names[mode]);
     c->request->found(c->request->data, &found);
   }
 }
@@ -71,13 +89,15 @@ static void check_apart(job *j, check *c, const lang_callee *callee) {
 
 static unsigned wanted_properties(job *j, const char *name) {
   text known = {.job = j};
-  for (property which = 0; which < PROPERTY_COUNT; which++) {
-    if (name && strcmp(name, property_names[which]) == 0) return 1U << which;
-    text_printf(&known, "%s%s", which ? ", " : "", property_names[which]);
+  int count = PROPERTY_COUNT + COUNT_OF(rule_names);
+  for (int which = 0; which < count; which++) {
+    const char *own = which < PROPERTY_COUNT ? property_names[which] : rule_names[which - PROPERTY_COUNT];
+    if (name && strcmp(name, own) == 0) return 1U << which;
+    text_printf(&known, "%s%s", which ? ", " : "", own);
   }
   if (name)
     job_fail(j, FAILURE_REFUSED, (position){0}, "`%.100s` is no property; there are %s", name, text_string(&known));
-  return ALL_PROPERTIES;
+  return (1U << count) - 1;
 }
 
 static void check_file(job *j, void *data) {
@@ -96,7 +116,7 @@ static void check_file(job *j, void *data) {
   }
   for (int i = 0; i < lang_function_count(module) && !r->entry; i++) {
     const lang_callee *callee = lang_function(j, module, i);
-    if (lang_is_concrete(j, callee) || lang_spec(j, callee)) check_apart(j, c, callee);
+    if (lang_is_concrete(j, callee) || lang_spec(j, callee) || has_rules(j, callee)) check_apart(j, c, callee);
   }
 }
 

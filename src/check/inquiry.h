@@ -199,6 +199,8 @@ interp_datum *replay_model_at(term_pool *p, inquiry *q, term *const *inputs, ter
 // report.c
 void report_fault(job *j, inquiry *q, property which, const interp_datum *inputs, const run *failed);
 hone_finding report_finding(job *j, inquiries all, const char *entry, property which);
+// Under another name than the property's.
+hone_finding report_finding_as(job *j, inquiries all, const char *entry, property which, const char *name);
 // `limits` is left out where each step and block is a constant that fits.
 bool is_worth_reporting(inquiries all, property which);
 

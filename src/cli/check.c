@@ -109,7 +109,9 @@ void expect_check(job *j, void *data) {
   hone_check_request request = {e->at.file->path, .entry = e->words[0], .property = e->words[1], .found = note_finding,
                                 .data = &got};
   if (hone_check(&request, error, sizeof error) != HONE_OK) MALFORMED(j, e, "%.1200s", error);
-  if (!got.found) MALFORMED(j, e, "`%s` implements no other function", e->words[0]);
+  if (!got.found)
+    MALFORMED(j, e, "`%s` %s", e->words[0],
+              strcmp(e->words[1], "equal") ? "has no such rule" : "implements no other function");
   if (got.verdict != wanted && !(wanted == HONE_BOUNDED && got.verdict == HONE_PROVED))
     UNMET(j, e, "expected %s, but got %s%s", e->words[2], hone_verdict_name(got.verdict), got.text);
 }

@@ -143,6 +143,8 @@ struct lang_callee {
   const char *name;
   int param_count;
   bool traps_nan;
+  const ast *ruled; // see lang_rule; `code` then has the seeds among its parameters
+  bool is_reverse, is_derived;
 };
 
 // parser.c

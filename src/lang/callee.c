@@ -103,18 +103,23 @@ const char *lang_param_name(const lang_callee *callee, int index) {
 
 const lang_type *lang_param_type(job *j, const lang_callee *callee, int index) {
   const ast *binding = parameter(callee, index);
-  if (!binding || !binding->a || is_open_type(binding->a, NULL)) return NULL;
-  const lang_type *type = resolve_type_of(new_specialiser(ir_begin(j)), binding->a);
+  if (!binding || !binding->a || (!callee->ruled && is_open_type(binding->a, NULL))) return NULL;
+  const lang_type *type = resolve_type_of(specialiser_for(ir_begin(j), callee), binding->a);
   return is_data_type(type) ? type : NULL;
 }
 
 bool lang_is_concrete(job *j, const lang_callee *callee) {
   for (int i = 0; i < callee->param_count; i++)
     if (!lang_param_type(j, callee, i)) return false;
-  return callee->code && !callee->code->code->type_parameters.count;
+  return callee->code && (callee->ruled || !callee->code->code->type_parameters.count);
 }
 
 const lang_callee *lang_spec(job *j, const lang_callee *callee) {
+  if (callee->ruled) {
+    lang_callee *derived = job_copy(j, callee, 1, sizeof *derived);
+    derived->is_derived = true;
+    return derived;
+  }
   return callee->code && callee->code->code->spec ? declared_callee(j, callee->code->code->spec->target) : NULL;
 }
 
@@ -207,7 +212,7 @@ lang_value *lang_declare_params(ir_builder *b, const lang_callee *callee) {
     job_fail(b->job, FAILURE_REFUSED, lang_callee_position(callee),
              "this needs parameters whose types are declared, and are neither generic nor functions");
   position outer = b->at;
-  declarer d = {.s = new_specialiser(b)};
+  declarer d = {.s = specialiser_for(b, callee)};
   lang_value *params = NEW_ARRAY(b->job, lang_value, callee->param_count);
   for (int i = 0; i < callee->param_count; i++) {
     const ast *binding = parameter(callee, i);
@@ -246,7 +251,8 @@ static void apply_callee(specialiser *s, void *data) {
     PUSH(s->job, given, value_of_type(s, a->args[i].type, a->args[i].leaves));
     for (int k = 0; k < a->args[i].leaves.count; k++) know_shape(s, ir_sizes(a->args[i].leaves.items[k]));
   }
-  const value *result = settled(s, call_function(s, declaration_value(s, entry), given, NULL));
+  const value *result = a->callee->ruled ? apply_rule_callee(s, a->callee, given)
+                                         : settled(s, call_function(s, declaration_value(s, entry), given, NULL));
   if (!is_data_type(result->type)) REFUSE(s, "the result holds a function, which cannot leave the program");
   if (holds_vectors(result->type)) result = repacked(s, result, unpacked_type(s, result->type));
   a->result = (lang_value){lang_copy_type(s->job, result->type), leaves_of(s, result)};

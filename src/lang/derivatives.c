@@ -29,7 +29,7 @@ derivative differentiate(specialiser *s, const tracer *t, ir_values variables, i
   return (derivative){ir_slice(all, 0, count), ir_rest(all, count)};
 }
 
-static bool holds_floats(const lang_type *type, bool only) {
+bool holds_floats(const lang_type *type, bool only) {
   type = element_type(type);
   if (type->kind == LANG_SCALAR) return ir_is_float(type->scalar);
   for (int i = 0; i < type->count; i++)

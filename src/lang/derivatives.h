@@ -16,11 +16,22 @@ typedef struct derivative {
 
 // In forward mode if there are tangents. There is at least one variable.
 derivative differentiate(specialiser *s, const tracer *t, ir_values variables, ir_values tangents);
+// Whether it has any, or `only` those.
+bool holds_floats(const lang_type *type, bool only);
 // Whether it is data that holds a float.
 bool has_derivative(const value *v);
 // A complex cotangent, as users see it, is the conjugate of the pair of its parts' cotangents.
 const value *conjugated(specialiser *s, const value *v);
 // `v` with the type and the sizes of `like`, which are checked.
 const value *shaped_like(specialiser *s, const value *v, const value *like, const char *what);
+
+// rules.c
+ir_values floats_of(specialiser *s, const value *v);
+// A value like this one that holds the next of `floats`, and zeros for those that are NULL and for its other leaves.
+const value *derivative_like(specialiser *s, const value *like, ir_values *floats);
+// Calls what the function implements, or else its body, whatever rules it has.
+const value *call_plainly(specialiser *s, const value *function, values args);
+// Calls a rule on `args` and `y`, and gives the floats of its result. `seeds` are floats too.
+ir_values call_rule(specialiser *s, const ast *rule, bool is_reverse, values args, const value *y, ir_values seeds);
 
 #endif

@@ -105,6 +105,10 @@ bool lang_reaches_spmd(job *j, const lang_callee *callee);
 position lang_callee_position(const lang_callee *callee);
 // What it `implements`, or NULL.
 const lang_callee *lang_spec(job *j, const lang_callee *callee);
+// The function's `vjp` or `jvp` rule, or NULL. It takes the function's parameters and then the cotangent or the
+// tangents, and its spec is the derivative that Hone would find without it.
+const lang_callee *lang_rule(job *j, const lang_callee *callee, bool is_reverse);
+bool lang_is_rule(const lang_callee *callee);
 // Whether lang_param_type knows every parameter's type.
 bool lang_is_concrete(job *j, const lang_callee *callee);
 bool lang_has_requires(const lang_callee *callee);

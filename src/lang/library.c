@@ -219,7 +219,7 @@ const value *call_internal(specialiser *s, const char *file, const char *functio
   s->internal = true;
   const value *callee = declaration_value(s, declaration);
   const ast *rule = s->deriving ? find_internal(s, "derivatives", job_format(s->job, "d_%s", function)) : NULL;
-  const value *result = rule ? call_by_rule(s, callee, args, rule, NULL, NULL) : NULL;
+  const value *result = rule ? call_by_rule(s, callee, args, rule, NULL) : NULL;
   if (!result) result = call_function(s, callee, args, NULL);
   s->internal = was_internal;
   go_back(s, at);

@@ -655,8 +655,19 @@ static ast *declared(parser *p, ast_kind kind) {
   return made;
 }
 
+// rules = {("jvp" | "vjp") name}, with each word at most once in a function
+static void rules(parser *p, ast_code *code) {
+  for (;;)
+    if (!code->jvp && accept_word(p, "jvp"))
+      code->jvp = named(p, AST_NAME);
+    else if (!code->vjp && accept_word(p, "vjp"))
+      code->vjp = named(p, AST_NAME);
+    else
+      return;
+}
+
 // function = (name | operator) ["<" names ">"] "(" parameters ")" ["->" type ["requires" expression] ["implements"
-// name] ["jvp" name] ["vjp" name]] block
+// name]] block, with rules before or after each clause
 static ast *function(parser *p, ast_kind kind) {
   ast *made = declared(p, kind);
   if (accept(p, "<")) made->code->type_parameters = list(p, type_parameter, ">");
@@ -667,11 +678,11 @@ static ast *function(parser *p, ast_kind kind) {
       made->a = type(p);
     else if (!p->module->is_std)
       expected(p, "`->` and the result's type");
+    rules(p, made->code);
     if (accept(p, "requires")) made->c = expression(p);
+    rules(p, made->code);
     if (accept(p, "implements")) made->code->spec = named(p, AST_NAME);
-    if (accept_word(p, "jvp")) made->code->jvp = named(p, AST_NAME);
-    if (accept_word(p, "vjp")) made->code->vjp = named(p, AST_NAME);
-    if (!made->code->jvp && accept_word(p, "jvp")) made->code->jvp = named(p, AST_NAME);
+    rules(p, made->code);
   }
   made->b = block(p);
   return made;

@@ -16,7 +16,7 @@ typedef struct ruled_call {
   specialiser caller;
   const value *function, *result;
   values args;
-  const ast *jvp, *vjp, *spec;
+  const ast *jvp, *vjp;
   int *starts; // for each argument and then for their end, its first leaf among the node's operands
 } ruled_call;
 
@@ -53,10 +53,9 @@ static ir_values floats_among(specialiser *s, ir_values parts, ir_values others)
   return floats;
 }
 
-static ir_values floats_of(specialiser *s, const value *v) { return floats_among(s, leaves_of(s, v), leaves_of(s, v)); }
+ir_values floats_of(specialiser *s, const value *v) { return floats_among(s, leaves_of(s, v), leaves_of(s, v)); }
 
-// A value like this one that holds the next of `floats`, and zeros for those that are NULL and for its other leaves.
-static const value *derivative_like(specialiser *s, const value *like, ir_values *floats) {
+const value *derivative_like(specialiser *s, const value *like, ir_values *floats) {
   ir_values leaves = ir_join(s->job, leaves_of(s, like), IR_NONE);
   for (int i = 0; i < leaves.count; i++) {
     ir_value *own = leaves.items[i], *given = ir_is_float(own->type) ? floats->items[0] : NULL;
@@ -79,7 +78,9 @@ static const value *result_from(specialiser *s, const value *like, ir_values *pa
   return copy;
 }
 
-static const value *call_by_body(specialiser *s, const value *function, values args) {
+const value *call_plainly(specialiser *s, const value *function, values args) {
+  const ast *spec = function->code->code->spec;
+  if (spec) return call_function(s, declaration_value(s, spec->target), args, NULL);
   s->by_body = function->code;
   return call_function(s, function, args, NULL);
 }
@@ -95,9 +96,7 @@ static ir_values data_floats(specialiser *s, const request *q, ir_values others)
   return floats;
 }
 
-// Calls a rule on `args` and `y`, and gives the floats of its result. `seeds` are floats too.
-static ir_values call_rule(specialiser *s, const ast *rule, bool is_reverse, values args, const value *y,
-                           ir_values seeds) {
+ir_values call_rule(specialiser *s, const ast *rule, bool is_reverse, values args, const value *y, ir_values seeds) {
   values given = {0}, data = {0};
   for (int i = 0; i < args.count; i++) {
     PUSH(s->job, given, args.items[i]);
@@ -156,8 +155,7 @@ static ir_values trace_plainly(specialiser *s, const tracer *base, ir_values var
   for (int i = 0, next = 0; i < operands.count; i++)
     if (varied.items[i]) operands.items[i] = variables.items[next++];
   values args = arguments_from(s, q->call, operands);
-  const value *y = q->call->spec ? call_function(s, declaration_value(s, q->call->spec), args, NULL)
-                                 : call_by_body(s, q->call->function, args);
+  const value *y = call_plainly(s, q->call->function, args);
   ir_values floats = floats_of(s, settled(s, y));
   return is_reverse(q) ? ir_join(s->job, floats, or_zeros(s, seeds_of(s, q), floats)) : floats;
 }
@@ -295,8 +293,7 @@ static bool is_observed(const ir_node *node) {
   return node->op == IR_PRINT || (node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT);
 }
 
-const value *call_by_rule(specialiser *s, const value *function, values args, const ast *jvp, const ast *vjp,
-                          const ast *spec) {
+const value *call_by_rule(specialiser *s, const value *function, values args, const ast *jvp, const ast *vjp) {
   enum { DEEPEST_SIZE = 6 };
   ir_builder *b = s->b;
   // Only a call tells the result's type and sizes. Its branch is never given to an IF.
@@ -309,7 +306,7 @@ const value *call_by_rule(specialiser *s, const value *function, values args, co
   s->deriving = deriving;
   if (!has_derivative(result)) return NULL;
   ruled_call *call = NEW(s->job, ruled_call);
-  *call = (ruled_call){{rule_value, rule_forward, rule_reverse}, *s, function, result, {0}, jvp, vjp, spec,
+  *call = (ruled_call){{rule_value, rule_forward, rule_reverse}, *s, function, result, {0}, jvp, vjp,
                        NEW_ARRAY(s->job, int, args.count + 1)};
   ir_values operands = {0}, parts = {0};
   for (int i = 0; i < args.count; i++) {
@@ -347,21 +344,7 @@ const value *call_if_ruled(specialiser *s, const value *function) {
   frame *own = s->frame;
   s->frame = own->caller;
   const value *result = call_by_rule(s, function, args, has_rules ? target_of(code->code->jvp) : NULL,
-                                     has_rules ? target_of(code->code->vjp) : NULL, target_of(code->code->spec));
+                                     has_rules ? target_of(code->code->vjp) : NULL);
   s->frame = own;
   return result;
-}
-
-void check_rules(specialiser *s, const ast *function, values args, const value *result) {
-  const ast *names[] = {function->code->jvp, function->code->vjp};
-  for (int is_reverse = 0; is_reverse < 2; is_reverse++) {
-    if (!names[is_reverse]) continue;
-    go_to(s, names[is_reverse]);
-    ir_values floats = {0};
-    for (int i = 0; i < args.count; i++)
-      if (has_derivative(args.items[i])) floats = ir_join(s->job, floats, floats_of(s, args.items[i]));
-    if (!floats.count || !has_derivative(result))
-      REFUSE(s, "`%s` needs floats among its parameters and in its result to have a rule", function->name);
-    call_rule(s, names[is_reverse]->target, is_reverse, args, result, is_reverse ? floats_of(s, result) : floats);
-  }
 }

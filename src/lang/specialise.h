@@ -585,11 +585,16 @@ const value *builtin_stop_gradient(specialiser *s, const builtin_call *call);
 // rules.c. The first two give NULL where the call is to be inlined as usual.
 // Of the current frame's function, whose parameters are bound.
 const value *call_if_ruled(specialiser *s, const value *function);
-// The rules and the spec are declarations, or NULL.
-const value *call_by_rule(specialiser *s, const value *function, values args, const ast *jvp, const ast *vjp,
-                          const ast *spec);
-// Checks their types, on samples.
+// The rules are declarations, or NULL.
+const value *call_by_rule(specialiser *s, const value *function, values args, const ast *jvp, const ast *vjp);
+
+// rule_checks.c
+// Checks the types of a function's rules, on samples.
 void check_rules(specialiser *s, const ast *function, values args, const value *result);
+// For a callee from lang_rule.
+const value *apply_rule_callee(specialiser *s, const lang_callee *callee, values args);
+// One that can resolve the callee's types. A rule's type parameters are all f64.
+specialiser *specialiser_for(ir_builder *b, const lang_callee *callee);
 
 // ranks.c
 const value *builtin_rank(specialiser *s, const builtin_call *call);

@@ -22,8 +22,8 @@ static void refute_result(job *j, inquiry *q, const interp_datum *inputs, const 
                           const char *wanted) {
   const subject *s = q->subject;
   run *shown = NEW(j, run);
-  fail_at(&shown->why, FAILURE_RUN, lang_callee_position(s->callee), "%s is %s, but `%s` gives %s", what, own,
-          lang_callee_name(s->spec_callee), wanted);
+  fail_at(&shown->why, FAILURE_RUN, lang_callee_position(s->callee), "%s is %s, but %s`%s` gives %s", what, own,
+          lang_is_rule(s->callee) ? "the derivative of " : "", lang_callee_name(s->spec_callee), wanted);
   report_fault(j, q, PROPERTY_EQUAL, inputs, shown);
 }
 

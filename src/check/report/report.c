@@ -142,7 +142,7 @@ void report_fault(job *j, inquiry *q, property which, const interp_datum *inputs
   if (failed->fault.launch) f.threads_json = inquiry_keep_string(j, q, describe_threads(j, &failed->fault));
   if (s->callee) {
     // `hone run` has one rank and the first choices, and calls no operator by itself.
-    bool can_run = inputs && s->ranks <= 1 && !s->is_tuned;
+    bool can_run = inputs && s->ranks <= 1 && !s->is_tuned && !lang_is_rule(s->callee);
     text command = {.job = j}, arguments = {.job = j};
     if (inputs) describe_inputs(j, q, &f, inputs, &arguments);
     for (int side = 0; side <= (can_run && which == PROPERTY_EQUAL); side++) {
@@ -246,6 +246,10 @@ bool is_worth_reporting(inquiries all, property which) {
 }
 
 hone_finding report_finding(job *j, inquiries all, const char *entry, property which) {
+  return report_finding_as(j, all, entry, which, property_names[which]);
+}
+
+hone_finding report_finding_as(job *j, inquiries all, const char *entry, property which, const char *name) {
   static const int gravity[] = {[HONE_PROVED] = 0, [HONE_BOUNDED] = 1, [HONE_UNKNOWN] = 2, [HONE_REFUTED] = 3};
   const inquiry *q = all.items[0];
   const char *caveat = NULL;
@@ -256,7 +260,7 @@ hone_finding report_finding(job *j, inquiries all, const char *entry, property w
   const finding *f = &q->findings[which];
   hone_verdict verdict = f->verdict == HONE_PROVED && q->subject->ranks ? HONE_BOUNDED : f->verdict;
   text shown = {.job = j}, json = {.job = j};
-  text_printf(&json, "{\"entry\":\"%s\",\"property\":\"%s\",\"verdict\":\"%s\"", entry, property_names[which],
+  text_printf(&json, "{\"entry\":\"%s\",\"property\":\"%s\",\"verdict\":\"%s\"", entry, name,
               hone_verdict_name(verdict));
   if (verdict == HONE_PROVED) text_add(&json, ",\"sizes\":\"all\"");
   if (verdict == HONE_BOUNDED) {
@@ -280,5 +284,5 @@ hone_finding report_finding(job *j, inquiries all, const char *entry, property w
     add_member(&json, "caveat", caveat);
   }
   text_add(&json, "}");
-  return (hone_finding){entry, property_names[which], verdict, text_string(&shown), text_string(&json), false};
+  return (hone_finding){entry, name, verdict, text_string(&shown), text_string(&json), false};
 }

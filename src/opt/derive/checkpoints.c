@@ -4,6 +4,8 @@
 
 // A tape of up to so many bytes is not worth running turns again for: on the host, and in each thread.
 enum { FREE_TAPE = 64 << 20, FREE_THREAD_TAPE = 1 << 10, FEW_TURNS = 16 };
+// An array with more axes is saved flat, with all its sizes, so that the tapes of nested loops have room for theirs.
+enum { MOST_SAVED_AXES = 5 };
 
 static ir_values saved_in_turn(reverser *d, const ir_node *node) {
   return reads_patched(d, node) ? results_and_residuals(d, node) : IR_NONE;
@@ -24,7 +26,7 @@ static void bind_turn(reverser *d, const ir_node *loop, ir_value *turn) {
 static tape_entry entry_for(const ir_value *value, const ir_region *body) {
   tape_entry entry = {.type = value->type, .rank = value->rank};
   for (int axis = 0; axis < value->rank; axis++)
-    entry.ragged |= (unsigned)ir_within(value->sizes[axis]->region, body) << axis;
+    entry.ragged |= (unsigned)(value->rank > MOST_SAVED_AXES || ir_within(value->sizes[axis]->region, body)) << axis;
   return entry;
 }
 
@@ -134,7 +136,13 @@ static ir_values run_turn(reverser *d, const ir_node *node, const tape_plan *pla
 }
 
 static ir_value *written(ir_builder *b, ir_value *tape, ir_value *place, ir_value *value) {
+  if (value->rank > MOST_SAVED_AXES) value = ir_reshape(b, value, IR_VALUES(ir_product(b, ir_sizes(value))));
   return ir_put_block(b, tape, IR_VALUES(place), value);
+}
+
+static ir_value *read_back(ir_builder *b, ir_value *tape, ir_value *place, ir_values sizes) {
+  if (sizes.count <= MOST_SAVED_AXES) return block_of(b, tape, IR_VALUES(place), sizes);
+  return ir_reshape(b, block_of(b, tape, IR_VALUES(place), IR_VALUES(ir_product(b, sizes))), sizes);
 }
 
 // Gives the state, and then the tapes.
@@ -229,8 +237,10 @@ ir_value *segment_start(ir_builder *b, const recording *r, ir_value *segment) {
 
 static ir_values empty_tapes(ir_builder *b, const tape_plan *plan, const survey *s, int count, ir_value *length) {
   ir_values tapes = {0};
-  for (int i = 0; i < count; i++)
-    PUSH(b->job, tapes, ir_empty(b, plan->entries.items[i].type, ir_join(b->job, IR_VALUES(length), s->bounds[i])));
+  for (int i = 0; i < count; i++) {
+    ir_values sizes = s->bounds[i].count > MOST_SAVED_AXES ? IR_VALUES(ir_product(b, s->bounds[i])) : s->bounds[i];
+    PUSH(b->job, tapes, ir_empty(b, plan->entries.items[i].type, ir_join(b->job, IR_VALUES(length), sizes)));
+  }
   return tapes;
 }
 
@@ -284,7 +294,7 @@ recording recording_of(reverser *d, const ir_node *loop) {
 static ir_values restore_state(reverser *d, const ir_node *loop, ir_values tapes, ir_value *place) {
   ir_values carried = ir_carried(loop);
   for (int i = 0; i < carried.count; i++)
-    ir_bind(d->r, carried.items[i], block_of(d->b, tapes.items[i], IR_VALUES(place), shape_of(d, carried.items[i])));
+    ir_bind(d->r, carried.items[i], read_back(d->b, tapes.items[i], place, shape_of(d, carried.items[i])));
   return ir_get_all(d->r, carried);
 }
 
@@ -301,11 +311,13 @@ void replay_turn(reverser *d, const ir_node *loop, ir_values tapes, ir_value *tu
   restore_state(d, loop, tapes, place);
   ir_values saved = {0};
   for (int i = plan->state_count, next = i + plan->read_count; saved.count < plan->read_count; i++) {
-    ir_values sizes = ir_join(d->job, ir_rest(ir_sizes(tapes.items[i]), 1), IR_NONE);
-    for (int axis = 0; axis < sizes.count; axis++)
-      if (plan->entries.items[i].ragged >> axis & 1)
-        sizes.items[axis] = ir_index(d->b, tapes.items[next++], IR_VALUES(place));
-    PUSH(d->job, saved, block_of(d->b, tapes.items[i], IR_VALUES(place), sizes));
+    ir_values sizes = {0};
+    for (int axis = 0; axis < plan->entries.items[i].rank; axis++) {
+      bool varies = plan->entries.items[i].ragged >> axis & 1;
+      PUSH(d->job, sizes,
+           varies ? ir_index(d->b, tapes.items[next++], IR_VALUES(place)) : tapes.items[i]->sizes[1 + axis]);
+    }
+    PUSH(d->job, saved, read_back(d->b, tapes.items[i], place, sizes));
   }
   sweep_forward(d, loop->regions[0], saved_in_turn, &saved);
 }
