@@ -22,6 +22,8 @@ opt_pass remove_checks;
 opt_pass count_loops;
 // Tests before a nest whether its CHECKs of indices will pass, and takes them out of it.
 opt_pass hoist_checks;
+// The same for single maps too, so that their errors are raised even if nothing needs their elements.
+opt_pass hoist_all_checks;
 // These give the function itself if they change nothing.
 // Moves reductions, sorts and costly maps out of the loop that they do not depend on.
 opt_pass hoist_invariants;

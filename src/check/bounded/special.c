@@ -206,6 +206,8 @@ static void try_points(job *j, void *data) {
 void run_special_values(job *j, inquiry *q, bool sums_differ) {
   bool has_floats = false;
   for (int i = 0; i < params_of(q).count; i++) has_floats |= ir_is_float(params_of(q).items[i]->type);
+  // A rule need not overflow just where the derived one does.
+  if (q->subject->callee && lang_is_rule(q->subject->callee)) return;
   if (has_floats && is_open(q, PROPERTY_EQUAL) && (!sums_differ || ir_contains(q->subject->spec.ir->body, sums)))
     inquiry_attempt(j, try_points, &(trial){q, sums_differ, .effort = SPECIAL_EFFORT / q->sharers});
 }

@@ -9,6 +9,7 @@ typedef struct hoister {
   dependences *dependences;
   bool *hoisted; // by node: a CHECK that is made before its nest, or a loop around one
   const ir_node *nest;
+  bool takes_maps; // also those with no loop inside
 } hoister;
 
 // A node all of whose turns are taken, at indices that are known beforehand.
@@ -128,7 +129,8 @@ static bool is_observed(const ir_node *node) { return ir_has_effect(node) || nod
 static bool is_outermost(const hoister *h, const ir_node *node) {
   if (h->nest || runs_on_device(node->parent) || !is_regular(node, node) || ir_node_contains(node, is_observed))
     return false;
-  if (node->op == IR_FOR ? !is_users_loop(node) : !ir_contains(node->regions[0], is_loop)) return false;
+  if (node->op == IR_FOR ? !is_users_loop(node) : !h->takes_maps && !ir_contains(node->regions[0], is_loop))
+    return false;
   for (const ir_node *outer = node->parent->owner; outer; outer = outer->parent->owner)
     if (outer->op == IR_FOR && always_goes_on(outer) && !ir_node_contains(outer, is_observed)) return false;
   return true;
@@ -144,8 +146,13 @@ static bool hoist_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *hoist_checks(const optimiser *o, const ir_function *function) {
+static const ir_function *hoist(const optimiser *o, const ir_function *function, bool takes_maps) {
   if (!ir_contains(function->body, is_check)) return function;
-  hoister h = {dependences_new(o->job, function), NEW_ARRAY(o->job, bool, function->node_count), NULL};
+  hoister h = {dependences_new(o->job, function), NEW_ARRAY(o->job, bool, function->node_count), NULL, takes_maps};
   return opt_transform(o, function, hoist_node, &h);
+}
+
+const ir_function *hoist_checks(const optimiser *o, const ir_function *function) { return hoist(o, function, false); }
+const ir_function *hoist_all_checks(const optimiser *o, const ir_function *function) {
+  return hoist(o, function, true);
 }
