@@ -9,7 +9,7 @@
 enum { PLACE_TEXT = 512 };
 
 // Stands for the holder of memory that the caller lent.
-static const source_file lender = {"", NULL, 0};
+static const source_file lender = {.path = ""};
 
 bool copies_from_environment(context *c) {
   static const char *const policies[] = {"allow", "warn", "error"};

@@ -90,7 +90,7 @@ static lang_value build_unsafe_map(ir_builder *b, const callee *called, const la
     rest += strlen(names[i - 1]) + 1;
   }
   source_file *file = NEW(j, source_file);
-  *file = (source_file){"<unsafe map>", rest, strlen(rest)};
+  *file = (source_file){"<unsafe map>", rest, .length = strlen(rest)};
   b->at = (position){file, "unsafe_map", 1, 1};
   ir_values space = ir_sizes(x), indices = ir_open_indexed(b, x->rank)->params;
   operands =

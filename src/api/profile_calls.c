@@ -111,7 +111,7 @@ static void write_capture(job *j, void *data) {
   else
     profile_write_csv(&out, &taken);
   if (r->format == HONE_PROFILE_PAGE) {
-    source_file csv = {r->path ? r->path : "capture", out.data, out.length};
+    source_file csv = {r->path ? r->path : "capture", out.data, .length = out.length};
     out = (text){.job = j};
     profile_write_page(&out, 1, &csv);
   }

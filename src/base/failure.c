@@ -10,7 +10,7 @@ enum { SHOWN_BEFORE = 100, SHOWN = 160 };
 const char *position_line(position at, size_t *length) {
   if (!at.file || !at.file->text) return NULL;
   const char *start = at.file->text;
-  for (int line = 1; line < at.line; line++) {
+  for (int line = 1 + at.file->lines_before; line < at.line; line++) {
     start = strchr(start, '\n');
     if (!start) return NULL;
     start++;

@@ -12,6 +12,8 @@ typedef struct source_file {
   const char *path;
   const char *text; // ends in a NUL; NULL where only the path is known
   size_t length;
+  const struct position *origins; // for each line of generated source, the user's place that it stands for; or NULL
+  int lines_before;               // that `text` leaves out
 } source_file;
 
 // A zeroed position is "nowhere". What it points to lives as long as the module that it came from.
@@ -23,6 +25,12 @@ typedef struct position {
 
 static inline bool position_equal(position a, position b) {
   return a.file == b.file && a.line == b.line && a.column == b.column;
+}
+
+// The place that reports on speed name.
+static inline position position_origin(position at) {
+  position origin = at.file && at.file->origins && at.line > 0 ? at.file->origins[at.line - 1] : at;
+  return origin.file ? (position){origin.file, at.function, origin.line, origin.column} : at;
 }
 
 typedef enum failure_kind {

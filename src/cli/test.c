@@ -96,7 +96,7 @@ static void read_comment(job *j, expectation e, const char *comment, expectation
 static expectations find_expectations(job *j, invocation *call, const char *path) {
   io_content content = io_read_file(j, path, LARGEST_SOURCE);
   source_file *file = NEW(j, source_file);
-  *file = (source_file){path, content.bytes, content.length};
+  *file = (source_file){path, content.bytes, .length = content.length};
   expectations found = {0};
   int line = 1;
   bool in_block = false;

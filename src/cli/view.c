@@ -13,7 +13,7 @@ enum { MOST_BYTES = 400 << 20 };
 static source_file load_capture(job *j, const char *path) {
   io_content content = io_read_file(j, path, MOST_BYTES);
   cli_check_capture(j, content);
-  return (source_file){content.name, content.bytes, content.length};
+  return (source_file){content.name, content.bytes, .length = content.length};
 }
 
 static const char *default_page(job *j, const char *path) {

@@ -31,6 +31,7 @@ typedef struct reader {
 } reader;
 
 static void add_once(job *j, findings *to, position at, const char *text) {
+  at = position_origin(at);
   for (int i = 0; i < to->count; i++)
     if (to->items[i].at.file == at.file && to->items[i].at.line == at.line && strcmp(to->items[i].text, text) == 0)
       return;
@@ -39,6 +40,7 @@ static void add_once(job *j, findings *to, position at, const char *text) {
 
 static void add_step(const reader *r, outline_step step) {
   step.depth = r->depth;
+  step.at = position_origin(step.at);
   PUSH(r->job, r->outline->steps, step);
 }
 

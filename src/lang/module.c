@@ -10,6 +10,7 @@
 #include "base/embedded.h"
 #include "base/hash.h"
 #include "lang/ast.h"
+#include "lang/origins.h"
 
 static int compare_declarations(const void *left, const void *right) {
   const ast *a = *(const ast *const *)left, *b = *(const ast *const *)right;
@@ -68,7 +69,8 @@ const source_file *new_source(job *j, const char *path, const char *source, size
     job_fail(j, FAILURE_REFUSED, (position){0}, "%s is larger than %d MiB, the limit for a program's text", path,
              MAX_SOURCE_BYTES >> 20);
   source_file *file = NEW(j, source_file);
-  *file = (source_file){job_string(j, path, strlen(path)), job_string(j, source, length), length};
+  *file = (source_file){job_string(j, path, strlen(path)), job_string(j, source, length), .length = length};
+  file->origins = find_origins(j, file->text);
   return file;
 }
 

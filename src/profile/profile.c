@@ -120,7 +120,7 @@ void profile_force_copy(profile *p, uint64_t bytes, position writer, position ho
   if (!p) return;
   enum { PATH_BYTES = 1000, LINE_BYTES = 400 };
   char sources[2 * (PATH_BYTES + 16)] = "", lines[2 * (LINE_BYTES + 2)] = "";
-  const position places[] = {writer, holder};
+  const position places[] = {position_origin(writer), position_origin(holder)};
   for (size_t i = 0; i < COUNT_OF(places) && places[i].file && places[i].line; i++) {
     size_t length = 0, sources_used = strlen(sources), lines_used = strlen(lines);
     const char *line = position_line(places[i], &length);

@@ -9,10 +9,11 @@
 enum { MOST_SOURCES = 64, MOST_LINE_BYTES = 400 };
 
 static void find_sources(job *j, const ir_node *node, position_list *found) {
-  bool known = !node->at.file;
+  position at = position_origin(node->at);
+  bool known = !at.file;
   for (int i = 0; i < found->count && !known; i++)
-    known = found->items[i].file == node->at.file && found->items[i].line == node->at.line;
-  if (!known && found->count < MOST_SOURCES) PUSH(j, *found, node->at);
+    known = found->items[i].file == at.file && found->items[i].line == at.line;
+  if (!known && found->count < MOST_SOURCES) PUSH(j, *found, at);
   for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
     IR_EACH_NODE(inner, node->regions[slot]) find_sources(j, inner, found);
 }

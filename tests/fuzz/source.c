@@ -12,7 +12,7 @@ static void load(job *j, void *data) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
   arena memory = {0};
   failure why = {0};
-  if (!job_run(&memory, &why, load, &(source_file){"input", (const char *)bytes, length}) &&
+  if (!job_run(&memory, &why, load, &(source_file){"input", (const char *)bytes, .length = length}) &&
       why.kind != FAILURE_REFUSED)
     abort();
   arena_free(&memory);

@@ -24,7 +24,7 @@ static void use(job *j, void *data) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
   arena memory = {0};
   failure why = {0};
-  if (!job_run(&memory, &why, use, &(source_file){"input", length ? (const char *)bytes : "", length}) &&
+  if (!job_run(&memory, &why, use, &(source_file){"input", length ? (const char *)bytes : "", .length = length}) &&
       why.kind != FAILURE_REFUSED)
     abort();
   arena_free(&memory);

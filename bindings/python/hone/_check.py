@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -22,6 +23,8 @@ class Finding:
     """The sizes covered, the counterexample or the reason, for people."""
     details: dict[str, Any]
     """All that `hone check --json` prints."""
+    counterexample: dict[str, Any] | None = None
+    """The arguments by name, if a Python function is refuted."""
 
 
 class FindingRecord(ctypes.Structure):
@@ -88,14 +91,27 @@ def checker() -> ctypes.CDLL:
 
 
 def check(
-    path: str | os.PathLike[str] | None = None,
-    entry: str | None = None,
-    *,
+    path: str | os.PathLike[str] | Callable[..., Any] | None = None,
+    entry: str | Callable[..., Any] | None = None,
+    *example: Any,
+    requires: Callable[..., Any] | None = None,
     source: str | None = None,
     property: str | None = None,
     seconds: float = 30,
 ) -> list[Finding]:
-    """Checks the functions of a file, or of `source`. A refuted claim is a finding, not an exception."""
+    """Checks the functions of a file, or of `source`. A refuted claim is a finding, not an exception.
+
+    `check(launcher, reference, *example)` holds one Python function against another, or with None checks its safety
+    alone, for all arguments of the example's types and ranks for which `requires` holds.
+    """
+    if callable(path):
+        from ._jit.checking import check_functions
+
+        return check_functions(
+            {"condition": requires, "reference": entry, "launcher": path}, example, property, seconds
+        )
+    if callable(entry) or example or requires:
+        raise TypeError("a reference, an example and `requires` go with a Python function")
     if path is None and source is None:
         raise TypeError("check needs a path or a source")
     # ctypes swallows an exception in a callback, so this one only collects.

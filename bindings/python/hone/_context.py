@@ -52,11 +52,17 @@ def read_regular_file(path: str) -> bytes | None:
         return None
 
 
-@Handler
-def print_line(_: object, line: bytes) -> None:
-    Watcher.has_callbacks = True
+def print_line(line: str) -> None:
     if sys.stdout:
-        sys.stdout.write(line.decode(errors="replace") + "\n")
+        sys.stdout.write(line + "\n")
+
+
+def handler_for(show: Callable[[str], None]) -> object:
+    def handle(_: object, line: bytes) -> None:
+        Watcher.has_callbacks = True
+        show(line.decode(errors="replace"))
+
+    return Handler(handle)
 
 
 contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
@@ -65,7 +71,7 @@ contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
 class Context:
     """An open hone_ctx, closed when its last user has gone."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, show: Callable[[str], None] = print_line) -> None:
         self.recipe = recipe
         self._path = os.path.abspath(recipe.name) if recipe.is_file and recipe.name else recipe.name
         # Unlike the library's own lock, this one spans a whole call, and Ctrl-C ends a wait for it.
@@ -85,7 +91,12 @@ class Context:
         if recipe.name is not None:
             in_background(lambda: self._load(c_string(os.fsencode(recipe.name or ""))))
         # Notes about the load have gone to standard error.
-        succeed(library.hone_on_print(self._pointer, print_line, None))
+        self._handler = handler_for(show)
+        succeed(library.hone_on_print(self._pointer, self._handler, None))
+
+    def load(self, name: str, text: str) -> None:
+        """Adds declarations that have no holes."""
+        self.do(library.hone_load_named, c_string(name), c_string(text))
 
     def _load(self, name: bytes) -> None:
         if self.recipe.is_file:

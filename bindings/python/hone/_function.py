@@ -104,6 +104,18 @@ class Function:
             call = Call(self._context.pointer(), self._context.device.name)
             return call.explain(self._source, options, arguments, self._types + [None] * len(arguments))
 
+    def _derivative(self, argnums: int | tuple[int, ...], with_value: bool) -> "Function":
+        names = [f"argument_{k}" for k in range(len(self._types))]
+        if not all(0 <= k < len(names) for k in ([argnums] if isinstance(argnums, int) else argnums)):
+            raise ValueError(f"argnums={argnums}, but {self.__name__} has {len(names)} parameters")
+        chosen = names[argnums] if isinstance(argnums, int) else f"({', '.join(names[k] for k in argnums)})"
+        inner = f"chosen => {{ let {chosen} = chosen; return ({self._source.decode()})({', '.join(names)}); }}"
+        derived = Function(
+            self._context, f"({', '.join(names)}) => {'value_and_grad' if with_value else 'grad'}({inner})({chosen})"
+        )
+        derived._types, derived._names = self._types, self._names
+        return derived
+
     def _run(self, pointer: int, arguments: Sequence[object]) -> Any:
         """An integer without a declared type is an i64, unless the function takes it only in the type of its arrays."""
         types = self._types + [None] * len(arguments)

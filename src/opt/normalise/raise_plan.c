@@ -252,7 +252,7 @@ static const char *plan_blocks(raising *p, carried_array *a) {
 
 static const char *dependence_in_words(const raising *p, access read) {
   return job_format(p->optimiser->job, "line %d may read an element that an earlier turn has assigned",
-                    read.node->at.line);
+                    position_origin(read.node->at).line);
 }
 
 static const char *plan_array(raising *p, carried_array *a) {

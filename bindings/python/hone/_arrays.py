@@ -1,0 +1,106 @@
+"""What the package asks of an array, whichever library it is from."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _dlpack
+
+
+def is_array(thing: object) -> bool:
+    return hasattr(type(thing), "__dlpack__") or hasattr(type(thing), "__array__") or is_traced(thing)
+
+
+def is_traced(thing: object) -> bool:
+    return "jax" in sys.modules and isinstance(thing, sys.modules["jax"].core.Tracer)
+
+
+def viewed(thing: Any) -> Any:
+    """NumPy's view of what has no DLPack, such as a pandas Series."""
+    return thing if hasattr(thing, "__dlpack__") or is_traced(thing) else np.asarray(thing)
+
+
+def dtype_of(array: Any) -> np.dtype[Any]:
+    try:
+        return np.dtype(array.dtype).newbyteorder("=")
+    except TypeError:
+        name = str(array.dtype).rpartition(".")[2]
+        return np.dtype(name if name in np.sctypeDict else "V2")
+
+
+def memory_of(array: Any) -> np.ndarray[Any, Any] | None:
+    """An array with the same address, shape and strides, which must not be read. None if it cannot be changed."""
+    if isinstance(array, np.ndarray):
+        return array
+    size = dtype_of(array).itemsize
+    if hasattr(array, "data_ptr"):
+        try:
+            address, strides = array.data_ptr(), tuple(size * stride for stride in array.stride())
+        except RuntimeError:
+            return None
+    elif _dlpack.package_of(array) == "cupy":
+        address, strides = array.data.ptr, array.strides
+    else:
+        return None
+    interface = {
+        "version": 3,
+        "typestr": f"|V{size}",
+        "shape": tuple(array.shape),
+        "strides": strides,
+        "data": (address, True),
+    }
+    return np.asarray(Described(interface)) if address else None
+
+
+class Described:
+    def __init__(self, interface: dict[str, Any]) -> None:
+        self.__array_interface__ = interface
+
+
+def is_row_major(array: Any) -> bool:
+    return bool(
+        array.is_contiguous()
+        if hasattr(array, "is_contiguous")
+        else not hasattr(array, "flags") or array.flags.c_contiguous
+    )
+
+
+def are_one(a: Any, b: Any) -> bool:
+    x, y = memory_of(a), memory_of(b)
+    if x is None or y is None or a is b:
+        return a is b
+    return (x.ctypes.data, x.shape, x.strides, a.dtype) == (y.ctypes.data, y.shape, y.strides, b.dtype)
+
+
+def overlap(a: Any, b: Any) -> bool:
+    x, y = memory_of(a), memory_of(b)
+    return x is not None and y is not None and bool(np.shares_memory(x, y))
+
+
+def are_apart(written: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
+    """Whether each of the written arrays shares no memory with any other."""
+    views = [view for view in map(memory_of, written) if view is not None]
+    rest = [view for view in map(memory_of, others) if view is not None]
+    return not any(np.shares_memory(x, y) for k, x in enumerate(views) for y in views[:k] + rest)
+
+
+def device_of(arrays: tuple[Any, ...]) -> str | None:
+    """The GPU of the first that is on one."""
+    for array in arrays:
+        if not isinstance(array, np.ndarray) and hasattr(array, "__dlpack_device__") and _dlpack.is_on_cuda(array):
+            return f"cuda:{array.__dlpack_device__()[1]}"
+    return None
+
+
+def require_writable(array: Any) -> None:
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
+        raise ValueError("assignment destination is read-only")
+    if _dlpack.package_of(array) in ("jax", "jaxlib"):
+        raise TypeError("the function changes an argument in place, but JAX arrays are immutable")
+
+
+def overwrite(array: Any, values: Any) -> None:
+    if isinstance(array, np.ndarray) and not isinstance(values, np.ndarray):
+        values = values.get() if hasattr(values, "get") else values.cpu() if hasattr(values, "cpu") else values
+    array[...] = values

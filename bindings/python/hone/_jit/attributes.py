@@ -1,0 +1,241 @@
+"""Attributes and methods of arrays, numbers, containers, modules and the caller's objects."""
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Ids, Kernel
+from . import containers
+from .containers import as_python, is_dict, is_list, static_items
+from .elementwise import folded
+from .inputs import PACKAGES
+from .integers import ONE, equal
+from .translation import Raises, Refusal, tr
+from .values import (
+    Array,
+    Dict,
+    List,
+    Native,
+    Object,
+    Sequence,
+    Text,
+    Value,
+    constant,
+    described,
+    dtype_of,
+    example_of,
+    integer,
+    integers,
+    is_constant,
+    is_number,
+    shape_of,
+)
+
+# The methods of an array that do what NumPy's functions of these names do.
+AS_FUNCTIONS = """all any argmax argmin argsort choose clip conj conjugate cumprod cumsum diagonal dot max mean min
+nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var put copy astype""".split()  # noqa: SIM905
+
+
+def call(function: Any, *arguments: Any, **named: Any) -> Any:
+    from .calls import call
+
+    return call(function, list(arguments), named)
+
+
+def bound(name: str, function: Any, owner: Any) -> Native:
+    return Native(name, functools.partial(call, function, owner), sources=(owner,))
+
+
+def method(name: str, function: Callable[..., Any], owner: Any) -> Native:
+    return Native(name, functools.partial(function, owner), sources=(owner,))
+
+
+def array_item(value: Any, *index: Any) -> Any:
+    if index:
+        return as_python(containers.get_item(call(np.ravel, value) if len(index) == 1 else value, index))
+    if isinstance(value, Array) and not equal(value.size, ONE):
+        tr.require(f"i64({value.size}) == 1", ValueError, "can only convert an array of size 1 to a Python scalar")
+    return as_python(containers.get_item(value, (0,) * value.ndim) if isinstance(value, Array) else value)
+
+
+def array_list(value: Any) -> Any:
+    if len(shape_of(value)) > 1:
+        raise Refusal("`tolist` is supported only for an array of one axis")
+    if not isinstance(value, Array):
+        return as_python(value)
+    return containers.copied_list(Sequence(value.shape[0], lambda k: as_python(containers.item(value, k))))
+
+
+def flat_of(value: Any) -> Native:
+    from .numpy import library
+
+    return Native(
+        "flat",
+        get=lambda key: call(np.copy, containers.get_item(call(np.ravel, value), key)),
+        put=lambda key, new: call(library.put_flat, value, key, new),
+        sources=(value,),
+    )
+
+
+def one_or_all(parts: tuple[Any, ...]) -> Any:
+    return parts[0] if len(parts) == 1 else parts or None
+
+
+def array_attribute(value: Any, name: str) -> Any:
+    from .indexing import assign
+    from .numpy import shapes
+
+    shape, dtype = shape_of(value), dtype_of(value)
+    properties: dict[str, Callable[[], Any]] = {
+        "shape": lambda: integers(shape),
+        "ndim": lambda: len(shape),
+        "size": lambda: integer(value.size) if shape else 1,
+        "dtype": lambda: dtype,
+        "itemsize": lambda: dtype.itemsize,
+        "nbytes": lambda: integer(value.size * dtype.itemsize) if shape else dtype.itemsize,
+        "T": lambda: call(np.transpose, value),
+        "mT": lambda: call(np.swapaxes, value, -1, -2),
+        "real": lambda: call(np.real, value),
+        "imag": lambda: call(np.imag, value),
+        "flat": lambda: flat_of(value),
+    }
+    methods: dict[str, Callable[..., Any]] = {
+        "reshape": lambda x, *sizes, **named: call(np.reshape, x, one_or_all(sizes), **named),
+        "transpose": lambda x, *axes: call(np.transpose, x, one_or_all(axes)),
+        "flatten": lambda x, order="C": call(np.copy, call(np.ravel, x, order), order="C"),
+        "copy": lambda x, order="C": call(np.copy, x, order),
+        "astype": shapes.astype,
+        "view": shapes.view_as,
+        "fill": assign,
+        "sort": lambda x, *rest, **named: assign(x, call(np.sort, x, *rest, **named)),
+        "item": array_item,
+        "tolist": array_list,
+        "bit_length": lambda x: as_python(call(shapes.bit_length, x)),
+        "bit_count": lambda x: as_python(call(np.bitwise_count, x)),
+        "conjugate": lambda x: as_python(call(np.conjugate, x), getattr(x, "is_python", False)),
+    }
+    if not hasattr(np.ndarray if shape else example_of(value), name):
+        raise Raises(AttributeError, f"{described(value)} has no attribute {name!r}")
+    if name in properties:
+        return properties[name]()
+    if name in methods or name in AS_FUNCTIONS:
+        return method(name, methods[name], value) if name in methods else bound(name, getattr(np, name), value)
+    raise Refusal(f"`.{name}` of an array or a number is not supported")
+
+
+def rearrange(target: Any, change: Callable[[Any], Any]) -> None:
+    """Replaces a list's items by as many others."""
+    from .python_library import overwrite
+
+    call(overwrite, target, change(target))
+
+
+def insert(target: Any, index: Any, value: Any) -> None:
+    target = containers.changeable(target, [value])
+    if not isinstance(target, List):
+        raise Refusal("`insert` is not supported for a list that changes at run time")
+    target.items.insert(constant(index, "the index"), value)
+
+
+def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
+    return containers.get_item(mapping, key) if constant(key, "a dict's key") in static_items(mapping) else default
+
+
+def container_attribute(value: Any, name: str) -> Any:
+    from . import python_library
+
+    methods: dict[str, Callable[..., Any]] = {}
+    if is_dict(value):
+        methods = {
+            "keys": lambda x: tuple(static_items(x)),
+            "values": lambda x: tuple(containers.get_item(x, key) for key in static_items(x)),
+            "items": lambda x: tuple((key, containers.get_item(x, key)) for key in static_items(x)),
+            "copy": lambda x: Dict({key: containers.get_item(x, key) for key in static_items(x)}),
+            "get": dict_get,
+        }
+    elif name in ("index", "count"):
+        return bound(name, getattr(python_library, name), value)
+    elif is_list(value):
+        methods = {
+            "append": containers.append,
+            "extend": containers.extend,
+            "pop": containers.pop,
+            "copy": containers.copied_list,
+            "insert": insert,
+            "reverse": lambda x: rearrange(x, lambda y: containers.get_item(y, slice(None, None, -1))),
+            "sort": lambda x, **named: rearrange(x, lambda y: call(sorted, y, **named)),
+        }
+    if name not in methods:
+        raise Refusal(f"`.{name}` of {described(value)} is not supported")
+    return method(name, methods[name], value)
+
+
+def object_attribute(owner: Object, name: str) -> Any:
+    if isinstance(owner.actual, Kernel) and name == "over":
+        from .kernels import launcher
+
+        return Native(name, lambda *threads: launcher(object_attribute(owner, "body"), threads))
+    found = tr.inputs.attribute(owner, name)
+    is_own = name in getattr(owner.actual, "__dict__", ())
+    raw = next((vars(base)[name] for base in type(owner.actual).__mro__ if name in vars(base)), None)
+    if isinstance(raw, property):
+        return call(tr.inputs.attribute(found, "fget"), owner)
+    return bound(name, found, owner) if isinstance(raw, types.FunctionType) and not is_own else found
+
+
+def constant_attribute(value: Any, name: str) -> Any:
+    if isinstance(value, Ids):
+        from .kernels import thread_id
+
+        return thread_id(value.name, name)
+    if not hasattr(value, name):
+        raise Raises(AttributeError, f"{getattr(value, '__name__', described(value))} has no attribute {name!r}")
+    found = getattr(value, name)
+    if isinstance(value, np.ufunc) and name in ("reduce", "accumulate", "outer", "at", "reduceat"):
+        from .numpy import reductions
+
+        return method(name, getattr(reductions, f"ufunc_{name}"), value)
+    if isinstance(value, str) and name == "format":
+        return Native(name, lambda *parts, **named: Text(lambda x, y: value.format(*x, **y), (parts, Dict(named))))
+    if isinstance(value, types.ModuleType | type):
+        package = (value.__name__ if isinstance(value, types.ModuleType) else value.__module__).partition(".")[0]
+        return found if package in PACKAGES else tr.inputs.take(found, f"{tr.inputs.held(value)}.{name}", name)
+    if isinstance(found, types.BuiltinMethodType):
+        return Native(name, lambda *parts: folded(found, *constant(parts, f"an argument of `{name}`")))
+    return found
+
+
+def get_attribute(value: Any, name: str) -> Any:
+    if isinstance(value, Array) or (is_number(value) and (not is_constant(value) or name in AS_FUNCTIONS)):
+        return array_attribute(value, name)
+    if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
+        return getattr(value, name)
+    if isinstance(value, tuple) and hasattr(value, "_fields") and name == "_replace":
+        return Native(name, value._replace, sources=(value,))  # type: ignore[attr-defined]
+    if isinstance(value, tuple) or is_list(value) or is_dict(value):
+        return container_attribute(value, name)
+    if isinstance(value, Object):
+        return object_attribute(value, name)
+    if isinstance(value, Value):
+        raise Refusal(f"`.{name}` of {described(value)} is not supported")
+    return constant_attribute(value, name)
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    from .indexing import assign
+
+    if isinstance(owner, Array) and name in ("real", "imag"):
+        assign(get_attribute(owner, name), value)
+    elif isinstance(owner, Array) and name == "flat":
+        flat_of(owner).put(slice(None), value)  # type: ignore[misc]
+    elif isinstance(owner, Array) and name == "shape":
+        if owner.buffer.root.is_input or any(x.mark >= owner.buffer.born for x in tr.constructs if x.kind != "scope"):
+            raise Refusal("`.shape` can be assigned only where the array is made; use `reshape`")
+        vars(owner).update(vars(call(np.reshape, Array(owner.buffer, owner.starts, owner.axes), value)))
+    else:
+        raise Refusal(
+            f"assigning to `.{name}` of {described(owner)} is not supported; return the value, or change an array in place"
+        )

@@ -1,0 +1,236 @@
+"""Calls: Python functions are inlined, and those of libraries are looked up."""
+
+import builtins
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._function import Function
+from . import flow
+from .attributes import get_attribute
+from .containers import as_array
+from .elementwise import TEMPLATES, folded
+from .expressions import entries_of, look_up, usable
+from .known import HANDLERS, is_library, qualified_name
+from .operators import store_result
+from .statements import Frame, run_block
+from .syntax import Definition, body_of, definition_of, liveness_of
+from .translation import Construct, Raises, Refusal, tr
+from .values import Closure, Dict, Native, Object, Value, described, is_constant, is_number, present
+
+MOST_DEPTH = 24
+# Functions of constants that are simply called.
+PURE_PACKAGES = {"math", "cmath", "_operator"}
+PURE = (
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    np.issubdtype,
+    np.promote_types,
+    np.can_cast,
+    str,
+    repr,
+    ord,
+    chr,
+    bin,
+    hex,
+    format,
+)
+
+
+def parameters_of(
+    node: Definition, arguments: list[Any], named: dict[str, Any], default: Callable[[str], Any]
+) -> dict[str, Any]:
+    spec, name = node.args, getattr(node, "name", "<lambda>")
+    positional = [x.arg for x in (*spec.posonlyargs, *spec.args)]
+    keywords = [x.arg for x in (*spec.args, *spec.kwonlyargs)]
+    values = dict(zip(positional, arguments, strict=False))
+    if spec.vararg:
+        values[spec.vararg.arg] = tuple(arguments[len(positional) :])
+    elif len(arguments) > len(positional):
+        raise Raises(
+            TypeError, f"{name}() takes {len(positional)} positional arguments but {len(arguments)} were given"
+        )
+    rest = {key: value for key, value in named.items() if key not in keywords}
+    if spec.kwarg:
+        values[spec.kwarg.arg] = Dict(rest)
+    elif rest:
+        raise Raises(TypeError, f"{name}() got an unexpected keyword argument {next(iter(rest))!r}")
+    optional = positional[len(positional) - len(spec.defaults) :]
+    optional += [x.arg for x, given in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if given]
+    for key in dict.fromkeys(positional + keywords):
+        if key in named and key in keywords:
+            if key in values:
+                raise Raises(TypeError, f"{name}() got multiple values for argument {key!r}")
+            values[key] = named[key]
+        elif key not in values:
+            if key not in optional:
+                raise Raises(TypeError, f"{name}() missing required argument: {key!r}")
+            values[key] = default(key)
+    return values
+
+
+def inline(node: Definition, file: str | None, outer: Callable[[str], Any], values: dict[str, Any]) -> Any:
+    name = getattr(node, "name", "<lambda>")
+    if sum(frame.liveness is liveness_of(node) for frame in tr.frames) > MOST_DEPTH:
+        raise Refusal(f"`{name}` calls itself, to a depth that is not a small constant; write it as a loop")
+    place, site = tr.place, tr.site
+    caller = place if any(frame.file for frame in tr.frames) else None
+    frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values)
+
+    def run(target: flow.Target) -> dict[str, Any]:
+        frame.targets.append(target)
+        run_block(body_of(node))
+        return {"": None}
+
+    tr.frames.append(frame)
+    try:
+        result = flow.scope(run, {""}, keeps_all=True)[""]
+    finally:
+        tr.frames.pop()
+    tr.place, tr.site = place, site
+    return usable(result, "")
+
+
+def global_of(function: Object, name: str) -> Any:
+    actual, inputs = function.actual, tr.inputs
+    if name in actual.__code__.co_freevars:
+        k = actual.__code__.co_freevars.index(name)
+        try:
+            found = actual.__closure__[k].cell_contents
+        except ValueError:
+            inputs.test("False")
+            raise Raises(NameError, f"cannot access free variable {name!r}, which has no value") from None
+        return inputs.take(found, f"{function.path}.__closure__[{k}].cell_contents", name)
+    space = inputs.held(actual.__globals__)
+    if name in actual.__globals__:
+        return inputs.take(actual.__globals__[name], f"{space}[{name!r}]", name)
+    inputs.assume(f"{name!r} not in {space}", is_about_sizes=False)
+    if not hasattr(builtins, name):
+        raise Raises(NameError, f"name {name!r} is not defined")
+    return getattr(builtins, name)
+
+
+def default_of(function: Any, name: str) -> tuple[Any, str]:
+    """A parameter's default, and the way to it from the function."""
+    if name in (function.__kwdefaults__ or {}):
+        return function.__kwdefaults__[name], f"__kwdefaults__[{name!r}]"
+    k = function.__code__.co_varnames.index(name) - function.__code__.co_argcount
+    return function.__defaults__[k], f"__defaults__[{k}]"
+
+
+def call_python(function: Object, arguments: list[Any], named: dict[str, Any]) -> Any:
+    actual, inputs = function.actual, tr.inputs
+    code = actual.__code__
+    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise Refusal(f"`{code.co_name}` is a generator or a coroutine, which is not supported")
+    if function.path not in inputs.called:
+        inputs.called.add(function.path)
+        inputs.test(
+            f"{function.path}.__code__ is {inputs.held(code)} and {function.path}.__globals__ is {inputs.held(actual.__globals__)}"
+        )
+
+    def default(name: str) -> Any:
+        value, way = default_of(actual, name)
+        return inputs.take(value, f"{function.path}.{way}", name)
+
+    is_own = is_library(actual)
+    node = definition_of(actual, is_own)
+    values = parameters_of(node, arguments, named, default)
+    return inline(node, None if is_own else code.co_filename, functools.partial(global_of, function), values)
+
+
+def call_library(function: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
+    node = definition_of(function, is_trusted=True)
+    values = parameters_of(node, arguments, named, lambda name: default_of(function, name)[0])
+    space = function.__globals__
+    return inline(node, None, lambda name: space[name] if name in space else getattr(builtins, name), values)
+
+
+def call_object(callee: Object, arguments: list[Any], named: dict[str, Any]) -> Any:
+    from .numpy.library import vectorized
+
+    actual, part = callee.actual, functools.partial(get_attribute, callee)
+    if isinstance(actual, types.FunctionType):
+        return call_python(callee, arguments, named)
+    if isinstance(actual, Function):
+        raise Refusal("a function from Hone source cannot be called in a compiled Python function")
+    if isinstance(actual, types.MethodType):
+        return call(part("__func__"), [part("__self__"), *arguments], named)
+    if isinstance(actual, functools.partial):
+        return call(part("func"), [*part("args"), *arguments], entries_of(part("keywords")) | named)
+    if isinstance(actual, np.vectorize) and not actual.signature and not actual.excluded:
+        return call(vectorized, [part("pyfunc"), part("otypes"), *arguments], named)
+    # Hone's and Numba's compiled functions have the original under this name.
+    if hasattr(actual, "py_func"):
+        return call(part("py_func"), arguments, named)
+    if isinstance(inspect.getattr_static(actual, "__call__", None), types.FunctionType):
+        return call(part("__call__"), arguments, named)
+    raise Refusal(f"{described(callee)} cannot be called in a compiled function")
+
+
+@functools.cache
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+def call_handler(name: str, handler: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
+    try:
+        signature_of(handler).bind(*arguments, **named)
+    except TypeError as error:
+        raise Refusal(f"this form of `{name}` is not supported: {error}") from None
+    if is_library(handler) and handler not in HANDLERS.primitives:
+        return call_library(handler, arguments, named)
+    return handler(*map(present, arguments), **named)
+
+
+def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
+    from .numpy.reductions import call_ufunc
+
+    name = qualified_name(callee)
+    handler = HANDLERS.find(callee)
+    is_fixed = is_constant((*arguments, *named.values()))
+    if is_fixed and (any(callee is x for x in PURE) or str(getattr(callee, "__module__", "")) in PURE_PACKAGES):
+        result = folded(callee, *arguments, **named)
+        if is_number(result) or not handler:
+            return result
+    if isinstance(callee, np.ufunc) and (handler or callee.__name__ in TEMPLATES):
+        return call_ufunc(callee, handler, arguments, named)
+    if handler and name.startswith("numpy") and (out := named.pop("out", None)) is not None:
+        store_result(present(out), as_array(call_handler(name, handler, arguments, named)), name)
+        return out
+    if handler or is_library(callee):
+        return call_handler(name, handler or callee, arguments, named)
+    if isinstance(callee, type) and issubclass(callee, np.generic) and len(arguments) == 1:
+        return call(np.array, arguments, {"dtype": callee})
+    if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
+        return folded(callee, *arguments, **named)
+    if name == "numba.misc.special.prange":
+        return call(range, arguments, named)
+    if "random" in name.split(".") or type(getattr(callee, "__self__", None)).__name__ in ("RandomState", "Random"):
+        raise Refusal("a compiled function cannot draw from Python's or NumPy's generators; pass the random numbers in")
+    raise Refusal(f"`{name}` is not supported")
+
+
+def call(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
+    callee = present(callee)
+    if isinstance(callee, Closure):
+        values = parameters_of(callee.node, arguments, named, callee.defaults.__getitem__)
+        return inline(callee.node, callee.frame.file, functools.partial(look_up, callee.frame), values)
+    if isinstance(callee, Object):
+        if type(callee.actual).__module__.startswith("numpy.random"):
+            raise Refusal("a compiled function cannot draw from NumPy's generators; pass the random numbers in")
+        return call_object(callee, arguments, named)
+    if isinstance(callee, Native) and callee.call:
+        try:
+            inspect.signature(callee.call).bind(*arguments, **named)
+        except TypeError as error:
+            raise Refusal(f"this form of `{callee.name}` is not supported: {error}") from None
+        return callee.call(*arguments, **named)
+    if isinstance(callee, Value) or not callable(callee):
+        raise Raises(TypeError, f"{described(callee)} is not callable")
+    return call_known(callee, arguments, named)

@@ -1,0 +1,320 @@
+"""Translates expressions."""
+
+import ast
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._kernels import Kernel
+from . import flow
+from .attributes import get_attribute
+from .code import flattened
+from .containers import FEW_TURNS, get_item, is_dict, iteration, mapped, new_list, static_items
+from .elementwise import folded, text_of
+from .integers import combined
+from .operators import binary, compare, negated, truth, unary
+from .translation import Raises, Refusal, tr
+from .values import (
+    BOOL,
+    UNBOUND,
+    Closure,
+    Dict,
+    Maybe,
+    Native,
+    Object,
+    Scalar,
+    Sequence,
+    Text,
+    Unusable,
+    constant,
+    is_constant,
+    present,
+)
+
+RESULT = "#result"
+
+
+def usable(value: Any, name: str) -> Any:
+    message = f"cannot access local variable {name!r} where it is not associated with a value"
+    if value is UNBOUND:
+        raise Raises(UnboundLocalError, message)
+    if isinstance(value, Maybe) and value.absent is UNBOUND:
+        tr.require(value.flag, UnboundLocalError, message)
+        value = value.value
+    inner = value.value if isinstance(value, Maybe) else value
+    for part in inner if isinstance(inner, tuple) else [inner]:
+        if isinstance(part, Unusable):
+            raise Refusal(f"{f'`{name}`' if name.isidentifier() else 'the result'} has no one type: {part.reason}")
+    return value
+
+
+def look_up(frame: Any, name: str) -> Any:
+    return usable(frame.values.get(name, UNBOUND), name) if name in frame.liveness.locals else frame.outer(name)
+
+
+def decided(test: Any) -> Any:
+    """A test of sizes is left to the program, unless its two sides have turned out not to fit together."""
+    if isinstance(test, Scalar) and test.hint:
+        tr.could_decide = True
+        if "decide" in tr.lessons:
+            return constant(test, "the condition")
+    return test
+
+
+def choose(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    test = decided(test)
+    if not isinstance(test, Scalar):
+        return if_true() if test else if_false()
+    frame = tr.frames[-1]
+
+    def side(run: Callable[[], Any]) -> Callable[[], None]:
+        def keep() -> None:
+            value = run()
+            frame.values[RESULT] = value
+
+        return keep
+
+    flow.branch(test, (side(if_true), side(if_false)), None)
+    return usable(frame.values.pop(RESULT), "")
+
+
+def conjunction(first: Any, rest: Callable[[], Any]) -> Any:
+    """`first and rest()` of bools, with what it tells about integers."""
+    first = decided(first)
+    if not isinstance(first, Scalar):
+        return rest() if first else False
+    block, start, mark = tr.block, len(tr.block), tr.serial
+    values = dict(tr.frames[-1].values)
+    seen: list[tuple[Any, bool]] = []
+
+    def right() -> Any:
+        seen.append((rest(), not flattened(block[start + 1].body or []) and values == tr.frames[-1].values))
+        return seen[0][0]
+
+    result = choose(first, right, lambda: False)
+    if not seen or not isinstance(result, Scalar):
+        return result
+    second, is_plain = seen[0]
+    if is_plain and isinstance(second, Scalar) and tr.block is block:
+        del block[start:]
+        hint = combined("{} and {}", lambda a, b: a and b, first.hint, second.hint)
+        return Scalar(f"({first.text} && {second.text})", BOOL, True, if_true=first.if_true + second.if_true, hint=hint)
+    more = [fact for fact in getattr(second, "if_true", ()) if fact.born <= mark]
+    return Scalar(text_of(result), BOOL, True, if_true=(*first.if_true, *more))
+
+
+def condition(node: ast.expr) -> Any:
+    """The truth of the expression, which needs no common type for the operands of `and` and `or`."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        return negated(condition(node.operand))
+    if not isinstance(node, ast.BoolOp):
+        value = evaluate(node)
+        tr.frames[-1].go_to(node)
+        return decided(truth(value))
+    sense = (lambda test: test) if isinstance(node.op, ast.And) else negated
+
+    def from_on(k: int) -> Any:
+        test = sense(condition(node.values[k]))
+        return test if k == len(node.values) - 1 else conjunction(test, lambda: from_on(k + 1))
+
+    return sense(from_on(0))
+
+
+def of_logic(node: ast.BoolOp, k: int = 0) -> Any:
+    value = evaluate(node.values[k])
+    if k == len(node.values) - 1:
+        return value
+    sides = [lambda: of_logic(node, k + 1), lambda: value]
+    return choose(truth(value), *(sides if isinstance(node.op, ast.And) else [lambda: present(value), sides[0]]))
+
+
+def of_comparison(node: ast.Compare) -> Any:
+    def from_on(left: Any, k: int) -> Any:
+        right = evaluate(node.comparators[k])
+        tr.frames[-1].go_to(node)
+        result = compare(type(node.ops[k]), left, right)
+        return result if k == len(node.ops) - 1 else conjunction(truth(result), lambda: truth(from_on(right, k + 1)))
+
+    return from_on(evaluate(node.left), 0)
+
+
+def after(node: ast.expr, *operands: ast.expr) -> list[Any]:
+    """The operands' values, with the place back at the node."""
+    values = [evaluate(operand) for operand in operands]
+    tr.frames[-1].go_to(node)
+    return values
+
+
+def items_of(node: ast.expr, parts: list[ast.expr]) -> list[Any]:
+    items = []
+    for part in parts:
+        items += static_items(evaluate(part.value)) if isinstance(part, ast.Starred) else [evaluate(part)]
+    tr.frames[-1].go_to(node)
+    return items
+
+
+def entries_of(mapping: Any) -> dict[Any, Any]:
+    if not is_dict(mapping):
+        raise Refusal("`**` needs a dict")
+    return {key: get_item(mapping, key) for key in static_items(mapping)}
+
+
+def of_dict(node: ast.Dict) -> Dict:
+    items: dict[Any, Any] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        items |= {constant(evaluate(key), "a dict's key"): evaluate(value)} if key else entries_of(evaluate(value))
+    return Dict(items)
+
+
+def subscript(container: Any, key: Any) -> Any:
+    from .numpy.creation import index_trick
+
+    container = present(container)
+    if isinstance(container, Native) and container.get:
+        return container.get(key)
+    if isinstance(container, Object) and isinstance(container.actual, Kernel):
+        from .kernels import configured
+
+        return configured(get_attribute(container, "body"), key)
+    if any(container is trick for trick in (np.mgrid, np.ogrid, np.r_, np.c_, np.s_)):
+        return index_trick(container, key)
+    if is_constant(container) and is_constant(key):
+        return folded(lambda: container[key])
+    return get_item(container, key)
+
+
+def of_call(node: ast.Call) -> Any:
+    from .calls import call
+
+    function = evaluate(node.func)
+    if node.args and isinstance(node.args[0], ast.GeneratorExp) and any(function is f for f in (any, all, next)):
+        return of_comprehension(node.args[0], function.__name__, node.args[1:])
+    parts = [ast.copy_location(as_list(x), x) if isinstance(x, ast.GeneratorExp) else x for x in node.args]
+    arguments, named = items_of(node, parts), {}
+    for keyword in node.keywords:
+        value = evaluate(keyword.value)
+        named |= {keyword.arg: value} if keyword.arg else entries_of(value)
+    tr.frames[-1].go_to(node)
+    return call(function, arguments, named)
+
+
+@functools.lru_cache(4096)
+def as_list(node: ast.GeneratorExp) -> ast.ListComp:
+    return ast.ListComp(node.elt, node.generators)
+
+
+# What a comprehension does before its loops, for each item, and after them.
+FORMS = {
+    "list": ("_all = []", "_all.append(ITEM)", "return _all"),
+    "dict": ("_all = {}", "_all[KEY] = ITEM", "return _all"),
+    "any": ("pass", "if ITEM: return True", "return False"),
+    "all": ("pass", "if not ITEM: return False", "return True"),
+    "next": ("pass", "return ITEM", "return _default"),
+    "next!": ("pass", "return ITEM", "raise StopIteration"),
+    "item": ("pass", "return ITEM", "pass"),
+}
+
+
+@functools.lru_cache(4096)
+def as_function(node: Any, form: str) -> ast.FunctionDef:
+    """It takes the first iterable, or for the form "item" one of its items."""
+    first, each, last = FORMS[form]
+    function = ast.parse(f"def comprehension(_items, _default=None):\n {first}\n {each}\n {last}").body[0]
+    assert isinstance(function, ast.FunctionDef)
+    for part in ast.walk(function):
+        ast.copy_location(part, node)
+    given = {"ITEM": node.value, "KEY": node.key} if form == "dict" else {"ITEM": node.elt}
+
+    class Fill(ast.NodeTransformer):
+        def visit_Name(self, name: ast.Name) -> Any:
+            return given.get(name.id, name)
+
+    inner = Fill().visit(function.body[1])
+    items = ast.copy_location(ast.Name("_items", ast.Load()), node)
+    for k, generator in reversed(list(enumerate(node.generators))):
+        for test in reversed(generator.ifs):
+            inner = ast.copy_location(ast.If(test, [inner], []), node)
+        if form == "item":
+            function.body[0] = ast.copy_location(ast.Assign([generator.target], items), node)
+        else:
+            inner = ast.copy_location(ast.For(generator.target, generator.iter if k else items, [inner], []), node)
+    function.body[1] = inner
+    return function
+
+
+def of_comprehension(node: Any, form: str = "list", more: list[ast.expr] | None = None) -> Any:
+    from .calls import call
+
+    source, *rest = after(node, node.generators[0].iter, *(more or []))
+    frame, site = tr.frames[-1], tr.site
+    form = "dict" if isinstance(node, ast.DictComp) else "next!" if form == "next" and not rest else form
+    is_map = form == "list" and len(node.generators) == 1 and not node.generators[0].ifs
+    if (is_map and ("loop", site) not in tr.lessons) or form == "dict":
+        items = iteration(source)
+        if isinstance(items, Sequence) and is_map and (items.size.terms or items.size.constant > FEW_TURNS):
+            if ("unroll", site) not in tr.lessons:
+                function = Closure(as_function(node, "item"), frame, {"_default": None})
+                return mapped(items.size, lambda k: call(function, [items.at(k)], {}), site)
+        source = tuple(static_items(items))
+    return call(Closure(as_function(node, form), frame, {"_default": None}), [source, *rest], {})
+
+
+def closure_of(node: ast.FunctionDef | ast.Lambda) -> Closure:
+    positional = [*node.args.posonlyargs, *node.args.args]
+    pairs = [*zip(reversed(positional), reversed(node.args.defaults), strict=False)]
+    pairs += [(name, value) for name, value in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if value]
+    return Closure(node, tr.frames[-1], {name.arg: evaluate(value) for name, value in pairs})
+
+
+def text_from(make: Callable[..., str], *parts: Any) -> Any:
+    return folded(make, *parts) if is_constant(parts) else Text(make, parts)
+
+
+def of_field(node: ast.FormattedValue) -> Any:
+    convert = {-1: lambda x: x, ord("s"): str, ord("r"): repr, ord("a"): ascii}[node.conversion]
+    parts = evaluate(node.value), evaluate(node.format_spec) if node.format_spec else ""
+    return text_from(lambda value, spec: format(convert(value), spec), *parts)
+
+
+def of_named(node: ast.NamedExpr) -> Any:
+    value = tr.frames[-1].values[node.target.id] = evaluate(node.value)
+    return value
+
+
+def of_constant(node: ast.Constant) -> Any:
+    return node.value
+
+
+EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
+    ast.Constant: of_constant,
+    ast.Name: lambda node: look_up(tr.frames[-1], node.id),
+    ast.Tuple: lambda node: tuple(items_of(node, node.elts)),
+    ast.List: lambda node: new_list(items_of(node, node.elts)),
+    ast.Dict: of_dict,
+    ast.BinOp: lambda node: binary(type(node.op), *after(node, node.left, node.right)),
+    ast.UnaryOp: lambda node: unary(type(node.op), *after(node, node.operand)),
+    ast.BoolOp: of_logic,
+    ast.Compare: of_comparison,
+    ast.IfExp: lambda node: choose(condition(node.test), lambda: evaluate(node.body), lambda: evaluate(node.orelse)),
+    ast.Subscript: lambda node: subscript(*after(node, node.value, node.slice)),
+    ast.Slice: lambda node: slice(*(x and evaluate(x) for x in (node.lower, node.upper, node.step))),
+    ast.Attribute: lambda node: get_attribute(present(after(node, node.value)[0]), node.attr),
+    ast.Call: of_call,
+    ast.Lambda: closure_of,
+    ast.ListComp: of_comprehension,
+    ast.DictComp: of_comprehension,
+    ast.JoinedStr: lambda node: text_from(lambda *parts: "".join(parts), *map(evaluate, node.values)),
+    ast.FormattedValue: of_field,
+    ast.NamedExpr: of_named,
+}
+NAMES = {ast.GeneratorExp: "a generator that is not a function's argument", ast.Set: "a set", ast.SetComp: "a set"}
+
+
+def evaluate(node: ast.expr) -> Any:
+    if not isinstance(node, ast.Constant):
+        tr.frames[-1].go_to(node)
+    if type(node) not in EXPRESSIONS:
+        raise Refusal(f"{NAMES.get(type(node), f'`{ast.unparse(node)}`')} is not supported")
+    return EXPRESSIONS[type(node)](node)

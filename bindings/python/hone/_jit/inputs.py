@@ -1,0 +1,294 @@
+"""Turns the caller's objects into values, and writes the guard: a Python function that tests whether a call fits this
+translation, and if so gives the Hone function's arguments."""
+
+import enum
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _arrays
+from .._function import Function
+from .._kernels import Ids
+from .code import Line
+from .integers import LIMIT, ZERO, Hint, Int, atom_of
+from .translation import Raises, Refusal, Restart, tr
+from .values import MOST_AXES, Buffer, Object, Scalar, array_type, dtype_of, integer, type_name, whole
+
+PLAIN = (str, bytes, bool, np.bool_, np.dtype, range, type(None), type(...))
+FIXED = (types.BuiltinFunctionType, types.ModuleType, type, np.ufunc, enum.Enum)
+MOST_ITEMS = 256
+PACKAGES = {
+    "numpy",
+    "scipy",
+    "hone",
+    "math",
+    "cmath",
+    "builtins",
+    "itertools",
+    "functools",
+    "operator",
+    "copy",
+    "random",
+}
+
+
+class Guard:
+    def __init__(self, source: str, namespace: dict[str, Any]) -> None:
+        exec(compile(source, "<guard of hone.jit>", "exec"), namespace)
+        self.enter: Callable[..., Any] = namespace["enter"]
+        """The arguments and the arrays that they come from; or None; or False, if only the sizes do not fit."""
+
+
+def is_same_number(a: Any, b: Any) -> bool:
+    return type(a) is type(b) and (a == b and a != 0 or repr(a) == repr(b))
+
+
+class Inputs:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.namespace: dict[str, Any] = {"asarray": _arrays.viewed, "same": is_same_number}
+        self.namespace |= {"in_order": _arrays.is_row_major, "one_array": _arrays.are_one}
+        self.lines: list[str] = []
+        self.assumed: dict[str, bool] = {}
+        self.seen: dict[str, Any] = {}
+        self.called: set[str] = set()
+        self.serial = 0
+        self.buffers: list[Buffer] = []
+        self.numbers: dict[str, Scalar] = {}
+        self.actual: dict[str, Any] = {}
+        self.parameters: list[str] = []
+        self.equals: dict[str, tuple[str, int]] = {}
+
+    def name(self, label: str) -> str:
+        self.serial += 1
+        tr.labels[f"p{self.serial}"] = label
+        return f"p{self.serial}"
+
+    def held(self, thing: Any) -> str:
+        """The guard's name for an object."""
+        name = f"c{id(thing)}"
+        self.namespace[name] = thing
+        return name
+
+    def test(self, condition: str) -> None:
+        self.lines.append(f"if not ({condition}): return None")
+
+    def assume(self, condition: str, is_about_sizes: bool = True) -> None:
+        self.assumed[condition] = is_about_sizes and self.assumed.get(condition, True)
+
+    def same_as(self, name: str) -> tuple[str, int]:
+        """Another parameter, or "" for none, and what to add to it."""
+        offset = 0
+        while name in self.equals:
+            name, offset = self.equals[name][0], offset + self.equals[name][1]
+        return name, offset
+
+    def unify(self, zero: Int) -> None:
+        """Tells Hone of two parameters that the guard finds to differ by a constant, or of one that is 1."""
+        if not all(atom.text in tr.labels and abs(factor) == 1 for atom, factor in zero.terms) or len(zero.terms) > 2:
+            return
+        zero = zero * zero.terms[0][1]
+        if (zero.terms[1][1] if len(zero.terms) == 2 else zero.constant) != -1:
+            return
+        (a, p), (b, q) = [*(self.same_as(atom.text) for atom, _ in zero.terms), ("", 0)][:2]
+        gap = q - p - zero.constant
+        if a != b:
+            keeps_b = (b != "", b in self.numbers, gap < 0, len(b), b) < (
+                a != "",
+                a in self.numbers,
+                gap > 0,
+                len(a),
+                a,
+            )
+            self.equals[a if keeps_b else b] = (b, gap) if keeps_b else (a, -gap)
+
+    def spelt(self, name: str) -> str:
+        other, offset = self.same_as(name)
+        return f"{other} + {offset}" if other and offset else other or str(offset)
+
+    def take(self, thing: Any, path: str, label: str, is_argument: bool = False) -> Any:
+        """The value of the object that the guard finds at `path`."""
+        if path not in self.seen:
+            name = self.name(label)
+            self.lines.append(f"{name} = {path}")
+            self.actual[name] = thing
+            self.seen[path] = self.value_of(thing, name, is_argument, path)
+        return self.seen[path]
+
+    def value_of(self, thing: Any, name: str, varies: bool, path: str) -> Any:
+        kind, label = self.held(type(thing)), tr.labels[name]
+        if isinstance(thing, PLAIN) or (isinstance(thing, slice) and not varies):
+            self.test(f"type({name}) is {kind} and {name} == {self.held(thing)}")
+            return thing
+        if isinstance(thing, FIXED) or is_provided(thing):
+            self.test(f"{name} is {self.held(thing)}")
+            return thing
+        if isinstance(thing, int | float | complex | np.number):
+            # A global is taken for a constant until it has been seen to change.
+            if not varies and not is_same_number(tr.history.setdefault(path, thing), thing):
+                varies, tr.history[path] = True, None
+            if varies and (type(thing) is not int or -LIMIT <= thing < LIMIT):
+                return self.number(thing, name)
+            self.test(f"same({name}, {self.held(thing)})")
+            return thing
+        self.test(f"type({name}) is {kind}")
+        if isinstance(thing, tuple):
+            self.test(f"len({name}) == {len(thing)}")
+            items = [self.take(item, f"{name}[{i}]", label, varies) for i, item in enumerate(thing)]
+            return type(thing)(*items) if hasattr(thing, "_fields") else tuple(items)
+        if isinstance(thing, slice):
+            return slice(*(self.attribute(Object(thing, name), part) for part in ("start", "stop", "step")))
+        if _arrays.is_array(thing):
+            return self.array(thing, name)
+        return Object(thing, name)
+
+    def number(self, thing: Any, name: str) -> Scalar:
+        if not isinstance(thing, np.number) and type(thing) not in (int, float, complex):
+            raise Refusal(f"`{tr.labels[name]}` is of {type(thing).__name__}, a subclass of a number")
+        self.test(f"type({name}) is {self.held(type(thing))}")
+        value = Scalar(name, dtype_of(thing), not isinstance(thing, np.number))
+        if value.dtype == np.int64:
+            if value.is_python:
+                self.test(f"{-LIMIT} <= {name} < {LIMIT}")
+            hint = Hint(int(thing), name if value.is_python else f"int({name})")
+            value = integer(atom_of(name, hint=hint), value.is_python)
+        tr.types[name] = type_name(value.dtype)
+        self.numbers[name] = value
+        self.parameters.append(name)
+        return value
+
+    def pinned_number(self, name: str) -> Any:
+        self.test(f"same({name}, {self.held(self.actual[name])})")
+        return self.actual[name]
+
+    def array(self, thing: Any, name: str) -> Any:
+        if isinstance(thing, np.matrix | np.ma.MaskedArray) or hasattr(thing, "columns"):
+            raise Refusal(f"`{tr.labels[name]}` is a {type(thing).__name__}, whose operations are not an array's")
+        if _arrays.viewed(thing) is not thing:
+            thing = self.actual[name] = _arrays.viewed(thing)
+            self.lines.append(f"{name} = asarray({name})")
+        dtype = _arrays.dtype_of(thing)
+        if thing.ndim > MOST_AXES:
+            raise Refusal(f"`{tr.labels[name]}` has {thing.ndim} axes; the most is {MOST_AXES}")
+        self.test(f"{name}.dtype == {self.held(thing.dtype)} and {name}.ndim == {thing.ndim}")
+        for other in self.buffers:
+            if ("one array", other.name, name) in tr.lessons:
+                self.test(f"one_array({other.name}, {name})")
+                return whole(other)
+        self.parameters.append(name)
+        if not thing.ndim:
+            tr.types[name] = type_name(dtype)
+            self.numbers[name] = Scalar(name, dtype, is_boxed=True)
+            return self.numbers[name]
+        tr.types[name] = array_type(dtype, thing.ndim)
+        sizes = [self.name("n") for _ in thing.shape]
+        tr.types |= dict.fromkeys(sizes, "i64")
+        self.lines.append(f"{', '.join(sizes)}, = {name}.shape")
+        shape = tuple(
+            atom_of(n, hint=Hint(int(size), n), lows=[ZERO]) for n, size in zip(sizes, thing.shape, strict=True)
+        )
+        self.buffers.append(Buffer(name, dtype, shape, 0, layout=frozenset([name]), is_input=True))
+        return whole(self.buffers[-1])
+
+    def attribute(self, owner: Object, name: str) -> Any:
+        kind = type(owner.actual)
+        found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
+        if isinstance(found, types.FunctionType | property) and name not in getattr(owner.actual, "__dict__", ()):
+            return self.take(found, f"{self.held(kind)}.{name}", name)
+        if not hasattr(owner.actual, name):
+            self.test(f"not hasattr({owner.path}, {name!r})")
+            raise Raises(AttributeError, f"{kind.__name__!r} object has no attribute {name!r}")
+        return self.take(getattr(owner.actual, name), f"{owner.path}.{name}", name, True)
+
+    def items_of(self, owner: Object) -> list[Any]:
+        """The items of a list, or the keys of a dict."""
+        if isinstance(owner.actual, dict):
+            self.test(f"list({owner.path}) == {self.held(list(owner.actual))}")
+            return list(owner.actual)
+        if len(owner.actual) > MOST_ITEMS:
+            raise Refusal(f"a list of more than {MOST_ITEMS} items must hold numbers of one type")
+        self.test(f"len({owner.path}) == {len(owner.actual)}")
+        return [self.item(owner, i) for i in range(len(owner.actual))]
+
+    def item(self, owner: Object, key: Any) -> Any:
+        label = key if isinstance(key, str) and key.isidentifier() else tr.labels[owner.path]
+        spelt = repr(key) if type(key) in (int, str) else self.held(key)
+        return self.take(owner.actual[key], f"{owner.path}[{spelt}]", label, True)
+
+    def numbers_of(self, owner: Object) -> Any:
+        """A list of numbers of one type, as an array; else None."""
+        kinds = set(map(type, owner.actual))
+        if len(kinds) != 1 or not issubclass(type(owner.actual[0]), int | float | complex | np.number):
+            return None
+        self.test(f"set(map(type, {owner.path})) == {self.held(kinds)}")
+        convert = functools.partial(np.array, dtype=dtype_of(owner.actual[0]))
+        key = f"numbers of {owner.path}"
+        if key not in self.seen:
+            self.seen[key] = self.take(convert(owner.actual), f"{self.held(convert)}({owner.path})", "items")
+        return self.seen[key]
+
+    def is_row_major(self, name: str) -> bool:
+        answer = _arrays.is_row_major(self.actual[name])
+        self.assume(f"in_order({name}) == {answer}", is_about_sizes=False)
+        return answer
+
+    def separate_arrays(self) -> None:
+        """An array that is written may be given twice, but may not overlap another."""
+        for i, a in enumerate(self.buffers):
+            for b in self.buffers[i + 1 :]:
+                if not (a.is_written or b.is_written):
+                    continue
+                x, y = self.actual[a.name], self.actual[b.name]
+                if _arrays.are_one(x, y):
+                    raise Restart(("one array", a.name, b.name))
+                if _arrays.overlap(x, y):
+                    names = f"`{tr.labels[a.name]}` and `{tr.labels[b.name]}`"
+                    raise Refusal(f"{names} overlap in memory, and one is changed; pass their array, and slice it here")
+        written = [buffer.name for buffer in self.buffers if buffer.is_written]
+        if written and len(self.buffers) > 1:
+            others = "".join(f"{buffer.name}, " for buffer in self.buffers if not buffer.is_written)
+            self.test(f"{self.held(_arrays.are_apart)}(({', '.join(written)},), ({others}))")
+
+    def declarations(self) -> tuple[list[str], list[Line]]:
+        """The Hone function's parameters, and the lines that give the other names their values."""
+        declared, lines = [], [Line(f"i64({self.spelt(name)})", tr.place, name) for name in self.equals]
+        buffers = {buffer.name: buffer for buffer in self.buffers}
+        for name in self.parameters:
+            if not (buffer := buffers.get(name)):
+                declared.append(f"{name}: {tr.types[name]}")
+                continue
+            sizes = [self.spelt(str(size)) for size in buffer.shape]
+            plain = [size if size.isalnum() and size not in self.numbers else "_" for size in sizes]
+            if plain != sizes:
+                lines.append(Line(f"reshape({name}, {', '.join(sizes)})", tr.place, name, buffer.is_written))
+            declared.append(
+                f"{'var ' * (buffer.is_written and plain == sizes)}{name}: {type_name(buffer.dtype)}[{', '.join(plain)}]"
+            )
+        return declared, lines
+
+    def guard(self, kept: list[str]) -> Guard:
+        """It also gives the objects that are named in `kept`."""
+        assumed = sorted(self.assumed.items(), key=lambda entry: entry[1])
+        tests = [f"if not ({condition}): return {False if is_size else None}" for condition, is_size in assumed]
+        given = ["".join(f"{name}, " for name in names) for names in (self.parameters, kept)]
+        body = [*self.lines, *tests, f"return ({given[0]}), ({given[1]})"]
+        head = f"def enter({', '.join(f'a{i}' for i in range(self.count))}):\n  try:\n"
+        tail = "  except (LookupError, AttributeError, ArithmeticError, ValueError):\n    return None\n"
+        return Guard(head + "".join(f"    {line}\n" for line in body) + tail, self.namespace)
+
+
+def is_provided(thing: Any) -> bool:
+    """Whether it is a function of a library, which the translator knows by name or not at all."""
+    if isinstance(thing, Ids) or any(thing is trick for trick in (np.mgrid, np.ogrid, np.r_, np.c_, np.s_)):
+        return True
+    package = str(getattr(thing, "__module__", "")).partition(".")[0]
+    if (
+        not callable(thing)
+        or isinstance(thing, np.vectorize | functools.partial | Function)
+        or hasattr(thing, "py_func")
+    ):
+        return False
+    return package in PACKAGES and "<locals>" not in getattr(thing, "__qualname__", "")

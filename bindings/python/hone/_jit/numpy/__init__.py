@@ -1,0 +1,1 @@
+"""The functions of NumPy, and a few of SciPy."""

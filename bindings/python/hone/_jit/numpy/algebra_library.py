@@ -1,0 +1,153 @@
+"""NumPy's products, norms and frequencies, in terms of simpler functions. They are translated, never run."""
+
+from typing import Any
+
+import numpy as np
+
+from ..known import handles
+from .algebra import largest_singular_value, least_squares
+from .creation import static
+from .library import atleast_1d, inexact
+from .math_library import iscomplexobj
+
+
+@handles("outer", "numpy.linalg.outer")
+def outer(a: Any, b: Any) -> Any:
+    return np.ravel(a)[:, None] * np.ravel(b)
+
+
+@handles("inner")
+def inner(a: Any, b: Any) -> Any:
+    return np.tensordot(a, b, (-1, -1)) if np.ndim(a) and np.ndim(b) else np.multiply(a, b)
+
+
+@handles("vdot")
+def vdot(a: Any, b: Any) -> Any:
+    return np.dot(np.conj(np.ravel(a)) if iscomplexobj(a) else np.ravel(a), np.ravel(b))
+
+
+@handles("vecdot", "numpy.linalg.vecdot")
+def vecdot(a: Any, b: Any) -> Any:
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError("the vectors have different sizes")
+    return np.einsum("...i,...i", np.conj(a), b)
+
+
+@handles("kron")
+def kron(a: Any, b: Any) -> Any:
+    rank = max(np.ndim(a), np.ndim(b))
+    a, b = np.array(a, copy=False, ndmin=rank), np.array(b, copy=False, ndmin=rank)
+    products = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
+    return products.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
+
+
+@handles("cross", "numpy.linalg.cross")
+def cross(a: Any, b: Any, *, axis: Any = -1) -> Any:
+    a, b = np.moveaxis(np.asarray(a), axis, 0), np.moveaxis(np.asarray(b), axis, 0)
+    if static(len(a)) == 2 and static(len(b)) == 2:
+        return a[0] * b[1] - a[1] * b[0]
+    (x, y, z), (u, v, w) = a, b
+    return np.stack((y * w - z * v, z * u - x * w, x * v - y * u), axis)
+
+
+@handles("numpy.linalg.multi_dot")
+def multi_dot(arrays: Any) -> Any:
+    result = arrays[0]
+    for factor in tuple(arrays)[1:]:
+        result = result @ factor
+    return result
+
+
+@handles("numpy.linalg.matrix_power")
+def matrix_power(a: Any, n: Any) -> Any:
+    base = np.linalg.inv(a) if static(n < 0) else np.array(a)
+    result, rest = np.broadcast_to(np.eye(base.shape[-1], dtype=base.dtype), base.shape).copy(), abs(n)
+    while rest:
+        if rest % 2:
+            result = result @ base
+        rest //= 2
+        if rest:
+            base = base @ base
+    return result
+
+
+@handles("numpy.linalg.norm", "scipy.linalg.norm")
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:  # noqa: A002
+    x, order = inexact(x), static(ord)
+    axes = tuple(range(x.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+    if order is None or (order == "fro" and len(axes) == 2) or (order == 2 and len(axes) == 1):
+        return np.sqrt(np.sum(x.real**2 + x.imag**2 if x.dtype.kind == "c" else x * x, axes, keepdims=keepdims))
+    sizes = np.abs(x)
+    if len(axes) == 1:
+        if abs(order) == np.inf:
+            return sizes.max(axes, keepdims=keepdims, initial=0) if order > 0 else sizes.min(axes, keepdims=keepdims)
+        if order in (0, 1):
+            return np.sum(sizes if order else sizes != 0, axes, sizes.dtype, keepdims=keepdims)
+        return np.sum(sizes**order, axes, keepdims=keepdims) ** (1 / order)
+    matrices = np.moveaxis(x, axes, (-2, -1))
+    if order == 2:
+        result = largest_singular_value(matrices)
+    elif order in ("nuc", -2):
+        result = singular_values(matrices).sum(-1) if order == "nuc" else singular_values(matrices)[..., -1]
+    elif abs(order) in (1, np.inf):
+        sums = np.abs(matrices).sum(-2 if abs(order) == 1 else -1)
+        result = sums.max(-1) if order > 0 else sums.min(-1)
+    else:
+        raise ValueError("Invalid norm order for matrices.")
+    return np.expand_dims(result, axes) if keepdims else result
+
+
+@handles("numpy.linalg.svdvals", "scipy.linalg.svdvals")
+def singular_values(x: Any) -> Any:
+    """They are the positive eigenvalues of [[0, x], [xᴴ, 0]], which squares no condition number."""
+    m, n = x.shape[-2:]
+    both = np.zeros(x.shape[:-2] + (m + n, m + n), inexact(x).dtype)
+    both[..., n:, :n] = x
+    return np.abs(np.linalg.eigvalsh(both)[..., ::-1][..., : min(m, n)])
+
+
+@handles("numpy.linalg.lstsq")
+def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    x, values = least_squares(a, b, rcond), singular_values(a)
+    cutoff = np.finfo(values.dtype).eps * max(a.shape) if rcond is None else rcond
+    rank = np.int32(np.count_nonzero(values > cutoff * values.max(initial=0)))
+    squares = atleast_1d(np.sum(np.abs(b - a @ x) ** 2, 0))
+    return x, squares[: len(squares) if rank == a.shape[1] and a.shape[0] > a.shape[1] else 0].copy(), rank, values
+
+
+@handles("numpy.linalg.pinv")
+def pinv(a: Any, rcond: Any = 1e-15) -> Any:
+    return least_squares(a, np.eye(a.shape[-2], dtype=inexact(a).dtype), rcond)
+
+
+@handles("numpy.linalg.cond")
+def cond(x: Any) -> Any:
+    values = singular_values(x)
+    return values[..., 0] / values[..., -1]
+
+
+@handles("numpy.fft.fftfreq", "scipy.fft.fftfreq")
+def fftfreq(n: Any, d: Any = 1.0) -> Any:
+    k = np.arange(n)
+    return np.where(k < (n + 1) // 2, k, k - n) * (1.0 / (n * d))
+
+
+@handles("numpy.fft.rfftfreq", "scipy.fft.rfftfreq")
+def rfftfreq(n: Any, d: Any = 1.0) -> Any:
+    return np.arange(n // 2 + 1) * (1.0 / (n * d))
+
+
+def centred(x: Any, axes: Any, sign: int) -> Any:
+    x = np.asarray(x)
+    axes = tuple(range(x.ndim)) if axes is None else (axes,) if np.ndim(axes) == 0 else tuple(axes)
+    return np.roll(x, [sign * (x.shape[k] // 2) for k in axes], axes)
+
+
+@handles("numpy.fft.fftshift", "scipy.fft.fftshift")
+def fftshift(x: Any, axes: Any = None) -> Any:
+    return centred(x, axes, 1)
+
+
+@handles("numpy.fft.ifftshift", "scipy.fft.ifftshift")
+def ifftshift(x: Any, axes: Any = None) -> Any:
+    return centred(x, axes, -1)

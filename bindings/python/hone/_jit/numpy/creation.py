@@ -1,0 +1,145 @@
+"""Functions that make arrays."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..attributes import call
+from ..containers import as_array, range_of
+from ..elementwise import broadcast_text, cast, text_of
+from ..known import handles, primitive
+from ..maps import tabulated
+from ..memory import is_row_major, layout_of
+from ..translation import Raises, Refusal, tr
+from ..values import I64, Array, Scalar, array, constant, dtype_of, form_of, integer, is_integer, shape_of
+from .arguments import dtype_from, numpy_value, shape_from
+
+
+def layout_for(order: Any, like: Any = None) -> frozenset[str] | None:
+    return {"C": frozenset[str](), "F": None}.get(constant(order, "the order"), layout_of(like))
+
+
+def boxed(value: Any) -> Any:
+    return replace(value, is_boxed=True) if isinstance(value, Scalar) else value
+
+
+@handles("full")
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+    value, sizes = as_array(fill_value), shape_from(shape)
+    dtype = dtype_from(dtype, dtype_of(value))
+    if len(shape_of(value)) > len(sizes):
+        raise Raises(ValueError, "could not broadcast the value to the shape")
+    return boxed(array(broadcast_text(value, sizes, dtype), dtype, sizes, layout_for(order)))
+
+
+@handles("zeros", "empty", "ndarray")
+def zeros(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
+    return full(shape, False, dtype_from(dtype, float), order)
+
+
+@handles("ones")
+def ones(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
+    return full(shape, True, dtype_from(dtype, float), order)
+
+
+@handles("full_like")
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
+) -> Any:
+    like = as_array(a)
+    sizes = tuple(map(integer, shape_of(like))) if shape is None else shape
+    result = full(sizes, fill_value, dtype_from(dtype, dtype_of(like)))
+    if isinstance(result, Array):
+        result.buffer.layout = layout_for(order, like)
+    return result
+
+
+@handles("zeros_like", "empty_like")
+def zeros_like(a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None) -> Any:
+    return full_like(a, False, dtype, order, subok, shape)
+
+
+@handles("ones_like")
+def ones_like(a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None) -> Any:
+    return full_like(a, True, dtype, order, subok, shape)
+
+
+@handles("array")
+def new_array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0) -> Any:
+    wanted = None if dtype is None else dtype_from(dtype)
+    value = as_array(object, wanted)
+    wanted = dtype_of(value) if wanted is None else wanted
+    if not isinstance(value, Array):
+        value = cast(value, wanted)
+    elif wanted != value.dtype or (constant(copy, "`copy`") and value is object):
+        value = array(text_of(value, wanted), wanted, value.shape, layout_for(order, value))
+    missing = constant(ndmin, "`ndmin`") - len(shape_of(value))
+    return call(np.expand_dims, value, tuple(range(missing))) if missing > 0 else value
+
+
+@handles("asarray", "asanyarray")
+def asarray(a: Any, dtype: Any = None) -> Any:
+    return new_array(a, dtype, copy=False)
+
+
+@handles("copy")
+def copy(a: Any, order: Any = "K") -> Any:
+    return new_array(a, order=order)
+
+
+@handles("ascontiguousarray")
+def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+    from .shapes import maybe_copied
+
+    value = new_array(a, dtype, copy=False, ndmin=1)
+    is_dense = is_row_major(value) and value.is_whole and not value.buffer.lens
+    if is_dense and value.ndim == 1 and value.buffer.is_input:
+        is_dense = tr.inputs.is_row_major(value.buffer.name)
+    return value if is_dense else maybe_copied(text_of(value), value.shape, value)
+
+
+@handles("arange")
+def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+    from .library import float_range
+
+    start, stop, step = *((0, start) if stop is None else (start, stop)), 1 if step is None else step
+    if not all(map(is_integer, (start, stop, step))):
+        return call(float_range, start, stop, step, dtype_from(dtype, float))
+    return cast(as_array(range_of(form_of(start), form_of(stop), form_of(step))), dtype_from(dtype, I64))
+
+
+@primitive
+def tabulate(shape: Any, function: Any) -> Any:
+    """The array of `function(i, j…)`."""
+    return tabulated(shape_from(shape), lambda *indices: numpy_value(call(function, *map(integer, indices))))[0]
+
+
+@primitive
+def static(value: Any) -> Any:
+    return constant(value, "this argument")
+
+
+def steps_of(part: slice) -> Any:
+    start, step = 0 if part.start is None else part.start, 1 if part.step is None else part.step
+    if dtype_of(step).kind == "c":
+        return call(np.linspace, start, part.stop, call(int, call(abs, step)))
+    return arange(start, part.stop, step)
+
+
+def index_trick(trick: Any, key: Any) -> Any:
+    if trick is np.s_:
+        return key
+    given = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(part, str) for part in given):
+        raise Refusal("a string in `np.r_` or `np.c_` is not supported")
+    parts = tuple(steps_of(part) if isinstance(part, slice) else part for part in given)
+    if trick is np.r_ or trick is np.c_:
+        dtype = call(np.result_type, *(as_array(part) for part in parts))
+        parts = tuple(call(np.atleast_1d, asarray(part, dtype)) for part in parts)
+        return call(np.concatenate if trick is np.r_ else np.column_stack, parts)
+    if not isinstance(key, tuple):
+        return parts[0]
+    dtype = np.result_type(*map(dtype_of, parts))
+    grids = call(np.meshgrid, *(cast(part, dtype) for part in parts), indexing="ij", sparse=trick is np.ogrid)
+    return grids if trick is np.ogrid else call(np.stack, grids)

@@ -1,0 +1,471 @@
+"""NumPy's statistics, sets, differences and signals, in terms of simpler functions. They are translated, never run."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..known import handles
+from .creation import static, tabulate
+from .library import along, inexact
+from .reductions import counts_of
+
+
+def spread(a: Any, axes: Any, count: Any, ddof: Any, keepdims: Any) -> Any:
+    deviations = a - (a.mean() if a.ndim == len(axes) else a.mean(axes, keepdims=True))
+    total = np.sum(np.abs(deviations) ** 2 if a.dtype.kind == "c" else deviations**2, axes, keepdims=keepdims)
+    return total / total.dtype.type(max(count - ddof, 0))
+
+
+@handles("count_nonzero")
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.asarray(a, bool).sum(axis, keepdims=keepdims)
+
+
+@handles("ptp")
+def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+@handles("average")
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
+    if weights is None:
+        return np.mean(a, axis, keepdims=keepdims)
+    a, w = inexact(a), np.asarray(weights)
+    if w.ndim < a.ndim:
+        w = np.moveaxis(np.array(w, copy=False, ndmin=a.ndim), -1, axis)
+    elif w.shape != a.shape:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    total = w.sum(axis, np.result_type(a, w), keepdims=keepdims)
+    if np.any(total == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return (a * w).sum(axis, keepdims=keepdims) / total
+
+
+def without_nan(a: Any, instead: Any) -> Any:
+    a = np.asarray(a)
+    return np.where(np.isnan(a), instead, a) if a.dtype.kind in "fc" else a
+
+
+@handles("nansum")
+def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+    return without_nan(a, 0).sum(axis, dtype, keepdims=keepdims)
+
+
+@handles("nanprod")
+def nanprod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+    return without_nan(a, 1).prod(axis, dtype, keepdims=keepdims)
+
+
+@handles("nancumsum")
+def nancumsum(a: Any, axis: Any = None) -> Any:
+    return without_nan(a, 0).cumsum(axis)
+
+
+@handles("nanmax")
+def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.fmax.reduce(a, axis, keepdims=keepdims)
+
+
+@handles("nanmin")
+def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.fmin.reduce(a, axis, keepdims=keepdims)
+
+
+def numbers_along(a: Any, axis: Any, instead: Any) -> Any:
+    if np.any(np.all(np.isnan(a), axis)):
+        raise ValueError("All-NaN slice encountered")
+    return without_nan(a, instead)
+
+
+@handles("nanargmax")
+def nanargmax(a: Any, axis: Any = None) -> Any:
+    return numbers_along(a, axis, -np.inf).argmax(axis)
+
+
+@handles("nanargmin")
+def nanargmin(a: Any, axis: Any = None) -> Any:
+    return numbers_along(a, axis, np.inf).argmin(axis)
+
+
+@handles("nanmean")
+def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.mean(a, axis, keepdims=keepdims, where=~np.isnan(a))
+
+
+@handles("nanvar")
+def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    known = ~np.isnan(a)
+    total = np.sum(np.abs(a - nanmean(a, axis, keepdims=True)) ** 2, axis, keepdims=keepdims, where=known)
+    freedom = known.sum(axis, keepdims=keepdims) - ddof
+    return np.where(freedom > 0, total / freedom.astype(total.dtype), np.nan)
+
+
+@handles("nanstd")
+def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def sorted_lines(a: Any, axis: Any) -> tuple[Any, Any]:
+    """The axes are made one, which is sorted and comes last."""
+    a = inexact(a)
+    axes = tuple(range(a.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+    moved = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
+    kept = moved.shape[: a.ndim - len(axes)]
+    return np.sort(moved.reshape(kept + (math.prod(moved.shape[len(kept) :]),))), axes
+
+
+@handles("median")
+def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    lines, axes = sorted_lines(a, axis)
+    n = lines.shape[-1]
+    result = np.where(np.isnan(lines[..., -1:]).any(-1), np.nan, lines[..., (n - 1) // 2 : n // 2 + 1].mean(-1))
+    return np.expand_dims(result, axes) if keepdims else result
+
+
+@handles("nanmedian")
+def nanmedian(a: Any, axis: Any = None) -> Any:
+    lines = sorted_lines(a, axis)[0]
+    n = np.sum(~np.isnan(lines), -1, keepdims=True)
+    return np.take_along_axis(lines, np.concatenate(((n - 1) // 2, n // 2), -1), -1).mean(-1)
+
+
+@handles("quantile")
+def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    lines, axes = sorted_lines(a, axis)
+    lines = np.moveaxis(lines, -1, 0)
+    if not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1)):
+        raise ValueError("Quantiles must be in the range [0, 1]")
+    place = (len(lines) - 1) * np.asarray(q, lines.dtype if isinstance(q, int | float) else None)
+    low = np.floor(place).astype(np.int64)
+    part = (place - low.astype(place.dtype))[(...,) + (None,) * (lines.ndim - 1)]
+    below, above = lines[low], lines[np.minimum(low + 1, len(lines) - 1)]
+    result = np.where(part < 0.5, below + (above - below) * part, above - (above - below) * (1 - part))
+    result = np.where(np.isnan(lines[-1]), np.nan, result)
+    return np.expand_dims(result, [np.ndim(q) + k % np.ndim(a) for k in axes]) if keepdims else result
+
+
+@handles("percentile")
+def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return quantile(a, q / 100 if isinstance(q, int | float) else np.asarray(q) / 100, axis, keepdims=keepdims)
+
+
+@handles("cov")
+def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
+    parts = [np.atleast_2d(x if rowvar or np.ndim(x) < 2 else np.transpose(x)) for x in ((m,) if y is None else (m, y))]
+    rows = np.asarray(parts[0] if y is None else np.concatenate(parts), np.result_type(*parts, np.float64))
+    centred = rows - rows.mean(1, keepdims=True)
+    freedom = rows.shape[1] - (ddof if ddof is not None else 0 if bias else 1)
+    return np.squeeze(centred @ centred.T.conj() * np.divide(1, max(freedom, 0)))
+
+
+@handles("corrcoef")
+def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
+    c = cov(x, y, rowvar)
+    if c.ndim == 0:
+        return c / c
+    deviations = np.sqrt(np.diagonal(c).real)
+    return np.clip(c / deviations[:, None] / deviations, -1, 1)
+
+
+@handles("bincount")
+def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+    x = np.asarray(x)
+    if x.dtype.kind not in "biu" or x.ndim != 1:
+        raise TypeError("bincount needs integers, in one dimension")
+    keys = x.astype(np.int64)
+    if np.any(keys < 0):
+        raise ValueError("'list' argument must have no negative elements")
+    count = max(int(keys.max(initial=-1)) + 1, minlength)
+    return totals(keys, count, None if weights is None else np.asarray(weights, np.float64))
+
+
+def totals(keys: Any, count: Any, weights: Any) -> Any:
+    """A key of -1 is left out."""
+    if weights is None:
+        return counts_of(keys, count)
+    if weights.shape != keys.shape:
+        raise ValueError("the weights must have the shape of the values")
+    sums = np.zeros(count, weights.dtype)
+    np.add.at(sums, np.maximum(keys, 0), np.where(keys < 0, 0, weights))
+    return sums
+
+
+@handles("histogram_bin_edges")
+def edges_of(a: Any, bins: Any = 10, range: Any = None) -> Any:  # noqa: A002
+    if np.ndim(bins) > 0:
+        edges = np.asarray(bins)
+        if np.any(edges[:-1] > edges[1:]):
+            raise ValueError("`bins` must increase monotonically, when an array")
+        return edges
+    a = inexact(a)
+    low, high = range if range is not None else (a.min(), a.max()) if a.size else (0, 1)
+    if bins < 1 or not (np.isfinite(low) and np.isfinite(high) and low <= high):
+        raise ValueError("a histogram needs a bin, and a finite range")
+    margin = 0.5 if low == high else 0.0
+    return np.linspace(low - margin, high + margin, bins + 1, dtype=np.result_type(low, high, a))
+
+
+def bins_of(a: Any, edges: Any, are_even: bool) -> Any:
+    last = len(edges) - 2
+    if are_even:
+        guess = np.clip(((a - edges[0]) / (edges[-1] - edges[0]) * (last + 1)).astype(np.int64), 0, last)
+        keys = guess - (a < edges[guess]) + (a >= edges[guess + 1])
+    else:
+        keys = np.searchsorted(edges, a, "right") - 1
+    return np.where((a >= edges[0]) & (a <= edges[-1]), np.minimum(keys, last), -1)
+
+
+@handles("histogram")
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:  # noqa: A002
+    edges = edges_of(a, bins, range)
+    keys = bins_of(np.ravel(a), edges, np.ndim(bins) == 0)
+    counts = totals(keys, len(edges) - 1, None if weights is None else np.ravel(weights))
+    return counts / np.diff(edges).astype(float) / counts.sum() if density else counts, edges
+
+
+@handles("histogram2d")
+def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:  # noqa: A002
+    across, down = (bins, bins) if np.isscalar(bins) or static(len(bins)) != 2 else bins
+    rows, columns = (
+        edges_of(x, across, None if range is None else range[0]),
+        edges_of(y, down, None if range is None else range[1]),
+    )
+    i, j = bins_of(x, rows, False), bins_of(y, columns, False)
+    shape = len(rows) - 1, len(columns) - 1
+    keys = np.where((i < 0) | (j < 0), -1, i * shape[1] + j)
+    counts = totals(keys, shape[0] * shape[1], weights).reshape(shape).astype(float)
+    return counts / np.outer(np.diff(rows), np.diff(columns)) / counts.sum() if density else counts, rows, columns
+
+
+@handles("digitize")
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    bins, side = np.asarray(bins), "left" if right else "right"
+    if np.all(bins[:-1] <= bins[1:]):
+        return np.searchsorted(bins, x, side)
+    if not np.all(bins[:-1] >= bins[1:]):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return len(bins) - np.searchsorted(bins[::-1], x, side)
+
+
+@handles("unique")
+def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False) -> Any:
+    flat = np.ravel(ar)
+    order = np.argsort(flat)
+    values = flat[order] if return_index or return_inverse else np.sort(flat)
+    starts = tabulate(len(flat), lambda i: i == 0 or (values[i] != values[i - 1] and not np.isnan(values[i - 1])))
+    results = (values[starts],)
+    if return_index:
+        results += (order[starts],)
+    if return_inverse:
+        inverse = np.empty(len(flat), np.int64)
+        inverse[order] = np.cumsum(starts) - 1
+        results += (inverse.reshape(np.shape(ar)),)
+    if return_counts:
+        results += (np.diff(np.append(np.flatnonzero(starts), len(flat))),)
+    return results if len(results) > 1 else results[0]
+
+
+@handles("isin")
+def isin(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
+    pool = np.sort(np.ravel(test_elements))
+    found = (np.searchsorted(pool, element, "right") > np.searchsorted(pool, element)) & ~np.isnan(element)
+    return ~found if invert else found
+
+
+@handles("union1d")
+def union1d(ar1: Any, ar2: Any) -> Any:
+    return unique(np.concatenate((ar1, ar2), None))
+
+
+@handles("intersect1d")
+def intersect1d(ar1: Any, ar2: Any) -> Any:
+    values = unique(ar1).astype(np.result_type(np.asarray(ar1), np.asarray(ar2)))
+    return values[isin(values, ar2)]
+
+
+@handles("setdiff1d")
+def setdiff1d(ar1: Any, ar2: Any) -> Any:
+    values = unique(ar1)
+    return values[~isin(values, ar2)]
+
+
+@handles("lexsort")
+def lexsort(keys: Any) -> Any:
+    order = np.arange(len(keys[0]))
+    for key in keys:
+        order = order[np.argsort(np.asarray(key)[order])]
+    return order
+
+
+def check_ranks(a: Any, kth: Any, axis: Any) -> None:
+    size = np.size(a, axis)
+    if np.any((np.asarray(kth) < -size) | (np.asarray(kth) >= size)):
+        raise ValueError("kth is out of bounds")
+
+
+@handles("partition")
+def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    check_ranks(a, kth, axis)
+    return np.sort(a, axis)
+
+
+@handles("argpartition")
+def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    check_ranks(a, kth, axis)
+    return np.argsort(a, axis)
+
+
+@handles("diff")
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+    a = np.asarray(a)
+    if prepend is not None or append is not None:
+        edge = a[along(axis, a.ndim, slice(1))].shape
+        parts = [x if np.ndim(x) else np.full(edge, x) for x in (prepend, a, append) if x is not None]
+        a = np.concatenate(parts, axis)
+    for _ in tuple(range(static(n))):
+        later, earlier = a[along(axis, a.ndim, slice(1, None))], a[along(axis, a.ndim, slice(-1))]
+        a = later != earlier if a.dtype == bool else later - earlier
+    return a
+
+
+@handles("ediff1d")
+def ediff1d(ary: Any) -> Any:
+    return diff(np.ravel(ary))
+
+
+def slopes(f: Any, spacing: Any, axis: Any) -> Any:
+    f = np.moveaxis(f, axis, 0)
+    if len(f) < 2:
+        raise ValueError("Shape of array too small to calculate a numerical gradient")
+    result = np.empty_like(f)
+    if np.ndim(spacing) == 0:
+        first = last = spacing
+        result[1:-1] = (f[2:] - f[:-2]) / (2.0 * spacing)
+    else:
+        steps = diff(inexact(spacing))[(slice(None),) + (None,) * (f.ndim - 1)]
+        first, last, left, right = steps[0], steps[-1], steps[:-1], steps[1:]
+        result[1:-1] = ((f[2:] - f[1:-1]) * (left / right) + (f[1:-1] - f[:-2]) * (right / left)) / (left + right)
+    result[0], result[-1] = (f[1] - f[0]) / first, (f[-1] - f[-2]) / last
+    return np.moveaxis(result, 0, axis)
+
+
+@handles("gradient")
+def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+    f = inexact(f)
+    axes = tuple(range(f.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+    steps = spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes)
+    results = tuple([slopes(f, step, k) for step, k in zip(steps, axes, strict=True)])
+    return results if len(results) > 1 else results[0]
+
+
+@handles("trapezoid", "trapz", "scipy.integrate.trapezoid")
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    y = np.moveaxis(np.asarray(y), axis, -1)
+    steps = dx if x is None else diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
+    return (steps * (y[..., 1:] + y[..., :-1]) / 2.0).sum(-1)
+
+
+@handles("interp")
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, np.result_type(np.asarray(fp), float))
+    if len(xp) != len(fp) or len(xp) == 0:
+        raise ValueError("fp and xp must have the same length, which is not 0")
+    k = np.clip(np.searchsorted(xp, x, "right") - 1, 0, len(xp) - 1)
+    after = np.minimum(k + 1, len(xp) - 1)
+    between = np.where(x == xp[k], fp[k], (fp[after] - fp[k]) / (xp[after] - xp[k]) * (x - xp[k]) + fp[k])
+    above = np.where(x > xp[-1], fp[-1] if right is None else right, between)
+    return np.where(x < xp[0], fp[0] if left is None else left, above)
+
+
+def sliding_sums(a: Any, taps: Any, mode: Any, lead: Any) -> Any:
+    """`taps` is no longer than `a`. With mode "same", `lead` zeros go before `a`."""
+    if len(taps) == 0:
+        raise ValueError("an array cannot be empty")
+    if mode not in ("full", "same", "valid"):
+        raise ValueError("mode must be one of 'valid', 'same', or 'full'")
+    n = len(taps)
+    padded = a if mode == "valid" else np.pad(a, n - 1 if mode == "full" else (lead, n - 1 - lead))
+    return tabulate(len(padded) - n + 1, lambda i: np.dot(padded[i : i + n], taps))
+
+
+@handles("convolve")
+def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    dtype = np.result_type(np.asarray(a), np.asarray(v))
+    a, v = np.array(a, dtype, ndmin=1), np.array(v, dtype, ndmin=1)
+    if len(v) > len(a):
+        return sliding_sums(v, a[::-1], mode, len(a) // 2)
+    return sliding_sums(a, v[::-1], mode, len(v) // 2)
+
+
+@handles("correlate")
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+    dtype = np.result_type(np.asarray(a), np.asarray(v))
+    a, v = np.asarray(a, dtype), np.conj(np.asarray(v, dtype)).astype(dtype)
+    if len(v) > len(a):
+        return sliding_sums(v, a, mode, len(a) // 2)[::-1].copy()
+    return sliding_sums(a, v, mode, len(v) // 2)
+
+
+@handles("polyval")
+def polyval(p: Any, x: Any) -> Any:
+    p, x = np.asarray(p), np.asarray(x)
+
+    def horner(*at: Any) -> Any:
+        y = np.result_type(p, x).type(0)
+        for coefficient in p:
+            y = y * x[at] + coefficient
+        return y
+
+    return tabulate(x.shape, horner) if x.ndim else horner()
+
+
+@handles("polyfit")
+def polyfit(x: Any, y: Any, deg: Any) -> Any:
+    powers = np.vander(inexact(x), deg + 1)
+    scale = np.sqrt((powers * powers).sum(0))
+    return (np.linalg.lstsq(powers / scale, inexact(y), len(x) * np.finfo(powers.dtype).eps)[0].T / scale).T
+
+
+def cosine_window(M: Any, *weights: Any) -> Any:
+    angles = np.pi * np.arange(1 - M, M, 2) / max(M - 1, 1)
+    return sum([weight * np.cos(k * angles) for k, weight in enumerate(weights)])
+
+
+@handles("hanning")
+def hanning(M: Any) -> Any:
+    return cosine_window(M, 0.5, 0.5)
+
+
+@handles("hamming")
+def hamming(M: Any) -> Any:
+    return cosine_window(M, 0.54, 0.46)
+
+
+@handles("blackman")
+def blackman(M: Any) -> Any:
+    return cosine_window(M, 0.42, 0.5, 0.08)
+
+
+@handles("bartlett")
+def bartlett(M: Any) -> Any:
+    return 1 - np.abs(np.arange(1 - M, M, 2)) / max(M - 1, 1)
+
+
+@handles("scipy.special.logsumexp")
+def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    top = inexact(a).max(axis, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0)
+    total = np.log(np.exp(a - top).sum(axis, keepdims=True)) + top
+    return total if keepdims else total.sum(axis)
+
+
+@handles("scipy.special.softmax")
+def softmax(x: Any, axis: Any = None) -> Any:
+    weights = np.exp(x - np.max(x, axis, keepdims=True))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+@handles("scipy.special.log_softmax")
+def log_softmax(x: Any, axis: Any = None) -> Any:
+    return x - logsumexp(x, axis, keepdims=True)

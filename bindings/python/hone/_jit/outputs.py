@@ -1,0 +1,207 @@
+"""Values on their way out of the program: as results, printed, or in an exception."""
+
+import json
+import re
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .containers import column_of
+from .elementwise import text_of
+from .memory import bases, partners, read, tag_of
+from .translation import Refusal, Restart, tr
+from .values import (
+    BOOL,
+    I64,
+    Array,
+    Buffer,
+    Dict,
+    DType,
+    List,
+    Maybe,
+    Object,
+    Scalar,
+    Sequence,
+    Text,
+    Unusable,
+    Value,
+    Vector,
+    described,
+    integer,
+    whole,
+)
+
+Build = Callable[[Any, Any], Any]
+"""Makes Python's object from the leaves' values and the caller's objects."""
+
+
+@dataclass(frozen=True)
+class Leaf:
+    text: str
+    dtype: DType
+    rank: int
+
+
+class Outline:
+    """Takes values apart into scalars and arrays. With `keeps_identity`, a view of an argument comes back as one."""
+
+    def __init__(self, keeps_identity: bool = False) -> None:
+        self.keeps_identity = keeps_identity
+        self.leaves: list[Leaf] = []
+        self.places: dict[object, int] = {}
+        self.kept: list[str] = []
+
+    def leaf(self, text: str, dtype: DType, rank: int = 0, key: object = None) -> int:
+        if key is None or key not in self.places:
+            self.places[key] = len(self.leaves)
+            self.leaves.append(Leaf(text, dtype, rank))
+        return self.places[key]
+
+    def keep(self, name: str) -> Build:
+        if name not in self.kept:
+            self.kept.append(name)
+        place = self.kept.index(name)
+        return lambda _, kept: kept[place]
+
+    def of_buffer(self, buffer: Buffer) -> Build:
+        if buffer.is_input and buffer.name in tr.inputs.actual:
+            return self.keep(buffer.name)
+        place = self.leaf(read(whole(buffer)), buffer.dtype, len(buffer.shape), buffer)
+        arguments = [other for other in partners(tr.sharing.same, buffer) if other.is_input]
+        if not arguments:
+            return lambda leaves, _: leaves[place]
+        if "tags" not in tr.lessons:
+            raise Restart("tags")
+        tag = self.leaf(f"i64({tag_of(buffer)})", I64)
+        by_tag = {int(tag_of(other)): self.keep(other.name) for other in arguments}
+        return lambda leaves, kept: (
+            by_tag[int(leaves[tag])](leaves, kept) if int(leaves[tag]) in by_tag else leaves[place]
+        )
+
+    def of_view(self, view: Array) -> Build:
+        """The same view of the caller's array."""
+        buffer = view.buffer
+        if buffer.lens:
+            parent, shape = self.of_view(buffer.lens.parent), self.of(tuple(map(integer, buffer.shape)))
+            show = buffer.lens.show
+            base: Build = lambda leaves, kept: show(parent(leaves, kept), shape(leaves, kept))  # noqa: E731
+        else:
+            base = self.of_buffer(buffer)
+        if view.is_whole:
+            return base
+        starts = self.of(tuple(map(integer, view.starts)))
+        axes = self.of(tuple((integer(x.size), integer(-x.step if x.is_downward else x.step)) for x in view.axes))
+        own, order = [axis.base for axis in view.axes], bases(view)
+
+        def build(leaves: Any, kept: Any) -> Any:
+            key, spans = list(starts(leaves, kept)), axes(leaves, kept)
+            for k, (size, step) in zip(own, spans, strict=True):
+                if k is not None:
+                    stop = key[k] + size * step
+                    key[k] = slice(key[k], stop if stop >= 0 else None, step) if size else slice(0, 0)
+            result = base(leaves, kept)[(*key, ...)]
+            if order != sorted(order):
+                result = getattr(result, "permute", result.transpose)([sorted(order).index(k) for k in order])
+            result = result[tuple(None if k is None else slice(None) for k in own)]
+            return result[tuple(slice(size) for size, _ in spans)]
+
+        return build
+
+    def of_array(self, view: Array) -> Build:
+        root = view.buffer.root
+        if self.keeps_identity and (root.is_input or (view.is_whole and not view.buffer.lens)):
+            return self.of_view(view)
+        place = self.leaf(read(view), view.dtype, view.ndim)
+        return lambda leaves, _: leaves[place]
+
+    def of_vector(self, vector: Vector) -> Build:
+        columns = [self.leaf(read(column_of(x)), x.dtype, len(x.shape)) for x in vector.columns]
+        are_python, holds_tuples = vector.are_python, vector.holds_tuples
+
+        def build(leaves: Any, _: Any) -> Any:
+            lists = [leaves[k].tolist() if own else list(leaves[k]) for k, own in zip(columns, are_python, strict=True)]
+            return list(zip(*lists, strict=True)) if holds_tuples else lists[0]
+
+        return build
+
+    def of(self, value: Any) -> Build:
+        if isinstance(value, Scalar):
+            place = self.leaf(text_of(value), value.dtype)
+            return (lambda leaves, _: leaves[place].item()) if value.is_python else lambda leaves, _: leaves[place]
+        if isinstance(value, Array | Vector):
+            return self.of_array(value) if isinstance(value, Array) else self.of_vector(value)
+        if isinstance(value, Maybe):
+            flag, inner = self.leaf(value.flag, BOOL), self.of(value.value)
+            return lambda leaves, kept: inner(leaves, kept) if leaves[flag] else None
+        if isinstance(value, Object) and self.keeps_identity:
+            return self.keep(value.path)
+        if isinstance(value, Unusable):
+            raise Refusal(f"the result has no one type: {value.reason}")
+        make, parts = maker_of(value)
+        if make is None:
+            return lambda *_: value
+        builds = [self.of(part) for part in parts]
+        return lambda leaves, kept: make(*[build(leaves, kept) for build in builds])
+
+
+def maker_of(value: Any) -> tuple[Any, Any]:
+    """A function that makes such an object from its parts, and those."""
+    if isinstance(value, tuple):
+        return type(value) if hasattr(value, "_fields") else lambda *parts: parts, value
+    if isinstance(value, List):
+        return lambda *parts: list(parts), value.items
+    if isinstance(value, Dict):
+        keys = list(value.items)
+        return lambda *parts: dict(zip(keys, parts, strict=True)), value.items.values()
+    if isinstance(value, Text):
+        return value.make, value.parts
+    if isinstance(value, slice):
+        return slice, (value.start, value.stop, value.step)
+    if isinstance(value, Sequence) and value.bounds:
+        return range, [integer(bound) for bound in value.bounds]
+    if isinstance(value, Value):
+        raise Refusal(f"{described(value)} cannot leave the compiled function")
+    return None, ()
+
+
+def raise_exception(condition: str, kind: type[BaseException], arguments: tuple[Any, ...]) -> None:
+    outline = Outline()
+    build = outline.of(arguments)
+    leaves = outline.leaves
+    if len(leaves) > 5 or any(leaf.rank or leaf.dtype.kind == "c" for leaf in leaves):
+        source = tr.place.source
+        tr.check(condition, kind, lambda _: (source,), ())
+        return
+
+    def decode(values: list[int]) -> tuple[Any, ...]:
+        numbers = [
+            struct.unpack("d", struct.pack("q", x))[0] if leaf.dtype.kind == "f" else x
+            for x, leaf in zip(values, leaves, strict=False)
+        ]
+        return tuple(build([np.array(x).astype(leaf.dtype)[()] for x, leaf in zip(numbers, leaves, strict=True)], ()))
+
+    tr.check(
+        condition, kind, decode, tuple(f"to_bits(f64({x.text}))" if x.dtype.kind == "f" else x.text for x in leaves)
+    )
+
+
+def emit_print(*values: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
+    """The program prints a number for the statement and then the values, which Python formats."""
+    outline = Outline()
+    build, leaves = outline.of((values, sep, end)), outline.leaves
+
+    def show(words: list[str]) -> None:
+        parsed = iter(json.loads(re.sub(r"-0(?=[,\]]|$)", "-0.0", word)) for word in words)
+        found = []
+        for leaf in leaves:
+            number = np.array(next(parsed), np.finfo(leaf.dtype).dtype if leaf.dtype.kind == "c" else leaf.dtype)
+            found.append((number + 1j * np.array(next(parsed), number.dtype) if leaf.dtype.kind == "c" else number)[()])
+        given, between, last = build(found, ())
+        print(*given, sep=between, end=last)
+
+    texts = [f"({x.text}).re, ({x.text}).im" if x.dtype.kind == "c" else x.text for x in leaves]
+    tr.emit(f"print({', '.join([str(len(tr.prints)), *texts])});")
+    tr.prints.append(show)

@@ -1,0 +1,148 @@
+"""Translates a call of a function into a whole Hone program."""
+
+import inspect
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .calls import call
+from .code import Line, Listing, Place, names_in
+from .flow import attempt
+from .inputs import Guard, Inputs
+from .memory import read
+from .outputs import Build, Leaf, Outline
+from .syntax import Liveness
+from .statements import Frame
+from .translation import Refusal, Restart, Sharing, tr
+from .values import BOOL, whole
+
+MOST_RESTARTS = 200
+STACK_DEPTH = 20000
+
+
+@dataclass
+class Translated:
+    listing: Listing
+    entry: str
+    guard: Guard
+    parameters: list[str]
+    leaves: list[Leaf]
+    """What the Hone function returns: a tuple of these, if there are several."""
+    build: Build
+    written: list[tuple[int, int]]
+    """For each array that it changes, the place among the arguments and among the leaves."""
+    prints: list[Any]
+
+
+def start(place: Place, count: int, lessons: dict[object, Any], history: dict[str, Any], is_general: bool) -> None:
+    tr.begin(place, lessons, history, is_general)
+    tr.inputs = Inputs(count)
+    tr.frames.append(Frame("", None, Liveness(set(), set()), lambda _: None, None, None, 0))
+
+
+def declaration(name: str, body: list[Line], leaves: list[Leaf], clause: str = "") -> Line:
+    from .values import array_type, type_name
+
+    parameters, lets = tr.inputs.declarations()
+    types = [array_type(x.dtype, x.rank) if x.rank else type_name(x.dtype) for x in leaves]
+    head = f"fn {name}({', '.join(parameters)}) -> {types[0] if len(types) == 1 else '(' + ', '.join(types) + ')'}{clause} {{"
+    return Line(head, tr.place, body=lets + body)
+
+
+def attempt_function(
+    body: list[Line], function: Any, arguments: list[Any], named: dict[str, Any], outline: Outline
+) -> Build:
+    place, builds = tr.place, [lambda *_: None]
+
+    def run() -> None:
+        result = call(function, arguments, named)
+        tr.place = place
+        builds[0] = outline.of(result)
+
+    tr.sharing = Sharing()
+    with tr.function(body, "function"):
+        attempt(run)
+    tr.place = place
+    return builds[0]
+
+
+def finish_function(body: list[Line], outline: Outline) -> None:
+    if not outline.leaves:
+        outline.leaf("true", BOOL)
+    texts = ", ".join(leaf.text for leaf in outline.leaves)
+    body.append(Line(f"return {texts if len(outline.leaves) == 1 else f'({texts})'};", tr.place))
+
+
+def listing_of(*functions: Line) -> Listing:
+    listing = Listing(tr.labels)
+    for name in sorted(tr.imports):
+        listing.add(f'import "{name}";')
+    used = names_in(list(functions))
+    for line in (*(line for name, line in tr.declarations.items() if name in used), *functions):
+        listing.add_declaration(line)
+    return listing
+
+
+def labels_of(function: Any, count: int) -> list[str]:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return [*(code.co_varnames[: code.co_argcount] if code else ()), *(f"argument{k}" for k in range(count))][:count]
+
+
+def attempt_call(function: Any, entry: str, arguments: tuple[Any, ...], keywords: tuple[str, ...]) -> Translated:
+    inputs, count = tr.inputs, len(arguments) - len(keywords)
+    labels = [*labels_of(function, count), *keywords]
+    values = [inputs.take(x, f"a{k}", labels[k], is_argument=True) for k, x in enumerate(arguments)]
+    callee, outline = inputs.take(function, inputs.held(function), "function"), Outline(keeps_identity=True)
+    body: list[Line] = []
+    build = attempt_function(body, callee, values[:count], dict(zip(keywords, values[count:], strict=True)), outline)
+    written = [
+        (inputs.parameters.index(buffer.name), outline.leaf(read(whole(buffer)), buffer.dtype, len(buffer.shape)))
+        for buffer in inputs.buffers
+        if buffer.is_written
+    ]
+    finish_function(body, outline)
+    inputs.separate_arrays()
+    listing = listing_of(declaration(entry, body, outline.leaves))
+    return Translated(
+        listing, entry, inputs.guard(outline.kept), inputs.parameters, outline.leaves, build, written, tr.prints
+    )
+
+
+def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], is_general: bool) -> Any:
+    lessons: dict[object, Any] = {}
+    if int(np.__version__.partition(".")[0]) < 2:
+        start(place, count, lessons, history, is_general)
+        raise Refusal("it follows the promotion rules of NumPy 2, and this NumPy is older")
+    # Each level of the user's code takes a dozen of the translator's calls.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), STACK_DEPTH // 4))
+    for _ in range(MOST_RESTARTS):
+        start(place, count, lessons, history, is_general)
+        try:
+            return run()
+        except Restart:
+            continue
+        except RecursionError:
+            raise Refusal("its calls, branches or expressions are nested too deeply") from None
+        except Refusal:
+            if not tr.could_decide or "decide" in lessons:
+                raise
+            lessons["decide"] = True
+    raise Refusal("its translation does not settle")
+
+
+def translate(
+    function: Any,
+    entry: str,
+    place: Place,
+    arguments: tuple[Any, ...],
+    keywords: tuple[str, ...],
+    history: dict[str, Any],
+    is_general: bool,
+) -> Translated:
+    """The last of the arguments are those that are named by `keywords`."""
+    result: Translated = until_settled(
+        lambda: attempt_call(function, entry, arguments, keywords), place, len(arguments), history, is_general
+    )
+    return result

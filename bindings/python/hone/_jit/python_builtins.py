@@ -1,0 +1,344 @@
+"""Python's built-in functions, and those of `math`, `operator` and `itertools`, where they need the translator's help."""
+
+import ast
+from typing import Any
+
+import numpy as np
+
+from . import containers
+from .attributes import call, get_attribute
+from .containers import as_python, is_dict, is_list, iteration, range_of, static_items
+from .elementwise import apply, cast, folded, text_of, truncated, universal
+from .expressions import choose, entries_of, text_from
+from .integers import ONE, ZERO, Int, atom_of, combined, equal, holds, least, most, product, quotient, remainder
+from .known import handles, primitive
+from .operators import BINARY, UNARY, binary, truth, unary
+from .outputs import emit_print
+from .translation import Raises, Refusal, tr
+from .values import (
+    C128,
+    F64,
+    I64,
+    Array,
+    Closure,
+    Dict,
+    List,
+    Native,
+    Object,
+    Scalar,
+    Sequence,
+    Text,
+    Value,
+    Vector,
+    constant,
+    described,
+    dtype_of,
+    example_of,
+    form_of,
+    integer,
+    is_constant,
+    is_number,
+    is_python,
+)
+
+handles("builtins.print")(emit_print)
+handles("builtins.len")(containers.length)
+handles("builtins.list")(lambda items=(): containers.copied_list(items))
+handles("builtins.tuple")(lambda items=(): tuple(static_items(items, "the length of a tuple")))
+handles("builtins.slice")(lambda *parts: slice(*parts))
+handles("builtins.str")(lambda value: text_from(str, value))
+handles("builtins.repr")(lambda value: text_from(repr, value))
+handles("builtins.format")(lambda value, spec="": text_from(format, value, spec))
+handles("builtins.divmod")(lambda a, b: (binary(ast.FloorDiv, a, b), binary(ast.Mod, a, b)))
+handles("operator.index")(lambda value: integer(form_of(value)))
+handles("operator.itemgetter")(lambda key: Native("itemgetter", lambda items: containers.get_item(items, key)))
+for kind, (function, _) in BINARY.items():
+    handles(f"operator.{function.__name__}")(lambda a, b, kind=kind: binary(kind, a, b))
+for kind, (function, _) in UNARY.items():
+    handles(f"operator.{function.__name__}")(lambda a, kind=kind: unary(kind, a))
+
+
+@handles("builtins.dict")
+def new_dict(items: Any = (), /, **named: Any) -> Any:
+    pairs = entries_of(items).items() if is_dict(items) else [static_items(pair) for pair in static_items(items)]
+    return Dict({constant(key, "a dict's key"): value for key, value in pairs} | named)
+
+
+def one_number(value: Any) -> Any:
+    if not is_number(value):
+        raise Raises(TypeError, f"{described(value)} cannot be converted to a Python scalar")
+    return value
+
+
+def real_number(value: Any) -> Any:
+    if dtype_of(one_number(value)).kind == "c" and is_python(value):
+        raise Raises(TypeError, "must be real number, not complex")
+    return cast(value, F64)
+
+
+@handles("builtins.bool")
+def to_bool(value: Any = False) -> Any:
+    return as_python(truth(value))
+
+
+@handles("builtins.int")
+def to_int(value: Any = 0) -> Any:
+    if is_constant(value):
+        return folded(int, value)
+    if one_number(value).dtype.kind in "fc":
+        return truncated(real_number(value))
+    return integer(form_of(as_python(value)))
+
+
+@handles("builtins.float")
+def to_float(value: Any = 0.0) -> Any:
+    return folded(float, value) if is_constant(value) else as_python(real_number(value))
+
+
+@handles("builtins.complex")
+def to_complex(real: Any = 0, imag: Any = 0) -> Any:
+    if is_constant((real, imag)):
+        return folded(complex, real, imag)
+    if "c" in (dtype_of(one_number(real)).kind, dtype_of(one_number(imag)).kind):
+        return as_python(binary(ast.Add, cast(real, C128), binary(ast.Mult, 1j, imag)))
+    return as_python(apply("complex({0}, {1})", [real, imag], [F64, F64], C128))
+
+
+@handles("builtins.abs", "operator.abs")
+def magnitude(value: Any) -> Any:
+    if is_constant(value):
+        return folded(abs, value)
+    if is_python(value) and value.dtype.kind in "bi":
+        form = form_of(value)
+        if holds(form):
+            return integer(form)
+        return integer(
+            atom_of(
+                f"abs({form})", hint=combined("abs({})", abs, form.hint), lows=[ZERO, form, -form], reach=form.reach
+            )
+        )
+    return as_python(
+        universal(np.absolute, [value if isinstance(value, Array) else one_number(value)]), is_python(value)
+    )
+
+
+@primitive
+def extreme(a: Any, b: Any, is_least: bool) -> Any:
+    """Python's `min` or `max` of two, which keeps the first unless the second beats it."""
+    from .merge import Number, joined_numbers
+
+    if is_constant((a, b)):
+        return folded(min if is_least else max, a, b)
+    if not (is_number(a) and is_number(b)):
+        return choose(truth(binary(ast.Lt if is_least else ast.Gt, b, a)), lambda: b, lambda: a)
+    kind = joined_numbers(*(Number(dtype_of(x), is_python(x)) for x in (a, b)))
+    if kind.dtype == I64:
+        return integer((least if is_least else most)(form_of(a), form_of(b)), kind.is_python)
+    if kind.dtype.kind == "c":
+        raise Raises(TypeError, "complex numbers have no order")
+    types = [kind.dtype] * 2
+    if kind.dtype.kind in "iu":
+        return apply("min({0}, {1})" if is_least else "max({0}, {1})", [a, b], types, kind.dtype)
+    template = {
+        "b": "{0} & {1}" if is_least else "{0} | {1}",
+        "f": f"select({{1}} {'<' if is_least else '>'} {{0}}, {{1}}, {{0}})",
+    }
+    return as_python(apply(template[kind.dtype.kind], [a, b], types, kind.dtype), kind.is_python)
+
+
+@handles("builtins.range")
+def new_range(start: Any, stop: Any = None, step: Any = 1) -> Any:
+    start, stop = (0, start) if stop is None else (start, stop)
+    return range_of(form_of(start), form_of(stop), form_of(step))
+
+
+def iterator(items: list[Any] | Sequence, *sources: Any) -> Any:
+    if isinstance(items, list):
+        return tuple(items)
+    return Sequence(items.size, items.at, items.bounds, (*sources, *items.sources), items.is_downward, is_iterator=True)
+
+
+@handles("builtins.enumerate")
+def enumerated(iterable: Any, start: Any = 0) -> Any:
+    items, first = iteration(iterable), form_of(start)
+    if isinstance(items, list):
+        return tuple((integer(first + k), item) for k, item in enumerate(items))
+    return iterator(Sequence(items.size, lambda k: (integer(first + k), items.at(k)), sources=items.sources))
+
+
+@handles("builtins.zip")
+def zipped(*iterables: Any, strict: Any = False) -> Any:
+    parts = [iteration(iterable) for iterable in iterables]
+    sizes = [Int(len(part)) if isinstance(part, list) else part.size for part in parts]
+    count = sizes[0] if sizes else ZERO
+    for size in sizes[1:]:
+        if not equal(count, size):
+            if strict:
+                tr.require(
+                    f"i64({count}) == {size.operand}", ValueError, "the arguments of zip() have different lengths"
+                )
+            count = (size if count.terms else count) if strict else least(count, size)
+    if any(isinstance(part, list) for part in parts) or not parts:
+        turns = range(constant(integer(count), "the length of a `zip` with a tuple or list"))
+        return tuple(tuple(x[k] if isinstance(x, list) else x.at(Int(k)) for x in parts) for k in turns)
+    sequences = [part for part in parts if isinstance(part, Sequence)]
+    sources = tuple(source for part in sequences for source in part.sources)
+    return iterator(Sequence(count, lambda k: tuple(part.at(k) for part in sequences), sources=sources))
+
+
+@handles("builtins.reversed")
+def backwards(sequence: Any) -> Any:
+    items = iteration(sequence)
+    if isinstance(items, list):
+        return tuple(items[::-1])
+    if items.bounds and items.bounds[2] in (ONE, -ONE):
+        start, stop, step = items.bounds
+        return iterator(range_of(stop - step, start - step, -step))
+    return iterator(Sequence(items.size, lambda k: items.at(items.size - 1 - k), sources=items.sources))
+
+
+@handles("itertools.product")
+def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
+    import itertools
+
+    parts = [iteration(iterable) for iterable in iterables] * constant(repeat, "`repeat`")
+    if any(isinstance(part, list) for part in parts) or not parts:
+        return tuple(itertools.product(*map(static_items, parts)))
+    sequences = [part for part in parts if isinstance(part, Sequence)]
+
+    def at(k: Int) -> tuple[Any, ...]:
+        items = []
+        for part in sequences[:0:-1]:
+            tr.facts += (part.size - 1,)
+            items.append(part.at(remainder(k, part.size)))
+            k = quotient(k, part.size)
+        return (sequences[0].at(k), *items[::-1])
+
+    return iterator(Sequence(product([part.size for part in sequences]), at))
+
+
+@handles("ndindex")
+def all_indices(*shape: Any) -> Any:
+    sizes = shape[0] if len(shape) == 1 and not is_number(shape[0]) else shape
+    return all_choices(*map(new_range, static_items(sizes)))
+
+
+@handles("ndenumerate")
+def all_elements(arr: Any) -> Any:
+    places = iteration(all_indices(get_attribute(arr, "shape")))
+    assert isinstance(places, Sequence)
+    return iterator(Sequence(places.size, lambda k: (at := places.at(k), containers.get_item(arr, at))), arr)
+
+
+def type_of(value: Any) -> type:
+    if isinstance(value, Array) or getattr(value, "is_boxed", False):
+        return np.ndarray
+    if isinstance(value, Scalar | Object):
+        return type(example_of(value) if isinstance(value, Scalar) else value.actual)
+    kinds = {List: list, Vector: list, Dict: dict, Text: str, Closure: type(type_of), Sequence: range}
+    if isinstance(value, Value) and type(value) not in kinds:
+        raise Refusal(f"the type of {described(value)} is not known")
+    return kinds.get(type(value), type(value))
+
+
+handles("builtins.type")(type_of)
+handles("builtins.isinstance")(lambda value, kinds: folded(issubclass, type_of(value), kinds))
+handles("builtins.callable")(lambda value: isinstance(value, Closure | Native) or "__call__" in dir(type_of(value)))
+
+
+@handles("builtins.hasattr")
+def has_attribute(value: Any, name: Any) -> bool:
+    if isinstance(value, Object):
+        tr.inputs.test(f"hasattr({value.path}, {name!r}) == {hasattr(value.actual, name)}")
+    return hasattr(value.actual if isinstance(value, Object) else value if is_constant(value) else type_of(value), name)
+
+
+@handles("builtins.getattr")
+def attribute_or(value: Any, name: Any, *default: Any) -> Any:
+    if not str(constant(name, "the name")).isidentifier():
+        raise Refusal("the name of an attribute must be an identifier")
+    return default[0] if default and not has_attribute(value, name) else get_attribute(value, name)
+
+
+@handles("copy.copy", "copy.deepcopy")
+def copied(value: Any) -> Any:
+    if isinstance(value, Array) or is_number(value):
+        return call(np.copy, value) if isinstance(value, Array) else value
+    if isinstance(value, Vector) or (is_list(value) and all(map(is_number, static_items(value)))):
+        return containers.copied_list(value)
+    raise Refusal(f"a copy of {described(value)} is not supported")
+
+
+@handles("functools.partial")
+def partial(function: Any, /, *first: Any, **given: Any) -> Any:
+    sources = (function, *first, *given.values())
+    return Native("partial", lambda *rest, **named: call(function, *first, *rest, **given | named), sources=sources)
+
+
+# For each function of `math`: its template, and what makes Python raise a ValueError. An overflow is an error too.
+DOMAINS = {
+    "sqrt": "{0} < 0",
+    "log2": "{0} <= 0",
+    "log10": "{0} <= 0",
+    "log1p": "{0} <= -1",
+    "asin": "abs({0}) > 1",
+    "acos": "abs({0}) > 1",
+    "acosh": "{0} < 1",
+    "atanh": "abs({0}) >= 1",
+    "lgamma": "({0} <= 0) & ({0} == floor({0})) & isfinite({0})",
+    "fmod": "!isnan({0}) & !isnan({1}) & (({1} == 0) | isinf({0}))",
+    "pow": "isfinite({0}) & isfinite({1}) & ((({0} == 0) & ({1} < 0)) | (({0} < 0) & ({1} != floor({1}))))",
+    **dict.fromkeys(["sin", "cos", "tan"], "isinf({0})"),
+}
+MAY_OVERFLOW = {"exp", "exp2", "expm1", "sinh", "cosh", "pow"}
+OTHER_TEMPLATES = {
+    "fabs": "abs({0})",
+    "fmod": "{0} % {1}",
+    "degrees": "{0} * (180 / pi)",
+    "radians": "{0} * (pi / 180)",
+}
+
+
+def math_function(name: str, count: int, domain: str | None) -> Any:
+    def run(*arguments: Any) -> Any:
+        if len(arguments) != count:
+            raise Raises(TypeError, f"math.{name} takes {count} arguments")
+        values = [real_number(x) for x in arguments]
+        texts = [text_of(x) for x in values]
+        if domain:
+            tr.require(f"!({domain.format(*texts)})", ValueError, "math domain error")
+        template = OTHER_TEMPLATES.get(name, f"{name}({', '.join(f'{{{k}}}' for k in range(count))})")
+        result = apply(template, values, [F64] * count, np.dtype("?") if name.startswith("is") else F64)
+        if name in MAY_OVERFLOW:
+            tr.require(
+                " | ".join([f"!isinf({result.text})", *(f"isinf({x})" for x in texts)]),
+                OverflowError,
+                "math range error",
+            )
+        return as_python(result)
+
+    return run
+
+
+for name in [
+    *DOMAINS,
+    *MAY_OVERFLOW,
+    *OTHER_TEMPLATES,
+    *"atan tanh asinh cbrt erf erfc isnan isinf isfinite atan2 copysign".split(),
+]:  # noqa: SIM905
+    handles(f"math.{name}")(
+        math_function(name, 2 if name in ("atan2", "copysign", "fmod", "pow") else 1, DOMAINS.get(name))
+    )
+natural_log = primitive(math_function("log", 1, "{0} <= 0"))
+
+
+def whole_function(function: np.ufunc) -> Any:
+    return lambda x: to_int(x if dtype_of(one_number(x)).kind in "biu" else universal(function, [real_number(x)]))
+
+
+for ufunc in (np.floor, np.ceil, np.trunc):
+    handles(f"math.{ufunc.__name__}")(whole_function(ufunc))
+for name, other in {"phase": "angle", **{f"a{x}": f"arc{x}" for x in ["sin", "cos", "tan"]}}.items():
+    handles(f"cmath.{name}")(lambda z, other=other: as_python(call(getattr(np, other), cast(one_number(z), C128))))
+for name in ["exp", "sqrt", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "isnan", "isinf", "isfinite"]:
+    handles(f"cmath.{name}")(lambda z, name=name: as_python(call(getattr(np, name), cast(one_number(z), C128))))

@@ -1,0 +1,237 @@
+"""Python's functions that are loops or formulas. They are translated, never run."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .known import handles
+from .python_builtins import extreme, natural_log
+
+
+def extend(target: Any, items: Any) -> None:
+    for item in items:
+        target.append(item)  # noqa: PERF402
+
+
+def overwrite(target: Any, items: Any) -> None:
+    for k, item in enumerate(items):
+        target[k] = item
+
+
+def contains(items: Any, value: Any) -> Any:
+    return any(item == value for item in items)
+
+
+def index(items: Any, value: Any) -> Any:
+    for k, item in enumerate(items):
+        if item == value:
+            return k
+    raise ValueError("the value is not in the list")
+
+
+def count(items: Any, value: Any) -> Any:
+    return sum([int(item == value) for item in items])
+
+
+@handles("builtins.sum")
+def total(iterable: Any, /, start: Any = 0) -> Any:
+    for item in iterable:
+        start = start + item
+    return start
+
+
+@handles("math.prod")
+def product(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+@handles("builtins.any")
+def any_of(iterable: Any) -> Any:
+    return bool(iterable.any()) if isinstance(iterable, np.ndarray) and iterable.ndim == 1 else any(x for x in iterable)
+
+
+@handles("builtins.all")
+def all_of(iterable: Any) -> Any:
+    return bool(iterable.all()) if isinstance(iterable, np.ndarray) and iterable.ndim == 1 else all(x for x in iterable)
+
+
+def best(given: Any, key: Any, default: Any, is_least: bool) -> Any:
+    items = given if len(given) > 1 else given[0] if isinstance(given[0], np.ndarray | tuple) else list(given[0])
+    if len(items) == 0:
+        if default is ...:
+            raise ValueError("the sequence is empty")
+        return default
+    found = items[0]
+    if key is None:
+        for item in items[1:]:
+            found = extreme(found, item, is_least)
+        return found
+    score = key(found)
+    for item in items[1:]:
+        other = key(item)
+        if other < score if is_least else other > score:
+            found, score = item, other
+    return found
+
+
+@handles("builtins.min")
+def least(*given: Any, key: Any = None, default: Any = ...) -> Any:
+    return best(given, key, default, True)
+
+
+@handles("builtins.max")
+def most(*given: Any, key: Any = None, default: Any = ...) -> Any:
+    return best(given, key, default, False)
+
+
+@handles("builtins.sorted")
+def in_order(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = list(iterable)
+    keys = np.array(items if key is None else [key(item) for item in items])
+    keys = keys[::-1] if reverse else keys
+    order = np.argsort(keys) if keys.ndim == 1 else np.lexsort(keys.T[::-1])
+    return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
+
+
+@handles("builtins.map")
+def mapped(function: Any, *iterables: Any) -> Any:
+    return [function(*items) for items in zip(*iterables, strict=False)]
+
+
+@handles("builtins.filter")
+def filtered(function: Any, iterable: Any) -> Any:
+    return [item for item in iterable if (item if function is None else function(item))]
+
+
+@handles("functools.reduce")
+def folded(function: Any, iterable: Any, *initial: Any) -> Any:
+    items = iterable if initial or isinstance(iterable, np.ndarray) else list(iterable)
+    result = initial[0] if initial else items[0]
+    for item in items if initial else items[1:]:
+        result = function(result, item)
+    return result
+
+
+@handles("itertools.pairwise")
+def pairwise(items: Any) -> Any:
+    return zip(items[:-1], items[1:], strict=True)
+
+
+@handles("builtins.round")
+def rounded(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return int(number if np.asarray(number).dtype.kind in "biu" else np.rint(number))
+    if isinstance(number, np.generic):
+        return np.round(number, ndigits)
+    if isinstance(number, int):
+        return number if ndigits >= 0 else int(np.round(number, ndigits))
+    if not 0 <= ndigits <= 22:
+        raise NotImplementedError("`round` of a float is supported for 0 to 22 digits")
+    # Python rounds the exact product. So what the float product lost decides a tie.
+    scale = 10.0**ndigits
+    scaled = number * scale
+    (a, b), (c, d) = halves(number), halves(scale)
+    lost = a * c - scaled + a * d + b * c + b * d
+    nearest = np.rint(scaled + 0.25 * np.sign(lost) if scaled - np.floor(scaled) == 0.5 else scaled)
+    return float(nearest / scale) if abs(scaled) < 2.0**52 else number
+
+
+def halves(x: Any) -> Any:
+    high = ((np.float64(x).view(np.int64) + (1 << 26)) >> 27 << 27).view(np.float64)
+    return high, x - high
+
+
+@handles("builtins.pow")
+def power(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return base**exp
+    if exp < 0:
+        raise NotImplementedError("a modular inverse is not supported")
+    result, base = 1 % mod, base % mod
+    while exp:
+        if exp & 1:
+            result = result * base % mod
+        base, exp = base * base % mod, exp >> 1
+    return result
+
+
+@handles("math.log")
+def log(x: Any, base: Any = None) -> Any:
+    return natural_log(x) if base is None else natural_log(x) / natural_log(base)
+
+
+@handles("math.hypot")
+def hypot(*coordinates: Any) -> Any:
+    length = abs(float(coordinates[0]))
+    for x in coordinates[1:]:
+        length = float(np.hypot(length, float(x)))
+    return length
+
+
+@handles("math.dist")
+def dist(p: Any, q: Any) -> Any:
+    return float(np.linalg.norm(np.asarray(p, float) - np.asarray(q, float)))
+
+
+@handles("math.gcd")
+def gcd(a: Any, b: Any) -> Any:
+    a, b = abs(int(a)), abs(int(b))
+    while b:
+        a, b = b, a % b
+    return a
+
+
+@handles("math.lcm")
+def lcm(a: Any, b: Any) -> Any:
+    return abs(int(a) // max(gcd(a, b), 1) * int(b))
+
+
+@handles("math.isqrt")
+def isqrt(n: Any) -> Any:
+    root = int(math.sqrt(n))
+    return root - 1 if root > 0 and root > n // root else root + 1 if root + 1 <= n // (root + 1) else root
+
+
+@handles("math.factorial")
+def factorial(n: Any) -> Any:
+    if n < 0:
+        raise ValueError("factorial() not defined for negative values")
+    return math.prod(range(2, n + 1))
+
+
+@handles("math.comb")
+def comb(n: Any, k: Any) -> Any:
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    ways = int(k <= n)
+    for i in range(min(k, n - k)):
+        ways = ways * (int(n) - i) // (i + 1)
+    return ways
+
+
+@handles("math.gamma")
+def gamma(x: Any) -> Any:
+    size = math.exp(math.lgamma(x))
+    if x == math.floor(x) and x < 15:
+        return float(np.rint(size))
+    return -size if x < 0 and math.floor(x) % 2 else size
+
+
+@handles("math.isclose")
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    a, b = float(a), float(b)
+    return a == b or (math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+
+@handles("math.modf")
+def modf(x: Any) -> Any:
+    fraction, whole = np.modf(float(x))
+    return float(fraction), float(whole)
+
+
+@handles("math.ldexp")
+def ldexp(x: Any, i: Any) -> Any:
+    return float(np.ldexp(float(x), i))

@@ -1,0 +1,367 @@
+"""Translates statements."""
+
+import ast
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import flow
+from .attributes import get_attribute, set_attribute
+from .code import Line, Place, enclosed
+from .containers import iteration, new_list, range_of, set_item, static_items, unpacked
+from .expressions import closure_of, condition, evaluate, subscript
+from .flow import Loop, Target
+from .indexing import put
+from .integers import ONE, ZERO, Int, atom_of, combined, holds
+from .memory import step_text
+from .merge import buffers_in
+from .operators import in_place, negated
+from .outputs import raise_exception
+from .syntax import Liveness, assigned_in
+from .translation import Jump, Raises, Refusal, tr
+from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, integer, present
+
+
+@dataclass(eq=False)
+class Frame:
+    """A call that is being inlined."""
+
+    name: str
+    file: str | None
+    """None in the translator's own library, whose lines count as the caller's."""
+    liveness: Liveness
+    outer: Callable[[str], Any]
+    """Gives the values of the names that are not its own."""
+    caller: Place | None
+    site: object
+    mark: int
+    values: dict[str, Any] = field(default_factory=dict)
+    held: list[Any] = field(default_factory=list)
+    """What its open loops run over."""
+    targets: list[Target] = field(default_factory=list)
+    jumps: list[tuple[Callable[[], None], Callable[[], None]]] = field(default_factory=list)
+    """`break` and `continue`, for each open loop."""
+
+    def go_to(self, node: ast.stmt | ast.expr) -> None:
+        tr.site = node, self.site
+        if self.file is not None:
+            tr.place = Place(self.file, node.lineno, self.name, self.caller)
+
+
+def bind(target: ast.expr, value: Any) -> None:
+    frame = tr.frames[-1]
+    if isinstance(target, ast.Name):
+        name = value.buffer.name if isinstance(value, Array) else value.text if isinstance(value, Scalar) else ""
+        if name.isalnum() and frame.file is not None:
+            tr.labels.setdefault(name, target.id)
+        frame.values[target.id] = value
+    elif isinstance(target, ast.Tuple | ast.List):
+        star = next((k for k, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
+        items = unpacked(value, len(target.elts)) if star is None else static_items(value)
+        if star is not None:
+            end = len(items) - len(target.elts) + star + 1
+            if end < star:
+                raise Raises(ValueError, "not enough values to unpack")
+            items[star:end] = [new_list(items[star:end])]
+        for part, member in zip(target.elts, items, strict=True):
+            bind(part.value if isinstance(part, ast.Starred) else part, member)
+    elif isinstance(target, ast.Subscript):
+        container, key = present(evaluate(target.value)), evaluate(target.slice)
+        frame.go_to(target)
+        store(container, key, value)
+    else:
+        assert isinstance(target, ast.Attribute)
+        set_attribute(present(evaluate(target.value)), target.attr, value)
+
+
+def store(container: Any, key: Any, value: Any) -> None:
+    if isinstance(container, Array):
+        put(container, key, value)
+    elif isinstance(container, Native) and container.put:
+        container.put(key, value)
+    else:
+        set_item(container, key, value)
+
+
+def run_assign(node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value:
+        value = evaluate(node.value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            bind(target, value)
+
+
+def run_update(node: ast.AugAssign) -> None:
+    target, frame = node.target, tr.frames[-1]
+    owner = None if isinstance(target, ast.Name) else present(evaluate(target.value))
+    key = evaluate(target.slice) if isinstance(target, ast.Subscript) else None
+    frame.go_to(node)
+    if isinstance(target, ast.Name):
+        old = evaluate(target)
+    else:
+        old = subscript(owner, key) if isinstance(target, ast.Subscript) else get_attribute(owner, target.attr)
+    operand = evaluate(node.value)
+    frame.go_to(node)
+    is_copy = isinstance(owner, Array) and isinstance(old, Array) and old.buffer.root is not owner.buffer.root
+    new = in_place(type(node.op), old, operand, is_copy)
+    if isinstance(target, ast.Name):
+        bind(target, new)
+    elif new is old and isinstance(old, Array) and not is_copy and not isinstance(owner, tuple | Native):
+        return
+    elif isinstance(target, ast.Subscript):
+        store(owner, key, new)
+    elif new is not old:
+        set_attribute(owner, target.attr, new)
+
+
+def run_if(node: ast.If) -> None:
+    test = condition(node.test)
+    if not isinstance(test, Scalar):
+        run_block(node.body if test else node.orelse)
+        return
+    tr.frames[-1].go_to(node)
+    sides = lambda: run_block(node.body), lambda: run_block(node.orelse)
+    flow.branch(test, sides, tr.frames[-1].liveness.after[node])
+
+
+def run_scope(run: Callable[[Callable[[], None]], None], live: set[str]) -> None:
+    """`run` gets a function that jumps to the end."""
+    frame = tr.frames[-1]
+
+    def inside(target: Target) -> dict[str, Any]:
+        frame.targets.append(target)
+        try:
+            run(lambda: target.jump(frame.values))
+        finally:
+            frame.targets.pop()
+        return frame.values
+
+    frame.values = flow.scope(inside, live)
+
+
+def run_turn(node: ast.For | ast.While, leave: Callable[[], None], go_on: Callable[[], None]) -> None:
+    jumps = tr.frames[-1].jumps
+    jumps.append((leave, go_on))
+    try:
+        run_block(node.body)
+    finally:
+        jumps.pop()
+
+
+def run_unrolled_turn(node: ast.For, value: Any, leave: Callable[[], None]) -> None:
+    bind(node.target, value)
+    run_scope(lambda go_on: run_turn(node, leave, go_on), tr.frames[-1].liveness.at_head[node])
+
+
+def new_loop(node: ast.For | ast.While, site: object, runs_once: bool) -> Loop:
+    liveness = tr.frames[-1].liveness
+    live = liveness.at_head[node] | (set() if node.orelse else liveness.after[node])
+    return Loop(site, live, live - liveness.in_turn[node], assigned_in(node), runs_once)
+
+
+def run_counted(node: ast.For, items: Sequence, site: object, leave: Callable[[], None]) -> None:
+    frame = tr.frames[-1]
+    start, stop, step = items.bounds or (ZERO, items.size, ONE)
+    loop = new_loop(node, site, False)
+    # An assumption is worth its guard only if a variable or its memory depends on it.
+    matters = any(
+        name in loop.unread or isinstance(frame.values.get(name), Array) for name in loop.assigned & loop.live
+    )
+    loop.runs_once, loop.turns = matters and holds(items.size - 1), items.size
+
+    def turn(line: Line, enter: Callable[[], None]) -> None:
+        enter()
+        name = tr.name(node.target.id if isinstance(node.target, ast.Name) and items.bounds else "i")
+        tr.types[name] = "i64"
+        by = (
+            ""
+            if step == ONE
+            else f" by -{enclosed(step_text(-step))}"
+            if items.is_downward
+            else f" by {step_text(step)}"
+        )
+        line.text = f"for {name} in {start}..{stop}{by} {{"
+        low, high = (stop + 1, start) if items.is_downward else (start, stop - 1)
+        reach = combined("max({}, {})", max, start.reach, stop.reach)
+        index = atom_of(name, lows=[low], highs=[high], reach=reach, loop=site if items.size.hint else None)
+        frame.go_to(node)
+        bind(node.target, integer(index) if items.bounds else items.at(index))
+        run_turn(node, leave if node.orelse else lambda: loop.leave("break"), lambda: loop.leave("continue"))
+
+    written = loop.run(turn).written
+    if any(isinstance(x, Vector) and buffers_in(x, set(), set()) & written for x in items.sources):
+        frame.go_to(node)
+        raise Refusal("a list cannot be changed while a loop runs over it; use a `while` with an index")
+
+
+def without_first(items: Sequence) -> Sequence:
+    if items.bounds:
+        return range_of(items.bounds[0] + items.bounds[2], *items.bounds[1:])
+    return Sequence(items.size - 1, lambda k: items.at(k + 1), sources=items.sources)
+
+
+def run_for(node: ast.For) -> None:
+    frame = tr.frames[-1]
+    source = evaluate(node.iter)
+    frame.go_to(node)
+    site, items = tr.site, iteration(source)
+    if isinstance(items, Sequence) and (("unroll", site) in tr.lessons or items.size in (ZERO, ONE)):
+        count, at = len(static_items(range_of(ZERO, items.size, ONE), "the number of turns")), items.at
+    else:
+        count, at = (len(items), lambda k: items[k.constant]) if isinstance(items, list) else (-1, items.at)
+
+    def run(leave: Callable[[], None]) -> None:
+        for k in range(count):
+            run_unrolled_turn(node, at(Int(k)), leave)
+        if count < 0 and isinstance(items, Sequence):
+            is_peeled = ("peel", site) in tr.lessons and holds(items.size - 1, insists=True)
+            if is_peeled:
+                run_unrolled_turn(node, at(ZERO), leave)
+            run_counted(node, without_first(items) if is_peeled else items, site, leave)
+        run_block(node.orelse)
+
+    frame.held.append(source)
+    try:
+        run_scope(run, frame.liveness.after[node])
+    finally:
+        frame.held.pop()
+
+
+def run_while(node: ast.While) -> None:
+    frame, site = tr.frames[-1], tr.site
+    is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
+
+    def run(leave: Callable[[], None]) -> None:
+        loop = new_loop(node, site, is_endless)
+        loop.is_endless = is_endless
+        loop.assigned |= assigned_in(node.test)
+
+        def turn(line: Line, enter: Callable[[], None]) -> None:
+            line.text, line.test, body = "true", None, tr.block
+            head: list[Line] = []
+            tr.emit("", body=head)
+            tr.block = head
+            line.test = []
+            enter()
+            before = dict(frame.values), tr.sharing, len(tr.constructs[-1].written)
+            test = condition(node.test)
+            is_plain = before == (frame.values, tr.sharing, len(tr.constructs[-1].written)) and flow.leads_to(
+                head, tr.block
+            )
+            if isinstance(test, Scalar) and is_plain:
+                line.text, line.test, body[0].body, tr.block = test.text, head, [], body
+                tr.facts += test.if_true
+            elif isinstance(test, Scalar):
+                flow.branch(negated(test), (lambda: loop.leave("break"), lambda: None), None)
+            elif not test:
+                loop.leave("break")
+            run_turn(node, leave if node.orelse else lambda: loop.leave("break"), lambda: loop.leave("continue"))
+
+        loop.run(turn)
+        run_block(node.orelse)
+
+    run_scope(run, frame.liveness.after[node])
+
+
+def run_return(node: ast.Return) -> None:
+    value = evaluate(node.value) if node.value else None
+    tr.frames[-1].go_to(node)
+    tr.frames[-1].targets[0].jump({"": value})
+
+
+def run_raise(node: ast.Raise) -> None:
+    call = node.exc if isinstance(node.exc, ast.Call) else None
+    kind = evaluate(call.func if call else node.exc) if node.exc else None
+    if not (isinstance(kind, type) and issubclass(kind, BaseException)) or (call and call.keywords):
+        raise Refusal("`raise` must be followed by an exception's class, and its arguments")
+    arguments = tuple(evaluate(argument) for argument in call.args) if call else ()
+    tr.frames[-1].go_to(node)
+    raise_exception("false", kind, arguments)
+    raise Jump
+
+
+def run_assert(node: ast.Assert) -> None:
+    def fail() -> None:
+        arguments = (evaluate(node.msg),) if node.msg else ()
+        tr.frames[-1].go_to(node)
+        raise_exception("false", AssertionError, arguments)
+        raise Jump
+
+    test = condition(node.test) if __debug__ else True
+    if isinstance(test, Scalar):
+        flow.branch(negated(test), (fail, lambda: None), None)
+    elif not test:
+        fail()
+
+
+def run_with(node: ast.With) -> None:
+    for part in node.items:
+        manager = evaluate(part.context_expr)
+        if not (isinstance(manager, Native) and manager.name == "errstate") or part.optional_vars:
+            raise Refusal("`with` is supported only for `np.errstate`")
+    run_block(node.body)
+
+
+def run_import(node: ast.Import | ast.ImportFrom) -> None:
+    for alias in node.names:
+        if isinstance(node, ast.Import):
+            module = importlib.import_module(alias.name)
+            value = module if alias.asname else importlib.import_module(alias.name.partition(".")[0])
+        elif node.level:
+            raise Refusal("a relative import must stand outside the function")
+        else:
+            value = get_attribute(__import__(str(node.module), fromlist=[alias.name]), alias.name)
+        tr.frames[-1].values[alias.asname or alias.name.partition(".")[0]] = value
+
+
+def run_definition(node: ast.FunctionDef) -> None:
+    from .calls import call
+
+    value = closure_of(node)
+    for decorator in reversed(node.decorator_list):
+        value = call(evaluate(decorator), [value], {})
+    tr.frames[-1].values[node.name] = value
+
+
+def run_delete(node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name):
+            raise Refusal("`del` is supported only for names")
+        tr.frames[-1].values[target.id] = UNBOUND
+
+
+def run_global(node: ast.Global | ast.Nonlocal) -> None:
+    if changed := sorted(tr.frames[-1].liveness.locals & set(node.names)):
+        raise Refusal(f"the function cannot assign to `{changed[0]}`, which is not its own; return the value")
+
+
+STATEMENTS: dict[type, Callable[[Any], Any]] = {
+    ast.Assign: run_assign,
+    ast.AnnAssign: run_assign,
+    ast.AugAssign: run_update,
+    ast.Expr: lambda node: evaluate(node.value),
+    ast.If: run_if,
+    ast.For: run_for,
+    ast.While: run_while,
+    ast.Break: lambda _: tr.frames[-1].jumps[-1][0](),
+    ast.Continue: lambda _: tr.frames[-1].jumps[-1][1](),
+    ast.Return: run_return,
+    ast.Raise: run_raise,
+    ast.Assert: run_assert,
+    ast.With: run_with,
+    ast.Import: run_import,
+    ast.ImportFrom: run_import,
+    ast.FunctionDef: run_definition,
+    ast.Delete: run_delete,
+    ast.Global: run_global,
+    ast.Nonlocal: run_global,
+    ast.Pass: lambda _: None,
+}
+
+
+def run_block(body: list[ast.stmt]) -> None:
+    for node in body:
+        tr.frames[-1].go_to(node)
+        if type(node) not in STATEMENTS:
+            raise Refusal(f"`{ast.unparse(node).split()[0].rstrip(':')}` is not supported")
+        STATEMENTS[type(node)](node)
