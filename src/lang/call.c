@@ -116,6 +116,10 @@ static void infer(specialiser *s, const ast *declared, const value *v, evidence 
       infer(s, declared->items.items[i], v->members.items[i], when);
   } else if (!holds_loose(v) ||
              when >= (has_scalar_elements(v) && ir_is_float(scalar_of(v)) ? FROM_FLOATS : FROM_INTEGERS)) {
+    // The library's type parameter `Float` makes floats of integer literals too.
+    if (is_loose(v) && declared->flags & AST_FROM_STD && is_type_parameter(declared) &&
+        strcmp(declared->name, "Float") == 0)
+      v = loose_float(s, "0");
     infer_from_type(s, declared, is_loose(v) ? guessed_type(s, v, declared, false) : v->type);
   }
 }

@@ -117,6 +117,12 @@ static const value *builtin_fence(specialiser *s, const builtin_call *call) {
   return &no_value;
 }
 
+static const value *builtin_grid_barrier(specialiser *s, const builtin_call *call) {
+  (void)call;
+  ir_add(s->b, IR_BARRIER, IR_NONE, (ir_attr){.flags = IR_GRID});
+  return &no_value;
+}
+
 // load_fresh(place) and store_fresh(place, v)
 static const value *form_fresh(specialiser *s, const ast *call) {
   element_place at = find_element(s, call->items.items[0], call->a->name);
@@ -191,6 +197,7 @@ const builtin *find_internal_builtin(const char *name) {
       {"polynomial", 2, 2, builtin_polynomial, 0, 0, NULL},
       {"counters", 1, 1, builtin_counters, 0, 0, NULL},
       {"fence", 0, 0, builtin_fence, 0, 0, NULL},
+      {"grid_barrier", 0, 0, builtin_grid_barrier, 0, 0, NULL},
       {"load_fresh", 1, 1, NULL, 0, 0, form_fresh},
       {"store_fresh", 2, 2, NULL, 0, 0, form_fresh},
       {"shuffle", 2, 2, builtin_shuffle, 0, 0, NULL},

@@ -23,7 +23,7 @@ typedef struct opt_target {
   int64_t max_threads, max_shared_bytes; // of a block
 } opt_target;
 
-enum { OPT_CONSTANT_COUNT = 8 };
+enum { OPT_CONSTANT_COUNT = 9 };
 // The constants that std/internal needs for this target.
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]);
 

@@ -15,6 +15,7 @@ void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_
   constants[5] = (ir_constant){"MOST_THREADS", target->max_threads};
   constants[6] = (ir_constant){"SHARED_BYTES", target->max_shared_bytes};
   constants[7] = (ir_constant){"PROGRESS", target->progress};
+  constants[8] = (ir_constant){"COOPERATIVE", target->cooperative};
 }
 
 void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason) {
