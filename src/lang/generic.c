@@ -181,7 +181,10 @@ static const value *builtin_routine(specialiser *s, const builtin_call *call) {
     PUSH(s->job, args, v);
     operands = ir_join(s->job, operands, leaves_of(s, v));
   }
-  if (s->is_for_checker || s->const_turns) return call_unchecked(s, call->args.items[1], args);
+  // Where no rule has taken its place, a derivative is that of the plain version.
+  bool is_derived = false;
+  for (int i = 0; i < operands.count && s->deriving; i++) is_derived |= ir_is_float(operands.items[i]->type);
+  if (s->is_for_checker || s->const_turns || is_derived) return call_unchecked(s, call->args.items[1], args);
   ir_open_branch(s->b);
   const value *result = call_unchecked(s, call->args.items[1], args);
   return with_leaves(s, result, ir_routine(s->b, operands, ir_close(s->b, leaves_of(s, result)), attr), false);
