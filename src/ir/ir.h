@@ -36,7 +36,7 @@
 //   ROUTINE     scalars and arrays          () -> values                               values, of outer sizes
 //               The region is its meaning. attr.text names a file and a function of std/internal that give the same
 //               from the operands, for a device; bit k of attr.word says that operands k and k + 1 are a complex
-//               number's.
+//               number's. attr.kind says that the first axis of all its arrays is a batch, and that it never declines.
 //   LAUNCH      grid xyz, block xyz, arrays (thread xyz, block xyz, references) -> ()  the changed arrays
 //               attr.text is the kernel's name. Its region reads outer scalars and arrays like any other.
 //   COUNTERS    an array of up to IR_COUNTER_COUNT u64 zeros for a LAUNCH that leaves them zero; it costs no launch
@@ -147,6 +147,9 @@ enum ir_node_flags {
   // FOR with step 1 that always goes on: its turns touch different elements of the arrays that it carries, which is all
   // that it carries, so that they may run at the same time.
   IR_INDEPENDENT = 1 << 21,
+  IR_READS_ONCE = 1 << 26, // LAUNCH: it reads each element of an array about once, so their producers may fuse into it
+  // LAUNCH: its arrays are new and of one shape, and it only stores each element once, of all of them in turn.
+  IR_WRITES_ONCE = 1 << 27,
 };
 
 typedef struct ir_attr {

@@ -78,9 +78,7 @@ ir_value *ir_decide(ir_builder *b, ir_value *condition) {
 
 ir_value *ir_decide_integer(ir_builder *b, ir_value *integer) {
   if (!b->oracle || ir_is_const(integer)) return integer;
-  evaluation e;
-  e.oracle = b->oracle;
-  e.count = 0;
+  evaluation e = {b->oracle, 0, b->oracle->steps};
   const known *answer = evaluate(&e, integer, 0);
   if (!answer) return integer;
   ir_builder *guard = b->oracle->guard;

@@ -88,7 +88,10 @@ static const value *builtin_shaped(specialiser *s, const builtin_call *call) {
   ir_values sizes = given_shape(s, call);
   if (!sizes.count) return element_at(s, flattened(s, array), IR_VALUES(ir_int(s->b, 0)));
   know_shape(s, sizes);
-  return reshaped(s, array, sizes);
+  if (!s->mapped || ir_same_values(array->sizes, sizes)) return reshaped(s, array, sizes);
+  // As a map it joins the one around it.
+  ir_values indices = ir_reindex(s->b, sizes, array->sizes, open_indices(s, sizes.count));
+  return close_tabulate(s, sizes, element_at(s, array, indices));
 }
 
 // spread(x, size…): x, broadcast against that shape.
@@ -170,11 +173,11 @@ static const value *builtin_unchecked(specialiser *s, const builtin_call *call) 
   return call_unchecked(s, call->args.items[0], some_values(call->args, 1, call->args.count));
 }
 
-// routine("file:function", plain, argument…)
+// routine("file:function", plain, argument…); the variant is the node's kind.
 static const value *builtin_routine(specialiser *s, const builtin_call *call) {
   values args = {0};
   ir_values operands = {0};
-  ir_attr attr = {.text = call->args.items[0]->digits};
+  ir_attr attr = {.kind = call->builtin->variant, .text = call->args.items[0]->digits};
   for (int i = 2; i < call->args.count; i++) {
     const value *v = settled(s, call->args.items[i]);
     if (has_property(s, v, IS_COMPLEX)) attr.word.u |= (uint64_t)1 << operands.count;
@@ -215,6 +218,7 @@ const builtin *find_generic_builtin(const char *name) {
       {"refuse_unless", 2, MANY, builtin_refuse_unless, 0, BUILTIN_STRINGS, NULL},
       {"require", 2, MANY, builtin_require, 0, BUILTIN_STRINGS, NULL},
       {"unchecked", 1, MANY, builtin_unchecked, 0, 0, NULL},
+      {"batched_routine", 2, MANY, builtin_routine, true, BUILTIN_STRINGS, NULL},
       {"routine", 2, MANY, builtin_routine, 0, BUILTIN_STRINGS, NULL},
   };
   return search_builtins(table, COUNT_OF(table), name);

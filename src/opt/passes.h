@@ -45,6 +45,8 @@ opt_pass map_interiors, map_assignments;
 opt_pass fuse;
 // The same, where there is only one such place, so that nothing is computed in two.
 opt_pass fuse_sole_readers;
+// Moves a map into the library's kernel whose results it reads.
+opt_pass fuse_epilogues;
 // Decides which products are fused into the sums that they are added to.
 opt_pass fuse_products;
 // Computes a PUT's elements inside it, where it reads nothing that another of them overwrites.

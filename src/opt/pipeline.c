@@ -157,7 +157,7 @@ static const struct {
     {"normalise", {put_in_place, normalise, simplify}},
     {"interiors", {map_interiors}},
     {"contract", {contract}},
-    {"fuse", {fuse_fully, remove_checks, simplify, keep_in_registers, simplify}},
+    {"fuse", {fuse_fully, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
     {"block", {make_stencils, block_time, schedule_sweeps}},
     {"in-place", {put_in_place}},
     {"skew", {skew_nests}},

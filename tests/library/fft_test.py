@@ -8,6 +8,14 @@ import scipy.fft
 from support.library import CHOSEN_CASES, EVERY_CASE, NAMED, Array, LibraryTest, drawn
 
 LONGEST = int(os.environ.get("HONE_FFT_LENGTHS", "18"))
+PLANS = """
+// plan: power cuda b=1000 n=1024 -> routine
+fn power(x: f32[b, n], w: f32[n]) -> f32[b, n] { return abs(fft(x * w)); }
+// plan: each cpu b=1000 n=1024 -> routine
+fn each(x: f32[b, n], w: f32[n]) -> f32[b, n] { return tabulate(b, i => abs(fft(x[i] * w))); }
+// plan: filtered cuda b=1000 n=1024 -> routine routine
+fn filtered(x: c64[b, n], h: c64[n]) -> f32[b, n] { return ifft(fft(x) * h).re * 2; }
+"""
 
 
 def exact(x: Array) -> Array:
@@ -71,6 +79,14 @@ class FftTest(LibraryTest):
         for device in {*EVERY_CASE, *CHOSEN_CASES}:
             found = self.call(device, "x => tabulate(23, f => abs(rfft(x[8 * f..8 * f + 24])))", x)
             self.assert_near(found, abs(scipy.fft.rfft(exact(frames))), 4)
+
+    def test_what_comes_before_and_after_is_fused(self) -> None:
+        x, w = drawn((6, 5, 64), np.float32), drawn(64, np.float32, 1)
+        function = "(x, w) => abs(fft(x * w)) + w"
+        for device in CHOSEN_CASES:
+            self.assert_near(self.call(device, function, x, w), abs(scipy.fft.fft(exact(x) * w)) + w, 4)
+        self.write("fused.hone", self.source + PLANS)
+        self.hone("test", "fused.hone")
 
     def test_degenerate_inputs(self) -> None:
         for device in EVERY_CASE:

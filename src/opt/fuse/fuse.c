@@ -9,6 +9,7 @@ enum {
   SHARED_COST = 96,       // in all, for the several reads of one consumer
   UNBUFFERED_COST = 2000, // in all, inside a GPU's kernel, where the array would live in slow scratch memory
   LARGEST_COST = 4000,
+  PROLOGUE_COST = 400, // for each element that one of the library's kernels reads
   LONGEST_CHAIN = 128,
   MOST_SOURCES = 32,
   DEEPEST_INDEX = 6,
@@ -123,13 +124,15 @@ static bool loops_overlap(job *j, const ir_node *read, const ir_node *tabulate) 
   return open.count > 0;
 }
 
+static bool reads_once(const ir_node *node) { return is_launch(node) && node->attr.flags & IR_READS_ONCE; }
+
 static route route_of(const ir_node *read, const ir_node *tabulate, const producer *p) {
   route way = {.consumer = read};
   for (const ir_region *region = read->parent; region != tabulate->parent; region = region->parent) {
     way.consumer = region->owner;
     if (!region->repeats) continue;
     way.levels++;
-    way.enters_simt = way.enters_simt || is_launch(region->owner);
+    way.enters_simt = way.enters_simt || (is_launch(region->owner) && !reads_once(region->owner));
     way.repeats = way.repeats || !each_turn_differs(read, region, p->loops);
   }
   return way;
@@ -178,6 +181,16 @@ static bool pays_everywhere(const fuser *f, const producer *p, const ir_node *ta
   return count_sites(reads, most) <= most;
 }
 
+// Whether all the reads are those of one such kernel, beside the producer.
+static bool is_prologue(const fuser *f, const producer *p, const ir_node *tabulate, node_list reads) {
+  const ir_node *launch = reads.count ? route_of(reads.items[0], tabulate, p).consumer : NULL;
+  if (!launch || !reads_once(launch) || p->loops || p->cost > PROLOGUE_COST) return false;
+  for (int i = 0; i < reads.count; i++)
+    if (!ir_within(reads.items[i]->parent, launch->regions[0]) || source_changes(f, p, tabulate, reads.items[i]))
+      return false;
+  return true;
+}
+
 static void decide(fuser *f, const ir_node *tabulate) {
   producer *p = f->producers[tabulate->id] = NEW(f->job, producer);
   measure(f, p, tabulate, tabulate->regions[0]);
@@ -195,7 +208,7 @@ static void decide(fuser *f, const ir_node *tabulate) {
   if (!f->copies && (!only_read || count_sites(reads, 1) > 1)) return;
   int results = tabulate->results.count;
   bool is_free = !p->loops && p->cost <= (int64_t)FREE_COST * results && p->loads <= (only_read ? results : 0);
-  bool everywhere = only_read && pays_everywhere(f, p, tabulate, reads);
+  bool everywhere = only_read && (is_prologue(f, p, tabulate, reads) || pays_everywhere(f, p, tabulate, reads));
   p->vanishes = only_read;
   for (int i = 0; i < reads.count; i++) {
     const ir_node *read = reads.items[i];
