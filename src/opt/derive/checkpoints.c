@@ -2,7 +2,8 @@
 #include "analysis/traits.h"
 #include "opt/derive/loops.h"
 
-// A tape of up to so many bytes is not worth running turns again for: on the host, and in each thread.
+// Tapes of up to so many bytes are not worth running turns again for: all those of a loop's threads together, or each
+// one's.
 enum { FREE_TAPE = 64 << 20, FREE_THREAD_TAPE = 1 << 10, FEW_TURNS = 16 };
 // An array with more axes is saved flat, with all its sizes, so that the tapes of nested loops have room for theirs.
 enum { MOST_SAVED_AXES = 5 };
@@ -210,6 +211,15 @@ static survey take_survey(reverser *d, const ir_node *node, const tape_plan *pla
   return found;
 }
 
+static ir_value *free_bytes(reverser *d, const ir_node *loop) {
+  ir_builder *b = d->b;
+  ir_value *bytes = ir_int(b, FREE_TAPE);
+  for (const ir_node *outer = loop->parent->owner; outer; outer = outer->parent->owner)
+    for (int axis = 0; ir_is_parallel(outer->op) && axis < outer->attr.rank; axis++)
+      bytes = ir_binary(b, IR_DIV, bytes, ir_get(d->r, ir_arg(outer, axis)));
+  return ir_binary(b, IR_MAX, bytes, ir_int(b, FREE_THREAD_TAPE));
+}
+
 // For a state of S bytes and records of R, the tape and the snapshots of T turns are least with sqrt(T S / R) turns in
 // each.
 static ir_value *segment_length(reverser *d, const ir_node *node, const tape_plan *plan, const survey *s) {
@@ -223,7 +233,7 @@ static ir_value *segment_length(reverser *d, const ir_node *node, const tape_pla
   }
   ir_value *ratio = ir_binary(b, IR_DIV, ir_cast(b, IR_F32, state), ir_cast(b, IR_F32, record));
   ir_value *root = ir_cast(b, IR_I64, ir_unary(b, IR_SQRT, ir_binary(b, IR_MUL, ratio, ir_cast(b, IR_F32, s->turns))));
-  ir_value *free = ir_binary(b, IR_DIV, ir_int(b, runs_on_device(node->parent) ? FREE_THREAD_TAPE : FREE_TAPE), record);
+  ir_value *free = ir_binary(b, IR_DIV, free_bytes(d, node), record);
   ir_value *length = ir_binary(b, IR_MIN, ir_binary(b, IR_MAX, root, free), s->turns);
   return ir_binary(b, IR_MAX, length, ir_int(b, 1));
 }

@@ -119,7 +119,8 @@ static void solve_equation(gathering *g, const equation *e, ir_value *at, ir_val
   require(g, IR_EQ, evaluated(g->d, g->t, index, g->variables), at);
 }
 
-// The term's share of one element.
+// The term's share of one element. It sets `*has_gaps` if some elements have none; if that is NULL, this one is known
+// to have.
 static ir_value *gathered(reverser *d, const inverse *found, ir_values shape, ir_values at, bool *has_gaps) {
   ir_builder *b = d->b;
   const term *t = &found->term;
@@ -138,8 +139,8 @@ static ir_value *gathered(reverser *d, const inverse *found, ir_values shape, ir
   if (is_flat) g.summed = ir_unflatten(b, space, g.summed.items[0]);
   for (const equation *e = found->equations.items; e != END_OF(found->equations); e++)
     solve_equation(&g, e, at.items[e->axis], shape.items[e->axis], candidates(b, t, e));
-  bool is_guarded = !ir_equals(g.holds, 1);
-  *has_gaps |= is_guarded;
+  bool is_guarded = has_gaps && !ir_equals(g.holds, 1);
+  if (is_guarded) *has_gaps = true;
   if (is_guarded) ir_open_branch(b);
   slice code = slice_for(d, (slicing){.inner = t->recipe, .checks = true}, IR_VALUES(t->value));
   ir_value *value =
@@ -246,40 +247,101 @@ static ir_value *add_by_scatter(reverser *d, ir_value *sum, const term *t) {
   return ir_parallel(b, IR_SCATTER, IR_VALUES(count), IR_VALUES(sum), body, op, 0).items[0];
 }
 
-ir_value *add_up_terms(reverser *d, ir_type type, ir_values shape, const adjoint *a, bool *has_gaps) {
+typedef LIST(const inverse *) inverses;
+
+// The block in which each element has one share of a term that only shifts its variables; else no starts.
+static box shifted_block(reverser *d, const inverse *found, ir_values shape) {
+  inverse exact = *found;
+  exact.term.may_miss = false;
+  uint64_t solved = 0;
+  for (const equation *e = found->equations.items; e != END_OF(found->equations); e++) {
+    ir_value *ends[2];
+    if (found->is_flat || e->form != FORM_STEP || e->step != 1 || e->summed || extent(d, found, e, ends) != 1)
+      return (box){0};
+    solved |= (uint64_t)1 << e->variable;
+  }
+  return __builtin_popcountll(solved) == found->term.space.count ? box_of(d, &exact, shape) : (box){0};
+}
+
+static ir_value *tighter(ir_builder *b, ir_op op, ir_value *known, ir_value *other) {
+  int64_t gap = 0;
+  if (!known) return other;
+  return differ_by(known, other, &gap) ? (gap > 0) == (op == IR_MAX) ? known : other : ir_binary(b, op, known, other);
+}
+
+// Whether an element has a share of all the terms, if they are a stencil's; else NULL.
+static ir_value *is_interior(reverser *d, inverses all, ir_values shape, ir_values at) {
+  enum { FEWEST_SHIFTS = 3 };
   ir_builder *b = d->b;
+  ir_value *starts[IR_MAX_RANK] = {0}, *ends[IR_MAX_RANK] = {0}, *inside = ir_bool(b, true);
+  if (all.count < FEWEST_SHIFTS) return NULL;
+  for (int i = 0; i < all.count; i++) {
+    box own = shifted_block(d, all.items[i], shape);
+    if (!own.starts.count || !own.is_nearly_all) return NULL;
+    for (int axis = 0; axis < shape.count; axis++) {
+      starts[axis] = tighter(b, IR_MAX, starts[axis], own.starts.items[axis]);
+      ends[axis] = tighter(b, IR_MIN, ends[axis], plus(b, own.starts.items[axis], own.sizes.items[axis]));
+    }
+  }
+  for (int axis = 0; axis < shape.count; axis++) {
+    if (!ir_equals(starts[axis], 0))
+      inside = ir_binary(b, IR_AND, inside, ir_binary(b, IR_LE, starts[axis], at.items[axis]));
+    if (ends[axis] != shape.items[axis])
+      inside = ir_binary(b, IR_AND, inside, ir_binary(b, IR_LT, at.items[axis], ends[axis]));
+  }
+  return ir_equals(inside, 1) ? NULL : inside;
+}
+
+// `*has_gaps` stays set only if every term leaves some; it is NULL in the interior.
+static ir_value *sum_of_shares(reverser *d, inverses all, ir_values shape, ir_values at, bool *has_gaps) {
+  ir_value *sum = NULL;
+  for (int i = 0; i < all.count; i++) {
+    bool is_partial = false;
+    ir_value *share = gathered(d, all.items[i], shape, at, has_gaps ? &is_partial : NULL);
+    sum = sum ? plus(d->b, sum, share) : share;
+    if (has_gaps) *has_gaps &= is_partial;
+  }
+  return sum;
+}
+
+// Away from the edges one test stands for those of all the terms, and their loads need not wait for each other.
+static ir_value *add_everywhere(reverser *d, ir_value *base, inverses all, ir_values shape, bool *has_gaps) {
+  ir_builder *b = d->b;
+  ir_values at = ir_open_indexed(b, shape.count)->params;
+  ir_value *old = base ? ir_index(b, base, at) : NULL, *inside = is_interior(d, all, shape, at), *sum = NULL;
+  if (inside) {
+    ir_open_branch(b);
+    ir_region *interior = ir_close(b, IR_VALUES(sum_of_shares(d, all, shape, at, NULL)));
+    ir_open_branch(b);
+    sum = ir_if(b, inside, interior, ir_close(b, IR_VALUES(sum_of_shares(d, all, shape, at, has_gaps)))).items[0];
+  } else {
+    sum = sum_of_shares(d, all, shape, at, has_gaps);
+  }
+  return close_map(b, shape, old ? plus(b, old, sum) : sum);
+}
+
+ir_value *add_up_terms(reverser *d, ir_type type, ir_values shape, const adjoint *a, bool *has_gaps) {
   ir_value *sum = a->sum.value;
   int64_t count = constant_count(shape);
-  const inverse **inverses = NEW_ARRAY(d->job, const inverse *, a->terms.count);
-  bool *is_dense = NEW_ARRAY(d->job, bool, a->terms.count), has_dense = false, are_gaps = true;
-  for (int i = 0; i < a->terms.count; i++) {
-    const term *t = &a->terms.items[i];
-    inverses[i] = invert(d, t, shape);
-    if (t->recipe)
-      is_dense[i] = inverses[i] && (!sum || box_of(d, inverses[i], shape).is_nearly_all);
+  inverses dense = {0}, sparse = {0};
+  LIST(const term *) scattered = {0};
+  for (const term *t = a->terms.items; t != END_OF(a->terms); t++) {
+    const inverse *found = invert(d, t, shape);
+    if (!found)
+      PUSH(d->job, scattered, t);
+    else if (t->recipe ? !sum || box_of(d, found, shape).is_nearly_all : !sum && count >= 0 && count <= TINY_ARRAY)
+      PUSH(d->job, dense, found);
     else
-      is_dense[i] = !sum && count >= 0 && count <= TINY_ARRAY;
-    has_dense |= is_dense[i];
+      PUSH(d->job, sparse, found);
   }
-  if (has_dense) {
-    ir_values at = ir_open_indexed(b, shape.count)->params;
-    ir_value *element = sum ? ir_index(b, sum, at) : NULL;
-    for (int i = 0; i < a->terms.count; i++) {
-      bool is_partial = false;
-      ir_value *share = is_dense[i] ? gathered(d, inverses[i], shape, at, &is_partial) : NULL;
-      if (share) element = element ? plus(b, element, share) : share;
-      are_gaps &= !share || is_partial;
-    }
-    sum = close_map(b, shape, element);
+  bool leaves_gaps = !sum;
+  if (dense.count) sum = add_everywhere(d, sum, dense, shape, &leaves_gaps);
+  *has_gaps |= leaves_gaps;
+  if (!sum) sum = derive_zeros(d->b, type, shape);
+  for (int i = 0; i < sparse.count; i++) {
+    const inverse *found = sparse.items[i];
+    sum = found->term.recipe ? add_in_box(d, sum, found, shape) : add_at_point(d->b, sum, &found->term);
   }
-  *has_gaps |= are_gaps && !a->sum.value;
-  if (!sum) sum = derive_zeros(b, type, shape);
-  for (int i = 0; i < a->terms.count; i++) {
-    const term *t = &a->terms.items[i];
-    if (is_dense[i]) continue;
-    sum = !t->recipe    ? add_at_point(b, sum, t)
-          : inverses[i] ? add_in_box(d, sum, inverses[i], shape)
-                        : add_by_scatter(d, sum, t);
-  }
+  for (int i = 0; i < scattered.count; i++) sum = add_by_scatter(d, sum, scattered.items[i]);
   return sum;
 }

@@ -2,6 +2,7 @@
 // cost far more than the turn, so what is read of it is saved instead.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
+#include "analysis/uses.h"
 #include "opt/derive/inverse.h"
 
 // An axis this short counts as a border, whatever is done along it.
@@ -21,6 +22,24 @@ static bool spans(ir_values space, const ir_value *array) {
 }
 
 bool is_small_put(const ir_node *put) { return !spans(ir_space(put), ir_result(put, 0)); }
+
+bool is_output_write(const reverser *d, const ir_node *write) {
+  const ir_node *loop = write->parent->owner;
+  int rank = write->attr.rank;
+  const ir_value *array = ir_arg(write, rank), *result = ir_result(write, 0);
+  if (!loop || loop->op != IR_FOR || array->node || array->region != write->parent ||
+      is_active(d, ir_starts(loop).items[array->index - 1]) || ir_nexts(loop).items[array->index - 1] != result ||
+      d->uses->of[array->id].count > 1 || d->uses->of[result->id].count > 1)
+    return false;
+  for (int axis = 0; axis < array->rank; axis++) {
+    affine slope, rest;
+    if ((!rank || ir_equals(ir_arg(write, axis), 1)) &&
+        affine_split(affine_of(ir_arg(write, rank + 1 + axis)), write->parent->params.items[0], &slope, &rest) &&
+        (affine_is(slope, 1) || affine_is(slope, -1)) && affine_is_outside(rest, write->parent))
+      return true;
+  }
+  return false;
+}
 
 typedef struct lineage {
   const ir_value **origins; // by value: the array of which it is a changed version, or NULL

@@ -1,7 +1,7 @@
 // Reverse mode's two sweeps, and the rules of the nodes that have no regions. reverse.h tells the method.
 #include "opt/derive/reverse.h"
 
-#include "analysis/traits.h"
+#include "analysis/uses.h"
 
 // In a replay nothing prints, and an assert is only a check, so that it may be left out with the rest.
 static bool copy_quietly(ir_rewriter *r, const ir_node *node) {
@@ -206,6 +206,27 @@ static ir_value *reverse_reshape(reverser *d, const ir_node *node, ir_value *cot
   return close_map(b, shape, ir_index_if(b, ir_binary(b, IR_LT, place, used), flat, IR_VALUES(place)));
 }
 
+// What an UPDATE adds to the element that was there, or NULL.
+static const ir_value *increment_of(const ir_node *update) {
+  const ir_value *element = ir_arg(update, update->args.count - 1);
+  for (int side = 0; side < 2 && ir_is(element, IR_ADD); side++) {
+    const ir_value *old = ir_arg(element->node, side);
+    if (ir_is(old, IR_INDEX) && ir_same_values(old->node->args, ir_slice(update->args, 0, update->args.count - 1)))
+      return ir_arg(element->node, !side);
+  }
+  return NULL;
+}
+
+static void reverse_update(reverser *d, const ir_node *node, adjoint seed) {
+  ir_values at = ir_get_all(d->r, ir_slice(node->args, 1, node->args.count - 1));
+  ir_value *whole = seed.sum.value;
+  const ir_value *increment = increment_of(node);
+  seed.sum.value = ir_index(d->b, whole, at);
+  add_adjoint(d, increment ? increment : ir_arg(node, node->args.count - 1), seed);
+  if (!increment && !is_output_write(d, node)) whole = ir_update(d->b, whole, at, ir_number(d->b, whole->type, 0));
+  add_adjoint(d, ir_arg(node, 0), (adjoint){.sum = {whole, NULL}, .has_gaps = seed.has_gaps || !increment});
+}
+
 static void reverse_access(reverser *d, const ir_node *node) {
   ir_builder *b = d->b;
   ir_values args = ir_get_all(d->r, node->args);
@@ -224,11 +245,7 @@ static void reverse_access(reverser *d, const ir_node *node) {
     seed.sum.value = reverse_reshape(d, node, cotangent);
     add_adjoint(d, ir_arg(node, 0), seed);
   } else {
-    ir_values at = ir_slice(args, 1, last);
-    seed.sum.value = ir_index(b, cotangent, at);
-    add_adjoint(d, ir_arg(node, last), seed);
-    ir_value *rest = ir_update(b, cotangent, at, ir_number(b, cotangent->type, 0));
-    add_adjoint(d, ir_arg(node, 0), (adjoint){.sum = {rest, NULL}, .has_gaps = true});
+    reverse_update(d, node, seed);
   }
 }
 
@@ -271,6 +288,7 @@ const ir_function *reverse_mode(job *j, const problem *given) {
   *d = (reverser){.job = j,
                   .b = ir_begin(j),
                   .active = find_activity(j, function, function->body, variables, results_of(&p)),
+                  .uses = find_uses(j, function),
                   .patched = find_patched(j, function),
                   .adjoints = NEW_ARRAY(j, adjoint, function->value_count),
                   .residuals = NEW_ARRAY(j, ir_values, function->node_count),

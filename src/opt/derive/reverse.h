@@ -42,7 +42,8 @@ typedef LIST(claim) claims;
 typedef struct reverser {
   job *job;
   ir_builder *b;
-  ir_rewriter *r; // from old values
+  ir_rewriter *r;          // from old values
+  const struct uses *uses; // of old values
   const bool *active;
   const bool *patched;      // by old value: see find_patched
   adjoint *adjoints;        // by old value
@@ -107,6 +108,9 @@ bool reads_patched(const reverser *d, const ir_node *node);
 // Whether a block of this size is all of an axis but for a border.
 bool spans_axis(const ir_value *size, const ir_value *axis_size);
 bool is_small_put(const ir_node *put);
+// Whether the UPDATE or PUT is a loop's only use of an array that starts as a constant, and writes another part in each
+// turn. Then nothing reads the adjoint of what it overwrites, which need not be cleared.
+bool is_output_write(const reverser *d, const ir_node *write);
 // Makes the parallel nodes that read parts of such arrays read copies of those parts.
 const ir_function *isolate_reads(job *j, const ir_function *function);
 

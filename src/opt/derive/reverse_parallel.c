@@ -98,7 +98,8 @@ static void reverse_put(reverser *d, const ir_node *node) {
   ir_values space = ir_get_all(d->r, ir_space(node)), starts = ir_get_all(d->r, ir_rest(node->args, rank + 1));
   add_array(d, array_of_yield(node, 0), block_of(b, whole, starts, space), seed.has_gaps);
   if (is_small_put(node)) {
-    add_array(d, ir_arg(node, rank), ir_put_block(b, whole, starts, derive_zeros(b, whole->type, space)), true);
+    if (!is_output_write(d, node)) whole = ir_put_block(b, whole, starts, derive_zeros(b, whole->type, space));
+    add_array(d, ir_arg(node, rank), whole, true);
     return;
   }
   ir_values indices = ir_open_indexed(b, rank)->params;
