@@ -182,5 +182,6 @@ const ir_function *optimise(const optimiser *o, const ir_function *function) {
 const ir_function *opt_before_deriving(job *j, const ir_function *function) {
   const optimiser o = {.job = j, .target = &(opt_target){.gpu = true}, .run = &(opt_run){0}};
   return RUN(&o, function, settle_invariants, tidy, count_loops, remove_checks, tidy, hoist_all_checks, tidy,
-             put_in_place, normalise, simplify, fuse, simplify, fuse, simplify, remove_checks, tidy);
+             put_in_place, normalise, simplify, fuse, simplify, keep_in_registers, simplify, normalise, fuse, simplify,
+             remove_checks, tidy);
 }

@@ -165,7 +165,7 @@ class RandomTest(DerivativeTest):
             with self.subTest(seed=seed):
                 self.define(program(seed))
                 self.check_first(inputs(3 + seed % 3, 5 + seed % 7, seed), NAMED or ["cpu"] * (seed == FIRST + 2))
-                if seed % 4 == 0:
+                if len(program(seed)) < 600:
                     self.check_second(inputs(3, 4, seed))
 
 

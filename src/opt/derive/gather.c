@@ -235,6 +235,17 @@ static ir_value *add_at_point(ir_builder *b, ir_value *sum, const term *t) {
   return ir_if(b, inside, yes, ir_close(b, IR_VALUES(sum))).items[0];
 }
 
+// Whether each variable is one of the indices, as `i` is in `x[i, labels[i]]`.
+static bool is_injective(const term *t) {
+  for (int v = 0; v < t->space.count; v++) {
+    bool is_index = false;
+    for (int axis = 0; axis < t->indices.count; axis++)
+      is_index |= differ_by(t->indices.items[axis], t->recipe->params.items[v], &(int64_t){0});
+    if (!is_index) return false;
+  }
+  return true;
+}
+
 static ir_value *add_by_scatter(reverser *d, ir_value *sum, const term *t) {
   ir_builder *b = d->b;
   ir_values roots = ir_join(d->job, IR_VALUES(t->value), t->indices), shape = ir_sizes(sum);
@@ -244,7 +255,8 @@ static ir_value *add_by_scatter(reverser *d, ir_value *sum, const term *t) {
   ir_value *place = ir_flatten(b, shape, ir_rest(roots, 1));
   place = ir_select(b, is_inside(b, ir_rest(roots, 1), shape), place, ir_int(b, -1));
   ir_region *body = ir_close(b, IR_VALUES(place, roots.items[0])), *op = adding_operator(b, IR_VALUES(t->value));
-  return ir_parallel(b, IR_SCATTER, IR_VALUES(count), IR_VALUES(sum), body, op, 0).items[0];
+  return ir_parallel(b, IR_SCATTER, IR_VALUES(count), IR_VALUES(sum), body, op, is_injective(t) ? IR_UNIQUE : 0)
+      .items[0];
 }
 
 typedef LIST(const inverse *) inverses;

@@ -153,6 +153,14 @@ static void import(reverser *d, const bundle *u, const exit_point *e, ir_values 
   }
 }
 
+static ir_values sizes_at(reverser *d, const bundle *u, const exit_point *e, ir_values indices) {
+  ir_values sizes = ir_join(d->job, u->space, IR_NONE);
+  for (int axis = 0; axis < sizes.count; axis++)
+    if (ir_find(e->ragged, sizes.items[axis]) >= 0)
+      sizes.items[axis] = ir_index(d->b, e->outside.items[ir_find(e->exports, sizes.items[axis])], indices);
+  return sizes;
+}
+
 // A space that varies becomes a rectangle with a mask.
 static claims lifted(reverser *d, const bundle *u, const exit_point *e) {
   ir_builder *b = d->b;
@@ -163,14 +171,54 @@ static claims lifted(reverser *d, const bundle *u, const exit_point *e) {
   ir_values replaced = ir_join(d->job, e->indices, variables_in(u)), values = ir_join(d->job, recipe->params, IR_NONE);
   import(d, u, e, ir_slice(recipe->params, 0, e->space.count), &replaced, &values);
   ir_value *guard = ir_bool(b, true);
-  for (int axis = 0; axis < u->space.count; axis++) {
-    if (ir_find(e->ragged, u->space.items[axis]) < 0) continue;
-    ir_value *size = ir_index(b, e->outside.items[ir_find(e->exports, u->space.items[axis])],
-                              ir_slice(recipe->params, 0, e->space.count));
-    guard = ir_binary(b, IR_AND, guard, ir_binary(b, IR_LT, recipe->params.items[e->space.count + axis], size));
-  }
+  ir_values sizes = sizes_at(d, u, e, ir_slice(recipe->params, 0, e->space.count));
+  for (int axis = 0; axis < sizes.count; axis++)
+    if (sizes.items[axis] != u->space.items[axis])
+      guard = ir_binary(b, IR_AND, guard,
+                        ir_binary(b, IR_LT, recipe->params.items[e->space.count + axis], sizes.items[axis]));
   ir_values roots = guarded_roots(d, u, guard, replaced, values);
   return reissued(d->job, u, (term){ir_close(b, IR_NONE), space, .may_miss = !ir_equals(guard, 1)}, roots);
+}
+
+// Closes the open body, which has computed an i64 that is not negative.
+static ir_value *close_scan(ir_builder *b, ir_value *size, ir_op op, ir_value *element) {
+  ir_region *body = ir_close(b, IR_VALUES(element)), *combine = ir_open_operator(b, IR_VALUES(element));
+  ir_close(b, IR_VALUES(ir_binary(b, op, combine->params.items[0], combine->params.items[1])));
+  return ir_parallel(b, IR_SCAN, IR_VALUES(size), IR_VALUES(ir_int(b, 0)), body, combine, 0).items[0];
+}
+
+// Rows whose lengths are data, as in a sparse matrix, may be far shorter than the longest. They are laid end to end,
+// under one variable.
+static claims lifted_end_to_end(reverser *d, const bundle *u, const exit_point *e) {
+  ir_builder *b = d->b;
+  ir_value *rows = ir_product(b, e->space), *zero = ir_int(b, 0), *row = ir_open_indexed(b, 1)->params.items[0];
+  ir_value *ends = close_scan(b, rows, IR_ADD, ir_product(b, sizes_at(d, u, e, ir_unflatten(b, e->space, row))));
+  ir_value *total =
+      ir_index_if(b, ir_binary(b, IR_LT, zero, rows), ends, IR_VALUES(ir_binary(b, IR_SUB, rows, ir_int(b, 1))));
+  ir_value *marks = derive_zeros(b, IR_I64, IR_VALUES(total));
+  row = ir_open_indexed(b, 1)->params.items[0];
+  ir_value *length = ir_product(b, sizes_at(d, u, e, ir_unflatten(b, e->space, row)));
+  ir_value *start = ir_binary(b, IR_SUB, ir_index(b, ends, IR_VALUES(row)), length);
+  ir_region *body = ir_close(b, IR_VALUES(ir_select(b, ir_binary(b, IR_LT, zero, length), start, ir_int(b, -1)), row));
+  marks = ir_parallel(b, IR_SCATTER, IR_VALUES(rows), IR_VALUES(marks), body, NULL, IR_UNIQUE).items[0];
+  ir_value *owners = close_scan(b, total, IR_MAX, ir_index(b, marks, ir_open_indexed(b, 1)->params));
+  ir_region *recipe = ir_open_indexed(b, 1);
+  row = ir_index(b, owners, recipe->params);
+  ir_values indices = ir_unflatten(b, e->space, row), sizes = sizes_at(d, u, e, indices);
+  start = ir_binary(b, IR_SUB, ir_index(b, ends, IR_VALUES(row)), ir_product(b, sizes));
+  ir_values replaced = ir_join(d->job, e->indices, variables_in(u));
+  ir_values values =
+      ir_join(d->job, indices, ir_unflatten(b, sizes, ir_binary(b, IR_SUB, recipe->params.items[0], start)));
+  import(d, u, e, indices, &replaced, &values);
+  ir_values roots = copy_slice(d, &u->code, replaced, values, u->roots);
+  return reissued(d->job, u, (term){ir_close(b, IR_NONE), ir_join(d->job, IR_VALUES(total), IR_NONE), .may_miss = true},
+                  roots);
+}
+
+static bool has_lengths_from_data(const bundle *u, const ir_region *body) {
+  for (int axis = 0; axis < u->space.count; axis++)
+    if (!is_arithmetic(u->space.items[axis], body, body->params)) return true;
+  return false;
 }
 
 // A bit for each variable on which the indices may depend.
@@ -329,7 +377,8 @@ void lift_from_parallel(reverser *d, const ir_node *node, ir_values space, claim
       if (export->sizes[axis]->region == body) add_once(j, &e.ragged, export->sizes[axis]);
   }
   export_from_map(d, body, &e);
-  for (int i = 0; i < groups.count; i++) contract_all(d, node, lifted(d, &groups.items[i], &e));
+  for (const bundle *u = groups.items; u != END_OF(groups); u++)
+    contract_all(d, node, has_lengths_from_data(u, body) ? lifted_end_to_end(d, u, &e) : lifted(d, u, &e));
 }
 
 static bool is_integer_work(const ir_node *node, const void *data) {

@@ -44,6 +44,15 @@ static void add_source(fuser *f, producer *p, const ir_node *tabulate, ir_value 
     PUSH(f->job, p->sources, array);
 }
 
+// Whether many elements read the same one, as in a broadcast, so that the caches hold what they read.
+static bool is_broadcast(const ir_node *read, const ir_node *tabulate) {
+  for (int axis = 0; read->op == IR_INDEX && axis < tabulate->attr.rank; axis++)
+    if (!ir_is_const(ir_arg(tabulate, axis)) &&
+        read_stride(read, tabulate->regions[0]->params.items[axis]) == STRIDE_NONE)
+      return true;
+  return false;
+}
+
 static void measure(fuser *f, producer *p, const ir_node *tabulate, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
@@ -62,7 +71,7 @@ static void measure(fuser *f, producer *p, const ir_node *tabulate, const ir_reg
     for (int i = 0; i < node->args.count; i++) {
       if (!ir_is_array(ir_arg(node, i))) continue;
       add_source(f, p, tabulate, ir_arg(node, i));
-      p->loads++;
+      p->loads += p->loads == 0 || !is_broadcast(node, tabulate);
       p->cost += LOAD_COST;
     }
   }

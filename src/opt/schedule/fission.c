@@ -193,10 +193,17 @@ ir_values build_fission(task *t) {
   s.end = node->next;
   ir_region *body = open_part(&s, t->space, 0);
   copy_part(&s, NULL);
-  ir_close(r->b, ir_get_all(r, ir_live_members(r, t->node->results, t->node->regions[0]->yields)));
+  ir_values yields = ir_live_members(r, t->node->results, t->node->regions[0]->yields);
+  ir_close(r->b, ir_get_all(r, yields));
   r->b->at = t->node->at;
-  return ir_parallel(r->b, IR_TABULATE, t->space, IR_NONE, body, NULL,
-                     (t->node->attr.flags & IR_SEPARATE) | IR_BATCHED);
+  unsigned flags = (t->node->attr.flags & IR_SEPARATE) | IR_BATCHED;
+  ir_values results = ir_join(r->b->job, ir_parallel(r->b, IR_TABULATE, t->space, IR_NONE, body, NULL, flags), IR_NONE);
+  // What has been stored need not be copied to be a result.
+  for (int i = 0; i < yields.count && s.arrays.items; i++) {
+    int at = ir_find(s.old, yields.items[i]);
+    if (at >= 0 && s.arrays.items[at]->rank == results.items[i]->rank) results.items[i] = s.arrays.items[at];
+  }
+  return results;
 }
 
 // The number of batches in which the first axis must go, for the arrays between the parts to fit.

@@ -109,6 +109,29 @@ static void split_lists(ir_rewriter *r, const ir_node *node) {
   ir_bind_all(r, node->results, ir_parallel(b, IR_TABULATE, sizes, IR_NONE, body, NULL, 0));
 }
 
+static bool is_short_loop_result(const ir_value *row) {
+  int64_t count = constant_count(ir_sizes(row));
+  return row->rank == 1 && ir_is(row, IR_FOR) && count > 0 && count <= FEW_SUMS;
+}
+
+// A short row that a loop adds up, such as a force, is yielded as a list of its elements. The loop can then carry
+// those.
+static bool list_rows(ir_rewriter *r, const ir_node *node) {
+  ir_builder *b = r->b;
+  const ir_region *old = node->regions[0];
+  if (node->op != IR_TABULATE || old->yields.count != 1 || !is_short_loop_result(old->yields.items[0]) ||
+      !r->live_value[ir_result(node, 0)->id])
+    return false;
+  ir_value *row = ir_inline(r, old, ir_open_indexed(b, node->attr.rank)->params).items[0];
+  ir_values elements = {0};
+  while (elements.count < constant_count(ir_sizes(old->yields.items[0])))
+    PUSH(b->job, elements, ir_index(b, row, IR_VALUES(ir_int(b, elements.count))));
+  ir_region *body = ir_close(b, IR_VALUES(ir_literal(b, row->type, elements)));
+  ir_bind_all(r, node->results,
+              ir_parallel(b, IR_TABULATE, ir_get_all(r, ir_space(node)), IR_NONE, body, NULL, node->attr.flags));
+  return true;
+}
+
 static bool all_results_live(const ir_rewriter *r, const ir_node *node) {
   for (int i = 0; i < node->results.count; i++)
     if (!r->live_value[ir_result(node, i)->id]) return false;
@@ -239,7 +262,7 @@ static bool simplify_node(ir_rewriter *r, const ir_node *node) {
     else if (makes_short_lists(s->uses, node))
       split_lists(r, node);
     else
-      return false;
+      return list_rows(r, node);
     return true;
   default: return false;
   }
