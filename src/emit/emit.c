@@ -135,7 +135,8 @@ static void emit_kernel(walker *w, const ir_kernel *kernel) {
     const ir_value *id = body->params.items[i];
     emit_define(w, id, emit_cast(w, id->type, i < 3 && kernel->block[i] == 1 ? "0" : d->ids[i]));
   }
-  if (ir_contains(body, ir_waits_for_grid)) emit_line(w, "if (spoiled_i64(status)) return;");
+  if (ir_contains(body, ir_waits_for_grid))
+    emit_line(w, "u32 phase = 0; if (!join_i64(status, status + %d, &phase)) return;", KERNEL_BARRIER_WORD);
   emit_region(w, body);
   if (d->ends_together && s.votes) emit_line(w, "end: %s", d->barrier);
   if (d->host) emit_line(w, "return 1;");

@@ -418,7 +418,7 @@ void emit_node(walker *w, const ir_node *node) {
   }
   case IR_BARRIER:
     if (ir_waits_for_grid(node))
-      emit_line(w, "if (!meet_i64(status, status + %d)) return;", KERNEL_BARRIER_WORD);
+      emit_line(w, "if (!meet_i64(status, status + %d, &phase)) return;", KERNEL_BARRIER_WORD);
     else if (d->barrier)
       emit_line(w, "%s", d->barrier);
     break;

@@ -117,6 +117,23 @@ static const ir_function *make_stencils(const optimiser *o, const ir_function *f
   return count_stencils(o, mapped) > count_stencils(o, function) ? mapped : function;
 }
 
+static int count_steps(const ir_region *region) {
+  int count = 0;
+  if (!region) return 0;
+  IR_EACH_NODE(node, region)
+  count +=
+      is_parallel(node) || node->op == IR_UPDATE ? 1 : count_steps(node->regions[0]) + count_steps(node->regions[1]);
+  return count;
+}
+
+// In a persistent kernel they cost a barrier each, unless they fuse.
+static const ir_function *absorb_edges(const optimiser *o, const ir_function *function) {
+  const ir_function *mapped = RUN(o, function, map_small_assignments);
+  if (mapped == function) return function;
+  mapped = RUN(o, mapped, simplify, fuse_fully, remove_checks, simplify);
+  return count_steps(mapped->body) < count_steps(function->body) ? mapped : function;
+}
+
 static bool host_has_parallel_nodes(const ir_region *region) {
   if (!region) return false;
   IR_EACH_NODE(node, region) {
@@ -158,7 +175,7 @@ static const struct {
     {"interiors", {map_interiors}},
     {"contract", {contract}},
     {"fuse", {fuse_fully, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
-    {"block", {make_stencils, block_time, schedule_sweeps}},
+    {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
     {"in-place", {put_in_place}},
     {"skew", {skew_nests}},
     {"persist", {persist_loops}},

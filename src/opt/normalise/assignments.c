@@ -1,6 +1,7 @@
 // Turns an assignment to part of an array into a map that keeps the rest. What it assigns can then be fused into it,
 // and a loop of such steps is one of stencils like any other. That is never much more work for all but a border, as in
-// `u[1..n - 1] = ...`. For an edge or a single cell it pays only if the loop is then blocked in time.
+// `u[1..n - 1] = ...`. For an edge or a single cell it pays only if the loop is then blocked in time, or
+// if the grid is so small that a barrier costs more than a pass.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/loops.h"
@@ -102,9 +103,15 @@ static bool has_small_grid(ir_rewriter *r, const ir_node *loop) {
   return false;
 }
 
+typedef struct mapper {
+  bool takes_small;
+  bool *is_chosen; // by loop
+} mapper;
+
 static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
-  bool *is_chosen = r->data;
-  if (could_be_stencil(node)) is_chosen[node->id] = !has_small_grid(r, node);
+  const mapper *m = r->data;
+  bool *is_chosen = m->is_chosen;
+  if (could_be_stencil(node)) is_chosen[node->id] = has_small_grid(r, node) == m->takes_small;
   if (!is_assignment(node) || !node->parent->owner || !is_chosen[node->parent->owner->id]) return false;
   map_assignment(r, node);
   return true;
@@ -112,5 +119,11 @@ static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
 
 const ir_function *map_assignments(const optimiser *o, const ir_function *function) {
   if ((o->target->gpu && !o->target->subgroup) || !ir_contains(function->body, could_be_stencil)) return function;
-  return opt_transform(o, function, map_any_assignment, NEW_ARRAY(o->job, bool, function->node_count));
+  return opt_transform(o, function, map_any_assignment,
+                       &(mapper){false, NEW_ARRAY(o->job, bool, function->node_count)});
+}
+
+const ir_function *map_small_assignments(const optimiser *o, const ir_function *function) {
+  if (!o->target->persists || !o->run->oracle || !ir_contains(function->body, could_be_stencil)) return function;
+  return opt_transform(o, function, map_any_assignment, &(mapper){true, NEW_ARRAY(o->job, bool, function->node_count)});
 }

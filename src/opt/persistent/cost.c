@@ -5,7 +5,7 @@
 
 enum {
   BLOCK_STEP = 150,
-  GRID_STEP = 1300,
+  GRID_STEP = 1500,
   LAUNCH = 3000,
   WAIT = 10000,
   PRINT = 4000,     // for each word, which also keeps a launch's within the log
@@ -198,7 +198,6 @@ static void begin_capacities(weigher *w) {
   const team *t = w->t;
   for (int i = 0; i < t->families.count; i++) {
     family *f = t->families.items[i];
-    f->is_shared = false;
     f->capacity = number(w, f->members.items[0]->rank ? 0 : t->target->workers);
   }
   ir_values carried = ir_carried(t->loop);

@@ -3,10 +3,6 @@
 
 static ir_value *slot_number(ir_builder *b, int number) { return ir_number(b, IR_U32, number); }
 
-static ir_value *count_of(team *t, const ir_value *array) {
-  return ir_product(t->r->b, ir_get_all(t->r, ir_sizes(array)));
-}
-
 // The first slot that none of these has.
 static ir_value *free_slot(team *t, const family *f, ir_values taken) {
   ir_builder *b = t->r->b;
@@ -20,11 +16,12 @@ static void copy_to_slot(team *t, const ir_value *array, const family *f, ir_val
   ir_builder *b = t->r->b;
   ir_value *from = ir_get(t->r, array);
   begin_step(t, NULL);
-  ir_loop *loop = begin_owned(t, count_of(t, array));
-  ir_value *element = is_member(t, array) ? load_member(t, f, from, t->place, TOUCHED_BY_OWNER)
+  ir_loop *loop = begin_owned(t, ir_sizes(array));
+  toucher by = toucher_in(t, ir_sizes(array));
+  ir_value *element = is_member(t, array) ? load_member(t, f, from, t->place, by)
                                           : ir_index(b, from, ir_unflatten(b, ir_sizes(from), t->place));
-  store_member(t, f, slot, t->place, element, TOUCHED_BY_OWNER);
-  end_owned(t, loop);
+  store_member(t, f, slot, t->place, element, by);
+  end_owned(t, loop, IR_NONE);
 }
 
 // What the new names stand for: scalars, and the slots of arrays.
@@ -128,7 +125,7 @@ static ir_value *flattened(ir_builder *b, ir_value *array) {
   return ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
 }
 
-static bool lives_at_home(const family *f) { return f && f->home && !f->is_shared; }
+static bool lives_at_home(const family *f) { return f->home && f->in_global; }
 
 // Opens the kernel. Its arrays are one for each of `starts`, and then the families' own.
 static ir_values open_kernel(team *t, ir_values starts) {
@@ -140,19 +137,26 @@ static ir_values open_kernel(team *t, ir_values starts) {
                                : ir_empty(b, starts.items[i]->type, IR_VALUES(ir_int(b, 1))));
   for (int i = 0; i < t->families.count; i++) {
     const family *f = t->families.items[i];
-    if (!f->home && !f->is_shared)
+    if (!f->home && f->in_global)
       PUSH(t->job, arrays, ir_empty(b, f->type, IR_VALUES(ir_binary(b, IR_MUL, f->capacity, ir_int(b, f->slots)))));
   }
   ir_values params = ir_open_kernel(b, arrays)->params, references = ir_rest(params, IR_ID_COUNT);
   for (int i = 0, next = starts.count; i < t->families.count; i++) {
     family *f = t->families.items[i];
-    f->reference = f->is_shared ? ir_reference(b, IR_SHARED, f->type,
-                                               IR_VALUES(ir_binary(b, IR_MUL, f->capacity, ir_int(b, f->slots))))
-                   : f->home    ? references.items[ir_find(ir_carried(t->loop), f->home)]
-                                : references.items[next++];
+    f->shared = f->shared_capacity
+                    ? ir_reference(b, IR_SHARED, f->type, IR_VALUES(ir_int(b, f->shared_capacity * f->slots)))
+                    : NULL;
+    if (f->in_global) f->global = references.items[f->home ? ir_find(ir_carried(t->loop), f->home) : next++];
   }
   t->thread = params.items[0];
   t->block = ir_equals(t->blocks, 1) ? ir_int(b, 0) : params.items[3];
+  // These tell the lowering that the places are small.
+  if (t->is_grid) t->block = ir_binary(b, IR_MIN, t->block, ir_int(b, t->target->workers - 1));
+  if (t->space.count) {
+    ir_value *start = ir_binary(b, IR_MAX, ir_binary(b, IR_MUL, t->block, t->stretch), ir_int(b, 0));
+    t->first_place = ir_binary(b, IR_MIN, start, ir_product(b, ir_get_all(t->r, t->space)));
+    if (!t->is_grid) t->first_place = ir_int(b, 0);
+  }
   t->rank = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, t->block, ir_int(b, t->threads)), t->thread);
   t->footprints.count = 0;
   t->r->hook = build_node;
@@ -181,15 +185,16 @@ static void move_carried(team *t, int index, ir_value *slot, bool inwards) {
   ir_builder *b = t->r->b;
   const ir_value *array = ir_carried(t->loop).items[index];
   const family *f = family_of(t, array);
-  if (lives_at_home(f)) return;
+  if (lives_at_home(f) && !(inwards && f->shared)) return;
   ir_value *own = t->thread->region->params.items[IR_ID_COUNT + index];
   begin_step(t, NULL);
-  ir_loop *loop = begin_owned(t, count_of(t, array));
+  ir_loop *loop = begin_owned(t, ir_sizes(array));
+  toucher by = toucher_in(t, ir_sizes(array));
   if (inwards)
-    store_member(t, f, slot, t->place, ir_load(b, own, IR_VALUES(t->place), 0), TOUCHED_BY_OWNER);
+    store_member(t, f, slot, t->place, ir_load(b, own, IR_VALUES(t->place), 0), by);
   else
-    ir_store(b, own, IR_VALUES(t->place), load_member(t, f, slot, t->place, TOUCHED_BY_OWNER), 0);
-  end_owned(t, loop);
+    ir_store(b, own, IR_VALUES(t->place), load_member(t, f, slot, t->place, by), 0);
+  end_owned(t, loop, IR_NONE);
 }
 
 // One launch. The last of `starts` and of the results is whether the loop goes on.
@@ -246,6 +251,7 @@ ir_values launch_turns(team *t) {
   t->is_grid = false;
   t->threads = !t->target->gpu ? 1 : t->target->max_threads < GPU_BLOCK ? t->target->max_threads : GPU_BLOCK;
   t->blocks = ir_binary(b, IR_CDIV, trip_count(b, ir_get_all(r, ir_bounds(t->loop)), false), ir_int(b, t->threads));
+  for (int i = 0; i < t->families.count; i++) t->families.items[i]->in_global = true;
   ir_values arrays = open_kernel(t, starts);
   for (int i = 0; i < carried.count; i++) ir_bind(r, carried.items[i], slot_number(b, 0));
   spread_turns(t, t->loop);

@@ -3,7 +3,7 @@
 
 enum { SMALL_BLOCK = 256, MIDDLE_BLOCK = 512, LARGE_BLOCK = 1024, LEAST_BLOCK = 64, FEW_ELEMENTS = 2048 };
 // What is left of a multiprocessor's memory is its cache.
-enum { MOST_SHARED = 160 << 10, SPARE_SHARED = 1 << 10 };
+enum { MOST_SHARED = 160 << 10, SPARE_SHARED = 4 << 10, ALIGNMENT = 32 };
 
 static bool is_at_most(const team *t, ir_value *value, int64_t limit) {
   ir_builder *b = t->r->b;
@@ -14,29 +14,23 @@ static int64_t bytes_for_totals(const team *t) {
   return t->total_bytes * (team_lanes(t) ? LARGE_BLOCK / team_lanes(t) : 2 * SMALL_BLOCK) + SPARE_SHARED;
 }
 
-static bool may_be_shared(const team *t, const family *f) { return !t->is_grid || f->is_private; }
+static bool may_be_shared(const team *t, const family *f) { return !t->is_grid || f->is_owned; }
 
 // The families that a block can hold share its memory equally.
 static void share_memory(const team *t) {
-  ir_builder *b = t->r->b;
   int64_t budget = t->target->max_shared_bytes - bytes_for_totals(t), bytes = 0;
   for (int i = 0; i < t->families.count; i++) {
-    family *f = t->families.items[i];
-    if (!may_be_shared(t, f)) continue;
-    f->is_shared = !f->members.items[0]->rank;
-    if (f->is_shared) f->capacity = ir_int(b, 1);
-    budget -= (int64_t)2 * sizeof(double[2]);
-    bytes += f->is_shared ? 0 : (int64_t)f->slots * ir_type_size(f->type);
+    const family *f = t->families.items[i];
+    if (may_be_shared(t, f) && f->members.items[0]->rank) bytes += (int64_t)f->slots * ir_type_size(f->type);
   }
   int64_t room = (budget < MOST_SHARED ? budget : MOST_SHARED) / (bytes ? bytes : 1) / LEAST_BLOCK * LEAST_BLOCK;
-  for (int i = 0; i < t->families.count && room > 0; i++) {
+  for (int i = 0; i < t->families.count; i++) {
     family *f = t->families.items[i];
-    if (!may_be_shared(t, f) || f->is_shared) continue;
-    ir_value *threads = ir_int(b, t->threads), *need = f->capacity;
-    if (t->is_grid)
-      need = ir_binary(b, IR_MUL, ir_binary(b, IR_CDIV, need, ir_binary(b, IR_MUL, t->blocks, threads)), threads);
-    f->is_shared = is_at_most(t, need, room);
-    if (f->is_shared) f->capacity = ir_int(b, room);
+    if (may_be_shared(t, f))
+      f->shared_capacity = !f->members.items[0]->rank                                   ? 1
+                           : is_at_most(t, t->is_grid ? t->stretch : f->capacity, room) ? room
+                                                                                        : 0;
+    f->in_global = !f->shared_capacity || (t->is_grid && !f->is_private);
   }
 }
 
@@ -61,6 +55,11 @@ static void shape_team(team *t, const team_choice *c) {
     wanted =
         ir_binary(b, IR_MIN, ir_binary(b, IR_MAX, ir_cast(b, IR_I64, wanted), t->blocks), ir_int(b, target->workers));
     t->blocks = ir_select(b, is_grid, wanted, t->blocks);
+  }
+  if (t->space.count) t->stretch = ir_product(b, ir_get_all(t->r, t->space));
+  if (t->space.count && t->is_grid) {
+    ir_value *unit = ir_int(b, ALIGNMENT);
+    t->stretch = ir_binary(b, IR_MUL, ir_binary(b, IR_CDIV, t->stretch, ir_binary(b, IR_MUL, t->blocks, unit)), unit);
   }
   share_memory(t);
 }

@@ -17,24 +17,32 @@ void begin_step(team *t, const ir_node *node) {
 
 static footprint *present(const team *t) { return &t->footprints.items[t->footprints.count - 1]; }
 
-static ir_values address(team *t, const family *f, ir_value *slot, ir_value *place) {
+static ir_values address(team *t, const family *f, ir_value *slot, ir_value *place, bool is_shared) {
   ir_builder *b = t->r->b;
-  if (f->is_shared && t->is_grid) place = t->private_place;
+  if (is_shared && t->is_grid) place = ir_binary(b, IR_SUB, place, t->first_place);
   if (f->slots > 1) {
     slot = ir_cast(b, IR_I64, ir_binary(b, IR_AND, slot, ir_number(b, slot->type, MOST_SLOTS - 1)));
-    place = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, slot, f->capacity), place);
+    place = ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, slot, is_shared ? ir_int(b, f->shared_capacity) : f->capacity),
+                      place);
   }
   return ir_join(t->job, IR_VALUES(place), IR_NONE);
 }
 
+static void note_access(const team *t, uint64_t *sets, const family *f, toucher by) {
+  sets[by == TOUCHED_IN_TURN && !t->is_grid ? TOUCHED_BY_OWNER : by] |= (uint64_t)1 << f->number;
+}
+
 ir_value *load_member(team *t, const family *f, ir_value *slot, ir_value *place, toucher by) {
-  present(t)->reads[by] |= (uint64_t)1 << f->number;
-  return ir_load(t->r->b, f->reference, address(t, f, slot, place), 0);
+  bool is_shared = !f->in_global || (f->shared && by == TOUCHED_BY_OWNER);
+  // No other thread can get in the way of that.
+  if (!is_shared || !t->is_grid) note_access(t, present(t)->reads, f, by);
+  return ir_load(t->r->b, is_shared ? f->shared : f->global, address(t, f, slot, place, is_shared), 0);
 }
 
 void store_member(team *t, const family *f, ir_value *slot, ir_value *place, ir_value *element, toucher by) {
-  present(t)->writes[by] |= (uint64_t)1 << f->number;
-  ir_store(t->r->b, f->reference, address(t, f, slot, place), element, 0);
+  note_access(t, present(t)->writes, f, by);
+  if (f->shared) ir_store(t->r->b, f->shared, address(t, f, slot, place, true), element, 0);
+  if (f->in_global) ir_store(t->r->b, f->global, address(t, f, slot, place, false), element, 0);
 }
 
 ir_value *flat_place(team *t, const ir_value *array, ir_values indices) {
@@ -53,20 +61,27 @@ static ir_loop *begin_strides(ir_builder *b, ir_value *from, ir_value *to, ir_va
 
 static ir_value *team_size(const team *t) { return ir_binary(t->r->b, IR_MUL, t->blocks, ir_int(t->r->b, t->threads)); }
 
-ir_loop *begin_owned(team *t, ir_value *count) {
-  ir_loop *loop = begin_strides(t->r->b, t->rank, count, team_size(t));
-  t->place = loop->index;
-  t->private_place = ir_carry(t->r->b, loop, t->thread);
+// A loop of at most one turn is written so that its index is known, and what follows from that leaves the loops around.
+ir_loop *begin_owned(team *t, ir_values sizes) {
+  ir_builder *b = t->r->b;
+  ir_value *count = ir_product(b, ir_get_all(t->r, sizes)), *from = t->rank, *to = count, *stride = team_size(t);
+  bool is_single = false;
+  if (toucher_in(t, sizes) == TOUCHED_BY_OWNER) {
+    stride = ir_int(b, t->threads);
+    from = ir_binary(b, IR_ADD, t->first_place, t->thread);
+    to = ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, t->first_place, t->stretch), count);
+    is_single = ir_equals(ir_decide(b, ir_binary(b, IR_LE, t->stretch, stride)), 1);
+  }
+  ir_loop *loop = is_single
+                      ? begin_strides(b, ir_int(b, 0), ir_cast(b, IR_I64, ir_binary(b, IR_LT, from, to)), ir_int(b, 1))
+                      : begin_strides(b, from, to, stride);
+  t->place = is_single ? from : loop->index;
   return loop;
 }
 
-static ir_values end_owned_with(team *t, ir_loop *loop, ir_values nexts) {
-  ir_builder *b = t->r->b;
-  ir_value *next_place = ir_binary(b, IR_ADD, t->private_place, ir_int(b, t->threads));
-  return ir_rest(ir_end_loop(b, loop, ir_bool(b, true), ir_join(t->job, IR_VALUES(next_place), nexts)), 1);
+ir_values end_owned(team *t, ir_loop *loop, ir_values nexts) {
+  return ir_end_loop(t->r->b, loop, ir_bool(t->r->b, true), nexts);
 }
-
-void end_owned(team *t, ir_loop *loop) { end_owned_with(t, loop, IR_NONE); }
 
 static ir_values neutrals_of(const team *t, const ir_node *node) {
   return node->op == IR_REDUCE ? ir_get_all(t->r, ir_rest(node->args, node->attr.rank)) : IR_NONE;
@@ -95,22 +110,22 @@ static void store_elements(team *t, const ir_node *node, ir_value *place, ir_val
     const ir_value *result = ir_result(node, i);
     if (result->rank)
       store_member(t, family_of(t, result), ir_get(t->r, result), place, yields.items[i],
-                   is_own ? TOUCHED_BY_OWNER : toucher_of(t));
+                   is_own ? toucher_in(t, ir_space(t->step)) : toucher_of(t));
   }
 }
 
 // One turn of a loop over the node's places. Makes the loop carry a thread's totals, and gives their next values.
-static ir_values take_element(team *t, const ir_node *node, ir_loop *loop) {
+static ir_values take_element(team *t, const ir_node *node, ir_loop *loop, ir_value *place) {
   ir_values neutrals = neutrals_of(t, node), totals = {0};
   for (int i = 0; i < neutrals.count; i++) PUSH(t->job, totals, ir_carry(t->r->b, loop, neutrals.items[i]));
-  ir_values yields = elements_at_place(t, node, loop->index);
-  store_elements(t, node, loop->index, yields);
+  ir_values yields = elements_at_place(t, node, place);
+  store_elements(t, node, place, yields);
   return combine(t, node, totals, ir_slice(yields, 0, totals.count));
 }
 
 static ir_values take_strides(team *t, const ir_node *node, ir_value *from, ir_value *to, ir_value *stride) {
   ir_loop *loop = begin_strides(t->r->b, from, to, stride);
-  return ir_end_loop(t->r->b, loop, ir_bool(t->r->b, true), take_element(t, node, loop));
+  return ir_end_loop(t->r->b, loop, ir_bool(t->r->b, true), take_element(t, node, loop, loop->index));
 }
 
 static ir_value *lane_of(const team *t) {
@@ -144,28 +159,30 @@ static void store_parts(team *t, ir_value *who, ir_values references, ir_value *
   ir_end_when(t->r->b, who);
 }
 
-static ir_values total_of_parts(team *t, const ir_node *reduce, ir_values references, ir_value *from, ir_value *to) {
+// The total of `each` parts from number `from` on, as far as they are below `count`, which is not 0. No load waits
+// for a branch.
+static ir_values total_of_parts(team *t, const ir_node *reduce, ir_values references, ir_value *from, int64_t each,
+                                ir_value *count) {
   ir_builder *b = t->r->b;
-  ir_values neutrals = neutrals_of(t, reduce), parts = {0};
-  ir_loop *loop = begin_strides(b, from, to, ir_int(b, 1));
-  if (ir_is_const(from) && ir_is_const(to) && ir_const_word(to).i - ir_const_word(from).i <= FEW_PARTS)
-    loop->flags |= IR_UNROLL;
-  for (int i = 0; i < neutrals.count; i++) {
-    ir_carry(b, loop, neutrals.items[i]);
-    PUSH(t->job, parts, ir_load(b, references.items[i], IR_VALUES(loop->index), 0));
+  ir_values neutrals = neutrals_of(t, reduce), totals = {0};
+  for (int64_t k = 0; k < each; k++) {
+    ir_value *at = ir_binary(b, IR_ADD, from, ir_int(b, k)), *last = ir_binary(b, IR_SUB, count, ir_int(b, 1));
+    ir_values parts = {0};
+    for (int i = 0; i < neutrals.count; i++) {
+      ir_value *part = ir_load(b, references.items[i], IR_VALUES(ir_binary(b, IR_MIN, at, last)), 0);
+      PUSH(t->job, parts, ir_select(b, ir_binary(b, IR_LT, at, count), part, neutrals.items[i]));
+    }
+    totals = k ? combine(t, reduce, totals, parts) : parts;
   }
-  return ir_end_loop(b, loop, ir_bool(b, true), combine(t, reduce, loop->carried, parts));
+  return totals;
 }
 
-// The total of the first `count` parts, in every thread.
-static ir_values gather_parts(team *t, const ir_node *reduce, ir_values references, ir_value *count) {
+// The total of the first `count` parts, of at most `most`, in every thread.
+static ir_values gather_parts(team *t, const ir_node *reduce, ir_values references, ir_value *count, int64_t most) {
   ir_builder *b = t->r->b;
-  if (!team_lanes(t) || (ir_is_const(count) && ir_const_word(count).i <= FEW_PARTS))
-    return total_of_parts(t, reduce, references, ir_int(b, 0), count);
-  ir_value *each = ir_binary(b, IR_CDIV, count, ir_int(b, team_lanes(t))),
-           *from = ir_binary(b, IR_MUL, lane_of(t), each);
-  ir_values own =
-      total_of_parts(t, reduce, references, from, ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, from, each), count));
+  if (!team_lanes(t) || most <= FEW_PARTS) return total_of_parts(t, reduce, references, ir_int(b, 0), most, count);
+  int64_t each = (most + team_lanes(t) - 1) / team_lanes(t);
+  ir_values own = total_of_parts(t, reduce, references, ir_binary(b, IR_MUL, lane_of(t), ir_int(b, each)), each, count);
   return shuffled(t, subgroup_total(t, reduce, own), ir_int(b, 0));
 }
 
@@ -191,15 +208,15 @@ static ir_values block_total(team *t, const ir_node *reduce, ir_values totals) {
     ir_values all = new_room(t, totals, t->threads);
     store_parts(t, ir_bool(b, true), all, t->thread, totals);
     team_barrier(t, false);
-    ir_value *each = ir_int(b, t->threads / parts), *from = ir_binary(b, IR_MUL, t->thread, each);
+    ir_value *from = ir_binary(b, IR_MUL, t->thread, ir_int(b, t->threads / parts));
     ir_value *gathers = ir_binary(b, IR_LT, t->thread, ir_int(b, parts));
     ir_open_branch(b);
     store_parts(t, ir_bool(b, true), room, t->thread,
-                total_of_parts(t, reduce, all, from, ir_binary(b, IR_ADD, from, each)));
+                total_of_parts(t, reduce, all, from, t->threads / parts, ir_int(b, t->threads)));
     ir_end_when(b, gathers);
   }
   team_barrier(t, false);
-  return gather_parts(t, reduce, room, ir_int(b, parts));
+  return gather_parts(t, reduce, room, ir_int(b, parts), parts);
 }
 
 // The family of a reduction's first total stands for all the memory that the totals pass through.
@@ -210,10 +227,10 @@ static void finish_reduction(team *t, const ir_node *node, ir_values totals) {
   totals = block_total(t, node, totals);
   if (t->is_grid) {
     ir_values parts = {0};
-    for (int i = 0; i < totals.count; i++) PUSH(t->job, parts, family_of(t, ir_result(node, i))->reference);
+    for (int i = 0; i < totals.count; i++) PUSH(t->job, parts, family_of(t, ir_result(node, i))->global);
     store_parts(t, ir_binary(b, IR_EQ, t->thread, ir_int(b, 0)), parts, t->block, totals);
     team_barrier(t, true);
-    totals = gather_parts(t, node, parts, t->blocks);
+    totals = gather_parts(t, node, parts, t->blocks, t->target->workers);
   }
   begin_step(t, node);
   present(t)->reads[TOUCHED_BY_ANY] |= bit;
@@ -254,8 +271,8 @@ void build_parallel(team *t, const ir_node *node) {
   ir_values totals = {0};
   begin_step(t, node);
   if (goes_by_owner(node)) {
-    ir_loop *loop = begin_owned(t, count);
-    totals = end_owned_with(t, loop, take_element(t, node, loop));
+    ir_loop *loop = begin_owned(t, ir_space(node));
+    totals = end_owned(t, loop, take_element(t, node, loop, t->place));
   } else if (t->groups[node->id]) {
     take_in_subgroups(t, node, count);
   } else if (node->op != IR_REDUCE || commutes(node)) {
@@ -292,7 +309,8 @@ static void read_member(team *t, const ir_node *node) {
   bool is_own = is_at_own_place(node, t->step);
   ir_value *place = is_own ? t->place : flat_place(t, array, ir_get_all(t->r, ir_rest(node->args, 1)));
   ir_bind(t->r, ir_result(node, 0),
-          load_member(t, family_of(t, array), ir_get(t->r, array), place, is_own ? TOUCHED_BY_OWNER : toucher_of(t)));
+          load_member(t, family_of(t, array), ir_get(t->r, array), place,
+                      is_own ? toucher_in(t, ir_space(t->step)) : toucher_of(t)));
 }
 
 bool build_inside(team *t, const ir_node *node) {

@@ -113,6 +113,9 @@ static const char *survey_parallel(team *t, const ir_node *node) {
     return "a step makes arrays, or prints, for each of its elements";
   t->roles[node->id] = ROLE_SPREAD;
   enrol_taken(t, handover_at(node));
+  bool is_fixed = !t->space.count && goes_by_owner(node) && !is_put(node);
+  for (int axis = 0; axis < node->attr.rank; axis++) is_fixed = is_fixed && is_before(ir_arg(node, axis), t->loop);
+  if (is_fixed) t->space = ir_space(node);
   for (int i = 0; i < node->results.count; i++) {
     if (ir_result(node, i)->rank) continue;
     enrol(t, ir_result(node, i));
@@ -175,31 +178,40 @@ static const ir_node *step_around(const team *t, const ir_node *node) {
   return node;
 }
 
-static bool stays_with_owner(const team *t, const ir_value *member) {
+static bool is_owners_access(const team *t, const ir_node *access, const ir_node *step) {
+  return is_at_own_place(access, step) && ir_same_values(ir_space(step), t->space);
+}
+
+static bool is_written_by_owner(const team *t, const ir_value *member) {
   const ir_node *made = member->node ? member->node : member->region->owner;
   role by = t->roles[made->id];
-  if (by != ROLE_CONTROL &&
-      !(by == ROLE_SPREAD && goes_by_owner(made) && (!is_put(made) || is_at_own_place(made, made))))
-    return false;
+  if (!member->rank || !ir_same_values(ir_sizes(member), t->space)) return false;
+  return by == ROLE_CONTROL ||
+         (by == ROLE_SPREAD && (is_put(made) ? is_owners_access(t, made, made) : goes_by_owner(made)));
+}
+
+static void find_readers(const team *t, const ir_value *member, bool *by_owner, bool *by_others) {
   use_list list = t->uses->of[member->id];
   for (const use *site = list.items; site != END_OF(list); site++)
-    if (site->node && site->node->op == IR_INDEX && !is_at_own_place(site->node, step_around(t, site->node)))
-      return false;
-  return true;
+    if (site->node && site->node->op == IR_INDEX)
+      *(is_owners_access(t, site->node, step_around(t, site->node)) ? by_owner : by_others) = true;
 }
 
 static void describe_family(const team *t, family *f) {
-  f->is_private = true;
+  f->is_owned = true;
   int parameters = 0;
-  bool is_alike = true;
+  bool is_alike = true, by_owner = false, by_others = false;
   for (int i = 0; i < f->members.count; i++) {
     const ir_value *member = f->members.items[i];
-    f->is_private = f->is_private && member->rank && stays_with_owner(t, member);
+    f->is_owned = f->is_owned && is_written_by_owner(t, member);
+    if (member->rank) find_readers(t, member, &by_owner, &by_others);
     is_alike = is_alike && ir_same_values(ir_sizes(member), ir_sizes(f->members.items[0]));
     if (ir_find(ir_carried(t->loop), member) < 0) continue;
     f->home = member;
     parameters++;
   }
+  f->is_owned = f->is_owned && by_owner;
+  f->is_private = f->is_owned && !by_others;
   if (parameters > f->slots) f->slots = parameters;
   if (f->slots > 1 || !is_alike) f->home = NULL;
 }
@@ -210,6 +222,7 @@ const char *survey_loop(team *t, const ir_node *loop) {
       t->family_of[t->families.items[i]->members.items[k]->id] = NULL;
   t->families.count = 0;
   t->total_bytes = 0;
+  t->space = IR_NONE;
   t->loop = loop;
   ir_values carried = ir_carried(loop);
   for (int i = 0; i < carried.count; i++)

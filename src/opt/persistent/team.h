@@ -18,12 +18,13 @@ typedef struct family {
   ir_type type;
   ir_values members; // or one scalar that threads pass to one another: a total, or a result of a solo
   int number, slots;
-  bool is_private;      // each element is only ever touched by one thread
-  const ir_value *home; // a parameter of the loop whose own memory is the one slot, or NULL
-  // While the kernel is being built:
-  ir_value *capacity; // of a slot
-  bool is_shared;
-  ir_value *reference;
+  bool is_owned, is_private; // each element is only written by its owner; and only read by it too
+  const ir_value *home;      // a parameter of the loop whose own memory is the one slot, or NULL
+  // While the kernel is being built. A family may be in both memories, and then owners read their shared copies.
+  bool in_global;
+  ir_value *capacity, *global; // of a slot; the reference
+  int64_t shared_capacity;     // 0 if it is not there
+  ir_value *shared;
 } family;
 
 // Who does a node that is no part of a step.
@@ -37,7 +38,8 @@ typedef enum role {
 
 // Which thread touches an element.
 typedef enum toucher {
-  TOUCHED_BY_OWNER, // number `place % threads`
+  TOUCHED_BY_OWNER, // each block has one stretch of the team's `space`
+  TOUCHED_IN_TURN,  // of any other space, the threads take the places in turn
   TOUCHED_BY_FIRST,
   TOUCHED_BY_ANY,
   TOUCHERS
@@ -57,6 +59,7 @@ typedef struct team {
   family **family_of; // by value
   role *roles;        // by node
   LIST(family *) families;
+  ir_values space;     // the sizes of the first step that keeps them through all turns, if any
   int64_t total_bytes; // of all the reductions' totals
   // While the kernel is being built:
   ir_rewriter *r;
@@ -66,7 +69,8 @@ typedef struct team {
   const ir_node *step;                      // that is being built, or NULL
   bool is_grouped;                          // a subgroup takes each of its elements
   bool *groups;                             // by node: the steps of which that holds
-  ir_value *place, *private_place;          // of the thread's element of the step; the same among its block's
+  ir_value *place;                          // of the thread's element of the step
+  ir_value *stretch, *first_place;          // of the block's part of `space`
   LIST(footprint) footprints;               // of the steps so far
 } team;
 
@@ -82,6 +86,10 @@ static inline family *family_of(const team *t, const ir_value *value) { return t
 static inline bool is_member(const team *t, const ir_value *value) { return value->rank && family_of(t, value); }
 static inline bool is_independent(const ir_node *node) {
   return node->op == IR_FOR && node->attr.flags & IR_INDEPENDENT;
+}
+
+static inline toucher toucher_in(const team *t, ir_values sizes) {
+  return ir_same_values(sizes, t->space) ? TOUCHED_BY_OWNER : TOUCHED_IN_TURN;
 }
 
 // survey.c: fills in the families and roles. NULL if a team can run the loop, or else why not.
@@ -120,9 +128,9 @@ void team_barrier(team *t, bool for_all);
 ir_value *load_member(team *t, const family *f, ir_value *slot, ir_value *place, toucher by);
 void store_member(team *t, const family *f, ir_value *slot, ir_value *place, ir_value *element, toucher by);
 ir_value *flat_place(team *t, const ir_value *array, ir_values indices);
-// Between these two, code runs for each of `count` places, in the thread that owns it.
-ir_loop *begin_owned(team *t, ir_value *count);
-void end_owned(team *t, ir_loop *loop);
+// Between these two, code runs for each place of such sizes, in the thread that toucher_in says.
+ir_loop *begin_owned(team *t, ir_values sizes);
+ir_values end_owned(team *t, ir_loop *loop, ir_values nexts);
 // A TABULATE, PUT or REDUCE whose array results have their slots.
 void build_parallel(team *t, const ir_node *node);
 // The hook for what is inside a step.

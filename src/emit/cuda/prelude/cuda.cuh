@@ -139,22 +139,28 @@ HELPER f32 global_add_f32(f32 *place, f32 x) {
 
 //@ meet i64
 // A barrier for the grid; false if a check has failed. The blocks' arrivals add up to 2^31, and so flip the top bit.
-HELPER bool meet_i64(i64 *status, i64 *arrivals) {
+HELPER bool meet_i64(i64 *status, i64 *arrivals, u32 *phase) {
   __syncthreads();
   if (gridDim.x == 1) return true;
   bool has_failed = false;
   if (threadIdx.x == 0) {
-    u32 before, now, share = blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1;
-    asm volatile("atom.add.release.gpu.u32 %0, [%1], %2;" : "=r"(before) : "l"(arrivals), "r"(share) : "memory");
+    u32 now, share = blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1;
+    asm volatile("red.add.release.gpu.u32 [%0], %1;" : : "l"(arrivals), "r"(share) : "memory");
+#pragma unroll 1
     for (u32 polls = 1; !has_failed; polls++) {
       asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(now) : "l"(arrivals) : "memory");
-      if ((i32)(before ^ now) < 0) break;
+      if ((i32)(*phase ^ now) < 0) break;
       if (polls % 64 == 0) has_failed = *(volatile u32 *)status != 0;
     }
+    *phase = now;
   }
   return !__syncthreads_or(has_failed);
 }
 
-//@ spoiled i64
-// Whether an earlier kernel has failed, and so may have left that count half way.
-#define spoiled_i64(status) (gridDim.x > 1 && __syncthreads_or(*(volatile u32 *)(status) != 0))
+//@ join i64
+// Reads that bit, which stays until this block arrives. False if an earlier kernel has failed, perhaps half way.
+HELPER bool join_i64(i64 *status, i64 *arrivals, u32 *phase) {
+  if (gridDim.x == 1) return true;
+  if (threadIdx.x == 0) *phase = *(volatile u32 *)arrivals;
+  return !__syncthreads_or(threadIdx.x == 0 && *(volatile u32 *)status != 0);
+}
