@@ -39,8 +39,8 @@ opt_pass undo_updates;
 opt_pass expand_powers;
 // Turn a loop's assignments into maps: of all but an array's border, and of any part if that may make a stencil.
 opt_pass map_interiors, map_assignments;
-// The same for the small grids that the second leaves.
-opt_pass map_small_assignments;
+// The same for an assignment to a small array that a map has just made, into which that may then fuse.
+opt_pass map_touch_ups;
 
 // fuse/
 // Computes a TABULATE's elements where they are read.

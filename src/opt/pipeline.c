@@ -128,7 +128,7 @@ static int count_steps(const ir_region *region) {
 
 // In a persistent kernel they cost a barrier each, unless they fuse.
 static const ir_function *absorb_edges(const optimiser *o, const ir_function *function) {
-  const ir_function *mapped = RUN(o, function, map_small_assignments);
+  const ir_function *mapped = RUN(o, function, map_touch_ups);
   if (mapped == function) return function;
   mapped = RUN(o, mapped, simplify, fuse_fully, remove_checks, simplify);
   return count_steps(mapped->body) < count_steps(function->body) ? mapped : function;

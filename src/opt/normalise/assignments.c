@@ -38,20 +38,29 @@ static ir_value *sink(ir_rewriter *r, const ir_value *value, const ir_node *upda
                               : ir_scalar(r->b, node->op, value->type, args);
 }
 
-static void map_assignment(ir_rewriter *r, const ir_node *node) {
+// Whether the element at these indices is one that the node assigns; and its indices in a PUT's body.
+static ir_value *is_assigned_at(ir_rewriter *r, const ir_node *node, ir_values place, ir_values *offsets) {
   ir_builder *b = r->b;
-  ir_value *old = ir_get(r, ir_arg(node, node->attr.rank)), *inside = ir_bool(b, true);
-  ir_region *body = ir_open_indexed(b, old->rank);
-  ir_values indices = {0};
-  for (int axis = 0; axis < old->rank; axis++) {
-    ir_value *index = body->params.items[axis], *start = ir_get(r, ir_arg(node, node->attr.rank + 1 + axis));
+  ir_value *inside = ir_bool(b, true);
+  for (int axis = 0; axis < place.count; axis++) {
+    ir_value *index = place.items[axis], *start = ir_get(r, ir_arg(node, node->attr.rank + 1 + axis));
     bool is_single = node->op == IR_UPDATE || ir_equals(ir_arg(node, axis), 1);
+    PUSH(b->job, *offsets, is_single ? ir_int(b, 0) : ir_binary(b, IR_SUB, index, start));
+    if (!is_single && ir_arg(node, axis) == ir_result(node, 0)->sizes[axis] && ir_equals(start, 0)) continue;
     ir_value *end = is_single ? NULL : ir_binary(b, IR_ADD, ir_get(r, without_clamp(ir_arg(node, axis))), start);
     inside =
         ir_binary(b, IR_AND, inside, is_single ? ir_binary(b, IR_EQ, index, start) : ir_binary(b, IR_LE, start, index));
     if (end) inside = ir_binary(b, IR_AND, inside, ir_binary(b, IR_LT, index, end));
-    PUSH(b->job, indices, is_single ? ir_int(b, 0) : ir_binary(b, IR_SUB, index, start));
   }
+  return inside;
+}
+
+static void map_assignment(ir_rewriter *r, const ir_node *node) {
+  ir_builder *b = r->b;
+  ir_value *old = ir_get(r, ir_arg(node, node->attr.rank));
+  ir_region *body = ir_open_indexed(b, old->rank);
+  ir_values indices = {0};
+  ir_value *inside = is_assigned_at(r, node, body->params, &indices);
   ir_open_branch(b);
   ir_region *assigned = ir_close(
       b, node->op == IR_PUT ? ir_inline(r, node->regions[0], indices)
@@ -92,26 +101,22 @@ static bool could_be_stencil(const ir_node *loop) {
 }
 
 // A grid that the caches hold gains too little from time blocking.
-static bool has_small_grid(ir_rewriter *r, const ir_node *loop) {
+static bool is_small_grid(ir_rewriter *r, const ir_value *array) {
   enum { LARGE_GRID = 1 << 20 };
-  for (int i = 0; i < loop->results.count; i++) {
-    const ir_value *start = ir_starts(loop).items[i];
-    if (!start->rank || !r->live_value[ir_result(loop, i)->id]) continue;
-    ir_value *cells = ir_product(r->b, ir_sizes(ir_get(r, start)));
-    return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, cells, ir_int(r->b, LARGE_GRID))), 1);
-  }
+  ir_value *cells = ir_product(r->b, ir_sizes(ir_get(r, array)));
+  return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, cells, ir_int(r->b, LARGE_GRID))), 1);
+}
+
+static bool has_small_grid(ir_rewriter *r, const ir_node *loop) {
+  for (int i = 0; i < loop->results.count; i++)
+    if (ir_result(loop, i)->rank && r->live_value[ir_result(loop, i)->id])
+      return is_small_grid(r, ir_starts(loop).items[i]);
   return false;
 }
 
-typedef struct mapper {
-  bool takes_small;
-  bool *is_chosen; // by loop
-} mapper;
-
 static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
-  const mapper *m = r->data;
-  bool *is_chosen = m->is_chosen;
-  if (could_be_stencil(node)) is_chosen[node->id] = has_small_grid(r, node) == m->takes_small;
+  bool *is_chosen = r->data;
+  if (could_be_stencil(node)) is_chosen[node->id] = !has_small_grid(r, node);
   if (!is_assignment(node) || !node->parent->owner || !is_chosen[node->parent->owner->id]) return false;
   map_assignment(r, node);
   return true;
@@ -119,11 +124,57 @@ static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
 
 const ir_function *map_assignments(const optimiser *o, const ir_function *function) {
   if ((o->target->gpu && !o->target->subgroup) || !ir_contains(function->body, could_be_stencil)) return function;
-  return opt_transform(o, function, map_any_assignment,
-                       &(mapper){false, NEW_ARRAY(o->job, bool, function->node_count)});
+  return opt_transform(o, function, map_any_assignment, NEW_ARRAY(o->job, bool, function->node_count));
 }
 
-const ir_function *map_small_assignments(const optimiser *o, const ir_function *function) {
-  if (!o->target->persists || !o->run->oracle || !ir_contains(function->body, could_be_stencil)) return function;
-  return opt_transform(o, function, map_any_assignment, &(mapper){true, NEW_ARRAY(o->job, bool, function->node_count)});
+// Whether a turn of a host's loop assigns, simply, to an array that it has just made with a map.
+static bool touches_up(const ir_node *node) {
+  if (!is_assignment(node) || runs_on_device(node->parent) || !node->parent->owner ||
+      ir_contains(node->regions[0], is_loop) || ir_node_contains(node, is_pinned))
+    return false;
+  const ir_node *made = ir_arg(node, node->attr.rank)->node;
+  return made && made->parent == node->parent && (made->op == IR_TABULATE || touches_up(made));
+}
+
+// The INDEX that gives the PUT's elements, if all that it does is to copy within its array; or NULL.
+static const ir_node *copied_element(const ir_node *put) {
+  const ir_node *read = is_put(put) ? put->regions[0]->yields.items[0]->node : NULL;
+  if (!read || read->op != IR_INDEX || read->parent != put->regions[0] ||
+      ir_arg(read, 0) != ir_arg(put, put->attr.rank))
+    return NULL;
+  IR_EACH_NODE(node, put->regions[0]) {
+    if (node != read && !ir_is_scalar_op(node->op)) return NULL;
+  }
+  return read;
+}
+
+// A copy becomes one read at chosen indices, so that the map before it is fused in just once.
+static bool map_touch_up(ir_rewriter *r, const ir_node *node) {
+  ir_builder *b = r->b;
+  bool *is_mapped = r->data;
+  if (!touches_up(node) || !is_small_grid(r, ir_arg(node, node->attr.rank))) return false;
+  const ir_node *read = copied_element(node);
+  *is_mapped = true;
+  if (!read) {
+    map_assignment(r, node);
+    return true;
+  }
+  ir_value *old = ir_get(r, ir_arg(read, 0));
+  ir_region *body = ir_open_indexed(b, old->rank);
+  ir_values offsets = {0}, indices = {0};
+  ir_value *inside = is_assigned_at(r, node, body->params, &offsets);
+  ir_bind_all(r, node->regions[0]->params, offsets);
+  for (int axis = 0; axis < old->rank; axis++)
+    PUSH(b->job, indices,
+         ir_select(b, inside, rebuild_arithmetic(r, ir_arg(read, 1 + axis), node), body->params.items[axis]));
+  ir_close(b, IR_VALUES(ir_index(b, old, indices)));
+  ir_bind_all(r, node->results, ir_parallel(b, IR_TABULATE, ir_sizes(old), IR_NONE, body, NULL, 0));
+  return true;
+}
+
+const ir_function *map_touch_ups(const optimiser *o, const ir_function *function) {
+  bool is_mapped = false;
+  if (!o->target->persists || !o->run->oracle || !ir_contains(function->body, touches_up)) return function;
+  const ir_function *mapped = opt_transform(o, function, map_touch_up, &is_mapped);
+  return is_mapped ? mapped : function;
 }
