@@ -7,6 +7,7 @@
 #include "api/lazy/batch.h"
 #include "api/lazy/shape_eval.h"
 #include "ir/collective.h"
+#include "ir/oracle.h"
 #include "ir/rewrite.h"
 #include "ranks/ranks.h"
 
@@ -32,6 +33,7 @@ static void parse_callee(job *j, void *data) {
   p->made->is_lambda = p->source[strspn(p->source, name_letters)] != '\0';
   p->made->name = p->made->is_lambda ? "lambda" : p->made->source;
   if (p->parse) p->made->parsed = lang_parse_callee(j, p->module, p->made->source);
+  p->made->may_recurse = p->parse && lang_may_recurse(p->made->parsed);
   if (p->parse && p->traps_nan) p->made->parsed = lang_trapping_nan(j, p->made->parsed);
 }
 
@@ -131,6 +133,30 @@ static lang_value apply(ir_builder *b, const specialising *s, const lang_value *
   return result;
 }
 
+// The words of a routine's parameters, as far as they are sizes and integers.
+static void write_words(value *const *args, int count, ir_word *words) {
+  for (int i = 0; i < count; i++)
+    for (int k = 0; k < args[i]->type->leaf_count; k++) {
+      const future *given = args[i]->futures[k];
+      for (int axis = 0; axis < given->rank; axis++) words++->i = given->sizes[axis];
+      *words++ = given->word;
+    }
+}
+
+static bool learn_words(context *c, value *const *args, int count) {
+  for (int i = 0; i < count; i++) {
+    if (!value_measure(c, args[i])) return false;
+    for (int k = 0; k < args[i]->type->leaf_count; k++) {
+      future *given = args[i]->futures[k];
+      if (given->rank || !ir_is_integer(given->type) || future_is_known(c, given)) continue;
+      uint64_t bits = 0;
+      if (!value_wait(c, args[i]) || !future_read(c, given, &bits)) return false;
+      given->word = ir_word_load(given->type, &bits, 0);
+    }
+  }
+  return true;
+}
+
 static void specialise(job *j, void *data) {
   specialising *s = data;
   routine *r = NEW(j, routine);
@@ -148,7 +174,14 @@ static void specialise(job *j, void *data) {
     for (int k = 0; k < t->leaf_count; k++) PUSH(j, args[i].leaves, declare_leaf(b, t->leaves[k]));
     r->input_count += t->leaf_count;
   }
+  if (s->called->may_recurse) {
+    ir_word *words = NEW_ARRAY(j, ir_word, b->function->body->params.count);
+    write_words(s->args, s->count, words);
+    b->oracle = ir_oracle_new(j, b->function, words);
+  }
   lang_value result = apply(b, s, args, &r->is_spmd);
+  if (b->oracle) r->guard = ir_oracle_guard(b->oracle);
+  if (b->oracle) r->guard_words = NEW_ARRAY(j, ir_word, r->guard->value_count);
   r->function = ir_transform(j, ir_finish(b, result.leaves), NULL, NULL);
   r->result = type_intern(s->context, result.type);
   if (!r->result) job_stop(j);
@@ -163,11 +196,12 @@ static bool takes(const routine *r, value *const *args, int count) {
   if (r->param_count != count) return false;
   for (int i = 0; i < count; i++)
     if (r->params[i] != args[i]->type) return false;
-  return true;
+  if (r->guard) write_words(args, count, r->guard_words);
+  return !r->guard || ir_guard_holds(r->guard, r->guard_words);
 }
 
 const routine *routine_find(context *c, callee *called, value *const *args, int count) {
-  if (!called) return NULL;
+  if (!called || (called->may_recurse && !learn_words(c, args, count))) return NULL;
   for (const routine *r = called->routines; r; r = r->next)
     if (takes(r, args, count)) return r;
   specialising s = {c, called, args, count, NULL};

@@ -20,7 +20,7 @@ struct callee {
   struct routine *routines;
   const hone_signature *signature;
   struct kept_arena *memory; // of itself and its routines
-  bool is_lambda;
+  bool is_lambda, may_recurse;
   int64_t users; // pending calls and plans
 };
 
@@ -34,6 +34,9 @@ typedef struct routine {
   const type *result;
   const ir_function *function;
   const struct shape_eval *shapes;
+  // If the depth of a recursion follows from the arguments: whether they give this one's; and room to evaluate that.
+  const ir_function *guard;
+  ir_word *guard_words;
   bool is_internal;
   bool has_effects;     // it prints or asserts
   bool has_collectives; // it works with other ranks, so that only distributed_call can run it

@@ -21,16 +21,16 @@ typedef struct inspection {
   char *text;
 } inspection;
 
-// `*leaves` become the parameters that stand for the arguments' scalars and arrays, in order.
-static const ir_function *apply_as_declared(job *j, const callee *called, ir_values *leaves) {
-  if (!lang_is_concrete(j, called->parsed))
-    job_fail(j, FAILURE_REFUSED, lang_callee_position(called->parsed),
+static const lang_value *declare_params(ir_builder *b, const callee *called) {
+  if (!lang_is_concrete(b->job, called->parsed))
+    job_fail(b->job, FAILURE_REFUSED, lang_callee_position(called->parsed),
              "`%s` has a parameter without a fixed type, so its code depends on the arguments", called->source);
-  ir_builder *b = ir_begin(j);
-  const lang_value *args = lang_declare_params(b, called->parsed);
-  for (int i = 0; i < lang_param_count(called->parsed); i++) *leaves = ir_join(j, *leaves, args[i].leaves);
-  return ir_transform(j, ir_finish(b, lang_apply(b, called->parsed, args, lang_param_count(called->parsed)).leaves),
-                      NULL, NULL);
+  return lang_declare_params(b, called->parsed);
+}
+
+static const ir_function *apply_to(ir_builder *b, const callee *called, const lang_value *args) {
+  return ir_transform(
+      b->job, ir_finish(b, lang_apply(b, called->parsed, args, lang_param_count(called->parsed)).leaves), NULL, NULL);
 }
 
 static const struct {
@@ -62,7 +62,9 @@ static const char *ir_after(job *j, const inspection *in, const ir_function *fun
 
 static const char *write_code(job *j, const inspection *in) {
   if (!in->target) REFUSE(j, "the target is NULL");
-  const ir_function *function = in->routine ? in->routine->function : apply_as_declared(j, in->called, &IR_NONE);
+  ir_builder *b = ir_begin(j);
+  const ir_function *function =
+      in->routine ? in->routine->function : apply_to(b, in->called, declare_params(b, in->called));
   bool is_ir = strcmp(in->target, "ir") == 0;
   if (is_ir) return in->pass ? ir_after(j, in, function, EMIT_C) : printed(j, function);
   for (size_t i = 0; i < COUNT_OF(languages); i++)
@@ -138,15 +140,19 @@ static const char *write_explanation(job *j, const inspection *in) {
   if ((size_t)in->options->format >= COUNT_OF(writers)) REFUSE(j, "%d is no format", (int)in->options->format);
   device_info device = device_to_explain(j, in);
   ir_values leaves = {0};
-  const ir_function *function = in->routine && !lang_is_concrete(j, in->called->parsed)
-                                    ? with_numbered_sizes(j, in, &leaves)
-                                    : apply_as_declared(j, in->called, &leaves);
+  ir_builder *b = ir_begin(j);
+  const lang_value *args =
+      in->routine && !lang_is_concrete(j, in->called->parsed) ? NULL : declare_params(b, in->called);
+  for (int i = 0; args && i < lang_param_count(in->called->parsed); i++) leaves = ir_join(j, leaves, args[i].leaves);
+  const ir_function *function = args ? b->function : with_numbered_sizes(j, in, &leaves);
   ir_values params = function->body->params;
   bool *known = NEW_ARRAY(j, bool, params.count);
   ir_word *words = NEW_ARRAY(j, ir_word, params.count);
   if (in->routine) take_sizes_of_arguments(in, leaves, known, words);
   if (in->options->sizes) take_named_sizes(j, in->options->sizes, params, known, words);
   explain_typical_sizes(function, known, words);
+  if (in->called->may_recurse) b->oracle = ir_oracle_new(j, function, words);
+  if (args) function = apply_to(b, in->called, args);
   opt_target target = program_target(&device, in->context->exact && in->options->format != HONE_EXPLAIN_PLAN);
   outline o = explain_outline(j, function, words, &target);
   o.function = in->called->source;

@@ -232,7 +232,7 @@ static bool run_region(program *p, const ir_region *region, int first, datum *yi
   IR_EACH_NODE(node, region) {
     if (node->op == IR_CONST) continue;
     if (ir_is_scalar_op(node->op)) {
-      host_evaluate(node, p->words);
+      ir_evaluate(node, p->words);
       continue;
     }
     if (!run_node(p, node, why)) return false;

@@ -77,15 +77,6 @@ bool machine_check(machine *m, int64_t *scratch, failure *why);
 bool program_lower(program *p, kernel_form form, failure *why);
 bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);
 
-// Sets the word of a constant or of a scalar operation's result, among `words`, which are by value.
-static inline void host_evaluate(const ir_node *node, ir_word *words) {
-  ir_word args[3] = {{0}};
-  for (int i = 0; i < node->args.count; i++) args[i] = words[ir_arg(node, i)->id];
-  words[ir_result(node, 0)->id] = node->op == IR_CONST ? node->attr.word
-                                                       : ir_eval(node->op, ir_result(node, 0)->type,
-                                                                 ir_arg(node, node->args.count - 1)->type, args);
-}
-
 // host.c
 void host_prepare(job *j, program *p);
 bool host_run(program *p, datum *args, datum *results, failure *why);

@@ -40,10 +40,8 @@ void versions_free(versions *v) {
 
 static bool serves(const program *p, const datum *args) {
   if (!p->guard) return true;
-  const ir_region *body = p->guard->body;
-  for (int i = 0; i < body->params.count; i++) p->guard_words[body->params.items[i]->id] = args[i].word;
-  IR_EACH_NODE(node, body) host_evaluate(node, p->guard_words);
-  return p->guard_words[body->yields.items[0]->id].u;
+  for (int i = 0; i < p->guard->body->params.count; i++) p->guard_words[i] = args[i].word;
+  return ir_guard_holds(p->guard, p->guard_words);
 }
 
 program *versions_find(const versions *v, const datum *args) {

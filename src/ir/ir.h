@@ -238,6 +238,15 @@ static inline ir_values ir_nexts(const ir_node *loop) { return ir_rest(loop->reg
 #define IR_VALUES(...) ir_view((ir_value *[]){__VA_ARGS__}, sizeof((ir_value *[]){__VA_ARGS__}) / sizeof(ir_value *))
 #define IR_NONE ((ir_values){0})
 
+// Sets the word of a constant or of a scalar operation's result, among `words`, which are by value.
+static inline void ir_evaluate(const ir_node *node, ir_word *words) {
+  ir_word args[3] = {{0}};
+  for (int i = 0; i < node->args.count; i++) args[i] = words[ir_arg(node, i)->id];
+  words[ir_result(node, 0)->id] = node->op == IR_CONST ? node->attr.word
+                                                       : ir_eval(node->op, ir_result(node, 0)->type,
+                                                                 ir_arg(node, node->args.count - 1)->type, args);
+}
+
 bool ir_same_values(ir_values a, ir_values b);
 // The first place of `value`, or -1.
 int ir_find(ir_values values, const ir_value *value);

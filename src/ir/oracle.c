@@ -88,3 +88,8 @@ ir_value *ir_decide_integer(ir_builder *b, ir_value *integer) {
 }
 
 const ir_function *ir_oracle_guard(ir_oracle *oracle) { return ir_finish(oracle->guard, IR_VALUES(oracle->holds)); }
+
+bool ir_guard_holds(const ir_function *guard, ir_word *words) {
+  IR_EACH_NODE(node, guard->body) ir_evaluate(node, words);
+  return words[guard->body->yields.items[0]->id].u;
+}

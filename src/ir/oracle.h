@@ -18,5 +18,7 @@ ir_value *ir_decide_integer(ir_builder *b, ir_value *integer);
 
 // A function of scalar operations with as many parameters, which yields whether all answers hold. It ends the oracle.
 const ir_function *ir_oracle_guard(ir_oracle *oracle);
+// Whether that holds for other arguments. `words` has room for the guard's values, and starts with theirs.
+bool ir_guard_holds(const ir_function *guard, ir_word *words);
 
 #endif

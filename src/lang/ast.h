@@ -98,7 +98,11 @@ typedef struct ast_code {
   int slot_count;
   ast_list captures; // names, as the enclosing code sees them
   ast_list uses;     // names of the declarations that a declaration mentions
-  int visit;         // the state of the search for recursion
+  // For the search for recursion: the depth on its path, from 1, or -1 afterwards; and the first on the path that this
+  // leads to.
+  int visit;
+  const ast *leads_to;
+  bool is_recursive, reaches_recursion;
   const ir_schedule *schedule;
   const struct checked_sizes *checked; // of a function whose filling is only bounded
   const struct token *start;           // of a declaration
@@ -160,7 +164,7 @@ ast *parse_lone_expression(job *j, const lang_module *module);
 
 // resolve.c
 void resolve_declaration(job *j, ast *declaration);
-void refuse_recursion(job *j, const ast *declaration);
+void find_recursion(job *j, const ast *declaration);
 
 // holes.c: adds those of a resolved declaration, and of the generators that it mentions.
 void find_holes(job *j, lang_sketch *sketch, ast *declaration);

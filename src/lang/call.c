@@ -262,7 +262,8 @@ static const value *call_code(specialiser *s, const value *function, values args
       check_claim(s, IR_CHECK_REQUIRES, code->c);
       go_back(s, call);
     }
-    result = call_if_ruled(s, function);
+    result = cut_recursion(s);
+    if (!result) result = call_if_ruled(s, function);
     if (!result && code->code->checked && !s->is_for_checker)
       result = run_where_checked(s, code);
     else if (!result)

@@ -61,8 +61,9 @@ static const value *evaluate_side(specialiser *s, const ast *e, bool holds) {
 
 static const value *evaluate_choice(specialiser *s, const ast *e) {
   merger m = {.condition = evaluate_condition(s, e->a)};
-  bool is_known = ir_is_const(m.condition);
-  if (is_known && (s->internal || e->flags & AST_FROM_STD)) return evaluate_side(s, e, ir_equals(m.condition, 1));
+  bool is_settled = settle_recursion(s, e, &m.condition), is_known = ir_is_const(m.condition);
+  if (is_known && (is_settled || s->internal || e->flags & AST_FROM_STD))
+    return evaluate_side(s, e, ir_equals(m.condition, 1));
   const value *sides[2];
   for (int i = 0; i < 2; i++) {
     ir_open_branch(s->b);

@@ -111,6 +111,8 @@ const lang_callee *lang_rule(job *j, const lang_callee *callee, bool is_reverse)
 bool lang_is_rule(const lang_callee *callee);
 // Whether lang_param_type knows every parameter's type.
 bool lang_is_concrete(job *j, const lang_callee *callee);
+// Whether it reaches a recursive function, whose depth the builder's oracle may have to decide.
+bool lang_may_recurse(const lang_callee *callee);
 bool lang_has_requires(const lang_callee *callee);
 // Whether this is the CHECK of the callee's own `requires`, and not that of a function that it calls.
 bool lang_is_own_requires(const lang_callee *callee, const ir_node *node);

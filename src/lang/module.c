@@ -185,7 +185,7 @@ static void each_new_declaration(loader *l, void (*visit)(job *, ast *)) {
   }
 }
 
-static void search(job *j, ast *declaration) { refuse_recursion(j, declaration); }
+static void search(job *j, ast *declaration) { find_recursion(j, declaration); }
 
 static void check(job *j, ast *declaration) {
   if (!declaration->code->module->is_std) check_declaration(j, declaration);

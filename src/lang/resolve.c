@@ -483,24 +483,36 @@ void resolve_declaration(job *j, ast *declaration) {
   }
 }
 
-enum { UNSEEN, ON_PATH, CLEARED };
+static bool may_recurse(const ast *declaration) {
+  return declaration->kind == AST_FN && !(declaration->flags & (AST_GENERATOR | AST_OVERLOAD));
+}
+
+// The first declaration on the search's path that this one is or leads to, or NULL.
+static const ast *head_of(const ast *declaration) {
+  while (declaration && declaration->code->visit < 0)
+    declaration = declaration->code->leads_to == declaration ? NULL : declaration->code->leads_to;
+  return declaration;
+}
 
 static void search_for_cycle(job *j, const ast *declaration, int depth) {
   ast_code *code = declaration->code;
-  if (code->visit == CLEARED) return;
+  if (code->visit) return;
   if (depth > MAX_HEIGHT)
     job_fail(j, FAILURE_REFUSED, declaration->at, "declarations depend on each other more than %d deep", MAX_HEIGHT);
-  code->visit = ON_PATH;
+  code->visit = depth;
   for (int i = 0; i < code->uses.count; i++) {
     const ast *use = code->uses.items[i];
-    if (use->target == declaration)
-      job_fail(j, FAILURE_REFUSED, use->at, "recursion is not allowed: `%s` uses itself", use->name);
-    if (use->target->code->visit == ON_PATH)
-      job_fail(j, FAILURE_REFUSED, use->at, "recursion is not allowed: `%s` uses `%s`, which leads back to it",
-               declaration->name, use->name);
     search_for_cycle(j, use->target, depth + 1);
+    const ast *head = head_of(use->target);
+    code->reaches_recursion |= head || use->target->code->reaches_recursion;
+    if (!head) continue;
+    if (!may_recurse(declaration))
+      job_fail(j, FAILURE_REFUSED, use->at, "`%s` depends on itself%s; only a plain `fn` may be recursive",
+               declaration->name, use->target == declaration ? "" : job_format(j, " through `%s`", use->name));
+    code->is_recursive = true;
+    if (!code->leads_to || head->code->visit < code->leads_to->code->visit) code->leads_to = head;
   }
-  code->visit = CLEARED;
+  code->visit = -1;
 }
 
-void refuse_recursion(job *j, const ast *declaration) { search_for_cycle(j, declaration, 0); }
+void find_recursion(job *j, const ast *declaration) { search_for_cycle(j, declaration, 1); }

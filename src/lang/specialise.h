@@ -142,6 +142,7 @@ struct specialiser {
   inference *inference; // NULL where literals just take their default types
   bool traps_nan;
   LIST(turn) turns;
+  LIST(const ir_loop *) loops; // the user's, while they are being built
   LIST(known_shape) shapes;
   loader *library; // for call_internal, once it is needed
   map memory;      // a const's value, a struct's type or an internal module, by the address of its declaration or name
@@ -206,6 +207,12 @@ const value *snapshot(specialiser *s, const value *v);
 const char *describe(specialiser *s, const value *v);
 _Noreturn void refuse(specialiser *s, position at, const char *message);
 _Noreturn void refuse_type(specialiser *s, const char *what, const char *wanted, const value *found);
+
+// recursion.c
+// Whether the `if` or `?:` may end a recursion, and its condition has been made a constant.
+bool settle_recursion(specialiser *s, const ast *choice, ir_value **condition);
+// In a call's new frame: what stands for its result, if that is not to be computed; else NULL.
+const value *cut_recursion(specialiser *s);
 
 // checks.c
 void add_check(specialiser *s, ir_check_kind kind, ir_value *condition, const char *message, ir_values shown);

@@ -96,7 +96,8 @@ static bool run_if(specialiser *s, const ast *statement, const rest *after) {
   if (s->internal && !s->kernel) condition = ir_decide(s->b, condition);
   rest yes = {.block = statement->b}, otherwise = {.block = statement->c};
   const rest *no = statement->c ? &otherwise : NULL;
-  if ((s->internal || s->const_turns || statement->flags & AST_FROM_STD) && ir_is_const(condition)) {
+  bool is_settled = settle_recursion(s, statement, &condition);
+  if ((is_settled || s->internal || s->const_turns || statement->flags & AST_FROM_STD) && ir_is_const(condition)) {
     run_rest(s, ir_equals(condition, 1) ? &yes : no);
     return false;
   }
@@ -205,6 +206,7 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, cons
   for (int i = 0; i < statement->changes.count; i++) before[i] = s->frame->slots[statement->changes.items[i].slot];
   loop->flags = (unsigned)statement->integer | (s->internal ? IR_LIBRARY : 0);
   carry_variables(s, statement, loop);
+  PUSH(s->job, s->loops, loop);
   set_slot(s, SLOT_RESULT, NULL);
   if (loop->index) {
     set_loop_variable(s, statement, r, loop->index);
@@ -213,6 +215,7 @@ static void build_loop(specialiser *s, const ast *statement, ir_loop *loop, cons
   } else {
     run_while_turn(s, statement);
   }
+  s->loops.count--;
   ir_values nexts = next_values(s, statement, loop, before);
   merger exported = {0};
   bool may_return = !ir_equals(flag(s, SLOT_IN_FUNCTION), 1);
