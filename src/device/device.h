@@ -119,6 +119,8 @@ typedef struct device_calls {
 
   // Compiles and loads a module. It leaves `binary` empty if it has none to store.
   device_module *(*build)(device *d, const char *source, bool exact, device_binary *binary, failure *why);
+  // A device may have this instead, which any number of threads may call at once. `load` takes its binary.
+  bool (*compile)(const device *d, const char *source, device_binary *binary, failure *why);
   device_module *(*load)(device *d, const device_binary *binary, bool exact, failure *why);
   // The kernel lasts as long as its module.
   device_kernel *(*find)(device *d, device_module *module, const device_entry *entry, failure *why);

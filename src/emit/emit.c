@@ -147,7 +147,7 @@ static void emit_kernel(walker *w, const ir_kernel *kernel) {
   w->kernel_number++;
 }
 
-const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options) {
+const char *emit_kernels(job *j, const ir_kernel *kernels, int count, const emit_options *options) {
   text out = {.job = j};
   walker w = {.job = j, .options = options, .dialect = emit_dialects[options->language], .out = &out};
   for (int i = 0; i < count; i++) {
@@ -155,5 +155,9 @@ const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_
     kernel.function = ir_expand_halves(j, kernel.function, options->language == EMIT_CUDA);
     emit_kernel(&w, &kernel);
   }
-  return emit_link(j, w.dialect->preludes, options, text_string(&out));
+  return text_string(&out);
+}
+
+const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options) {
+  return emit_link(j, emit_dialects[options->language]->preludes, options, emit_kernels(j, kernels, count, options));
 }

@@ -24,6 +24,8 @@ typedef struct emit_options {
 } emit_options;
 
 const char *emit_module(job *j, const ir_kernel *kernels, int count, const emit_options *options);
+// The same without the helpers that they name.
+const char *emit_kernels(job *j, const ir_kernel *kernels, int count, const emit_options *options);
 
 // The shared memory that a GPU's block takes for the kernel: its arrays, their padding, and the word for its votes.
 int64_t emit_shared_bytes(job *j, const ir_kernel *kernel, emit_language language);

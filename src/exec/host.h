@@ -1,4 +1,4 @@
-// The inside of programs and of the machine. Private to program.c, machine.c and the host*.c files.
+// The inside of programs and of the machine. Private to program.c, modules.c, machine.c and the host*.c files.
 #ifndef HONE_EXEC_HOST_H
 #define HONE_EXEC_HOST_H
 
@@ -73,7 +73,8 @@ void machine_forget_launch(machine *m);
 // Waits for the kernels. If one asked for scratch memory, `scratch` gets how much; otherwise as machine_sync.
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 
-// program.c: lowers all of the program's kernels in one form, or builds one's module, unless that has been done.
+// program.c and modules.c: lower all of the program's kernels in one form, or build one and its group, unless that has
+// been done.
 bool program_lower(program *p, kernel_form form, failure *why);
 bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);
 

@@ -14,6 +14,7 @@ enum {
   TYPICAL_VECTOR = 32,
   TYPICAL_BLOCK = 1024,
   TYPICAL_SHARED = 48 << 10,
+  TYPICAL_CPU_SHARED = 8 << 20,
   TYPICAL_CUDA_SHARED = 227 << 10
 };
 
@@ -74,8 +75,7 @@ typedef struct compilation {
   program *p;
   const ir_function *function;
   kernel_form form;
-  const ir_node *launch; // one of the module to build
-  const datum *args;     // to specialise for, or NULL
+  const datum *args; // to specialise for, or NULL
   const ir_function *guard;
 } compilation;
 
@@ -125,62 +125,6 @@ static void lower_job(job *j, void *data) {
 bool program_lower(program *p, kernel_form form, failure *why) {
   if (!p->lowered[form]) p->lowered[form] = job_run(&p->memory, why, lower_job, &(compilation){.p = p, .form = form});
   return p->lowered[form];
-}
-
-static bool device_can_run(const device_info *device, const launch_form *form) {
-  const lowered *code = form->code;
-  return code->kernel.function && form->shared_bytes <= device->max_shared_bytes &&
-         (device->has_shared_atomics64 || !code->uses_shared_atomics64) && (device->has_f64 || !code->uses_f64) &&
-         (device->has_atomics64 || !code->uses_atomics64) &&
-         (code->inputs.count + 1) * (int64_t)sizeof(uint64_t) <= device->max_argument_bytes;
-}
-
-// A program's kernels are built together, which saves starting the compiler again, but each variant by itself.
-static const ir_region *module_of(const ir_node *launch) {
-  const ir_region *region = launch->parent;
-  while (region->owner && !(launch->attr.flags & IR_VARIANT && region->owner->op == IR_IF)) region = region->parent;
-  return region;
-}
-
-static void build_job(job *j, void *data) {
-  const compilation *c = data;
-  program *p = c->p;
-  const device_info *device = p->machine->device;
-  LIST(ir_kernel) kernels = {0};
-  LIST(launch_form *) forms = {0};
-  for (int i = 0; i < p->launches.count; i++) {
-    launch_form *form = &p->steps[p->launches.items[i]->id].forms[c->form];
-    if (module_of(p->launches.items[i]) != module_of(c->launch) || !device_can_run(device, form)) continue;
-    PUSH(j, kernels, form->code->kernel);
-    PUSH(j, forms, form);
-  }
-  if (!kernels.count) return;
-  emit_options options = program_dialect(device, p->target.exact);
-  options.flushes = p->flushes;
-  const char *source = emit_module(j, kernels.items, kernels.count, &options);
-  if (p->flushes) source = job_format(j, DEVICE_FLUSH_LINE "%s", source);
-  engine *e = p->machine->engine;
-  engine_module **module = &forms.items[0]->module;
-  if (!*module) *module = engine_build(e, source, p->target.exact, p->steps[c->launch->id].label.name, j->why);
-  if (!*module) job_stop(j);
-  for (int i = 0; i < forms.count; i++) {
-    const ir_kernel *kernel = &kernels.items[i];
-    device_entry entry = {kernel->symbol, emit_dynamic_shared_bytes(j, kernel, options.language),
-                          forms.items[i]->code->may_not_end, forms.items[i]->code->is_cooperative,
-                          ir_contains(kernel->function->body, ir_is_subgroup_op)};
-    forms.items[i]->kernel = engine_find(e, *module, &entry, j->why);
-    if (!forms.items[i]->kernel) job_stop(j);
-  }
-}
-
-bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why) {
-  if (p->steps[launch->id].forms[form].kernel) return true;
-  int64_t start = clock_now();
-  arena memory = {0};
-  bool built = program_lower(p, form, why) &&
-               job_run(&memory, why, build_job, &(compilation){.p = p, .form = form, .launch = launch});
-  arena_free(&memory);
-  return built && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
 }
 
 void program_flush_denormals(program *p) { p->flushes = true; }
@@ -328,7 +272,9 @@ device_info program_typical_device(emit_language language) {
                        .vector_bytes = TYPICAL_VECTOR,
                        .vector_math = true,
                        .max_threads = TYPICAL_BLOCK,
-                       .max_shared_bytes = kind == DEVICE_CUDA ? TYPICAL_CUDA_SHARED : TYPICAL_SHARED};
+                       .max_shared_bytes = kind == DEVICE_CPU    ? TYPICAL_CPU_SHARED
+                                           : kind == DEVICE_CUDA ? TYPICAL_CUDA_SHARED
+                                                                 : TYPICAL_SHARED};
 }
 
 const char *program_source(job *j, const ir_function *function, emit_language language, bool exact) {

@@ -28,7 +28,7 @@ void descend(specialiser *s) {
   count_step(s);
   if (++s->depth == SHALLOW_DEPTH) need_large_stack(s);
   if (s->depth > MAX_DEPTH)
-    REFUSE(s, "calls and expressions nest more than %d levels deep; a lambda cannot be recursive", MAX_DEPTH);
+    REFUSE(s, "calls and expressions nest more than %d levels deep; only a plain `fn` may be recursive", MAX_DEPTH);
 }
 
 value *new_value(specialiser *s, value_kind kind, const lang_type *type) {

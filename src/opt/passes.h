@@ -14,6 +14,8 @@ opt_pass tidy;
 opt_pass simplify;
 // Replaces the integers, such as sizes, that nested branches and loops only pass on.
 opt_pass settle_invariants;
+// Makes constants of the tiny sizes of this call that a long loop works with.
+opt_pass fix_small_sizes;
 // Removes the CHECKs and branches that range analysis decides.
 opt_pass remove_checks;
 
@@ -75,6 +77,8 @@ opt_pass schedule_inner;
 // wavefront/
 // Runs a nest whose cells need those above and to the left along its diagonals.
 opt_pass skew_nests;
+// Takes the turns of a triangular solve a block at a time, with a parallel step for what the earlier blocks give.
+opt_pass block_substitutions;
 
 // persistent/
 // Makes one kernel of a GPU's loop of small array steps, and a launch of any device's independent loop.

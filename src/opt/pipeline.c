@@ -164,11 +164,12 @@ static const ir_function *sequentialise(const optimiser *o, const ir_function *f
 // `hone emit --after` takes these names, and docs/architecture.md describes them.
 static const struct {
   const char *name;
-  opt_pass *passes[8];
+  opt_pass *passes[12];
 } pipeline[] = {
     {"routines", {choose_routines}},
     // CHECKs go before fusion too, since they count towards a producer's cost.
-    {"simplify", {choose_subgroup, settle_invariants, tidy, count_loops, expand_powers, remove_checks, tidy}},
+    {"simplify",
+     {choose_subgroup, settle_invariants, fix_small_sizes, tidy, count_loops, expand_powers, remove_checks, tidy}},
     {"checks", {hoist_checks, tidy}},
     {"updates", {undo_updates, amortise_appends, tidy, remove_checks, tidy}},
     {"normalise", {put_in_place, normalise, simplify}},
@@ -177,7 +178,7 @@ static const struct {
     {"fuse", {fuse_fully, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
     {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
     {"in-place", {put_in_place}},
-    {"skew", {skew_nests}},
+    {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
     {"schedule", {schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},

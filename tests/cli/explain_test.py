@@ -88,7 +88,7 @@ class Explain(CommandTest):
         self.assertNotIn("reduce", after["simplify"])
         self.assertIn("reduce", after["fuse"])
         self.assertIn("[tiles]", after["host"])
-        self.assertIn("they are simplify, ", self.hone("emit", "p.hone", "gram", "--after", "x", status=2).stderr)
+        self.assertIn(" simplify, checks, ", self.hone("emit", "p.hone", "gram", "--after", "x", status=2).stderr)
 
     def test_a_plan_that_is_not_met_fails(self) -> None:
         self.hone("test", self.write("t.hone", PROGRAM + "// plan: gram cuda -> tiles"))

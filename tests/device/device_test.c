@@ -423,7 +423,8 @@ static void a_kernel_gets_more_shared_memory_on_request(void **state) {
   assert_int_equal(most, 227 << 10);
   engine_module *module = engine_build(e, source, false, "", &why);
   device_kernel *kernel = NULL;
-  assert_ok(kernel = engine_find(e, module, &(device_entry){"accumulate", most, false}, &why));
+  assert_ok(kernel =
+                engine_find(e, module, &(device_entry){.symbol = "accumulate", .dynamic_shared_bytes = most}, &why));
   buffer *b = counting_buffer(e);
   assert_ok(accumulate(e, kernel, b, b));
   assert_int_equal(*(const unsigned *)dlsym(mock_driver, "mock_shared_bytes"), most);

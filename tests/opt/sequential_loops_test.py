@@ -189,9 +189,30 @@ class Wavefront(Writer):
         self.lines += ["y = z;" if is_fresh else "(y, z) = (z, y);"] * rolls + ["}"] * (1 + repeats)
 
 
+@dataclass
+class Substitution(Writer):
+    """Each turn reduces over the results so far, or nearly so."""
+
+    def loop(self) -> None:
+        is_down = self.sometimes(0.4)
+        span = (
+            self.one("i + 1..", "i + 1..", "i + 2..", "i..") if is_down else self.one("..i", "..i", "1..i", "..i + 1")
+        )
+        target = self.one("y[i]", "y[i]", "y[i]", "y[i - 1]", "y[i + 1]")
+        terms = self.one(f"(x[{span}] + i) * y[{span}]", f"flip(x[{span}]) * y[{span}] + z[{span}]", f"y[{span}] ^ s")
+        total = self.one(f"sum(({terms}) & 255)", f"reduce({terms}, 0, max)")
+        self.lines.append("for i in n - 3..0 by -1 {" if is_down else "for i in 1..n - 2 {")
+        self.lines.append(self.one("", "", "z[i] = y[i] + 1;", "y[i] += 1;", "s += 1;"))
+        self.lines += [f"{target} = (x[i] - {total}) % 1000;", self.one("", "t += y[i];", "z[i] = i;"), "}"]
+
+
 def program_of(seed: int) -> tuple[str, list[tuple[int, int]]]:
     """The text, and each `n` and `m` to run it with."""
     chance = random.Random(seed)
+    if seed % 8 == 7:
+        solver = Substitution(chance)
+        solver.loop()
+        return "\n".join([START, *solver.lines, END]), [(4, 1), (150, 1)]
     writer = Wavefront(chance) if seed % 2 else Steps(chance, strays=chance.random() < 0.2)
     writer.loop()
     sizes = [(6, 5), (23, 19)] if seed % 2 else [(3, 2), (chance.choice([33, 131, 400]), 6)]

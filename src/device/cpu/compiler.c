@@ -186,14 +186,14 @@ static void *open_library(const workshop *shop, failure *why) {
   return library;
 }
 
-void *compiler_build(const compiler *c, const char *source, device_binary *binary, failure *why) {
+bool compiler_build(const compiler *c, const char *source, device_binary *binary, failure *why) {
   workshop shop;
-  if (!open_workshop(&shop, why)) return NULL;
+  if (!open_workshop(&shop, why)) return false;
   bool built = write_file(shop.source, source, strlen(source), why) && run_compiler(c, &shop, why);
-  void *library = built ? open_library(&shop, why) : NULL;
-  if (library) binary->bytes = read_file(shop.library, &binary->size);
+  if (built) binary->bytes = read_file(shop.library, &binary->size);
+  if (built && !binary->bytes && errno == ENOMEM) fail_memory(why);
   close_workshop(&shop);
-  return library;
+  return built && (binary->bytes || fail(why, FAILURE_DEVICE, "cannot read what the C compiler %s has made", c->path));
 }
 
 void *compiler_load(const device_binary *binary, failure *why) {

@@ -13,8 +13,8 @@ typedef struct compiler {
 
 // HONE_CC, else the first of cc, gcc and clang on the PATH.
 bool compiler_find(compiler *found, bool vector_math, failure *why);
-// These give a handle for dlsym and dlclose.
-void *compiler_build(const compiler *c, const char *source, device_binary *binary, failure *why);
+bool compiler_build(const compiler *c, const char *source, device_binary *binary, failure *why);
+// Gives a handle for dlsym and dlclose.
 void *compiler_load(const device_binary *binary, failure *why);
 
 #endif

@@ -89,9 +89,8 @@ static void host_close(device *d) {
   mem_free(h);
 }
 
-static device_module *cpu_build(device *d, const char *source, bool exact, device_binary *binary, failure *why) {
-  (void)exact;
-  return compiler_build(&((host *)d)->compiler, source, binary, why);
+static bool cpu_compile(const device *d, const char *source, device_binary *binary, failure *why) {
+  return compiler_build(&((const host *)d)->compiler, source, binary, why);
 }
 
 static device_module *cpu_load(device *d, const device_binary *binary, bool exact, failure *why) {
@@ -129,8 +128,8 @@ static void cpu_interrupt(device *d) { workers_preempt(((host *)d)->workers, &d-
 
 static const device_calls ref_calls = {HOST_CALLS};
 static const device_calls cpu_calls = {
-    HOST_CALLS,           .build = cpu_build,   .load = cpu_load,           .find = cpu_find,
-    .unload = cpu_unload, .launch = cpu_launch, .interrupt = cpu_interrupt,
+    HOST_CALLS,           .compile = cpu_compile, .load = cpu_load,           .find = cpu_find,
+    .unload = cpu_unload, .launch = cpu_launch,   .interrupt = cpu_interrupt,
 };
 
 static int count_one(failure *why) {

@@ -170,9 +170,8 @@ static device_module *cuda_load(device *d, const device_binary *binary, bool exa
   return NULL;
 }
 
-static device_module *cuda_build(device *d, const char *source, bool exact, device_binary *binary, failure *why) {
-  if (!same_process(why) || !nvrtc_compile(source, ((cuda *)d)->architecture, binary, why)) return NULL;
-  return cuda_load(d, binary, exact, why);
+static bool cuda_compile(const device *d, const char *source, device_binary *binary, failure *why) {
+  return same_process(why) && nvrtc_compile(source, ((const cuda *)d)->architecture, binary, why);
 }
 
 static device_kernel *cuda_find(device *d, device_module *module, const device_entry *entry, failure *why) {
@@ -350,7 +349,7 @@ static const device_calls calls = {
     .copy = cuda_copy,
     .wait = cuda_wait,
     .wait_for_others = cuda_wait_for_others,
-    .build = cuda_build,
+    .compile = cuda_compile,
     .load = cuda_load,
     .find = cuda_find,
     .unload = cuda_unload,

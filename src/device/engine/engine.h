@@ -74,6 +74,10 @@ typedef struct engine_module engine_module;
 
 // Builds a module, or finds it in the cache in memory or on disk. It lasts until it is released, or until the close.
 engine_module *engine_build(engine *e, const char *source, bool exact, const char *label, failure *why);
+// Compiles, side by side, those of the sources that engine_build would have to. It then finds them.
+bool engine_compiles_in_parallel(const engine *e);
+bool engine_compile_ahead(engine *e, const char *const *sources, int count, bool exact, const char *label,
+                          failure *why);
 // The kernel lasts as long as its module.
 device_kernel *engine_find(engine *e, engine_module *module, const device_entry *entry, failure *why);
 void engine_release_module(engine *e, engine_module *module); // accepts NULL

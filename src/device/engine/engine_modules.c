@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "device/engine/compilers.h"
 
 // Modules that nothing uses are kept, since programs that differ only on the host share them.
 enum { MOST_UNUSED_MODULES = 256 };
@@ -78,43 +79,92 @@ static device_module *load_stored(engine *e, const cache_key *key) {
   return announce(e, e->device->calls->load(e->device, &binary, key->exact, &ignored), key, &binary, &ignored);
 }
 
-static device_module *compile(engine *e, const cache_key *key, failure *why) {
-  device_binary binary = {0};
-  device_module *module = e->device->calls->build(e->device, key->source, key->exact, &binary, why);
+// `binary` is the source's, or else empty.
+static device_module *compile(engine *e, const cache_key *key, device_binary *binary, failure *why) {
+  device *d = e->device;
+  device_module *module = NULL;
+  if (!d->calls->compile)
+    module = d->calls->build(d, key->source, key->exact, binary, why);
+  else if (binary->bytes || d->calls->compile(d, key->source, binary, why))
+    module = d->calls->load(d, binary, key->exact, why);
   if (module) e->stats.compiles++;
-  if (module && binary.bytes) cache_store(&e->cache, key, &binary);
-  return announce(e, module, key, &binary, why);
+  if (module && binary->bytes) cache_store(&e->cache, key, binary);
+  return announce(e, module, key, binary, why);
+}
+
+static engine_module *find_built(const engine *e, const char *source, bool exact) {
+  uint64_t hash = hash_bytes(exact, source, strlen(source));
+  engine_module *built = e->modules[hash % MODULE_BUCKETS];
+  while (built && (built->hash != hash || built->exact != exact || strcmp(built->source, source) != 0))
+    built = built->next;
+  return built;
+}
+
+// Keeps a module that has no user yet. It may be NULL after a failure.
+static engine_module *keep(engine *e, device_module *module, const cache_key *key, failure *why) {
+  size_t length = strlen(key->source);
+  engine_module *built = module ? mem_alloc(sizeof *built + length + 1) : NULL;
+  if (module && !built) {
+    e->device->calls->unload(e->device, module);
+    fail_memory(why);
+  }
+  if (!built) return NULL;
+  uint64_t hash = hash_bytes(key->exact, key->source, length);
+  *built = (engine_module){e->modules[hash % MODULE_BUCKETS], module, NULL, 0, hash, key->exact};
+  memcpy(built->source, key->source, length + 1);
+  e->unused_modules++;
+  return e->modules[hash % MODULE_BUCKETS] = built;
+}
+
+static bool note_compile(engine *e, const char *label, bool was_stored, int64_t start, failure *why) {
+  return !e->timeline.observer || timeline_add_compile(e, label, was_stored, start, why);
 }
 
 engine_module *engine_build(engine *e, const char *source, bool exact, const char *label, failure *why) {
-  if (!e->device->calls->build) {
+  if (!e->device->calls->load) {
     fail(why, FAILURE_REFUSED, "%s compiles no kernels", e->device->info.name);
     return NULL;
   }
-  size_t length = strlen(source);
-  uint64_t hash = hash_bytes(exact, source, length);
-  engine_module **bucket = &e->modules[hash % MODULE_BUCKETS];
-  for (engine_module *built = *bucket; built; built = built->next) {
-    if (built->hash != hash || built->exact != exact || strcmp(built->source, source) != 0) continue;
-    e->unused_modules -= built->users++ == 0;
-    return built;
-  }
-  engine_module *built = mem_alloc(sizeof *built + length + 1);
+  engine_module *built = find_built(e, source, exact);
   if (!built) {
-    fail_memory(why);
-    return NULL;
+    int64_t start = clock_now();
+    cache_key key = {e->device->info.identity, exact, source};
+    device_module *stored = load_stored(e, &key);
+    built = keep(e, stored ? stored : compile(e, &key, &(device_binary){0}, why), &key, why);
+    if (!built || !note_compile(e, label, stored != NULL, start, why)) return NULL;
   }
+  e->unused_modules -= built->users++ == 0;
+  return built;
+}
+
+bool engine_compiles_in_parallel(const engine *e) { return e->device->calls->compile != NULL; }
+
+bool engine_compile_ahead(engine *e, const char *const *sources, int count, bool exact, const char *label,
+                          failure *why) {
+  if (count < 2) return true;
+  compilation *list = mem_alloc((size_t)count * sizeof *list);
   int64_t start = clock_now();
-  cache_key key = {e->device->info.identity, exact, source};
-  device_module *stored = load_stored(e, &key);
-  *built = (engine_module){*bucket, stored ? stored : compile(e, &key, why), NULL, 1, hash, exact};
-  if (!built->module) {
-    mem_free(built);
-    return NULL;
+  int missing = 0, loaded = 0;
+  bool fine = list || fail_memory(why);
+  for (int i = 0; i < count && fine; i++) {
+    cache_key key = {e->device->info.identity, exact, sources[i]};
+    if (find_built(e, sources[i], exact)) continue;
+    device_module *stored = load_stored(e, &key);
+    if (!stored) list[missing++].source = sources[i];
+    loaded += stored != NULL;
+    fine = !stored || keep(e, stored, &key, why);
   }
-  memcpy(built->source, source, length + 1);
-  *bucket = built;
-  return !e->timeline.observer || timeline_add_compile(e, label, stored != NULL, start, why) ? built : NULL;
+  if (fine) compile_together(e->device, list, missing);
+  for (int i = 0; i < missing; i++) {
+    cache_key key = {e->device->info.identity, exact, list[i].source};
+    if (fine && !list[i].binary.bytes) fine = fail(why, list[i].why.kind, "%s", list[i].why.text);
+    if (fine)
+      fine = keep(e, compile(e, &key, &list[i].binary, why), &key, why);
+    else
+      mem_free(list[i].binary.bytes);
+  }
+  mem_free(list);
+  return fine && (!(missing + loaded) || note_compile(e, label, !missing, start, why));
 }
 
 device_kernel *engine_find(engine *e, engine_module *module, const device_entry *entry, failure *why) {

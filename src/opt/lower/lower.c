@@ -1,5 +1,7 @@
 // Cuts a LAUNCH out of the host program: what it uses becomes arguments, arrays become flat memory, and prints become
 // records in a log.
+#include <string.h>
+
 #include "analysis/traits.h"
 #include "opt/lower/lowerer.h"
 #include "opt/lower/narrow.h"
@@ -111,7 +113,20 @@ static void lower_shared(lowerer *l, const ir_node *node) {
   b->region = here;
 }
 
+static bool are_same_site(const ir_node *a, const ir_node *b) {
+  if (a->op != b->op || !position_equal(a->at, b->at) || a->attr.kind != b->attr.kind ||
+      a->args.count != b->args.count || strcmp(a->attr.text, b->attr.text) != 0)
+    return false;
+  for (int i = 0; i < a->args.count; i++)
+    if (ir_arg(a, i)->type != ir_arg(b, i)->type || ir_arg(a, i)->rank != ir_arg(b, i)->rank) return false;
+  return true;
+}
+
+// Copies of a kernel share their sites, so that they stay equal.
 static int add_site(lowering *all, const ir_node *node) {
+  enum { MOST_COMPARED = 1024 };
+  for (int i = 0; i < all->sites.count && i < MOST_COMPARED; i++)
+    if (are_same_site(all->sites.items[i], node)) return i + 1;
   PUSH(all->job, all->sites, node);
   return all->sites.count;
 }
@@ -326,8 +341,8 @@ static void finish_region(lowerer *l, ir_region *region, ir_value *ticket) {
     for (int i = 0; i < node->results.count; i++)
       l->out->uses_f64 = l->out->uses_f64 || (ir_result(node, i)->type == IR_F64 && node->op != IR_CONST);
     if (is_check(node)) {
-      node->attr.word.i = add_site(l->all, node);
       node->args = ir_join(l->b->job, IR_VALUES(ir_arg(node, 0), ticket), ir_rest(node->args, 1));
+      node->attr.word.i = add_site(l->all, node);
     }
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) finish_region(l, node->regions[slot], ticket);
   }

@@ -77,6 +77,86 @@ static bool count_while(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
+// Collects the members that the value follows from by scalar operations, in a turn that goes on, and so on for their
+// next values. False if it needs anything else.
+static bool find_clocks(const ir_node *loop, ir_value *value, bool *is_clock, int *steps) {
+  const ir_value *condition = loop->regions[0]->yields.items[0];
+  value = given(value, condition, true);
+  if (is_before(value, loop)) return true;
+  if (--*steps < 0 || value->rank) return false;
+  if (!value->node) {
+    if (is_clock[value->index]) return true;
+    is_clock[value->index] = true;
+    return find_clocks(loop, ir_nexts(loop).items[value->index], is_clock, steps);
+  }
+  for (int i = 0; i < value->node->args.count; i++)
+    if (!ir_is_scalar_op(value->node->op) || !find_clocks(loop, ir_arg(value->node, i), is_clock, steps)) return false;
+  return ir_is_scalar_op(value->node->op);
+}
+
+static ir_value *rebuild_clock(ir_rewriter *r, const ir_node *loop, ir_value *value) {
+  value = given(value, loop->regions[0]->yields.items[0], true);
+  if (is_before(value, loop) || !value->node) return ir_get(r, value);
+  ir_value *args[3];
+  for (int i = 0; i < value->node->args.count; i++) args[i] = rebuild_clock(r, loop, ir_arg(value->node, i));
+  return ir_scalar(r->b, value->node->op, value->type, ir_view(args, value->node->args.count));
+}
+
+// How many of the next `most` turns the loop takes from these starts, and the clocks after those.
+static ir_values count_ahead(ir_rewriter *r, const ir_node *node, ir_values starts, const bool *is_clock,
+                             ir_value *most) {
+  ir_builder *b = r->b;
+  ir_value *condition = node->regions[0]->yields.items[0];
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), most, ir_int(b, 1)), IR_LIBRARY);
+  ir_value *count = ir_carry(b, loop, ir_int(b, 0));
+  for (int i = 0; i < starts.count; i++)
+    if (is_clock[i]) ir_bind(r, ir_carried(node).items[i], ir_carry(b, loop, starts.items[i]));
+  ir_value *goes_on = rebuild_clock(r, node, condition);
+  ir_values nexts = ir_join(b->job, IR_VALUES(ir_binary(b, IR_ADD, count, ir_cast(b, IR_I64, goes_on))), IR_NONE);
+  for (int i = 0; i < starts.count; i++)
+    if (is_clock[i])
+      PUSH(
+          b->job, nexts,
+          ir_select(b, goes_on, rebuild_clock(r, node, ir_nexts(node).items[i]), ir_get(r, ir_carried(node).items[i])));
+  return ir_end_loop(b, loop, goes_on, nexts);
+}
+
+static bool is_whole_array_step(const ir_node *node) { return is_parallel(node) && constant_count(ir_space(node)) < 0; }
+
+// A WHILE of array steps that ends on a clock, as in `while t < end { …; t += dt; }`. The clock alone runs ahead to
+// count the turns, a stretch at a time, since it may never get there.
+static bool count_by_clock(ir_rewriter *r, const ir_node *node) {
+  enum { STRETCH = 1 << 14, MOST_STEPS = 64 };
+  counter *c = r->data;
+  ir_builder *b = r->b;
+  ir_value *condition = node->regions[0]->yields.items[0], *most = ir_int(b, STRETCH);
+  bool *is_clock = NEW_ARRAY(b->job, bool, node->results.count);
+  if (runs_on_device(node->parent) || is_before(condition, node) || !condition->node ||
+      !ends_at_once(node, condition) || !ir_contains(node->regions[0], is_whole_array_step) ||
+      !find_clocks(node, condition, is_clock, &(int){MOST_STEPS}))
+    return false;
+  for (int i = 0; i < node->results.count; i++)
+    if (!r->live_value[ir_result(node, i)->id] || is_size_of_member(node, ir_carried(node).items[i])) return false;
+  ir_loop *stretches = ir_begin_loop(b, IR_NONE, IR_LIBRARY);
+  carry_members(r, node, stretches, NULL);
+  ir_values ahead = count_ahead(r, node, stretches->carried, is_clock, most);
+  ir_value *count = ahead.items[0];
+  ir_loop *loop = ir_begin_for(b, ir_int(b, 0), count, ir_int(b, 1));
+  for (int i = 0; i < node->results.count; i++) {
+    ir_value *start = stretches->carried.items[i];
+    ir_bind(r, ir_carried(node).items[i], ir_carry_sized(b, loop, start, ir_sizes(start)));
+    loop->carried.items[i]->variable = start->variable;
+  }
+  c->known[condition->id] = ir_bool(b, true);
+  finish_loop(r, node, loop, node->results);
+  // These stay on the host.
+  for (int i = 0, next = 1; i < node->results.count; i++)
+    if (is_clock[i]) ir_bind(r, ir_result(node, i), ahead.items[next++]);
+  ir_bind_all(r, node->results,
+              ir_end_loop(b, stretches, ir_binary(b, IR_EQ, count, most), ir_get_all(r, node->results)));
+  return true;
+}
+
 static bool checks_fixed_divisor(const ir_region *region, const ir_node *loop) {
   IR_EACH_NODE(node, region) {
     if (is_check(node) && node->attr.kind == IR_CHECK_DIVISION && is_before(ir_arg(node, 0), loop)) return true;
@@ -138,7 +218,7 @@ static bool count_node(ir_rewriter *r, const ir_node *node) {
   if (node->op == IR_CAST && ir_result(node, 0)->type == IR_I64) known = c->wide[ir_arg(node, 0)->id];
   if (known) ir_bind(r, ir_result(node, 0), known);
   if (known || !is_users_loop(node)) return known != NULL;
-  return node->op == IR_WHILE ? count_while(r, node) : close_counters(r, node);
+  return node->op == IR_WHILE ? count_while(r, node) || count_by_clock(r, node) : close_counters(r, node);
 }
 
 const ir_function *count_loops(const optimiser *o, const ir_function *function) {

@@ -16,6 +16,7 @@ enum {
   LAUNCH_TIME = 30000000, // that a launch aims at, for the sake of watchdogs and interruptions
   BLOCK_WORK = 1 << 15,   // that is worth another block
   LEAST_GROUPED = 32,     // terms
+  LEAST_SAVED = 4,        // launches
   HEAVY = 600,
 };
 
@@ -241,7 +242,13 @@ team_choice weigh_team(team *t, const ir_node *nest) {
   if (!always_goes_on(loop)) turn.hosted = plus(&w, turn.hosted, number(&w, WAIT));
   int form = (int)opt_knob(b, "loop_team", t->target->cooperative ? LOOP_IN_GRID : LOOP_IN_BLOCK);
   ir_value *best = form == LOOP_IN_BLOCK ? turn.in_block : form == LOOP_IN_GRID ? turn.in_grid : team_time(&w, turn);
-  ir_value *rival = least(&w, turn.hosted, turn.alone);
+  // A launch of it must save several others, to make up for its start and its longer compilation.
+  ir_value *turns = most_turns(&w, loop),
+           *start = plus(&w, scaled(&w, room, (double)LOAD_COST / TEAM_RATE / t->target->workers),
+                         number(&w, (int64_t)LEAST_SAVED * LAUNCH));
+  ir_value *rival =
+      ir_binary(b, IR_SUB, turn.hosted, ir_binary(b, IR_DIV, start, turns ? turns : number(&w, LOOP_TURNS)));
+  rival = least(&w, rival, turn.alone);
   ir_value *conditions[] = {
       w.over.valid, form ? ir_bool(b, form != LOOP_AS_LAUNCHES) : ir_binary(b, IR_LT, best, rival),
       ir_binary(b, IR_LT, best, number(&w, (int64_t)4 * LAUNCH_TIME)),

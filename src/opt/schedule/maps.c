@@ -122,23 +122,41 @@ static ir_values other_sizes(const task *t, int axis) {
   return ir_join(t->r->b->job, ir_slice(t->space, 0, axis), ir_slice(t->space, axis + 1, t->space.count - 1));
 }
 
-// (references, the other axes as one, the crosswise axis, the last axis)
-static ir_values call_crosswise(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
+// From (references, the other axes as one, the crosswise axis, the last axis).
+static ir_values crosswise_indices(const task *t, ir_values args) {
+  ir_builder *b = t->r->b;
   int axis = crosswise_axis(t, t->node->regions[0]);
   ir_values given = ir_rest(args, t->outputs.count), others = ir_unflatten(b, other_sizes(t, axis), given.items[0]);
-  ir_values all = ir_join(b->job, ir_slice(args, 0, t->outputs.count), ir_slice(others, 0, axis));
-  PUSH(b->job, all, given.items[1]);
-  all = ir_join(b->job, all, ir_rest(others, axis));
-  PUSH(b->job, all, given.items[2]);
-  return call_body(data, b, all);
+  ir_values all = ir_join(b->job, ir_slice(others, 0, axis), ir_slice(given, 1, 2));
+  return ir_join(b->job, ir_join(b->job, all, ir_rest(others, axis)), ir_slice(given, 2, 3));
+}
+
+static ir_values call_crosswise(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  return call_body(data, b, ir_join(b->job, ir_slice(args, 0, t->outputs.count), crosswise_indices(t, args)));
+}
+
+static ir_values call_cell(void *data, ir_builder *b, ir_values args) {
+  (void)b;
+  ir_values indices = crosswise_indices(data, args);
+  return yields_for(data, args, &indices);
+}
+
+// The cell follows the indices.
+static ir_values call_put(void *data, ir_builder *b, ir_values args) {
+  (void)b;
+  const task *t = data;
+  store_outputs(t, args, crosswise_indices(t, args), ir_rest(args, args.count - t->outputs.count));
+  return IR_NONE;
 }
 
 ir_values build_transposition(task *t) {
   int axis = crosswise_axis(t, t->node->regions[0]);
   task_allocate(t);
-  return map_grid(
-      t, "crosswise_map",
-      IR_VALUES(ir_product(t->r->b, other_sizes(t, axis)), t->space.items[axis], t->space.items[t->space.count - 1]),
-      FUNCTION(call_crosswise));
+  ir_values shape =
+      IR_VALUES(ir_product(t->r->b, other_sizes(t, axis)), t->space.items[axis], t->space.items[t->space.count - 1]);
+  // A GPU's thread reads its cells of a column side by side.
+  if (t->target->gpu || !t->outputs.count) return map_grid(t, "grid_map", shape, FUNCTION(call_crosswise));
+  return CALL("cpu", "crosswise_map", VALUE(shape.items[0]), VALUE(shape.items[1]), VALUE(shape.items[2]),
+              ELEMENTS(t->outputs), NUMBER(task_cost(t)), FUNCTION(call_cell), FUNCTION(call_put));
 }

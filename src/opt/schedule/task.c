@@ -115,21 +115,33 @@ static bool read_in_place(void *data, const ir_node *node) {
   return true;
 }
 
-ir_values call_body(void *data, ir_builder *b, ir_values args) {
-  const task *t = data;
-  begin_user_code(t);
+// A PUT that is in place reads its array from the first of `args`.
+ir_values yields_for(const task *t, ir_values args, ir_values *indices) {
   bool is_in_place = t->node->attr.flags & IR_IN_PLACE;
   override reads = {read_in_place, &(in_place){t, args.items[0]}, NULL};
   if (is_in_place) push_override(t, &reads);
-  ir_values indices = ir_rest(args, t->outputs.count), yields = yields_at(t, &indices);
+  ir_values yields = yields_at(t, indices);
   if (is_in_place) pop_override(t);
+  return yields;
+}
+
+void store_outputs(const task *t, ir_values references, ir_values indices, ir_values elements) {
+  ir_builder *b = t->r->b;
   for (int axis = 0; t->node->op == IR_PUT && axis < indices.count; axis++) {
     ir_value *start = ir_get(t->r, ir_arg(t->node, t->space.count + 1 + axis));
     indices.items[axis] = ir_binary(b, IR_ADD, start, indices.items[axis]);
   }
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is an element for each output
+  for (int i = 0; i < t->outputs.count; i++) store_yield(b, references.items[i], indices, elements.items[i]);
+}
+
+ir_values call_body(void *data, ir_builder *b, ir_values args) {
+  (void)b;
+  const task *t = data;
+  begin_user_code(t);
+  ir_values indices = ir_rest(args, t->outputs.count), yields = yields_for(t, args, &indices);
   int terms = yields.count - t->outputs.count;
-  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is a yield for each output
-  for (int i = 0; i < t->outputs.count; i++) store_yield(b, args.items[i], indices, yields.items[terms + i]);
+  store_outputs(t, args, indices, ir_rest(yields, terms));
   return end_user_code(t, ir_slice(yields, 0, terms));
 }
 

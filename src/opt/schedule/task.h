@@ -76,6 +76,9 @@ int64_t task_cost(const task *t);
 void task_allocate(task *t);
 // The live yields at some indices, of which the first stands for as many leading axes as are needed.
 ir_values yields_at(const task *t, ir_values *indices);
+// The two halves of call_body.
+ir_values yields_for(const task *t, ir_values args, ir_values *indices);
+void store_outputs(const task *t, ir_values references, ir_values indices, ir_values elements);
 // The body's live yields as arrays.
 ir_values store_yields(const task *t);
 // Binds the task's indices, and copies its body up to a node.

@@ -1,0 +1,80 @@
+// A long sequential loop over tiny arrays, such as a filter's taps or an equation's state, wants them in registers. So
+// a parameter that gives such a size becomes a constant, in a version for that value.
+#include "analysis/bounds.h"
+#include "analysis/traits.h"
+#include "opt/passes.h"
+
+enum { LARGEST = 8, LEAST_TURNS = 4096 };
+
+// `is_wanted` is by parameter.
+static void want_sizes(bool *is_wanted, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    for (int axis = 0; is_parallel(node) && axis < node->attr.rank; axis++) {
+      affine size = affine_of(without_clamp(ir_arg(node, axis)));
+      const ir_value *atom = size.count == 1 && !size.terms[0].of.atoms[1] ? size.terms[0].of.atoms[0] : NULL;
+      if (atom && !atom->node && !atom->region->parent) is_wanted[atom->index] = true;
+    }
+    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
+      want_sizes(is_wanted, node->regions[slot]);
+  }
+}
+
+// NULL unless it follows from the parameters alone.
+static ir_value *copy_arithmetic(ir_rewriter *r, const ir_value *value, int depth) {
+  if (ir_is_const(value) || (!value->node && !value->region->parent)) return ir_get(r, value);
+  ir_value *args[3];
+  if (!value->node || !ir_is_scalar_op(value->node->op) || !depth) return NULL;
+  for (int i = 0; i < value->node->args.count; i++)
+    if (!(args[i] = copy_arithmetic(r, ir_arg(value->node, i), depth - 1))) return NULL;
+  return ir_scalar(r->b, value->node->op, value->type, ir_view(args, value->node->args.count));
+}
+
+static bool is_long(ir_rewriter *r, const ir_node *loop) {
+  enum { DEEPEST = 6 };
+  if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64 || !ir_contains(loop->regions[0], is_parallel))
+    return false;
+  ir_value *from = copy_arithmetic(r, ir_arg(loop, 0), DEEPEST), *to = copy_arithmetic(r, ir_arg(loop, 1), DEEPEST);
+  return from && to &&
+         ir_equals(
+             ir_decide(r->b, ir_binary(r->b, IR_LE, ir_int(r->b, LEAST_TURNS), ir_binary(r->b, IR_SUB, to, from))), 1);
+}
+
+static bool is_tiny(ir_rewriter *r, const ir_value *param) {
+  ir_value *less = ir_cast(r->b, IR_U64, ir_binary(r->b, IR_SUB, ir_get(r, param), ir_int(r->b, 1)));
+  return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, less, ir_number(r->b, IR_U64, LARGEST))), 1);
+}
+
+static void find_in(ir_rewriter *r, const ir_region *region, bool *is_fixed) {
+  ir_values params = r->from->body->params;
+  IR_EACH_NODE(node, region) {
+    if (is_parallel(node) || is_launch(node)) continue;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) find_in(r, node->regions[slot], is_fixed);
+    if (!is_long(r, node)) continue;
+    bool *is_wanted = NEW_ARRAY(r->b->job, bool, params.count);
+    want_sizes(is_wanted, node->regions[0]);
+    for (int i = 0; i < params.count; i++) is_fixed[i] = is_fixed[i] || (is_wanted[i] && is_tiny(r, params.items[i]));
+  }
+}
+
+const ir_function *fix_small_sizes(const optimiser *o, const ir_function *function) {
+  if (!o->run->oracle) return function;
+  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
+  ir_builder *b = r->b;
+  ir_values params = function->body->params;
+  bool *is_fixed = NEW_ARRAY(o->job, bool, params.count), changes = false;
+  b->oracle = o->run->oracle;
+  ir_copy_params(r);
+  find_in(r, function->body, is_fixed);
+  for (int i = 0; i < params.count; i++) {
+    int64_t size = 1;
+    while (is_fixed[i] && ir_equals(ir_decide(b, ir_binary(b, IR_EQ, ir_get(r, params.items[i]), ir_int(b, size))), 0))
+      size++;
+    if (is_fixed[i]) ir_bind(r, params.items[i], ir_int(b, size));
+    changes = changes || is_fixed[i];
+  }
+  if (!changes) return function;
+  for (int i = 0; i < params.count; i++)
+    if (params.items[i]->rank)
+      ir_bind(r, params.items[i], ir_reshape(b, ir_get(r, params.items[i]), ir_get_all(r, ir_sizes(params.items[i]))));
+  return ir_finish(b, ir_inline(r, function->body, IR_NONE));
+}
