@@ -85,10 +85,10 @@ static device_info tuned_device(job *j, hone_ctx *ctx) {
   return device;
 }
 
-aot_files aot_build(job *j, const char *path, hone_ctx *ctx, bool exact) {
+aot_files aot_build(job *j, const char *path, const lang_setting *settings, hone_ctx *ctx, bool exact) {
   build b = {.job = j, .name = identifier_of(j, path), .exact = exact, .on_device = ctx != NULL};
   device_info device = tuned_device(j, ctx);
-  completed ready = tuning_complete(j, lang_load_file(j, path, NULL), NULL, &device);
+  completed ready = tuning_complete(j, lang_load(j, path, NULL, settings, NULL), NULL, &device);
   const lang_module *module = ready.module;
   b.tuned = ready.tuning;
   text notes = {.job = j}, source = {.job = j};

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "hone.h"
+#include "lang/lang.h"
 
 typedef struct aot_files {
   const char *name; // an identifier from the file's name, which starts every function's
@@ -13,6 +14,6 @@ typedef struct aot_files {
 
 // With a NULL `ctx` the source is plain C for any CPU. Otherwise it calls libhone, and holds kernels that were compiled
 // for the context's device; the context has loaded nothing before.
-aot_files aot_build(job *j, const char *path, hone_ctx *ctx, bool exact);
+aot_files aot_build(job *j, const char *path, const lang_setting *settings, hone_ctx *ctx, bool exact);
 
 #endif

@@ -247,12 +247,29 @@ static bool fill_export(context *c, exported *e, future *from, const future *sha
   return true;
 }
 
+// The parts side by side, along a new last axis if it has room. The work that gives them fuses into this.
+static lang_value build_interleaving(ir_builder *b, const callee *called, const lang_value *args, int count) {
+  (void)called;
+  (void)count;
+  ir_values parts = args[0].leaves, space = ir_sizes(parts.items[0]), pair = {0};
+  ir_value *size = ir_product(b, space);
+  if (space.count == IR_MAX_RANK) space = ir_view(&size, 1);
+  for (int i = 0; i < parts.count && space.count == 1; i++) parts.items[i] = ir_reshape(b, parts.items[i], space);
+  ir_values indices = space.count ? ir_open_indexed(b, space.count)->params : IR_NONE;
+  for (int i = 0; i < parts.count; i++)
+    PUSH(b->job, pair, space.count ? ir_index(b, parts.items[i], indices) : parts.items[i]);
+  ir_value *both = ir_literal(b, pair.items[0]->type, pair);
+  if (space.count) both = ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, IR_VALUES(both)), NULL, 0).items[0];
+  lang_type array = {LANG_ARRAY, .rank = both->rank, .element = lang_scalar_type(both->type)};
+  return (lang_value){job_copy(b->job, &array, 1, sizeof array), ir_join(b->job, IR_VALUES(both), IR_NONE)};
+}
+
 static void export_complex(context *c, exported *e, const value *v) {
   if (!value_measure(c, v)) return;
   future shape = {.rank = v->futures[0]->rank};
   memcpy(shape.sizes, v->futures[0]->sizes, sizeof shape.sizes);
-  const char *source = shape.rank ? "z => stack(reshape(z.re, -1), reshape(z.im, -1), axis=1)" : "z => [z.re, z.im]";
-  value *parts = graph_call(c, callee_of_library(c, source), c->args, 1, (position){0});
+  value *parts =
+      graph_call(c, callee_find_form(c, "hone_to_dlpack", 'x', false, build_interleaving), c->args, 1, (position){0});
   if (parts && value_wait(c, parts)) fill_export(c, e, parts->futures[0], &shape);
   value_free(c, parts);
 }

@@ -19,7 +19,8 @@ static hone_ctx *open_target(job *j, invocation *call) {
 static int build(job *j, invocation *call) {
   const char *folder = call->options[OPTION_OUTPUT];
   if (!folder || !*folder) cli_misuse(j, call, "-o is missing");
-  aot_files files = aot_build(j, call->words.items[0], open_target(j, call), call->options[OPTION_EXACT] != NULL);
+  aot_files files = aot_build(j, call->words.items[0], cli_settings(j, call), open_target(j, call),
+                              call->options[OPTION_EXACT] != NULL);
   io_make_folders(j, folder);
   io_stage_text(j, job_format(j, "%s/%s.h", folder, files.name), files.header);
   io_stage_text(j, job_format(j, "%s/%s.c", folder, files.name), files.source);
@@ -32,12 +33,12 @@ static int build(job *j, invocation *call) {
 
 const command build_command = {
     .name = "build",
-    .usage = "FILE -o DIR [--device D] [--exact]",
+    .usage = "FILE -o DIR [--device D] [--exact] [--set NAME=V]...",
     .summary = "Write C source and a header for a file's functions",
     .details =
         "For `cpu`, the default, they are plain C11 that needs only libm. For a GPU, which must be present, they\n"
         "hold its compiled kernels and link libhone.\n",
-    .options = ALLOW(OPTION_OUTPUT) | ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT),
+    .options = ALLOW(OPTION_OUTPUT) | ALLOW(OPTION_DEVICE) | ALLOW(OPTION_EXACT) | ALLOW(OPTION_SET),
     .least_words = 1,
     .most_words = 1,
     .run = build,

@@ -75,6 +75,8 @@ static int check(job *j, invocation *call) {
                                 .seconds = cli_seconds(j, call, OPTION_TIMEOUT, 0),
                                 .found = list_finding,
                                 .data = &l};
+  if (call->settings.count)
+    request.source = lang_source_of(lang_load(j, request.path, NULL, cli_settings(j, call), NULL));
   if (call->words.count > 1) request.entry = call->words.items[1];
   check_or_fail(j, &request);
   flush_line(&l);
@@ -127,13 +129,13 @@ static int check(job *j, invocation *call) {
 
 const command check_command = {
     .name = "check",
-    .usage = "FILE [ENTRY] [--json] [--timeout S]",
+    .usage = "FILE [ENTRY] [--json] [--timeout S] [--set NAME=V]...",
     .summary = "Prove functions safe, and equal to those that they implement",
     .details = "  proved    holds for all sizes and values\n"
                "  bounded   holds for all values, at the sizes that are listed\n"
                "  refuted   the interpreter has run the counterexample that is shown (exit status 1)\n"
                "  unknown   neither was shown, for the reason that is given (exit status 3)\n",
-    .options = ALLOW(OPTION_JSON) | ALLOW(OPTION_TIMEOUT),
+    .options = ALLOW(OPTION_JSON) | ALLOW(OPTION_TIMEOUT) | ALLOW(OPTION_SET),
     .least_words = 1,
     .most_words = 2,
     .run = check,

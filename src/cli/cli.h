@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "cli/io/array.h"
+#include "lang/lang.h"
 
 enum { EXIT_FAILED = 1, EXIT_REFUSED = 2, EXIT_UNDECIDED = 3 };
 
@@ -117,5 +118,8 @@ io_value *cli_results(job *j, const invocation *call, hone_value result);
 io_value cli_download(job *j, const invocation *call, hone_value from);
 // Copies a value into the context. `type` may be NULL for a scalar or an array of scalars.
 hone_value cli_upload(job *j, const invocation *call, const io_value *value, const hone_type *type);
+
+// The `--set` options, as lang_load takes them.
+const lang_setting *cli_settings(job *j, const invocation *call);
 
 #endif

@@ -37,6 +37,22 @@ static void show_print(void *unused, const char *message) {
   progress_message("", message, (int)strlen(message));
 }
 
+const lang_setting *cli_settings(job *j, const invocation *call) {
+  const lang_setting *latest = NULL;
+  for (int i = 0; i < call->settings.count; i++) {
+    const char *word = call->settings.items[i], *equals = strchr(word, '=');
+    lang_setting setting = {job_string(j, word, (size_t)(equals - word)), equals + 1, latest};
+    latest = job_copy(j, &setting, 1, sizeof setting);
+  }
+  return latest;
+}
+
+static void set_consts(job *j, invocation *call, const lang_setting *latest) {
+  if (!latest) return;
+  set_consts(j, call, latest->earlier);
+  cli_require(j, call, hone_set_const(call->ctx, latest->name, latest->value) == 0);
+}
+
 void cli_open(job *j, invocation *call, const char *device) {
   hone_close(call->ctx);
   call->ctx = context_open(device, call->ranks);
@@ -46,11 +62,7 @@ void cli_open(job *j, invocation *call, const char *device) {
   cli_require(j, call, hone_on_print(call->ctx, show_print, NULL) == 0);
   if (call->options[OPTION_EXACT]) cli_require(j, call, hone_set_exact(call->ctx, true) == 0);
   if (call->options[OPTION_TRAP_NAN]) cli_require(j, call, hone_set_trap_nan(call->ctx, true) == 0);
-  for (int i = 0; i < call->settings.count; i++) {
-    const char *setting = call->settings.items[i], *equals = strchr(setting, '=');
-    cli_require(j, call,
-                hone_set_const(call->ctx, job_string(j, setting, (size_t)(equals - setting)), equals + 1) == 0);
-  }
+  set_consts(j, call, cli_settings(j, call));
 }
 
 const char *cli_load_entry(job *j, invocation *call, int *used) {

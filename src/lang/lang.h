@@ -54,6 +54,9 @@ typedef struct lang_setting {
 const lang_module *lang_load(job *j, const char *name, const char *source, const lang_setting *settings,
                              const lang_module *outer);
 
+// The text of its own file, with the settings in it.
+const char *lang_source_of(const lang_module *module);
+
 // A path that a load has read. Paths to one file have the same `first`, the index of the earliest of them.
 typedef struct lang_file {
   const char *path, *text;

@@ -232,6 +232,8 @@ const lang_module *lang_load(job *j, const char *name, const char *source, const
   return finish_program(&l, module, outer);
 }
 
+const char *lang_source_of(const lang_module *module) { return module->file->text; }
+
 const lang_module *lang_load_file(job *j, const char *path, const lang_module *outer) {
   return lang_load(j, path, NULL, NULL, outer);
 }

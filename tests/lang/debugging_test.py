@@ -56,6 +56,14 @@ class Debugging(CommandTest):
             done = self.hone("run", "-e", passes, "[-1.0,4,Infinity,NaN]", "--trap-nan", "--device", device)
             self.assertEqual(done.stdout, "[0,3,Infinity,NaN]\n")
 
+    def test_a_check_and_a_build_see_settings(self) -> None:
+        self.write("at.hone", "const AT = 1;\nfn at(x: f32[4]) -> f32 { return x[AT] * 77; }")
+        self.write("by.hone", "const BY = 1;\nfn by_(x: i32) -> i32 { return x * BY; }")
+        self.hone("build", "by.hone", "-o", "out", "--set", "BY=98765")
+        self.assertIn("98765", (self.folder / "out" / "by.c").read_text())
+        self.hone("check", "at.hone", "--set", "AT=3")
+        self.assertIn("refuted", self.hone("check", "at.hone", "--set", "AT=4", status=1).stdout)
+
     def test_setting_consts(self) -> None:
         self.write("a.hone", SETTINGS)
         self.assertEqual(self.hone("run", "a.hone", "--set", "N=1 + 2", "--set=RATE=4").stdout, "[0,1,2]\n0.25\n6\n")

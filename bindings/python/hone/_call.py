@@ -65,6 +65,10 @@ class Call:
                 _dlpack.wait_for_all_streams(self.number)
             result = library.hone_call(self.context, source, len(values), values)
             self.handles = [result]  # the call has consumed the others
+            found = library.hone_type_of(result)
+            # The export of a complex array waits too, and has the kernel write the parts side by side.
+            if found and found[0].kind == ARRAY and found[0].element[0].name in COMPLEX:
+                return self.object_of(result)
             return self.object_of(self.own(library.hone_wait(result)))
         finally:
             self.finish()

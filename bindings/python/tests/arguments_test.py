@@ -181,6 +181,12 @@ class Language(unittest.TestCase):
             self.assertEqual(program["z => z + 1"](z.astype(np.complex64)).dtype, np.complex64)
             assert_array_equal(program.turned([1, 2j], 1j), np.array([1j, -2], np.complex64), strict=True)
 
+    def test_complex_arrays_are_read_and_written_where_they_lie(self) -> None:
+        program, z = hone.Program("cpu"), np.arange(24).reshape(4, 6) * (1 - 2j)
+        before = program.stats
+        assert_array_equal(program["z => z * conj(z) + z"](z), z * z.conj() + z, strict=True)
+        self.assertEqual((program.stats.launches - before.launches, program.stats.copies - before.copies), (1, 0))
+
     def test_eight_axes(self) -> None:
         x = np.arange(48.0).reshape(1, 2, 1, 3, 2, 1, 2, 2)
         assert_array_equal(hone.Program("cpu")["x => transpose(x) + 1"](x), x.T + 1)
