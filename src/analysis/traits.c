@@ -133,3 +133,18 @@ bool commutes(const ir_node *reduce) {
 bool is_put(const ir_node *node) { return node->op == IR_PUT; }
 
 bool is_costly(const ir_node *node) { return ir_node_contains(node, is_loop) || makes_array(node); }
+
+const ir_value *element_origin(const ir_value *value) {
+  for (int depth = 0; depth < DEEPEST; depth++) {
+    if (ir_is(value, IR_TABULATE))
+      value = value->node->regions[0]->yields.items[value->index];
+    else if (ir_is(value, IR_INDEX) || ir_is(value, IR_RESHAPE))
+      value = ir_arg(value->node, 0);
+  }
+  return value;
+}
+
+ir_type converted_from(const ir_value *value) {
+  value = element_origin(value);
+  return ir_is(value, IR_CAST) ? ir_arg(value->node, 0)->type : value->type;
+}

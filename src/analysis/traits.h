@@ -38,6 +38,12 @@ offset_value split_offset(const ir_value *value);
 // Whether it is surely a multiple of `power` (of two) inside the region, where `if x & 3 == 0` counts too.
 bool is_multiple(const ir_value *value, int power, const ir_region *region);
 
+// The operation that gave a scalar or the elements of an array their value, past the maps and reads that only pass it
+// on.
+const ir_value *element_origin(const ir_value *value);
+// The type from which that has converted it, or else its own.
+ir_type converted_from(const ir_value *value);
+
 // Whether a REDUCE may take its terms in any order.
 bool commutes(const ir_node *reduce);
 

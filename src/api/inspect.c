@@ -36,11 +36,20 @@ static const ir_function *apply_to(ir_builder *b, const callee *called, const la
 static const struct {
   const char *target, *device;
   emit_language language;
-} languages[] = {{"c", "cpu", EMIT_C},
-                 {"cuda", "cuda", EMIT_CUDA},
-                 {"opencl", "opencl", EMIT_OPENCL},
-                 {"glsl", "vulkan", EMIT_GLSL},
-                 {"metal", "metal", EMIT_METAL}};
+  int matrix_units;
+} languages[] = {{"c", "cpu", EMIT_C, 0},
+                 {"cuda", "cuda", EMIT_CUDA, 0},
+                 {"sm_80", "sm_80", EMIT_CUDA, 80},
+                 {"sm_90a", "sm_90a", EMIT_CUDA, 90},
+                 {"opencl", "opencl", EMIT_OPENCL, 0},
+                 {"glsl", "vulkan", EMIT_GLSL, 0},
+                 {"metal", "metal", EMIT_METAL, 0}};
+
+static device_info typical_device(size_t row) {
+  device_info device = program_typical_device(languages[row].language);
+  device.matrix_units = languages[row].matrix_units;
+  return device;
+}
 
 static const char *printed(job *j, const ir_function *function) {
   text out = {.job = j};
@@ -48,12 +57,11 @@ static const char *printed(job *j, const ir_function *function) {
   return text_string(&out);
 }
 
-static const char *ir_after(job *j, const inspection *in, const ir_function *function, emit_language language) {
+static const char *ir_after(job *j, const inspection *in, const ir_function *function, device_info device) {
   text names = {.job = j};
   for (int i = 0; opt_pass_name(i); i++) {
     text_printf(&names, "%s%s", i ? ", " : "", opt_pass_name(i));
     if (strcmp(opt_pass_name(i), in->pass) != 0) continue;
-    device_info device = program_typical_device(language);
     opt_target target = program_target(&device, in->context->exact);
     return printed(j, program_optimise(j, function, &target, &(opt_run){.last_pass = in->pass}));
   }
@@ -66,11 +74,11 @@ static const char *write_code(job *j, const inspection *in) {
   const ir_function *function =
       in->routine ? in->routine->function : apply_to(b, in->called, declare_params(b, in->called));
   bool is_ir = strcmp(in->target, "ir") == 0;
-  if (is_ir) return in->pass ? ir_after(j, in, function, EMIT_C) : printed(j, function);
+  if (is_ir) return in->pass ? ir_after(j, in, function, program_typical_device(EMIT_C)) : printed(j, function);
   for (size_t i = 0; i < COUNT_OF(languages); i++)
     if (strcmp(in->target, languages[i].target) == 0)
-      return in->pass ? ir_after(j, in, function, languages[i].language)
-                      : program_source(j, function, languages[i].language, in->context->exact);
+      return in->pass ? ir_after(j, in, function, typical_device(i))
+                      : program_source(j, function, typical_device(i), languages[i].language, in->context->exact);
   REFUSE(j, "`%s` is no target; try ir, c, cuda, opencl, glsl or metal", in->target);
 }
 
@@ -129,7 +137,7 @@ static device_info device_to_explain(job *j, const inspection *in) {
   if (!name) return *in->context->device;
   for (size_t i = 0; i < COUNT_OF(languages); i++) {
     if (strcmp(job_string(j, name, strcspn(name, ":")), languages[i].device) != 0) continue;
-    return program_typical_device(languages[i].language);
+    return typical_device(i);
   }
   REFUSE(j, "`%s` is no device to explain; try cpu, cuda, opencl, vulkan or metal", name);
 }

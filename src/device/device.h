@@ -32,6 +32,7 @@ typedef struct device_info {
   bool has_progress; // blocks start in order, and one that has started runs on while others wait for it
   bool nvidia;       // its compiler is NVIDIA's, which takes PTX and has accurate estimates of roots
   bool cooperative;  // it can start a block on each multiprocessor at once, so that they may wait for one another
+  int matrix_units;  // 80 if it has the matrix instructions of NVIDIA's sm_80, 90 with those of sm_90a too, or 0
   bool caps_loops;   // it cuts long loops short, after which a kernel sets the last word of its status
   bool flushes_f32;  // it may take a subnormal operand or result for zero
   int workers;       // threads of the pool, or multiprocessors

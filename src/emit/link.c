@@ -56,7 +56,8 @@ static ir_type parse_type(span word, int *lanes) {
   if (!*lanes && element.end != word.end) return IR_TYPE_COUNT;
   ir_type type = 0;
   while (type < IR_TYPE_COUNT && !is(element, ir_type_name(type))) type++;
-  return type;
+  // There are no vectors of half floats, though PTX has such words.
+  return *lanes && ir_is_half(type) ? IR_TYPE_COUNT : type;
 }
 
 static bool in_class(span class, ir_type type) {

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "emit/c/vectors.h"
-#include "ir/build.h"
 
 const char *emit_format(walker *w, const char *format, va_list values) {
   va_list again;
@@ -372,15 +371,26 @@ static void emit_subgroup(walker *w, const ir_node *node) {
                          joined(w, names(w, node->args))));
 }
 
-// A helper takes several results as its first operands.
+static const char *ptx_operand(walker *w, const ir_value *value, const char *mode) {
+  if (ir_is(value, IR_SHARED)) return job_format(w->job, "\"r\"((u32)__cvta_generic_to_shared(v%d))", value->id);
+  int size = value->rank ? 8 : ir_type_size(value->type);
+  const char *kinds = !value->rank && ir_is_float(value->type) ? " fd" : "hrl";
+  return job_format(w->job, "\"%s%c\"(%s)", mode, kinds[size / 4], emit_name(w, value));
+}
+
 static void emit_instruction(walker *w, const ir_node *node) {
-  if (node->results.count == 1) {
+  if (node->attr.kind == IR_HELPER) {
     emit_define(w, ir_result(node, 0), job_format(w->job, "%s(%s)", node->attr.text, joined(w, names(w, node->args))));
     return;
   }
-  for (int i = 0; i < node->results.count; i++)
-    emit_line(w, "%s v%d;", ir_type_name(ir_result(node, i)->type), ir_result(node, i)->id);
-  emit_line(w, "%s(%s);", node->attr.text, joined(w, names(w, ir_join(w->job, node->results, node->args))));
+  int count = node->results.count;
+  const char **results = NEW_ARRAY(w->job, const char *, count + 1),
+             **operands = NEW_ARRAY(w->job, const char *, node->args.count + 1);
+  for (int i = 0; i < count; i++) results[i] = ptx_operand(w, ir_result(node, i), "+");
+  for (int i = count; i < node->args.count; i++) operands[i - count] = ptx_operand(w, ir_arg(node, i), "");
+  emit_declare(w, node->results, node->args);
+  emit_line(w, "asm volatile(\"%s\" : %s : %s%s);", node->attr.text, joined(w, results), joined(w, operands),
+            node->attr.kind == IR_PTX ? " : \"memory\"" : "");
 }
 
 void emit_node(walker *w, const ir_node *node) {

@@ -34,6 +34,7 @@ opt_target program_target(const device_info *device, bool exact) {
       .subgroup = lanes,
       .progress = lanes && device->has_progress,
       .cooperative = device->cooperative,
+      .matrix_units = lanes == IR_USUAL_SUBGROUP ? device->matrix_units : 0,
       .persists = device->is_gpu && !device->caps_loops,
       .fma = device->has_fma,
       .f64 = device->has_f64,
@@ -277,8 +278,8 @@ device_info program_typical_device(emit_language language) {
                                                                  : TYPICAL_SHARED};
 }
 
-const char *program_source(job *j, const ir_function *function, emit_language language, bool exact) {
-  device_info device = program_typical_device(language);
+const char *program_source(job *j, const ir_function *function, device_info device, emit_language language,
+                           bool exact) {
   program p = {.target = program_target(&device, exact)};
   const ir_function *host = program_optimise(j, function, &p.target, NULL);
   lowering *all = lowering_new(j, host, &p.target);

@@ -69,6 +69,6 @@ device_info program_typical_device(emit_language language);
 const ir_function *program_optimise(job *j, const ir_function *function, const opt_target *target, opt_run *run);
 
 // The source of the function's kernels, as a typical device of that language would get it. Needs no device.
-const char *program_source(job *j, const ir_function *function, emit_language language, bool exact);
+const char *program_source(job *j, const ir_function *function, device_info device, emit_language language, bool exact);
 
 #endif

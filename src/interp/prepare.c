@@ -246,6 +246,7 @@ static void prepare_node(preparer *p, const ir_node *node) {
   case IR_GUARD: prepare_guard(p, node); return;
   case IR_FOR:
   case IR_WHILE: prepare_loop(p, node); return;
+  case IR_INSTRUCTION:
   case IR_RAW:
     job_fail(p->job, FAILURE_REFUSED, node->at, "the `ref` device cannot run code in another device's own language");
   case IR_LOCAL:

@@ -53,7 +53,7 @@
 //               On a GPU a failed CHECK in it is recorded and the thread goes on after it, to meet its barriers.
 //   RAW         scalars and arrays; attr.text is an expression in the device's language, and attr.names what it
 //               calls each operand                                                     a scalar
-//   INSTRUCTION scalars and references; attr.text is a helper of the device's prelude. All lanes of a subgroup may have
+//   INSTRUCTION scalars and references; attr.kind is an ir_instruction_kind. All lanes of a subgroup may have
 //               to reach it together, and it may use its references, so it never moves               scalars
 //   COLLECTIVE  one rank's part in the work of several; collective.h lists the kinds
 //
@@ -121,6 +121,13 @@ typedef enum ir_atomic_kind {
   IR_ATOMIC_EXCHANGE,
   IR_ATOMIC_CAS, // compares bits
 } ir_atomic_kind;
+
+// What an INSTRUCTION's attr.text is. In PTX the results come first, and start as the first operands.
+typedef enum ir_instruction_kind {
+  IR_HELPER, // a function of the device's prelude, with one result
+  IR_PTX,
+  IR_PTX_VALUE, // that touches no memory
+} ir_instruction_kind;
 
 enum ir_node_flags {
   IR_COMMUTES = 1, // REDUCE: op is commutative, so that terms may be taken in any order

@@ -31,6 +31,8 @@ ir_oracle *ir_oracle_new(job *j, const ir_function *function, const ir_word *arg
   return oracle;
 }
 
+static bool is_not_scalar(const ir_node *node) { return !ir_is_scalar_op(node->op) && node->op != IR_IF; }
+
 static const known *evaluate(evaluation *e, const ir_value *value, int depth) {
   for (int i = 0; i < e->count; i++)
     if (e->steps[i].value == value) return &e->steps[i];
@@ -43,17 +45,23 @@ static const known *evaluate(evaluation *e, const ir_value *value, int depth) {
     found = (known){value, guard->region->params.items[value->index], e->oracle->args[value->index]};
   } else if (node->op == IR_CONST) {
     found = (known){value, ir_const(guard, value->type, node->attr.word), node->attr.word};
-  } else if (ir_is_scalar_op(node->op)) {
+  } else if (ir_is_scalar_op(node->op) || node->op == IR_IF) {
+    // Scalar operations are total, so a branch between them is a choice.
+    ir_op op = node->op == IR_IF ? IR_SELECT : node->op;
+    if (node->op == IR_IF &&
+        (ir_contains(node->regions[0], is_not_scalar) || ir_contains(node->regions[1], is_not_scalar)))
+      return NULL;
     ir_value *copies[3];
     ir_word words[3] = {{0}};
-    for (int i = 0; i < node->args.count; i++) {
-      const known *arg = evaluate(e, ir_arg(node, i), depth + 1);
+    for (int i = 0; i < ir_ops[op].arity; i++) {
+      const known *arg = evaluate(
+          e, i < node->args.count ? ir_arg(node, i) : node->regions[i - 1]->yields.items[value->index], depth + 1);
       if (!arg) return NULL;
       copies[i] = arg->copy;
       words[i] = arg->word;
     }
-    found.copy = ir_scalar(guard, node->op, value->type, ir_view(copies, node->args.count));
-    found.word = ir_eval(node->op, value->type, ir_arg(node, node->args.count - 1)->type, words);
+    found.copy = ir_scalar(guard, op, value->type, ir_view(copies, ir_ops[op].arity));
+    found.word = ir_eval(op, value->type, ir_arg(node, node->args.count - 1)->type, words);
   }
   if (!found.copy || e->count == MOST_STEPS) return NULL;
   e->steps[e->count] = found;

@@ -59,6 +59,12 @@ static const value *builtin_cast_like(specialiser *s, const builtin_call *call) 
   return like->guess ? typed_as(s, converted, like) : converted;
 }
 
+static const value *builtin_bits_like(specialiser *s, const builtin_call *call) {
+  ir_type type = first_scalar(s, call, 1);
+  ir_value *bits = ir_cast(s->b, ir_is_float(type) ? ir_bits_type(type) : type, first_leaf(s, call));
+  return scalar_value(s, ir_bitcast(s->b, type, bits));
+}
+
 static const value *builtin_first(specialiser *s, const builtin_call *call) {
   return leaf_value(s, first_leaf(s, call));
 }
@@ -202,6 +208,9 @@ const builtin *find_internal_builtin(const char *name) {
       {"store_fresh", 2, 2, NULL, 0, 0, form_fresh},
       {"shuffle", 2, 2, builtin_shuffle, 0, 0, NULL},
       {"ballot", 1, 1, builtin_ballot, 0, 0, NULL},
+      {"bits_like", 2, 2, builtin_bits_like, 0, BUILTIN_REFERENCES, NULL},
+      {"ptx", 2, 11, builtin_ptx, IR_PTX, BUILTIN_REFERENCES | BUILTIN_STRINGS, NULL},
+      {"ptx_value", 2, 11, builtin_ptx, IR_PTX_VALUE, BUILTIN_REFERENCES | BUILTIN_STRINGS, NULL},
       {"guarded", 1, 1, builtin_guarded, 0, 0, NULL},
       {"fold_lanes", 5, 5, builtin_fold_lanes, 0, 0, NULL},
       {"knob", 3, 3, NULL, 0, 0, form_knob},

@@ -613,6 +613,9 @@ const value *builtin_allreduce(specialiser *s, const builtin_call *call);
 // generic.c
 const builtin *find_generic_builtin(const char *name);
 
+// ptx.c
+const value *builtin_ptx(specialiser *s, const builtin_call *call);
+
 // library.c
 const builtin *find_internal_builtin(const char *name);
 bool has_internal(specialiser *s, const char *file, const char *function);

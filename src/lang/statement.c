@@ -120,9 +120,16 @@ bool is_own_array(const specialiser *s, const value *variable) {
   return s->frame->code->kind == AST_KERNEL && !s->internal && variable->kind == VALUE_ARRAY;
 }
 
+// A schedule's own array of constant size keeps that too.
+static bool is_held(const specialiser *s, const value *variable) {
+  return s->frame->code->kind == AST_KERNEL && s->internal && variable->sizes.count == 1 &&
+         ir_is_const(variable->sizes.items[0]);
+}
+
 static ast_change change_of(const specialiser *s, const ast *loop, int index) {
   ast_change change = loop->changes.items[index];
-  change.resizes &= !is_own_array(s, s->frame->slots[change.slot]);
+  const value *variable = s->frame->slots[change.slot];
+  change.resizes &= !is_own_array(s, variable) && !is_held(s, variable);
   return change;
 }
 

@@ -7,11 +7,13 @@
 
 // What the optimiser knows of a device.
 typedef struct opt_target {
-  bool gpu;      // many small threads and memory of its own; else a few tasks that share the host's
-  int subgroup;  // the lanes of a GPU's SHUFFLE and BALLOT; 0 if they must be emulated
-  bool progress; // it has those, and blocks start in order and then make progress
-  bool scalar;   // a CPU whose code may be written without SIMD
-  bool fma;      // a fused multiply-add is no slower than a product
+  bool gpu;          // many small threads and memory of its own; else a few tasks that share the host's
+  int subgroup;      // the lanes of a GPU's SHUFFLE and BALLOT; 0 if they must be emulated
+  bool progress;     // it has those, and blocks start in order and then make progress
+  int matrix_units;  // as in device_info
+  bool models_units; // plain code stands in for them, so that the interpreter can run the result
+  bool scalar;       // a CPU whose code may be written without SIMD
+  bool fma;          // a fused multiply-add is no slower than a product
   bool f64, atomics64;
   bool cooperative; // a BARRIER may be IR_GRID
   // A kernel may hold a long loop with barriers in branches. lavapipe cuts that short, and PoCL miscompiles it.
@@ -23,7 +25,7 @@ typedef struct opt_target {
   int64_t max_threads, max_shared_bytes; // of a block
 } opt_target;
 
-enum { OPT_CONSTANT_COUNT = 9 };
+enum { OPT_CONSTANT_COUNT = 12 };
 // The constants that std/internal needs for this target.
 void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_COUNT]);
 

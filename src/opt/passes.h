@@ -67,6 +67,8 @@ int count_stencils(const optimiser *o, const ir_function *function);
 opt_pass schedule_sweeps;
 // Replaces each ROUTINE with its version for the device, or else with its region.
 opt_pass choose_routines;
+// Makes one kernel of a product, what is done to its rows, and a product of those.
+opt_pass schedule_chains;
 // Turns the host's sequential loops over elements into kernels of one thread.
 opt_pass serialise_loops;
 // Turns the host's parallel nodes into LAUNCHes, which may leave new parallel nodes around them.

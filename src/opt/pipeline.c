@@ -16,6 +16,9 @@ void opt_constants(const opt_target *target, ir_constant constants[OPT_CONSTANT_
   constants[6] = (ir_constant){"SHARED_BYTES", target->max_shared_bytes};
   constants[7] = (ir_constant){"PROGRESS", target->progress};
   constants[8] = (ir_constant){"COOPERATIVE", target->cooperative};
+  constants[9] = (ir_constant){"UNITS", target->matrix_units};
+  constants[10] = (ir_constant){"MODELLED", target->models_units};
+  constants[11] = (ir_constant){"FMA", target->fma};
 }
 
 void opt_remark_on(const optimiser *o, position at, const char *subject, const char *reason) {
@@ -180,7 +183,7 @@ static const struct {
     {"in-place", {put_in_place}},
     {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
-    {"schedule", {schedule_fully}},
+    {"schedule", {schedule_chains, schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
     {"host", {move_host_math, flatten_blocks, fit_blocks, place_scalars}},
 };

@@ -47,6 +47,28 @@ static void compile_for(int architecture) {
   hone_close(ctx);
 }
 
+// The interpreter runs only models of these instructions.
+static void compile_product(const char *function, const char *target, int architecture, const char *instruction) {
+  hone_ctx *ctx = hone_open("ref");
+  char *source = hone_emit(ctx, function, target, 0, NULL);
+  if (!source) fail_msg("%s", hone_error(ctx));
+  assert_non_null(strstr(source, instruction));
+  failure why = {0};
+  device_binary binary = {0};
+  if (!nvrtc_compile(source, architecture, &binary, &why)) fail_msg("%s", why.text);
+  mem_free(binary.bytes);
+  hone_free(source);
+  hone_close(ctx);
+}
+
+static void the_matrix_instructions_compile(void **state) {
+  (void)state;
+  compile_product("(a: f64[256, 64], b: f64[64, 256]) => a @ b", "sm_80", 80, "m8n8k4");
+  compile_product("(a: f16[256, 64], b: f16[64, 256]) => a @ b", "sm_80", 80, "m16n8k16");
+  if (nvrtc_version(90, &(failure){0}) < 12080) return;
+  compile_product("(a: bf16[4096, 512], b: bf16[512, 4096]) => a @ b", "sm_90a", 90, "wgmma");
+}
+
 static void it_compiles_for_a_recent_card(void **state) {
   (void)state;
   compile_for(90);
@@ -66,6 +88,7 @@ int main(void) {
     return 77;
   }
   const struct CMUnitTest tests[] = {cmocka_unit_test(it_compiles_for_a_recent_card),
+                                     cmocka_unit_test(the_matrix_instructions_compile),
                                      cmocka_unit_test(it_compiles_for_the_oldest_card_that_is_served)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,6 +64,23 @@ static const struct gpu {
             {16, true, 512, 32 << 10},
             {64, false, 256, 16 << 10}};
 
+static bool needs_units(const trial *t) {
+  return strstr(t->entry, "units") || strstr(t->entry, "of_products") || strstr(t->entry, "half_");
+}
+
+static bool is_on_units(const ir_node *node) {
+  const char *kernel = node->op == IR_LAUNCH ? node->attr.text : NULL;
+  return kernel && (strcmp(kernel, "contract_fragments") == 0 || strstr(kernel, "_stages"));
+}
+
+// The matrix units have so many variants that only the chosen ones are built.
+static const ir_function *for_units(job *j, const trial *t, opt_target target, int64_t n) {
+  target.matrix_units = 90;
+  target.models_units = true;
+  return program_optimise(j, t->function, &target,
+                          &(opt_run){.oracle = ir_oracle_new(j, t->function, &(ir_word){.i = n})});
+}
+
 static void try_in_interpreter(job *j, const trial *t, const struct gpu *gpu, int64_t limit) {
   device_info device = program_typical_device(gpu == gpus ? EMIT_CUDA : EMIT_GLSL);
   device.workers = 1;
@@ -73,8 +90,10 @@ static void try_in_interpreter(job *j, const trial *t, const struct gpu *gpu, in
   device.max_shared_bytes = gpu->shared_bytes;
   interp_options limits = {.max_block_threads = gpu->threads, .max_shared_bytes = gpu->shared_bytes};
   opt_target target = program_target(&device, false);
-  const ir_function *host = program_optimise(j, t->function, &target, NULL);
-  for (const int64_t *n = t->sizes; *n >= 0 && *n < limit; n++) {
+  const ir_function *host = needs_units(t) ? NULL : program_optimise(j, t->function, &target, NULL);
+  for (const int64_t *n = t->sizes; *n >= 0 && *n < (needs_units(t) ? 2000 : limit); n++) {
+    if (needs_units(t)) host = for_units(j, t, target, *n);
+    if (needs_units(t) && *n == 33) assert_true(ir_contains(host->body, is_on_units));
     interp_datum found[MOST_RESULTS];
     if (!interp_run(host, &(interp_datum){.word.i = *n}, found, &limits, j->why)) job_stop(j);
     compare(j, t, job_format(j, "the interpreter's subgroups of %d", gpu->lanes), *n, found);
@@ -110,6 +129,7 @@ static void try_on_device(job *j, const trial *t, const char *name) {
 // otherwise they wait to be named.
 static bool is_wanted(const char *device, const trial *t) {
   if (getenv("HONE_TEST_DEVICES")) return true;
+  if (needs_units(t)) return strcmp(device, "cuda") == 0;
   return strcmp(device, "vulkan") != 0 &&
          (strcmp(device, "opencl") != 0 || (getenv("HONE_SLOW") && !t->function->schedule));
 }
@@ -119,7 +139,7 @@ static void try_subgroups(job *j, const trial *t) {
   bool takes_all = getenv("HONE_ALL_SUBGROUPS") != NULL;
   size_t other = 1 + hash_bytes(0, t->entry, strlen(t->entry)) % (COUNT_OF(gpus) - 1);
   for (size_t i = 0; i < COUNT_OF(gpus); i++)
-    if (!i || takes_all || (i == other && !t->function->schedule))
+    if (!i || takes_all || (i == other && !t->function->schedule && !needs_units(t)))
       try_in_interpreter(j, t, &gpus[i], !i || takes_all ? 20000 : 10000);
 }
 
@@ -163,10 +183,13 @@ static void matches_the_reference(void **state) {
 int main(int count, char **words) {
   if (count > 1) cmocka_set_test_filter(words[1]);
   const struct CMUnitTest tests[] = {
-      ENTRY(map),        ENTRY(grid),       ENTRY(reductions), ENTRY(scans),  ENTRY(filters),        ENTRY(histograms),
-      ENTRY(sort),       ENTRY(argsort),    ENTRY(scatters),   ENTRY(rows),   ENTRY(device_scalars), ENTRY(long_rows),
-      ENTRY(products),   ENTRY(line),       ENTRY(wave),       ENTRY(stages), ENTRY(cube),           ENTRY(pairs),
-      ENTRY(interiors),  ENTRY(channels),   ENTRY(columns),    ENTRY(tables), ENTRY(windows),        ENTRY(row_sorts),
-      ENTRY(privatised), ENTRY(grid_totals)};
+      ENTRY(map),        ENTRY(grid),        ENTRY(reductions),     ENTRY(scans),
+      ENTRY(filters),    ENTRY(histograms),  ENTRY(sort),           ENTRY(argsort),
+      ENTRY(scatters),   ENTRY(rows),        ENTRY(device_scalars), ENTRY(long_rows),
+      ENTRY(products),   ENTRY(line),        ENTRY(wave),           ENTRY(stages),
+      ENTRY(cube),       ENTRY(pairs),       ENTRY(interiors),      ENTRY(channels),
+      ENTRY(columns),    ENTRY(tables),      ENTRY(windows),        ENTRY(row_sorts),
+      ENTRY(privatised), ENTRY(grid_totals), ENTRY(units),          ENTRY(stages_of_products),
+      ENTRY(chains),     ENTRY(half_chains)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -423,6 +423,10 @@ static bool cuda_describe(device_info *info, failure *why) {
   info->has_atomics64 = info->has_shared_atomics64 = true;
   info->subgroup = CUDA_WARP;
   info->has_progress = true;
+  // Compilers before 12.8 take the strides of the copy engine's maps in another unit.
+  info->matrix_units = architecture_of(card) == 90 && compiler_version >= 12080 ? 90
+                       : architecture_of(card) >= 80                            ? 80
+                                                                                : 0;
   info->workers = attribute(card, CUDA_MULTIPROCESSORS);
   info->cooperative = architecture_of(card) >= 70 && attribute(card, CUDA_COOPERATIVE_LAUNCH);
   info->max_threads = attribute(card, CUDA_MAX_THREADS);

@@ -211,8 +211,10 @@ bool nvrtc_compile(const char *source, int architecture, device_binary *binary, 
   const compiler *c = compiler_for(architecture, why);
   if (!c) return false;
   int nearest = nearest_architecture(c, architecture);
+  bool is_specific = nearest == 90 && (strstr(source, "wgmma.") || strstr(source, "tensormap."));
   char target[32];
-  snprintf(target, sizeof target, "-arch=%s_%d", nearest == architecture ? "sm" : "compute", nearest);
+  snprintf(target, sizeof target, "-arch=%s_%d%s", nearest == architecture ? "sm" : "compute", nearest,
+           is_specific ? "a" : "");
   const char *options[6] = {target, "-w", "--fmad=false"};
   int count = 3;
   if (device_source_flushes(source)) options[count++] = "--ftz=true";

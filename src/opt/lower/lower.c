@@ -221,6 +221,7 @@ static bool lower_node(ir_rewriter *r, const ir_node *node) {
   case IR_GIVE: lower_give(l, node); return true;
   case IR_SHARED: lower_shared(l, node); return true;
   case IR_PRINT: lower_print(l, node); return true;
+  case IR_INSTRUCTION:
   case IR_RAW: lower_raw(l, node); return true;
   default: return false;
   }
@@ -278,11 +279,13 @@ static bool can_overwrite(const uses *u, const ir_value *input, const ir_value *
   return input->type == output->type;
 }
 
+static bool is_instruction(const ir_node *node) { return node->op == IR_INSTRUCTION; }
+
 // The tiled schedules count on a second block to work while the first waits at a barrier. For a reduction that also
 // stores arrays, the compiler would save registers for more than two by making loads wait in turn.
-static bool wants_two_blocks(const lowered *out) {
+static bool wants_two_blocks(const opt_target *target, const lowered *out) {
   const ir_node *launch = out->launch;
-  if (!out->shared_bytes) return false;
+  if (!out->shared_bytes || 2 * out->shared_bytes > target->max_shared_bytes || ir_contains(launch->regions[0], is_instruction)) return false;
   if (out->kernel.block[0] == TILE_BLOCK) return launch->attr.flags & IR_VARIANT;
   if (out->kernel.block[0] != REDUCTION_BLOCK || !(launch->attr.flags & IR_MAP)) return false;
   for (int i = IR_ID_COUNT; i < launch->args.count; i++)
@@ -393,7 +396,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
                 out->can_fail ? lower_input(&l, (kernel_input){.kind = INPUT_TICKET, .type = IR_I32}, false) : NULL);
   ir_verify(j, kernel);
   out->kernel.function = kernel;
-  if (wants_two_blocks(out)) out->kernel.least_blocks = 2;
+  if (wants_two_blocks(&all->target, out)) out->kernel.least_blocks = 2;
   for (int axis = 0; axis < 3 && out->is_folded; axis++) out->kernel.block[axis] = 1;
   return out;
 }

@@ -62,7 +62,9 @@ static ir_value *low_half(ir_builder *b, ir_value *value, int depth) {
   if (value->type != IR_I64) return value;
   if (!depth || !value->node || !keeps_low_bits(value->node)) return ir_cast(b, IR_I32, value);
   ir_value *args[3];
-  for (int i = 0; i < value->node->args.count; i++) args[i] = low_half(b, ir_arg(value->node, i), depth - 1);
+  // An offset does not count, so that neighbours keep one base.
+  depth -= !(ir_is(value, IR_ADD) && ir_is_const(ir_arg(value->node, 1)));
+  for (int i = 0; i < value->node->args.count; i++) args[i] = low_half(b, ir_arg(value->node, i), depth);
   return ir_scalar(b, value->node->op, IR_I32, ir_view(args, value->node->args.count));
 }
 

@@ -433,28 +433,163 @@ static ir_value *depth_of(const contraction *c) {
   return ir_product(c->t->r->b, ir_get_all(c->t->r, ir_space(c->reduce)));
 }
 
-ir_value *suits_tiles(task *t) {
+// Ready to build its operands; NULL if the task is none.
+static contraction *contraction_for(task *t) {
+  job *j = t->r->b->job;
+  contraction *c = NEW(j, contraction);
+  c->t = t;
+  if (!recognise(c)) return NULL;
+  c->values = NEW_ARRAY(j, ir_value *, t->r->from->value_count);
+  c->stamps = NEW_ARRAY(j, int, t->r->from->value_count);
+  return c;
+}
+
+// The type in which matrix units can take the factor without changing it, or IR_BOOL.
+static ir_type unit_type(const ir_value *factor) {
+  if (factor->type == IR_F64 || ir_is(element_origin(factor), IR_TF32)) return factor->type;
+  ir_type from = converted_from(factor);
+  return (factor->type == IR_F32 && ir_is_half(from)) || (factor->type == IR_I32 && (from == IR_I8 || from == IR_U8))
+             ? from
+             : IR_BOOL;
+}
+
+static bool is_sum_of_products(const contraction *c) {
+  const ir_value *term = c->product ? c->product : c->reduce->regions[0]->yields.items[0];
+  if (c->reduce->results.count != 1 || ir_plain_operator(c->reduce->regions[1], 0) != IR_ADD || !ir_is(term, IR_MUL))
+    return false;
+  for (int side = 0; side < 2; side++)
+    if (c->sides[side].count != 1 || ir_find(term->node->args, c->sides[side].items[0]) < 0) return false;
+  return true;
+}
+
+static bool fits_units(const contraction *c) {
+  return is_sum_of_products(c) && unit_type(c->sides[0].items[0]) != IR_BOOL &&
+         unit_type(c->sides[0].items[0]) == unit_type(c->sides[1].items[0]);
+}
+
+static ir_value *factor_sample(const contraction *c) {
+  return ir_number(c->t->r->b, fits_units(c) ? unit_type(c->sides[0].items[0]) : c->sides[0].items[0]->type, 0);
+}
+
+// The read that gives the side's factors, if its place is linear in the indices; or NULL.
+static const ir_node *regular_read(contraction *c, int side) {
+  const ir_value *factor = c->sides[side].items[0];
+  if (ir_is(factor, IR_CAST) && factor->type != factor_sample(c)->type) factor = ir_arg(factor->node, 0);
+  if (factor->type != factor_sample(c)->type) return NULL;
+  if (!ir_is(factor, IR_INDEX) || c->checks.count || c->masks.count || !is_outside(c->t, ir_arg(factor->node, 0)) ||
+      !is_always_inside(c, factor->node))
+    return NULL;
+  const ir_region *body = c->t->node->regions[0];
+  ir_values indices = ir_join(c->t->r->b->job, body->params, c->reduce->regions[0]->params);
+  for (int axis = 1; axis < factor->node->args.count; axis++) {
+    affine rest = affine_of(ir_arg(factor->node, axis)), slope;
+    for (int i = 0; i < indices.count; i++)
+      if (!affine_split(rest, indices.items[i], &slope, &rest) || !affine_is_outside(slope, body)) return NULL;
+    if (!affine_is_outside(rest, body)) return NULL;
+  }
+  return factor->node;
+}
+
+// Where the read is in its flat array, when `index` is 1 and all others are 0.
+static ir_value *place_at(contraction *c, const ir_node *read, const ir_value *index) {
+  ir_builder *b = c->t->r->b;
+  ir_values indices = ir_join(b->job, c->t->node->regions[0]->params, c->reduce->regions[0]->params);
+  c->stamp++;
+  for (int i = 0; i < indices.count; i++)
+    know(c, ir_slice(indices, i, i + 1), IR_VALUES(ir_int(b, indices.items[i] == index)));
+  return ir_flatten(b, ir_sizes(ir_get(c->t->r, ir_arg(read, 0))), evaluate_all(c, ir_rest(read->args, 1)));
+}
+
+// The stride of some axes that are taken as one. Adds to `is_regular` that they have one.
+static ir_value *stride_along(contraction *c, const ir_node *read, ir_values indices, ir_values sizes,
+                              ir_value **is_regular) {
+  ir_builder *b = c->t->r->b;
+  ir_value *stride = ir_int(b, 0);
+  for (int i = 0; i < indices.count; i++) {
+    ir_value *inner = ir_binary(b, IR_SUB, place_at(c, read, indices.items[i]), place_at(c, read, NULL));
+    if (i)
+      *is_regular =
+          ir_binary(b, IR_AND, *is_regular, ir_binary(b, IR_EQ, stride, ir_binary(b, IR_MUL, inner, sizes.items[i])));
+    stride = inner;
+  }
+  return stride;
+}
+
+// A flat array and the members of a View of the side in it, as std/internal/copies.hone has them; or neither.
+typedef struct view {
+  ir_values array, members;
+} view;
+
+static view view_of(contraction *c, int side) {
+  ir_builder *b = c->t->r->b;
+  const ir_node *read = regular_read(c, side);
+  if (!read) return (view){0};
+  ir_values indices = c->t->node->regions[0]->params;
+  ir_value *is_regular = ir_bool(b, true), *array = ir_get(c->t->r, ir_arg(read, 0));
+  ir_value *apart = stride_along(c, read, members_of(c, 2, indices), members_of(c, 2, c->t->space), &is_regular);
+  ir_value *strides[] = {
+      stride_along(c, read, members_of(c, side, indices), members_of(c, side, c->t->space), &is_regular),
+      stride_along(c, read, c->reduce->regions[0]->params, ir_get_all(c->t->r, ir_space(c->reduce)), &is_regular)};
+  bool along_k = runs_along_turns(c, side);
+  is_regular = ir_binary(b, IR_AND, is_regular, ir_binary(b, IR_EQ, strides[along_k], ir_int(b, 1)));
+  return (view){ir_join(b->job, IR_VALUES(ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))))), IR_NONE),
+                ir_join(b->job, IR_VALUES(place_at(c, read, NULL), apart, strides[!along_k], is_regular), IR_NONE)};
+}
+
+// What the schedules of sums of products are all given.
+#define SIZES                                                                                                          \
+  AS(batches, VALUE(size_of_group(c, 2))), AS(n, VALUE(size_of_group(c, 0))), AS(m, VALUE(size_of_group(c, 1))),       \
+      AS(depth, VALUE(depth_of(c))), AS(left_along_k, TRUTH(runs_along_turns(c, 0))),                                  \
+      AS(right_along_k, TRUTH(runs_along_turns(c, 1)))
+#define WORK                                                                                                           \
+  AS(start, ELEMENTS(t->outputs)),                                                                                     \
+      AS(neutral, ELEMENTS(ir_get_all(t->r, ir_rest(c->reduce->args, c->reduce->attr.rank)))),                         \
+      AS(left, FUNCTION_OF(c, call_left)), AS(right, FUNCTION_OF(c, call_right)),                                      \
+      AS(finish, FUNCTION_OF(c, call_finish)), AS(skips, TRUTH(c->wanted.count > 0)),                                  \
+      AS(wanted, function_operand(c, call_wanted, true)),                                                              \
+      AS(mends, TRUTH(c->product &&ir_is_float(c->product->type))), AS(plain, FUNCTION_OF(c, call_plain))
+#define VIEWS                                                                                                          \
+  AS(sample, VALUE(factor_sample(c))), AS(rounded, TRUTH(fits_units(c))), AS(left_array, ELEMENTS(left.array)),        \
+      AS(left_view, ELEMENTS(left.members)), AS(right_array, ELEMENTS(right.array)),                                   \
+      AS(right_view, ELEMENTS(right.members))
+
+static ir_value *suits(task *t, bool on_units) {
   contraction c = {.t = t};
-  if (!recognise(&c)) return c.objection ? decline(t, c.objection) : NULL;
+  if (!recognise(&c)) return c.objection && !on_units ? decline(t, c.objection) : NULL;
+  if (on_units != (t->target->matrix_units && fits_units(&c))) return NULL;
   return CALL(tiles_file(t), "tiles_pay", VALUE(size_of_group(&c, 0)), VALUE(size_of_group(&c, 1)), VALUE(depth_of(&c)))
       .items[0];
 }
 
+ir_value *suits_tiles(task *t) { return suits(t, false); }
+ir_value *suits_units(task *t) { return t->target->matrix_units ? suits(t, true) : NULL; }
+
+ir_value *suits_stages(task *t) {
+  enum { HOPPER = 90 };
+  contraction *c = t->target->matrix_units == HOPPER ? contraction_for(t) : NULL;
+  if (!c || !is_sum_of_products(c) || !(fits_units(c) || c->sides[0].items[0]->type == IR_F32)) return NULL;
+  view left = view_of(c, 0), right = view_of(c, 1);
+  return CALL("tiles_stages", "stages_pay", SIZES, VIEWS).items[0];
+}
+
+ir_values build_stages(task *t) {
+  contraction *c = contraction_for(t);
+  view left = view_of(c, 0), right = view_of(c, 1);
+  task_allocate(t);
+  return CALL("tiles_stages", "contract_in_stages", SIZES, VIEWS, WORK);
+}
+
+ir_values build_units(task *t) {
+  contraction *c = contraction_for(t);
+  task_allocate(t);
+  return CALL("tiles_units", "contract_on_units", SIZES, AS(sample, VALUE(factor_sample(c))), WORK);
+}
+
 ir_values build_tiles(task *t) {
   ir_builder *b = t->r->b;
-  contraction whole = {.t = t}, *c = &whole;
-  recognise(c);
-  c->values = NEW_ARRAY(b->job, ir_value *, t->r->from->value_count);
-  c->stamps = NEW_ARRAY(b->job, int, t->r->from->value_count);
+  contraction *c = contraction_for(t);
   task_allocate(t);
-  return CALL(tiles_file(t), "contract", AS(batches, VALUE(size_of_group(c, 2))), AS(n, VALUE(size_of_group(c, 0))),
-              AS(m, VALUE(size_of_group(c, 1))), AS(depth, VALUE(depth_of(c))), AS(start, ELEMENTS(t->outputs)),
-              AS(neutral, ELEMENTS(ir_get_all(t->r, ir_rest(c->reduce->args, c->reduce->attr.rank)))),
-              AS(left_sample, ELEMENTS(zeros_like(b, c->sides[0]))),
-              AS(right_sample, ELEMENTS(zeros_like(b, c->sides[1]))), AS(left_along_k, TRUTH(runs_along_turns(c, 0))),
-              AS(right_along_k, TRUTH(runs_along_turns(c, 1))), AS(left_is_plain, TRUTH(is_left_plain(c))),
-              AS(left, FUNCTION_OF(c, call_left)), AS(right, FUNCTION_OF(c, call_right)),
-              AS(step, FUNCTION_OF(c, call_step)), AS(finish, FUNCTION_OF(c, call_finish)),
-              AS(skips, TRUTH(c->wanted.count > 0)), AS(wanted, function_operand(c, call_wanted, true)),
-              AS(mends, TRUTH(c->product && ir_is_float(c->product->type))), AS(plain, FUNCTION_OF(c, call_plain)));
+  return CALL(tiles_file(t), "contract", SIZES, WORK, AS(left_sample, ELEMENTS(zeros_like(b, c->sides[0]))),
+              AS(right_sample, ELEMENTS(zeros_like(b, c->sides[1]))), AS(left_is_plain, TRUTH(is_left_plain(c))),
+              AS(step, FUNCTION_OF(c, call_step)));
 }

@@ -23,6 +23,8 @@ static const schedule_row table[] = {
     ROW(NULL, ~OF(TABULATE), stored_terms),
     ROW(NULL, OF(TABULATE), rectangle),
     ROW("chunks", OF(TABULATE), chunks),
+    ROW("stages", OF(TABULATE), stages),
+    ROW("units", OF(TABULATE), units),
     ROW("tiles", OF(TABULATE), tiles),
     ROW("packing", OF(TABULATE), packing),
     {"map", OF(TABULATE), suits_short_rows, build_map},
@@ -147,7 +149,8 @@ ir_values schedule_by_later_rows(task *t) {
     if (!pays) continue;
     is_variant = is_variant || !ir_is_const(pays);
     pays = ir_decide(b, pays);
-    if (ir_equals(pays, 0) && t->row->suits == suits_tiles) decline(t, "the product is too small at these sizes");
+    if (ir_equals(pays, 0) && (t->row->suits == suits_tiles || t->row->suits == suits_units))
+      decline(t, "the product is too small at these sizes");
     if (ir_equals(pays, 0)) continue;
     ir_values results = ir_is_const(pays) ? build_row(t) : build_either(t, pays);
     if (is_variant) mark_variants(b, last);

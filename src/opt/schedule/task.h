@@ -120,9 +120,11 @@ const char *describe_sizes(const task *t, ir_values sizes);
 SCHEDULE(batches); // fission.c
 SCHEDULE(fission);
 SCHEDULE(stored_terms);
-SCHEDULE(rectangle);    // rectangle.c
-SCHEDULE(chunks);       // chunks.c
-SCHEDULE(tiles);        // contraction.c
+SCHEDULE(rectangle); // rectangle.c
+SCHEDULE(chunks);    // chunks.c
+SCHEDULE(tiles);     // contraction.c
+SCHEDULE(stages);
+SCHEDULE(units);
 SCHEDULE(packing);      // packing.c
 SCHEDULE(jam);          // jam.c
 SCHEDULE(scans);        // scans.c
