@@ -37,6 +37,8 @@ opt_pass raise_loops;
 opt_pass amortise_appends;
 // Undoes an update by another, where the old array would otherwise be copied.
 opt_pass undo_updates;
+// Writes out a map's axis of a few elements, if its sums share work along it.
+opt_pass write_out_short_axes;
 // Turns constant powers into products and roots.
 opt_pass expand_powers;
 // Turn a loop's assignments into maps: of all but an array's border, and of any part if that may make a stencil.
@@ -57,6 +59,8 @@ opt_pass fuse_products;
 opt_pass put_in_place;
 // Makes one pass of maps and reductions over the same index space.
 opt_pass merge;
+// The same, only inside parallel nodes.
+opt_pass merge_inner;
 
 // schedule/
 // Makes a loop of stencils take several steps in each pass over memory.

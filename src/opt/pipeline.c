@@ -106,6 +106,11 @@ static const ir_function *fuse_fully(const optimiser *o, const ir_function *func
   return function;
 }
 
+static const ir_function *share_sums(const optimiser *o, const ir_function *function) {
+  const ir_function *written = RUN(o, function, write_out_short_axes);
+  return written == function ? function : RUN(o, written, merge_inner, fuse, simplify);
+}
+
 // A product and its sum must meet before they can fuse, and must have fused before either is copied.
 static const ir_function *contract(const optimiser *o, const ir_function *function) {
   if (o->target->exact || !o->target->fma) return function;
@@ -178,7 +183,7 @@ static const struct {
     {"normalise", {put_in_place, normalise, simplify}},
     {"interiors", {map_interiors}},
     {"contract", {contract}},
-    {"fuse", {fuse_fully, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
+    {"fuse", {fuse_fully, share_sums, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
     {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
     {"in-place", {put_in_place}},
     {"skew", {skew_nests, block_substitutions}},
@@ -204,5 +209,5 @@ const ir_function *opt_before_deriving(job *j, const ir_function *function) {
   const optimiser o = {.job = j, .target = &(opt_target){.gpu = true}, .run = &(opt_run){0}};
   return RUN(&o, function, settle_invariants, tidy, count_loops, remove_checks, tidy, hoist_all_checks, tidy,
              put_in_place, normalise, simplify, fuse, simplify, keep_in_registers, simplify, normalise, fuse, simplify,
-             remove_checks, tidy);
+             share_sums, remove_checks, tidy);
 }

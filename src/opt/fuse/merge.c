@@ -37,6 +37,7 @@ typedef struct merger {
   const uses *uses;
   standing *nodes;
   ir_value **elements; // by array: its element, while its group's body is being built
+  bool is_inner;
 } merger;
 
 static bool can_merge(const ir_node *node) {
@@ -212,9 +213,10 @@ static void emit_batch(ir_rewriter *r, batch *now) {
 static void merge_region(ir_rewriter *r, const ir_region *region) {
   merger *m = r->data;
   batch *now = NEW(m->job, batch);
+  bool is_left = m->is_inner && !runs_on_device(region);
   IR_EACH_NODE(node, region) {
     if (!r->live_node[node->id]) continue;
-    if (!now->groups.count && (!can_merge(node) || ends_batch(node))) {
+    if (!now->groups.count && (!can_merge(node) || is_left || ends_batch(node))) {
       ir_visit(r, node);
       continue;
     }
@@ -239,13 +241,20 @@ static bool read_element(ir_rewriter *r, const ir_node *node) {
   return element != NULL;
 }
 
-const ir_function *merge(const optimiser *o, const ir_function *function) {
+static const ir_function *merge_all(const optimiser *o, const ir_function *function, bool is_inner) {
   job *j = o->job;
-  merger m = {j, o->target, find_uses(j, function), NEW_ARRAY(j, standing, function->node_count),
-              NEW_ARRAY(j, ir_value *, function->value_count)};
+  merger m = {j,
+              o->target,
+              find_uses(j, function),
+              NEW_ARRAY(j, standing, function->node_count),
+              NEW_ARRAY(j, ir_value *, function->value_count),
+              is_inner};
   ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
   r->hook = read_element;
   r->region_hook = merge_region;
   r->data = &m;
   return ir_rewrite(r);
 }
+
+const ir_function *merge(const optimiser *o, const ir_function *function) { return merge_all(o, function, false); }
+const ir_function *merge_inner(const optimiser *o, const ir_function *function) { return merge_all(o, function, true); }

@@ -88,6 +88,12 @@ static bool is_assignment(const ir_node *node) { return node->op == IR_PUT || no
 static bool could_be_stencil(const ir_node *loop) {
   if (loop->op != IR_FOR || !is_users_loop(loop) || runs_on_device(loop->parent) || !always_goes_on(loop)) return false;
   bool assigns = false, maps = false;
+  // Another array, such as a record of all steps, would be made whole in each turn.
+  for (int i = 0, first = -1; i < loop->results.count; i++) {
+    if (ir_result(loop, i)->rank && first < 0) first = i;
+    if (ir_result(loop, i)->rank && !ir_same_values(ir_sizes(ir_result(loop, i)), ir_sizes(ir_result(loop, first))))
+      return false;
+  }
   IR_EACH_NODE(node, loop->regions[0]) {
     bool is_map = node->op == IR_TABULATE;
     if (!(is_map || is_assignment(node) || ir_is_scalar_op(node->op) || node->op == IR_INDEX) ||
