@@ -25,13 +25,15 @@ static const value *const_value(specialiser *s, const ast *declaration) {
   position outer = go_to(s, declaration);
   s->frame = new_frame(s, declaration);
   s->kernel = NULL;
-  int outer_turns = s->const_turns;
+  int outer_turns = s->const_turns, deriving = s->deriving;
+  s->deriving = 0;
   s->const_turns = MAX_CONST_TURNS;
   const char *what = job_format(s->job, "`%s`", declaration->name ? declaration->name : "const");
   const value *v = conform(s, evaluate(s, declaration->b), declaration->a, what);
   s->frame = outer_frame;
   s->kernel = outer_kernel;
   s->const_turns = outer_turns;
+  s->deriving = deriving;
   go_back(s, outer);
   while (left.count) ir_reopen(s->b, left.items[--left.count]);
   map_set(s->job, &s->memory, (uintptr_t)declaration, v);

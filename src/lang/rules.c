@@ -235,6 +235,7 @@ static void answer(specialiser *s, void *data) {
   s->is_for_checker = caller->is_for_checker;
   s->traps_nan = caller->traps_nan;
   s->mapped = caller->mapped;
+  s->kernel = caller->kernel;
   if (!q->results.count) s->ranks = caller->ranks;
   go_back(s, s->b->at);
   s->internal = caller->internal;

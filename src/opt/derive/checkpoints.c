@@ -301,6 +301,8 @@ recording recording_of(reverser *d, const ir_node *loop) {
   return (recording){residuals.items[0], residuals.items[1], ir_slice(residuals, 2, end), ir_rest(residuals, end)};
 }
 
+static bool has_inner_loop(const ir_node *node) { return is_parallel(node) && ir_contains(node->regions[0], is_loop); }
+
 static ir_values restore_state(reverser *d, const ir_node *loop, ir_values tapes, ir_value *place) {
   ir_values carried = ir_carried(loop);
   for (int i = 0; i < carried.count; i++)
@@ -318,7 +320,11 @@ ir_values record_again(reverser *d, const ir_node *loop, const recording *r, ir_
 void replay_turn(reverser *d, const ir_node *loop, ir_values tapes, ir_value *turn, ir_value *place) {
   const tape_plan *plan = d->plans[loop->id];
   bind_turn(d, loop, turn);
-  restore_state(d, loop, tapes, place);
+  ir_values state = restore_state(d, loop, tapes, place);
+  // Beside sums over all of it a copy is cheap, and it has the shape that their schedules expect.
+  for (int i = 0; i < state.count && !runs_on_device(loop->parent) && ir_contains(loop->regions[0], has_inner_loop);
+       i++)
+    if (ir_is(state.items[i], IR_TABULATE)) state.items[i]->node->attr.flags |= IR_SEPARATE;
   ir_values saved = {0};
   for (int i = plan->state_count, next = i + plan->read_count; saved.count < plan->read_count; i++) {
     ir_values sizes = {0};

@@ -114,7 +114,8 @@ static void solve_equation(gathering *g, const equation *e, ir_value *at, ir_val
     set_variable(g, e->variable, e->wraps ? ir_binary(b, IR_MOD, guess, g->t->space.items[e->variable]) : guess, at,
                  size);
     break;
-  default: break;
+  default:
+    if (ir_equals(size, 1) && ir_equals(index, 0)) return;
   }
   require(g, IR_EQ, evaluated(g->d, g->t, index, g->variables), at);
 }

@@ -82,15 +82,41 @@ gated times_partial(ir_builder *b, ir_op op, ir_values args, ir_value *result, i
   return (gated){smooth_partial(b, op, args, result, which, seed), NULL};
 }
 
-static bool has_poles(ir_op op) {
-  return op == IR_DIV || op == IR_SQRT || op == IR_RSQRT || op == IR_LOG || op == IR_POW || op == IR_EXP ||
-         op == IR_ATAN2 || op == IR_CALL;
+// 2 if the float is surely above 0, 1 if it is surely not below, and else 0.
+static int positivity(const ir_value *value, int depth) {
+  const ir_node *node = value->node;
+  if (!node || !depth--) return 0;
+  int least = 2, most = 0;
+  switch (node->op) {
+  case IR_CONST: return (ir_word_float(value->type, ir_const_word(value)) > 0) * 2;
+  case IR_ABS: return 1;
+  case IR_MUL: return ir_arg(node, 0) == ir_arg(node, 1);
+  case IR_ADD:
+    for (int i = 0; i < 2; i++) {
+      int own = positivity(ir_arg(node, i), depth);
+      least = own < least ? own : least;
+      most = own > most ? own : most;
+    }
+    return least ? most : 0;
+  case IR_SQRT: return positivity(ir_arg(node, 0), depth);
+  default: return 0;
+  }
+}
+
+// Not if its operand is kept from 0, as a softened distance is.
+static bool has_poles(const ir_node *node) {
+  enum { DEEPEST_SUM = 8 };
+  ir_op op = node->op;
+  if (op == IR_DIV && ir_is_const(ir_arg(node, 1))) return false;
+  if (op == IR_DIV || op == IR_SQRT || op == IR_RSQRT || op == IR_LOG || op == IR_POW)
+    return positivity(ir_arg(node, op == IR_DIV), DEEPEST_SUM) < 2;
+  return op == IR_EXP || op == IR_ATAN2 || op == IR_CALL;
 }
 
 static bool may_be_special(const ir_value *value, int depth) {
   const ir_node *node = value->node;
   if (!node || !depth || !(ir_is_scalar_op(node->op) || node->op == IR_CALL)) return false;
-  bool found = has_poles(node->op);
+  bool found = has_poles(node);
   for (int i = 0; i < node->args.count && !found; i++) found = may_be_special(ir_arg(node, i), depth - 1);
   return found;
 }
@@ -98,6 +124,6 @@ static bool may_be_special(const ir_value *value, int depth) {
 bool is_singular(const ir_node *node, int which) {
   enum { DEEPEST = 4 };
   if (node->op == IR_MUL || node->op == IR_FMA) return which < 2 && may_be_special(ir_arg(node, !which), DEEPEST);
-  if (node->op == IR_DIV && ir_is_const(ir_arg(node, 1))) return false;
-  return has_poles(node->op) || (node->op >= IR_SIN && may_be_special(ir_arg(node, 0), DEEPEST));
+  bool is_curved = node->op >= IR_SQRT || (node->op == IR_DIV && !ir_is_const(ir_arg(node, 1)));
+  return is_curved && may_be_special(ir_result(node, 0), DEEPEST + 1);
 }

@@ -97,6 +97,29 @@ static bool need_different_schedules(const ir_node *a, const ir_node *b) {
   return a->op == IR_REDUCE && reads_down_columns(map, a) != reads_down_columns(map, b);
 }
 
+static const ir_node *first_read(const ir_region *region, const ir_value *array) {
+  IR_EACH_NODE(node, region) {
+    const ir_node *found = node->op == IR_INDEX && ir_arg(node, 0) == array ? node : NULL;
+    if (!found && node->regions[0]) found = first_read(node->regions[0], array);
+    if (found) return found;
+  }
+  return NULL;
+}
+
+// Whether two products read an array along different axes, as `a @ b` and `transpose(a) @ c` do. They would share no
+// load.
+static bool read_crosswise(const ir_node *a, const ir_node *b, ir_values inputs) {
+  for (int i = 0; i < inputs.count && a->attr.rank > 1; i++) {
+    const ir_node *first = first_read(a->regions[0], inputs.items[i]),
+                  *second = first_read(b->regions[0], inputs.items[i]);
+    for (int k = 1; first && second && k < first->args.count; k++) {
+      const ir_value *x = ir_arg(first, k), *y = ir_arg(second, k);
+      if (!x->node && !y->node && x->region->depth != y->region->depth) return true;
+    }
+  }
+  return false;
+}
+
 static int choose_group(const merger *m, const batch *now, const ir_node *node, ir_values inputs) {
   int best = -1, best_shared = -1;
   bool loops = ir_contains(node->regions[0], is_loop);
@@ -110,6 +133,7 @@ static int choose_group(const merger *m, const batch *now, const ir_node *node, 
     // Nor does one that a GPU's threads share.
     if (m->target->gpu && runs_on_device(node->parent) && node->op != g->members.items[0]->op) continue;
     if (need_different_schedules(g->members.items[0], node)) continue;
+    if (loops && g->loops && read_crosswise(g->members.items[0], node, inputs)) continue;
     int shared = shared_arrays(g, inputs);
     if (shared < best_shared || (!shared && (loops || g->loops))) continue;
     best = index;
