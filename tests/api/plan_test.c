@@ -48,6 +48,22 @@ TEST(state_carries_over_and_inputs_keep_their_settings) {
   hone_plan_free(plan);
 }
 
+TEST(a_plan_may_descend_a_gradient) {
+  hone_plan *plan = hone_prepare(ctx,
+                                 "(pole, x) => {\n"
+                                 "  let (last, slope) = value_and_grad(p => fold(x, 0, (y, e) => p * y + e))(pole);\n"
+                                 "  return (pole - slope / 8, last);\n"
+                                 "}",
+                                 hone_f32(ctx, 2), 1, (hone_value[]){FLOATS(1, 4, 3)});
+  assert_ok(plan ? HONE_OK : HONE_ERROR_REFUSED);
+  float last = 0;
+  assert_ok(hone_plan_run(plan, NULL, (void *[]){&last}));
+  assert_true(last == 15);
+  assert_ok(hone_plan_run(plan, NULL, (void *[]){&last}));
+  assert_true(last == 8);
+  hone_plan_free(plan);
+}
+
 TEST(an_output_may_overwrite_an_input) {
   hone_plan *plan = hone_prepare(ctx, "(s, x) => (s, tabulate(4, i => x[3 - i]), x[0])", no_state(), 1,
                                  (hone_value[]){FLOATS(0, 0, 0, 0)});
@@ -182,6 +198,7 @@ int main(void) {
       DEVICE_TEST(an_output_may_overwrite_an_input),
       DEVICE_TEST(state_carries_over_and_inputs_keep_their_settings),
       DEVICE_TEST(members_of_the_state_can_trade_places_and_read_their_neighbours),
+      COSTLY_TEST(a_plan_may_descend_a_gradient),
       COSTLY_TEST(control_may_depend_on_data),
       COSTLY_TEST(a_plan_may_launch_kernels),
       DEVICE_TEST(what_cannot_run_in_real_time_is_refused_with_its_line),

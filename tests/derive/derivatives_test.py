@@ -31,6 +31,10 @@ fn damped(x: f64[n], steps: i64) -> f64[n] {
 fn damped_forward(x: f64[n], steps: i64) -> f64[n] {
   return jvp(v => { var u = v; for t in 0..steps { u = u - u * u / f64(steps); } return u; }, x, fill(n, 1)).1;
 }
+fn in_threads(x: f64[n], steps: i64) -> (f64[n], f64[n]) {
+  let f = v => map(v, e => { var y = e; for t in 0..steps { y -= y * y / 100; } return y; });
+  return (vjp(f, x, x).1, jvp(f, x, x).1);
+}
 fn linear(x: f32[h, w], steps: i64) -> f32[h, w] {
   return grad(v => {
     var u = v;
@@ -94,6 +98,9 @@ class DerivativesTest(LibraryTest):
         # All its states would take 1,000 MB.
         self.assertLess(self.megabytes("damped", x, 4001) - self.megabytes("damped", x, 1), 250)
         self.assert_near(self.call("cpu", "damped", x, 4001), self.call("cpu", "damped_forward", x, 4001), 1000)
+
+    def test_so_is_a_loop_in_each_thread(self) -> None:
+        self.assert_near(*self.call("cpu", "in_threads", np.linspace(0, 1, 70_000), 301), 100)
 
     def test_a_recurrence_saves_what_it_reads(self) -> None:
         self.assertEqual(self.call("ref", "recurrence", drawn(100_000)).shape, (100_000,))

@@ -107,6 +107,14 @@ class Results(RanksTest):
         self.check_on_all(WORKLOADS, "heat3d", "random:f32[397,11,37]", "7")
         self.check_on_all(WORKLOADS, "cg", plane if SLOW else "random:f32[101,97]", "3")
 
+    def test_derivatives_with_their_tapes(self) -> None:
+        file = str(ROOT / "tests/cases/ranks/gradients.hone")
+        calls = [["of_a_fit", "random:f64[90,5]", "random:f64[90]"], ["of_heat", "random:f64[200]", "20"]]
+        for call in [*calls, ["of_waves", "random:f64[70,9]", "20"]]:
+            self.hone("run", file, *call, "-o", "expected.npy")
+            self.split(3, file, *call, "-o", "out.npy")
+            np.testing.assert_allclose(np.load(self.folder / "out.npy"), np.load(self.folder / "expected.npy"), 1e-12)
+
     def test_without_exact(self) -> None:
         self.environment["HONE_DEVICE"] = "cpu"
         for entry, steps in [("cg", "10"), *([("jacobi2d", "37")] if SLOW else [])]:

@@ -125,14 +125,19 @@ static void split_parallel(splitter *s, const ir_node *node) {
   const division *d = s->divisions[ir_arg(node, 0)->id];
   needs n = split_survey(s, node, d);
   ir_values slabs = split_enter(s, node, &n, why_whole(s, node));
-  if (node->op != IR_TABULATE) {
+  if (node->op != IR_TABULATE && node->op != IR_PUT) {
     split_total(s, node, &n);
     split_leave(s, &n, slabs);
     split_define(s, node->results, ir_get_all(s->r, node->results), true);
     return;
   }
-  ir_values results = split_map(s, node, &n);
+  ir_values results = split_map(s, node, &n), operands = ir_rest(node->args, node->attr.rank);
   split_leave(s, &n, slabs);
+  if (node->op == IR_PUT) {
+    operands = ir_get_all(s->r, operands);
+    results = ir_join(s->job, IR_VALUES(ir_put_block(s->b, operands.items[0], ir_rest(operands, 1), results.items[0])),
+                      IR_NONE);
+  }
   split_define(s, node->results, results, false);
 }
 
@@ -163,6 +168,8 @@ static bool split_node(ir_rewriter *r, const ir_node *node) {
     split_if(s, node);
   else if (node->op == IR_FOR || node->op == IR_WHILE)
     split_loop(s, node);
+  else if (changes_divided && split_writes_tape(node))
+    split_parallel(s, node);
   else if (changes_divided)
     (node->op == IR_PUT ? split_put : split_update)(s, node);
   else if (has_divided_rows && (node->op == IR_TABULATE || node->op == IR_REDUCE || node->op == IR_HISTOGRAM))
@@ -261,7 +268,8 @@ static const ir_function *equate_rows(job *j, const ir_function *function, const
 
 // A PUT of many rows is a map over the whole array, which can then be a stage of a stencil.
 static bool spread_put(ir_rewriter *r, const ir_node *node) {
-  if (node->op != IR_PUT || runs_on_device(node->parent) || ir_equals(ir_arg(node, 0), 1)) return false;
+  if (node->op != IR_PUT || runs_on_device(node->parent) || ir_equals(ir_arg(node, 0), 1) || split_writes_tape(node))
+    return false;
   ir_builder *b = r->b;
   ir_value *array = ir_get(r, ir_arg(node, node->attr.rank)), *inside = ir_bool(b, true);
   ir_values indices = ir_open_indexed(b, array->rank)->params, places = {0};
@@ -284,7 +292,7 @@ static bool spread_put(ir_rewriter *r, const ir_node *node) {
 static const ir_function *prepare(job *j, const ir_function *source) {
   const optimiser *o = &(optimiser){.job = j, .target = &(opt_target){0}};
   const ir_function *function = simplify(o, remove_checks(o, settle_invariants(o, simplify(o, source))));
-  function = ir_transform(j, function, spread_put, NULL);
+  function = ir_transform(j, split_turn_tapes(j, function), spread_put, NULL);
   for (int round = 0, before = -1; round < FUSION_ROUNDS && function->node_count != before; round++) {
     before = function->node_count;
     function = simplify(o, fuse(o, function));

@@ -114,6 +114,13 @@ void split_total(splitter *s, const ir_node *node, const needs *n);
 void split_columns(splitter *s, const ir_node *node, const needs *n);
 bool split_column(splitter *s, const ir_node *node);
 
+// tapes.c
+const ir_function *split_turn_tapes(job *j, const ir_function *function);
+// Whether it is a PUT into all rows of such a tape.
+static inline bool split_writes_tape(const ir_node *node) {
+  return node->op == IR_PUT && node->attr.flags & IR_SEPARATE;
+}
+
 // split_loops.c
 void split_loop(splitter *s, const ir_node *node);
 void split_if(splitter *s, const ir_node *node);
