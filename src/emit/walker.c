@@ -367,8 +367,9 @@ static void emit_subgroup(walker *w, const ir_node *node) {
     job_fail(w->job, FAILURE_DEVICE, node->at, "this device has no subgroups for `%s`", ir_ops[node->op].name);
   const ir_value *result = ir_result(node, 0);
   emit_define(w, result,
-              job_format(w->job, "%s_%s(%s)", ir_ops[node->op].name, emit_stored_type(result->type),
-                         joined(w, names(w, node->args))));
+              job_format(w->job, "%s_%s(%s)",
+                         node->op == IR_BALLOT && node->attr.kind ? "agreeing" : ir_ops[node->op].name,
+                         emit_stored_type(result->type), joined(w, names(w, node->args))));
 }
 
 static const char *ptx_operand(walker *w, const ir_value *value, const char *mode) {

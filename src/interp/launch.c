@@ -98,10 +98,11 @@ static bool exchange(interp_machine *m, thread *threads, int64_t first, int64_t 
   ir_word ballot = {0};
   for (int64_t t = first; t < end; t++) {
     if (!together(&threads[leader], &threads[t])) diverge(m, threads, leader, t);
-    ballot.u |= (threads[t].frame[given].word.u & 1) << (t - first);
+    ballot.u |= (uint64_t)(threads[t].frame[given].word.u != 0) << (t - first);
   }
   for (int64_t t = first; t < end; t++) {
     ir_word received = ballot;
+    if (step->node->attr.kind && !threads[t].frame[given].word.u) received.u = ~ballot.u;
     if (step->node->op == IR_SHUFFLE) {
       int64_t source = first + (int64_t)(threads[t].frame[step->args.items[1].slot].word.u %
                                          (uint64_t)m->launch->step->kernel->lanes);

@@ -48,6 +48,7 @@
 //   FENCE       orders this thread's global accesses for the whole device
 //   SHUFFLE     scalar, i32 lane; all lanes of a subgroup reach it together            that lane's scalar
 //   BALLOT      bool; likewise                                                         a u64, one bit a lane
+//               With attr.kind it takes an i32, and gives the lanes in which that is zero if and only if it is here.
 //   SUBGROUP_SIZE   until the function's `subgroup` is chosen, which makes it a constant   an i64
 //   GUARD                                   () -> scalars                              passed?, scalars or zeros
 //               On a GPU a failed CHECK in it is recorded and the thread goes on after it, to meet its barriers.
@@ -154,6 +155,7 @@ enum ir_node_flags {
   // FOR with step 1 that always goes on: its turns touch different elements of the arrays that it carries, which is all
   // that it carries, so that they may run at the same time.
   IR_INDEPENDENT = 1 << 21,
+  IR_CROWDED = 1 << 25,    // LAUNCH: the compiler is to leave registers for about 1,024 threads on a multiprocessor
   IR_READS_ONCE = 1 << 26, // LAUNCH: it reads each element of an array about once, so their producers may fuse into it
   // LAUNCH: its arrays are new and of one shape, and it only stores each element once, of all of them in turn.
   IR_WRITES_ONCE = 1 << 27,

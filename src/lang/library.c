@@ -123,6 +123,12 @@ static const value *builtin_fence(specialiser *s, const builtin_call *call) {
   return &no_value;
 }
 
+static const value *builtin_agreeing(specialiser *s, const builtin_call *call) {
+  ir_value *bits = coerce_scalar(s, call->args.items[0], IR_I32, argument_name(s, call, 0));
+  return scalar_value(
+      s, ir_add_result(s->b, ir_add(s->b, IR_BALLOT, IR_VALUES(bits), (ir_attr){.kind = 1}), IR_U64, IR_NONE));
+}
+
 static const value *builtin_grid_barrier(specialiser *s, const builtin_call *call) {
   (void)call;
   ir_add(s->b, IR_BARRIER, IR_NONE, (ir_attr){.flags = IR_GRID});
@@ -203,6 +209,7 @@ const builtin *find_internal_builtin(const char *name) {
       {"polynomial", 2, 2, builtin_polynomial, 0, 0, NULL},
       {"counters", 1, 1, builtin_counters, 0, 0, NULL},
       {"fence", 0, 0, builtin_fence, 0, 0, NULL},
+      {"agreeing", 1, 1, builtin_agreeing, 0, 0, NULL},
       {"grid_barrier", 0, 0, builtin_grid_barrier, 0, 0, NULL},
       {"load_fresh", 1, 1, NULL, 0, 0, form_fresh},
       {"store_fresh", 2, 2, NULL, 0, 0, form_fresh},

@@ -69,6 +69,8 @@ opt_pass block_time;
 int count_stencils(const optimiser *o, const ir_function *function);
 // Gives a GPU's thread each line of a loop whose turns assign rows.
 opt_pass schedule_sweeps;
+// Makes a GPU's ARGSORT move the arrays that are read in its order.
+opt_pass carry_with_sorts;
 // Replaces each ROUTINE with its version for the device, or else with its region.
 opt_pass choose_routines;
 // Makes one kernel of a product, what is done to its rows, and a product of those.

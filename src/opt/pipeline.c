@@ -188,7 +188,7 @@ static const struct {
     {"in-place", {put_in_place}},
     {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
-    {"schedule", {schedule_chains, schedule_fully}},
+    {"schedule", {carry_with_sorts, schedule_chains, schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
     {"host", {move_host_math, flatten_blocks, fit_blocks, place_scalars}},
 };

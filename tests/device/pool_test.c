@@ -80,6 +80,21 @@ static void growing_sizes_leave_little_behind(void **state) {
   }
 }
 
+static void shrinking_sizes_that_come_back_stop_allocating(void **state) {
+  (void)state;
+  for (int call = 0; call < 4; call++) {
+    c.allocations = 0;
+    buffer *rest = pool_take(&c.pool, GIB(1), &why);
+    for (uint64_t side = 7; side > 0; side--) {
+      buffer *next = pool_take(&c.pool, GIB(1) / 64 * side * side, &why);
+      pool_return(&c.pool, rest);
+      rest = next;
+    }
+    pool_return(&c.pool, rest);
+  }
+  assert_int_equal(c.allocations, 0);
+}
+
 static void spare_blocks_and_rounding_give_way_when_memory_is_short(void **state) {
   (void)state;
   c.available = GIB(8) + 1000;
@@ -98,6 +113,7 @@ int main(void) {
       cmocka_unit_test_setup_teardown(every_size_fits_with_slack_and_little_waste, start, finish),
       cmocka_unit_test_setup_teardown(a_steady_loop_stops_allocating, start, finish),
       cmocka_unit_test_setup_teardown(growing_sizes_leave_little_behind, start, finish),
+      cmocka_unit_test_setup_teardown(shrinking_sizes_that_come_back_stop_allocating, start, finish),
       cmocka_unit_test_setup_teardown(spare_blocks_and_rounding_give_way_when_memory_is_short, start, finish),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

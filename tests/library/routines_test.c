@@ -91,6 +91,7 @@ int main(int count, char **words) {
       ENTRY(one_side, 7, 70),
       ENTRY(many_sides, 4, 20, 67),
       ENTRY(eigenvectors, 6),
+      ENTRY(sorted_along, 9000),
       ENTRY(skewed, 3, 9000),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { SMALLEST_BITS = 6, STEP_BITS = 3, ALWAYS_KEPT = 64 << 20 };
+enum { SMALLEST_BITS = 6, STEP_BITS = 3, ALWAYS_KEPT = 64 << 20, MOST_MISSED = 3 };
 
 // Rounds `bytes` up to a class's size and gives the class.
 static int classify(uint64_t *bytes) {
@@ -39,7 +39,7 @@ void pool_trim(pool *p, uint64_t bytes) {
       if (p->classes[class].spare &&
           (!p->classes[oldest].spare || p->classes[class].last_use < p->classes[oldest].last_use))
         oldest = class;
-    while (p->classes[oldest].spare && p->spare > bytes) discard(p, pop(p, oldest));
+    for (; p->classes[oldest].spare && p->spare > bytes; p->classes[oldest].trimmed++) discard(p, pop(p, oldest));
   }
 }
 
@@ -65,8 +65,12 @@ static buffer *make(pool *p, uint64_t bytes, uint64_t rounded, failure *why) {
     fail_memory(why);
     return NULL;
   }
-  // Sizes that keep changing must not leave a block behind in every class.
-  pool_trim(p, p->most_used > ALWAYS_KEPT ? p->most_used : ALWAYS_KEPT);
+  // Sizes that keep changing must not leave a block behind in every class, unless they keep coming back, as those of a
+  // factorisation's steps do.
+  int *trimmed = &p->classes[classify(&rounded)].trimmed;
+  if (*trimmed && p->missed + rounded <= MOST_MISSED * p->most_used) p->missed += rounded;
+  *trimmed -= *trimmed > 0;
+  pool_trim(p, p->missed + (p->most_used > ALWAYS_KEPT ? p->most_used : ALWAYS_KEPT));
   b->capacity = rounded;
   b->memory = allocate(p, rounded, why);
   if (!b->memory) {

@@ -15,10 +15,12 @@ typedef struct pool {
   void *data;
   uint64_t limit; // on `used + spare`, or 0
   uint64_t used, spare, most_used;
+  uint64_t missed; // blocks that were freed for want of use, and then asked for again
   uint64_t clock;
   struct {
     buffer *spare;
     uint64_t last_use;
+    int trimmed;
   } classes[POOL_CLASSES];
 } pool;
 

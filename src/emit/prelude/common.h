@@ -193,3 +193,6 @@ HELPER T shuffle_T(T x, i32 lane) { return (T)shuffle_u32((u32)(x >> 32), lane) 
 
 //@ shuffle T=i64|float
 #define shuffle_T(x, lane) bitcast_U_T(shuffle_U(bitcast_T_U(x), lane))
+
+//@ agreeing u64
+#define agreeing_u64(x) (ballot_u64((x) != 0) ^ ((x) != 0 ? (u64)(0) : ~(u64)(0)))

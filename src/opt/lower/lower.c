@@ -397,6 +397,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   ir_verify(j, kernel);
   out->kernel.function = kernel;
   if (wants_two_blocks(&all->target, out)) out->kernel.least_blocks = 2;
+  if (out->launch->attr.flags & IR_CROWDED) out->kernel.least_blocks = (int)(1024 / out->kernel.block[0]);
   for (int axis = 0; axis < 3 && out->is_folded; axis++) out->kernel.block[axis] = 1;
   return out;
 }

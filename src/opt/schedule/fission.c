@@ -34,6 +34,8 @@ static bool needs_own_schedule(const task *t, const ir_node *node) {
     // Threads that share a row cannot read what the others have written.
     return t->target->gpu && !is_small(node) && !is_row_of_array(node) && !is_only_yielded(t->s->uses, node) &&
            !ir_contains(t->node->regions[0], is_sequential);
+  case IR_SORT:
+  case IR_ARGSORT: return !sole_sort(t) && suits_many_threads(t, node);
   case IR_SCAN: return !is_small(node) && !only_scans(t) && !t->target->exact;
   case IR_REDUCE:
     return !makes_array(node) && (has_company || yields_arrays(t->node)) && !is_small(node) && !t->target->exact &&

@@ -1,4 +1,4 @@
-// The schedules of reductions, scans, filters, histograms and sorts, on the host and inside a thread.
+// The schedules of reductions, scans, filters and histograms, on the host and inside a thread.
 #include "opt/schedule/task.h"
 
 // A scan or filter may compute a term twice; one that costs more than this is stored first.
@@ -123,14 +123,4 @@ ir_values build_histogram(task *t) {
   return is_inner(t)
              ? CALL("serial", "count_keys", VALUE(element_count(t)), VALUE(bins), key)
              : CALL(device_file(t), "count_keys", VALUE(element_count(t)), VALUE(bins), NUMBER(task_cost(t)), key);
-}
-
-ir_values build_sort(task *t) {
-  ir_builder *b = t->r->b;
-  ir_value *keys = store_yields(t).items[0];
-  bool with_order = t->node->op == IR_ARGSORT;
-  if (!is_inner(t))
-    return ir_rest(CALL(device_file(t), "radix_sort", VALUE(keys), VALUE(ir_bool(b, with_order))), with_order);
-  return with_order ? CALL("serial", "sorted_order", VALUE(keys))
-                    : CALL("serial", "sorted", VALUE(keys), VALUE(ir_int(b, constant_count(t->space))));
 }

@@ -30,6 +30,7 @@ static const schedule_row table[] = {
     {"map", OF(TABULATE), suits_short_rows, build_map},
     ROW("jam", OF(TABULATE), jam),
     ROW("scans", OF(TABULATE), scans),
+    ROW("sorts", OF(TABULATE), sorts),
     ROW(NULL, OF(TABULATE), rows_in_turn),
     ROW("ragged", OF(TABULATE), ragged_rows),
     ROW("rows", OF(TABULATE), rows),

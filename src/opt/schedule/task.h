@@ -128,6 +128,7 @@ SCHEDULE(units);
 SCHEDULE(packing);      // packing.c
 SCHEDULE(jam);          // jam.c
 SCHEDULE(scans);        // scans.c
+SCHEDULE(sorts);        // sorts.c
 SCHEDULE(rows_in_turn); // rows.c
 SCHEDULE(ragged_rows);
 SCHEDULE(rows);
@@ -155,5 +156,9 @@ bool reduces_pairs(const task *t);
 bool reduces_along_rows(const ir_node *node);
 // Whether the TABULATE does nothing but scan each row.
 bool only_scans(const task *t);
+// The SORT or ARGSORT, if the TABULATE does nothing but that to each row; else NULL.
+const ir_node *sole_sort(const task *t);
+// Whether `sorts` would do better with this inner sort than one thread.
+bool suits_many_threads(const task *t, const ir_node *sort);
 
 #endif

@@ -137,6 +137,15 @@ HELPER f32 global_add_f32(f32 *place, f32 x) {
 //@ ballot u64
 #define ballot_u64(x) ((u64)__ballot_sync(0xffffffffu, x))
 
+//@ agreeing u64
+// Written in C, it takes twice as many instructions.
+HELPER u64 agreeing_u64(i32 x) {
+  u32 lanes;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
+               : "=r"(lanes) : "r"(x));
+  return lanes;
+}
+
 //@ meet i64
 // A barrier for the grid; false if a check has failed. The blocks' arrivals add up to 2^31, and so flip the top bit.
 HELPER bool meet_i64(i64 *status, i64 *arrivals, u32 *phase) {
