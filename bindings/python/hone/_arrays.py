@@ -1,5 +1,7 @@
 """What the package asks of an array, whichever library it is from."""
 
+import itertools
+import operator
 import sys
 from typing import Any
 
@@ -104,3 +106,23 @@ def overwrite(array: Any, values: Any) -> None:
     if isinstance(array, np.ndarray) and not isinstance(values, np.ndarray):
         values = values.get() if hasattr(values, "get") else values.cpu() if hasattr(values, "cpu") else values
     array[...] = values
+
+
+def strides_of(array: Any) -> tuple[int, ...]:
+    """In elements."""
+    memory = memory_of(array)
+    memory = np.empty(array.shape, "V1") if memory is None else memory
+    return tuple(stride // memory.itemsize for stride in memory.strides)
+
+
+def reshapes_in_place(rank: int, *numbers: int) -> bool:
+    """For an array of these sizes and strides, and then the new sizes; with none, as for `ravel`."""
+    # Its elements are never read.
+    like = np.lib.stride_tricks.as_strided(np.empty(1, "u1"), numbers[:rank], numbers[rank : 2 * rank])
+    if like.flags.c_contiguous or not numbers[2 * rank :]:
+        return like.flags.c_contiguous
+    # Axes can be joined only where the stride of one spans the next.
+    axes = [(size, stride) for size, stride in zip(like.shape, like.strides, strict=True) if size != 1]
+    cuts = set(itertools.accumulate(numbers[2 * rank :], operator.mul))
+    before = itertools.accumulate((size for size, _ in axes), operator.mul)
+    return all(a[1] == b[0] * b[1] or count in cuts for count, a, b in zip(before, axes, axes[1:], strict=False))

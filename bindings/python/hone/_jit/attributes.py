@@ -70,11 +70,11 @@ def array_list(value: Any) -> Any:
 
 
 def flat_of(value: Any) -> Native:
-    from .numpy import library
+    from .numpy import library, shapes
 
     return Native(
         "flat",
-        get=lambda key: call(np.copy, containers.get_item(call(np.ravel, value), key)),
+        get=lambda key: containers.get_item(shapes.flattened(value), key),
         put=lambda key, new: call(library.put_flat, value, key, new),
         sources=(value,),
     )
@@ -105,7 +105,7 @@ def array_attribute(value: Any, name: str) -> Any:
     methods: dict[str, Callable[..., Any]] = {
         "reshape": lambda x, *sizes, **named: call(np.reshape, x, one_or_all(sizes), **named),
         "transpose": lambda x, *axes: call(np.transpose, x, one_or_all(axes)),
-        "flatten": lambda x, order="C": call(np.copy, call(np.ravel, x, order), order="C"),
+        "flatten": shapes.flattened,
         "copy": lambda x, order="C": call(np.copy, x, order),
         "astype": shapes.astype,
         "view": shapes.view_as,

@@ -124,7 +124,11 @@ def absorb(line: Line, before: list[Line], uses: Counter[str]) -> None:
         if not found or len(line.text) + len(last.text) > LONGEST_INLINED:
             return
         head, tail = line.text[: found.start()], line.text[found.end() :]
-        if "=>" in head or (line.failure and last.name in line.failure.shown):
+        if (
+            "=>" in head
+            or (tail.startswith("[") and "new" in last.text)
+            or (line.failure and last.name in line.failure.shown)
+        ):
             return
         stands_alone = re.search(r"(^|[(\[]|, | = |^if |^return )$", head) and re.match(r"$|[)\],;]| \{$", tail)
         line.text = head + (last.text if stands_alone else enclosed(last.text)) + tail

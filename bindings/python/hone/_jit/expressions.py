@@ -45,6 +45,8 @@ def usable(value: Any, name: str) -> Any:
         value = value.value
     inner = value.value if isinstance(value, Maybe) else value
     for part in inner if isinstance(inner, tuple) else [inner]:
+        if isinstance(part, Scalar) and part.box in tr.sharing.spoilt:
+            raise Refusal(f"`{name}` is a view without axes of an array that has been changed; take a `.copy()` of it")
         if isinstance(part, Unusable):
             raise Refusal(f"{f'`{name}`' if name.isidentifier() else 'the result'} has no one type: {part.reason}")
     return value

@@ -7,7 +7,7 @@ import numpy as np
 
 from .elementwise import Masked, broadcast_shape, cast, fitted, identity_of, masked, text_of, truncated
 from .integers import ONE, ZERO, Int, atom_of, equal, holds, least, most, not_negative, size_of, steps_in
-from .memory import bases, read, subscripted, subscripts, update, write
+from .memory import bases, may_overlap, read, subscripted, subscripts, update, write
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -15,6 +15,7 @@ from .values import (
     U64,
     Array,
     Axis,
+    Buffer,
     Scalar,
     array,
     described,
@@ -249,7 +250,11 @@ def get(view: Array, key: Any) -> Any:
     parts = parts_of(view, key)
     if not any(isinstance(part, Array) for part in parts):
         result = element(basic(view, [part for part in parts if part is not ...]))
-        return replace(result, is_boxed=True) if ... in parts and isinstance(result, Scalar) else result
+        if isinstance(result, Scalar) and any(part is ... for part in parts):
+            box = Buffer(tr.name(), view.dtype, (), tr.serial)
+            result = replace(result, is_boxed=True, box=box)
+            may_overlap(box, view.buffer)
+        return result
     view, texts, shape = advanced(view, parts)
     source = tr.let(read(view)) if len(bases(view)) < view.ndim or not view.is_whole else read(view)
     is_in_order = len(shape) == 1 or (view.ndim == 1 and all(x.ndim == 1 for x in parts if isinstance(x, Array)))

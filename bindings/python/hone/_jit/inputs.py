@@ -51,6 +51,7 @@ class Inputs:
         self.count = count
         self.namespace: dict[str, Any] = {"asarray": _arrays.viewed, "same": is_same_number}
         self.namespace |= {"in_order": _arrays.is_row_major, "one_array": _arrays.are_one}
+        self.namespace |= {"strides": _arrays.strides_of, "reshapes": _arrays.reshapes_in_place}
         self.lines: list[str] = []
         self.assumed: dict[str, bool] = {}
         self.seen: dict[str, Any] = {}

@@ -1,9 +1,12 @@
 """Reads and writes arrays through their views, and keeps buffers that stand for the same memory in step."""
 
+import functools
 from dataclasses import replace
+from typing import NoReturn
 
+from .. import _arrays
 from .code import Line, enclosed
-from .integers import ONE, ZERO, Int, holds, least, most
+from .integers import ONE, ZERO, Hint, Int, combined, holds, least, most, product
 from .translation import Pairs, Raises, Refusal, Restart, tr
 from .values import Array, Axis, Buffer, array_type, whole
 
@@ -59,7 +62,7 @@ def contents(buffer: Buffer) -> str:
     if buffer.lens:
         return enclosed(buffer.lens.get(read(buffer.lens.parent)))
     if buffer in tr.sharing.spoilt:
-        raise Refusal(SPOILT)
+        refuse_overlap(SPOILT)
     touch(buffer)
     return buffer.name
 
@@ -86,14 +89,16 @@ def read(view: Array) -> str:
 
 def write(view: Array, value: str, rank: int) -> None:
     """Assigns a scalar, or an array of `rank` axes whose sizes are the view's or are known to be 1."""
-    order = bases(view)
+    order, block = bases(view), tr.block
     if rank and (len(order) < view.ndim or order != sorted(order)):
-        if any(axis.base is None and axis.size != ONE for axis in view.axes):
-            raise Refusal("an axis that was made with `None` and then sliced cannot be assigned to")
         value = subscripted(enclosed(value), ["new"] * (view.ndim - rank))
         value = subscripted(value, ["0" if axis.base is None else ".." for axis in view.axes])
         value = transposed(value, [order.index(k) for k in sorted(order)])
-    update(view.buffer, f"{subscripted('', subscripts(view)) or '[..]'} = {value};")
+    # A slice of a new axis may be empty.
+    if sizes := [f"i64({axis.size}) == 1" for axis in view.axes if axis.base is None and axis.size != ONE]:
+        tr.emit(f"if {' && '.join(sizes)} {{", body=(block := []))
+    with tr.inside(block):
+        update(view.buffer, f"{subscripted('', subscripts(view)) or '[..]'} = {value};")
 
 
 def is_between_threads(buffer: Buffer) -> bool:
@@ -178,7 +183,7 @@ def share_write(buffer: Buffer) -> None:
             copy_if_same(other, buffer)
     spoilt = partners(tr.sharing.overlapping, buffer)
     if any(other.is_input for other in spoilt):
-        raise Refusal(
+        refuse_overlap(
             "this changes an array that may be a view of an argument, in a way that is not known when compiling; "
             "take a `.copy()` where it is made, or assign to the argument itself"
         )
@@ -205,13 +210,46 @@ def layout_of(*operands: object) -> frozenset[str] | None:
 
 
 def is_row_major(view: Array) -> bool:
-    """Whether NumPy's array is sure to have its elements in order and evenly spaced."""
+    """Whether NumPy's array is sure to have its elements in order, without gaps."""
     order, full = bases(view), whole(view.buffer).axes
-    if len(order) <= 1:
-        return True
     kept = [axis for axis in view.axes if axis.base is not None]
+    if not order:
+        return True
     if order[0] + len(order) != len(full) or tuple(kept[1:]) != full[order[0] + 1 :]:
         return False
     if kept[0].step != ONE or kept[0].is_downward or view.buffer.layout is None:
         return False
     return all(tr.inputs.is_row_major(name) for name in sorted(view.buffer.layout))
+
+
+def strides_of(buffer: Buffer) -> list[Hint | None] | None:
+    if buffer.is_input:
+        strides = _arrays.strides_of(tr.inputs.actual[buffer.name])
+        return [Hint(stride, f"strides({buffer.name})[{k}]") for k, stride in enumerate(strides)]
+    if is_row_major(whole(buffer)):
+        return [product(buffer.shape[k + 1 :]).hint for k in range(len(buffer.shape))]
+    return None
+
+
+def is_reshaped_in_place(view: Array, shape: tuple[Int, ...] | None) -> bool | None:
+    """Whether NumPy's `reshape`, or without a shape its `ravel`, gives a view. None if the arguments do not tell."""
+    if is_row_major(view) or (shape and len(bases(view)) == 1):
+        return True
+    if "strides" not in tr.lessons or (own := strides_of(view.buffer)) is None:
+        return None
+    steps = [(-axis.step if axis.is_downward else axis.step).hint for axis in view.axes]
+    strides = [
+        combined("{} * {}", int.__mul__, own[x.base or 0], step) for x, step in zip(view.axes, steps, strict=True)
+    ]
+    hints = [*(size.hint for size in view.shape), *strides, *(size.hint for size in shape or ())]
+    form = f"reshapes({view.ndim}, {', '.join('{}' for _ in hints)})"
+    answer = combined(form, functools.partial(_arrays.reshapes_in_place, view.ndim), *hints)
+    if answer:
+        tr.inputs.assume(f"{answer.python} == {answer.value}", is_about_sizes=False)
+    return answer and bool(answer.value)
+
+
+def refuse_overlap(reason: str) -> NoReturn:
+    if "strides" not in tr.lessons:
+        raise Restart("strides")
+    raise Refusal(reason)

@@ -10,7 +10,7 @@ from .code import Line, Place, born
 from .elementwise import text_of
 from .inputs import is_same_number
 from .integers import LIMIT, ZERO, Hint, Int, atom_of, combined, equal, fixed, proves, size_of
-from .memory import is_between_threads, layout_of, partners, tag_of
+from .memory import is_between_threads, partners, tag_of
 from .translation import Refusal, Sharing, tr
 from .values import (
     I64,
@@ -104,6 +104,8 @@ def buffers_in(value: Any, found: set[Buffer], seen: set[int]) -> set[Buffer]:
     if id(value) in seen or not isinstance(value, Value | tuple):
         return found
     seen.add(id(value))
+    if isinstance(value, Scalar) and value.box:
+        found.add(value.box)
     if isinstance(value, Array | Vector):
         found.update([value.buffer.root] if isinstance(value, Array) else value.columns)
     inner = [*value.frame.values.values(), *value.defaults.values()] if isinstance(value, Closure) else parts_of(value)
@@ -177,7 +179,7 @@ def widened(value: Any, mark: int) -> Any:
         shape = tuple(size if size.born <= mark else None for size in value.shape)
         if value.buffer.born <= mark and all(axis.step.born <= mark for axis in value.axes):
             return View(value, tuple(start if start.born <= mark else None for start in value.starts), shape)
-        return Elements(value.dtype, shape, layout_of(value) if value.is_whole or value.ndim == 1 else None)
+        return Elements(value.dtype, shape, value.buffer.layout if value.is_whole else None)
     if isinstance(value, tuple | List | Dict | slice):
         form = (type(value), *(value.items if isinstance(value, Dict) else ()))
         return Members(form, [kind_of(part, mark) for part in parts_of(value)])
@@ -230,7 +232,7 @@ def joined(a: Any, b: Any, mark: int) -> Any:
         if forms[0] == forms[1]:
             return View(a.like, common(a.starts, b.starts), common(a.shape, b.shape))
     a, b = (
-        Elements(x.like.dtype, x.shape, layout_of(x.like) if x.like.is_whole else None) if isinstance(x, View) else x
+        Elements(x.like.dtype, x.shape, x.like.buffer.layout if x.like.is_whole else None) if isinstance(x, View) else x
         for x in (a, b)
     )
     if isinstance(a, Conflict) or isinstance(b, Conflict):

@@ -3,7 +3,7 @@
 import ast
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import flow
@@ -100,6 +100,8 @@ def run_update(node: ast.AugAssign) -> None:
         old = evaluate(target)
     else:
         old = subscript(owner, key) if isinstance(target, ast.Subscript) else get_attribute(owner, target.attr)
+    if isinstance(old, Scalar) and old.box and owner is not None:
+        old = replace(old, is_boxed=False, box=None)
     operand = evaluate(node.value)
     frame.go_to(node)
     is_copy = isinstance(owner, Array) and isinstance(old, Array) and old.buffer.root is not owner.buffer.root

@@ -46,6 +46,8 @@ class Scalar(Value):
     """Of a bool that depends on sizes and integer arguments alone."""
     is_boxed: bool = False
     """An array without axes, which NumPy could change in place."""
+    box: "Buffer | None" = None
+    """If it is a view: what a write to its array spoils."""
 
 
 @dataclass(frozen=True)

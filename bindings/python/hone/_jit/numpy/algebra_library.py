@@ -6,6 +6,7 @@ import numpy as np
 
 from ..known import handles
 from .algebra import largest_singular_value, least_squares
+from .shapes import flattened as flat
 from .creation import static
 from .library import atleast_1d, inexact
 from .math_library import iscomplexobj
@@ -13,7 +14,7 @@ from .math_library import iscomplexobj
 
 @handles("outer", "numpy.linalg.outer")
 def outer(a: Any, b: Any) -> Any:
-    return np.ravel(a)[:, None] * np.ravel(b)
+    return flat(a)[:, None] * flat(b)
 
 
 @handles("inner")
@@ -23,7 +24,7 @@ def inner(a: Any, b: Any) -> Any:
 
 @handles("vdot")
 def vdot(a: Any, b: Any) -> Any:
-    return np.dot(np.conj(np.ravel(a)) if iscomplexobj(a) else np.ravel(a), np.ravel(b))
+    return np.dot(np.conj(flat(a)) if iscomplexobj(a) else flat(a), flat(b))
 
 
 @handles("vecdot", "numpy.linalg.vecdot")

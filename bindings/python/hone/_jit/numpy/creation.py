@@ -10,8 +10,8 @@ from ..containers import as_array, range_of
 from ..elementwise import broadcast_text, cast, text_of
 from ..known import handles, primitive
 from ..maps import tabulated
-from ..memory import is_row_major, layout_of
-from ..translation import Raises, Refusal, tr
+from ..memory import is_reshaped_in_place, layout_of
+from ..translation import Raises, Refusal
 from ..values import I64, Array, Scalar, array, constant, dtype_of, form_of, integer, is_integer, shape_of
 from .arguments import dtype_from, numpy_value, shape_from
 
@@ -71,7 +71,7 @@ def new_array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = 
     value = as_array(object, wanted)
     wanted = dtype_of(value) if wanted is None else wanted
     if not isinstance(value, Array):
-        value = cast(value, wanted)
+        value = cast(replace(value, box=None) if isinstance(value, Scalar) and copy else value, wanted)
     elif wanted != value.dtype or (constant(copy, "`copy`") and value is object):
         value = array(text_of(value, wanted), wanted, value.shape, layout_for(order, value))
     missing = constant(ndmin, "`ndmin`") - len(shape_of(value))
@@ -93,10 +93,9 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     from .shapes import maybe_copied
 
     value = new_array(a, dtype, copy=False, ndmin=1)
-    is_dense = is_row_major(value) and value.is_whole and not value.buffer.lens
-    if is_dense and value.ndim == 1 and value.buffer.is_input:
-        is_dense = tr.inputs.is_row_major(value.buffer.name)
-    return value if is_dense else maybe_copied(text_of(value), value.shape, value)
+    if is_view := is_reshaped_in_place(value, None):
+        return value
+    return maybe_copied(text_of(value), value.shape, value) if is_view is None else copy(value, "C")
 
 
 @handles("arange")

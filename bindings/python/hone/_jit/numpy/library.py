@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
+from .shapes import flattened as flat
 from .creation import static, tabulate
 
 
@@ -126,7 +127,7 @@ def diag(v: Any, k: Any = 0) -> Any:
 
 @handles("diagflat")
 def diagflat(v: Any, k: Any = 0) -> Any:
-    return diag(np.ravel(v), k)
+    return diag(flat(v), k)
 
 
 @handles("fill_diagonal")
@@ -151,9 +152,7 @@ def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
 def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
     count = len(xi)
     order = (1, 0, *range(2, count)) if indexing == "xy" and count > 1 else tuple(range(count))
-    lines = [
-        np.ravel(x)[(None,) * k + (slice(None),) + (None,) * (count - 1 - k)] for x, k in zip(xi, order, strict=True)
-    ]
+    lines = [flat(x)[(None,) * k + (slice(None),) + (None,) * (count - 1 - k)] for x, k in zip(xi, order, strict=True)]
     return tuple([line.copy() for line in (lines if sparse else np.broadcast_arrays(*lines))])
 
 
@@ -270,7 +269,7 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
 
 @handles("insert")
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
-    a = np.ravel(arr) if axis is None else np.moveaxis(np.asarray(arr), axis, 0)
+    a = flat(arr) if axis is None else np.moveaxis(np.asarray(arr), axis, 0)
     places = atleast_1d(obj)
     if np.any((places < -len(a)) | (places > len(a))):
         raise IndexError("an index is out of bounds")
@@ -287,7 +286,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
 
 @handles("delete")
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
-    a, k = (np.ravel(arr), 0) if axis is None else (np.asarray(arr), axis)
+    a, k = (flat(arr), 0) if axis is None else (np.asarray(arr), axis)
     keep = np.ones(a.shape[k], bool)
     keep[obj] = False
     return a[along(k, a.ndim, keep)]
@@ -359,7 +358,7 @@ def tile(A: Any, reps: Any) -> Any:
 
 @handles("repeat")
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a, k = (np.ravel(a), 0) if axis is None else (atleast_1d(a), static(axis) % max(np.ndim(a), 1))
+    a, k = (flat(a), 0) if axis is None else (atleast_1d(a), static(axis) % max(np.ndim(a), 1))
     if np.ndim(repeats) == 0:
         shape = a.shape[:k] + (a.shape[k] * repeats,) + a.shape[k + 1 :]
         return tabulate(shape, lambda *at: a[at[:k] + (at[k] // max(repeats, 1),) + at[k + 1 :]])
@@ -371,14 +370,14 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 @handles("resize")
 def resize(a: Any, new_shape: Any) -> Any:
-    flat = np.ravel(a)
+    line = flat(a)
     count = new_shape if np.ndim(new_shape) == 0 else math.prod(new_shape)
-    return tabulate(count, lambda i: flat[i % len(flat)] if len(flat) else flat.dtype.type(0)).reshape(new_shape)
+    return tabulate(count, lambda i: line[i % len(line)] if len(line) else line.dtype.type(0)).reshape(new_shape)
 
 
 @handles("take")
 def take(a: Any, indices: Any, axis: Any = None, mode: Any = "raise") -> Any:
-    a, k = (np.ravel(a), 0) if axis is None else (np.asarray(a), axis)
+    a, k = (flat(a), 0) if axis is None else (np.asarray(a), axis)
     places = np.asarray(indices, np.int64)
     if mode != "raise":
         places = places % a.shape[k] if mode == "wrap" else np.clip(places, 0, a.shape[k] - 1)
@@ -393,7 +392,7 @@ def places_along(shape: Any, indices: Any, axis: Any) -> Any:
 
 @handles("take_along_axis")
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    return np.ravel(arr)[indices] if axis is None else arr[places_along(arr.shape, indices, axis)]
+    return flat(arr)[indices] if axis is None else arr[places_along(arr.shape, indices, axis)]
 
 
 @handles("put_along_axis")
@@ -402,14 +401,14 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
 
 
 def put_flat(a: Any, key: Any, values: Any) -> None:
-    flat = a.flatten()
-    flat[key] = values if np.ndim(values) == 0 else resize(values, np.shape(flat[key]))
-    a[...] = flat.reshape(a.shape)
+    line = a.flatten()
+    line[key] = values if np.ndim(values) == 0 else resize(values, np.shape(line[key]))
+    a[...] = line.reshape(a.shape)
 
 
 @handles("put")
 def put(a: Any, ind: Any, v: Any) -> None:
-    put_flat(a, np.ravel(ind), v)
+    put_flat(a, flat(ind), v)
 
 
 @handles("copyto")
@@ -441,7 +440,7 @@ def extract(condition: Any, arr: Any) -> Any:
 
 @handles("flatnonzero")
 def flatnonzero(a: Any) -> Any:
-    return np.nonzero(np.ravel(a))[0]
+    return np.nonzero(flat(a))[0]
 
 
 @handles("argwhere")

@@ -174,7 +174,7 @@ def ufunc_reduce(
 def ufunc_accumulate(function: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None) -> Any:
     if function.__name__ not in ASSOCIATIVE:
         raise Refusal(f"`{function.__name__}.accumulate` is not supported")
-    view = shapes.ravel(a) if axis is None else require_axes(as_array(a), 1, "accumulate")
+    view = shapes.flattened(a) if axis is None else require_axes(as_array(a), 1, "accumulate")
     dtype = folded(
         function.accumulate, np.ones(1, view.dtype), dtype=None if dtype is None else dtype_from(dtype)
     ).dtype
@@ -210,7 +210,7 @@ def ufunc_at(function: np.ufunc, a: Any, indices: Any, b: Any) -> None:
         places = get_item(shapes.reshape(array(f"iota({view.size})", I64, (view.size,)), integers(view.shape)), key)
         places = places if isinstance(places, Array) else get_item(places, None)
     values = array(broadcast_text(operand, places.shape, view.dtype), view.dtype, places.shape)
-    texts = [read(shapes.ravel(x)) for x in (view, places, values)]
+    texts = [read(shapes.flattened(x)) for x in (view, places, values)]
     result = array(f"scatter({', '.join(texts)}, {operator_text(function, view.dtype)})", view.dtype, (view.size,))
     assign(view, shapes.reshape(result, integers(view.shape)))
 
@@ -291,7 +291,7 @@ handles("argmax")(extreme_place("argmax"))
 
 def sorting(name: str) -> Any:
     def run(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-        view = shapes.ravel(a) if axis is None else require_axes(as_array(a), 1, name)
+        view = shapes.flattened(a) if axis is None else require_axes(as_array(a), 1, name)
         keys = view if view.dtype.kind == "c" else ordered(view, name)
         text = f"{name}({read(keys)}, axis={axis_from(0 if axis is None else axis, view.ndim)})"
         if name == "argsort":
@@ -320,4 +320,4 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
 @primitive
 def counts_of(keys: Any, bins: Any) -> Any:
     """How many of the keys equal each integer below `bins`."""
-    return array(f"histogram({text_of(shapes.ravel(keys), I64)}, {form_of(bins)})", I64, (form_of(bins),))
+    return array(f"histogram({text_of(shapes.flattened(keys), I64)}, {form_of(bins)})", I64, (form_of(bins),))

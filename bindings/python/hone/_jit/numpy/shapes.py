@@ -11,7 +11,7 @@ from ..elementwise import apply, broadcast_shape, broadcast_text, cast, converte
 from ..indexing import assign, basic, element, nonzero
 from ..integers import ONE, ZERO, Int, equal, holds, least, not_negative, product, quotient
 from ..known import handles, primitive
-from ..memory import is_row_major, layout_of, may_overlap, read
+from ..memory import is_reshaped_in_place, is_row_major, layout_of, may_overlap, read
 from ..translation import Raises, Refusal, tr
 from ..values import (
     BOOL,
@@ -96,27 +96,39 @@ def reshape(a: Any, /, shape: Any = None, order: Any = "C", *, newshape: Any = N
         axes = iter(kept)
         return element(replace(view, axes=tuple(Axis(None, ONE) if n == ONE else next(axes) for n in sizes)))
 
-    def get(text: str) -> str:
-        return f"reshape({text}, {sizes_text(sizes)})"
+    return reshaped(view, sizes, is_reshaped_in_place(view, sizes)) if sizes else get_item(view, (0,) * view.ndim)
 
-    if not sizes or not is_row_major(view):
-        return maybe_copied(get(read(view)), sizes, view) if sizes else get_item(view, (0,) * view.ndim)
+
+def reshaped(view: Array, sizes: tuple[Int, ...], is_view: bool | None) -> Any:
+    def get(text: str) -> str:
+        return text if sizes == view.shape else f"reshape({text}, {sizes_text(sizes)})"
+
+    if not is_view:
+        return (
+            maybe_copied(get(read(view)), sizes, view) if is_view is None else array(get(read(view)), view.dtype, sizes)
+        )
+    if sizes == view.shape:
+        return replace(view)
     lens = Lens(view, get, lambda _, new: f"reshape({new}, {sizes_text(view.shape)})", lambda x, to: x.reshape(to))
-    return through(lens, view.dtype, sizes, frozenset() if view.ndim > 1 else view.buffer.layout)
+    return through(lens, view.dtype, sizes, frozenset() if is_row_major(view) else None)
 
 
 @handles("ravel")
 def ravel(a: Any, order: Any = "C") -> Any:
     view = numpy_value(a)
-    result = reshape(view, -1, order)
-    # Unlike `reshape`, it copies what has gaps.
-    if isinstance(view, Array) and result.buffer.root is view.buffer.root and not view.is_whole:
-        return (
-            maybe_copied(read(result), result.shape, view)
-            if len([x for x in view.axes if x.size != ONE]) == 1
-            else result
-        )
-    return result
+    if not isinstance(view, Array):
+        return get_item(view, None)
+    if constant(order, "the order") == "F":
+        return ravel(transpose(view))
+    require_row_major(order)
+    return reshaped(view, (view.size,), is_reshaped_in_place(view, None))
+
+
+@primitive
+def flattened(a: Any, order: Any = "C") -> Any:
+    view = numpy_value(transpose(a) if constant(order, "the order") == "F" else a)
+    require_row_major("C" if order == "F" else order)
+    return reshaped(view, (view.size,), False) if isinstance(view, Array) else get_item(view, None)
 
 
 @handles("transpose", "permute_dims")
@@ -314,7 +326,9 @@ def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 
     if isinstance(arrays, Vector | Array):
         return call(joined_rows, as_array(arrays), axis)
-    parts = [ravel(x) if axis is None else require_axes(as_array(x), 1, "concatenate") for x in static_items(arrays)]
+    parts = [
+        flattened(x) if axis is None else require_axes(as_array(x), 1, "concatenate") for x in static_items(arrays)
+    ]
     if len({part.ndim for part in parts}) != 1:
         raise Raises(ValueError, "concatenate needs at least one array, and all with the same number of dimensions")
     k = axis_from(0 if axis is None else axis, parts[0].ndim)
@@ -356,7 +370,7 @@ def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     view = require_axes(as_array(a), 1, "roll")
     if axis is None and view.ndim > 1:
-        return reshape(roll(ravel(view), shift, 0), integers(view.shape))
+        return reshape(roll(flattened(view), shift, 0), integers(view.shape))
     shifts, axes = sizes_from(shift), [0] if axis is None else [axis] if is_number(axis) else static_items(axis)
     text = read(view)
     for k in folded(range, folded(np.broadcast_shapes, len(shifts), len(axes))[0]):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
+from .shapes import flattened as flat
 from .creation import static, tabulate
 from .library import along, inexact
 from .reductions import counts_of
@@ -219,8 +220,8 @@ def bins_of(a: Any, edges: Any, are_even: bool) -> Any:
 @handles("histogram")
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:  # noqa: A002
     edges = edges_of(a, bins, range)
-    keys = bins_of(np.ravel(a), edges, np.ndim(bins) == 0)
-    counts = totals(keys, len(edges) - 1, None if weights is None else np.ravel(weights))
+    keys = bins_of(flat(a), edges, np.ndim(bins) == 0)
+    counts = totals(keys, len(edges) - 1, None if weights is None else flat(weights))
     return counts / np.diff(edges).astype(float) / counts.sum() if density else counts, edges
 
 
@@ -250,25 +251,25 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 @handles("unique")
 def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False) -> Any:
-    flat = np.ravel(ar)
-    order = np.argsort(flat)
-    values = flat[order] if return_index or return_inverse else np.sort(flat)
-    starts = tabulate(len(flat), lambda i: i == 0 or (values[i] != values[i - 1] and not np.isnan(values[i - 1])))
+    line = flat(ar)
+    order = np.argsort(line)
+    values = line[order] if return_index or return_inverse else np.sort(line)
+    starts = tabulate(len(line), lambda i: i == 0 or (values[i] != values[i - 1] and not np.isnan(values[i - 1])))
     results = (values[starts],)
     if return_index:
         results += (order[starts],)
     if return_inverse:
-        inverse = np.empty(len(flat), np.int64)
+        inverse = np.empty(len(line), np.int64)
         inverse[order] = np.cumsum(starts) - 1
         results += (inverse.reshape(np.shape(ar)),)
     if return_counts:
-        results += (np.diff(np.append(np.flatnonzero(starts), len(flat))),)
+        results += (np.diff(np.append(np.flatnonzero(starts), len(line))),)
     return results if len(results) > 1 else results[0]
 
 
 @handles("isin")
 def isin(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
-    pool = np.sort(np.ravel(test_elements))
+    pool = np.sort(flat(test_elements))
     found = (np.searchsorted(pool, element, "right") > np.searchsorted(pool, element)) & ~np.isnan(element)
     return ~found if invert else found
 
@@ -331,7 +332,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
 
 @handles("ediff1d")
 def ediff1d(ary: Any) -> Any:
-    return diff(np.ravel(ary))
+    return diff(flat(ary))
 
 
 def slopes(f: Any, spacing: Any, axis: Any) -> Any:
