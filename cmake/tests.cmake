@@ -8,6 +8,16 @@ find_program(HONE_PYTHON python3 DOC "The Python that runs tests; it needs NumPy
 cmake_path(GET HONE_PYTHON PARENT_PATH python_programs)
 cmake_path(GET python_programs PARENT_PATH python_prefix)
 
+# The package's C is built and linted with the rest. With links to the package's other files, py/hone is a package.
+set(Python_EXECUTABLE ${HONE_PYTHON})
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND AND NOT CMAKE_CROSSCOMPILING)
+  include(${CMAKE_CURRENT_LIST_DIR}/python.cmake)
+  hone_add_python_module()
+  set_target_properties(hone_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/py/hone)
+  add_dependencies(hone hone_native)
+endif()
+
 # hone_add_test(NAME COMMAND...) runs from the repository's root, with the build folder in $HONE_BUILD. The exit
 # status 77 means that it was skipped.
 function(hone_add_test name)

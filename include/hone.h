@@ -352,6 +352,42 @@ HONE_API hone_value hone_from_dlpack_versioned(hone_ctx *ctx, struct DLManagedTe
 HONE_API struct DLManagedTensor *hone_to_dlpack(hone_value value);
 HONE_API struct DLManagedTensorVersioned *hone_to_dlpack_versioned(hone_value value);
 
+/* ---- Inside another framework, which owns the memory and the stream ---- */
+
+/* An array over memory of the context's CUDA device that is aligned to 64 bytes, or a scalar there. The memory must
+ * last until the work that uses the value has run. If `is_writable`, that work may leave anything in it. */
+HONE_API hone_value hone_wrap_device(hone_ctx *ctx, hone_dtype dtype, int rank, const int64_t *shape, void *data,
+                                     bool is_writable);
+
+/* The type that hone_call would give, or NULL. It runs nothing and reads no array. Unless `sizes` is NULL, it gets
+ * those of each leaf, which is a scalar or an array of scalars, in the order of the members: -1 where only a run can
+ * tell. */
+HONE_API const hone_type *hone_result_type(hone_ctx *ctx, const char *source, int count, const hone_value *values,
+                                           int64_t (*sizes)[HONE_MAX_RANK], size_t room);
+
+typedef struct hone_target {
+  void *data; /* NULL for none */
+  size_t bytes;
+  bool is_on_device; /* in the memory of the context's CUDA device, and not the host's */
+} hone_target;
+
+typedef struct hone_delivery {
+  int count; /* of the result's leaves */
+  const hone_target *targets;
+  bool uses_stream;
+  void *stream; /* a CUstream */
+} hone_delivery;
+
+/* Runs a call now, writes the result's leaves to their targets, and gives a tuple of those that have none. A target may
+ * be an argument's memory. After a failure the targets hold anything.
+ *
+ * With a stream, the work is queued there, and the call waits only if it must: for a check that depends on the data,
+ * for a value that steers the host, or for a target on the host. A call that need not wait can be captured in a CUDA
+ * graph. The context then keeps the call's temporary arrays until it is closed, which must be after the graph's last
+ * run. */
+HONE_API hone_value hone_call_into(hone_ctx *ctx, const char *source, int count, const hone_value *values,
+                                   const hone_delivery *to);
+
 /* ---- Ranks: hone_mpi.h opens a context on an MPI communicator ---- */
 
 typedef struct hone_ranks hone_ranks;

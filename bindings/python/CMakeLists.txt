@@ -3,7 +3,12 @@ cmake_minimum_required(VERSION 3.22...3.25)
 project(hone_python LANGUAGES C)
 add_subdirectory(../.. hone EXCLUDE_FROM_ALL)
 
-add_custom_target(python_libraries DEPENDS hone_shared)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+include(../../cmake/python.cmake)
+hone_add_python_module()
+
+add_custom_target(python_libraries DEPENDS hone_shared hone_native)
+install(FILES $<TARGET_FILE:hone_native> DESTINATION hone)
 install(FILES $<TARGET_FILE:hone_shared> DESTINATION hone RENAME libhone.so)
 if(TARGET hone_check)
   add_dependencies(python_libraries hone_check)

@@ -54,7 +54,25 @@ static void forget_lambdas(context *c) {
   c->lambdas = 0;
 }
 
-void callees_free(context *c) { hash_table_clear(&c->callees, free_callee); }
+void callees_free(context *c) {
+  hash_table_clear(&c->names, NULL);
+  hash_table_clear(&c->callees, free_callee);
+}
+
+// A function stays compiled when more source is loaded, so it is known by its place. It takes over `made`.
+static callee *keep_function(context *c, callee *made, size_t key_length, char form) {
+  position at = lang_callee_position(made->parsed);
+  const uintptr_t place[] = {(uintptr_t)at.file, (uintptr_t)at.line, (uintptr_t)at.column, (uintptr_t)form,
+                             c->traps_nan};
+  callee *known = hash_table_find(&c->callees, place, sizeof place);
+  if (!known && hash_table_add(&c->callees, place, sizeof place, made))
+    known = made;
+  else
+    free_callee(made);
+  if (known && hash_table_add(&c->names, c->key, key_length, known)) return known;
+  fail_memory(&c->why);
+  return NULL;
+}
 
 static callee *find(context *c, const lang_module *module, const char *source, char form, bool parse,
                     callee_builder *build) {
@@ -71,13 +89,16 @@ static callee *find(context *c, const lang_module *module, const char *source, c
   c->key[head - 2] = (char)c->traps_nan;
   c->key[head - 1] = form;
   memcpy(c->key + head, source, length + 1);
-  callee *known = hash_table_find(&c->callees, c->key, head + length);
+  callee *known = hash_table_find(&c->names, c->key, head + length);
+  if (!known) known = hash_table_find(&c->callees, c->key, head + length);
   if (known) return known;
   parsing p = {module, source, parse, c->traps_nan, NULL};
   struct kept_arena *memory = NULL;
   if (!kept_job(&memory, &c->why, parse_callee, &p)) return NULL;
   p.made->memory = memory;
   p.made->build = build;
+  if (parse && !p.made->is_lambda && lang_is_function(p.made->parsed))
+    return keep_function(c, p.made, head + length, form);
   if (p.made->is_lambda && ++c->lambdas > MOST_LAMBDAS) forget_lambdas(c);
   if (hash_table_add(&c->callees, c->key, head + length, p.made)) return p.made;
   free_callee(p.made);

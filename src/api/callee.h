@@ -37,6 +37,8 @@ typedef struct routine {
   // If the depth of a recursion follows from the arguments: whether they give this one's; and room to evaluate that.
   const ir_function *guard;
   ir_word *guard_words;
+  const ir_function *simplified; // NULL until a result's size is asked for that `shapes` cannot tell
+  const struct shape_eval *simple_shapes;
   bool is_internal;
   bool has_effects;     // it prints or asserts
   bool has_collectives; // it works with other ranks, so that only distributed_call can run it

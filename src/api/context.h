@@ -38,8 +38,9 @@ typedef struct context {
   arena memory; // types and file names
   struct kept_arena *kept;
   hash_table types, files, callees, signatures;
-  size_t lambdas; // callees that can be forgotten, and have been made since the last were
-  char *key;      // scratch for finding a callee
+  hash_table names; // the callees of functions, by the names that they have had; it does not own them
+  size_t lambdas;   // callees that can be forgotten, and have been made since the last were
+  char *key;        // scratch for finding a callee
   size_t key_capacity;
   const struct type *plain_types[IR_TYPE_COUNT][IR_MAX_RANK + 1];
   const lang_module *module;  // all that was loaded

@@ -144,6 +144,12 @@ typedef struct device_calls {
   device_graph *(*end_capture)(device *d, failure *why);
   bool (*replay)(device *d, device_graph *graph, failure *why);
   void (*free_graph)(device *d, device_graph *graph);
+
+  // Only CUDA has these. Until the return, work goes to the caller's stream; but if that is being captured, it stays on
+  // the device's own, and `join_capture` waits for that and sends the later launches and copies to the capture.
+  bool (*borrow_stream)(device *d, void *stream, bool *is_captured, failure *why);
+  bool (*join_capture)(device *d, failure *why);
+  void (*return_stream)(device *d);
 } device_calls;
 
 // A process's share of its host. A zeroed one is the whole.

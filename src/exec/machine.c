@@ -136,6 +136,7 @@ bool machine_sync(machine *m, failure *why) {
 bool machine_may_have_failed(const machine *m) { return m->pending || m->found.kind != FAILURE_NONE; }
 uint64_t machine_runs(const machine *m) { return m->runs; }
 void machine_expect_errors(machine *m) { m->pending = true; }
+void machine_forget_errors(machine *m) { m->pending = false; }
 uint64_t machine_failures(const machine *m) { return m->failures; }
 
 uint64_t machine_take_first_spoiled(machine *m) {

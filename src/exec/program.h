@@ -40,6 +40,8 @@ bool machine_sync(machine *m, failure *why);
 bool machine_may_have_failed(const machine *m);
 // Notes that such kernels have been queued by the replay of a recording.
 void machine_expect_errors(machine *m);
+// Notes that those which seemed to be queued were not.
+void machine_forget_errors(machine *m);
 // The number of the latest program_run, from 1.
 uint64_t machine_runs(const machine *m);
 // No run before this one has a part in the errors that were found since the last call; 0 if that is not known.

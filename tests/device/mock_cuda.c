@@ -267,6 +267,16 @@ int cuEventSynchronize(cuda_event handle) {
   return CUDA_SUCCESS;
 }
 
+// Finishing the other stream's work now is one of the orders that the wait allows.
+int cuStreamWaitEvent(cuda_stream stream, cuda_event handle, unsigned flags) {
+  NEED_CONTEXT;
+  NEED(!flags && !((queue *)stream)->capturing, CUDA_INVALID_VALUE);
+  return cuEventSynchronize(handle);
+}
+
+int cuStreamIsCapturing(cuda_stream stream, int *status) { return give(status, ((queue *)stream)->capturing); }
+int cuThreadExchangeStreamCaptureMode(int *mode) { return give(mode, 0); }
+
 int cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event end) {
   const event *first = start;
   const event *second = end;

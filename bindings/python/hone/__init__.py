@@ -1,4 +1,6 @@
-"""Hone programs, called with NumPy, PyTorch, CuPy and JAX arrays."""
+"""Compiles NumPy functions, and calls Hone programs, with NumPy, PyTorch, CuPy and JAX arrays."""
+
+import sys as _sys
 
 from ._check import Filling, Finding, check, synth
 from ._context import Device, devices
@@ -22,11 +24,20 @@ from ._kernels import (
     thread,
 )
 from ._library import library as _c
-from ._program import Profile, Program, Stats, load, loads
+from ._notebook import load_ipython_extension
+from ._plan import Plan
+from ._profile import Profile
+from ._program import Program, Stats, load, loads, put
+from ._resident import Array
 
 __version__: str = _c.hone_version().decode()
 
+if shell := "IPython" in _sys.modules and _sys.modules["IPython"].get_ipython():
+    load_ipython_extension(shell)
+del shell
+
 __all__ = [
+    "Array",
     "Device",
     "DeviceError",
     "Error",
@@ -36,6 +47,7 @@ __all__ = [
     "Kernel",
     "NoSolutionError",
     "OutOfMemoryError",
+    "Plan",
     "Profile",
     "Program",
     "RefusedError",
@@ -58,7 +70,9 @@ __all__ = [
     "jit",
     "kernel",
     "load",
+    "load_ipython_extension",
     "loads",
+    "put",
     "shared",
     "stop_gradient",
     "synth",

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack
+from ._direct import JAX_TRACER, library_of
+from ._resident import Array
 
 
 def is_array(thing: object) -> bool:
@@ -15,7 +17,7 @@ def is_array(thing: object) -> bool:
 
 
 def is_traced(thing: object) -> bool:
-    return "jax" in sys.modules and isinstance(thing, sys.modules["jax"].core.Tracer)
+    return library_of(type(thing)) is JAX_TRACER
 
 
 def viewed(thing: Any) -> Any:
@@ -37,10 +39,9 @@ def memory_of(array: Any) -> np.ndarray[Any, Any] | None:
         return array
     size = dtype_of(array).itemsize
     if hasattr(array, "data_ptr"):
-        try:
-            address, strides = array.data_ptr(), tuple(size * stride for stride in array.stride())
-        except RuntimeError:
+        if library_of(type(array)).has_no_memory(array):
             return None
+        address, strides = array.data_ptr(), tuple(size * stride for stride in array.stride())
     elif _dlpack.package_of(array) == "cupy":
         address, strides = array.data.ptr, array.strides
     else:
@@ -82,29 +83,63 @@ def overlap(a: Any, b: Any) -> bool:
 
 def are_apart(written: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
     """Whether each of the written arrays shares no memory with any other."""
-    views = [view for view in map(memory_of, written) if view is not None]
-    rest = [view for view in map(memory_of, others) if view is not None]
-    return not any(np.shares_memory(x, y) for k, x in enumerate(views) for y in views[:k] + rest)
+    arrays = written + others
+    views = [memory_of(array) for array in arrays]
+    for k, x in enumerate(views[: len(written)]):
+        for other, y in zip(arrays[k + 1 :], views[k + 1 :], strict=True):
+            if arrays[k] is other or (x is not None and y is not None and np.shares_memory(x, y)):
+                return False
+    return True
 
 
 def device_of(arrays: tuple[Any, ...]) -> str | None:
-    """The GPU of the first that is on one."""
+    """That of the first which is on a GPU, or which a framework or Hone has placed."""
+    found = None
     for array in arrays:
-        if not isinstance(array, np.ndarray) and hasattr(array, "__dlpack_device__") and _dlpack.is_on_cuda(array):
-            return f"cuda:{array.__dlpack_device__()[1]}"
-    return None
+        if type(array) in (np.ndarray, int, float):
+            continue
+        if isinstance(array, Array):
+            return array.device.name
+        if (library := library_of(type(array))) is JAX_TRACER:
+            return "cuda" if sys.modules["jax"].default_backend() == "gpu" else "cpu"
+        if library:
+            gpu, found = library.gpu_of(array), "cpu"
+        else:
+            gpu = array.__dlpack_device__()[1] if hasattr(array, "__dlpack__") and _dlpack.is_on_cuda(array) else -1
+        if gpu >= 0:
+            return f"cuda:{gpu}"
+    return found
+
+
+def is_immutable(array: Any) -> bool:
+    return _dlpack.package_of(array) in ("jax", "jaxlib")
 
 
 def require_writable(array: Any) -> None:
-    if isinstance(array, np.ndarray) and not array.flags.writeable:
-        raise ValueError("assignment destination is read-only")
-    if _dlpack.package_of(array) in ("jax", "jaxlib"):
-        raise TypeError("the function changes an argument in place, but JAX arrays are immutable")
+    if isinstance(array, np.ndarray):
+        if not array.flags.writeable:
+            raise ValueError("assignment destination is read-only")
+    elif not (library_of(type(array)) or isinstance(array, Array)) or is_immutable(array):
+        raise TypeError(
+            f"an array of NumPy, PyTorch, CuPy or Hone can be changed in place, but no {type(array).__name__}"
+        )
 
 
 def overwrite(array: Any, values: Any) -> None:
-    if isinstance(array, np.ndarray) and not isinstance(values, np.ndarray):
+    if tuple(array.shape) != tuple(values.shape) or dtype_of(array) != dtype_of(values):
+        raise ValueError(
+            f"`out` has {array.dtype}{list(array.shape)} where the result has {values.dtype}{list(values.shape)}"
+        )
+    if isinstance(array, Array):
+        array._replace(
+            values if isinstance(values, Array) else sys.modules[str(__package__)].put(values, array.device.name)
+        )
+        return
+    if isinstance(array, np.ndarray):
         values = values.get() if hasattr(values, "get") else values.cpu() if hasattr(values, "cpu") else values
+    elif type(values) is not type(array) and not library_of(type(values)):
+        package = sys.modules[_dlpack.package_of(array)]
+        values = package.asarray(np.asarray(values))
     array[...] = values
 
 

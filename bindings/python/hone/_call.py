@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack, _halves, _numbers, _sparse
+from ._context import Context
 from ._library import (
     ARRAY,
     MAX_RANK,
@@ -23,6 +24,7 @@ from ._library import (
     succeed,
     taken_text,
 )
+from ._resident import Array
 
 # In the order of hone_dtype.
 DTYPES: list[np.dtype[Any]] = [
@@ -46,10 +48,11 @@ def element_dtype(of: Type) -> np.dtype[Any] | None:
 class Call:
     """It remembers each handle that it makes, and drops them all at the end, also those that have been consumed."""
 
-    def __init__(self, context: int, device: str) -> None:
-        self.context = context
-        self.kind, _, number = device.partition(":")
-        self.number = int(number or 0)
+    def __init__(self, owner: Context) -> None:
+        self.owner, self.context = owner, owner.pointer()
+        self.kind, self.number = owner.device.name.partition(":")[0], owner.gpu
+        self.stays_on_device = False
+        """Arrays come back as Hone's own."""
         self.handles: list[Value] = []
         self.array_types: list[np.dtype[Any]] = []
         self.importer: Callable[[Any], Any] | None = None
@@ -61,7 +64,7 @@ class Call:
         """`adapted` has the places of the integers that take the type of the arrays."""
         try:
             values = self.values_of(arguments, types, adapted)
-            if self.kind == "cuda":
+            if self.selections and self.kind == "cuda":
                 _dlpack.wait_for_all_streams(self.number)
             result = library.hone_call(self.context, source, len(values), values)
             self.handles = [result]  # the call has consumed the others
@@ -123,6 +126,13 @@ class Call:
             if type(given) is not np.ndarray:
                 _numbers.refuse_masks(given)
             return self.from_numpy(np.asarray(given))
+        if isinstance(given, Array):
+            self.stays_on_device = True
+            self.array_types.append(_halves.own_dtype(given.dtype))
+            is_own = given._context is self.owner
+            return self.own(
+                library.hone_share(given._held[0]) if is_own else _dlpack.take(self.context, self.reachable(given))
+            )
         if type(given) in (int, float):
             return self.from_numbers(given, wanted)
         if _sparse.is_sparse(given):
@@ -136,6 +146,9 @@ class Call:
         if not isinstance(given, int | float | complex | list):
             raise TypeError(f"Hone takes numbers, arrays, lists, tuples and dicts, not {type(given).__name__}")
         return self.from_numbers(given, wanted)
+
+    def reachable(self, array: Array) -> Any:
+        return array if array._context.gpu in (-1, self.number) else np.asarray(array)
 
     def from_numbers(self, given: object, wanted: Type | None) -> Value:
         dtype = element_dtype(wanted) if wanted else None
@@ -246,6 +259,8 @@ class Call:
             return dict(zip(member_names(record), objects, strict=True)) if record.kind == STRUCT else tuple(objects)
         if found.kind != ARRAY:
             return self.read(value, found)[()]
+        if self.stays_on_device:
+            return Array(self.owner, value, dtype, found.rank)
         is_brain = dtype == _halves.BFLOAT16
         if self.package and not is_brain and _dlpack.would_narrow(self.package, dtype):
             return self.read(value, found)
@@ -273,3 +288,12 @@ class Call:
         array = np.empty(shape[: found.rank], dtype)
         succeed(library.hone_read(value, array.ctypes.data, array.nbytes))
         return _halves.for_numpy(array)
+
+
+def object_at(owner: Context, handle: bytes) -> Any:
+    """For the extension module, which hands over a result that is not plain."""
+    call = Call(owner)
+    try:
+        return call.object_of(call.own(Value.from_buffer_copy(handle)))
+    finally:
+        call.finish()

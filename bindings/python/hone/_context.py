@@ -1,6 +1,7 @@
 """Devices, and the contexts that programs open on them."""
 
 import functools
+import itertools
 import os
 import sys
 import threading
@@ -8,6 +9,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ._interrupts import Watcher, in_background
 from ._library import DeviceRecord, Handler, c_string, library, succeed
@@ -65,6 +67,8 @@ def handler_for(show: Callable[[str], None]) -> object:
     return Handler(handle)
 
 
+numbers = itertools.count()
+captured: "set[Context]" = set()
 contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
 
 
@@ -76,6 +80,8 @@ class Context:
         self._path = os.path.abspath(recipe.name) if recipe.is_file and recipe.name else recipe.name
         # Unlike the library's own lock, this one spans a whole call, and Ctrl-C ends a wait for it.
         self.lock = threading.RLock()
+        self.is_open = [True]
+        """Emptied at the close, for the extension module to see."""
         contexts.add(self)
         self._pointer: int = library.hone_open(None if recipe.device is None else c_string(recipe.device))
         self._finalize = weakref.finalize(self, library.hone_close, self._pointer)
@@ -84,6 +90,9 @@ class Context:
         record = DeviceRecord()
         succeed(library.hone_get_device(self._pointer, record))
         self.device = device_of(record)
+        self.gpu = int(self.device.name.partition(":")[2] or 0) if self.device.name.startswith("cuda") else -1
+        self.number = next(numbers)
+        self.may_print = recipe.is_file and recipe.text is None or b"print" in (recipe.text or b"")
         succeed(library.hone_set_exact(self._pointer, recipe.exact))
         succeed(library.hone_set_trap_nan(self._pointer, recipe.trap_nan))
         for name, value in recipe.consts:
@@ -122,7 +131,37 @@ class Context:
 
     def close(self) -> None:
         with self.lock:
+            self.is_open.clear()
             self._finalize()
+
+    def keep_for_good(self) -> None:
+        """A graph that has captured a call needs its kernels and memory, and does not say when it is gone."""
+        captured.add(self)
+
+
+class Shared(Context):
+    """The context of a device for all compiled Python functions, so that they have one pool and one set of threads."""
+
+    def __init__(self, device: str | None, exact: bool) -> None:
+        self.prints: list[Callable[[list[str]], None]] = []
+        """Those of the running function, which prints the number of one and then its values."""
+        self.functions: dict[str, Any] = {}
+        super().__init__(Recipe(device, exact), self.show)
+
+    def show(self, line: str) -> None:
+        number, *words = line.split(" ")
+        self.prints[int(number)](words) if number.isdigit() else print_line(line)
+
+
+shared_contexts: dict[tuple[str | None, bool], Shared] = {}
+
+
+def shared_context(device: str | None, exact: bool = False) -> Shared:
+    device = device or os.environ.get("HONE_DEVICE") or "auto"
+    if (device, exact) not in shared_contexts:
+        made = Shared(device, exact)
+        shared_contexts[device, exact] = shared_contexts.setdefault((made.device.name, exact), made)
+    return shared_contexts[device, exact]
 
 
 def revive(recipe: Recipe) -> Context:
@@ -137,9 +176,11 @@ revive_shared = functools.lru_cache(8)(revive)
 
 def after_fork() -> None:
     revive_shared.cache_clear()
+    shared_contexts.clear()
     # A thread that held a lock does not exist here, and the library gives an error for the parent's contexts.
     for context in contexts:
         context.lock = threading.RLock()
+        context.is_open.clear()
 
 
 os.register_at_fork(after_in_child=after_fork)

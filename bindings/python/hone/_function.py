@@ -1,19 +1,35 @@
 """The functions of a program, as Python sees them."""
 
+import functools
+import importlib
 import inspect
 import keyword
+import time
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice
+from itertools import combinations, islice, zip_longest
+from sys import modules
 from typing import Any
 
-from . import _numbers
-from ._call import Call
+from . import _arrays, _direct, _native, _numbers
+from ._call import Call, object_at
 from ._context import Context, Recipe, revive_shared
 from ._errors import RefusedError
 from ._interrupts import interruptibly
-from ._library import ExplainOptions, Type, c_string, failure, library
+from ._library import SCALAR, ExplainOptions, Type, c_string, failure, library
+from ._operators import key_for
+from ._plan import Plan
+from ._profile import Profile
 
 MOST_READINGS = 64
+QUICK_SECONDS = 0.002
+# What the extension module is told of a parameter that is no scalar of a declared type.
+OTHER, GENERIC = 254, 255
+
+
+def leaves_of(value: Any) -> list[Any]:
+    if not isinstance(value, tuple | dict):
+        return [value]
+    return [leaf for member in (value.values() if isinstance(value, dict) else value) for leaf in leaves_of(member)]
 
 
 def readings(places: Sequence[int]) -> Iterator[frozenset[int]]:
@@ -40,7 +56,7 @@ def revive(recipe: Recipe, source: str) -> "Function":
 
 
 class Function:
-    """A function of a program. A call returns when the device has finished, and never changes its arguments."""
+    """A function of a program. A call never changes its arguments; `out=` names arrays for its results."""
 
     def __init__(self, context: Context, source: str) -> None:
         self._context, self._source = context, c_string(source)
@@ -57,6 +73,18 @@ class Function:
             self.__doc__ = b"\n\n".join(filter(None, texts)).decode(errors="replace")
             self.__signature__ = self._describe(signature.count >= 0)
         self._readings: dict[object, frozenset[int]] = {}
+        self._operators: dict[object, Any] = {}
+        self._key = key_for(self)
+        self._is_quick, self._may_print = False, context.may_print or "print" in source
+        self._connect()
+
+    def _connect(self) -> None:
+        codes = [GENERIC if x is None else x.dtype if x.kind == SCALAR else OTHER for x in self._types]
+        context = self._context
+        convert = functools.partial(object_at, context)
+        self._caller = _native.Caller(
+            context.pointer(), self._source, bytes([*codes, *[GENERIC] * 128]), context.lock, context.is_open, convert
+        )
 
     def _describe(self, has_count: bool) -> inspect.Signature:
         describe = inspect.Parameter
@@ -81,14 +109,84 @@ class Function:
         return revive, (self._context.pickled(), self._source.decode())
 
     def __call__(self, /, *arguments: object, **named: object) -> Any:
+        if "torch._dynamo" in modules and modules["torch"].compiler.is_dynamo_compiling():
+            from ._dynamo import traced
+
+            return traced(self._key, *arguments, **named)
+        if self._is_quick and not named:
+            try:
+                if (result := self._caller.hurry(arguments)) is not NotImplemented:
+                    return result
+            except RefusedError:
+                pass  # its integers may need another type
+        return self._call(arguments, named)
+
+    def _call(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        out = named.pop("out", None) if named and "out" not in self._names else None
         if named:
             rest = self._names[len(arguments) :]
             if set(named) != set(rest):
                 raise TypeError(f"{self._source.decode()} still needs {rest}, but got {list(named)}")
             arguments += tuple(named[name] for name in rest)
+        outs = {} if out is None else dict(enumerate(leaves_of(out)))
+        for array in outs.values():
+            _arrays.require_writable(array)
+        result = self._deliver(arguments, outs, {})
+        if out is not None and len(leaves_of(result)) != len(outs):
+            raise ValueError(f"`out` has {len(outs)} arrays, but the result has {len(leaves_of(result))}")
+        return result if out is None else out
+
+    def _deliver(self, arguments: tuple[Any, ...], outs: dict[int, Any], changes: dict[int, int]) -> Any:
+        """Writes the leaves of those numbers to `outs`. `changes` has the places of those that are arguments."""
+        if framework := _direct.framework_of(arguments):
+            # The derivative needs an argument as it was.
+            given = [x.clone() if k in changes.values() else x for k, x in enumerate(arguments)]
+            result = importlib.import_module(f"{__package__}._{framework}").call(self, given)
+        else:
+            try:
+                if (result := _direct.call(self, arguments, outs, changes)) is not NotImplemented:
+                    return result
+                result = self._run_natively(arguments, None, None, 0)
+            except RefusedError:
+                if not any(type(x) is int and wanted is None for x, wanted in zip_longest(arguments, self._types)):
+                    raise
+                result = NotImplemented
+            if result is NotImplemented:
+                with self._context.lock:
+                    result = interruptibly(self._context.pointer(), lambda: self._run(arguments))
+        for k, leaf in enumerate(leaves_of(result) if outs else ()):
+            if k in outs:
+                _arrays.overwrite(outs[k], leaf)
+        return result
+
+    def _run_natively(self, arguments: tuple[Any, ...], targets: Any, stream: int | None, adopted: int) -> Any:
+        if self._is_quick and targets and not adopted:
+            result = self._caller.hurry(arguments, targets, stream)
+            if result is not NotImplemented:
+                return result
+        attempts = []
+
+        def run() -> Any:
+            if attempts and adopted:
+                raise InterruptedError("the call was interrupted while it changed its arguments")
+            attempts.append(time.perf_counter())
+            return self._caller.run(arguments, targets, stream, adopted)
+
         with self._context.lock:
-            pointer = self._context.pointer()
-            return interruptibly(pointer, lambda: self._run(pointer, arguments))
+            result = interruptibly(self._context.pointer(), run)
+        if result is not NotImplemented:
+            # A call that is cut short starts again, and must not have printed.
+            self._is_quick = time.perf_counter() - attempts[0] < QUICK_SECONDS and not self._may_print
+        return result
+
+    def prepare(self, state: object, /, *inputs: object) -> Plan:
+        """A real-time plan for a function `(state, inputs…) -> (state, outputs…)` and the shapes of these values."""
+        return Plan(self._context, self._source, (state, *inputs), self._types + [None] * (len(inputs) + 1))
+
+    @property
+    def profile(self) -> Profile:
+        """That of its program."""
+        return Profile(self._context)
 
     def explain(self, /, *arguments: object, device: str | None = None, format: str = "text", **sizes: int) -> str:
         """The kernels that a call would run, and what keeps it slow, as `hone explain` says it.
@@ -101,7 +199,7 @@ class Function:
         named = " ".join(f"{name}={size}" for name, size in sizes.items())
         options = ExplainOptions(c_string(device) if device else None, c_string(named), formats.index(format))
         with self._context.lock:
-            call = Call(self._context.pointer(), self._context.device.name)
+            call = Call(self._context)
             return call.explain(self._source, options, arguments, self._types + [None] * len(arguments))
 
     def _derivative(self, argnums: int | tuple[int, ...], with_value: bool) -> "Function":
@@ -114,24 +212,24 @@ class Function:
             self._context, f"({', '.join(names)}) => {'value_and_grad' if with_value else 'grad'}({inner})({chosen})"
         )
         derived._types, derived._names = self._types, self._names
+        derived._connect()
         return derived
 
-    def _run(self, pointer: int, arguments: Sequence[object]) -> Any:
+    def _run(self, arguments: Sequence[object]) -> Any:
         """An integer without a declared type is an i64, unless the function takes it only in the type of its arrays."""
         types = self._types + [None] * len(arguments)
-        device = self._context.device.name
         places = [
             i
             for i, given in enumerate(arguments)
             if types[i] is None and type(given) in (int, list) and _numbers.natural_kind(given) == "i"
         ]
         if not places:
-            return Call(pointer, device).run(self._source, arguments, types, frozenset())
+            return Call(self._context).run(self._source, arguments, types, frozenset())
         known = self._readings.get(type_key(tuple(arguments))) if self._readings else None
         refusals = []
         for adapted in [known] if known else readings(places):
             try:
-                result = Call(pointer, device).run(self._source, arguments, types, adapted)
+                result = Call(self._context).run(self._source, arguments, types, adapted)
             except RefusedError as refusal:
                 refusals.append(refusal)
             except OverflowError:

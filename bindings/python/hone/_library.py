@@ -1,4 +1,4 @@
-"""The declarations of hone.h for ctypes, which releases the GIL around every call."""
+"""The declarations of hone.h for ctypes, which serves all but the plain calls. It releases the GIL around each."""
 
 import ctypes
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
@@ -90,6 +90,13 @@ PROTOTYPES: dict[str, list[Any]] = {
     "read": [c_int, Value, c_void_p, c_size_t],
     "wait": [Value, Value],
     "call": [Value, c_void_p, c_char_p, c_int, POINTER(Value)],
+    "result_type": [POINTER(Type), c_void_p, c_char_p, c_int, POINTER(Value), c_void_p, c_size_t],
+    "prepare": [c_void_p, c_void_p, c_char_p, Value, c_int, POINTER(Value)],
+    "plan_run": [c_int, c_void_p, c_void_p, c_void_p],
+    "plan_set": [c_int, c_void_p, c_int, c_void_p, c_size_t],
+    "plan_state": [Value, c_void_p],
+    "plan_reset": [c_int, c_void_p, Value],
+    "plan_free": [None, c_void_p],
     "tuple": [Value, c_void_p, c_int, POINTER(Value)],
     "struct": [Value, c_void_p, POINTER(Type), c_int, POINTER(Value)],
     "zip": [Value, c_void_p, POINTER(Type), c_int, POINTER(Value)],

@@ -1,15 +1,19 @@
-"""Loaded programs and their profiles."""
+"""Loaded programs."""
 
+import copy
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from ._context import Context, Device, Recipe, read_regular_file, revive
+from ._call import Call
+from ._context import Context, Device, Recipe, read_regular_file, revive, shared_context
 from ._function import Function
-from ._library import COUNTERS, c_string, library, taken_text
+from ._library import COUNTERS, c_string, library
+from ._profile import Profile
+from ._resident import Array
 
 
 @dataclass(frozen=True)
@@ -22,44 +26,6 @@ class Stats:
     allocations: int
     uploads: int
     downloads: int
-
-
-class Profile:
-    """A program's capture. As a context manager, it starts afresh and stops at the end."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    def __enter__(self) -> "Profile":
-        self.clear()
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def start(self) -> None:
-        self._context.do(library.hone_profile_start)
-
-    def stop(self) -> None:
-        self._context.do(library.hone_profile_stop)
-
-    def clear(self) -> None:
-        self._context.do(library.hone_profile_clear)
-
-    def mark(self, name: str) -> None:
-        self._context.do(library.hone_profile_mark, c_string(name))
-
-    def dump(self, path: str | os.PathLike[str]) -> None:
-        """Writes a Chrome trace if `path` ends in .json, the viewer's page if in .html, else CSV."""
-        self._context.do(library.hone_profile_dump, c_string(os.fsencode(path)))
-
-    def text(self, format: Literal["csv", "trace", "page", "summary"] = "summary") -> str:
-        formats = ["csv", "trace", "page", "summary"]
-        if format not in formats:
-            raise ValueError(f"the format is one of {formats}, not {format!r}")
-        with self._context.lock:
-            return taken_text(library.hone_profile_text(self._context.pointer(), formats.index(format)))
 
 
 class Program:
@@ -97,6 +63,16 @@ class Program:
         """Waits for other threads' calls, and frees the device's memory, except that of results still in use."""
         self._context.close()
 
+    def put(self, array: Any) -> Array:
+        """A copy on the device. A call that is given one leaves its arrays there too."""
+        with self._context.lock:
+            call = Call(self._context)
+            call.stays_on_device = True
+            # An array that merely passes through would stay the caller's memory.
+            own = array.clone() if hasattr(array, "clone") else copy.copy(array)
+            made = call.run(b"x => x", [own], [None], frozenset())
+        return made  # type: ignore[no-any-return]
+
     @property
     def device(self) -> Device:
         return self._context.device
@@ -116,6 +92,11 @@ def program_of(context: Context) -> Program:
     program = Program.__new__(Program)
     program._context = context
     return program
+
+
+def put(array: Any, device: str | None = None) -> Array:
+    """A copy on the device, which compiled Python functions take where it is."""
+    return program_of(shared_context(device)).put(array)
 
 
 def revive_program(recipe: Recipe) -> Program:

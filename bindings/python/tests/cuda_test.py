@@ -71,6 +71,69 @@ class Cuda(unittest.TestCase):
         torch.cuda.synchronize()
         self.assertTrue(bool((late == 6).all()))
 
+    def test_a_call_returns_at_once_unless_it_has_a_check(self) -> None:
+        torch = self.need("torch")
+        x, k = torch.ones(1 << 20, device="cuda"), torch.zeros(8, dtype=torch.int64, device="cuda")
+        pick, out = self.program["(x, k) => x[k]"], torch.empty_like(x)
+        self.double(x), pick(x, k)
+        with torch.cuda.stream(stream := torch.cuda.Stream()):
+            stream.wait_stream(torch.cuda.default_stream())
+            torch.cuda._sleep(DELAY_CYCLES)
+            self.double(self.double(x), out=out)
+            self.assertFalse(stream.query())
+            self.assertRaisesRegex(hone.RunError, "out of bounds", pick, x, k - 1)
+            self.assertEqual(pick(out, k).tolist(), [4] * 8)
+
+    def test_temporaries_pass_from_stream_to_stream_in_order(self) -> None:
+        torch = self.need("torch")
+        f, xs = self.program["x => flip(cumsum(x)) + 1"], [torch.full((1 << 20,), k, device="cuda") for k in (1, 2)]
+        wanted, found = [f(x) for x in xs], []
+        torch.cuda.synchronize()
+        for x, delay in zip(xs, (DELAY_CYCLES, 1), strict=True):
+            with torch.cuda.stream(torch.cuda.Stream()):
+                torch.cuda._sleep(delay)
+                found.append(f(x))
+        torch.cuda.synchronize()
+        torch.testing.assert_close(found, wanted)
+
+    def test_graphs(self) -> None:
+        torch = self.need("torch")
+
+        @hone.jit
+        def relax(u: Any, steps: int) -> Any:
+            for _ in range(steps):
+                u[1:-1] = (u[:-2] + u[2:]) / 2
+            return np.cumsum(u * np.array([1, 2], u.dtype).sum()) / u.sum()
+
+        u, graph = torch.rand(100_000, device="cuda"), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y = self.double(relax(u, 5)) + 1
+        for _ in range(2):
+            u.uniform_()
+            copy = u.clone()
+            graph.replay()
+            torch.testing.assert_close((y, u), (2 * relax(copy, 5) + 1, copy))
+        pick, k = self.program["(x, k) => x[k]"], torch.zeros(8, dtype=torch.int64, device="cuda")
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            self.assertRaisesRegex(hone.RefusedError, "captured", pick, u + 1, k)
+        torch.testing.assert_close(pick(u, k), u[k])
+
+    def test_cupy_arrays_are_changed_in_place(self) -> None:
+        cupy = self.need("cupy")
+
+        @hone.jit
+        def update(a: Any, b: Any) -> Any:
+            a[0], b[...] = b[1], 2 * a
+            return a.T[1], a[a > 3], a.sum()
+
+        for make in (lambda x: x, lambda x: x.T, lambda x: x[1:], lambda x: x * 1j):
+            if make(np.ones((3, 3))).dtype.kind == "c":
+                update = hone.jit(lambda a, b: (np.multiply(a, b, out=a), b.sum()))
+            given = [[make(xp.arange(9.0).reshape(3, 3) + k) for k in (0, 1)] for xp in (np, cupy)]
+            wanted, found = update.py_func(*given[0]), update(*given[1])
+            for x, y in zip([*found, *given[1]], [*wanted, *given[0]], strict=True):
+                np.testing.assert_array_equal(cupy.asnumpy(x), y)
+
     def test_a_result_freed_during_another_threads_call(self) -> None:
         torch = self.need("torch")
         program = hone.loads("fn late(x: f32[n]) -> f32[n] { print(1); return x + x; }", "cuda")

@@ -51,6 +51,11 @@ typedef struct cuda {
   cuda_context outer; // the calling thread's own, between `enter` and `leave`
   // `stream` is ordered against the default stream, where most programs that share memory with Hone do their work.
   cuda_stream stream, capture, current;
+  cuda_stream own, borrowed; // `stream` is one of these; the second is the caller's latest
+  cuda_event handover;       // the end of the work on one of them, for the next to wait for
+  bool is_behind;            // `own` has yet to wait for that
+  bool is_captured;
+  int outer_mode; // the calling thread's mode of capture, while that is so
   void *pinned;
   staging staging;
   cuda_event marks[2];
@@ -79,7 +84,10 @@ static bool enter(cuda *c, failure *why) {
   if (!same_process(why)) return false;
   c->outer = NULL;
   driver.cuCtxGetCurrent(&c->outer);
-  return c->outer == c->context || check(driver.cuCtxSetCurrent(c->context), "enter its context", why);
+  if (c->outer != c->context && !check(driver.cuCtxSetCurrent(c->context), "enter its context", why)) return false;
+  if (c->is_behind && c->stream == c->own)
+    c->is_behind = driver.cuStreamWaitEvent(c->own, c->handover, 0) != CUDA_SUCCESS;
+  return true;
 }
 
 static bool leave(cuda *c, int result, const char *action, failure *why) {
@@ -314,6 +322,42 @@ static bool cuda_replay(device *d, device_graph *graph, failure *why) {
 
 static void cuda_free_graph(device *d, device_graph *graph) { CALL_QUIETLY((cuda *)d, cuGraphExecDestroy(graph)); }
 
+// The pool reuses memory at once, so the work on all streams must keep one order.
+static bool cuda_borrow_stream(device *d, void *stream, bool *is_captured, failure *why) {
+  cuda *c = (cuda *)d;
+  int status = 0;
+  bool is_in_order = c->is_behind && stream == c->borrowed && (uintptr_t)stream != CUDA_STREAM_PER_THREAD;
+  c->stream = stream;
+  bool good = CALL(c, cuStreamIsCapturing(stream, &status), "ask about the stream", why);
+  if (good && !status && !c->is_behind) good = CALL(c, cuEventRecord(c->handover, c->own), "record an event", why);
+  if (good && !status && !is_in_order)
+    good = CALL(c, cuStreamWaitEvent(stream, c->handover, 0), "order the streams", why);
+  *is_captured = c->is_captured = good && status;
+  c->stream = c->current = good && !status ? stream : c->own;
+  if (good) c->borrowed = stream;
+  // Otherwise another library's capture forbids allocations and waits, on any stream.
+  c->outer_mode = CUDA_CAPTURE_RELAXED;
+  if (c->is_captured) driver.cuThreadExchangeStreamCaptureMode(&c->outer_mode);
+  return good;
+}
+
+static bool cuda_join_capture(device *d, failure *why) {
+  cuda *c = (cuda *)d;
+  c->current = c->borrowed;
+  return cuda_wait(d, why);
+}
+
+static void cuda_return_stream(device *d) {
+  cuda *c = (cuda *)d;
+  if (c->is_captured) {
+    driver.cuThreadExchangeStreamCaptureMode(&c->outer_mode);
+  } else {
+    CALL_QUIETLY(c, cuEventRecord(c->handover, c->stream));
+    c->is_behind = true;
+  }
+  c->stream = c->current = c->own;
+}
+
 static void destroy_event(cuda *c, cuda_event event) {
   if (event) CALL_QUIETLY(c, cuEventDestroy(event));
 }
@@ -332,6 +376,7 @@ static void cuda_close(device *d) {
   destroy_event(c, c->milestones[0]);
   destroy_event(c, c->milestones[1]);
   destroy_event(c, c->anchor);
+  destroy_event(c, c->handover);
   staging_stop(&c->staging);
   if (c->pinned) CALL_QUIETLY(c, cuMemFreeHost(c->pinned));
   if (c->capture) CALL_QUIETLY(c, cuStreamDestroy(c->capture));
@@ -362,6 +407,9 @@ static const device_calls calls = {
     .end_capture = cuda_end_capture,
     .replay = cuda_replay,
     .free_graph = cuda_free_graph,
+    .borrow_stream = cuda_borrow_stream,
+    .join_capture = cuda_join_capture,
+    .return_stream = cuda_return_stream,
 };
 
 static void load_driver(void) {
@@ -456,9 +504,10 @@ static bool start(cuda *c, failure *why) {
                  CALL(c, cuStreamCreate(&c->stream, 0), "make a stream", why) &&
                  CALL(c, cuEventCreate(&c->marks[0], CUDA_EVENT_UNTIMED), "make an event", why) &&
                  CALL(c, cuEventCreate(&c->marks[1], CUDA_EVENT_UNTIMED), "make an event", why) &&
+                 CALL(c, cuEventCreate(&c->handover, CUDA_EVENT_UNTIMED), "make an event", why) &&
                  CALL(c, cuEventCreate(&c->anchor, 0), "make an event", why) &&
                  CALL(c, cuMemHostAlloc(&c->pinned, STAGING_BYTES, 0), "pin memory", why);
-  c->current = c->stream;
+  c->own = c->current = c->stream;
   return started && staging_start(&c->staging, &c->base, &transfers, c->pinned, why);
 }
 

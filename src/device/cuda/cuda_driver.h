@@ -29,7 +29,7 @@ enum {
 };
 
 enum { CUDA_KERNEL_MAX_THREADS = 0, CUDA_KERNEL_REGISTERS = 4, CUDA_KERNEL_DYNAMIC_SHARED_BYTES = 8 };
-enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXED = 2 };
+enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXED = 2, CUDA_STREAM_PER_THREAD = 2 };
 
 // X(name, the suffix of its symbol, parameters)
 #define CUDA_CALLS(X)                                                                                                  \
@@ -49,6 +49,9 @@ enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXE
   X(cuStreamCreate, "", cuda_stream *stream, unsigned flags)                                                           \
   X(cuStreamDestroy, "_v2", cuda_stream stream)                                                                        \
   X(cuStreamSynchronize, "", cuda_stream stream)                                                                       \
+  X(cuStreamWaitEvent, "", cuda_stream stream, cuda_event event, unsigned flags)                                       \
+  X(cuStreamIsCapturing, "", cuda_stream stream, int *status)                                                          \
+  X(cuThreadExchangeStreamCaptureMode, "", int *mode)                                                                  \
   X(cuMemAlloc, "_v2", cuda_address *address, size_t bytes)                                                            \
   X(cuMemFree, "_v2", cuda_address address)                                                                            \
   X(cuMemHostAlloc, "", void **memory, size_t bytes, unsigned flags)                                                   \

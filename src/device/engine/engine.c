@@ -49,6 +49,7 @@ void engine_close(engine *e) {
   if (!e) return;
   engine_wait_quietly(e);
   if (e->recording) engine_free_recording(e, engine_end_recording(e, &(failure){0}));
+  recordings_free_captured(e);
   timeline_flush(e, false);
   if (e->quarantined) end_quarantine(e, &(failure){0});
   pool_trim(&e->pool, 0);
@@ -84,7 +85,9 @@ void engine_limit_memory(engine *e, uint64_t bytes) {
 }
 
 buffer *engine_alloc(engine *e, uint64_t bytes, failure *why) {
-  return !e->quarantined || end_quarantine(e, why) ? pool_take(&e->pool, bytes, why) : NULL;
+  // A wait for all streams would spoil the caller's capture.
+  bool may_wait = !(e->recording && e->is_on_callers_stream);
+  return !e->quarantined || !may_wait || end_quarantine(e, why) ? pool_take(&e->pool, bytes, why) : NULL;
 }
 
 buffer *engine_wrap(engine *e, device_memory memory, uint64_t bytes, void (*release)(void *), void *data,
@@ -105,7 +108,7 @@ void engine_release(engine *e, buffer *b) {
   } else if (b->pooled) {
     pool_return(&e->pool, b);
   } else {
-    engine_wait_quietly(e); // the owner may free the memory at once
+    if (!e->is_on_callers_stream || b->release) engine_wait_quietly(e); // the owner may free the memory at once
     if (b->release) b->release(b->release_data);
     mem_free(b);
   }

@@ -113,6 +113,25 @@ bool engine_end_bundle(engine *e, failure *why);
 // Queues the launches that are being held back, without waiting for them.
 void engine_flush(engine *e);
 
+// Memory of the caller's, in which it wants a program's result of that number.
+typedef struct engine_offer {
+  device_memory memory;
+  uint64_t bytes;
+  int result;
+} engine_offer;
+
+// The offers stay the caller's, until it sets others.
+void engine_set_offers(engine *e, engine_offer *offers, int count);
+bool engine_has_offers(const engine *e);
+// A buffer over an offer of just that size, for that result or with -1 for any; or NULL. Each is taken once.
+buffer *engine_take_offer(engine *e, uint64_t bytes, int result);
+
+// Between these two, a CUDA device queues its work on the caller's stream, after all that it has queued before, and
+// does not wait when it lets go of the caller's memory. On a stream that is being captured, it refuses to wait at all,
+// and queues nothing if `why` is set at the return.
+bool engine_borrow_stream(engine *e, void *stream, bool *is_captured, failure *why);
+void engine_return_stream(engine *e, failure *why);
+
 // Writes, copies and launches that can be run again and again; on CUDA, as one graph.
 typedef struct recording recording;
 

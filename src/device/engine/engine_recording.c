@@ -17,6 +17,7 @@ struct recording {
   uint64_t launches;
   buffer *kept;
   device_graph *graph;
+  recording *next; // among the captured
 };
 
 bool engine_start_recording(engine *e, failure *why) {
@@ -99,4 +100,24 @@ void engine_free_recording(engine *e, recording *r) {
   }
   arena_free(&r->memory);
   mem_free(r);
+}
+
+void recording_hand_over(engine *e, failure *why) {
+  recording *r = e->recording;
+  device *d = e->device;
+  e->recording = NULL;
+  if (why->kind || !d->calls->join_capture(d, why)) {
+    engine_free_recording(e, r);
+    return;
+  }
+  for (const step *s = r->first; s && command_issue(d, &s->command, why);) s = s->next;
+  r->next = e->captured;
+  e->captured = r;
+}
+
+void recordings_free_captured(engine *e) {
+  for (recording *r; (r = e->captured);) {
+    e->captured = r->next;
+    engine_free_recording(e, r);
+  }
 }

@@ -43,6 +43,10 @@ struct engine {
   engine_hooks hooks;
   timeline timeline;
   recording *recording;
+  recording *captured; // a list of those in the caller's graphs
+  bool is_on_callers_stream;
+  engine_offer *offers;
+  int offer_count;
   bundle *bundle; // NULL on a device without graphs
   int bundle_depth;
   bool keeps_queue_short;
@@ -82,6 +86,9 @@ void timeline_flush(engine *e, bool deliver);
 
 // engine_recording.c
 bool recording_add(engine *e, const command *c, failure *why);
+// Ends the recording and, unless `why` is set, issues it to the caller's capture.
+void recording_hand_over(engine *e, failure *why);
+void recordings_free_captured(engine *e);
 void recording_keep(recording *r, buffer *b);
 
 #endif

@@ -51,8 +51,8 @@ def is_inexact(value: Any) -> bool:
     return (isinstance(value, Array) or is_number(value)) and dtype_of(value).kind in "fc"
 
 
-def pulled_back(function: Any, places: tuple[int, ...], arguments: Any, named: Any, cotangent: Any) -> tuple[Any, Any]:
-    """The result's floats, and the cotangents of the arguments at those places. Without a cotangent, gradients."""
+def value_and_slopes(function: Any, places: tuple[int, ...], arguments: Any, named: Any) -> tuple[Any, Any]:
+    """The gradients are those of the arguments at these places."""
     chosen = tuple(arguments[k] for k in places)
     leaves, name = leaves_of(chosen), tr.name("x")
     if not leaves or not all(map(is_inexact, leaves)):
@@ -64,24 +64,18 @@ def pulled_back(function: Any, places: tuple[int, ...], arguments: Any, named: A
         for k, value in zip(places, rebuilt(chosen, lambda _: next(fresh)), strict=True):
             given[k] = value
         result = call(function, *given, **{key: own_copy(value) for key, value in named.items()})
-        if cotangent is None and not (is_number(result) and dtype_of(result).kind == "f"):
+        if not (is_number(result) and dtype_of(result).kind == "f"):
             raise Refusal(f"a gradient is of a function that gives one float, not {described(result)}")
-        return tuple(filter(is_inexact, leaves_of(result)))
+        return result
 
     body: list[Line] = []
-    found = list(lambda_body(body, "derivative", run)[0])
+    found = lambda_body(body, "derivative", run)[0]
     with tr.inside(body):
-        tr.emit(f"return {joined_text(found)};")
-    rest = [joined_text(leaves)] + ([] if cotangent is None else [joined_text(leaves_of(cotangent))])
-    function_name = str(tr.emit(f"{name} => {{", name=tr.name("f"), body=body, end="};").name)
-    both = tr.let(
-        f"value_and_grad({function_name})({rest[0]})"
-        if cotangent is None
-        else f"vjp({function_name}, {', '.join(rest)})"
-    )
+        tr.emit(f"return {text_of(found)};")
+    inner = tr.emit(f"{name} => {{", name=tr.name("f"), body=body, end="};").name
+    both = tr.let(f"value_and_grad({inner})({joined_text(leaves)})")
     slopes = iter(members(f"{both}.1", leaves))
-    value = array(f"{both}.0", dtype_of(found[0]), ()) if cotangent is None else None
-    return value, rebuilt(chosen, lambda _: next(slopes))
+    return array(f"{both}.0", dtype_of(found), ()), rebuilt(chosen, lambda _: next(slopes))
 
 
 @primitive
@@ -91,18 +85,12 @@ def differentiate(function: Any, argnums: Any, has_aux: Any, with_value: Any, /,
     if not all(0 <= k < len(arguments) for k in places):
         raise Refusal(f"argnums={argnums}, but there are {len(arguments)} positional arguments")
     first = Native("loss", lambda *given, **more: get_item(call(function, *given, **more), 0))
-    value, slopes = pulled_back(first if has_aux else function, places, arguments, named, None)
+    value, slopes = value_and_slopes(first if has_aux else function, places, arguments, named)
     slopes = slopes[0] if isinstance(argnums, int) else slopes
     if has_aux:
         aux = get_item(call(function, *map(own_copy, arguments), **named), 1)
         return ((value, aux), slopes) if with_value else (slopes, aux)
     return (value, slopes) if with_value else slopes
-
-
-@primitive
-def cotangents(function: Any, places: Any, cotangent: Any, /, *arguments: Any, **named: Any) -> Any:
-    """For other frameworks. `cotangent` has an array for each of the result's that holds floats."""
-    return pulled_back(function, constant(places, "the places"), arguments, named, cotangent)[1]
 
 
 def derivative(with_value: bool) -> Any:

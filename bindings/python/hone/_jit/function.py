@@ -1,26 +1,33 @@
 """The function that `hone.jit` gives: it finds or makes the translation that fits a call, and runs it."""
 
 import functools
+import hashlib
 import inspect
-import os
 import re
 import threading
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
+from sys import modules
 from typing import Any
 
+import numpy as np
+
 from .. import _arrays
-from .._context import Context, Recipe
+from .._context import shared_context
 from .._errors import Error
 from .._function import Function
-from .._program import Profile, Program, Stats, program_of
+from .._operators import key_for
+from .._profile import Profile
+from .._program import Program, Stats, program_of
 from .code import Place
 from .errors import python_error, refusal_at
 from .program import Translated, translate
 from .syntax import source_of
 from .translation import Refusal
 
+ENTRY = "main"
+PLAIN = (np.ndarray, np.generic, int, float)
 MOST_SIZE_CLASSES = 4
 MOST_VERSIONS = 64
 
@@ -30,7 +37,11 @@ class Version:
     translated: Translated
     name: str
     """What its source is called in Hone's messages."""
-    functions: dict[str | None, Function]
+    text: str
+    count: int
+    """Of the arguments, or -1 if some are named."""
+    quick: Callable[[tuple[Any, ...]], Any] | None = None
+    """The shortest way to run it, while its calls are short."""
 
 
 def place_of(function: Any) -> Place:
@@ -47,12 +58,10 @@ class Jit:
         self.py_func = function
         self._device, self._exact = device, exact
         self._versions: dict[tuple[object, ...], list[Version]] = {}
-        self._contexts: dict[str | None, Context] = {}
         self._history: dict[str, Any] = {}
         self._lock = threading.RLock()
-        self._count, self._process = 0, os.getpid()
+        self._key, self._latest_device = key_for(self), device
         self._latest: Version | None = None
-        self._running: list[Any] = []
         if isinstance(function, types.FunctionType):
             source_of(function)  # while the file is as it was loaded
 
@@ -63,22 +72,26 @@ class Jit:
         return f"<hone.jit of {self.py_func!r}>"
 
     def __reduce__(self) -> Any:
-        import sys
-
-        found: Any = sys.modules.get(self.__module__)
+        found: Any = modules.get(self.__module__)
         for part in getattr(self, "__qualname__", "").split("."):
             found = getattr(found, part, None)
         return getattr(self, "__qualname__", "") if found is self else (Jit, (self.py_func, self._device, self._exact))
 
     def _translate(self, arguments: tuple[Any, ...], keywords: tuple[str, ...], is_general: bool) -> Version:
         place = place_of(self)
-        self._count += 1
-        entry = re.sub(r"\W|^\d", "_", place.function.strip("<>"), flags=re.ASCII) + f"_v{self._count}"
+        entry = re.sub(r"\W|^\d", "_", place.function.strip("<>"), flags=re.ASCII)
         try:
-            translated = translate(self.py_func, entry, place, arguments, keywords, self._history, is_general)
+            translated = translate(self.py_func, ENTRY, place, arguments, keywords, self._history, is_general)
         except Refusal as refusal:
             raise refusal_at(refusal.place, str(refusal)) from None
-        return Version(translated, f"<{entry}>", {})
+        # Equal programs share a name, and so are loaded once.
+        entry += "_" + hashlib.sha256(translated.listing.text.encode()).hexdigest()[:16]
+        return Version(
+            translated,
+            f"<{entry}>",
+            translated.listing.text.replace(f"fn {ENTRY}(", f"fn {entry}("),
+            -1 if keywords else len(arguments),
+        )
 
     def _find(
         self, arguments: tuple[Any, ...], named: dict[str, Any]
@@ -99,46 +112,53 @@ class Jit:
             self._versions[(len(arguments), *named)] = [*versions[1 - MOST_VERSIONS :], version]
         return version, *found
 
-    def _context(self, device: str | None) -> Context:
-        with self._lock:
-            if self._process != os.getpid():
-                self._contexts, self._process = {}, os.getpid()
-            if device not in self._contexts:
-                self._contexts[device] = Context(Recipe(device, self._exact), self._print)
-            return self._contexts[device]
-
-    def _print(self, line: str) -> None:
-        number, *words = line.split(" ")
-        if number.isdigit():
-            self._running[int(number)](words)
-        else:
-            print(line)
-
     def _function(self, version: Version, inputs: tuple[Any, ...]) -> Function:
-        device = self._device or _arrays.device_of(inputs)
-        context = self._context(device)
-        function = version.functions.get(device)
-        if function is None or function._context is not context:
-            context.load(version.name, version.translated.listing.text)
-            function = version.functions[device] = Function(context, version.translated.entry)
-        return function
+        self._latest_device = self._device or _arrays.device_of(inputs)
+        context = shared_context(self._latest_device, self._exact)
+        if version.name not in context.functions:
+            with context.lock:
+                context.load(version.name, version.text)
+                function = Function(context, version.name.strip("<>"))
+                function._may_print = bool(version.translated.prints)
+                context.functions.setdefault(version.name, function)
+        return context.functions[version.name]  # type: ignore[no-any-return]
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        if "torch._dynamo" in modules and modules["torch"].compiler.is_dynamo_compiling():
+            from .._dynamo import traced
+
+            return traced(self._key, *arguments, **named)
+        version = self._latest
+        if version and version.quick and len(arguments) == version.count and not named:
+            translated = version.translated
+            if found := translated.guard.enter(*arguments):
+                try:
+                    leaves = version.quick(found[0])
+                except Error as error:
+                    raise python_error(error, translated.listing, version.name) from None
+                if leaves is not NotImplemented:
+                    return translated.build(leaves if len(translated.leaves) > 1 else (leaves,), found[1])
+        return self._call(arguments, named)
+
+    def _call(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
         version, inputs, kept = self._find(arguments, named)
         translated, self._latest = version.translated, version
-        for place, _ in translated.written:
-            _arrays.require_writable(inputs[place])
         try:
             function = self._function(version, inputs)
-            with function._context.lock:
-                self._running = translated.prints
+            if translated.written or translated.prints:
+                outs = {leaf: inputs[place] for leaf, place in translated.written.items()}
+                for array in outs.values():
+                    _arrays.require_writable(array)
+                with function._context.lock:
+                    function._context.prints = translated.prints  # type: ignore[attr-defined]
+                    leaves = function._deliver(inputs, outs, translated.written)
+            else:
                 leaves = function(*inputs)
+            is_plain = function._is_quick and not translated.written and all(isinstance(x, PLAIN) for x in inputs)
+            version.quick = function._caller.hurry if is_plain else None
         except Error as error:
             raise python_error(error, translated.listing, version.name) from None
-        leaves = leaves if len(translated.leaves) > 1 else (leaves,)
-        for place, leaf in translated.written:
-            _arrays.overwrite(inputs[place], leaves[leaf])
-        return translated.build(leaves, kept)
+        return translated.build(leaves if len(translated.leaves) > 1 else (leaves,), kept)
 
     def _version_for(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Version:
         return self._latest if self._latest and not arguments and not named else self._find(arguments, named)[0]
@@ -152,17 +172,21 @@ class Jit:
         is_latest = self._latest and not arguments and not named
         version, inputs = (self._latest, ()) if self._latest and is_latest else self._find(arguments, named)[:2]
         try:
-            return self._function(version, inputs).explain(*inputs, device=device, format=format)
+            return (
+                self._function(version, inputs)
+                .explain(*inputs, device=device, format=format)
+                .replace(version.name.strip("<>"), place_of(self).function)
+            )
         except Error as error:
             raise python_error(error, version.translated.listing, version.name) from None
 
     @property
     def _program(self) -> Program:
-        return program_of(self._context(next(reversed(self._contexts), self._device)))
+        return program_of(shared_context(self._latest_device, self._exact))
 
     @property
     def profile(self) -> Profile:
-        """That of the device of the latest calls."""
+        """That of all compiled functions on the device of the latest call, as `stats` are."""
         return self._program.profile
 
     @property

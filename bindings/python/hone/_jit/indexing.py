@@ -239,7 +239,7 @@ def compacted(view: Array, mask: Array) -> Any:
         tr.known["count", identity] = size_of(f"i64(sum({read(mask)}))")
     result = array(name, view.dtype, (tr.known["count", identity],))
     # The derivative of an element that is left out might be NaN, which `select` would let through.
-    if not any(construct.site == "derivative" for construct in tr.constructs):
+    if not tr.inputs.may_be_differentiated and not any(outer.site == "derivative" for outer in tr.constructs):
         tr.known["masked", result.buffer] = Masked(mask, identity, view)
     return result
 

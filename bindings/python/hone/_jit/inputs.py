@@ -57,6 +57,7 @@ class Inputs:
         self.seen: dict[str, Any] = {}
         self.called: set[str] = set()
         self.serial = 0
+        self.may_be_differentiated = False
         self.buffers: list[Buffer] = []
         self.numbers: dict[str, Scalar] = {}
         self.actual: dict[str, Any] = {}
@@ -172,6 +173,8 @@ class Inputs:
             thing = self.actual[name] = _arrays.viewed(thing)
             self.lines.append(f"{name} = asarray({name})")
         dtype = _arrays.dtype_of(thing)
+        # PyTorch or JAX may differentiate the whole function.
+        self.may_be_differentiated |= _arrays.is_traced(thing) or hasattr(thing, "requires_grad")
         if thing.ndim > MOST_AXES:
             raise Refusal(f"`{tr.labels[name]}` has {thing.ndim} axes; the most is {MOST_AXES}")
         self.test(f"{name}.dtype == {self.held(thing.dtype)} and {name}.ndim == {thing.ndim}")
@@ -182,7 +185,7 @@ class Inputs:
         self.parameters.append(name)
         if not thing.ndim:
             tr.types[name] = type_name(dtype)
-            self.numbers[name] = Scalar(name, dtype, is_boxed=True)
+            self.numbers[name] = Scalar(name, dtype, is_boxed=not _arrays.is_immutable(thing))
             return self.numbers[name]
         tr.types[name] = array_type(dtype, thing.ndim)
         sizes = [self.name("n") for _ in thing.shape]

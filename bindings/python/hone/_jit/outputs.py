@@ -130,7 +130,9 @@ class Outline:
     def of(self, value: Any) -> Build:
         if isinstance(value, Scalar):
             place = self.leaf(text_of(value), value.dtype)
-            return (lambda leaves, _: leaves[place].item()) if value.is_python else lambda leaves, _: leaves[place]
+            return (
+                (lambda leaves, _: python_number(leaves[place])) if value.is_python else lambda leaves, _: leaves[place]
+            )
         if isinstance(value, Array | Vector):
             return self.of_array(value) if isinstance(value, Array) else self.of_vector(value)
         if isinstance(value, Maybe):
@@ -145,6 +147,11 @@ class Outline:
             return lambda *_: value
         builds = [self.of(part) for part in parts]
         return lambda leaves, kept: make(*[build(leaves, kept) for build in builds])
+
+
+def python_number(leaf: Any) -> Any:
+    """A traced one stays an array."""
+    return leaf.item() if isinstance(leaf, np.generic) else leaf
 
 
 def maker_of(value: Any) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """Translates a call of a function into a whole Hone program."""
 
+import functools
 import inspect
 import sys
 from dataclasses import dataclass
@@ -9,14 +10,16 @@ import numpy as np
 
 from .calls import call
 from .code import Line, Listing, Place, names_in
+from .containers import unpacked
 from .flow import attempt
 from .inputs import Guard, Inputs
 from .memory import read
+from .operators import store_result
 from .outputs import Build, Leaf, Outline
-from .syntax import Liveness
 from .statements import Frame
+from .syntax import Liveness
 from .translation import Refusal, Restart, Sharing, tr
-from .values import BOOL, whole
+from .values import BOOL, Native, array_type, type_name, whole
 
 MOST_RESTARTS = 200
 STACK_DEPTH = 20000
@@ -31,8 +34,8 @@ class Translated:
     leaves: list[Leaf]
     """What the Hone function returns: a tuple of these, if there are several."""
     build: Build
-    written: list[tuple[int, int]]
-    """For each array that it changes, the place among the arguments and among the leaves."""
+    written: dict[int, int]
+    """For each leaf that is a changed array, its place among the arguments."""
     prints: list[Any]
 
 
@@ -43,8 +46,6 @@ def start(place: Place, count: int, lessons: dict[object, Any], history: dict[st
 
 
 def declaration(name: str, body: list[Line], leaves: list[Leaf], clause: str = "") -> Line:
-    from .values import array_type, type_name
-
     parameters, lets = tr.inputs.declarations()
     types = [array_type(x.dtype, x.rank) if x.rank else type_name(x.dtype) for x in leaves]
     head = f"fn {name}({', '.join(parameters)}) -> {types[0] if len(types) == 1 else '(' + ', '.join(types) + ')'}{clause} {{"
@@ -90,18 +91,37 @@ def labels_of(function: Any, count: int) -> list[str]:
     return [*(code.co_varnames[: code.co_argcount] if code else ()), *(f"argument{k}" for k in range(count))][:count]
 
 
+def takes_out(function: Any) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return True
+    return any(x.name == "out" or x.kind is x.VAR_KEYWORD for x in parameters)
+
+
+def call_into(function: Any, /, *arguments: Any, out: Any, **named: Any) -> Any:
+    result = call(function, list(arguments), named)
+    pairs = zip(out, unpacked(result, len(out)), strict=True) if isinstance(out, tuple) else [(out, result)]
+    for target, value in [] if out is None else [(target, call(np.copy, [value], {})) for target, value in pairs]:
+        store_result(target, value, "out")
+    return result if out is None else out
+
+
 def attempt_call(function: Any, entry: str, arguments: tuple[Any, ...], keywords: tuple[str, ...]) -> Translated:
     inputs, count = tr.inputs, len(arguments) - len(keywords)
     labels = [*labels_of(function, count), *keywords]
     values = [inputs.take(x, f"a{k}", labels[k], is_argument=True) for k, x in enumerate(arguments)]
     callee, outline = inputs.take(function, inputs.held(function), "function"), Outline(keeps_identity=True)
     body: list[Line] = []
-    build = attempt_function(body, callee, values[:count], dict(zip(keywords, values[count:], strict=True)), outline)
-    written = [
-        (inputs.parameters.index(buffer.name), outline.leaf(read(whole(buffer)), buffer.dtype, len(buffer.shape)))
+    named = dict(zip(keywords, values[count:], strict=True))
+    if "out" in named and not takes_out(function):
+        callee = Native("out", functools.partial(call_into, callee))
+    build = attempt_function(body, callee, values[:count], named, outline)
+    written = {
+        outline.leaf(read(whole(buffer)), buffer.dtype, len(buffer.shape)): inputs.parameters.index(buffer.name)
         for buffer in inputs.buffers
         if buffer.is_written
-    ]
+    }
     finish_function(body, outline)
     inputs.separate_arrays()
     listing = listing_of(declaration(entry, body, outline.leaves))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..known import handles
 from .algebra import largest_singular_value, least_squares
-from .shapes import flattened as flat
 from .creation import static
 from .library import atleast_1d, inexact
 from .math_library import iscomplexobj
+from .shapes import flattened as flat
 
 
 @handles("outer", "numpy.linalg.outer")

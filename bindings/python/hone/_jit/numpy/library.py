@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .shapes import flattened as flat
 from .creation import static, tabulate
+from .shapes import flattened as flat
 
 
 def inexact(a: Any) -> Any:

@@ -9,7 +9,7 @@ from ..containers import as_array, static_items
 from ..elementwise import broadcast_shape, fitted, folded, text_of, universal
 from ..integers import Int
 from ..known import handles
-from ..translation import Raises, Refusal
+from ..translation import Refusal
 from ..values import BOOL, I64, Array, DType, array, constant, dtype_of, is_number, shape_of, type_name
 from .arguments import axis_from, dtype_from, numpy_value, require_axes, require_same
 

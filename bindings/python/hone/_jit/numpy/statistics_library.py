@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .shapes import flattened as flat
 from .creation import static, tabulate
 from .library import along, inexact
 from .reductions import counts_of
+from .shapes import flattened as flat
 
 
 def spread(a: Any, axes: Any, count: Any, ddof: Any, keepdims: Any) -> Any:

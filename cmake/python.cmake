@@ -1,0 +1,11 @@
+# The Python package's extension module. It finds libhone because the package has loaded that first.
+function(hone_add_python_module)
+  file(GLOB sources CONFIGURE_DEPENDS ${hone_SOURCE_DIR}/bindings/python/native/*.c)
+  add_library(hone_native MODULE ${sources})
+  target_include_directories(hone_native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+  target_link_libraries(hone_native PRIVATE hone_shared)
+  set_target_properties(hone_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so SKIP_BUILD_RPATH ON)
+  if(APPLE)
+    target_link_options(hone_native PRIVATE -undefined dynamic_lookup)
+  endif()
+endfunction()
