@@ -6,6 +6,7 @@
 //     else the general form, once;
 //   }
 #include "emit/c/vectors.h"
+#include "ir/rewrite.h"
 
 // The C expression for the number of turns, from `at`, in which a breakpoint is simple.
 static const char *run_of(vector_writer *v, const ir_node *breakpoint) {
@@ -128,6 +129,24 @@ static void align_stores(vector_writer *v) {
   }
 }
 
+static bool may_break_run(const vector_writer *v, const ir_region *region) {
+  if (!region) return false;
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_CHECK || (ir_is_scalar_op(node->op) && v->shapes[ir_result(node, 0)->id].breakpoint) ||
+        may_break_run(v, node->regions[0]) || may_break_run(v, node->regions[1]))
+      return true;
+  }
+  return false;
+}
+
+// Whether one run of the steady form does the whole loop, which is too short to align its stores, so that the compiler
+// need not be given the general one.
+static bool is_one_run(const vector_writer *v) {
+  int64_t turns = ir_trip_count(v->loop->args);
+  return turns > 0 && turns < 64 * v->lanes && turns % (v->lanes * v->parts) == 0 &&
+         !may_break_run(v, v->loop->regions[0]);
+}
+
 static void write_loop(vector_writer *steady, vector_writer *general) {
   walker *w = steady->w;
   const ir_node *loop = steady->loop;
@@ -145,7 +164,8 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
   emit_line(w, "u64 run = min_u64(left, 1 << 30);");
   emit_line(w, "const %s v%d = at;", type, index->id);
   look_ahead(steady, loop->regions[0], "");
-  align_stores(steady);
+  bool is_whole = is_one_run(steady);
+  if (!is_whole) align_stores(steady);
   emit_line(w, "if (run >= %d) {", width);
   emit_line(w, "run -= run %% %d;", width);
   IR_EACH_NODE(node, loop->regions[0]) {
@@ -158,10 +178,12 @@ static void write_loop(vector_writer *steady, vector_writer *general) {
     if (node->op == IR_STORE && vector_may_stream(steady, node))
       emit_line(w, "if (streams%d) END_STREAMS();", node->id);
   }
-  emit_line(w, "} else {");
-  emit_line(w, "run = step;");
-  emit_line(w, "const boolx%d busy_0 = first_boolx%d(run);", lanes, lanes);
-  write_turn(general, "at");
+  if (!is_whole) {
+    emit_line(w, "} else {");
+    emit_line(w, "run = step;");
+    emit_line(w, "const boolx%d busy_0 = first_boolx%d(run);", lanes, lanes);
+    write_turn(general, "at");
+  }
   emit_line(w, "}");
   emit_line(w, "at += run;");
   emit_line(w, "}");
