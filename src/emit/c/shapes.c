@@ -218,6 +218,12 @@ bool shape_is_contiguous(const shape *shapes, const ir_node *access) {
   return index.kind == SHAPE_AFFINE && index.stride == 1;
 }
 
+bool shape_is_reversed(const shape *shapes, const ir_node *access) {
+  shape index = operand(shapes, access, 1);
+  return access->op == IR_LOAD && is_uniform(operand(shapes, access, 0)) && index.kind == SHAPE_AFFINE &&
+         index.stride == -1;
+}
+
 static bool bars_vectors(const ir_node *node) {
   switch (node->op) {
   case IR_LOAD:
@@ -237,7 +243,8 @@ static bool bars_vectors(const ir_node *node) {
 static bool goes_lane_by_lane(const shape *shapes, const ir_node *node) {
   switch (node->op) {
   case IR_LOAD:
-  case IR_STORE: return !all_uniform(shapes, node->args) && !shape_is_contiguous(shapes, node);
+  case IR_STORE:
+    return !all_uniform(shapes, node->args) && !shape_is_contiguous(shapes, node) && !shape_is_reversed(shapes, node);
   case IR_DIV:
   case IR_REM:
   case IR_MOD:

@@ -30,6 +30,8 @@ shape *find_shapes(job *j, const ir_function *function, const ir_node *loop, boo
 bool shape_counts(shape s, ir_type type);
 // Whether the lanes of a LOAD or STORE reach neighbouring elements.
 bool shape_is_contiguous(const shape *shapes, const ir_node *access);
+// Whether those of a LOAD reach them in reverse.
+bool shape_is_reversed(const shape *shapes, const ir_node *access);
 // Whether lanes may take different numbers of turns in an inner loop.
 bool shape_diverges(const shape *shapes, const ir_node *loop);
 // The side of an IF, or the choice of a SELECT, that a breakpoint rules in: 0 for the first, 1, or -1 for either.

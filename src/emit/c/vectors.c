@@ -243,6 +243,11 @@ static void write_load(vector_writer *v, const ir_node *node, int offset) {
     define_by_lane(v, result, element);
     return;
   }
+  if (shape_is_reversed(v->shapes, node)) {
+    define(v, result,
+           FORMAT("swap_%s(load_%s(&%s), %d)", type, type, replaced(v, element, "lane", v->lanes - 1), v->lanes - 1));
+    return;
+  }
   text list = {.job = v->w->job};
   for (int lane = 0; lane < v->lanes; lane++)
     text_printf(&list, "%s%s, ", result->type == IR_BOOL ? "-" : "", replaced(v, element, "lane", lane));
