@@ -117,6 +117,10 @@ class DerivativesTest(LibraryTest):
     def test_nothing_is_saved_for_a_linear_step(self) -> None:
         self.assertNotIn("empty", self.hone("emit", self.write("loops.hone", LOOPS), "linear", "--target", "ir").stdout)
 
+    def test_the_example_recovers_a_medium(self) -> None:
+        example = str(ROOT / "examples/inversion.hone")
+        self.assertLess(float(self.hone("run", example, "error_left", "40", "30", "--device", "cpu").stdout), 0.25)
+
     def test_rules_are_checked(self) -> None:
         if "has no prover" in subprocess.run([HONE, "check", "none"], capture_output=True, text=True).stderr:
             self.skipTest("this build has no prover")

@@ -30,11 +30,16 @@ FUNCTIONS = [
     'convolve(a, a[0], method="fft")',
     "sosfilt(butter(3, 0.3 + a[0, 0] / 100), a)",
     "segment_sum(a, [1, 0, 1, 1, 2], 3)",
+    "segment_max(a[0], [1, 0, 1, 1], 2) * segment_cumsum(a[1], [0, 0, 1, 1])[1..3]",
+    "cg(csr_from_dense(s @ transpose(s) + eye), a[4], rtol=1e-14).0",
+    "stft(reshape(a, -1), hann(8) + a[0, 0], 4)",
+    "resample_poly(a, 3, 2) + resample(a, 6)",
+    "normal(7, iota(4), a[0, 0], a[0, 1])",
 ]
 
 
 class RulesTest(LibraryTest):
-    source = "".join(f'import "std:{name}";' for name in ["fft", "linalg", "sparse", "signal", "segments"])
+    source = "".join(f'import "std:{name}";' for name in ["fft", "linalg", "sparse", "signal", "segments", "random"])
 
     def test_derivatives_match_differences(self) -> None:
         x, direction = drawn((2, 5, 4)), drawn((2, 5, 4), seed=1)

@@ -52,7 +52,9 @@ static void connect_node(flow *f, const ir_node *node) {
   case IR_INDEX:
   case IR_RESHAPE: connect(f, ir_arg(node, 0), ir_result(node, 0)); break;
   case IR_IF:
-    for (int slot = 0; slot < 2; slot++) connect_each(f, node->regions[slot]->yields, node->results);
+  case IR_ROUTINE:
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
+      connect_each(f, node->regions[slot]->yields, node->results);
     break;
   case IR_FOR:
   case IR_WHILE:
@@ -111,7 +113,8 @@ static const char *obstacle(job *j, const ir_node *node) {
   if (node->op == IR_COLLECTIVE || node->op == IR_RAW)
     return "an exchange between ranks has no derivative; give the function a `jvp` or `vjp` rule, or a plain version "
            "that it `implements`";
-  return NULL;
+  if (node->op == IR_CALL || node->op == IR_ROUTINE || node->op <= IR_ARGSORT) return NULL;
+  return job_format(j, "`%s` has no derivative", ir_ops[node->op].name);
 }
 
 static void refuse_obstacles(job *j, const bool *active, const ir_region *region) {

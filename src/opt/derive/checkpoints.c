@@ -8,8 +8,11 @@ enum { FREE_TAPE = 64 << 20, FREE_THREAD_TAPE = 1 << 10, FEW_TURNS = 16 };
 // An array with more axes is saved flat, with all its sizes, so that the tapes of nested loops have room for theirs.
 enum { MOST_SAVED_AXES = 5 };
 
+// On the host, products and other sums are saved too.
 static ir_values saved_in_turn(reverser *d, const ir_node *node) {
-  return reads_patched(d, node) ? results_and_residuals(d, node) : IR_NONE;
+  return reads_patched(d, node) || (is_worth_saving(node) && !runs_on_device(node->parent))
+             ? results_and_residuals(d, node)
+             : IR_NONE;
 }
 
 static bool is_counted(const ir_node *loop) {
@@ -85,7 +88,7 @@ static const tape_plan *plan_of(reverser *d, const ir_node *loop) {
   ir_close(d->b, IR_NONE);
   for (int i = 0; i < saved.count; i++) PUSH(d->job, plan->entries, entry_for(saved.items[i], trial));
   plan->state_count = carried.count;
-  plan->read_count = saved.count;
+  plan->saved_count = saved.count;
   find_reads(d, loop, plan, saved);
   for (int i = 0; i < saved.count; i++)
     for (int axes = __builtin_popcount(plan->entries.items[carried.count + i].ragged); axes > 0; axes--)
@@ -125,7 +128,7 @@ static ir_values run_plainly(reverser *d, const ir_node *node, ir_value *from, i
 static ir_values run_turn(reverser *d, const ir_node *node, const tape_plan *plan) {
   const ir_region *body = d->b->region;
   ir_values record = sweep_forward(d, node->regions[0], saved_in_turn, NULL);
-  for (int i = 0; i < plan->read_count; i++) {
+  for (int i = 0; i < plan->saved_count; i++) {
     const ir_value *value = record.items[i];
     unsigned ragged = plan->entries.items[plan->state_count + i].ragged;
     if (entry_for(value, body).ragged & ~ragged)
@@ -184,13 +187,13 @@ static survey take_survey(reverser *d, const ir_node *node, const tape_plan *pla
   ir_builder *b = d->b;
   ir_values bounds = ir_get_all(d->r, ir_bounds(node)), greatest = {0};
   survey found = {.bounds = NEW_ARRAY(d->job, ir_values, plan->entries.count)};
-  bool reads_arrays = false;
-  for (int i = 0; i < plan->read_count; i++) reads_arrays |= plan->entries.items[plan->state_count + i].rank > 0;
+  bool saves_arrays = false;
+  for (int i = 0; i < plan->saved_count; i++) saves_arrays |= plan->entries.items[plan->state_count + i].rank > 0;
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags & IR_LIBRARY);
   if (loop->index) ir_bind(d->r, node->regions[0]->params.items[0], loop->index);
   carry_state(d, node, loop, ir_get_all(d->r, ir_starts(node)));
-  ir_values record = ir_join(d->job, loop->carried, reads_arrays ? run_turn(d, node, plan) : IR_NONE);
-  if (!reads_arrays) ir_visit_nodes(d->r, node->regions[0]);
+  ir_values record = ir_join(d->job, loop->carried, saves_arrays ? run_turn(d, node, plan) : IR_NONE);
+  if (!saves_arrays) ir_visit_nodes(d->r, node->regions[0]);
   ir_values nexts = ir_get_all(d->r, ir_nexts(node));
   PUSH(d->job, nexts, ir_binary(b, IR_ADD, ir_carry(b, loop, ir_int(b, 0)), ir_int(b, 1)));
   for (int i = 0; i < record.count; i++)
@@ -326,7 +329,7 @@ void replay_turn(reverser *d, const ir_node *loop, ir_values tapes, ir_value *tu
        i++)
     if (ir_is(state.items[i], IR_TABULATE)) state.items[i]->node->attr.flags |= IR_SEPARATE;
   ir_values saved = {0};
-  for (int i = plan->state_count, next = i + plan->read_count; saved.count < plan->read_count; i++) {
+  for (int i = plan->state_count, next = i + plan->saved_count; saved.count < plan->saved_count; i++) {
     ir_values sizes = {0};
     for (int axis = 0; axis < plan->entries.items[i].rank; axis++) {
       bool varies = plan->entries.items[i].ragged >> axis & 1;

@@ -291,10 +291,13 @@ static void contract_all(reverser *d, const ir_node *node, claims all) {
   }
 }
 
+// A product of half floats stays one, for matrix units.
+static bool widens_half(const ir_node *node) { return node->op == IR_CAST && ir_is_half(ir_arg(node, 0)->type); }
+
 // What a recipe with variables would do again for each of their values.
 static bool only_finds_elements(const ir_node *node, const void *data) {
   (void)data;
-  bool computes = node->op == IR_IF || node->op == IR_CALL || ir_is_scalar_op(node->op);
+  bool computes = node->op == IR_IF || node->op == IR_CALL || (ir_is_scalar_op(node->op) && !widens_half(node));
   return is_light(node) && !(computes && has_float(node->results));
 }
 

@@ -9,7 +9,7 @@
 
 #include "opt/derive/reverse.h"
 
-// A turn's record is the state, what it has read of patched arrays, and the sizes of those reads that vary.
+// A turn's record is the state, the values that it saves, and those of their sizes that vary.
 typedef struct tape_entry {
   ir_type type;
   int rank;
@@ -19,7 +19,7 @@ typedef struct tape_entry {
 
 typedef struct tape_plan {
   LIST(tape_entry) entries;
-  int state_count, read_count;
+  int state_count, saved_count;
   bool has_segments;
 } tape_plan;
 

@@ -60,6 +60,7 @@ static ir_value *smooth_partial(ir_builder *b, ir_op op, ir_values args, ir_valu
   ir_value *x = args.items[0], *y = args.items[args.count > 1];
   switch (op) {
   case IR_CAST:
+  case IR_TF32:
   case IR_ADD: return seed;
   case IR_SUB: return which ? negated(b, seed) : seed;
   case IR_NEG: return negated(b, seed);

@@ -1,5 +1,6 @@
 // Writes the active parallel nodes with the few forms that have rules. Afterwards:
 //
+//   - an active ROUTINE has become its meaning;
 //   - no FILTER or SORT is active; they find places, and a map gathers;
 //   - the body of an active PUT, SCAN or SCATTER only loads its yields from arrays;
 //   - no active member is a plain least or greatest value: that takes the derivative of the mean of the terms that
@@ -312,9 +313,12 @@ static ir_values scattered(ir_rewriter *r, const ir_node *node, ir_values arrays
 
 static bool reduce_node(ir_rewriter *r, const ir_node *node) {
   const reducer *e = r->data;
-  if (!ir_is_parallel(node->op) || node->op == IR_TABULATE || !has_active(e->active, node->results)) return false;
+  if (!(ir_is_parallel(node->op) || node->op == IR_ROUTINE) || node->op == IR_TABULATE ||
+      !has_active(e->active, node->results))
+    return false;
   ir_values results = {0};
   switch (node->op) {
+  case IR_ROUTINE: results = ir_inline(r, node->regions[0], IR_NONE); break;
   case IR_REDUCE: results = reduction(r, node); break;
   case IR_SCAN: results = scanned(r, node, tabulated(r, node)); break;
   case IR_SCATTER: results = scattered(r, node, tabulated(r, node)); break;
