@@ -28,7 +28,7 @@ def program(inputs: Callable[..., list[Any]], **sizes: tuple[int, ...]) -> Calla
 
 def network(n: int, width: int) -> list[Any]:
     layers = [(784, width), (width, width), (width, 10)]
-    weights = tuple(array for rows, columns in layers for array in (centred(rows, columns) / rows**0.5, centred(columns)))
+    weights = tuple(array for h, w in layers for array in (centred(h, w) / h**0.5, centred(w)))
     return [weights, centred(n, 784), (10 * uniform(n)).astype(jnp.int32)]
 
 

@@ -47,7 +47,7 @@ static void add_parts(specialiser *s, const value *v, ir_values *parts) {
 
 // The floats among `parts`, or else the counterpart in `others` of each.
 static ir_values floats_among(specialiser *s, ir_values parts, ir_values others) {
-  ir_values floats = {0};
+  ir_values floats = ir_list(s->job, parts.count);
   for (int i = 0; i < parts.count; i++)
     if (ir_is_float(parts.items[i]->type)) PUSH(s->job, floats, others.items[i]);
   return floats;
@@ -58,6 +58,7 @@ ir_values floats_of(specialiser *s, const value *v) { return floats_among(s, lea
 const value *derivative_like(specialiser *s, const value *like, ir_values *floats) {
   ir_values leaves = ir_join(s->job, leaves_of(s, like), IR_NONE);
   for (int i = 0; i < leaves.count; i++) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is one for each float
     ir_value *own = leaves.items[i], *given = ir_is_float(own->type) ? floats->items[0] : NULL;
     if (ir_is_float(own->type)) *floats = ir_rest(*floats, 1);
     leaves.items[i] = !given      ? derive_zeros(s->b, own->type, ir_sizes(own))
@@ -186,7 +187,7 @@ static bool rules_suffice(const request *q, ir_values varied) {
 
 static void find_derivatives(specialiser *s, request *q) {
   const ruled_call *call = q->call;
-  ir_values varied = is_reverse(q) ? q->wanted : q->seeds, floats = {0};
+  ir_values varied = is_reverse(q) ? q->wanted : q->seeds, floats;
   bool by_rule = rules_suffice(q, varied);
   s->deriving = 1;
   s->muted++;

@@ -9,7 +9,12 @@ import numpy as np
 from support.command import HONE, ROOT
 from support.library import NAMED, LibraryTest, drawn
 
-KERNEL = "kernel k(y: mut f32[n]) { y[global.x] *= 2; }\nfn g(var y: f32[n]) -> f32 {\nlaunch k(y) over(n);\nreturn sum(y); }\n"
+KERNEL = """kernel k(y: mut f32[n]) { y[global.x] *= 2; }
+fn g(var y: f32[n]) -> f32 {
+  launch k(y) over(n);
+  return sum(y);
+}
+"""
 REFUSED = [
     (KERNEL + "fn f(x: f32[n]) -> f32[n] { return grad(g)(x); }", 3, "the kernel `k` has no derivative"),
     (KERNEL + "fn f(x: f32[n]) -> f32 { return jvp(g, x, x).1; }", 3, "the kernel `k` has no derivative"),
@@ -43,7 +48,8 @@ fn linear(x: f32[h, w], steps: i64) -> f32[h, w] {
   })(x);
 }
 fn periodic(x: f32[h, w]) -> f32[h, w] {
-  return grad(v => sum(sin(roll(v, 1, axis=0) + tabulate(h, w, (i, j) => v[i, min(j + 1, w - 1)] * v[i, (j + w - 1) % w]))))(x);
+  let sideways = v => tabulate(h, w, (i, j) => v[i, min(j + 1, w - 1)] * v[i, (j + w - 1) % w]);
+  return grad(v => sum(sin(roll(v, 1, axis=0) + sideways(v))))(x);
 }
 fn recurrence(x: f64[n]) -> f64[n] {
   return grad(v => { var y = v; for i in 1..n { y[i] = sin(y[i - 1] * y[i]) + y[i / 2]; } return y[n - 1]; })(x);

@@ -5,22 +5,20 @@ import unittest
 from support.derivatives import DerivativeTest, inputs
 from support.library import NAMED
 
-UNARY = "exp exp2 expm1 sin cos tan tanh sinh cosh asinh atan erf erfc abs floor sign trunc cbrt lgamma".split()
-POSITIVE = "sqrt rsqrt log log2 log10 log1p".split()
-BOUNDED = "asin acos atanh erfinv".split()
-COMPLEX = (
-    "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh conj sign"
-).split()
+UNARY = "exp exp2 expm1 sin cos tan tanh sinh cosh asinh atan erf erfc abs floor sign trunc cbrt lgamma"
+POSITIVE = "sqrt rsqrt log log2 log10 log1p"
+BOUNDED = "asin acos atanh erfinv"
+COMPLEX = f"{POSITIVE} exp exp2 expm1 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh conj sign"
 
 SCALARS = [
-    *(f"{name}(2 * x) * x" for name in UNARY),
-    *(f"{name}(x * x + 0.1)" for name in POSITIVE),
-    *(f"{name}(0.9 * tanh(x))" for name in BOUNDED),
+    *(f"{name}(2 * x) * x" for name in UNARY.split()),
+    *(f"{name}(x * x + 0.1)" for name in POSITIVE.split()),
+    *(f"{name}(0.9 * tanh(x))" for name in BOUNDED.split()),
     "acosh(x * x + 1.5)",
     "atan2(u, v) + hypot(u, v) + copysign(u, v) + pow(u * u + 1, v) + u / v + fma(u, v, u) + u % v + mod(u, v)",
     "min(u, v) * max(u, a) + clamp(u, -0.3, b * b) + u ** 2 + u ** 3 + (u * u + 1) ** -1.5 + 2 ** u",
     "f64(f32(1.5)) * u + f64(i64(3 * u)) * v",
-    *(f"let z = {name}(complex(u, v)); z.re * z.im + z.re" for name in COMPLEX),
+    *(f"let z = {name}(complex(u, v)); z.re * z.im + z.re" for name in COMPLEX.split()),
     "let (z, y) = (complex(u, v), complex(v, a)); let q = z / y + z ** y + z ** 2 + 2 / z; abs(q) + angle(q)",
     "let z = complex(x, w) @ transpose(complex(w, x)); (z * sum(z) + prod(z[0])).im",
 ]
@@ -121,7 +119,8 @@ LOOPS = [
     "var y = x; for i in 1..n { for j in 1..m { y[i, j] += a * min(y[i - 1, j], y[i, j - 1]) * y[i - 1, j - 1]; } } y",
     "var y = x; for i in 1..n { for j in 1..i + 1 { if w[i, j] > -0.5 { y[i, j] *= y[i - 1, j] + y[i, j - 1]; } } } y",
     """var y = x[.., ..n] + tabulate(n, n, (i, j) => i == j ? 4.0 : 0);
-    for k in 0..n { for i in k + 1..n { y[i, k] /= y[k, k]; for j in k + 1..n { y[i, j] -= y[i, k] * y[k, j]; } } } y""",
+    for k in 0..n { for i in k + 1..n { y[i, k] /= y[k, k];
+      for j in k + 1..n { y[i, j] -= y[i, k] * y[k, j]; } } } y""",
     "var y = u; for i in 0..n { y[i] = (y[i] - dot(x[i, ..i], y[..i])) / (x[i, i] + 3); } y",
     "var y = x; for i in 0..n { for j in 0..m { y[i, j] = sin(x[i, j]) * u[j]; } } y",
     "var y = fill(n, n, 0.0); for i in 0..n { for k in 0..m { for j in 0..n { y[i, j] += x[i, k] * x[j, k]; } } } y",
@@ -129,12 +128,13 @@ LOOPS = [
     "var y = v; for i in 0..m { y[keys[i]] += u[i] * u[i]; } y * y",
     "var y = [a]; for i in 0..m { if u[i] > 0 { y = concat(y, [u[i] * y[len(y) - 1]]); } } y",
     "var y = u; while len(y) > 1 { y = y[1..] * sin(y[..len(y) - 1]) + b; } y",
-    "var y = u; for t in 0..4 * m { y[1..m - 1] += 0.2 * a * (y[..m - 2] - 2 * y[1..m - 1] + y[2..]) * v[1..m - 1]; } y",
+    "var y = u; for t in 0..36 { y[1..m - 1] += a / 5 * (y[..m - 2] - 2 * y[1..m - 1] + y[2..]) * v[1..m - 1]; } y",
     "var h = x[.., 0]; for t in 0..m { h = tanh(x[.., ..n] @ h + x[.., t]); } h",
     """var (now, old, seen) = (x, x, fill(m, 2, 0.0));
     for t in 0..m {
       let next = tabulate(n, m, (i, j) => i == 0 || j == 0 || i == n - 1 || j == m - 1 ? 0
-        : 2 * now[i, j] - old[i, j] + 0.1 * x[i, j] ** 2 * (now[i - 1, j] + now[i + 1, j] + now[i, j - 1] - 3 * now[i, j]));
+        : 2 * now[i, j] - old[i, j] + 0.1 * x[i, j] ** 2
+          * (now[i - 1, j] + now[i + 1, j] + now[i, j - 1] - 3 * now[i, j]));
       (old, now) = (now, next); now[1, 2] += u[t]; seen[t] = now[2, 1..3];
     } seen""",
     "tabulate(n, i => { var s = a; for t in 0..m { s = sin(s) * x[i, t] + u[t] * v[0]; } return s; })",

@@ -1,4 +1,4 @@
-"""Differentiates random programs: against finite differences, forward against reverse, and each device against `ref`."""
+"""Differentiates random programs: against finite differences, forward against reverse, and devices against `ref`."""
 
 import os
 import random
@@ -15,7 +15,7 @@ TOTAL = "return p + sin(q) + weighed(r) + weighed(s * s) + weighed(reshape(y + z
 
 @dataclass
 class Program:
-    """`p` and `q` are numbers, `r` and `s` rows, and `y` and `z` matrices. All stay small, so that differences are accurate."""
+    """`p` and `q` are numbers, `r` and `s` rows, and `y` and `z` matrices. All stay small, for exact differences."""
 
     chance: random.Random
     rows: list[str] = field(default_factory=list)  # the indices in scope that are below `n`

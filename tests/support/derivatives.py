@@ -6,7 +6,7 @@ import numpy as np
 
 from .library import Array, LibraryTest, drawn
 
-# `f` sees the matrix `x`, its rows `u` and `v`, its elements `a` and `b`, the constant `w`, and `keys`, which index a row.
+# `f` sees the matrix `x`, its rows `u` and `v`, its elements `a` and `b`, a constant `w`, and `keys` into a row.
 HARNESS = """
 fn weighed(y: f64[k]) -> f64 {{ return sum(tabulate(k, i => y[i] * cos(f64(i) + 0.3))); }}
 fn f(x: f64[n, m], w: f64[n, m], keys: i64[m]) -> f64 {{

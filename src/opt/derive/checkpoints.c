@@ -156,7 +156,7 @@ static ir_values run_recording(reverser *d, const ir_node *node, ir_value *from,
   const tape_plan *plan = plan_of(d, node);
   ir_loop *loop = begin_turns(d, node, from, to, state);
   ir_value *place = ir_binary(b, IR_SUB, loop->index, from);
-  ir_values filled = {0};
+  ir_values filled = ir_list(d->job, tapes.count);
   for (int i = 0; i < tapes.count; i++)
     PUSH(d->job, filled, ir_carry_sized(b, loop, tapes.items[i], ir_sizes(tapes.items[i])));
   // The state goes first, so that the turn may still change it in place.
@@ -249,7 +249,7 @@ ir_value *segment_start(ir_builder *b, const recording *r, ir_value *segment) {
 }
 
 static ir_values empty_tapes(ir_builder *b, const tape_plan *plan, const survey *s, int count, ir_value *length) {
-  ir_values tapes = {0};
+  ir_values tapes = ir_list(b->job, count);
   for (int i = 0; i < count; i++) {
     ir_values sizes = s->bounds[i].count > MOST_SAVED_AXES ? IR_VALUES(ir_product(b, s->bounds[i])) : s->bounds[i];
     PUSH(b->job, tapes, ir_empty(b, plan->entries.items[i].type, ir_join(b->job, IR_VALUES(length), sizes)));

@@ -127,7 +127,7 @@ static ir_value *gathered(reverser *d, const inverse *found, ir_values shape, ir
   const term *t = &found->term;
   ir_values flat = IR_VALUES(found->is_flat ? ir_flatten(b, shape, at) : NULL, ir_product(b, shape)), space = {0};
   if (found->is_flat) at = ir_slice(flat, 0, 1), shape = ir_rest(flat, 1);
-  gathering g = {d, t, .holds = ir_bool(b, true)};
+  gathering g = {d, t, ir_list(d->job, t->space.count), ir_list(d->job, 0), ir_bool(b, true)};
   for (int v = 0; v < t->space.count; v++) PUSH(d->job, g.variables, ir_int(b, 0));
   for (const equation *e = found->equations.items; e != END_OF(found->equations); e++) {
     for (int v = 0; v < t->space.count; v++)

@@ -247,12 +247,13 @@ const inverse *invert(reverser *d, const term *t, ir_values shape) {
   inverse *found = NEW(d->job, inverse);
   found->term = *t;
   if (solve(&(solver){d, t, shape, 0}, found)) return found;
-  if (shape.count == 1 || t->recipe->parent != d->b->region) return NULL;
+  if (shape.count == 1 || !t->recipe || t->recipe->parent != d->b->region) return NULL;
   // A reshaped array is read at quotients and remainders, which join to the place that they came from.
   ir_reopen(d->b, t->recipe);
   ir_value *place = ir_flatten(d->b, shape, t->indices);
   ir_close(d->b, IR_NONE);
   *found = (inverse){.term = *t, .is_flat = true};
   found->term.indices = ir_join(d->job, IR_VALUES(place), IR_NONE);
-  return solve(&(solver){d, &found->term, IR_VALUES(ir_product(d->b, shape)), 0}, found) ? found : NULL;
+  shape = ir_join(d->job, IR_VALUES(ir_product(d->b, shape)), IR_NONE);
+  return solve(&(solver){d, &found->term, shape, 0}, found) ? found : NULL;
 }

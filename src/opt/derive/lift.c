@@ -87,7 +87,8 @@ static ir_values guarded_roots(reverser *d, const bundle *u, ir_value *guard, ir
   ir_builder *b = d->b;
   if (ir_equals(guard, 1)) return copy_slice(d, &u->code, replaced, values, u->roots);
   ir_open_branch(b);
-  ir_values inner = copy_slice(d, &u->code, replaced, values, u->roots), zeros = {0}, roots = {0};
+  ir_values inner = copy_slice(d, &u->code, replaced, values, u->roots), zeros = {0},
+            roots = ir_list(d->job, u->roots.count);
   ir_region *yes = ir_close(b, inner);
   for (int i = 0; i < inner.count; i++) {
     bool is_index = !ir_is_float(inner.items[i]->type);
@@ -360,7 +361,7 @@ void lift_from_parallel(reverser *d, const ir_node *node, ir_values space, claim
   job *j = d->job;
   ir_region *body = ir_close(d->b, IR_NONE);
   bundles groups = bundled(j, all);
-  exit_point e = {.indices = body->params, .space = space};
+  exit_point e = {.indices = body->params, .space = space, .outside = ir_list(j, 0), .bounds = ir_list(j, 0)};
   for (int i = 0; i < groups.count; i++) {
     bundle *u = &groups.items[i];
     if (!u->recipe && node->op != IR_REDUCE && !runs_on_device(node->parent))
@@ -435,6 +436,6 @@ void lift_from_branch(reverser *d, claims all, const ir_region *branch, ir_value
 void lift_from_loop(reverser *d, claims all, const ir_region *region, ir_value *index, ir_values exports,
                     ir_values outside, ir_value *count) {
   bundles groups = sliced_bundles(d, all, region);
-  exit_point e = {IR_VALUES(index), IR_VALUES(count), exports, outside, IR_NONE, IR_NONE};
+  exit_point e = {IR_VALUES(index), IR_VALUES(count), exports, outside, IR_NONE, ir_list(d->job, 0)};
   for (int i = 0; i < groups.count; i++) add_claims(d, lifted(d, &groups.items[i], &e));
 }

@@ -60,7 +60,7 @@ static ir_values tabulated(ir_rewriter *r, const ir_node *node) {
 }
 
 static ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices) {
-  ir_values elements = {0};
+  ir_values elements = ir_list(b->job, arrays.count);
   for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
   return elements;
 }
@@ -190,7 +190,7 @@ static ir_values scanned(ir_rewriter *r, const ir_node *node, ir_values terms) {
 }
 
 static ir_values flattened(ir_builder *b, ir_values arrays) {
-  ir_values flat = {0};
+  ir_values flat = ir_list(b->job, arrays.count);
   for (int i = 0; i < arrays.count; i++)
     PUSH(b->job, flat, ir_reshape(b, arrays.items[i], IR_VALUES(ir_product(b, ir_sizes(arrays.items[i])))));
   return flat;
@@ -235,7 +235,7 @@ static ir_value *is_place(ir_builder *b, ir_value *place) { return ir_binary(b, 
 
 static ir_values scatter_in_order(ir_rewriter *r, const ir_node *node, ir_values arrays) {
   ir_builder *b = r->b;
-  ir_values targets = operands_of(r, node), changed = {0};
+  ir_values targets = operands_of(r, node), changed = ir_list(b->job, targets.count);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), arrays.items[0]->sizes[0], ir_int(b, 1));
   for (int i = 0; i < targets.count; i++) ir_carry_sized(b, loop, targets.items[i], ir_sizes(targets.items[i]));
   ir_values yields = elements_at(b, arrays, IR_VALUES(loop->index));

@@ -107,7 +107,7 @@ static void derive_parallel(ir_rewriter *r, const ir_node *node) {
 static void derive_ruled(ir_rewriter *r, const ir_node *node) {
   ir_copy_node(r, node);
   const derive_rule *rule = rule_of(node);
-  ir_values tangents = {0};
+  ir_values tangents = ir_list(r->b->job, node->args.count);
   for (int i = 0; i < node->args.count; i++) PUSH(r->b->job, tangents, *tangent_slot(r, ir_arg(node, i)));
   if (rule)
     tangents = rule->forward(rule, r->b, ir_get_all(r, node->args), ir_get_all(r, node->results), tangents);

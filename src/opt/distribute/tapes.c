@@ -30,7 +30,7 @@ static void connect_region(webs *w, const ir_region *region) {
       if (node->op == IR_IF) connect(w, node->regions[slot]->yields, node->results);
     }
     if (stacks_a_grid(node)) connect(w, node->results, ir_rest(node->args, node->attr.rank));
-    if (node->op != IR_FOR && node->op != IR_WHILE) continue;
+    if (!node->regions[0] || (node->op != IR_FOR && node->op != IR_WHILE)) continue;
     connect(w, ir_starts(node), ir_carried(node));
     connect(w, ir_nexts(node), ir_carried(node));
     connect(w, node->results, ir_carried(node));

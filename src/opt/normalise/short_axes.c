@@ -66,7 +66,7 @@ static bool write_out_axis(ir_rewriter *r, const ir_node *node) {
   }
   ir_values planes =
       ir_parallel(b, IR_TABULATE, without(b->job, space, axis), IR_NONE, ir_close(b, yields), NULL, node->attr.flags);
-  ir_values indices = ir_open_indexed(b, space.count)->params, chosen = {0};
+  ir_values indices = ir_open_indexed(b, space.count)->params, chosen = ir_list(b->job, planes.count);
   for (int i = 0, count = planes.count / size; i < planes.count; i++) {
     ir_value *element = ir_index(b, planes.items[i], without(b->job, indices, axis));
     if (i < count)
