@@ -61,6 +61,8 @@ opt_pass put_in_place;
 opt_pass merge;
 // The same, only inside parallel nodes.
 opt_pass merge_inner;
+// On a GPU, makes one map over rows of the maps and reductions that pass results on within each.
+opt_pass join_rows;
 
 // schedule/
 // Makes a loop of stencils take several steps in each pass over memory.

@@ -111,6 +111,11 @@ static const ir_function *share_sums(const optimiser *o, const ir_function *func
   return written == function ? function : RUN(o, written, merge_inner, fuse, simplify);
 }
 
+static const ir_function *fuse_rows(const optimiser *o, const ir_function *function) {
+  const ir_function *joined = RUN(o, function, join_rows);
+  return joined == function ? function : RUN(o, joined, simplify, fuse_fully);
+}
+
 // A product and its sum must meet before they can fuse, and must have fused before either is copied.
 static const ir_function *contract(const optimiser *o, const ir_function *function) {
   if (o->target->exact || !o->target->fma) return function;
@@ -188,7 +193,7 @@ static const struct {
     {"in-place", {put_in_place}},
     {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
-    {"schedule", {carry_with_sorts, schedule_chains, schedule_fully}},
+    {"schedule", {carry_with_sorts, schedule_chains, fuse_rows, schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
     {"host", {move_host_math, flatten_blocks, fit_blocks, place_scalars}},
 };

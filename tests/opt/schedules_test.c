@@ -190,6 +190,6 @@ int main(int count, char **words) {
       ENTRY(cube),       ENTRY(pairs),       ENTRY(interiors),      ENTRY(channels),
       ENTRY(columns),    ENTRY(tables),      ENTRY(windows),        ENTRY(row_sorts),
       ENTRY(privatised), ENTRY(grid_totals), ENTRY(units),          ENTRY(stages_of_products),
-      ENTRY(chains),     ENTRY(half_chains), ENTRY(sorts_of_rows)};
+      ENTRY(chains),     ENTRY(half_chains), ENTRY(sorts_of_rows),  ENTRY(joined_rows)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 // The forward sweep of a loop, with its tapes and checkpoints. See loops.h.
 #include "analysis/traits.h"
+#include "analysis/uses.h"
 #include "opt/derive/loops.h"
 
 // Tapes of up to so many bytes are not worth running turns again for: all those of a loop's threads together, or each
@@ -223,6 +224,14 @@ static ir_value *free_bytes(reverser *d, const ir_node *loop) {
   return ir_binary(b, IR_MAX, bytes, ir_int(b, FREE_THREAD_TAPE));
 }
 
+// Such an array is left out of the snapshots.
+static bool is_only_written(const reverser *d, const ir_value *state) {
+  use_list list = d->uses->of[state->id];
+  const ir_node *user = list.count == 1 ? list.items[0].node : NULL;
+  return user && (user->op == IR_PUT || user->op == IR_UPDATE) && d->patched[state->id] &&
+         d->uses->of[ir_result(user, 0)->id].count == 1;
+}
+
 // For a state of S bytes and records of R, the tape and the snapshots of T turns are least with sqrt(T S / R) turns in
 // each.
 static ir_value *segment_length(reverser *d, const ir_node *node, const tape_plan *plan, const survey *s) {
@@ -231,7 +240,8 @@ static ir_value *segment_length(reverser *d, const ir_node *node, const tape_pla
   for (int i = 0; i < plan->entries.count; i++) {
     ir_value *bytes =
         ir_binary(b, IR_MUL, ir_product(b, s->bounds[i]), ir_int(b, ir_type_size(plan->entries.items[i].type)));
-    if (i < plan->state_count) state = ir_binary(b, IR_ADD, state, bytes);
+    if (i < plan->state_count && !is_only_written(d, ir_carried(node).items[i]))
+      state = ir_binary(b, IR_ADD, state, bytes);
     if (plan->entries.items[i].is_read) record = ir_binary(b, IR_ADD, record, bytes);
   }
   ir_value *ratio = ir_binary(b, IR_DIV, ir_cast(b, IR_F32, state), ir_cast(b, IR_F32, record));

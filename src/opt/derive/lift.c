@@ -272,6 +272,7 @@ static void contract(reverser *d, claims group, uint64_t used) {
 // A sum that leaves variables waits until the term is at home, as it would be an array for each turn of the maps around
 // it.
 static void contract_all(reverser *d, const ir_node *node, claims all) {
+  if (!all.count) return;
   uint64_t *used = NEW_ARRAY(d->job, uint64_t, all.count), every = ((uint64_t)1 << all.items[0].term.space.count) - 1;
   for (int i = 0; i < all.count; i++) {
     const claim *c = &all.items[i];

@@ -1,7 +1,7 @@
 // Turns an assignment to part of an array into a map that keeps the rest. What it assigns can then be fused into it,
 // and a loop of such steps is one of stencils like any other. That is never much more work for all but a border, as in
 // `u[1..n - 1] = ...`. For an edge or a single cell it pays only if the loop is then blocked in time, or
-// if the grid is so small that a barrier costs more than a pass.
+// if the grid is so small that a barrier costs more than a pass; or, for a cell, if it joins the map before it.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/loops.h"
@@ -25,14 +25,17 @@ static bool puts_interior(const ir_node *node) {
   return true;
 }
 
-// The value again, inside the branch, so that its reads of the turn's arrays become those of a cell.
-static ir_value *sink(ir_rewriter *r, const ir_value *value, const ir_node *update, int *budget) {
+// The value again, inside the branch, so that its reads of the turn's arrays become those of a cell. `own` is what the
+// cell holds.
+static ir_value *sink(ir_rewriter *r, const ir_value *value, const ir_node *update, ir_value *own, int *budget) {
   const ir_node *node = value->node;
+  if (ir_is(value, IR_INDEX) && ir_same_values(node->args, ir_slice(update->args, 0, update->args.count - 1)))
+    return own;
   if (value->rank || value->region != update->parent || !node || (!ir_is_scalar_op(node->op) && node->op != IR_INDEX) ||
       --*budget < 0)
     return ir_get(r, value);
   ir_values args = {0};
-  for (int i = 0; i < node->args.count; i++) PUSH(r->b->job, args, sink(r, ir_arg(node, i), update, budget));
+  for (int i = 0; i < node->args.count; i++) PUSH(r->b->job, args, sink(r, ir_arg(node, i), update, own, budget));
   // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an INDEX has operands
   return node->op == IR_INDEX ? ir_index(r->b, args.items[0], ir_rest(args, 1))
                               : ir_scalar(r->b, node->op, value->type, args);
@@ -61,10 +64,11 @@ static void map_assignment(ir_rewriter *r, const ir_node *node) {
   ir_region *body = ir_open_indexed(b, old->rank);
   ir_values indices = {0};
   ir_value *inside = is_assigned_at(r, node, body->params, &indices);
+  ir_value *own = node->op == IR_UPDATE ? ir_index(b, old, body->params) : NULL;
   ir_open_branch(b);
   ir_region *assigned = ir_close(
       b, node->op == IR_PUT ? ir_inline(r, node->regions[0], indices)
-                            : IR_VALUES(sink(r, ir_arg(node, node->args.count - 1), node, &(int){MOST_NODES})));
+                            : IR_VALUES(sink(r, ir_arg(node, node->args.count - 1), node, own, &(int){MOST_NODES})));
   b->at = node->at;
   ir_open_branch(b);
   ir_region *kept = ir_close(b, IR_VALUES(ir_index(b, old, body->params)));
@@ -158,7 +162,7 @@ static const ir_node *copied_element(const ir_node *put) {
 static bool map_touch_up(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   bool *is_mapped = r->data;
-  if (!touches_up(node) || !is_small_grid(r, ir_arg(node, node->attr.rank))) return false;
+  if (!touches_up(node) || (node->op != IR_UPDATE && !is_small_grid(r, ir_arg(node, node->attr.rank)))) return false;
   const ir_node *read = copied_element(node);
   *is_mapped = true;
   if (!read) {
