@@ -132,7 +132,7 @@ static const ir_function *make_stencils(const optimiser *o, const ir_function *f
 
 static int count_steps(const ir_region *region) {
   int count = 0;
-  if (!region) return 0;
+  if (!region || (region->owner && is_launch(region->owner))) return 0;
   IR_EACH_NODE(node, region)
   count +=
       is_parallel(node) || node->op == IR_UPDATE ? 1 : count_steps(node->regions[0]) + count_steps(node->regions[1]);
