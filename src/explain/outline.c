@@ -65,10 +65,17 @@ static bool has_one_thread(const ir_node *launch) {
 }
 
 // A change to an array that is still needed, or that is the caller's, is made to a copy.
+// Looks through reshapes, and through the host's loop over the stretches of a long kernel.
+static const ir_value *origin_of(const ir_value *array) {
+  if (ir_is(array, IR_RESHAPE)) return origin_of(ir_arg(array->node, 0));
+  const ir_node *loop = array->node ? NULL : array->region->owner;
+  if (!loop || !is_loop(loop) || !(loop->attr.flags & IR_LIBRARY)) return array;
+  return origin_of(ir_starts(loop).items[ir_find(ir_carried(loop), array)]);
+}
+
 static void note_copy(const reader *r, const ir_node *node, int index) {
-  const ir_value *array = ir_arg(node, index), *origin = array;
+  const ir_value *array = ir_arg(node, index), *origin = origin_of(array);
   if (ir_is(array, IR_EMPTY) || ir_is(array, IR_COUNTERS)) return;
-  while (ir_is(origin, IR_RESHAPE)) origin = ir_arg(origin->node, 0);
   bool is_needed = !can_consume(r->lowering->uses, node, index);
   if (is_needed)
     add_step(r, (outline_step){STEP_COPY, .at = node->at, .text = "the array's old value is used later"});

@@ -248,7 +248,7 @@ team_choice weigh_team(team *t, const ir_node *nest) {
                          number(&w, (int64_t)LEAST_SAVED * LAUNCH));
   ir_value *rival =
       ir_binary(b, IR_SUB, turn.hosted, ir_binary(b, IR_DIV, start, turns ? turns : number(&w, LOOP_TURNS)));
-  rival = least(&w, rival, turn.alone);
+  if (loop->op == IR_FOR) rival = least(&w, rival, turn.alone);
   ir_value *conditions[] = {
       w.over.valid, form ? ir_bool(b, form != LOOP_AS_LAUNCHES) : ir_binary(b, IR_LT, best, rival),
       ir_binary(b, IR_LT, best, number(&w, (int64_t)4 * LAUNCH_TIME)),

@@ -98,11 +98,11 @@ static bool may_be_serial(const ir_node *node, const opt_target *target) {
   return !target->gpu || ir_contains(node->regions[0], touches_elements);
 }
 
-static ir_values run_in_one_thread(ir_rewriter *r, const ir_node *node) {
+static ir_values launch_turns_alone(ir_rewriter *r, const ir_node *node, ir_values bounds, ir_values given) {
   ir_builder *b = r->b;
   job *j = b->job;
-  ir_values results = ir_live_members(r, node->results, node->results), arrays = {0};
-  ir_values starts = ir_get_all(r, ir_live_members(r, node->results, ir_starts(node)));
+  ir_values results = ir_live_members(r, node->results, node->results), arrays = {0},
+            starts = ir_join(j, given, IR_NONE);
   for (int i = 0; i < starts.count; i++)
     PUSH(j, arrays, starts.items[i]->rank ? starts.items[i] : new_cell(b, starts.items[i]->type));
   ir_region *kernel = ir_open_kernel(b, arrays);
@@ -110,12 +110,43 @@ static ir_values run_in_one_thread(ir_rewriter *r, const ir_node *node) {
     if (starts.items[i]->rank) starts.items[i] = take(b, kernel->params.items[IR_ID_COUNT + i]);
   bool (*hook)(ir_rewriter *, const ir_node *) = r->hook;
   r->hook = NULL;
-  ir_values outputs = give_all(b, ir_copy_loop(r, node, ir_get_all(r, ir_bounds(node)), starts), arrays);
+  ir_values outputs = give_all(b, ir_copy_loop(r, node, bounds, starts), arrays);
   r->hook = hook;
   ir_values values = {0};
   for (int i = 0; i < results.count; i++)
     PUSH(j, values, results.items[i]->rank ? outputs.items[i] : ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0))));
   return values;
+}
+
+// A GPU's kernel cannot be interrupted, and may have a watchdog. So a loop that is known to be long is launched a
+// stretch at a time. Gives the stretch, or NULL.
+static ir_value *stretch_of(ir_rewriter *r, const ir_node *loop) {
+  enum { LAUNCH_WORK = 1 << 25, LARGEST_STEP = 1 << 20 };
+  const serialiser *s = r->data;
+  ir_builder *b = r->b;
+  if (!s->optimiser->target->gpu || loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64 ||
+      !ir_equals(loop->regions[0]->yields.items[0], 1) || !ir_is_const(ir_arg(loop, 2)) ||
+      ir_const_word(ir_arg(loop, 2)).u > LARGEST_STEP || !b->oracle)
+    return NULL;
+  ir_values bounds = ir_get_all(r, ir_bounds(loop));
+  ir_value *stretch =
+      ir_int(b, (LAUNCH_WORK / (region_cost(loop->regions[0]) + 1) + 1) * ir_const_word(bounds.items[2]).i);
+  ir_value *is_long = ir_binary(b, IR_AND, ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]),
+                                ir_binary(b, IR_LT, stretch, ir_binary(b, IR_SUB, bounds.items[1], bounds.items[0])));
+  return ir_equals(ir_decide(b, is_long), 1) ? stretch : NULL;
+}
+
+static ir_values run_in_one_thread(ir_rewriter *r, const ir_node *node) {
+  ir_builder *b = r->b;
+  ir_values bounds = ir_get_all(r, ir_bounds(node)),
+            starts = ir_get_all(r, ir_live_members(r, node->results, ir_starts(node)));
+  ir_value *stretch = stretch_of(r, node);
+  if (!stretch) return launch_turns_alone(r, node, bounds, starts);
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(bounds.items[0], bounds.items[1], stretch), IR_LIBRARY | IR_VARIANT);
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  ir_value *length = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, bounds.items[1], loop->index), stretch);
+  bounds = ir_join(b->job, IR_VALUES(loop->index, ir_binary(b, IR_ADD, loop->index, length)), ir_rest(bounds, 2));
+  return ir_end_loop(b, loop, ir_bool(b, true), launch_turns_alone(r, node, bounds, loop->carried));
 }
 
 static bool is_sequential(const ir_node *node) {
@@ -137,11 +168,12 @@ static bool is_open_array_step(const ir_node *node) {
   return is_parallel(node) && !(node->attr.flags & IR_RAISED) && constant_count(ir_space(node)) < 0;
 }
 
-// A GPU's kernel cannot be interrupted, so a loop of whole-array steps becomes one only if it soon ends.
+// Where it cannot be cut into stretches, a loop of whole-array steps becomes a GPU's kernel only if it soon ends.
 static ir_value *ends_soon(ir_rewriter *r, const opt_target *target, const ir_node *loop) {
   enum { MOST_TURNS = 1 << 17 };
   ir_builder *b = r->b;
-  if (!target->gpu || !ir_contains(loop->regions[0], is_open_array_step)) return ir_bool(b, true);
+  if (!target->gpu || !ir_contains(loop->regions[0], is_open_array_step) || stretch_of(r, loop))
+    return ir_bool(b, true);
   if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64) return ir_bool(b, false);
   ir_value *length = ir_binary(b, IR_SUB, ir_get(r, ir_arg(loop, 1)), ir_get(r, ir_arg(loop, 0)));
   return ir_binary(b, IR_LE, ir_cast(b, IR_U64, length), ir_cast(b, IR_U64, ir_int(b, MOST_TURNS)));
