@@ -1,4 +1,4 @@
-"""Installs the Python package from a git URL, then runs its manual's first example and its own tests."""
+"""Builds the Python package's wheel from a git URL and installs it, then runs the manual's examples and its own tests."""
 
 import importlib.util
 import os
@@ -19,13 +19,16 @@ class PythonPackage(unittest.TestCase):
             folder = Path(scratch)
             url = f"git+{publish(folder / 'repository')}#subdirectory=bindings/python"
             # Optimising would take most of this test's time.
-            options = ["--no-deps", "--target=packages", "--config-settings=cmake.build-type=None"]
-            run(sys.executable, "-m", "pip", "install", *options, url, folder=folder)
+            options = ["--no-deps", "--config-settings=cmake.build-type=None"]
+            run(sys.executable, "-m", "pip", "wheel", *options, url, folder=folder)
+            (wheel,) = folder.glob("hone-*-cp310-abi3-*.whl")
+            run(sys.executable, "-m", "pip", "install", "--no-deps", "--target=packages", wheel.name, folder=folder)
             # With an empty cache, each device needs its compiler.
             environment = {**os.environ, "PYTHONPATH": str(folder / "packages"), "HONE_CACHE": str(folder / "cache")}
-            example = first_block("python.md", "python")
-            printed = run(sys.executable, "-c", example, folder=folder, environment=environment)
-            self.assertEqual(printed.splitlines(), re.findall(r"  # (.*)", example))
+            jit_page = "".join(re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/jit.md").read_text()))
+            for example in (first_block("python.md", "python"), first_block("../README.md", "python"), jit_page):
+                printed = run(sys.executable, "-c", example, folder=folder, environment=environment)
+                self.assertEqual(printed.splitlines(), re.findall(r"print.*  # (.*)", example))
             self.assertTrue((folder / "packages/hone/py.typed").exists())
             tests = ["discover", "-v", "-s", str(ROOT / "bindings/python/tests"), "-p", "*_test.py"]
             # What they print, with their skips, goes into this test's own output.

@@ -7,4 +7,6 @@ trap 'rm -rf "$scratch"' EXIT
 python3 -m pip install --quiet --no-build-isolation --no-deps --target "$scratch" "$package"
 export PYTHONPATH="$scratch" XLA_PYTHON_CLIENT_PREALLOCATE=false HONE_TEST_DEVICES=cuda
 cd "$package/tests"
-python3 -B -m unittest --verbose cuda_test arguments_test package_test threads_test
+python3 -B -m unittest --verbose cuda_test arguments_test package_test threads_test residents_test jax_test
+HONE_JIT_DEVICE=cuda python3 -B -m unittest --verbose jit_programs_test jit_kernels_test
+HONE_TORCH_DEVICE=cuda HONE_TORCH_BACKEND=inductor python3 -B pytorch_on_host.py --verbose Operator
