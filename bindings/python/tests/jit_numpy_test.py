@@ -12,6 +12,8 @@ import scipy.linalg
 import scipy.special
 from jit_support import AgainstNumPy, floats, whole
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import convolve2d
+from scipy.spatial.distance import cdist
 
 V, W, M, T = floats(7), floats(7, seed=1), floats(4, 5), floats(2, 3, 4)
 K, J = whole(9), whole(4, 5, low=-5)
@@ -417,6 +419,30 @@ class Arrays(AgainstNumPy):
             lambda m: (
                 [la.norm(m, k) for k in (None, 1, 2, np.inf, "fro")],
                 [la.norm(m, k, 1) for k in (0, 1, 3, np.inf)],
+            ),
+            M,
+        )
+
+    def test_singular_values(self) -> None:
+        def rebuilt(a):
+            u, s, vh = np.linalg.svd(a)
+            k = len(s)
+            return s, u[:, :k] * s @ vh[:k], u.T.conj() @ u, vh @ vh.T.conj(), np.linalg.matrix_rank(a)
+
+        graded = np.linalg.qr(floats(7, 7))[0] * np.logspace(0, -10, 7) @ np.linalg.qr(floats(7, 7, seed=1))[0]
+        self.agree(rebuilt, M.T, M, graded, np.outer(V, W[:5]), np.zeros((3, 2)), M.T + 1j * J.T)
+
+    def test_rarer_functions(self) -> None:
+        self.agree(
+            lambda x: (np.nextafter(x, 1) - x, np.frexp(x), scipy.special.gamma(x), np.nanpercentile(x, 40)),
+            V,
+            SPECIAL[:7],
+            V.astype("f4"),
+        )
+        self.agree(lambda k: (np.trim_zeros(k), np.polyder(k), np.matmul(k, k)), np.array([0, 0, 3, 0, 1, 0]), K * 0)
+        self.agree(
+            lambda m: (
+                [convolve2d(m, m[:2, :3], mode, "wrap") for mode in ("full", "same", "valid")] + [cdist(m, m[:2])]
             ),
             M,
         )

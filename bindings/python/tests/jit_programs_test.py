@@ -244,7 +244,7 @@ def hashed(data):
     h, state = np.uint32(2166136261), 1
     for byte in data:
         h = (h ^ byte) * np.uint32(16777619)
-        state = (state * 1103515245 + int(byte)) & 0x7FFFFFFF
+        state = ((state * 1103515245 + int(byte)) & 0x7FFFFFFF) * 6364136223846793005 % 2**40
     return h, state
 
 
@@ -259,6 +259,23 @@ class Spring:
 
     def force(self, x):
         return -self.stiffness * (x - self.anchors)
+
+
+class Point:
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+    def __add__(self, other):
+        return Point(self.x + other.x, self.y + other.y)
+
+
+class World:
+    def __init__(self, u):
+        self.u, self.time = u, 0.0
+
+    def step(self, h):
+        self.u = self.u + h * np.roll(self.u, 1)
+        self.time += h
 
 
 def leapfrog(spring, state, steps):
@@ -382,7 +399,78 @@ class Meaning(AgainstNumPy):
         self.agree(search, *((M, limit) for limit in (0.0, 0.5, 1.2, 9.0)))
         self.agree(until, V)
         self.agree(unbound, V + 2, V * 0)
-        self.agree(lambda v: (next((i for i, x in enumerate(v) if x > 0), -1), v[0] > 0 and v[1] < 1 or v[2] > 0), V, -abs(V))
+        self.agree(
+            lambda v: (next((i for i, x in enumerate(v) if x > 0), -1), v[0] > 0 and v[1] < 1 or v[2] > 0), V, -abs(V)
+        )
+
+    def test_lists(self) -> None:
+        def knapsack(weights, room):
+            best = [[0] * (room + 1) for _ in range(len(weights) + 1)]
+            for i, weight in enumerate(weights, 1):
+                for c in range(room + 1):
+                    best[i][c] = max(best[i - 1][c], best[i - 1][c - weight] + i if weight <= c else -1)
+            return best[-1][-1], best[1] + [7], best
+
+        def pascal(n):
+            row = [1]
+            for _ in range(n):
+                row = [1] + [a + b for a, b in itertools.pairwise(row)] + [1]
+                row[0] *= 1
+            return row
+
+        def early(v):
+            def note(found, x):
+                if x < 0:
+                    return
+                found.append(x)
+
+            found = [v[0]]
+            note(found, v[1])
+            for k in (2, 3):
+                if v[k] < 0:
+                    continue
+                found.append(v[k])
+            if v[4] < 0:
+                return found
+            found.append(v[4])
+            return found
+
+        self.agree(knapsack, (whole(5, below=5), 6))
+        self.agree(pascal, 5, 0)
+        self.agree(early, V, -V)
+        self.agree(
+            lambda m: (m.tolist(), max((x, k) for k, x in enumerate(m.flat)), list(itertools.accumulate(m[0]))), M
+        )
+        self.agree(lambda k: sum(a * b for a, b in itertools.combinations(k, 2)) + max(k[0], -1), whole(5).astype("u1"))
+
+    def test_objects_and_dicts(self) -> None:
+        def simulate(world, settings, steps):
+            report, where = {"peak": 0 * world.u[0]}, Point(0.0, 0.0)
+            for _ in range(steps):
+                world.step(settings["h"])
+                where = where + Point(world.u[0], 1)
+                if world.u[0] > report["peak"]:
+                    report["peak"], settings["h"] = world.u[0], settings["h"] / 2
+            report["state"] = "late" if world.time > 0.2 else "early"
+            return report, report["state"] == "late", (where.x + world.u[0], where.y), world.u, world.time
+
+        def counted(v, kind):
+            calls = 0
+
+            def square(x):
+                nonlocal calls
+                calls += x > 0
+                return x * x
+
+            match kind:
+                case 0 | 1:
+                    total = sum(square(x) for x in v)
+                case _:
+                    total = v[0]
+            return total, calls + v.argmax(), kind in {1, 2}
+
+        self.agree(simulate, (World(V), {"h": 0.1}, 4), (World(-V), {"h": 0.1}, 4))
+        self.agree(counted, (V, 1), (V, 2))
 
     def test_variables_change_type(self) -> None:
         def totals(m):

@@ -26,8 +26,10 @@ def difference(got: Any, wanted: Any, tolerance: float = 1) -> str | None:
         return next((f"[{k!r}]: {found}" for k in keys if (found := difference(got[k], wanted[k], tolerance))), None)  # type: ignore[index]
     if type(got) is not type(wanted) and not (isinstance(got, np.integer) and got.dtype == getattr(wanted, "dtype", 0)):
         return f"{type(got).__name__} {got!r} for {type(wanted).__name__} {wanted!r}"
+    if hasattr(wanted, "__dict__"):
+        return difference(vars(got), vars(wanted), tolerance)
     if not isinstance(wanted, np.ndarray | np.generic | float | complex):
-        return None if hasattr(wanted, "__dict__") or got == wanted else f"{got!r} for {wanted!r}"
+        return None if got == wanted else f"{got!r} for {wanted!r}"
     a, b = np.asarray(got), np.asarray(wanted)
     if (a.dtype, a.shape) != (b.dtype, b.shape):
         return f"{a.dtype}{a.shape} for {b.dtype}{b.shape}"

@@ -9,18 +9,21 @@ import numpy as np
 
 from .._kernels import Ids, Kernel
 from . import containers
+from .cells import get_cell, has_cell, set_cell, set_entry, settled
 from .containers import as_python, is_dict, is_list, static_items
 from .elementwise import folded
 from .inputs import PACKAGES
 from .integers import ONE, equal
+from .merge import Number
 from .translation import Raises, Refusal, tr
 from .values import (
+    UNBOUND,
     Array,
     Dict,
+    Instance,
     List,
     Native,
     Object,
-    Sequence,
     Text,
     Value,
     constant,
@@ -62,11 +65,14 @@ def array_item(value: Any, *index: Any) -> Any:
 
 
 def array_list(value: Any) -> Any:
-    if len(shape_of(value)) > 1:
-        raise Refusal("`tolist` is supported only for an array of one axis")
     if not isinstance(value, Array):
         return as_python(value)
-    return containers.copied_list(Sequence(value.shape[0], lambda k: as_python(containers.item(value, k))))
+    wide = np.dtype(type(value.dtype.type(0).item()))
+    if value.dtype == np.uint64:
+        raise Refusal("`tolist` of uint64 is not supported")
+    return containers.vector_of(
+        [value], containers.Form(False, value.ndim - 1, [(Number(wide, True), value.ndim - 1)]), tr.site
+    )
 
 
 def flat_of(value: Any) -> Native:
@@ -178,6 +184,8 @@ def object_attribute(owner: Object, name: str) -> Any:
         from .kernels import launcher
 
         return Native(name, lambda *threads: launcher(object_attribute(owner, "body"), threads))
+    if has_cell(owner, name):
+        return settled(get_cell(owner, name), name)
     found = tr.inputs.attribute(owner, name)
     is_own = name in getattr(owner.actual, "__dict__", ())
     raw = next((vars(base)[name] for base in type(owner.actual).__mro__ if name in vars(base)), None)
@@ -217,6 +225,10 @@ def get_attribute(value: Any, name: str) -> Any:
         return Native(name, value._replace, sources=(value,))  # type: ignore[attr-defined]
     if isinstance(value, tuple) or is_list(value) or is_dict(value):
         return container_attribute(value, name)
+    if isinstance(value, Instance):
+        from .instances import instance_attribute
+
+        return instance_attribute(value, name)
     if isinstance(value, Object):
         return object_attribute(value, name)
     if isinstance(value, Value):
@@ -226,16 +238,22 @@ def get_attribute(value: Any, name: str) -> Any:
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
     from .indexing import assign
+    from .instances import require_assignable
 
-    if isinstance(owner, Array) and name in ("real", "imag"):
+    if isinstance(owner, Instance):
+        require_assignable(owner.kind, name)
+        set_entry(owner, name, value)
+    elif isinstance(owner, Object) and not is_dict(owner) and not is_list(owner):
+        require_assignable(type(owner.actual), name)
+        tr.inputs.test(f"hasattr({owner.path}, {name!r}) == {hasattr(owner.actual, name)}")
+        set_cell(owner, name, value, object_attribute(owner, name) if hasattr(owner.actual, name) else UNBOUND, 0)
+    elif isinstance(owner, Array) and name in ("real", "imag"):
         assign(get_attribute(owner, name), value)
     elif isinstance(owner, Array) and name == "flat":
         flat_of(owner).put(slice(None), value)  # type: ignore[misc]
     elif isinstance(owner, Array) and name == "shape":
-        if owner.buffer.root.is_input or any(x.mark >= owner.buffer.born for x in tr.constructs if x.kind != "scope"):
+        if owner.buffer.root.is_input or not tr.is_certain(owner.buffer.born):
             raise Refusal("`.shape` can be assigned only where the array is made; use `reshape`")
         vars(owner).update(vars(call(np.reshape, Array(owner.buffer, owner.starts, owner.axes), value)))
     else:
-        raise Refusal(
-            f"assigning to `.{name}` of {described(owner)} is not supported; return the value, or change an array in place"
-        )
+        raise Refusal(f"assigning to `.{name}` of {described(owner)} is not supported")

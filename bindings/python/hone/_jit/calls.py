@@ -15,6 +15,8 @@ from .attributes import get_attribute
 from .containers import as_array
 from .elementwise import TEMPLATES, folded
 from .expressions import entries_of, look_up, usable
+from .inputs import is_provided
+from .instances import construct, is_plain, method_of
 from .known import HANDLERS, is_library, qualified_name
 from .operators import store_result
 from .statements import Frame, run_block
@@ -74,13 +76,15 @@ def parameters_of(
     return values
 
 
-def inline(node: Definition, file: str | None, outer: Callable[[str], Any], values: dict[str, Any]) -> Any:
+def inline(
+    node: Definition, file: str | None, outer: Callable[[str], Any], values: dict[str, Any], parent: Any = None
+) -> Any:
     name = getattr(node, "name", "<lambda>")
     if sum(frame.liveness is liveness_of(node) for frame in tr.frames) > MOST_DEPTH:
         raise Refusal(f"`{name}` calls itself, to a depth that is not a small constant; write it as a loop")
     place, site = tr.place, tr.site
     caller = place if any(frame.file for frame in tr.frames) else None
-    frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values)
+    frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values, parent)
 
     def run(target: flow.Target) -> dict[str, Any]:
         frame.targets.append(target)
@@ -199,7 +203,9 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         if is_number(result) or not handler:
             return result
     if isinstance(callee, np.ufunc) and (handler or callee.__name__ in TEMPLATES):
-        return call_ufunc(callee, handler, arguments, named)
+        return call_ufunc(
+            callee, handler and (lambda *given: call_handler(name, handler, list(given), {})), arguments, named
+        )
     if handler and name.startswith("numpy") and (out := named.pop("out", None)) is not None:
         store_result(present(out), as_array(call_handler(name, handler, arguments, named)), name)
         return out
@@ -213,6 +219,8 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         return call(range, arguments, named)
     if "random" in name.split(".") or type(getattr(callee, "__self__", None)).__name__ in ("RandomState", "Random"):
         raise Refusal("a compiled function cannot draw from Python's or NumPy's generators; pass the random numbers in")
+    if isinstance(callee, type) and is_plain(callee) and not is_provided(callee):
+        return construct(callee, arguments, named)
     raise Refusal(f"`{name}` is not supported")
 
 
@@ -220,7 +228,7 @@ def call(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
     callee = present(callee)
     if isinstance(callee, Closure):
         values = parameters_of(callee.node, arguments, named, callee.defaults.__getitem__)
-        return inline(callee.node, callee.frame.file, functools.partial(look_up, callee.frame), values)
+        return inline(callee.node, callee.frame.file, functools.partial(look_up, callee.frame), values, callee.frame)
     if isinstance(callee, Object):
         if type(callee.actual).__module__.startswith("numpy.random"):
             raise Refusal("a compiled function cannot draw from NumPy's generators; pass the random numbers in")
@@ -231,6 +239,8 @@ def call(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         except TypeError as error:
             raise Refusal(f"this form of `{callee.name}` is not supported: {error}") from None
         return callee.call(*arguments, **named)
+    if own := method_of(callee, "__call__"):
+        return call(own, arguments, named)
     if isinstance(callee, Value) or not callable(callee):
         raise Raises(TypeError, f"{described(callee)} is not callable")
     return call_known(callee, arguments, named)

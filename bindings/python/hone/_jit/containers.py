@@ -1,17 +1,19 @@
 """Tuples, lists, dicts and ranges: their items, their changes, and the arrays that NumPy makes of them."""
 
 import ast
+import functools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .cells import entries, get_cell, has_cell, set_cell, set_entry, settled
 from .elementwise import cast, folded, text_of
-from .indexing import checked_index, direction_of, get, item, slice_of
+from .indexing import basic, checked_index, direction_of, get, item, slice_of
 from .integers import ONE, ZERO, Int, equal, pinned, size_of, steps_in, unroll_loops_of
-from .memory import contents, may_overlap, note_write
-from .merge import Number, joined_numbers
+from .memory import contents, may_overlap, note_write, partners
+from .merge import Number, is_older, joined_numbers
 from .translation import Raises, Refusal, Restart, tr
 from .values import (
     F64,
@@ -21,6 +23,7 @@ from .values import (
     Dict,
     DType,
     List,
+    Native,
     Object,
     Scalar,
     Sequence,
@@ -52,7 +55,7 @@ def is_list(value: Any) -> bool:
 
 
 def is_dict(value: Any) -> bool:
-    return isinstance(value, Dict) or (isinstance(value, Object) and isinstance(value.actual, dict))
+    return type(value) is Dict or (isinstance(value, Object) and isinstance(value.actual, dict))
 
 
 def as_python(value: Any, is_python: bool = True) -> Any:
@@ -88,8 +91,14 @@ def column_of(buffer: Buffer) -> Array:
     return tr.known["column", buffer]  # type: ignore[no-any-return]
 
 
+def columns_of(vector: Vector) -> list[Array]:
+    return [basic(column_of(column), list(vector.prefix)) for column in vector.columns]
+
+
 def vector_item(vector: Vector, index: Int) -> Any:
-    items = [as_python(item(column_of(x), index), y) for x, y in zip(vector.columns, vector.are_python, strict=True)]
+    if len(vector.prefix) < vector.depth:
+        return replace(vector, prefix=(*vector.prefix, index))
+    items = [as_python(item(x, index), y) for x, y in zip(columns_of(vector), vector.are_python, strict=True)]
     return tuple(items) if vector.holds_tuples else items[0]
 
 
@@ -106,7 +115,7 @@ def iteration(value: Any) -> list[Any] | Sequence:
     if isinstance(value, Array):
         return Sequence(value.shape[0], lambda k: item(value, k), sources=(value,))
     if isinstance(value, Vector):
-        return Sequence(column_of(value.columns[0]).shape[0], lambda k: vector_item(value, k), sources=(value,))
+        return Sequence(columns_of(value)[0].shape[0], lambda k: vector_item(value, k), sources=(value,))
     if isinstance(value, range):
         return range_of(Int(value.start), Int(value.stop), Int(value.step))
     if isinstance(value, Object) and isinstance(value.actual, list | dict):
@@ -114,8 +123,12 @@ def iteration(value: Any) -> list[Any] | Sequence:
         if numbers is None:
             return tr.inputs.items_of(value)
         return Sequence(numbers.shape[0], lambda k: as_python(item(numbers, k), is_python(value.actual[0])))
-    if isinstance(value, tuple | str | List | Dict):
-        return list(value if isinstance(value, tuple | str) else value.items)
+    if isinstance(value, tuple | str | List) or type(value) is Dict:
+        return list(
+            value if isinstance(value, tuple | str) else value.items if isinstance(value, List) else entries(value)
+        )
+    if isinstance(value, Native) and value.name == "flat" and value.get:
+        return Sequence(value.sources[0].size, lambda k: value.get(integer(k)), sources=value.sources)
     if is_number(value) or value is None:
         raise Raises(TypeError, f"{described(value)} is not iterable")
     raise Refusal(f"a loop over {described(value)} is not supported")
@@ -187,7 +200,7 @@ def as_array(value: Any, dtype: DType | None = None, *, if_empty: DType = F64, k
     if isinstance(value, Array) or is_number(value):
         return value
     if isinstance(value, Vector):
-        columns = [column_of(column) for column in value.columns]
+        columns = columns_of(value)
         result = stacked(columns, dtype) if value.holds_tuples else columns[0]
         if value.holds_tuples:
             result = replace(result, axes=(result.axes[1], result.axes[0], *result.axes[2:]))
@@ -207,62 +220,106 @@ def as_array(value: Any, dtype: DType | None = None, *, if_empty: DType = F64, k
     return stacked(static_items(value), dtype)
 
 
-def item_form(items: list[Any], known: Any = None) -> tuple[bool, list[tuple[Number, int]]]:
-    """Whether the items are tuples, and the type and rank of each member."""
-    for value in items:
-        members = [present(x) for x in (value if isinstance(value, tuple) else [value])]
-        members = [as_array(x) if is_list(x) else x for x in members]
-        if not all(isinstance(x, Array) or is_number(x) for x in members):
-            raise Refusal("a list that changes at run time can hold only numbers, arrays, or tuples of those")
-        columns = [(Number(dtype_of(x), is_python(x)), len(shape_of(x))) for x in members]
-        if known:
-            if (known[0], [rank for _, rank in known[1]]) != (isinstance(value, tuple), [rank for _, rank in columns]):
-                raise Refusal("the items of a list that changes at run time must all have one form")
-            columns = [(joined_numbers(a, b), rank) for (a, rank), (b, _) in zip(known[1], columns, strict=True)]
-        known = isinstance(value, tuple), [(Number(x.dtype, x.is_python), rank) for x, rank in columns]
-    return known  # type: ignore[no-any-return]
+@dataclass
+class Form:
+    """Of the items of a list that changes at run time."""
+
+    holds_tuples: bool
+    depth: int
+    members: list[tuple[Number, int]]
+    """The type and rank of each."""
 
 
-def vector_of(columns: list[Array], are_python: list[bool], holds_tuples: bool, site: object) -> Vector:
+def list_depth(value: Any) -> tuple[int, bool]:
+    """How many levels are lists, and whether the numbers in them are Python's."""
+    if isinstance(value, Vector):
+        return value.depth - len(value.prefix) + 1, value.are_python[0]
+    if not is_list(value):
+        return 0, is_python(value)
+    items = iteration(value)
+    depth, are_python = list_depth(items.at(ZERO) if isinstance(items, Sequence) else items[0] if items else 0)
+    return depth + 1, are_python
+
+
+def form_of_item(value: Any) -> Form:
+    members = [present(x) for x in (value if isinstance(value, tuple) else [value])]
+    if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in members):
+        raise Refusal("a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists")
+    types = [(Number(dtype_of(y), list_depth(x)[1]), len(shape_of(y))) for x in members for y in [as_array(x)]]
+    return Form(isinstance(value, tuple), list_depth(value)[0], types)
+
+
+def form_of_vector(vector: Vector) -> Form:
+    types = [(Number(x.dtype, y), len(x.shape) - 1) for x, y in zip(vector.columns, vector.are_python, strict=True)]
+    return Form(vector.holds_tuples, vector.depth, types)
+
+
+def common_form(forms: list[Form]) -> Form:
+    if len({(x.holds_tuples, x.depth, *(rank for _, rank in x.members)) for x in forms}) > 1:
+        raise Refusal("the items of a list that changes at run time must all have one form")
+    types = [
+        functools.reduce(joined_numbers, [x for x, _ in column])
+        for column in zip(*(x.members for x in forms), strict=True)
+    ]
+    return replace(
+        forms[0],
+        members=[(Number(x.dtype, x.is_python), rank) for x, (_, rank) in zip(types, forms[0].members, strict=True)],
+    )
+
+
+def learn_form(site: object, form: Form) -> bool:
+    """Whether that is news. A list that a branch or loop has chosen has the sites of all that it may be."""
+    if isinstance(site, tuple) and all(isinstance(part, tuple) for part in site):
+        return any([learn_form(part, form) for part in site])
+    old = tr.lessons.get(("vector", site))
+    tr.lessons["vector", site] = common_form([old, form]) if old else form
+    return bool(site and tr.lessons["vector", site] != old)
+
+
+def unify_lists(lists: list[Any]) -> None:
+    """Restarts with all as lists of one form that can change at run time, if that is possible."""
+    items = [item for x in lists if isinstance(x, List) for item in x.items]
+    forms = [*map(form_of_item, items), *(form_of_vector(x) for x in lists if isinstance(x, Vector))]
+    if forms and learn_form(tuple(x.site for x in lists if x.site), common_form(forms)):
+        raise Restart("lists")
+
+
+def vector_of(columns: list[Array], form: Form, site: object) -> Vector:
     """It takes over the arrays. A buffer's first size is 0 if its others are known, else 1."""
-    forms = [(Number(x.dtype, y), x.ndim) for x, y in zip(columns, are_python, strict=True)]
-    lesson = tr.lessons.get(("vector", site))
-    forms = lesson[1] if lesson and len(lesson[1]) == len(forms) else forms
+    form = common_form([form, tr.lessons.get(("vector", site), form)])
     buffers = [
-        array(text_of(x, form.dtype), form.dtype, x.shape).buffer for x, (form, _) in zip(columns, forms, strict=True)
+        array(text_of(x, own.dtype), own.dtype, x.shape).buffer
+        for x, (own, _) in zip(columns, form.members, strict=True)
     ]
     for buffer in buffers:
-        buffer.shape = (ZERO, *buffer.shape[1:])
-    return Vector(buffers, [form.is_python for form, _ in forms], holds_tuples, site)
+        buffer.shape, buffer.is_column = (ZERO, *buffer.shape[1:]), True
+    return Vector(buffers, [own.is_python for own, _ in form.members], form.holds_tuples, site, form.depth)
 
 
-def new_list(items: list[Any], site: object = None) -> List | Vector:
-    site = site or tr.site
-    if ("vector", site) not in tr.lessons:
+def new_list(items: list[Any]) -> List | Vector:
+    site = tr.site
+    if not (form := tr.lessons.get(("vector", site))):
         return List(items, site)
-    holds_tuples, forms = tr.lessons["vector", site]
     buffers = []
-    for form, rank in forms:
-        line = tr.define(zeros_text((ZERO,) * (rank + 1), form.dtype), array_type(form.dtype, rank + 1))
-        buffers.append(Buffer(str(line.name), form.dtype, (ONE,) * (rank + 1), tr.serial, line))
-    vector = Vector(buffers, [form.is_python for form, _ in forms], holds_tuples, site)
+    for own, rank in form.members:
+        line = tr.define(zeros_text((ZERO,) * (rank + 1), own.dtype), array_type(own.dtype, rank + 1))
+        buffers.append(Buffer(str(line.name), own.dtype, (ONE,) * (rank + 1), tr.serial, line, is_column=True))
+    vector = Vector(buffers, [own.is_python for own, _ in form.members], form.holds_tuples, site, form.depth)
     for value in items:
         append(vector, value)
     return vector
 
 
-def is_static_here(container: List | Dict) -> bool:
+def is_static_here(container: List) -> bool:
     """Whether it can be changed while compiling: it was made in this very branch or turn."""
-    if container.refusal:
-        raise Refusal(container.refusal)
-    return all(outer.mark < container.born for outer in tr.constructs if outer.kind != "scope")
+    return not container.refusal and tr.is_certain(container.born)
 
 
-def unroll_around(container: List | Dict) -> None:
+def unroll_around(container: List) -> None:
     """Restarts if unrolling a few turns would let the container be changed while compiling."""
     inner = [outer for outer in tr.constructs if outer.kind != "scope" and outer.mark >= container.born]
     turns = [outer.turns for outer in inner]
-    if all(count is not None and not count.terms and count.constant <= FEW_TURNS for count in turns):
+    if inner and all(count is not None and not count.terms and count.constant <= FEW_TURNS for count in turns):
         raise Restart(("unroll", inner[0].site))
 
 
@@ -278,17 +335,48 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
             unroll_around(target)
         if not target.items + more:
             raise Raises(IndexError, "the list is empty")
-        if any(map(is_list, target.items)):
-            raise Refusal("a list of lists cannot be changed at run time; use an array")
-        raise Restart(("vector", target.site), item_form(target.items + more))
-    forms = [(Number(x.dtype, y), len(x.shape) - 1) for x, y in zip(target.columns, target.are_python, strict=True)]
-    if (wider := item_form(more, (target.holds_tuples, forms))) != (target.holds_tuples, forms):
-        raise Restart(("vector", target.site), wider)
+        if not learn_form(target.site, common_form(list(map(form_of_item, target.items + more)))):
+            raise Refusal(target.refusal or "this list cannot be changed here")
+        raise Restart("lists")
+    own = form_of_vector(target)
+    if target.prefix and more:
+        number = form_of_item(more[0]).members[0][0]
+        if not is_number(more[0]) or len(target.prefix) < len(target.columns[0].shape) - 1:
+            raise Refusal("in a list of lists that changes at run time, only the numbers can be assigned")
+        forms = [replace(own, members=[(number, own.members[0][1])])]
+    else:
+        forms = list(map(form_of_item, more))
+    if (wider := common_form([own, *forms])) != own:
+        if not learn_form(target.site, wider):
+            raise Refusal("the type of this list's items does not settle")
+        raise Restart("lists")
     return target  # type: ignore[no-any-return]
 
 
+def note_change(column: Buffer, member: Any = None) -> None:
+    """`member` has been put in the list, which holds a copy where Python would share it."""
+    note_write(column)
+    others = [other for other in partners(tr.sharing.overlapping, column) if other.is_column]
+    tr.sharing = replace(tr.sharing, spoilt=tr.sharing.spoilt | frozenset(others))
+    note_member(column, member)
+
+
+def note_member(column: Buffer, member: Any) -> None:
+    if isinstance(member, Array | Vector):
+        may_overlap(column, member.buffer if isinstance(member, Array) else member.columns[0])
+    elif isinstance(member, List):
+        member.refusal = "a list that is in another cannot be changed by its own name"
+
+
+def note_resize(vector: Vector) -> None:
+    for construct in tr.constructs:
+        construct.resized.update(vector.columns)
+    if vector.prefix:
+        raise Refusal("the inner lists of a list that changes at run time must keep their length")
+
+
 def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any]]:
-    return list(zip(vector.columns, map(as_array, value if vector.holds_tuples else [value]), strict=True))
+    return list(zip(vector.columns, map(present, value if vector.holds_tuples else [value]), strict=True))
 
 
 def append(target: Any, value: Any) -> None:
@@ -296,7 +384,9 @@ def append(target: Any, value: Any) -> None:
     if isinstance(target, List):
         target.items.append(value)
         return
-    for column, member in members_of(target, value):
+    note_resize(target)
+    for column, given in members_of(target, value):
+        member = as_array(given)
         name, text, shape = contents(column), text_of(member, column.dtype), shape_of(member)
         if (
             column.shape[0] == ONE
@@ -314,9 +404,7 @@ def append(target: Any, value: Any) -> None:
                 tr.require(f"{excuse}{old} == {size.operand}", NotImplementedError, RAGGED, old, size)
         row = f"{tr.let(text)}[new]" if shape else f"[{text}]"
         tr.emit(f"{name} = {'' if is_known else f'len({name}) == 0 ? {row} : '}concat({name}, {row});")
-        note_write(column)
-        if isinstance(member, Array):
-            may_overlap(column, member.buffer)
+        note_change(column, given)
 
 
 def extend(target: Any, more: Any) -> None:
@@ -332,13 +420,15 @@ def pop(target: Any, index: Any = -1) -> Any:
     target = changeable(target, [], not is_constant(index))
     if isinstance(target, List):
         return folded(target.items.pop, index)
+    note_resize(target)
     size = column_of(target.columns[0]).shape[0]
     place = checked_index(form_of(index), size)
     value = vector_item(target, place)
+    value = copied_list(value) if isinstance(value, Vector) else value
     for column in target.columns:
         rest = f"{column.name}[..{place}]"
         tr.emit(f"{column.name} = {rest if place == size - 1 else f'concat({rest}, {column.name}[{place + 1}..])'};")
-        note_write(column)
+        note_change(column)
     return value
 
 
@@ -346,19 +436,39 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
     """The list of `at(k)`, whose items do not depend on each other."""
     from .maps import tabulated
 
-    value, found = tabulated((size,), at, site)
-    columns, members = (value, found) if isinstance(value, tuple) else ((value,), (found,))
-    return vector_of(list(columns), [is_python(x) for x in members], isinstance(value, tuple), site)
+    forms, mark = [], tr.serial
+
+    def checked(k: Int) -> Any:
+        value = present(at(k))
+        parts = value if isinstance(value, tuple) else [value]
+        # The list would share what it holds with the rest of the function.
+        shared = [x for x in parts if not is_number(x) and is_older(x.buffer.root if isinstance(x, Array) else x, mark)]
+        if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in parts) or any(
+            map(is_list, shared)
+        ):
+            raise Restart(("loop", site))
+        forms.append((form_of_item(value), shared))
+        return value
+
+    value = tabulated((size,), checked, site)[0]
+    vector = vector_of(list(value) if isinstance(value, tuple) else [value], forms[-1][0], site)
+    for column in vector.columns:
+        for member in forms[-1][1]:
+            note_member(column, member)
+    return vector
 
 
 def copied_list(value: Any) -> List | Vector:
-    if isinstance(value, Vector):
-        return vector_of([column_of(column) for column in value.columns], value.are_python, value.holds_tuples, tr.site)
+    if isinstance(value, Vector) and len(value.columns[0].shape) == len(value.prefix) + 1:
+        members = [(own, rank - len(value.prefix)) for own, rank in form_of_vector(value).members]
+        return vector_of(columns_of(value), Form(value.holds_tuples, 0, members), tr.site)
     items = iteration(value)
     if isinstance(items, list) or (not items.size.terms and items.size.constant <= MOST_UNROLLED):
         return new_list(static_items(items))
     if ("loop", tr.site) in tr.lessons:
-        return new_list(static_items(items))
+        result = new_list([])
+        extend(result, items)
+        return result
     return mapped(items.size, items.at, tr.site)
 
 
@@ -387,6 +497,8 @@ def contains(container: Any, value: Any) -> Any:
     from .operators import binary, both, negated, truth
     from .python_library import contains as by_loop
 
+    if isinstance(container, frozenset):
+        container = tuple(container)
     if isinstance(container, str) or is_dict(container):
         return folded(
             lambda: constant(value, "the key") in (container if isinstance(container, str) else static_items(container))
@@ -406,6 +518,8 @@ def chosen_item(items: list[Any], index: Int) -> Any:
     from .expressions import choose
     from .operators import compared
 
+    if not index.terms:
+        return folded(items.__getitem__, index.constant)
     if items and all(
         is_number(x) and (dtype_of(x), is_python(x)) == (dtype_of(items[0]), is_python(items[0])) for x in items
     ):
@@ -429,7 +543,9 @@ def get_item(container: Any, key: Any) -> Any:
     if is_dict(container):
         key = constant(key, "a dict's key")
         if isinstance(container, Dict):
-            return folded(container.items.__getitem__, key)
+            return folded(entries(container).__getitem__, key)
+        if has_cell(container, key):
+            return settled(get_cell(container, key), key)
         if key not in container.actual:
             tr.inputs.items_of(container)
             raise Raises(KeyError, str(key))
@@ -462,16 +578,18 @@ def get_item(container: Any, key: Any) -> Any:
     index = form_of(key)
     if isinstance(items, Sequence):
         return items.at(checked_index(index, items.size))
-    return chosen_item(items, index) if index.terms else folded(items.__getitem__, index.constant)
+    return chosen_item(items, index)
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:
-    if isinstance(container, Dict):
-        if not is_static_here(container):
-            unroll_around(container)
-            raise Refusal("a dict cannot be changed inside a branch or a loop that it was not made in")
-        container.items[constant(key, "a dict's key")] = value
-        tr.escaped.append(value)
+    if is_dict(container):
+        key = constant(key, "a dict's key")
+        if isinstance(container, Dict):
+            set_entry(container, key, value)
+        elif key in tr.inputs.items_of(container):
+            set_cell(container, key, value, tr.inputs.item(container, key), 0)
+        else:
+            raise Refusal("a dict of the caller's cannot be given a new key")
         return
     if not is_list(container) or isinstance(key, slice):
         if isinstance(container, tuple) or (is_number(container) and not getattr(container, "is_boxed", False)):
@@ -484,9 +602,9 @@ def set_item(container: Any, key: Any, value: Any) -> None:
     if isinstance(target, List):
         folded(target.items.__setitem__, index.constant, value)
         return
-    place = checked_index(index, column_of(target.columns[0]).shape[0], True)
+    if target.depth > len(target.prefix):
+        raise Refusal("in a list of lists that changes at run time, only the numbers can be assigned")
+    place = checked_index(index, columns_of(target)[0].shape[0], True)
     for column, member in members_of(target, value):
-        tr.emit(f"{contents(column)}[{place}] = {text_of(member, column.dtype)};")
-        note_write(column)
-        if isinstance(member, Array):
-            may_overlap(column, member.buffer)
+        tr.emit(f"{contents(column)}[{sizes_text((*target.prefix, place))}] = {text_of(member, column.dtype)};")
+        note_change(column, member)

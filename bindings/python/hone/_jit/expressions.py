@@ -10,11 +10,13 @@ import numpy as np
 from .._kernels import Kernel
 from . import flow
 from .attributes import get_attribute
+from .cells import get_cell, has_cell
 from .code import flattened
-from .containers import FEW_TURNS, get_item, is_dict, iteration, mapped, new_list, static_items
-from .elementwise import folded, text_of
+from .containers import FEW_TURNS, as_python, get_item, is_dict, iteration, mapped, new_list, static_items
+from .elementwise import folded, text_of, universal
+from .instances import method_of
 from .integers import combined
-from .operators import binary, compare, negated, truth, unary
+from .operators import BINARY, binary, compare, negated, truth, unary
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -29,7 +31,9 @@ from .values import (
     Text,
     Unusable,
     constant,
+    dtype_of,
     is_constant,
+    is_python,
     present,
 )
 
@@ -53,15 +57,19 @@ def usable(value: Any, name: str) -> Any:
 
 
 def look_up(frame: Any, name: str) -> Any:
+    if has_cell(frame, name):
+        return usable(get_cell(frame, name), name)
     return usable(frame.values.get(name, UNBOUND), name) if name in frame.liveness.locals else frame.outer(name)
 
 
 def decided(test: Any) -> Any:
-    """A test of sizes is left to the program, unless its two sides have turned out not to fit together."""
+    """A user's test of sizes is left to the program, unless its two sides have turned out not to fit together."""
     if isinstance(test, Scalar) and test.hint:
         tr.could_decide = True
-        if "decide" in tr.lessons:
-            return constant(test, "the condition")
+        is_own = tr.frames[-1].file is None and not tr.is_general
+        if is_own or "decide" in tr.lessons:
+            tr.inputs.assume(f"{test.hint.python} == {test.hint.value}", is_about_sizes=is_own)
+            return bool(test.hint.value)
     return test
 
 
@@ -82,17 +90,23 @@ def choose(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -
     return usable(frame.values.pop(RESULT), "")
 
 
+def is_unchanged(before: dict[str, Any]) -> bool:
+    """Of the variables and cells."""
+    now = tr.frames[-1].values | tr.cells
+    return now.keys() == before.keys() and all(now[name] is before[name] for name in now)
+
+
 def conjunction(first: Any, rest: Callable[[], Any]) -> Any:
     """`first and rest()` of bools, with what it tells about integers."""
     first = decided(first)
     if not isinstance(first, Scalar):
         return rest() if first else False
     block, start, mark = tr.block, len(tr.block), tr.serial
-    values = dict(tr.frames[-1].values)
+    values = tr.frames[-1].values | tr.cells
     seen: list[tuple[Any, bool]] = []
 
     def right() -> Any:
-        seen.append((rest(), not flattened(block[start + 1].body or []) and values == tr.frames[-1].values))
+        seen.append((rest(), not flattened(block[start + 1].body or []) and is_unchanged(values)))
         return seen[0][0]
 
     result = choose(first, right, lambda: False)
@@ -134,7 +148,9 @@ def of_logic(node: ast.BoolOp, k: int = 0) -> Any:
 
 def of_comparison(node: ast.Compare) -> Any:
     def from_on(left: Any, k: int) -> Any:
-        right = evaluate(node.comparators[k])
+        other = node.comparators[k]
+        is_choice = isinstance(other, ast.Set) and isinstance(node.ops[k], ast.In | ast.NotIn)
+        right = tuple(items_of(other, other.elts)) if isinstance(other, ast.Set) and is_choice else evaluate(other)
         tr.frames[-1].go_to(node)
         result = compare(type(node.ops[k]), left, right)
         return result if k == len(node.ops) - 1 else conjunction(truth(result), lambda: truth(from_on(right, k + 1)))
@@ -180,6 +196,8 @@ def subscript(container: Any, key: Any) -> Any:
         from .kernels import configured
 
         return configured(get_attribute(container, "body"), key)
+    if getter := method_of(container, "__getitem__"):
+        return getter.call(key)
     if any(container is trick for trick in (np.mgrid, np.ogrid, np.r_, np.c_, np.s_)):
         return index_trick(container, key)
     if is_constant(container) and is_constant(key):
@@ -255,7 +273,14 @@ def of_comprehension(node: Any, form: str = "list", more: list[ast.expr] | None 
     is_map = form == "list" and len(node.generators) == 1 and not node.generators[0].ifs
     if (is_map and ("loop", site) not in tr.lessons) or form == "dict":
         items = iteration(source)
-        if isinstance(items, Sequence) and is_map and (items.size.terms or items.size.constant > FEW_TURNS):
+        makes_lists = is_map and any(
+            isinstance(x, ast.List | ast.ListComp) for x in (node.elt, getattr(node.elt, "left", None))
+        )
+        if (
+            isinstance(items, Sequence)
+            and is_map
+            and (items.size.terms or items.size.constant > FEW_TURNS or makes_lists)
+        ):
             if ("unroll", site) not in tr.lessons:
                 function = Closure(as_function(node, "item"), frame, {"_default": None})
                 return mapped(items.size, lambda k: call(function, [items.at(k)], {}), site)
@@ -285,6 +310,45 @@ def of_named(node: ast.NamedExpr) -> Any:
     return value
 
 
+def deferred(node: ast.expr) -> Any:
+    """The tree of the operations whose low bits depend only on their operands' low bits, with values as leaves."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.BitXor | ast.BitOr):
+        operands = [deferred(node.left), deferred(node.right)]
+        are_integers = all(isinstance(x, list) or (is_python(x) and dtype_of(x).kind == "i") for x in operands)
+        if are_integers and not all(type(x) is int for x in operands):
+            return [node, *operands]
+        tr.frames[-1].go_to(node)
+        return binary(type(node.op), *(computed(x) for x in operands))
+    return evaluate(node)
+
+
+def computed(tree: Any, wraps: bool = False) -> Any:
+    if not isinstance(tree, list):
+        return (tree + (1 << 63)) % (1 << 64) - (1 << 63) if wraps and type(tree) is int else tree
+    node, *operands = tree
+    a, b = (computed(x, wraps) for x in operands)
+    tr.frames[-1].go_to(node)
+    return universal(BINARY[type(node.op)][1], [a, b]) if wraps else binary(type(node.op), a, b)
+
+
+def of_operator(node: ast.BinOp) -> Any:
+    if not isinstance(node.op, ast.BitAnd | ast.Mod):
+        return binary(type(node.op), *after(node, node.left, node.right))
+    tree, right = deferred(node.left), evaluate(node.right)
+    # A mask lets Python's integers wrap on the way to it, as hashes and generators need.
+    mask = (
+        right
+        if isinstance(node.op, ast.BitAnd) or type(right) is not int
+        else right - 1
+        if not right & (right - 1)
+        else -1
+    )
+    wraps = isinstance(tree, list) and type(mask) is int and 1 << 15 <= mask < 1 << 63
+    left = computed(tree, wraps)
+    tr.frames[-1].go_to(node)
+    return binary(ast.BitAnd, as_python(left), mask) if wraps else binary(type(node.op), left, right)
+
+
 def of_constant(node: ast.Constant) -> Any:
     return node.value
 
@@ -295,7 +359,7 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.Tuple: lambda node: tuple(items_of(node, node.elts)),
     ast.List: lambda node: new_list(items_of(node, node.elts)),
     ast.Dict: of_dict,
-    ast.BinOp: lambda node: binary(type(node.op), *after(node, node.left, node.right)),
+    ast.BinOp: of_operator,
     ast.UnaryOp: lambda node: unary(type(node.op), *after(node, node.operand)),
     ast.BoolOp: of_logic,
     ast.Compare: of_comparison,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .cells import cells_in, resume
 from .code import Line, enclosed
 from .integers import Int
 from .memory import copy_if_same
@@ -40,6 +41,7 @@ class Target:
 
     def jump(self, values: dict[str, Any]) -> None:
         self.edges.append(edge_here(values))
+        tr.note_jump([self.construct, *self.inner()])
         for construct in self.inner():
             construct.exits.append(self)
         if self.is_beyond_loop():
@@ -101,7 +103,7 @@ def scope(run: Callable[[Target], dict[str, Any]], names: set[str], keeps_all: b
         raise Jump
     if len(edges) == 1 and not target.flag and leads_to(block, edges[0].block):
         tr.block, tr.facts, tr.sharing = edges[0].block, edges[0].facts, edges[0].sharing
-        return edges[0].values
+        return resume(edges[0].values)
     tr.block, tr.facts, tr.place = block, facts, place
     values = merge(edges, names, target.construct.mark, declarations, keeps_all)
     if target.flag:
@@ -115,7 +117,7 @@ def scope(run: Callable[[Target], dict[str, Any]], names: set[str], keeps_all: b
 def branch(test: Scalar, sides: tuple[Callable[[], Any], Callable[[], Any]], live: set[str] | None) -> None:
     """Afterwards the frame has the names that are `live`, or with None all."""
     frame, block, place = tr.frames[-1], tr.block, tr.place
-    before, sharing = frame.values, tr.sharing
+    before, sharing = frame.values | tr.cells, tr.sharing
     declarations: list[Line] = []
     tr.emit("", body=declarations)
     bodies: tuple[list[Line], list[Line]] = [], []
@@ -124,7 +126,7 @@ def branch(test: Scalar, sides: tuple[Callable[[], Any], Callable[[], Any]], liv
     constructs = [Construct("branch", mark=mark) for _ in sides]
     ends: list[Edge | None] = []
     for side, body, construct, facts in zip(sides, bodies, constructs, (test.if_true, test.if_false), strict=True):
-        frame.values, tr.sharing, tr.place = dict(before), sharing, place
+        frame.values, tr.sharing, tr.place = resume(before), sharing, place
         with tr.inside(body, construct):
             tr.facts += facts
             ends.append(edge_here(frame.values) if attempt(side) else None)
@@ -142,7 +144,12 @@ def branch(test: Scalar, sides: tuple[Callable[[], Any], Callable[[], Any]], liv
         line.text = f"if {'!' + enclosed(test.text) if left else test.text} {{"
         line.body, line.orelse = bodies[left], None
         block.append(Line("", place, body=bodies[1 - left]))
-    frame.values, tr.block, tr.facts, tr.sharing = edges[0].values, edges[0].block, edges[0].facts, edges[0].sharing
+    frame.values, tr.block, tr.facts, tr.sharing = (
+        resume(edges[0].values),
+        edges[0].block,
+        edges[0].facts,
+        edges[0].sharing,
+    )
 
 
 @dataclass(eq=False)
@@ -167,11 +174,12 @@ class Loop:
         elif self.is_endless:
             self.edges[-1].values = {k: v for k, v in self.edges[-1].values.items() if k not in self.unread}
         if word:
+            tr.note_jump(tr.constructs[max(k for k, x in enumerate(tr.constructs) if x.kind == "loop") :])
             tr.emit(f"{word};")
         raise Jump
 
     def first_kinds(self, entry: Edge, mark: int) -> dict[str, Any]:
-        kinds = {}
+        kinds, self.live = {}, self.live | tr.cells.keys()
         for name in sorted(self.live):
             if self.runs_once and name in self.unread:
                 entry.values.pop(name, None)
@@ -182,15 +190,18 @@ class Loop:
             )
         return kinds
 
-    def next_kinds(self, kinds: dict[str, Any], heads: dict[str, Any], mark: int) -> dict[str, Any]:
+    def next_kinds(self, kinds: dict[str, Any], heads: dict[str, Any], entry: Edge, mark: int) -> dict[str, Any]:
         kinds, facts = dict(kinds), tr.facts
+        for name, first in cells_in([edge.values for edge in self.edges], mark).items():
+            self.live.add(name)
+            kinds.setdefault(name, Same(entry.values.setdefault(name, first)))
         for edge in self.edges:
             tr.facts = edge.facts
             for name in sorted(self.live & edge.values.keys()):
                 if name in heads and edge.values[name] is heads[name] and not isinstance(heads[name], Array):
                     continue
                 kinds[name] = without_reach(joined(kinds.get(name), kind_of(edge.values[name], mark), mark))
-                if has_conflict(kinds[name]) and self.turns is not None and ("peel", self.site) not in tr.lessons:
+                if has_conflict(kinds[name]) and ("peel", self.site) not in tr.lessons:
                     raise Restart(("peel", self.site))
         tr.facts = facts
         return kinds
@@ -229,12 +240,12 @@ class Loop:
 
             def enter(junction: Junction = junction, heads: dict[str, Any] = heads) -> None:
                 heads.update(junction.values())
-                frame.values = dict(heads)
+                frame.values = resume(heads)
 
             with tr.inside(line.body, construct):
                 attempt(lambda enter=enter: (turn(line, enter), self.leave("")))  # type: ignore[misc, func-returns-value]
             tr.place, tr.sharing = place, sharing
-            if (later := self.next_kinds(kinds, heads, mark)) != kinds:
+            if (later := self.next_kinds(kinds, heads, entry, mark)) != kinds:
                 kinds = later
             elif (more := united(sharing, junction.sharing(self.edges))) != sharing:
                 sharing = more
@@ -254,7 +265,7 @@ class Loop:
             entry.block.append(replace(declaration, text=typed(starts.get(str(declaration.name), declaration.text))))
         if self.runs_once:
             tr.sharing = junction.sharing(self.edges) if not construct.deferred else tr.sharing
-        tr.frames[-1].values = junction.values()
+        tr.frames[-1].values = resume(junction.values())
         for other in sorted(construct.deferred, key=lambda buffer: buffer.name):
             for buffer in sorted(construct.carried, key=lambda buffer: buffer.name):
                 if frozenset((other, buffer)) in tr.sharing.same:

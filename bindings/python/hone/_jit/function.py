@@ -4,7 +4,6 @@ import functools
 import hashlib
 import inspect
 import re
-import threading
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,9 +21,9 @@ from .._profile import Profile
 from .._program import Program, Stats, program_of
 from .code import Place
 from .errors import python_error, refusal_at
-from .program import Translated, translate
+from .program import Translated, translate, translating
 from .syntax import source_of
-from .translation import Refusal
+from .translation import Refusal, tr
 
 ENTRY = "main"
 PLAIN = (np.ndarray, np.generic, int, float)
@@ -59,7 +58,6 @@ class Jit:
         self._device, self._exact = device, exact
         self._versions: dict[tuple[object, ...], list[Version]] = {}
         self._history: dict[str, Any] = {}
-        self._lock = threading.RLock()
         self._key, self._latest_device = key_for(self), device
         self._latest: Version | None = None
         if isinstance(function, types.FunctionType):
@@ -84,6 +82,8 @@ class Jit:
             translated = translate(self.py_func, ENTRY, place, arguments, keywords, self._history, is_general)
         except Refusal as refusal:
             raise refusal_at(refusal.place, str(refusal)) from None
+        finally:
+            vars(tr).clear()  # it holds the arguments
         # Equal programs share a name, and so are loaded once.
         entry += "_" + hashlib.sha256(translated.listing.text.encode()).hexdigest()[:16]
         return Version(
@@ -104,7 +104,7 @@ class Jit:
             if found := version.translated.guard.enter(*arguments):
                 return version, *found
             size_classes += found is False
-        with self._lock:
+        with translating:
             version = self._translate(arguments, tuple(named), size_classes >= MOST_SIZE_CLASSES)
             found = version.translated.guard.enter(*arguments)
             if not found:

@@ -17,7 +17,7 @@ from .integers import LIMIT, ZERO, Hint, Int, atom_of
 from .translation import Raises, Refusal, Restart, tr
 from .values import MOST_AXES, Buffer, Object, Scalar, array_type, dtype_of, integer, type_name, whole
 
-PLAIN = (str, bytes, bool, np.bool_, np.dtype, range, type(None), type(...))
+PLAIN = (frozenset, str, bytes, bool, np.bool_, np.dtype, range, type(None), type(...))
 FIXED = (types.BuiltinFunctionType, types.ModuleType, type, np.ufunc, enum.Enum)
 MOST_ITEMS = 256
 PACKAGES = {
@@ -233,6 +233,12 @@ class Inputs:
         if key not in self.seen:
             self.seen[key] = self.take(convert(owner.actual), f"{self.held(convert)}({owner.path})", "items")
         return self.seen[key]
+
+    def tell_apart(self, changed: Object) -> None:
+        """An object that is changed may be reached by several paths, but always by the same."""
+        for other in self.seen.values():
+            if isinstance(other, Object) and type(other.actual) is type(changed.actual) and other is not changed:
+                self.test(f"({other.path} is {changed.path}) == {other.actual is changed.actual}")
 
     def is_row_major(self, name: str) -> bool:
         answer = _arrays.is_row_major(self.actual[name])

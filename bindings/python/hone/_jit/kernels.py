@@ -75,10 +75,10 @@ def launch(function: Any, grid: Any, block: Any, /, *arguments: Any, **named: An
         raise Refusal("a kernel cannot launch another")
     sides = [sizes_text(sizes_from(sizes)) for sizes in (grid, block) if sizes is not None]
     body: list[Line] = []
-    place, sharing, tr.sharing = tr.place, tr.sharing, Sharing()
+    place, sharing, cells, tr.sharing = tr.place, tr.sharing, tr.cells, Sharing()
     with tr.function(body, "kernel") as kernel:
         attempt(lambda: call(function, *arguments, **named))
-    tr.place, tr.sharing = place, sharing
+    tr.place, tr.sharing, tr.cells = place, sharing, cells
     written = sorted((x for x in kernel.written if x.born <= kernel.mark), key=lambda buffer: buffer.name)
     free = [name for name in names_in(body) if name[0] == "p" or int(name[1:]) <= kernel.mark]
     changed = {buffer.name for buffer in written}

@@ -14,7 +14,7 @@ from .values import Array, array, described, dtype_of, is_number, present, shape
 
 def lambda_body(body: list[Line], site: object, run: Callable[[], Any]) -> tuple[Any, int]:
     """Gives the result, whose names are in scope at the end of the body, and the mark of the start."""
-    sharing = tr.sharing
+    sharing, cells = tr.sharing, tr.cells
     with tr.function(body, "lambda", site) as construct:
         try:
             result = scope(lambda _: {"": run()}, {""}, keeps_all=True)[""]
@@ -24,7 +24,7 @@ def lambda_body(body: list[Line], site: object, run: Callable[[], Any]) -> tuple
             failure = next((line.failure for line in reversed(tr.block) if line.failure), None)
             raise Refusal(f"this always fails{f': {failure.arguments([0] * 5)[0]}' if failure else ''}") from None
         assert leads_to(body, tr.block)
-    tr.sharing = sharing
+    tr.sharing, tr.cells = sharing, cells
     return result, construct.mark
 
 

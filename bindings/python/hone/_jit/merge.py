@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .cells import cells_in, has_cell, resume
 from .code import Line, Place, born
 from .elementwise import text_of
 from .inputs import is_same_number
-from .integers import LIMIT, ZERO, Hint, Int, atom_of, combined, equal, fixed, proves, size_of
+from .integers import LIMIT, ONE, ZERO, Hint, Int, atom_of, combined, equal, fixed, proves, size_of
 from .memory import is_between_threads, partners, tag_of
 from .translation import Refusal, Sharing, tr
 from .values import (
@@ -21,11 +22,13 @@ from .values import (
     Closure,
     Dict,
     DType,
+    Instance,
     List,
     Maybe,
     Native,
     Scalar,
     Sequence,
+    Snapshot,
     Text,
     Unusable,
     Value,
@@ -57,7 +60,7 @@ class Edge:
 def edge_here(values: dict[str, Any]) -> Edge:
     block: list[Line] = []
     tr.emit("", body=block)
-    return Edge(dict(values), block, tr.sharing, tr.facts, tr.place)
+    return Edge(values | tr.cells, block, tr.sharing, tr.facts, tr.place)
 
 
 def identical(a: Any, b: Any) -> bool:
@@ -91,10 +94,10 @@ def is_older(value: Any, mark: int) -> bool:
     if isinstance(value, Array):
         forms = [*value.starts, *value.shape, *(axis.step for axis in value.axes)]
         return value.buffer.born <= mark and all(form.born <= mark for form in forms)
-    if isinstance(value, List | Dict | Sequence | Native):
+    if isinstance(value, List | Dict | Sequence | Native | Buffer):
         return value.born <= mark
     if isinstance(value, Vector):
-        return value.columns[0].born <= mark
+        return value.columns[0].born <= mark and all(index.born <= mark for index in value.prefix)
     if isinstance(value, Closure):
         return value.frame.mark <= mark and is_older(tuple(value.defaults.values()), mark)
     return all(is_older(part, mark) for part in parts_of(value))
@@ -128,6 +131,8 @@ class Number:
     is_python: bool
     is_natural: bool = False
     reach: Hint | None = None
+    constants: tuple[int, ...] = field(default=(), compare=False)
+    """Python's integers that it must hold."""
 
 
 @dataclass
@@ -151,8 +156,15 @@ class View:
 @dataclass
 class Members:
     form: tuple[Any, ...]
-    """The type, and for a dict the keys."""
+    """The type, and what else it takes to make one."""
     kinds: list[Any]
+    lists: list[Any] = field(default_factory=list, compare=False)
+    """The lists that it is the kind of."""
+
+
+@dataclass
+class OneOf:
+    options: tuple[str, ...]
 
 
 @dataclass
@@ -174,15 +186,30 @@ def widened(value: Any, mark: int) -> Any:
     if is_number(value):
         if dtype_of(value) != I64 or (type(value) is int and abs(value) >= LIMIT):
             return Number(dtype_of(value), is_python(value))
-        return Number(I64, is_python(value), proves(form_of(value)), form_of(value).reach)
+        return Number(
+            I64, is_python(value), proves(form_of(value)), form_of(value).reach, (value,) * (type(value) is int)
+        )
     if isinstance(value, Array):
         shape = tuple(size if size.born <= mark else None for size in value.shape)
         if value.buffer.born <= mark and all(axis.step.born <= mark for axis in value.axes):
             return View(value, tuple(start if start.born <= mark else None for start in value.starts), shape)
         return Elements(value.dtype, shape, value.buffer.layout if value.is_whole else None)
     if isinstance(value, tuple | List | Dict | slice):
-        form = (type(value), *(value.items if isinstance(value, Dict) else ()))
-        return Members(form, [kind_of(part, mark) for part in parts_of(value)])
+        if isinstance(value, Dict) and any(has_cell(value, key) for key in value.items):
+            return Conflict("it is changed in a branch or a loop, and also chosen by one")
+        form = (
+            tuple if isinstance(value, Snapshot) else type(value),
+            getattr(value, "kind", None),
+            *(value.items if isinstance(value, Dict) else ()),
+        )
+        return Members(
+            form, [kind_of(part, mark) for part in parts_of(value)], [value] if isinstance(value, List) else []
+        )
+    if isinstance(value, Vector) and not value.prefix:
+        columns = [Elements(x.dtype, (None,) * len(x.shape), None) for x in value.columns]
+        return Members((Vector, value.holds_tuples, value.depth, *value.are_python), columns, [value])
+    if isinstance(value, str) or (isinstance(value, Text) and value.options):
+        return OneOf((value,) if isinstance(value, str) else value.options)
     if isinstance(value, Maybe):
         return Optional(value.absent, kind_of(value.value, mark))
     return Conflict(
@@ -194,12 +221,15 @@ def joined_numbers(a: Number, b: Number) -> Number:
     if a.is_python and not b.is_python:
         a, b = b, a
     dtype = np.result_type(a.dtype, PYTHON_TYPES[b.dtype.kind](0) if b.is_python and not a.is_python else b.dtype)
+    constants = a.constants + b.constants
+    if dtype.kind in "iu" and not all(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in constants):
+        dtype = I64
     if dtype != I64:
         return Number(dtype, a.is_python)
     reaches = [fixed(1) if x.dtype.kind == "b" else x.reach for x in (a, b)]
     is_natural = all(x.is_natural or x.dtype.kind in "bu" for x in (a, b))
     reach = reaches[0] if reaches[0] == reaches[1] else combined("max({}, {})", max, *reaches)
-    return Number(dtype, a.is_python, is_natural, reach)
+    return Number(dtype, a.is_python, is_natural, reach, tuple(set(constants)))
 
 
 def common(a: tuple[Int | None, ...], b: tuple[Int | None, ...]) -> tuple[Int | None, ...]:
@@ -209,7 +239,9 @@ def common(a: tuple[Int | None, ...], b: tuple[Int | None, ...]) -> tuple[Int | 
 def summary(kind: Any) -> str:
     if isinstance(kind, Elements):
         return f"an array with {len(kind.shape)} ax{'i' if len(kind.shape) == 1 else 'e'}s"
-    return "a number" if isinstance(kind, Number) else f"a {kind.form[0].__name__.lower()} of {len(kind.kinds)}"
+    if isinstance(kind, Number | OneOf):
+        return "a number" if isinstance(kind, Number) else "a string"
+    return "a list" if kind.form[0] is Vector else f"a {kind.form[0].__name__.lower()} of {len(kind.kinds)}"
 
 
 def joined(a: Any, b: Any, mark: int) -> Any:
@@ -242,8 +274,18 @@ def joined(a: Any, b: Any, mark: int) -> Any:
     if isinstance(a, Elements) and isinstance(b, Elements) and len(a.shape) == len(b.shape):
         layout = None if a.layout is None or b.layout is None else a.layout | b.layout
         return Elements(np.result_type(a.dtype, b.dtype), common(a.shape, b.shape), layout)
-    if isinstance(a, Members) and isinstance(b, Members) and (a.form, len(a.kinds)) == (b.form, len(b.kinds)):
-        return Members(a.form, [joined(x, y, mark) for x, y in zip(a.kinds, b.kinds, strict=True)])
+    if isinstance(a, OneOf) and isinstance(b, OneOf):
+        return OneOf(tuple(dict.fromkeys(a.options + b.options)))
+    if isinstance(a, Members) and isinstance(b, Members):
+        is_alike = (a.form, len(a.kinds)) == (b.form, len(b.kinds))
+        if a.lists and b.lists and (not is_alike or (a.form[0] is Vector and a.kinds != b.kinds)):
+            from .containers import unify_lists
+
+            unify_lists(a.lists + b.lists)
+        elif is_alike:
+            return Members(
+                a.form, [joined(x, y, mark) for x, y in zip(a.kinds, b.kinds, strict=True)], a.lists + b.lists
+            )
     return Conflict(f"it is {summary(a)} on one path and {summary(b)} on another")
 
 
@@ -277,8 +319,8 @@ class Variable:
         self.members = [Variable(member, (*path, k), buffers) for k, member in enumerate(inner)]
         if isinstance(kind, Number):
             self.name = self.declare(zeros_text((), kind.dtype), type_name(kind.dtype))
-        elif isinstance(kind, Optional):
-            self.name = self.declare("false", "bool")
+        elif isinstance(kind, Optional | OneOf):
+            self.name = self.declare(*(("false", "bool") if isinstance(kind, Optional) else ("i64(0)", "i64")))
         elif isinstance(kind, Elements):
             shape = tuple(ZERO if size is None else size for size in kind.shape)
             name = self.declare(zeros_text(shape, kind.dtype), array_type(kind.dtype, len(shape)))
@@ -315,14 +357,18 @@ class Variable:
             tr.facts += tuple(sizes)
             axes = tuple(replace(axis, size=size) for axis, size in zip(kind.like.axes, sizes, strict=True))
             return Array(kind.like.buffer, tuple(forms[: len(kind.starts)]), axes)
-        maker, *keys = kind.form
-        refusal = "a list or dict that was chosen by a branch or a loop cannot be changed"
-        if maker in (List, Dict):
-            return (
-                List(members, refusal=refusal)
-                if maker is List
-                else Dict(dict(zip(keys, members, strict=True)), refusal=refusal)
-            )
+        if isinstance(kind, OneOf):
+            return Text(kind.options.__getitem__, (Scalar(self.name, I64, True),), kind.options)
+        maker, detail, *keys = kind.form
+        refusal = "a list, dict or object that was chosen by a branch or a loop cannot be changed"
+        if maker is Vector:
+            for column in members:
+                column.buffer.shape, column.buffer.is_column = (ONE,) * column.ndim, True
+            return Vector([x.buffer for x in members], list(keys[1:]), detail, kind.lists[0].site, keys[0])
+        if maker is List:
+            return List(members, tuple(x.site for x in kind.lists), refusal=refusal)
+        if maker in (Dict, Instance):
+            return maker(dict(zip(keys, members, strict=True)), refusal=refusal, **({"kind": detail} if detail else {}))
         return tuple(members) if maker is tuple else maker(*members)
 
     def moves(self, value: Any) -> Iterator[tuple["Variable", Any]]:
@@ -333,6 +379,14 @@ class Variable:
             yield self, Scalar(value.flag, np.dtype("?")) if is_maybe else value is not kind.absent
             if value is not kind.absent:
                 yield from self.members[0].moves(value.value if is_maybe else value)
+        elif isinstance(kind, OneOf):
+            table = [kind.options.index(option) for option in getattr(value, "options", [value])]
+            yield (
+                self,
+                table[0] if isinstance(value, str) else Scalar(f"i64({table}[{value.parts[0].text}])", I64, True),
+            )
+        elif isinstance(value, Vector) and isinstance(kind, Members):
+            yield from zip(self.members, map(whole, value.columns), strict=True)
         elif isinstance(kind, Members | View):
             parts = parts_of(value) if isinstance(kind, Members) else [*map(integer, (*value.starts, *value.shape))]
             for member, part in zip(self.members, parts, strict=True):
@@ -343,7 +397,9 @@ class Variable:
 
 def is_move(variable: Variable, source: Array) -> bool:
     """Whether the variable becomes that very array, and not a copy of a view."""
-    return source.is_whole and not source.buffer.lens and source.dtype == variable.kind.dtype
+    return (
+        source.is_whole and not (source.buffer.lens or source.buffer.is_column) and source.dtype == variable.kind.dtype
+    )
 
 
 class Junction:
@@ -425,11 +481,13 @@ class Junction:
 def merge(edges: list[Edge], names: set[str], mark: int, declarations: list[Line], keeps_all: bool) -> dict[str, Any]:
     """The values of the names after the edges have met, in the current block."""
     kinds: dict[str, Any] = {}
-    facts = tr.facts
+    facts, firsts = tr.facts, cells_in([edge.values for edge in edges], mark)
     for edge in edges:
         tr.facts = edge.facts
-        for name in sorted(names):
-            kinds[name] = joined(kinds.get(name), kind_of(edge.values.setdefault(name, UNBOUND), mark), mark)
+        for name in sorted({name for name in names if not name.startswith("@")} | firsts.keys()):
+            kinds[name] = joined(
+                kinds.get(name), kind_of(edge.values.setdefault(name, firsts.get(name, UNBOUND)), mark), mark
+            )
     tr.facts = facts
     junction = Junction(kinds, mark, {}, keeps_all)
     declarations += junction.declarations()
@@ -437,4 +495,4 @@ def merge(edges: list[Edge], names: set[str], mark: int, declarations: list[Line
         junction.assign(edge)
     tr.sharing = junction.sharing(edges)
     tr.forget()
-    return junction.values()
+    return resume(junction.values())

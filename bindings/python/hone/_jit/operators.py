@@ -10,6 +10,7 @@ from .code import enclosed
 from .containers import as_array, contains, is_list, joined_lists, length, repeated, static_items
 from .elementwise import apply, folded, text_of, universal
 from .indexing import assign, item
+from .instances import method_of
 from .integers import (
     LIMIT,
     ONE,
@@ -35,6 +36,7 @@ from .values import (
     Array,
     Closure,
     Dict,
+    Instance,
     List,
     Maybe,
     Native,
@@ -115,6 +117,10 @@ def truth(value: Any) -> Any:
         if value.dtype == I64:
             return compared(ast.NotEq, form_of(value), ZERO)
         return value if value.dtype == BOOL else scalar(f"{value.text} != 0", BOOL, True)
+    if own := method_of(value, "__bool__") or method_of(value, "__len__"):
+        return truth(own.call())
+    if isinstance(value, Instance):
+        return True
     if isinstance(value, List | Vector | Dict) or is_list(value) or (isinstance(value, Sequence) and value.bounds):
         return truth(length(value))
     if isinstance(value, Object) and (hasattr(value.actual, "__len__") or hasattr(value.actual, "__bool__")):
@@ -304,6 +310,17 @@ def sequence_binary(kind: type, a: Any, b: Any) -> Any:
         return a + b if isinstance(a, tuple) else joined_lists(a, b)
     if kind is ast.Mult and (is_number(a) or is_number(b)):
         return repeated(*((b, a) if is_number(a) else (a, b)))
+    if kind in (ast.Eq, ast.NotEq) and any(
+        isinstance(x, Text) and x.options and isinstance(y, str) for x, y in ((a, b), (b, a))
+    ):
+        text, word = (a, b) if isinstance(a, Text) else (b, a)
+        return binary(kind, text.parts[0], text.options.index(word) if word in text.options else -1)
+    if kind in SIGNS and kind not in (ast.Eq, ast.NotEq) and isinstance(a, tuple) and isinstance(b, tuple):
+        if not a or not b:
+            return BINARY[kind][0](len(a), len(b))
+        is_tied = truth(binary(ast.Eq, a[0], b[0]))
+        decides = both(negated(is_tied), truth(binary(kind, a[0], b[0])))
+        return negated(both(negated(decides), negated(both(is_tied, truth(binary(kind, a[1:], b[1:]))))))
     if kind in (ast.Eq, ast.NotEq):
         items = [static_items(x) if isinstance(x, tuple | List) else None for x in (a, b)]
         if any(isinstance(x, Vector | Dict | Text | Object) for x in (a, b)):
@@ -313,7 +330,7 @@ def sequence_binary(kind: type, a: Any, b: Any) -> Any:
         for x, y in zip(items[0] or [], items[1] or [], strict=True) if same else ():
             same = both(same, truth(binary(ast.Eq, x, y)))
         return same if kind is ast.Eq else negated(same)
-    if any(isinstance(x, Object | tuple | List | Vector) for x in (a, b)):
+    if any(isinstance(x, Object | tuple | List | Vector | Dict) for x in (a, b)):
         raise Refusal(f"this operator is not supported for {described(a)} and {described(b)}")
     raise Raises(TypeError, f"unsupported operand types: {described(a)} and {described(b)}")
 
@@ -331,6 +348,11 @@ def binary(kind: type, a: Any, b: Any) -> Any:
     if kind in (ast.Eq, ast.NotEq) and any(x is None for x in (a, b)) and not any(isinstance(x, Array) for x in (a, b)):
         return compare(ast.Is if kind is ast.Eq else ast.IsNot, a, b)
     a, b = present(a), present(b)
+    word = BINARY[kind][0].__name__.strip("_")
+    if own := method_of(a, f"__{word}__"):
+        return own.call(b)
+    if own := method_of(b, f"__r{word}__"):
+        return own.call(a)
     if is_constant(a) and is_constant(b):
         return folded(BINARY[kind][0], a, b)
     if not any(isinstance(x, Array) or (is_number(x) and not is_python(x) and kind is not ast.Mult) for x in (a, b)):
@@ -372,6 +394,8 @@ def unary(kind: type, value: Any) -> Any:
     value = present(value)
     if is_constant(value):
         return folded(UNARY[kind][0], value)
+    if own := method_of(value, f"__{UNARY[kind][0].__name__}__"):
+        return own.call()
     if not isinstance(value, Scalar | Array):
         raise Raises(TypeError, f"bad operand type for a unary operator: {described(value)}")
     if is_python(value) and value.dtype.kind in "bi":
@@ -400,6 +424,8 @@ def in_place(kind: type, target: Any, operand: Any, is_copy: bool) -> Any:
     target = present(target)
     if isinstance(target, Scalar) and target.is_boxed:
         raise Refusal("an array without axes cannot be changed in place")
+    if own := method_of(target, f"__i{BINARY[kind][0].__name__.strip('_')}__"):
+        return own.call(operand)
     if is_list(target):
         if kind is not ast.Add:
             raise Refusal("of the operators in place, a list takes only `+=`")

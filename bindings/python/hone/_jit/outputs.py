@@ -1,5 +1,6 @@
 """Values on their way out of the program: as results, printed, or in an exception."""
 
+import functools
 import json
 import re
 import struct
@@ -9,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .containers import column_of
+from .cells import entries, get_cell, settled
+from .containers import columns_of
 from .elementwise import text_of
+from .instances import revived
 from .memory import bases, partners, read, tag_of
 from .translation import Refusal, Restart, tr
 from .values import (
@@ -20,6 +23,7 @@ from .values import (
     Buffer,
     Dict,
     DType,
+    Instance,
     List,
     Maybe,
     Object,
@@ -118,14 +122,34 @@ class Outline:
         return lambda leaves, _: leaves[place]
 
     def of_vector(self, vector: Vector) -> Build:
-        columns = [self.leaf(read(column_of(x)), x.dtype, len(x.shape)) for x in vector.columns]
-        are_python, holds_tuples = vector.are_python, vector.holds_tuples
+        columns = [self.leaf(read(x), x.dtype, x.ndim) for x in columns_of(vector)]
+        are_python, holds_tuples, depth = vector.are_python, vector.holds_tuples, vector.depth - len(vector.prefix)
+
+        def listed(array: Any, levels: int) -> list[Any]:
+            return [listed(row, levels - 1) for row in array] if levels else list(array)
 
         def build(leaves: Any, _: Any) -> Any:
-            lists = [leaves[k].tolist() if own else list(leaves[k]) for k, own in zip(columns, are_python, strict=True)]
+            lists = [
+                leaves[k].tolist() if own else listed(leaves[k], depth)
+                for k, own in zip(columns, are_python, strict=True)
+            ]
             return list(zip(*lists, strict=True)) if holds_tuples else lists[0]
 
         return build
+
+    def with_assignments(self, build: Build) -> Build:
+        """It also makes the assignments to the caller's objects."""
+        cells = [x for x in tr.all_cells.values() if isinstance(x.owner, Object) and x.name in tr.cells]
+        parts = self.of(tuple((x.owner, x.key, settled(get_cell(x.owner, x.key), x.key)) for x in cells))
+        for cell in cells:
+            tr.inputs.tell_apart(cell.owner)
+
+        def finish(leaves: Any, kept: Any) -> Any:
+            for owner, key, value in parts(leaves, kept):
+                owner.__setitem__(key, value) if isinstance(owner, dict) else setattr(owner, key, value)
+            return build(leaves, kept)
+
+        return finish if cells else build
 
     def of(self, value: Any) -> Build:
         if isinstance(value, Scalar):
@@ -161,8 +185,9 @@ def maker_of(value: Any) -> tuple[Any, Any]:
     if isinstance(value, List):
         return lambda *parts: list(parts), value.items
     if isinstance(value, Dict):
-        keys = list(value.items)
-        return lambda *parts: dict(zip(keys, parts, strict=True)), value.items.values()
+        found = entries(value)
+        keys, make = list(found), functools.partial(revived, value.kind) if isinstance(value, Instance) else dict
+        return lambda *parts: make(dict(zip(keys, parts, strict=True))), found.values()
     if isinstance(value, Text):
         return value.make, value.parts
     if isinstance(value, slice):

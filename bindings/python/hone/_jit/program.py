@@ -1,8 +1,12 @@
 """Translates a call of a function into a whole Hone program."""
 
+import contextlib
 import functools
 import inspect
+import os
 import sys
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +26,11 @@ from .translation import Refusal, Restart, Sharing, tr
 from .values import BOOL, Native, array_type, type_name, whole
 
 MOST_RESTARTS = 200
-STACK_DEPTH = 20000
+STACK_DEPTH = 2000
+translating = threading.RLock()
+os.register_at_fork(
+    before=translating.acquire, after_in_parent=translating.release, after_in_child=translating._at_fork_reinit
+)  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -60,7 +68,7 @@ def attempt_function(
     def run() -> None:
         result = call(function, arguments, named)
         tr.place = place
-        builds[0] = outline.of(result)
+        builds[0] = outline.with_assignments(outline.of(result))
 
     tr.sharing = Sharing()
     with tr.function(body, "function"):
@@ -130,17 +138,28 @@ def attempt_call(function: Any, entry: str, arguments: tuple[Any, ...], keywords
     )
 
 
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Each level of the user's code takes a dozen of the translator's calls."""
+    with translating:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + STACK_DEPTH)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
 def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], is_general: bool) -> Any:
     lessons: dict[object, Any] = {}
     if int(np.__version__.partition(".")[0]) < 2:
         start(place, count, lessons, history, is_general)
         raise Refusal("it follows the promotion rules of NumPy 2, and this NumPy is older")
-    # Each level of the user's code takes a dozen of the translator's calls.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), STACK_DEPTH // 4))
     for _ in range(MOST_RESTARTS):
         start(place, count, lessons, history, is_general)
         try:
-            return run()
+            with alone():
+                return run()
         except Restart:
             continue
         except RecursionError:

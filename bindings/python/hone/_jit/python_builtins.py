@@ -1,15 +1,18 @@
 """Python's built-in functions, and those of `math`, `operator` and `itertools`, where they need the translator's help."""
 
 import ast
+import functools
 from typing import Any
 
 import numpy as np
 
 from . import containers
 from .attributes import call, get_attribute
+from .cells import entries, get_cell, has_cell, settled
 from .containers import as_python, is_dict, is_list, iteration, range_of, static_items
 from .elementwise import apply, cast, folded, text_of, truncated, universal
 from .expressions import choose, entries_of, text_from
+from .instances import method_of
 from .integers import ONE, ZERO, Int, atom_of, combined, equal, holds, least, most, product, quotient, remainder
 from .known import handles, primitive
 from .operators import BINARY, UNARY, binary, truth, unary
@@ -19,14 +22,17 @@ from .values import (
     C128,
     F64,
     I64,
+    UNBOUND,
     Array,
     Closure,
     Dict,
+    Instance,
     List,
     Native,
     Object,
     Scalar,
     Sequence,
+    Snapshot,
     Text,
     Value,
     Vector,
@@ -39,10 +45,11 @@ from .values import (
     is_constant,
     is_number,
     is_python,
+    watched,
 )
 
 handles("builtins.print")(emit_print)
-handles("builtins.len")(containers.length)
+handles("builtins.len")(lambda x: call(own) if (own := method_of(x, "__len__")) else containers.length(x))
 handles("builtins.list")(lambda items=(): containers.copied_list(items))
 handles("builtins.tuple")(lambda items=(): tuple(static_items(items, "the length of a tuple")))
 handles("builtins.slice")(lambda *parts: slice(*parts))
@@ -131,7 +138,11 @@ def extreme(a: Any, b: Any, is_least: bool) -> Any:
         return folded(min if is_least else max, a, b)
     if not (is_number(a) and is_number(b)):
         return choose(truth(binary(ast.Lt if is_least else ast.Gt, b, a)), lambda: b, lambda: a)
-    kind = joined_numbers(*(Number(dtype_of(x), is_python(x)) for x in (a, b)))
+    for x, y in ((a, b), (b, a)):
+        limits = np.iinfo(dtype_of(x)) if dtype_of(x).kind in "iu" and type(y) is int else None
+        if limits and (y > limits.max if is_least else y < limits.min):
+            return x
+    kind = joined_numbers(*(Number(dtype_of(x), is_python(x), constants=(x,) * (type(x) is int)) for x in (a, b)))
     if kind.dtype == I64:
         return integer((least if is_least else most)(form_of(a), form_of(b)), kind.is_python)
     if kind.dtype.kind == "c":
@@ -152,9 +163,13 @@ def new_range(start: Any, stop: Any = None, step: Any = 1) -> Any:
     return range_of(form_of(start), form_of(stop), form_of(step))
 
 
-def iterator(items: list[Any] | Sequence, *sources: Any) -> Any:
-    if isinstance(items, list):
-        return tuple(items)
+def snapshot(items: Any, *sources: Any, is_reversed: bool = False) -> Snapshot:
+    made = Snapshot(items)
+    made.lists = [entry for source in sources for entry in watched(source, is_reversed)]
+    return made
+
+
+def iterator(items: Sequence, *sources: Any) -> Any:
     return Sequence(items.size, items.at, items.bounds, (*sources, *items.sources), items.is_downward, is_iterator=True)
 
 
@@ -162,7 +177,7 @@ def iterator(items: list[Any] | Sequence, *sources: Any) -> Any:
 def enumerated(iterable: Any, start: Any = 0) -> Any:
     items, first = iteration(iterable), form_of(start)
     if isinstance(items, list):
-        return tuple((integer(first + k), item) for k, item in enumerate(items))
+        return snapshot([(integer(first + k), item) for k, item in enumerate(items)], iterable)
     return iterator(Sequence(items.size, lambda k: (integer(first + k), items.at(k)), sources=items.sources))
 
 
@@ -180,7 +195,15 @@ def zipped(*iterables: Any, strict: Any = False) -> Any:
             count = (size if count.terms else count) if strict else least(count, size)
     if any(isinstance(part, list) for part in parts) or not parts:
         turns = range(constant(integer(count), "the length of a `zip` with a tuple or list"))
-        return tuple(tuple(x[k] if isinstance(x, list) else x.at(Int(k)) for x in parts) for k in turns)
+        if any(isinstance(x, Sequence) and x.sources for x in parts):
+            fixed = [
+                x if isinstance(x, Sequence) else Sequence(count, functools.partial(containers.chosen_item, x))
+                for x in parts
+            ]
+            return iterator(Sequence(Int(len(turns)), lambda k: tuple(x.at(k) for x in fixed)), *iterables)
+        return snapshot(
+            [tuple(x[k] if isinstance(x, list) else x.at(Int(k)) for x in parts) for k in turns], *iterables
+        )
     sequences = [part for part in parts if isinstance(part, Sequence)]
     sources = tuple(source for part in sequences for source in part.sources)
     return iterator(Sequence(count, lambda k: tuple(part.at(k) for part in sequences), sources=sources))
@@ -190,7 +213,7 @@ def zipped(*iterables: Any, strict: Any = False) -> Any:
 def backwards(sequence: Any) -> Any:
     items = iteration(sequence)
     if isinstance(items, list):
-        return tuple(items[::-1])
+        return snapshot(items[::-1], sequence, is_reversed=True)
     if items.bounds and items.bounds[2] in (ONE, -ONE):
         start, stop, step = items.bounds
         return iterator(range_of(stop - step, start - step, -step))
@@ -233,6 +256,8 @@ def all_elements(arr: Any) -> Any:
 def type_of(value: Any) -> type:
     if isinstance(value, Array) or getattr(value, "is_boxed", False):
         return np.ndarray
+    if isinstance(value, Instance):
+        return value.kind
     if isinstance(value, Scalar | Object):
         return type(example_of(value) if isinstance(value, Scalar) else value.actual)
     kinds = {List: list, Vector: list, Dict: dict, Text: str, Closure: type(type_of), Sequence: range}
@@ -248,6 +273,10 @@ handles("builtins.callable")(lambda value: isinstance(value, Closure | Native) o
 
 @handles("builtins.hasattr")
 def has_attribute(value: Any, name: Any) -> bool:
+    if isinstance(value, Instance):
+        return name in entries(value) or hasattr(value.kind, name)
+    if has_cell(value, name):
+        return get_cell(value, name) is not UNBOUND and settled(get_cell(value, name), name) is not UNBOUND
     if isinstance(value, Object):
         tr.inputs.test(f"hasattr({value.path}, {name!r}) == {hasattr(value.actual, name)}")
     return hasattr(value.actual if isinstance(value, Object) else value if is_constant(value) else type_of(value), name)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .known import handles
+from .numpy.creation import one_of
 from .python_builtins import extreme, natural_log
 
 
@@ -235,3 +236,20 @@ def modf(x: Any) -> Any:
 @handles("math.ldexp")
 def ldexp(x: Any, i: Any) -> Any:
     return float(np.ldexp(float(x), i))
+
+
+@handles("itertools.accumulate")
+def accumulated(iterable: Any, func: Any = None) -> Any:
+    totals: list[Any] = []
+    for item in iterable:
+        totals.append(item if not totals else totals[-1] + item if func is None else func(totals[-1], item))
+    return totals
+
+
+@handles("itertools.combinations")
+def combinations(iterable: Any, r: Any) -> Any:
+    items = iterable if isinstance(iterable, np.ndarray | range) else list(iterable)
+    n = len(items)
+    if one_of(r, 2, 3) == 3:
+        return [(items[i], items[j], items[k]) for i in range(n) for j in range(i + 1, n) for k in range(j + 1, n)]
+    return [(items[i], items[j]) for i in range(n) for j in range(i + 1, n)]

@@ -1,26 +1,31 @@
 """Translates statements."""
 
 import ast
+import functools
 import importlib
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import flow
 from .attributes import get_attribute, set_attribute
+from .cells import set_cell
 from .code import Line, Place, enclosed
 from .containers import iteration, new_list, range_of, set_item, static_items, unpacked
-from .expressions import closure_of, condition, evaluate, subscript
+from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript
 from .flow import Loop, Target
 from .indexing import put
+from .instances import method_of
 from .integers import ONE, ZERO, Int, atom_of, combined, holds
 from .memory import step_text
-from .merge import buffers_in
-from .operators import in_place, negated
+from .operators import both, compare, in_place, negated, truth
 from .outputs import raise_exception
 from .syntax import Liveness, assigned_in
 from .translation import Jump, Raises, Refusal, tr
-from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, integer, present
+from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, constant, integer, present, watched
+
+CHANGED_LIST = "the rest of a list cannot be changed while a loop runs over it; use a `while` with an index"
 
 
 @dataclass(eq=False)
@@ -37,6 +42,8 @@ class Frame:
     site: object
     mark: int
     values: dict[str, Any] = field(default_factory=dict)
+    parent: "Frame | None" = None
+    """Where it was defined, if that is in the translated code."""
     held: list[Any] = field(default_factory=list)
     """What its open loops run over."""
     targets: list[Target] = field(default_factory=list)
@@ -49,13 +56,24 @@ class Frame:
             tr.place = Place(self.file, node.lineno, self.name, self.caller)
 
 
+def set_name(frame: Any, name: str, value: Any) -> None:
+    while frame and name not in frame.liveness.locals:
+        frame = frame.parent
+    if frame is None:
+        raise Refusal(f"the function cannot assign to `{name}`, which is outside the compiled code; return the value")
+    if name in frame.liveness.shared:
+        set_cell(frame, name, value, frame.values.get(name, UNBOUND), frame.mark + 1)
+    else:
+        frame.values[name] = value
+
+
 def bind(target: ast.expr, value: Any) -> None:
     frame = tr.frames[-1]
     if isinstance(target, ast.Name):
         name = value.buffer.name if isinstance(value, Array) else value.text if isinstance(value, Scalar) else ""
         if name.isalnum() and frame.file is not None:
             tr.labels.setdefault(name, target.id)
-        frame.values[target.id] = value
+        set_name(frame, target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
         star = next((k for k, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
         items = unpacked(value, len(target.elts)) if star is None else static_items(value)
@@ -80,6 +98,8 @@ def store(container: Any, key: Any, value: Any) -> None:
         put(container, key, value)
     elif isinstance(container, Native) and container.put:
         container.put(key, value)
+    elif setter := method_of(container, "__setitem__"):
+        setter.call(key, value)
     else:
         set_item(container, key, value)
 
@@ -108,7 +128,7 @@ def run_update(node: ast.AugAssign) -> None:
     new = in_place(type(node.op), old, operand, is_copy)
     if isinstance(target, ast.Name):
         bind(target, new)
-    elif new is old and isinstance(old, Array) and not is_copy and not isinstance(owner, tuple | Native):
+    elif new is old and not is_copy and not isinstance(owner, tuple | Native):
         return
     elif isinstance(target, ast.Subscript):
         store(owner, key, new)
@@ -190,10 +210,10 @@ def run_counted(node: ast.For, items: Sequence, site: object, leave: Callable[[]
         bind(node.target, integer(index) if items.bounds else items.at(index))
         run_turn(node, leave if node.orelse else lambda: loop.leave("break"), lambda: loop.leave("continue"))
 
-    written = loop.run(turn).written
-    if any(isinstance(x, Vector) and buffers_in(x, set(), set()) & written for x in items.sources):
+    resized = loop.run(turn).resized
+    if any(isinstance(x, Vector) and not x.prefix and resized.intersection(x.columns) for x in items.sources):
         frame.go_to(node)
-        raise Refusal("a list cannot be changed while a loop runs over it; use a `while` with an index")
+        raise Refusal(CHANGED_LIST)
 
 
 def without_first(items: Sequence) -> Sequence:
@@ -212,9 +232,16 @@ def run_for(node: ast.For) -> None:
     else:
         count, at = (len(items), lambda k: items[k.constant]) if isinstance(items, list) else (-1, items.at)
 
+    lists = watched(source)
+
     def run(leave: Callable[[], None]) -> None:
         for k in range(count):
             run_unrolled_turn(node, at(Int(k)), leave)
+            for own, old, is_reversed in lists:
+                later = slice(-k - 1) if is_reversed else slice(k + 1, None)
+                if len(own.items) != len(old) or not all(map(operator.is_, own.items[later], old[later])):
+                    frame.go_to(node)
+                    raise Refusal(CHANGED_LIST)
         if count < 0 and isinstance(items, Sequence):
             is_peeled = ("peel", site) in tr.lessons and holds(items.size - 1, insists=True)
             if is_peeled:
@@ -234,6 +261,13 @@ def run_while(node: ast.While) -> None:
     is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
 
     def run(leave: Callable[[], None]) -> None:
+        if ("peel", site) in tr.lessons:
+            if not constant(condition(node.test), "whether a loop that changes a variable's rank runs at all"):
+                run_block(node.orelse)
+                return
+            run_scope(
+                lambda go_on: run_turn(node, leave, go_on), frame.liveness.at_head[node] | frame.liveness.after[node]
+            )
         loop = new_loop(node, site, is_endless)
         loop.is_endless = is_endless
         loop.assigned |= assigned_in(node.test)
@@ -245,11 +279,9 @@ def run_while(node: ast.While) -> None:
             tr.block = head
             line.test = []
             enter()
-            before = dict(frame.values), tr.sharing, len(tr.constructs[-1].written)
+            before, sharing = frame.values | tr.cells, tr.sharing
             test = condition(node.test)
-            is_plain = before == (frame.values, tr.sharing, len(tr.constructs[-1].written)) and flow.leads_to(
-                head, tr.block
-            )
+            is_plain = is_unchanged(before) and sharing == tr.sharing and flow.leads_to(head, tr.block)
             if isinstance(test, Scalar) and is_plain:
                 line.text, line.test, body[0].body, tr.block = test.text, head, [], body
                 tr.facts += test.if_true
@@ -325,6 +357,32 @@ def run_definition(node: ast.FunctionDef) -> None:
     tr.frames[-1].values[node.name] = value
 
 
+def matches(pattern: ast.pattern, subject: Any) -> Any:
+    if isinstance(pattern, ast.MatchValue):
+        return truth(compare(ast.Eq, subject, evaluate(pattern.value)))
+    if isinstance(pattern, ast.MatchSingleton):
+        return compare(ast.Is, subject, pattern.value)
+    if isinstance(pattern, ast.MatchOr):
+        return negated(functools.reduce(both, [negated(matches(option, subject)) for option in pattern.patterns]))
+    if not isinstance(pattern, ast.MatchAs) or pattern.name or pattern.pattern:
+        raise Refusal("`match` is supported only with constants and `_` as its patterns")
+    return True
+
+
+def run_match(node: ast.Match) -> None:
+    subject = evaluate(node.subject)
+
+    def from_on(k: int) -> None:
+        if k == len(node.cases):
+            return
+        case = node.cases[k]
+        test = conjunction(matches(case.pattern, subject), lambda: condition(case.guard) if case.guard else True)
+        sides = lambda: run_block(case.body), lambda: from_on(k + 1)
+        flow.branch(test, sides, tr.frames[-1].liveness.after[node]) if isinstance(test, Scalar) else sides[not test]()
+
+    from_on(0)
+
+
 def run_delete(node: ast.Delete) -> None:
     for target in node.targets:
         if not isinstance(target, ast.Name):
@@ -351,6 +409,7 @@ STATEMENTS: dict[type, Callable[[Any], Any]] = {
     ast.Raise: run_raise,
     ast.Assert: run_assert,
     ast.With: run_with,
+    ast.Match: run_match,
     ast.Import: run_import,
     ast.ImportFrom: run_import,
     ast.FunctionDef: run_definition,

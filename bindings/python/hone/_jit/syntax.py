@@ -135,6 +135,10 @@ class Liveness:
 
     locals: set[str]
     captured: set[str]
+    shared: set[str] = field(default_factory=set)
+    """Its own names that an inner function assigns."""
+    foreign: set[str] = field(default_factory=set)
+    """Those that it declares `nonlocal`."""
     after: dict[ast.stmt, set[str]] = field(default_factory=dict)
     at_head: dict[ast.stmt, set[str]] = field(default_factory=dict)
     in_turn: dict[ast.stmt, set[str]] = field(default_factory=dict)
@@ -187,9 +191,12 @@ def body_of(node: Definition) -> list[ast.stmt]:
 def liveness_of(node: Definition) -> Liveness:
     body = body_of(node)
     names = assigned_in(*body) | {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
+    foreign = {name for x in own_nodes(node) if isinstance(x, ast.Nonlocal) for name in x.names}
+    names -= foreign
     inner = [x for part in body for x in ast.walk(part) if isinstance(x, ast.FunctionDef | ast.Lambda)]
     liveness = Liveness(
         names, {name for function in inner for name in read_in(function) - liveness_of(function).locals} & names
     )
+    liveness.foreign, liveness.shared = foreign, names & {name for x in inner for name in liveness_of(x).foreign}
     liveness.before(body, set(), {})
     return liveness

@@ -64,10 +64,13 @@ class Construct:
     mark: int = field(default_factory=lambda: int(tr.name()[1:]) - 1)
     counter: str | None = None
     """Of a function's own, for the tags of its buffers."""
+    latest_jump: int = -1
+    """The serial number at the latest jump to its end, or out of it."""
     exits: list[Any] = field(default_factory=list)
     """The targets outside it, to which it may jump."""
     turns: "Int | None" = None
     written: set["Buffer"] = field(default_factory=set)
+    resized: set["Buffer"] = field(default_factory=set)
     touched: set["Buffer"] = field(default_factory=set)
     deferred: set["Buffer"] = field(default_factory=set)
     """Buffers that a loop's writes reach only when it ends."""
@@ -104,6 +107,9 @@ class Translation(threading.local):
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""
         self.could_decide = False
+        self.cells: dict[str, Any] = {}
+        """The values here of those that have been assigned. It is replaced, never changed."""
+        self.all_cells: dict[object, Any] = {}
 
     def name(self, label: str | None = None) -> str:
         self.serial += 1
@@ -162,6 +168,15 @@ class Translation(threading.local):
         finally:
             self.block, self.facts, self.constructs = outer, facts, constructs
             self.forget()
+
+    def note_jump(self, constructs: list[Construct]) -> None:
+        for construct in constructs:
+            construct.latest_jump = self.serial
+        self.serial += 1
+
+    def is_certain(self, born: int) -> bool:
+        """Whether every path from that point comes here, once. A change here to what was made there needs no code."""
+        return all((x.kind == "scope" or x.mark < born) and x.latest_jump < born for x in self.constructs)
 
     def counter_for(self, serial: int) -> str:
         return next(outer.counter for outer in reversed(self.constructs) if outer.counter and outer.mark < serial)

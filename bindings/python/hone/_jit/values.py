@@ -75,6 +75,7 @@ class Buffer:
     layout: frozenset[str] | None = frozenset()
     """NumPy would have it in row-major order if these arguments are. None if that is not known."""
     is_input: bool = False
+    is_column: bool = False
     is_written: bool = False
     tag: str | None = None
     refusal: str | None = None
@@ -137,6 +138,18 @@ class List(Value):
     refusal: str | None = None
 
 
+class Snapshot(tuple[Any, ...]):
+    """The items of an iterator over fixed lists, which Python would read one at a time."""
+
+    lists: list[tuple[List, list[Any], bool]]
+    """Each with its items as they were, and whether it is read backwards."""
+
+
+def watched(source: Any, is_reversed: bool = False) -> list[tuple[List, list[Any], bool]]:
+    found = [(source, list(source.items), False)] if isinstance(source, List) else getattr(source, "lists", [])
+    return [(own, items, is_reversed != was_reversed) for own, items, was_reversed in found]
+
+
 @dataclass(eq=False)
 class Vector(Value):
     """A list whose length is not: a buffer for each member of its items, which are all of one form."""
@@ -145,6 +158,10 @@ class Vector(Value):
     are_python: list[bool]
     holds_tuples: bool
     site: object = None
+    depth: int = 0
+    """How many further axes of its column are lists, and not arrays."""
+    prefix: tuple[Int, ...] = ()
+    """Of an inner list: its place in the outermost."""
 
 
 @dataclass(eq=False)
@@ -152,6 +169,11 @@ class Dict(Value):
     items: dict[Any, Any]
     born: int = field(default_factory=lambda: tr.serial)
     refusal: str | None = None
+
+
+@dataclass(eq=False)
+class Instance(Dict):
+    kind: type = object
 
 
 @dataclass(eq=False)
@@ -202,6 +224,8 @@ class Text(Value):
 
     make: Callable[..., str]
     parts: tuple[Any, ...]
+    options: tuple[str, ...] = ()
+    """If it is one of some constants: its one part is the index."""
 
 
 @dataclass(eq=False)
@@ -271,7 +295,7 @@ def described(value: Any) -> str:
         Text: "str",
         Sequence: "range or iterator",
     }
-    kind = type(value.actual if isinstance(value, Object) else value)
+    kind = value.kind if isinstance(value, Instance) else type(value.actual if isinstance(value, Object) else value)
     return "None" if value is None else f"an object of type {names.get(kind, kind.__name__)}"
 
 

@@ -15,6 +15,7 @@ from .arguments import axes_from, axis_from, require_same
 
 Eigh = collections.namedtuple("Eigh", "eigenvalues eigenvectors")
 Slogdet = collections.namedtuple("Slogdet", "sign logabsdet")
+Svd = collections.namedtuple("Svd", "U S Vh")
 QR = collections.namedtuple("QR", "Q R")
 
 

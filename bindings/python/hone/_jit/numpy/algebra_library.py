@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .algebra import largest_singular_value, least_squares
-from .creation import static
+from .algebra import Svd, largest_singular_value, least_squares
+from .creation import one_of, static
 from .library import atleast_1d, inexact
 from .math_library import iscomplexobj
 from .shapes import flattened as flat
@@ -105,6 +105,61 @@ def singular_values(x: Any) -> Any:
     both = np.zeros(x.shape[:-2] + (m + n, m + n), inexact(x).dtype)
     both[..., n:, :n] = x
     return np.abs(np.linalg.eigvalsh(both)[..., ::-1][..., : min(m, n)])
+
+
+def orthogonalised(both: Any, m: Any) -> Any:
+    """Rotates pairs of rows, of which there is an even number, until their first `m` columns are orthogonal."""
+    half, eps = len(both) // 2, np.finfo(both.dtype).eps
+    for _ in range(30):
+        products = np.abs(both[:, :m] @ both[:, :m].T.conj())
+        lengths = np.sqrt(np.diagonal(products))
+        noise = 8 * eps * lengths.max(initial=0)
+        if not np.any(np.tril(products, -1) > noise * np.maximum(np.maximum.outer(lengths, lengths), noise)):
+            break
+        for _ in range(2 * half - 1):
+            x, y = both[:half], both[half:]
+            shared = np.sum(x[:, :m].conj() * y[:, :m], 1, keepdims=True)
+            gap = np.sum(np.abs(y[:, :m]) ** 2 - np.abs(x[:, :m]) ** 2, 1, keepdims=True)
+            angle = np.arctan2(np.where(gap < 0, -2, 2).astype(gap.dtype) * np.abs(shared), np.abs(gap)) / 2
+            y = y * np.where(shared == 0, 1, np.sign(shared)).conj()
+            x, y = np.cos(angle) * x - np.sin(angle) * y, np.sin(angle) * x + np.cos(angle) * y
+            # As in a tournament, each row meets each other once.
+            ring = np.roll(np.concatenate((x[1:], y[::-1])), 1, 0)
+            both[:1], both[1:half], both[half:] = x[:1], ring[: half - 1], ring[half - 1 :][::-1]
+    return both
+
+
+def tall_svd(a: Any, is_full: Any) -> Any:
+    """The eigenvectors of aᴴa nearly make the columns orthogonal, and Jacobi's rotations make up for the squaring."""
+    m, n = a.shape
+    scale = np.abs(a).max(initial=np.finfo(a.dtype).tiny)
+    a = a / scale
+    v = np.linalg.eigh(a.T.conj() @ a)[1]
+    both = orthogonalised(np.pad(np.concatenate((a @ v, v)).T, ((0, n % 2), (0, 0))), m)
+    # The row that was added is all zeros, and so comes last.
+    both = both[np.argsort(np.where(np.any(both[:, m:] != 0, 1), -norm(both[:, :m], axis=1), 1))[:n]]
+    u, r = np.linalg.qr(both[:, :m].T, "complete" if is_full else "reduced")
+    u[:, :n] *= np.where(np.diagonal(r) == 0, 1, np.sign(np.diagonal(r)))
+    return u, norm(both[:, :m], axis=1) * scale, both[:, m:].conj()
+
+
+@handles("numpy.linalg.svd", "scipy.linalg.svd")
+def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    a = inexact(a)
+    if not compute_uv:
+        return singular_values(a)
+    one_of(a.ndim, 2)
+    if static(a.shape[0] >= a.shape[1]):
+        return Svd(*tall_svd(a, full_matrices))
+    v, values, uh = tall_svd(a.T, full_matrices)
+    return Svd(uh.T, values, v.T)
+
+
+@handles("numpy.linalg.matrix_rank")
+def matrix_rank(A: Any, tol: Any = None) -> Any:
+    values = singular_values(A)
+    usual = values.max(-1, keepdims=True, initial=0) * max(A.shape[-2:]) * np.finfo(values.dtype).eps
+    return np.count_nonzero(values > (usual if tol is None else tol), -1)
 
 
 @handles("numpy.linalg.lstsq")

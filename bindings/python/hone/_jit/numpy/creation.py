@@ -119,6 +119,13 @@ def static(value: Any) -> Any:
     return constant(value, "this argument")
 
 
+@primitive
+def one_of(value: Any, *choices: Any) -> Any:
+    if static(value) not in choices:
+        raise Refusal(f"{static(value)!r} is not supported here, only {' or '.join(map(repr, choices))}")
+    return static(value)
+
+
 def steps_of(part: slice) -> Any:
     start, step = 0 if part.start is None else part.start, 1 if part.step is None else part.step
     if dtype_of(step).kind == "c":

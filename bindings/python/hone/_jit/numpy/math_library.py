@@ -1,5 +1,6 @@
 """NumPy's functions of single elements, in terms of simpler ones. They are translated, never run."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -149,3 +150,37 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 @handles("array_equal")
 def array_equal(a1: Any, a2: Any) -> Any:
     return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
+
+
+@handles("nextafter")
+def nextafter(x: Any, y: Any) -> Any:
+    dtype = np.result_type(x, y, 1.0)
+    x, y = np.asarray(x, dtype), np.asarray(y, dtype)
+    bits = x.view(np.int64 if dtype.itemsize == 8 else np.int32)
+    moved = np.where((y > x) == (x > 0), bits + 1, bits - 1).view(dtype)
+    moved = np.where(x == 0, np.copysign(np.finfo(dtype).smallest_subnormal, y), moved)
+    return np.where(np.isnan(x) | np.isnan(y), np.nan, np.where(x == y, y, moved))
+
+
+@handles("spacing")
+def spacing(x: Any) -> Any:
+    return nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(np.result_type(x, 1.0))) - x
+
+
+@handles("frexp")
+def frexp(x: Any) -> Any:
+    x = inexact(x)
+    is_tiny = np.abs(x.astype(np.float64)) < 1e-300
+    bits = np.where(is_tiny, x * np.float64(2.0**100), x.astype(np.float64)).view(np.int64)
+    exponent = np.where((x == 0) | ~np.isfinite(x), 0, (bits >> 52 & 2047) - np.where(is_tiny, 1122, 1022))
+    return ldexp(x, -exponent), exponent.astype(np.int32)
+
+
+@handles("scipy.special.gamma")
+def gamma(x: Any) -> Any:
+    x = inexact(x)
+    size = vectorized(lambda v: math.lgamma(v) if v > 0 or v != np.floor(v) else np.nan, (np.float64,), x)
+    value = np.exp(size) * np.where((x < 0) & (np.floor(x) % 2 == 1), -1, 1)
+    return np.where(
+        x == 0, np.copysign(np.inf, x), np.where((x == np.floor(x)) & (x < 15), np.rint(value), value)
+    ).astype(x.dtype)

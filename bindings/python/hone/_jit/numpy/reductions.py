@@ -76,7 +76,7 @@ def call_ufunc(function: np.ufunc, handler: Any, arguments: list[Any], named: di
     operands = [as_array(x) for x in arguments[: function.nin]]
     dtype = None if dtype is None else dtype_from(dtype)
     if handler:
-        result = call(handler, *(x if dtype is None else cast(x, dtype) for x in operands))
+        result = handler(*(x if dtype is None else cast(x, dtype) for x in operands))
     else:
         result = universal(function, operands, dtype)
     if out is None:

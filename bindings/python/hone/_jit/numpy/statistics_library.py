@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .creation import static, tabulate
+from .creation import one_of, static, tabulate
 from .library import along, inexact
 from .reductions import counts_of
 from .shapes import flattened as flat
@@ -470,3 +470,59 @@ def softmax(x: Any, axis: Any = None) -> Any:
 @handles("scipy.special.log_softmax")
 def log_softmax(x: Any, axis: Any = None) -> Any:
     return x - logsumexp(x, axis, keepdims=True)
+
+
+@handles("trim_zeros")
+def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
+    places = np.flatnonzero(filt)
+    first = places.min(initial=len(filt)) if "f" in trim else 0
+    return filt[first : places.max(initial=-1) + 1 if "b" in trim else len(filt)]
+
+
+@handles("cumulative_sum")
+def cumulative_sum(x: Any, *, axis: Any = 0, include_initial: Any = False) -> Any:
+    totals = np.cumsum(x, axis)
+    return np.insert(totals, 0, 0, axis) if include_initial else totals
+
+
+@handles("nanquantile")
+def nanquantile(a: Any, q: Any) -> Any:
+    known = flat(a)[~np.isnan(flat(a))]
+    return quantile(known if len(known) else np.full(1, np.nan, inexact(known).dtype), q)
+
+
+@handles("nanpercentile")
+def nanpercentile(a: Any, q: Any) -> Any:
+    return nanquantile(a, q / 100 if isinstance(q, int | float) else np.asarray(q) / 100)
+
+
+@handles("polyder")
+def polyder(p: Any) -> Any:
+    return np.asarray(p)[:-1] * np.arange(len(p) - 1, 0, -1)
+
+
+@handles("scipy.spatial.distance.cdist")
+def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
+    if XA.shape[1] != XB.shape[1]:
+        raise ValueError("XA and XB must have the same number of columns")
+    gaps = np.asarray(XA, float)[:, None] - np.asarray(XB, float)
+    if metric in ("cityblock", "chebyshev"):
+        return np.abs(gaps).sum(-1) if metric == "cityblock" else np.abs(gaps).max(-1)
+    return {"euclidean": np.sqrt, "sqeuclidean": np.positive}[one_of(metric, "euclidean", "sqeuclidean")](
+        (gaps**2).sum(-1)
+    )
+
+
+@handles("scipy.signal.convolve2d")
+def convolve2d(in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill") -> Any:
+    dtype = np.result_type(np.asarray(in1), np.asarray(in2))
+    a, taps = np.asarray(in1, dtype), np.asarray(in2, dtype)[::-1, ::-1]
+    h, w = taps.shape
+    if one_of(mode, "full", "same", "valid") != "valid":
+        widths = ((h - 1,), (w - 1,)) if mode == "full" else ((h // 2, (h - 1) // 2), (w // 2, (w - 1) // 2))
+        a = np.pad(a, widths, {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}[boundary])
+    if h > a.shape[0] or w > a.shape[1]:
+        raise NotImplementedError("with mode 'valid', the larger array must come first")
+    return tabulate(
+        (a.shape[0] - h + 1, a.shape[1] - w + 1), lambda i, j: np.sum(a[i : i + h, j : j + w] * taps, dtype=dtype)
+    )
