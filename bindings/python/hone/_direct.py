@@ -128,13 +128,15 @@ def adapter_named(package: str) -> Any:
     return Torch() if package == "torch" else CuPy()
 
 
-@functools.cache
-def library_of(kind: type) -> Any:
+def find_library(kind: type) -> Any:
     """A Torch, a CuPy, JAX_TRACER or None, for the class of an argument."""
     for package, name in [("torch", "Tensor"), ("cupy", "ndarray")]:
         if issubclass(kind, getattr(sys.modules.get(package), name, ())):
             return adapter_named(package)
     return JAX_TRACER if issubclass(kind, getattr(sys.modules.get("jax.core"), "Tracer", ())) else None
+
+
+library_of: Callable[[type], Any] = functools.lru_cache(1024)(find_library)
 
 
 def framework_of(arguments: Any) -> str | None:

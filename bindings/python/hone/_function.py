@@ -164,7 +164,7 @@ class Function:
             result = self._caller.hurry(arguments, targets, stream)
             if result is not NotImplemented:
                 return result
-        attempts = []
+        attempts: list[float] = []
 
         def run() -> Any:
             if attempts and adopted:

@@ -10,7 +10,9 @@ class Caller:
     def run(self, arguments: tuple[Any, ...], targets: tuple[Any, ...] | None, stream: int | None, adopted: int) -> Any:
         """For one who holds the lock. With targets, it gives the tuple of the leaves that have none."""
 
-    def hurry(self, arguments: tuple[Any, ...], targets: tuple[Any, ...] | None = None, stream: int | None = None) -> Any:
+    def hurry(
+        self, arguments: tuple[Any, ...], targets: tuple[Any, ...] | None = None, stream: int | None = None
+    ) -> Any:
         """The same, but it takes the lock, and gives up if that is held or the call takes long."""
 
     def forms(self, arguments: tuple[Any, ...]) -> tuple[int, list[tuple[int, tuple[int, ...]]]]:

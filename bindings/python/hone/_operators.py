@@ -38,7 +38,7 @@ def names_for(word: str, places: Sequence[int]) -> list[str]:
 
 
 class Operator:
-    """The Hone lambda `(array…, number…) => leaves`. `numbers` has the codes of the scalars, which come as their bits."""
+    """The Hone lambda `(array…, number…) => leaves`. `numbers` has the codes of those, which come as bits."""
 
     def __init__(self, parent: "Function", source: str, arrays: int, numbers: tuple[int, ...], results: int) -> None:
         self.function, self.source = type(parent)(parent._context, source), source
@@ -91,8 +91,8 @@ class Operator:
         """Over the first axis of those arrays, and of all results."""
         rows = "".join(f"let array_{k} = array_{k}[row]; " for k in mapped)
         leaves = [f"rows.{k}" for k in range(self.results)] if self.results > 1 else ["rows"]
-        body = f"{{ let rows = tabulate(len(array_{mapped[0]}), row => {{ {rows}return CALL; }}); return {joined(leaves)}; }}"
-        return self.derive([], body, self.results)
+        each = f"tabulate(len(array_{mapped[0]}), row => {{ {rows}return CALL; }})"
+        return self.derive([], f"{{ let rows = {each}; return {joined(leaves)}; }}", self.results)
 
 
 def placeholder(form: Form) -> Any:

@@ -43,7 +43,7 @@ class Transformations(unittest.TestCase):
         }
         functions = {"source": hone.loads(SOURCE, DEVICE).decay, "jit": hone.jit(decay)}
         for use, run in uses.items():
-            wanted = jax.tree.leaves(run(lambda *given: decay(*given, jnp)))
+            wanted = jax.tree.leaves(run(lambda u, k, steps: decay(u, k, steps, jnp)))
             for name, function in functions.items():
                 with self.subTest(use=use, function=name):
                     for found, other in zip(jax.tree.leaves(run(function)), wanted, strict=True):

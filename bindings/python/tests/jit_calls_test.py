@@ -52,7 +52,8 @@ class Versions(unittest.TestCase):
         global SCALE, TABLE, scaled
         x, before = np.ones(2), (SCALE, TABLE, scaled)
         try:
-            for SCALE in (2, 3, 4, 0.5, np.ones(2)):
+            for scale in (2, 3, 4, 0.5, np.ones(2)):
+                SCALE = scale
                 TABLE[1] += 1
                 assert_array_equal(outer(x), outer.py_func(x))
             TABLE, scaled.__defaults__ = np.zeros(5, int), (7,)
@@ -61,7 +62,7 @@ class Versions(unittest.TestCase):
             assert_array_equal(outer(x), [-1, -1])
         finally:
             SCALE, TABLE, scaled = before
-        k = 1
+        k: float = 1
         add = compiled(lambda x: x + k)
         for k in (1, 2, 2.5):  # noqa: B007
             self.assertEqual(add(1), 1 + k)

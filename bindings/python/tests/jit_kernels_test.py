@@ -1,6 +1,6 @@
 """Tests SIMT kernels that are written in Python, and `hone.check` of their launchers."""
 
-import inspect
+import linecache
 import unittest
 
 import hone
@@ -69,7 +69,7 @@ class Kernels(unittest.TestCase):
         assert_array_equal(out, np.vstack([np.zeros(3), 2 * a.T]))
 
     def test_a_stray_index_is_an_error(self) -> None:
-        with self.assertRaises(IndexError) as caught:
+        with self.assertRaisesRegex(hone.RunError, "index -1") as caught:
             hone.jit(lambda x, out: differences.over(len(x))(x, out), device=DEVICE)(floats(4), floats(4))
         self.assertEqual(caught.exception.line, differences.body.__code__.co_firstlineno + 3)
         self.assertRaises(hone.RefusedError, hone.jit(lambda: hone.thread.x))
@@ -92,7 +92,7 @@ class Checks(unittest.TestCase):
         self.assertEqual((finding.verdict, finding.counterexample["x"].dtype), ("refuted", "f4"))
         self.assertIn("\n    tile[t] += tile[t + s]", finding.text)
         line = finding.details["counterexample"]["line"]
-        self.assertIn("tile[t] +=", inspect.getsource(inspect.getmodule(tree_sum)).splitlines()[line - 1])
+        self.assertIn("tile[t] +=", linecache.getline(__file__, line))
         self.assertRaisesRegex(
             hone.RunError, "uninitialised", hone.jit(launcher, device="ref"), **finding.counterexample
         )

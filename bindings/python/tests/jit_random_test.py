@@ -239,11 +239,9 @@ class RandomFunctions(unittest.TestCase):
                     refused += 1
                 compared += 1
                 if found:
-                    with self.subTest(seed=seed, call=call):
-                        self.fail(f"{found}\n{source}{[getattr(x, 'shape', x) for x in arguments]}")
-                    break
-        print(f"{compared} calls, of which {refused} were refused")
-        self.assertGreater(compared - refused, 2 * len(seeds))
+                    self.fail(f"seed {seed}, call {call}: {found}\n{source}{[np.shape(x) for x in arguments]}")
+        self.assertGreater(compared, 2 * len(seeds))
+        self.assertLess(refused, compared / 5)
 
 
 if __name__ == "__main__":

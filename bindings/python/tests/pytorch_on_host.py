@@ -87,7 +87,9 @@ class Operator(unittest.TestCase):
     def test_derivatives(self) -> None:
         torch.manual_seed(0)
         source = """struct Line { slope: f64[_], shift: f64 }
-        fn f(line: Line, x: f64[n], k: i64) -> (f64, f64[n]) { return (sum(x ** 3) * line.shift, sin(x) * line.slope * f64(k)); }"""
+        fn f(line: Line, x: f64[n], k: i64) -> (f64, f64[n]) {
+          return (sum(x ** 3) * line.shift, sin(x) * line.slope * f64(k));
+        }"""
         f, given = hone.loads(source, PLACE).f, (self.random(4), self.random(), self.random(4))
         self.assertTrue(torch.autograd.gradcheck(lambda a, b, x: f({"slope": a, "shift": b}, x, k=3), given))
         self.assertTrue(torch.autograd.gradgradcheck(lambda a, b, x: f((a, b), x, 3), given))

@@ -1,4 +1,4 @@
-"""Tests what outlasts a call: the caller's own arrays for results, arrays on a device, plans and a notebook's functions."""
+"""Tests what outlasts a call: arrays for results, arrays on a device, plans and a notebook's functions."""
 
 import importlib.util
 import os

@@ -134,9 +134,8 @@ def call_python(function: Object, arguments: list[Any], named: dict[str, Any]) -
         raise Refusal(f"`{code.co_name}` is a generator or a coroutine, which is not supported")
     if function.path not in inputs.called:
         inputs.called.add(function.path)
-        inputs.test(
-            f"{function.path}.__code__ is {inputs.held(code)} and {function.path}.__globals__ is {inputs.held(actual.__globals__)}"
-        )
+        inputs.test(f"{function.path}.__code__ is {inputs.held(code)}")
+        inputs.test(f"{function.path}.__globals__ is {inputs.held(actual.__globals__)}")
 
     def default(name: str) -> Any:
         value, way = default_of(actual, name)

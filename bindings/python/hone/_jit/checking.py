@@ -82,7 +82,8 @@ def in_python(finding: Finding, listing: Listing, parameters: dict[str, tuple[st
 
     text = re.sub(r"\n\s*hone (run|check) .*", "", renamed(finding.text))
     text = re.sub(rf"{NAME}:(\d+):\d+: error: (.*(?:\n  \w.*)*)\n.*\n *\^", placed, text)
-    details, inputs = dict(finding.details, entry=name), None
+    details: dict[str, Any] = dict(finding.details, entry=name)
+    inputs = None
     if example := details.get("counterexample"):
         found = example["inputs"]
         inputs = {label: as_given(found[key], like) for key, (label, like) in parameters.items() if key in found}

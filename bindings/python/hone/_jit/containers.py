@@ -127,8 +127,8 @@ def iteration(value: Any) -> list[Any] | Sequence:
         return list(
             value if isinstance(value, tuple | str) else value.items if isinstance(value, List) else entries(value)
         )
-    if isinstance(value, Native) and value.name == "flat" and value.get:
-        return Sequence(value.sources[0].size, lambda k: value.get(integer(k)), sources=value.sources)
+    if isinstance(value, Native) and value.name == "flat" and (at := value.get):
+        return Sequence(value.sources[0].size, lambda k: at(integer(k)), sources=value.sources)
     if is_number(value) or value is None:
         raise Raises(TypeError, f"{described(value)} is not iterable")
     raise Refusal(f"a loop over {described(value)} is not supported")

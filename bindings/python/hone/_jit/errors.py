@@ -3,6 +3,7 @@
 import functools
 import re
 import types
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .._errors import Error, RefusedError, RunError
 from .code import Listing, Place
 
 # The first that is found in Hone's message decides.
-KINDS: list[tuple[str, type[Exception]]] = [
+KINDS: list[tuple[str, Any]] = [
     ("singular|positive definite|converge", np.linalg.LinAlgError),
     ("index .* out of bounds", IndexError),
     ("too large|2\\^48", MemoryError),
@@ -41,12 +42,12 @@ def refusal_at(place: Place, reason: str) -> Error:
     return located(RefusedError(f"{place.file}:{place.line}: cannot compile: {reason}\n{place.source}".rstrip()), place)
 
 
-def revive(kind: type[Exception], message: str) -> BaseException:
+def revive(kind: Any, message: str) -> BaseException:
     return run_error(kind)(message)
 
 
 @functools.cache
-def run_error(kind: type[Exception]) -> type[RunError]:
+def run_error(kind: Any) -> type[RunError]:
     """NumPy's exception, which is Hone's too."""
     members = {"__module__": kind.__module__, "__reduce__": lambda self: (revive, (kind, self.args[0]))}
     return type(kind.__name__, (RunError, kind), members)
@@ -69,6 +70,6 @@ def python_error(error: Error, listing: Listing, name: str) -> BaseException:
         arguments = failure.arguments([int(number) for number in re.findall(r" = (-?\d+)", message)] + [0] * 5)
         if failure.is_users:
             return failure.kind(*arguments).with_traceback(traceback_for(place))
-        kind, message = failure.kind, str(arguments[0])  # type: ignore[assignment]
+        kind, message = failure.kind, str(arguments[0])
     message = message.partition("; count from the end")[0]
     return located(run_error(kind)(f"{place.file}:{place.line}: {message}"), place)

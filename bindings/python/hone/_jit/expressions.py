@@ -212,7 +212,8 @@ def of_call(node: ast.Call) -> Any:
     if node.args and isinstance(node.args[0], ast.GeneratorExp) and any(function is f for f in (any, all, next)):
         return of_comprehension(node.args[0], function.__name__, node.args[1:])
     parts = [ast.copy_location(as_list(x), x) if isinstance(x, ast.GeneratorExp) else x for x in node.args]
-    arguments, named = items_of(node, parts), {}
+    arguments = items_of(node, parts)
+    named: dict[str, Any] = {}
     for keyword in node.keywords:
         value = evaluate(keyword.value)
         named |= {keyword.arg: value} if keyword.arg else entries_of(value)
@@ -276,14 +277,14 @@ def of_comprehension(node: Any, form: str = "list", more: list[ast.expr] | None 
         makes_lists = is_map and any(
             isinstance(x, ast.List | ast.ListComp) for x in (node.elt, getattr(node.elt, "left", None))
         )
+        is_map = is_map and ("unroll", site) not in tr.lessons
         if (
-            isinstance(items, Sequence)
-            and is_map
+            is_map
+            and isinstance(items, Sequence)
             and (items.size.terms or items.size.constant > FEW_TURNS or makes_lists)
         ):
-            if ("unroll", site) not in tr.lessons:
-                function = Closure(as_function(node, "item"), frame, {"_default": None})
-                return mapped(items.size, lambda k: call(function, [items.at(k)], {}), site)
+            function = Closure(as_function(node, "item"), frame, {"_default": None})
+            return mapped(items.size, lambda k: call(function, [items.at(k)], {}), site)
         source = tuple(static_items(items))
     return call(Closure(as_function(node, form), frame, {"_default": None}), [source, *rest], {})
 

@@ -102,7 +102,7 @@ class Jit:
         size_classes = 0
         for version in versions:
             if found := version.translated.guard.enter(*arguments):
-                return version, *found
+                return version, found[0], found[1]
             size_classes += found is False
         with translating:
             version = self._translate(arguments, tuple(named), size_classes >= MOST_SIZE_CLASSES)
@@ -110,7 +110,7 @@ class Jit:
             if not found:
                 raise refusal_at(place_of(self), "something that it reads is different each time that it is read")
             self._versions[(len(arguments), *named)] = [*versions[1 - MOST_VERSIONS :], version]
-        return version, *found
+        return version, found[0], found[1]
 
     def _function(self, version: Version, inputs: tuple[Any, ...]) -> Function:
         self._latest_device = self._device or _arrays.device_of(inputs)

@@ -212,7 +212,8 @@ def advanced(view: Array, parts: list[Any]) -> tuple[Array, list[str], tuple[Int
     parts = [part for part in parts if part is not ...]
     view = basic(view, [slice(None) if isinstance(part, Int | Array) else part for part in parts])
     picked = broadcast_shape(*(part.shape for part in parts if isinstance(part, Array)))
-    texts, kept, first = [], [], None
+    texts, first = [], None
+    kept: list[Int] = []
     for part, size in zip(parts, view.shape, strict=True):
         if isinstance(part, Int | Array):
             first = len(kept) if first is None else first

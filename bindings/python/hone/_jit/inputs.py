@@ -274,9 +274,8 @@ class Inputs:
             plain = [size if size.isalnum() and size not in self.numbers else "_" for size in sizes]
             if plain != sizes:
                 lines.append(Line(f"reshape({name}, {', '.join(sizes)})", tr.place, name, buffer.is_written))
-            declared.append(
-                f"{'var ' * (buffer.is_written and plain == sizes)}{name}: {type_name(buffer.dtype)}[{', '.join(plain)}]"
-            )
+            is_var = buffer.is_written and plain == sizes
+            declared.append(f"{'var ' * is_var}{name}: {type_name(buffer.dtype)}[{', '.join(plain)}]")
         return declared, lines
 
     def guard(self, kept: list[str]) -> Guard:

@@ -1,4 +1,4 @@
-"""Translates Python functions to Hone's lambdas: those that make an array's elements, and those that are differentiated."""
+"""Translates Python functions to Hone's lambdas, which make an array's elements or are differentiated."""
 
 from collections.abc import Callable
 from typing import Any

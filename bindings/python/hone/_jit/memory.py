@@ -246,7 +246,7 @@ def is_reshaped_in_place(view: Array, shape: tuple[Int, ...] | None) -> bool | N
     answer = combined(form, functools.partial(_arrays.reshapes_in_place, view.ndim), *hints)
     if answer:
         tr.inputs.assume(f"{answer.python} == {answer.value}", is_about_sizes=False)
-    return answer and bool(answer.value)
+    return bool(answer.value) if answer else None
 
 
 def refuse_overlap(reason: str) -> NoReturn:

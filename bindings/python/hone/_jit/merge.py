@@ -255,9 +255,8 @@ def joined(a: Any, b: Any, mark: int) -> Any:
     a, b = (widened(x.value, mark) if isinstance(x, Same) and isinstance(x.value, Maybe) else x for x in (a, b))
     if isinstance(a, Optional) or isinstance(b, Optional):
         absent = UNBOUND if any(isinstance(x, Optional) and x.absent is UNBOUND for x in (a, b)) else None
-        return Optional(
-            absent, joined(*(x.kind if isinstance(x, Optional) and x.absent is absent else x for x in (a, b)), mark)
-        )
+        a, b = (x.kind if isinstance(x, Optional) and x.absent is absent else x for x in (a, b))
+        return Optional(absent, joined(a, b, mark))
     a, b = (widened(x.value, mark) if isinstance(x, Same) else x for x in (a, b))
     if isinstance(a, View) and isinstance(b, View) and a.like.buffer is b.like.buffer:
         forms = [[replace(axis, size=ZERO) for axis in x.like.axes] for x in (a, b)]
@@ -291,13 +290,10 @@ def joined(a: Any, b: Any, mark: int) -> Any:
 
 def without_reach(kind: Any) -> Any:
     """A loop's numbers may grow without bound."""
-    if isinstance(kind, Members | Optional):
-        is_one = isinstance(kind, Optional)
-        return (
-            replace(kind, kind=without_reach(kind.kind))
-            if is_one
-            else replace(kind, kinds=[*map(without_reach, kind.kinds)])
-        )
+    if isinstance(kind, Optional):
+        return replace(kind, kind=without_reach(kind.kind))
+    if isinstance(kind, Members):
+        return replace(kind, kinds=[*map(without_reach, kind.kinds)])
     return replace(kind, reach=None) if isinstance(kind, Number) else kind
 
 

@@ -1,4 +1,4 @@
-"""Python's operators. Among its own numbers they have its own rules, and with NumPy's those of the universal functions."""
+"""Python's operators: with its own rules among its own numbers, and else as NumPy's universal functions."""
 
 import ast
 import operator
@@ -82,8 +82,8 @@ UNARY: dict[type, tuple[Any, np.ufunc]] = {
     ast.UAdd: (operator.pos, np.positive),
     ast.Invert: (operator.invert, np.invert),
 }
-SIGNS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-BITWISE = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
+SIGNS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+BITWISE: dict[type, str] = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 TOO_LARGE = "this Python integer needs more than 64 bits; NumPy's integers wrap round instead"
 # As many turns as a `while` could take in some minutes.
 MOST_TURNS = 1 << 36
@@ -91,6 +91,8 @@ MOST_TURNS = 1 << 36
 
 def compared(kind: type, a: Int, b: Int) -> Any:
     ranges = {ast.Lt: b - a - 1, ast.LtE: b - a, ast.Gt: a - b - 1, ast.GtE: a - b}
+    if_true: tuple[Int, ...]
+    if_false: tuple[Int, ...]
     if_true, if_false = ((ranges[kind],), (-ranges[kind] - 1,)) if kind in ranges else ((a - b, b - a), ())
     if all(map(proves, if_true)) or any(proves(-fact - 1) for fact in if_true):
         return all(map(proves, if_true)) != (kind is ast.NotEq)
@@ -355,9 +357,11 @@ def binary(kind: type, a: Any, b: Any) -> Any:
         return own.call(a)
     if is_constant(a) and is_constant(b):
         return folded(BINARY[kind][0], a, b)
-    if not any(isinstance(x, Array) or (is_number(x) and not is_python(x) and kind is not ast.Mult) for x in (a, b)):
-        if not (is_number(a) and is_number(b)):
-            return sequence_binary(kind, a, b)
+    has_numpy = any(
+        isinstance(x, Array) or (is_number(x) and not is_python(x) and kind is not ast.Mult) for x in (a, b)
+    )
+    if not has_numpy and not (is_number(a) and is_number(b)):
+        return sequence_binary(kind, a, b)
     a, b = as_array(a), as_array(b)
     if kind is ast.MatMult:
         return matmul(a, b)
@@ -410,7 +414,7 @@ def store_result(target: Any, result: Any, name: str) -> None:
     if not isinstance(target, Array):
         raise Raises(TypeError, "return arrays must be of ArrayType")
     if not np.can_cast(dtype_of(result), target.dtype, "same_kind"):
-        message = f"Cannot cast ufunc {name!r} output from {dtype_of(result)!r} to {target.dtype!r} with casting rule 'same_kind'"
+        message = f"Cannot cast ufunc {name!r} output from {dtype_of(result)!r} to {target.dtype!r}"
         raise Raises(TypeError, message)
     if isinstance(result, Array) and result.ndim > target.ndim:
         raise Raises(ValueError, "non-broadcastable output operand doesn't match the broadcast shape")

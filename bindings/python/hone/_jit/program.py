@@ -28,9 +28,8 @@ from .values import BOOL, Native, array_type, type_name, whole
 MOST_RESTARTS = 200
 STACK_DEPTH = 2000
 translating = threading.RLock()
-os.register_at_fork(
-    before=translating.acquire, after_in_parent=translating.release, after_in_child=translating._at_fork_reinit
-)  # type: ignore[attr-defined]
+# A thread keeps its identity in the child of its fork.
+os.register_at_fork(before=translating.acquire, after_in_parent=translating.release, after_in_child=translating.release)
 
 
 @dataclass
@@ -56,7 +55,8 @@ def start(place: Place, count: int, lessons: dict[object, Any], history: dict[st
 def declaration(name: str, body: list[Line], leaves: list[Leaf], clause: str = "") -> Line:
     parameters, lets = tr.inputs.declarations()
     types = [array_type(x.dtype, x.rank) if x.rank else type_name(x.dtype) for x in leaves]
-    head = f"fn {name}({', '.join(parameters)}) -> {types[0] if len(types) == 1 else '(' + ', '.join(types) + ')'}{clause} {{"
+    result = types[0] if len(types) == 1 else f"({', '.join(types)})"
+    head = f"fn {name}({', '.join(parameters)}) -> {result}{clause} {{"
     return Line(head, tr.place, body=lets + body)
 
 

@@ -1,4 +1,4 @@
-"""Python's built-in functions, and those of `math`, `operator` and `itertools`, where they need the translator's help."""
+"""Python's built-in functions, and those of `math`, `operator` and `itertools` that are primitives."""
 
 import ast
 import functools
@@ -260,7 +260,7 @@ def type_of(value: Any) -> type:
         return value.kind
     if isinstance(value, Scalar | Object):
         return type(example_of(value) if isinstance(value, Scalar) else value.actual)
-    kinds = {List: list, Vector: list, Dict: dict, Text: str, Closure: type(type_of), Sequence: range}
+    kinds: dict[type, type] = {List: list, Vector: list, Dict: dict, Text: str, Closure: type(type_of), Sequence: range}
     if isinstance(value, Value) and type(value) not in kinds:
         raise Refusal(f"the type of {described(value)} is not known")
     return kinds.get(type(value), type(value))
@@ -319,6 +319,7 @@ DOMAINS = {
     "pow": "isfinite({0}) & isfinite({1}) & ((({0} == 0) & ({1} < 0)) | (({0} < 0) & ({1} != floor({1}))))",
     **dict.fromkeys(["sin", "cos", "tan"], "isinf({0})"),
 }
+TOTAL = ["atan", "tanh", "asinh", "cbrt", "erf", "erfc", "isnan", "isinf", "isfinite", "atan2", "copysign"]
 MAY_OVERFLOW = {"exp", "exp2", "expm1", "sinh", "cosh", "pow"}
 OTHER_TEMPLATES = {
     "fabs": "abs({0})",
@@ -349,12 +350,7 @@ def math_function(name: str, count: int, domain: str | None) -> Any:
     return run
 
 
-for name in [
-    *DOMAINS,
-    *MAY_OVERFLOW,
-    *OTHER_TEMPLATES,
-    *"atan tanh asinh cbrt erf erfc isnan isinf isfinite atan2 copysign".split(),
-]:  # noqa: SIM905
+for name in [*DOMAINS, *MAY_OVERFLOW, *OTHER_TEMPLATES, *TOTAL]:
     handles(f"math.{name}")(
         math_function(name, 2 if name in ("atan2", "copysign", "fmod", "pow") else 1, DOMAINS.get(name))
     )

@@ -190,4 +190,4 @@ class Translation(threading.local):
             yield construct
 
 
-tr = Translation()
+tr: Translation = Translation()

@@ -102,7 +102,8 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
 def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     from .library import float_range
 
-    start, stop, step = *((0, start) if stop is None else (start, stop)), 1 if step is None else step
+    start, stop = (0, start) if stop is None else (start, stop)
+    step = 1 if step is None else step
     if not all(map(is_integer, (start, stop, step))):
         return call(float_range, start, stop, step, dtype_from(dtype, float))
     return cast(as_array(range_of(form_of(start), form_of(stop), form_of(step))), dtype_from(dtype, I64))

@@ -241,7 +241,8 @@ def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any 
 
 @handles("digitize")
 def digitize(x: Any, bins: Any, right: Any = False) -> Any:
-    bins, side = np.asarray(bins), "left" if right else "right"
+    bins = np.asarray(bins)
+    side: Any = "left" if right else "right"
     if np.all(bins[:-1] <= bins[1:]):
         return np.searchsorted(bins, x, side)
     if not np.all(bins[:-1] >= bins[1:]):
@@ -255,7 +256,7 @@ def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, retu
     order = np.argsort(line)
     values = line[order] if return_index or return_inverse else np.sort(line)
     starts = tabulate(len(line), lambda i: i == 0 or (values[i] != values[i - 1] and not np.isnan(values[i - 1])))
-    results = (values[starts],)
+    results: Any = (values[starts],)
     if return_index:
         results += (order[starts],)
     if return_inverse:
@@ -520,7 +521,8 @@ def convolve2d(in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill") -
     h, w = taps.shape
     if one_of(mode, "full", "same", "valid") != "valid":
         widths = ((h - 1,), (w - 1,)) if mode == "full" else ((h // 2, (h - 1) // 2), (w // 2, (w - 1) // 2))
-        a = np.pad(a, widths, {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}[boundary])
+        edges: Any = {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}[boundary]
+        a = np.pad(a, widths, edges)
     if h > a.shape[0] or w > a.shape[1]:
         raise NotImplementedError("with mode 'valid', the larger array must come first")
     return tabulate(
