@@ -7,7 +7,8 @@ import unittest
 
 import numpy as np
 from support.command import HONE, ROOT
-from support.library import NAMED, LibraryTest, drawn
+from support.derivatives import NAMED
+from support.library import LibraryTest, drawn
 
 KERNEL = """kernel k(y: mut f32[n]) { y[global.x] *= 2; }
 fn g(var y: f32[n]) -> f32 {

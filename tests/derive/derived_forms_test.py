@@ -2,8 +2,7 @@
 
 import unittest
 
-from support.derivatives import DerivativeTest, inputs
-from support.library import NAMED
+from support.derivatives import NAMED, DerivativeTest, inputs
 
 UNARY = "exp exp2 expm1 sin cos tan tanh sinh cosh asinh atan erf erfc abs floor sign trunc cbrt lgamma"
 POSITIVE = "sqrt rsqrt log log2 log10 log1p"
@@ -152,15 +151,16 @@ LOOPS = [
 
 class FormsTest(DerivativeTest):
     def check_all(self, bodies: list[str], compiled: int) -> None:
-        """Unless devices are named, the CPU gets one of each so many."""
+        """Unless devices are named, the CPU gets one of each so many, and a third are differentiated twice."""
         for place, body in enumerate(bodies):
             with self.subTest(body):
                 self.define(body)
                 self.check_first(inputs(4, 9), NAMED or ["cpu"] * (place % compiled == compiled // 2))
-                self.check_second(inputs(3, 6, 1))
+                if NAMED or place % 3 == 0:
+                    self.check_second(inputs(3, 6, 1))
 
     def test_scalar_functions(self) -> None:
-        self.check_all(SCALARS, 60)
+        self.check_all(SCALARS, 120)
 
     def test_indexing(self) -> None:
         self.check_all(INDEXING, 40)
@@ -169,7 +169,7 @@ class FormsTest(DerivativeTest):
         self.check_all(REDUCTIONS, 40)
 
     def test_branches_and_loops(self) -> None:
-        self.check_all(LOOPS, 28)
+        self.check_all(LOOPS, 62)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
-"""Differentiates random programs: against finite differences, forward against reverse, and devices against `ref`."""
+"""Differentiates random programs: against finite differences, forward against reverse, and devices against `ref`.
+
+HONE_SEEDS and HONE_FIRST_SEED choose the programs, and HONE_TEST_DEVICES names devices that are to run them all.
+"""
 
 import os
 import random
 import unittest
 from dataclasses import dataclass, field
 
-from support.derivatives import DerivativeTest, inputs
-from support.library import NAMED
+from support.derivatives import NAMED, DerivativeTest, inputs
 
-FIRST, COUNT = int(os.environ.get("HONE_FIRST_SEED", "0")), int(os.environ.get("HONE_SEEDS", "14"))
+FIRST, COUNT = int(os.environ.get("HONE_FIRST_SEED", "0")), int(os.environ.get("HONE_SEEDS", "16"))
 STATE = "var (p, q, r, s, y, z) = (a, b, u, v, x, w); var grown = [a];"
 TOTAL = "return p + sin(q) + weighed(r) + weighed(s * s) + weighed(reshape(y + z * y, -1)) + weighed(grown);"
 
@@ -164,8 +166,10 @@ class RandomTest(DerivativeTest):
         for seed in range(FIRST, FIRST + COUNT):
             with self.subTest(seed=seed):
                 self.define(program(seed))
-                self.check_first(inputs(3 + seed % 3, 5 + seed % 7, seed), NAMED or ["cpu"] * (seed == FIRST + 2))
-                if len(program(seed)) < 600:
+                self.check_first(
+                    inputs(3 + seed % 3, 5 + seed % 7, seed), NAMED or ["cpu"] * (len(program(seed)) < 650)
+                )
+                if len(program(seed)) < 1000:
                     self.check_second(inputs(3, 4, seed))
 
 

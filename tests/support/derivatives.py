@@ -1,10 +1,14 @@
 """Holds a function's derivatives against finite differences, and one mode against the other."""
 
+import os
 from itertools import accumulate
 
 import numpy as np
 
 from .library import Array, LibraryTest, drawn
+
+# Each case compiles many kernels. So `ref` gets them all, and other devices only a few, unless they are named.
+NAMED = os.environ.get("HONE_TEST_DEVICES", "").split()
 
 # `f` sees the matrix `x`, its rows `u` and `v`, its elements `a` and `b`, a constant `w`, and `keys` into a row.
 HARNESS = """
