@@ -164,17 +164,24 @@ static int64_t volume(interp_machine *m, const int64_t *sizes) {
   return interp_element_count(m, slots, &(interp_operand){.rank = 3, .sizes = {0, 1, 2}});
 }
 
-static int64_t shared_count(const ir_value *shared) {
-  int64_t count = 1;
-  for (int axis = 0; axis < shared->rank; axis++) count *= ir_const_word(shared->sizes[axis]).i;
-  return count;
+static int64_t size_at_launch(const interp_unit *kernel, const interp_slot *outer, const ir_value *size) {
+  if (ir_is_const(size)) return ir_const_word(size).i;
+  const interp_import *import = kernel->imports.items;
+  while (import->value != size) import++;
+  return outer[import->outer_slot].word.i;
+}
+
+static int64_t shared_count(const interp_unit *kernel, const interp_slot *outer, const ir_value *shared) {
+  uint64_t count = 1;
+  for (int axis = 0; axis < shared->rank; axis++) count *= (uint64_t)size_at_launch(kernel, outer, shared->sizes[axis]);
+  return (int64_t)count;
 }
 
 static bool is_own_shared(const interp_import *import) {
   return import->outer_slot < 0 && ir_is(import->value, IR_SHARED);
 }
 
-static void check_limits(interp_machine *m, const interp_launch *launch) {
+static void check_limits(interp_machine *m, const interp_slot *outer, const interp_launch *launch) {
   position at = launch->step->node->at;
   long long most = m->options.max_block_threads, bytes = 0;
   if (most && launch->threads > most) {
@@ -185,7 +192,7 @@ static void check_limits(interp_machine *m, const interp_launch *launch) {
   const interp_unit *kernel = launch->step->kernel;
   for (int i = 0; i < kernel->imports.count; i++) {
     const interp_import *import = &kernel->imports.items[i];
-    if (is_own_shared(import)) bytes += shared_count(import->value) * ir_type_size(import->value->type);
+    if (is_own_shared(import)) bytes += shared_count(kernel, outer, import->value) * ir_type_size(import->value->type);
   }
   most = m->options.max_shared_bytes;
   if (most && bytes > most)
@@ -206,7 +213,8 @@ static int fill_frame(interp_machine *m, const interp_slot *outer, const interp_
     const interp_import *import = &kernel->imports.items[i];
     if (is_own_shared(import)) {
       size_t size = (size_t)ir_type_size(import->value->type);
-      watches[count] = (interp_watch){.buffer = interp_allocate(m, shared_count(import->value), size), .shared = true};
+      watches[count] = (interp_watch){.buffer = interp_allocate(m, shared_count(kernel, outer, import->value), size),
+                                      .shared = true};
       frame[import->slot].buffer = watches[count++].buffer;
     } else if (import->outer_slot >= 0) {
       frame[import->slot] = outer[import->outer_slot];
@@ -275,7 +283,7 @@ void interp_run_launch(interp_machine *m, interp_slot *frame, const interp_step 
     launch.block_size[axis] = frame[step->args.items[3 + axis].slot].word.i;
   }
   launch.threads = volume(m, launch.block_size);
-  check_limits(m, &launch);
+  check_limits(m, frame, &launch);
   for (int i = 0; i < step->results.count; i++)
     frame[step->results.items[i].slot].buffer = interp_take_unique(m, frame, &step->args.items[IR_ID_COUNT + i]);
   int64_t blocks = volume(m, launch.grid);

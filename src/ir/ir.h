@@ -40,7 +40,8 @@
 //   LAUNCH      grid xyz, block xyz, arrays (thread xyz, block xyz, references) -> ()  the changed arrays
 //               attr.text is the kernel's name. Its region reads outer scalars and arrays like any other.
 //   COUNTERS    an array of up to IR_COUNTER_COUNT u64 zeros for a LAUNCH that leaves them zero; it costs no launch
-//   SHARED      constant sizes                                                         a block's reference
+//   SHARED      sizes from outside the LAUNCH                                          a block's reference
+//               Unless they are constants, `size_shared` puts the number of elements to make room for in attr.word.
 //   LOAD        reference, indices                                                     an element
 //   STORE       reference, indices, element
 //   ATOMIC      reference, indices, [expected,] element; attr.kind is an ir_atomic_kind  the old element

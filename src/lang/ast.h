@@ -60,10 +60,11 @@ enum ast_flags {
   AST_BINDS = 32,    // a size name where it first appears among the parameters
   AST_FROM_STD = 64, // part of the embedded library, where positions are those of the user's call
   AST_GENERATOR = 128,
-  AST_GROUPED = 256,    // in parentheses, which lie outside its span
-  AST_OWN = 512,        // a `var` parameter
-  AST_STATIC = 1 << 16, // a loop whose turns are written out for as long as its condition is a constant
-  AST_OVERLOAD = 1024,  // a function whose name is an operator
+  AST_GROUPED = 256,       // in parentheses, which lie outside its span
+  AST_OWN = 512,           // a `var` parameter
+  AST_STATIC = 1 << 16,    // a loop whose turns are written out for as long as its condition is a constant
+  AST_OVERLOAD = 1024,     // a function whose name is an operator
+  AST_IN_KERNEL = 1 << 17, // a `kernel fn`
 };
 
 // What a name stands for; `slot` tells which one.
@@ -128,6 +129,9 @@ struct ast {
   LIST(ast_change) changes;
   lang_sketch *sketch; // of a hole or `choose`, whose index there is `slot`, and of `minimize`; NULL in a generator
 };
+
+// Whether its body may do what only a kernel's threads can.
+static inline bool is_kernel_code(const ast *code) { return code->kind == AST_KERNEL || code->flags & AST_IN_KERNEL; }
 
 struct lang_module {
   const source_file *file;

@@ -259,6 +259,7 @@ static const value *call_code(specialiser *s, const value *function, values args
     result = call_through_type(s, function, args);
   } else {
     bind_parameters(s, args, site);
+    if (code->flags & AST_IN_KERNEL) enter_kernel_function(s);
     if (code->c) {
       position call = go_to(s, code->c);
       check_claim(s, IR_CHECK_REQUIRES, code->c);

@@ -39,7 +39,7 @@ const lang_callee *lang_trapping_nan(job *j, const lang_callee *callee) {
 }
 
 static bool is_plain_function(const ast *declaration) {
-  return declaration->kind == AST_FN && !(declaration->flags & (AST_GENERATOR | AST_OVERLOAD));
+  return declaration->kind == AST_FN && !(declaration->flags & (AST_GENERATOR | AST_OVERLOAD | AST_IN_KERNEL));
 }
 
 int lang_function_count(const lang_module *module) {
@@ -62,7 +62,7 @@ static const ast *find_kind(job *j, const lang_module *module, const char *name,
 
 const lang_callee *lang_find_function(job *j, const lang_module *module, const char *name) {
   const ast *found = find_kind(j, module, name, AST_FN);
-  return found ? declared_callee(j, found) : NULL;
+  return found && !is_kernel_code(found) ? declared_callee(j, found) : NULL;
 }
 
 const lang_type *lang_find_struct(job *j, const lang_module *module, const char *name) {
@@ -356,7 +356,8 @@ static void check_on_samples(specialiser *s, void *data) {
   go_to(s, declaration);
   if (declaration->code->spec) check_spec(s, declaration);
   if (declaration->flags & AST_OVERLOAD) check_operator(s, declaration);
-  if (declaration->code->type_parameters.count) return;
+  // A `kernel fn` may need its arguments to be constants, so it is checked where it is called.
+  if (declaration->code->type_parameters.count || declaration->flags & AST_IN_KERNEL) return;
   values samples = {0};
   for (int i = 0; i < declaration->items.count; i++)
     PUSH(s->job, samples, sample_of(s, declaration->items.items[i]->a));

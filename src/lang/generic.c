@@ -173,11 +173,24 @@ static const value *builtin_unchecked(specialiser *s, const builtin_call *call) 
   return call_unchecked(s, call->args.items[0], some_values(call->args, 1, call->args.count));
 }
 
-// routine("file:function", plain, argument…); the variant is the node's kind.
+static const value *builtin_same_type(specialiser *s, const builtin_call *call) {
+  const value *a = settled(s, call->args.items[0]), *b = settled(s, call->args.items[1]);
+  return scalar_value(s, ir_bool(s->b, lang_same_type(a->type, b->type)));
+}
+
+enum { ROUTINE_BATCHED = 1, ROUTINE_CHECKED };
+
+// The plain version of a `checked_routine` keeps its checks, since it calls the user's functions.
+static const value *call_plain(specialiser *s, const builtin_call *call, values args) {
+  if (call->builtin->variant != ROUTINE_CHECKED) return call_unchecked(s, call->args.items[1], args);
+  return settled(s, call_function(s, call->args.items[1], args, NULL));
+}
+
+// routine("file:function", plain, argument…)
 static const value *builtin_routine(specialiser *s, const builtin_call *call) {
   values args = {0};
   ir_values operands = {0};
-  ir_attr attr = {.kind = call->builtin->variant, .text = call->args.items[0]->digits};
+  ir_attr attr = {.kind = call->builtin->variant == ROUTINE_BATCHED, .text = call->args.items[0]->digits};
   for (int i = 2; i < call->args.count; i++) {
     const value *v = settled(s, call->args.items[i]);
     if (has_property(s, v, IS_COMPLEX)) attr.word.u |= (uint64_t)1 << operands.count;
@@ -187,9 +200,9 @@ static const value *builtin_routine(specialiser *s, const builtin_call *call) {
   // Where no rule has taken its place, a derivative is that of the plain version.
   bool is_derived = false;
   for (int i = 0; i < operands.count && s->deriving; i++) is_derived |= ir_is_float(operands.items[i]->type);
-  if (s->is_for_checker || s->const_turns || is_derived) return call_unchecked(s, call->args.items[1], args);
+  if (s->is_for_checker || s->const_turns || is_derived) return call_plain(s, call, args);
   ir_open_branch(s->b);
-  const value *result = call_unchecked(s, call->args.items[1], args);
+  const value *result = call_plain(s, call, args);
   return with_leaves(s, result, ir_routine(s->b, operands, ir_close(s->b, leaves_of(s, result)), attr), false);
 }
 
@@ -218,7 +231,9 @@ const builtin *find_generic_builtin(const char *name) {
       {"refuse_unless", 2, MANY, builtin_refuse_unless, 0, BUILTIN_STRINGS, NULL},
       {"require", 2, MANY, builtin_require, 0, BUILTIN_STRINGS, NULL},
       {"unchecked", 1, MANY, builtin_unchecked, 0, 0, NULL},
-      {"batched_routine", 2, MANY, builtin_routine, true, BUILTIN_STRINGS, NULL},
+      {"batched_routine", 2, MANY, builtin_routine, ROUTINE_BATCHED, BUILTIN_STRINGS, NULL},
+      {"checked_routine", 2, MANY, builtin_routine, ROUTINE_CHECKED, BUILTIN_STRINGS, NULL},
+      {"same_type", 2, 2, builtin_same_type, 0, 0, NULL},
       {"routine", 2, MANY, builtin_routine, 0, BUILTIN_STRINGS, NULL},
   };
   return search_builtins(table, COUNT_OF(table), name);

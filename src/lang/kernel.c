@@ -16,14 +16,15 @@ static const value *id_value(specialiser *s, ir_values axes) {
   return value_of_type(s, type, axes);
 }
 
-static const kernel_state *new_kernel_state(specialiser *s, ir_values ids, ir_values shape, bool is_over) {
-  ir_values thread = ir_slice(ids, 0, AXES), block = ir_slice(ids, AXES, 2 * AXES), global = {0};
+static const kernel_state *new_kernel_state(specialiser *s, const ir_region *body, ir_values shape, bool is_over) {
+  ir_values thread = ir_slice(body->params, 0, AXES), block = ir_slice(body->params, AXES, 2 * AXES), global = {0};
   for (int axis = 0; axis < AXES; axis++) {
     ir_value *first = ir_binary(s->b, IR_MUL, block.items[axis], shape.items[AXES + axis]);
     PUSH(s->job, global, ir_binary(s->b, IR_ADD, first, thread.items[axis]));
   }
   kernel_state *state = NEW(s->job, kernel_state);
   *state = (kernel_state){.is_over = is_over,
+                          .body = body,
                           .ids = {id_value(s, thread), id_value(s, block), id_value(s, global),
                                   id_value(s, ir_rest(shape, AXES)), id_value(s, ir_slice(shape, 0, AXES))}};
   return state;
@@ -72,7 +73,7 @@ values launch_kernel(specialiser *s, const ast *kernel, values args, ir_values s
       arrays = ir_join(s->job, arrays, leaves_of(s, s->frame->slots[kernel->items.items[i]->slot]));
   ir_region *body = ir_open_kernel(s->b, arrays);
   replace_written(s, kernel, ir_rest(body->params, IR_ID_COUNT));
-  s->kernel = new_kernel_state(s, body->params, shape, limits.count > 0);
+  s->kernel = new_kernel_state(s, body, shape, limits.count > 0);
   run_within_limits(s, kernel->b, limits);
   s->kernel = NULL;
   ir_close(s->b, IR_NONE);
@@ -132,21 +133,52 @@ const kernel_state *current_kernel(specialiser *s) {
   return s->kernel;
 }
 
+void enter_kernel_function(specialiser *s) {
+  current_kernel(s);
+  s->effects++;
+  const ast *code = s->frame->code;
+  for (int i = 0; i < code->items.count; i++) {
+    const ast *parameter = code->items.items[i];
+    if (parameter->flags & AST_MUTABLE && !is_reference(s->frame->slots[parameter->slot]))
+      REFUSE(s, "the `mut` parameter `%s` of `%s` needs an array of exactly its type", parameter->name, code->name);
+  }
+}
+
+// The host checks those that are not constants, before the launch.
+static void check_shared_sizes(specialiser *s, ir_values sizes) {
+  LIST(ir_region *) left = {0};
+  while (ir_within(s->b->region, s->kernel->body)) PUSH(s->job, left, ir_close(s->b, IR_NONE));
+  ir_value *count = ir_number(s->b, IR_F64, 1);
+  for (int axis = 0; axis < sizes.count; axis++) {
+    add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LE, ir_int(s->b, 0), sizes.items[axis]), "the size {} is negative",
+              IR_VALUES(sizes.items[axis]));
+    count = ir_binary(s->b, IR_MUL, count, ir_cast(s->b, IR_F64, sizes.items[axis]));
+  }
+  add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LT, count, ir_number(s->b, IR_F64, IR_SIZE_LIMIT)),
+            "this size is too large; an array has fewer than 2^48 elements", IR_NONE);
+  while (left.count) ir_reopen(s->b, left.items[--left.count]);
+}
+
 const value *shared_array(specialiser *s, const ast *statement) {
   const lang_type *type = resolve_type_of(s, statement->b);
   ir_values sizes = {0}, leaves = {0};
   int64_t count = 1;
+  bool is_constant = true;
   for (int axis = 0; axis < type->rank; axis++) {
     const ast *given = statement->b->items.items[axis];
     position outer = go_to(s, given);
     ir_value *size = given->kind == AST_ANY_SIZE ? NULL : coerce_scalar(s, evaluate(s, given), IR_I64, "a size");
-    if (!size || !ir_is_const(size)) REFUSE(s, "the size of a `shared` array must be a constant");
-    if (ir_const_word(size).i < 0) REFUSE(s, "the size %lld is negative", (long long)ir_const_word(size).i);
-    if (__builtin_mul_overflow(count, ir_const_word(size).i, &count) || count >= IR_SIZE_LIMIT)
+    if (!size || (!ir_is_const(size) && (s->internal || ir_within(size->region, current_kernel(s)->body))))
+      REFUSE(s, "the size of a `shared` array must be known at the launch; work it out there, and pass it in");
+    int64_t known = ir_is_const(size) ? ir_const_word(size).i : 1;
+    if (known < 0) REFUSE(s, "the size %lld is negative", (long long)known);
+    if (__builtin_mul_overflow(count, known, &count) || count >= IR_SIZE_LIMIT)
       REFUSE(s, "this size is too large; an array has fewer than 2^48 elements");
     go_back(s, outer);
+    is_constant &= ir_is_const(size);
     PUSH(s->job, sizes, size);
   }
+  if (!is_constant) check_shared_sizes(s, sizes);
   for (int i = 0; i < lang_leaf_count(type); i++) {
     PUSH(s->job, leaves, ir_reference(s->b, IR_SHARED, leaf_type(type, i), sizes));
     leaves.items[i]->name = statement->a->name;

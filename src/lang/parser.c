@@ -671,12 +671,17 @@ static void rules(parser *p, ast_code *code) {
 
 // function = (name | operator) ["<" names ">"] "(" parameters ")" ["->" type ["requires" expression] ["implements"
 // name]] block, with rules before or after each clause
-static ast *function(parser *p, ast_kind kind) {
+static ast *function(parser *p, ast_kind kind, unsigned flags) {
   ast *made = declared(p, kind);
+  made->flags |= flags;
   if (accept(p, "<")) made->code->type_parameters = list(p, type_parameter, ">");
   expect(p, "(");
   made->items = list(p, parameter, ")");
-  if (kind == AST_FN) {
+  if (flags & AST_IN_KERNEL) {
+    if (made->flags & AST_OVERLOAD) job_fail(p->job, FAILURE_REFUSED, made->at, "an operator cannot be a `kernel fn`");
+    if (accept(p, "->")) made->a = type(p);
+    if (accept(p, "requires")) made->c = expression(p);
+  } else if (kind == AST_FN) {
     if (accept(p, "->"))
       made->a = type(p);
     else if (!p->module->is_std)
@@ -692,7 +697,7 @@ static ast *function(parser *p, ast_kind kind) {
 }
 
 // declaration = "import" string ";" | "const" name [":" type] "=" expression ";" | "struct" name "{" parameters "}"
-//             | "kernel" function | ["generator"] ["spmd"] "fn" function
+//             | "kernel" ["fn"] function | ["generator"] ["spmd"] "fn" function
 static ast *declaration(parser *p) {
   p->function = NULL;
   const token *start = p->next;
@@ -712,12 +717,11 @@ static ast *declaration(parser *p) {
     expect(p, "{");
     made->items = list(p, parameter, "}");
   } else if (accept(p, "kernel")) {
-    made = function(p, AST_KERNEL);
+    made = accept(p, "fn") ? function(p, AST_FN, AST_IN_KERNEL) : function(p, AST_KERNEL, 0);
   } else {
     bool generator = accept(p, "generator"), spmd = accept(p, "spmd");
     if (!accept(p, "fn")) expected(p, generator || spmd ? "`fn`" : "`fn`, `kernel`, `struct`, `const` or `import`");
-    made = function(p, AST_FN);
-    if (spmd) made->flags |= AST_SPMD;
+    made = function(p, AST_FN, spmd ? AST_SPMD : 0);
     // One that has a spec has all that it needs to be solved once.
     if (generator && !made->code->spec) made->flags |= AST_GENERATOR;
   }

@@ -115,7 +115,7 @@ static bool resolve_global(resolver *r, ast *name) {
 
 static void need_kernel(resolver *r, const ast *node, const char *what, bool in_lambdas_too) {
   if (r->module->is_internal) return;
-  if (r->declaration->kind != AST_KERNEL) REFUSE(r, node, "`%s` can be used only in a kernel", what);
+  if (!is_kernel_code(r->declaration)) REFUSE(r, node, "`%s` can be used only in a kernel or a `kernel fn`", what);
   if (r->scope->outer && !in_lambdas_too) REFUSE(r, node, "`%s` cannot be used in a lambda", what);
 }
 
@@ -125,6 +125,9 @@ static void resolve_name(resolver *r, ast *name, bool called) {
   if (resolve_global(r, name)) {
     if (name->meaning == MEANS_DECLARATION && name->target->kind == AST_KERNEL)
       REFUSE(r, name, "`%s` is a kernel; run it with `launch`", name->name);
+    if (name->meaning != MEANS_DECLARATION || !(name->target->flags & AST_IN_KERNEL)) return;
+    need_kernel(r, name, name->name, false);
+    if (!called) REFUSE(r, name, "`%s` can only be called, not passed around", name->name);
     return;
   }
   const builtin *known = find_builtin(name->name, r->module->is_std);
@@ -206,7 +209,7 @@ static void resolve_code(resolver *r, ast *code) {
   for (int i = 0; i < code->items.count; i++) {
     ast *parameter = code->items.items[i];
     bool writable = parameter->flags & AST_MUTABLE;
-    if (writable && !r->module->is_internal && code->kind != AST_KERNEL)
+    if (writable && !r->module->is_internal && !is_kernel_code(code))
       REFUSE(r, parameter, "only a kernel has `mut` parameters; a function returns what it makes");
     if (writable && !r->module->is_internal && parameter->a->kind != AST_ARRAY_TYPE)
       REFUSE(r, parameter, "a `mut` parameter must be an array");
@@ -229,6 +232,20 @@ static void resolve_code(resolver *r, ast *code) {
            code->name ? job_format(r->job, "`%s`", code->name) : "this lambda");
 }
 
+// The call is resolved.
+static void need_references(resolver *r, const ast *call) {
+  ast_list parameters = call->a->target->items;
+  for (int i = 0; i < call->items.count; i++) {
+    const ast *given = call->items.items[i];
+    int place = given->kind == AST_NAMED ? find_named(parameters, given->name) : i;
+    if (place < 0 || place >= parameters.count || !(parameters.items[place]->flags & AST_MUTABLE)) continue;
+    if (given->kind == AST_NAMED) given = given->a;
+    if (given->kind != AST_NAME || given->meaning != MEANS_LOCAL ||
+        r->scope->locals.items[given->slot - FIRST_SLOT].kind != LOCAL_REFERENCE)
+      REFUSE(r, given, "the `mut` parameter `%s` needs a whole `mut` or `shared` array", parameters.items[place]->name);
+  }
+}
+
 static void resolve_expression(resolver *r, ast *e) {
   if (!e) return;
   if (e->kind == AST_NAME) {
@@ -248,6 +265,8 @@ static void resolve_expression(resolver *r, ast *e) {
     r->scope->subscripts += e->kind == AST_INDEX;
     resolve_all(r, e->items, resolve_expression);
     r->scope->subscripts -= e->kind == AST_INDEX;
+    if (e->kind == AST_CALL && e->a->meaning == MEANS_DECLARATION && e->a->target->flags & AST_IN_KERNEL)
+      need_references(r, e);
   }
 }
 
@@ -283,7 +302,7 @@ static void note_assignment(resolver *r, const ast *place, bool resizes) {
   if (!own) REFUSE(r, root, "a lambda cannot assign to `%s`, which it captures by value", root->name);
   if (own->kind == LOCAL_SIZE) REFUSE(r, root, "cannot assign to the size `%s`", root->name);
   if (own->kind == LOCAL_FIXED) REFUSE(r, root, "cannot assign to `%s`, which is not a `var`", root->name);
-  if (r->scope->owner->kind == AST_KERNEL)
+  if (is_kernel_code(r->scope->owner))
     REFUSE(r, root, "cannot write to `%s`, which is not a `mut` parameter", root->name);
   REFUSE(r, root, "cannot assign to the parameter `%s`; declare it as `var %s`", root->name, root->name);
 }
@@ -308,7 +327,7 @@ static void resolve_assignment(resolver *r, ast *statement) {
 }
 
 static void resolve_launch(resolver *r, ast *launch) {
-  if (r->declaration->kind == AST_KERNEL) REFUSE(r, launch, "a kernel cannot launch another");
+  if (is_kernel_code(r->declaration)) REFUSE(r, launch, "a kernel cannot launch another");
   ast *name = launch->a;
   if (!resolve_global(r, name)) REFUSE(r, name, "unknown kernel `%s`", name->name);
   if (name->meaning != MEANS_DECLARATION || name->target->kind != AST_KERNEL)
@@ -394,9 +413,12 @@ static void resolve_exit(resolver *r, ast *exit) {
     if (exit->kind == AST_BREAK) loops.items[loops.count - 1]->flags &= ~(unsigned)AST_EXITS;
     return;
   }
-  bool in_kernel = r->scope->owner->kind == AST_KERNEL;
-  if (in_kernel && exit->a) REFUSE(r, exit, "a kernel returns no value; write to a `mut` parameter");
-  if (!in_kernel && !exit->a && !r->module->is_internal) REFUSE(r, exit, "`return` needs a value here");
+  const ast *owner = r->scope->owner;
+  if (owner->kind == AST_KERNEL && exit->a) REFUSE(r, exit, "a kernel returns no value; write to a `mut` parameter");
+  bool gives_nothing = is_kernel_code(owner) && !owner->a;
+  if (gives_nothing && exit->a && !r->module->is_std)
+    REFUSE(r, exit, "`%s` returns a value, so it needs `->` and the result's type", owner->name);
+  if (!gives_nothing && !exit->a && !r->module->is_internal) REFUSE(r, exit, "`return` needs a value here");
   resolve_expression(r, exit->a);
 }
 
@@ -447,7 +469,8 @@ static void resolve_companion(resolver *r, ast *name) {
   name->meaning = MEANS_DECLARATION;
   name->target = find_declaration(r->job, r->module, name->name, name->at);
   if (!name->target) REFUSE(r, name, "unknown function `%s`", name->name);
-  if (name->target->kind != AST_FN) REFUSE(r, name, "`%s` is not a function", name->name);
+  if (name->target->kind != AST_FN || is_kernel_code(name->target))
+    REFUSE(r, name, "`%s` is not a function", name->name);
 }
 
 static void resolve_spec(resolver *r, const ast *function) {
@@ -484,7 +507,7 @@ void resolve_declaration(job *j, ast *declaration) {
 }
 
 static bool may_recurse(const ast *declaration) {
-  return declaration->kind == AST_FN && !(declaration->flags & (AST_GENERATOR | AST_OVERLOAD));
+  return declaration->kind == AST_FN && !(declaration->flags & (AST_GENERATOR | AST_OVERLOAD | AST_IN_KERNEL));
 }
 
 // The first declaration on the search's path that this one is or leads to, or NULL.

@@ -90,6 +90,7 @@ typedef enum kernel_id { ID_THREAD, ID_BLOCK, ID_GLOBAL, ID_BLOCK_SIZE, ID_GRID_
 
 typedef struct kernel_state {
   const value *ids[ID_KINDS];
+  const ir_region *body;
   bool is_over;
 } kernel_state;
 
@@ -428,6 +429,8 @@ void run_launch(specialiser *s, const ast *statement);
 // `shape` is grid xyz and block xyz, and `limits` the sizes of `over`. Gives the arguments after the launch.
 values launch_kernel(specialiser *s, const ast *kernel, values args, ir_values shape, ir_values limits,
                      const ast *site);
+// In the new frame of a `kernel fn`, once its parameters are bound.
+void enter_kernel_function(specialiser *s);
 const kernel_state *current_kernel(specialiser *s);
 const value *shared_array(specialiser *s, const ast *statement);
 void add_barrier(specialiser *s);

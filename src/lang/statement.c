@@ -117,7 +117,7 @@ static bool run_if(specialiser *s, const ast *statement, const rest *after) {
 }
 
 bool is_own_array(const specialiser *s, const value *variable) {
-  return s->frame->code->kind == AST_KERNEL && !s->internal && variable->kind == VALUE_ARRAY;
+  return is_kernel_code(s->frame->code) && !s->internal && variable->kind == VALUE_ARRAY;
 }
 
 // A schedule's own array of constant size keeps that too.
@@ -421,7 +421,7 @@ const value *run_body(specialiser *s, const ast *body) {
   s->generic = outer;
   const value *result = s->frame->slots[SLOT_RESULT];
   if (result) return result;
-  if (s->internal || s->frame->code->kind == AST_KERNEL || s->frame->code->flags & AST_FROM_STD) return &no_value;
+  if (s->internal || is_kernel_code(s->frame->code) || s->frame->code->flags & AST_FROM_STD) return &no_value;
   go_to(s, s->frame->code);
   REFUSE(s, "this function never returns");
 }

@@ -101,6 +101,8 @@ opt_pass keep_in_registers;
 opt_pass move_host_math;
 // Splits the blocks of Hone's own choosing that are too large for the device.
 opt_pass fit_blocks;
+// Chooses how much room the shared arrays get whose sizes are known only at their launch.
+opt_pass size_shared;
 // Gives the function the device's subgroups.
 opt_pass choose_subgroup;
 // Gives one axis to the blocks that use subgroups, since drivers differ in how they cut up others.

@@ -195,7 +195,7 @@ static const struct {
     {"persist", {persist_loops}},
     {"schedule", {carry_with_sorts, schedule_chains, fuse_rows, schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify}},
-    {"host", {move_host_math, flatten_blocks, fit_blocks, place_scalars}},
+    {"host", {move_host_math, flatten_blocks, fit_blocks, size_shared, place_scalars}},
 };
 
 const char *opt_pass_name(int index) { return index < (int)COUNT_OF(pipeline) ? pipeline[index].name : NULL; }

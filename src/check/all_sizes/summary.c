@@ -282,6 +282,18 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
   }
 }
 
+// The lanes must be constants, as they are in a tree or a butterfly.
+static void summarise_shuffle(summariser *s, const ir_node *node, team t) {
+  int width = ir_lanes(s->function);
+  if (t.first != 0) summary_give_up(s, node, "a shuffle among some of the threads");
+  for (int i = 0; i < t.count; i++) {
+    const term *lane = formula_of(s, t.frames[i], ir_arg(node, 1));
+    int source = term_is_const(lane) ? i - i % width + (int)(lane->word.u % (unsigned)width) : t.count;
+    if (source >= t.count) summary_give_up(s, node, "a shuffle from a lane that is not known");
+    t.frames[i][ir_result(node, 0)->id] = meaning_of(s, t.frames[source], ir_arg(node, 0));
+  }
+}
+
 static void summarise_node(summariser *s, const ir_node *node, team t) {
   if (--s->work < 0) term_give_up(s->pool, "it takes too many steps");
   if (node->op == IR_IF)
@@ -290,6 +302,8 @@ static void summarise_node(summariser *s, const ir_node *node, team t) {
     summarise_loop(s, node, t);
   else if (node->op == IR_BARRIER)
     s->barriers++;
+  else if (node->op == IR_SHUFFLE)
+    summarise_shuffle(s, node, t);
   else if (node->op == IR_LAUNCH || !ir_node_contains(node, is_wait))
     summarise_alone(s, node, t.frames[0], t.first);
   else

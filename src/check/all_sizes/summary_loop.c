@@ -106,15 +106,20 @@ static meaning meaning_after_all(const any_turn *turn, const ir_value *like, mea
 
 // A scalar that a loop carries.
 typedef struct carried_real {
-  term *start, *state, *next;
+  term *start, *state, *next, **last;
 } carried_real;
+typedef LIST(carried_real) carried_reals;
 
 static term *exponential(term_pool *p, term *exponent) { return term_make(p, IR_EXP, IR_F64, (term *[3]){exponent}); }
 
-// Whether it stays a real number, whatever the loop's other values are.
-static bool stays_real(summariser *s, carried_real value) {
-  substitution real = term_substitution(s->pool, value.state->id);
-  term_bind(&real, value.state, term_variable(s->pool, IR_F64, LEVEL_HOST, 0));
+// Whether it stays a real number, whatever the loop's other values are. Those of the block that start and go on as it
+// does are the same number.
+static bool stays_real(summariser *s, carried_real value, carried_reals of_block) {
+  substitution real = term_substitution(s->pool, of_block.items[0].state->id);
+  term *number = term_variable(s->pool, IR_F64, LEVEL_HOST, 0);
+  for (int i = 0; i < of_block.count; i++)
+    if (of_block.items[i].start == value.start && of_block.items[i].next == value.next)
+      term_bind(&real, of_block.items[i].state, number);
   return is_plain_real(value.start) && is_plain_real(term_substitute(&real, value.next));
 }
 
@@ -133,21 +138,35 @@ static term *rescaled_total(const any_turn *turn, carried_real total, carried_re
                      exponential(p, term_make(p, IR_NEG, IR_F64, (term *[3]){last_scale})));
 }
 
-static void find_rescaled_totals(const loop *l, const any_turn *turn, meaning *frame) {
+// Those, alone or in small arrays, whose last values are not known yet.
+static carried_reals with_unknown_reals(const loop *l, meaning *frame, carried_reals all) {
   summariser *s = l->summariser;
-  ir_values carried = ir_carried(l->node), results = l->node->results;
-  carried_real *values = NEW_ARRAY(s->pool->job, carried_real, carried.count);
-  for (int i = 0; i < carried.count; i++)
-    if (!carried.items[i]->rank && ir_is_float(carried.items[i]->type) &&
-        frame[results.items[i]->id].formula->flags & TERM_WILD)
-      values[i] = (carried_real){formula_of(s, frame, ir_starts(l->node).items[i]), frame[carried.items[i]->id].formula,
-                                 formula_of(s, frame, ir_nexts(l->node).items[i])};
-  for (int scale = 0; scale < carried.count; scale++) {
-    if (!values[scale].start || !stays_real(s, values[scale])) continue;
-    term *last_scale = frame[results.items[scale]->id].formula = summary_any_real(s);
-    for (int i = 0; i < carried.count; i++) {
+  ir_values carried = ir_carried(l->node);
+  for (int i = 0; i < carried.count; i++) {
+    if (!ir_is_float(carried.items[i]->type)) continue;
+    meaning start = meaning_of(s, frame, ir_starts(l->node).items[i]), state = frame[carried.items[i]->id];
+    meaning next = meaning_of(s, frame, ir_nexts(l->node).items[i]), *last = &frame[ir_result(l->node, i)->id];
+    if (!carried.items[i]->rank && last->formula->flags & TERM_WILD)
+      PUSH(s->pool->job, all, ((carried_real){start.formula, state.formula, next.formula, &last->formula}));
+    for (int k = 0; last->cells && next.cells && k < last->cells->count; k++)
+      if (last->cells != start.cells && last->cells->items[k]->flags & TERM_WILD)
+        PUSH(s->pool->job, all,
+             ((carried_real){start.cells->items[k], state.cells->items[k], next.cells->items[k],
+                             &last->cells->items[k]}));
+  }
+  return all;
+}
+
+static void find_rescaled_totals(const loop *l, const any_turn *turn, meaning *frame, carried_reals of_block) {
+  summariser *s = l->summariser;
+  carried_reals all = with_unknown_reals(l, frame, (carried_reals){0});
+  carried_real *values = all.items;
+  for (int scale = 0; scale < all.count; scale++) {
+    if (!values[scale].start || !stays_real(s, values[scale], of_block)) continue;
+    term *last_scale = *values[scale].last = summary_any_real(s);
+    for (int i = 0; i < all.count; i++) {
       term *total = i != scale && values[i].start ? rescaled_total(turn, values[i], values[scale], last_scale) : NULL;
-      if (total) frame[results.items[i]->id].formula = total;
+      if (total) *values[i].last = total;
       if (total) values[i].start = NULL;
     }
     values[scale].start = NULL;
@@ -214,7 +233,9 @@ static void sum_turns(const loop *l) {
     }
   for (int t = 0; t < l->team.count && l->node->op == IR_WHILE; t++)
     l->team.frames[t][results.items[l->counter->index]->id].formula = summary_opaque(s, l->counter->type, 0);
-  for (int t = 0; t < l->team.count; t++) find_rescaled_totals(l, &turn, l->team.frames[t]);
+  carried_reals of_block = {0};
+  for (int t = 0; t < l->team.count; t++) of_block = with_unknown_reals(l, l->team.frames[t], of_block);
+  for (int t = 0; t < l->team.count; t++) find_rescaled_totals(l, &turn, l->team.frames[t], of_block);
   turn.runs = term_and(p, s->guard, turn.runs);
   for (int k = 0; k < shared.count; k++) {
     changed c = shared.items[k];

@@ -243,6 +243,25 @@ term *sums_close(sums *c, term *formula) {
   return scale ? term_binary(p, IR_MUL, unknown, scale) : unknown;
 }
 
+static bool compares_indices(const term *t) { return t->op == IR_LT && !(t->flags & (TERM_HAS_SUM | TERM_HAS_DATA)); }
+
+// Multiplying out does not reach the choices inside an `exp`, such as whether a tile's row exists.
+static term *with_assumed_choices(sums *c, term *t) {
+  term_pool *p = c->pool;
+  term_list choices = {0}, exponentials = {0}, answers = {0};
+  term_collect(p, t, is_exponential, &exponentials);
+  if (exponentials.count) term_collect(p, t, compares_indices, &choices);
+  for (int i = 0; i < choices.count; i++) {
+    literals open = {0};
+    bool may_hold = guard_literals(c, choices.items[i], &open);
+    PUSH(p->job, answers, !may_hold ? p->no : open.count ? NULL : p->yes);
+  }
+  substitution decided = term_substitution(p, 0);
+  for (int i = 0; i < choices.count; i++)
+    if (answers.items[i]) term_bind(&decided, choices.items[i], answers.items[i]);
+  return choices.count ? term_substitute(&decided, t) : t;
+}
+
 bool sums_equal(sums *c, sum_premises given, term *own, term *wanted) {
   term_pool *p = c->pool;
   if ((own->flags | wanted->flags) & TERM_HAS_OPAQUE) return false;
@@ -250,6 +269,7 @@ bool sums_equal(sums *c, sum_premises given, term *own, term *wanted) {
   literals assumed = {0};
   if (!guard_literals(c, without_sums(p, given.premise), &assumed)) return true;
   c->assumed = assumed;
+  own = with_assumed_choices(c, own);
   if (own->type == IR_BOOL) {
     term *one = term_int(p, 1), *zero = term_int(p, 0);
     if (!are_equal(c, term_select(p, own, one, zero), term_select(p, wanted, one, zero))) return false;

@@ -9,6 +9,9 @@ typedef struct choice {
   term *variable;
   term *guess;       // wide, or NULL
   term *coefficient; // wide, in the equation that is being solved
+  // If not NULL, the variable is a digit of this one, such as `id / 4 % 8`, and has this place value.
+  const term *whole;
+  int64_t unit;
 } choice;
 
 typedef struct guesser {
@@ -19,6 +22,7 @@ typedef struct guesser {
   choice choices[MOST_CHOICES];
   int count;
   term *rest; // of the equation: the part without choices
+  bool splits_digits;
 } guesser;
 
 static term *wide(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
@@ -38,8 +42,37 @@ static bool varies(const guesser *g, const term *t) {
   return t->level >= (g->store->reference->shared ? LEVEL_THREAD : LEVEL_BLOCK);
 }
 
+static bool has_constant(const term *t, ir_op op) {
+  return t->op == op && term_is_const(t->args[1]) && t->args[1]->word.i > 0;
+}
+
+// Makes a choice of the term if it is a digit of one that has no guess.
+static void note_digit(guesser *g, term *t) {
+  const term *whole = has_constant(t, IR_REM) || has_constant(t, IR_AND) ? t->args[0] : t;
+  int64_t unit = has_constant(whole, IR_DIV) ? whole->args[1]->word.i : 0;
+  if (has_constant(whole, IR_SHR) && whole->args[1]->word.i < 32) unit = (int64_t)1 << whole->args[1]->word.i;
+  if (unit) whole = whole->args[0];
+  bool is_new = false;
+  for (int i = 0; i < g->count; i++) {
+    if (g->choices[i].variable == t) return;
+    is_new |= g->choices[i].variable == whole && !g->choices[i].guess && !g->choices[i].whole;
+  }
+  if (is_new && g->count < MOST_CHOICES)
+    g->choices[g->count++] = (choice){t, NULL, wide(g->pool, 0), whole, unit ? unit : 1};
+}
+
+static void join_digits(guesser *g, choice *c) {
+  term_pool *p = g->pool;
+  for (const choice *digit = g->choices; digit < g->choices + g->count; digit++) {
+    if (digit->whole != c->variable || !digit->guess) continue;
+    term *part = term_binary(p, IR_MUL, digit->guess, wide(p, digit->unit));
+    c->guess = c->guess ? term_binary(p, IR_ADD, c->guess, part) : part;
+  }
+}
+
 static bool linearise(guesser *g, term *t, term *scale) {
   term_pool *p = g->pool;
+  if (g->splits_digits) note_digit(g, t);
   term *fixed = varies(g, t) ? NULL : term_wide(p, t);
   for (int i = 0; i < g->count; i++) {
     choice *c = &g->choices[i];
@@ -184,7 +217,9 @@ static term *guess_misses(guesser *g, term *const *at) {
   substitution run = new_run(g);
   term *defined = p->yes;
   for (int i = 0; i < g->count; i++) {
-    const choice *c = &g->choices[i];
+    choice *c = &g->choices[i];
+    if (c->whole) continue;
+    if (!c->guess) join_digits(g, c);
     interval range = term_range(c->variable);
     term *guess = c->guess ? c->guess : wide(p, (int64_t)range.low);
     term *fits = term_at_most(p, wide(p, (int64_t)range.low), guess);
@@ -228,7 +263,7 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
   term *missed = p->yes;
   if (target->shared && (!store->scope || store->scope->open))
     missed = term_not(p, term_and(p, store->path, term_all_equal(p, store->indices, at, rank)));
-  guesser by_axes = new_guesser(w, store), flat = by_axes;
+  guesser by_axes = new_guesser(w, store), flat = by_axes, by_digits = by_axes;
   bool linear = true;
   for (int axis = 0; axis < rank; axis++) {
     term *index = store->indices[axis], *element = undo(&by_axes, &index, at[axis]);
@@ -238,7 +273,11 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
   if (linear) return missed;
   if (solve_split(&flat, at) || solve_inside(&flat, store->indices[0], term_flatten(p, at, target->sizes, rank)))
     missed = term_and(p, missed, guess_misses(&flat, at));
-  return target->shared ? missed : term_and(p, missed, hints_miss(w, store, at));
+  if (!target->shared) return term_and(p, missed, hints_miss(w, store, at));
+  // As in a tile, where each axis has some of the bits of a thread's id.
+  bool is_solved = by_digits.splits_digits = rank > 1;
+  for (int axis = 0; axis < rank && is_solved; axis++) is_solved = solve(&by_digits, store->indices[axis], at[axis]);
+  return is_solved ? term_and(p, missed, guess_misses(&by_digits, at)) : missed;
 }
 
 // The element as some run of one of the stores so far has left it, or else `otherwise`.

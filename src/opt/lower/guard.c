@@ -3,6 +3,8 @@
 //
 // Other subgroups may be elsewhere while one exchanges values. So that is done for subgroups first: one that has a
 // failed thread fails a CHECK together, which is never the first to be recorded.
+#include <string.h>
+
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
@@ -18,6 +20,12 @@ static bool fails_unguarded(const ir_node *node) {
 static bool is_declaration(const ir_node *node) { return node->op == IR_SHARED || node->op == IR_LOCAL; }
 
 static bool is_barrier(const ir_node *node) { return node->op == IR_BARRIER || node->op == IR_VOTE; }
+
+static bool joins_subgroup(const ir_node *node) {
+  return ir_is_subgroup_op(node) || (node->op == IR_INSTRUCTION && strncmp(node->attr.text, "mma.sync", 8) == 0);
+}
+
+static bool joins_others(const ir_node *node) { return is_barrier(node) || joins_subgroup(node); }
 
 // Gives whether this thread has failed.
 static ir_value *guard_stretch(ir_rewriter *r, const ir_node *first, const ir_node *end) {
@@ -53,12 +61,12 @@ static void end_block(ir_builder *b, ir_value *failed) {
 
 static void guard_region(ir_rewriter *r, const ir_region *region) {
   bool by_subgroups = *(const bool *)r->data;
-  bool (*meets)(const ir_node *) = by_subgroups ? ir_is_subgroup_op : is_barrier;
+  bool (*meets)(const ir_node *) = by_subgroups ? joins_subgroup : is_barrier;
   bool waits = ir_contains(region, meets);
   for (const ir_node *node = region->first; node;) {
     const ir_node *end = node;
     bool fails = false;
-    for (; end && !ir_node_contains(end, by_subgroups ? waits_for_block : is_barrier); end = end->next)
+    for (; end && !ir_node_contains(end, by_subgroups ? joins_others : is_barrier); end = end->next)
       fails = fails || fails_unguarded(end);
     bool voted = waits && fails && (end || region->parent);
     if (by_subgroups && end && end->op == IR_BARRIER) voted = false;
@@ -77,5 +85,5 @@ static ir_function *guard_all(job *j, const ir_function *kernel, bool by_subgrou
 }
 
 ir_function *guard_barriers(job *j, const ir_function *kernel) {
-  return guard_all(j, ir_contains(kernel->body, ir_is_subgroup_op) ? guard_all(j, kernel, true) : kernel, false);
+  return guard_all(j, ir_contains(kernel->body, joins_subgroup) ? guard_all(j, kernel, true) : kernel, false);
 }

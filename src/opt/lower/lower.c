@@ -104,7 +104,7 @@ static void lower_shared(lowerer *l, const ir_node *node) {
   ir_builder *b = l->b;
   const ir_value *old = ir_result(node, 0);
   int64_t count = constant_count(ir_sizes(old));
-  if (count < 0 || count >= IR_SIZE_LIMIT) count = IR_SIZE_LIMIT;
+  if (count < 0 || count >= IR_SIZE_LIMIT) count = node->attr.word.i ? node->attr.word.i : IR_SIZE_LIMIT;
   l->out->shared_bytes += count * ir_type_size(old->type);
   ir_region *here = b->region;
   b->region = b->function->body;
@@ -285,7 +285,9 @@ static bool is_instruction(const ir_node *node) { return node->op == IR_INSTRUCT
 // stores arrays, the compiler would save registers for more than two by making loads wait in turn.
 static bool wants_two_blocks(const opt_target *target, const lowered *out) {
   const ir_node *launch = out->launch;
-  if (!out->shared_bytes || 2 * out->shared_bytes > target->max_shared_bytes || ir_contains(launch->regions[0], is_instruction)) return false;
+  if (!out->shared_bytes || 2 * out->shared_bytes > target->max_shared_bytes ||
+      ir_contains(launch->regions[0], is_instruction))
+    return false;
   if (out->kernel.block[0] == TILE_BLOCK) return launch->attr.flags & IR_VARIANT;
   if (out->kernel.block[0] != REDUCTION_BLOCK || !(launch->attr.flags & IR_MAP)) return false;
   for (int i = IR_ID_COUNT; i < launch->args.count; i++)
