@@ -274,9 +274,9 @@ HONE_API hone_value hone_map_indexed(const char *function, hone_value x, int cou
 HONE_API hone_value hone_unsafe_map(const char *expression, hone_dtype result, hone_value x, int count,
                                     const char *const *names, const hone_value *context);
 
-/* The source of a function's kernels for `target`: "ir", "c", "cuda", "opencl", "glsl" or "metal". It needs no such
- * device, so any context serves. The arguments have the types of `values`, or with a `count` of 0 the declared ones.
- * NULL on failure; free the text with hone_free. */
+/* The source of a function's kernels for `target`: "ir", "c", "cuda", "sm_80", "sm_90a", "opencl", "glsl" or "metal".
+ * It needs no such device, so any context serves. The arguments have the types of `values`, or with a `count` of 0 the
+ * declared ones. NULL on failure; free the text with hone_free. */
 HONE_API char *hone_emit(hone_ctx *ctx, const char *source, const char *target, int count, const hone_value *values);
 /* The IR after the optimiser's `pass` for that target; "host" is the last, and gives the host program. */
 HONE_API char *hone_emit_after(hone_ctx *ctx, const char *source, const char *target, const char *pass, int count,
@@ -285,7 +285,8 @@ HONE_API char *hone_emit_after(hone_ctx *ctx, const char *source, const char *ta
 /* HONE_EXPLAIN_PLAN is the one line that a `// plan:` expectation states, and is never for exact mode. */
 typedef enum hone_explain_format { HONE_EXPLAIN_TEXT, HONE_EXPLAIN_JSON, HONE_EXPLAIN_PLAN } hone_explain_format;
 typedef struct hone_explain_options {
-  const char *device; /* a typical "cpu", "cuda", "opencl", "vulkan" or "metal"; NULL for the context's own */
+  const char *device; /* a typical "cpu", "cuda", "sm_80", "sm_90a", "opencl", "vulkan" or "metal"; NULL for the
+                         context's own */
   const char *sizes;  /* such as "n=1000 steps=20", or NULL; the rest are those of `values`, or else large */
   hone_explain_format format;
 } hone_explain_options;

@@ -79,7 +79,7 @@ static const char *write_code(job *j, const inspection *in) {
     if (strcmp(in->target, languages[i].target) == 0)
       return in->pass ? ir_after(j, in, function, typical_device(i))
                       : program_source(j, function, typical_device(i), languages[i].language, in->context->exact);
-  REFUSE(j, "`%s` is no target; try ir, c, cuda, opencl, glsl or metal", in->target);
+  REFUSE(j, "`%s` is no target; try ir, c, cuda, sm_80, sm_90a, opencl, glsl or metal", in->target);
 }
 
 // A routine's sizes have no names, so they go by their values.
@@ -133,13 +133,13 @@ static void take_named_sizes(job *j, const char *sizes, ir_values params, bool *
 static device_info device_to_explain(job *j, const inspection *in) {
   const char *name = in->options->device;
   if (!name && in->context->device->kind == DEVICE_REF)
-    REFUSE(j, "`ref` interprets a program as it is written; name cpu, cuda, opencl, vulkan or metal");
+    REFUSE(j, "`ref` interprets a program as it is written; name cpu, cuda, sm_80, sm_90a, opencl, vulkan or metal");
   if (!name) return *in->context->device;
   for (size_t i = 0; i < COUNT_OF(languages); i++) {
     if (strcmp(job_string(j, name, strcspn(name, ":")), languages[i].device) != 0) continue;
     return typical_device(i);
   }
-  REFUSE(j, "`%s` is no device to explain; try cpu, cuda, opencl, vulkan or metal", name);
+  REFUSE(j, "`%s` is no device to explain; try cpu, cuda, sm_80, sm_90a, opencl, vulkan or metal", name);
 }
 
 static const char *write_explanation(job *j, const inspection *in) {

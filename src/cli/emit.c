@@ -20,7 +20,8 @@ static int emit(job *j, invocation *call) {
 
 const command emit_command = {
     .name = "emit",
-    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|opencl|glsl|metal [--after PASS] [--exact] [--set NAME=V]...",
+    .usage = "FILE ENTRY [ARG...] --target ir|c|cuda|sm_80|sm_90a|opencl|glsl|metal [--after PASS] [--exact] [--set "
+             "NAME=V]...",
     .summary = "Print the code that a function compiles to",
     .details = "It needs no such device. A generic function takes its types from ARGs, written as for `hone run`.\n",
     .options = ALLOW(OPTION_TARGET) | ALLOW(OPTION_AFTER) | ALLOW(OPTION_EXACT) | ALLOW(OPTION_SET),

@@ -14,7 +14,7 @@ static const struct {
     [OPTION_DEVICE] = {"--device", "D",
                        "auto, ref, cpu, cuda[:N], opencl[:N], vulkan[:N] or metal; else $HONE_DEVICE, or auto"},
     [OPTION_EXACT] = {"--exact", NULL, "give the reference's bits for + - * / sqrt and reductions"},
-    [OPTION_TARGET] = {"--target", "T", "ir, c, cuda, opencl, glsl or metal"},
+    [OPTION_TARGET] = {"--target", "T", "ir, c, cuda, sm_80, sm_90a, opencl, glsl or metal"},
     [OPTION_AFTER] = {"--after", "PASS", "print the IR after this pass; `host` is the last"},
     [OPTION_JSON] = {"--json", NULL, "print one JSON object a line"},
     [OPTION_TIMEOUT] = {"--timeout", "S",

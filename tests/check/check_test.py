@@ -91,6 +91,17 @@ class Verdicts(CheckTest):
                     verdict = self.meets(path, entry, wanted)["equal"]["verdict"]
                     self.assertNotIn(verdict, ["refuted"] if path.stem == "right" else ["proved", "bounded"])
 
+    def test_the_tile_kernel_of_attention(self) -> None:
+        source = (ROOT / "examples/attention.hone").read_text()
+        if not SLOW:
+            source = source.replace("m > 0 implements", "m > 0 && subgroup_size == 32 implements")
+        found = self.findings(self.write("right.hone", source), "by_tiles", "--timeout", "150")
+        self.assertEqual({finding["verdict"] for finding in found.values()}, {"proved"})
+        bugs = [("superstep { tile_store", "{ tile_store", "race"), ("mass * fade", "mass", "equal")]
+        for right, wrong, name in bugs if SLOW else []:
+            found = self.findings(self.write("wrong.hone", source.replace(right, wrong)), "by_tiles", *PATIENCE)
+            self.assertEqual(found[name]["verdict"], "refuted")
+
     def test_blas_is_safe(self) -> None:
         functions = ["asum", "nrm2", "iamax", "scal", "axpy", "swap", "rot"]
         calls = ["x", "x", "x", "a, x", "a, x, y", "x, y", "x, y, a, a"]

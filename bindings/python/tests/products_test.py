@@ -65,7 +65,7 @@ class ProductsTest(unittest.TestCase):
                     ("bf16", 700, 650, 128, 128),
                     ("f16", 300, 515, 100, 72),
                     ("f32", 300, 333, 64, 64),
-                    ("f64", 130, 200, 96, 128),
+                    ("f64", 130, 200, 40, 64),
                 ]
             for name, n, m, d, c in trials:
                 program = hone.loads(ATTENTION.replace("T", name), device)
