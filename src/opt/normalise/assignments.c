@@ -117,24 +117,43 @@ static bool is_small_grid(ir_rewriter *r, const ir_value *array) {
   return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, cells, ir_int(r->b, LARGE_GRID))), 1);
 }
 
-static bool has_small_grid(ir_rewriter *r, const ir_node *loop) {
-  for (int i = 0; i < loop->results.count; i++)
-    if (ir_result(loop, i)->rank && r->live_value[ir_result(loop, i)->id])
-      return is_small_grid(r, ir_starts(loop).items[i]);
+// Whether the region reads a stack of grids, as an adjoint does its tape.
+static bool reads_stack(const ir_region *region, const ir_value *grid) {
+  if (!region) return false;
+  IR_EACH_NODE(node, region) {
+    if ((node->op == IR_INDEX && ir_arg(node, 0)->rank > grid->rank) || reads_stack(node->regions[0], grid) ||
+        reads_stack(node->regions[1], grid))
+      return true;
+  }
   return false;
 }
 
+// A GPU's tiles would wait for a stack in each step, which is slower than a kernel for each.
+static bool blocking_pays(ir_rewriter *r, const ir_node *loop, bool is_gpu) {
+  for (int i = 0; i < loop->results.count; i++)
+    if (ir_result(loop, i)->rank && r->live_value[ir_result(loop, i)->id])
+      return !is_small_grid(r, ir_starts(loop).items[i]) &&
+             !(is_gpu && reads_stack(loop->regions[0], ir_result(loop, i)));
+  return true;
+}
+
+typedef struct choices {
+  bool is_gpu;
+  bool *is_chosen; // by loop
+} choices;
+
 static bool map_any_assignment(ir_rewriter *r, const ir_node *node) {
-  bool *is_chosen = r->data;
-  if (could_be_stencil(node)) is_chosen[node->id] = !has_small_grid(r, node);
-  if (!is_assignment(node) || !node->parent->owner || !is_chosen[node->parent->owner->id]) return false;
+  const choices *c = r->data;
+  if (could_be_stencil(node)) c->is_chosen[node->id] = blocking_pays(r, node, c->is_gpu);
+  if (!is_assignment(node) || !node->parent->owner || !c->is_chosen[node->parent->owner->id]) return false;
   map_assignment(r, node);
   return true;
 }
 
 const ir_function *map_assignments(const optimiser *o, const ir_function *function) {
   if ((o->target->gpu && !o->target->subgroup) || !ir_contains(function->body, could_be_stencil)) return function;
-  return opt_transform(o, function, map_any_assignment, NEW_ARRAY(o->job, bool, function->node_count));
+  choices c = {o->target->gpu, NEW_ARRAY(o->job, bool, function->node_count)};
+  return opt_transform(o, function, map_any_assignment, &c);
 }
 
 // Whether a turn of a host's loop assigns, simply, to an array that it has just made with a map.
