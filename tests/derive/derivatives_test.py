@@ -121,6 +121,9 @@ class DerivativesTest(LibraryTest):
         self.assertEqual(self.schedules("linear", "steps=1000").count("stencil") % 2, 0)
         self.assertIn("stencil", self.schedules("linear", "steps=1000"))
 
+    def test_the_segments_of_a_large_loop_have_no_form_for_one_thread(self) -> None:
+        self.assertNotIn("serial", self.schedules("damped", "n=4000000", "steps=1000"))
+
     def test_nothing_is_saved_for_a_linear_step(self) -> None:
         self.assertNotIn("empty", self.hone("emit", self.write("loops.hone", LOOPS), "linear", "--target", "ir").stdout)
 

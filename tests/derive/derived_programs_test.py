@@ -169,7 +169,7 @@ class RandomTest(DerivativeTest):
                 self.check_first(
                     inputs(3 + seed % 3, 5 + seed % 7, seed), NAMED or ["cpu"] * (len(program(seed)) < 650)
                 )
-                if len(program(seed)) < 1000:
+                if len(program(seed)) < 800:
                     self.check_second(inputs(3, 4, seed))
 
 

@@ -186,7 +186,7 @@ static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   if (!may_be_serial(node, target) || node->attr.flags & IR_VARIANT) return false;
   ir_builder *b = r->b;
   bounder over = bounder_of(r, s->dependences, node);
-  ir_value *is_small = are_small(&over, target, node->regions[0], ir_int(b, 1));
+  ir_value *is_small = ir_decide(b, are_small(&over, target, node->regions[0], ir_int(b, 1)));
   is_small = ir_binary(b, IR_AND, is_small, ends_soon(r, target, node));
   if (!ir_is_const(is_small) && s->is_inside_rejected && ir_contains(node->regions[0], is_sequential))
     is_small = ir_bool(b, false);
