@@ -46,7 +46,13 @@ class Manual(CommandTest):
             self.hone(*command.split())
         demo = [str(BUILD / "demo"), "demo/heat.hone", "demo.png", "profile.html"]
         self.assertIn(b"GB/s", subprocess.check_output(demo, cwd=self.folder, env=self.environment))
-        self.assertEqual(len(list(self.folder.glob("*.png"))), 5)
+        self.assertEqual(len(list(self.folder.glob("*.png"))), 7)
+
+    def test_the_numerical_library_does_what_is_shown(self) -> None:
+        for name in ["fft", "linalg", "sparse", "random", "signal", "segments"]:
+            with self.subTest(name):
+                program = re.findall(r"(?ms)^```hone\n(.*?)^```", (ROOT / f"docs/{name}.md").read_text())[0]
+                self.hone("test", self.write("page.hone", program), "--device", "ref")
 
     def test_links_lead_somewhere(self) -> None:
         for page in PAGES:
