@@ -1,6 +1,7 @@
 // Lowers a whole function to one kernel for one CPU thread.
 #include "exec/serial.h"
 
+#include "analysis/range.h"
 #include "exec/program.h"
 
 static opt_target one_core(bool exact) {
@@ -30,6 +31,30 @@ serial serial_lower(job *j, const ir_function *function, const int *in_place, bo
   }
   s.sites = l->sites;
   return s;
+}
+
+typedef struct demand {
+  int64_t elements;
+  const ir_node *unbounded;
+} demand;
+
+// A piece of scratch memory is less than twice its largest array, and leaves less than its own size behind.
+static void add_demand(ranges *known, const ir_node *node, void *data) {
+  enum { MOST_ELEMENTS = 1 << 24 };
+  demand *d = data;
+  if (node->op != IR_CHECK || node->attr.kind != IR_CHECK_SCRATCH || d->unbounded) return;
+  wide_int most = range_of(known, ir_arg(node, node->args.count - 1)).high;
+  if (4 * most > MOST_ELEMENTS - d->elements)
+    d->unbounded = node;
+  else if (most > 0)
+    d->elements += 4 * (int64_t)most;
+}
+
+int64_t serial_most_scratch(job *j, const serial *s, position *unbounded) {
+  demand d = {0};
+  if (s->kernel->open_scratch) walk_ranges(j, s->kernel->kernel.function, NULL, add_demand, &d);
+  if (d.unbounded) *unbounded = d.unbounded->at;
+  return d.unbounded ? -1 : s->kernel->fixed_scratch + d.elements;
 }
 
 void serial_refuse_prints(job *j, const ir_region *region, const char *what) {

@@ -17,6 +17,10 @@ const ir_function *serial_function(job *j, const ir_function *function, const in
 // `fma` says that the processor is known to have that instruction.
 serial serial_lower(job *j, const ir_function *function, const int *in_place, bool exact, bool fma);
 
+// The elements of scratch memory that are enough for any run of the kernel; or -1, with where an array has no small
+// bound.
+int64_t serial_most_scratch(job *j, const serial *s, position *unbounded);
+
 // Refuses a PRINT at any depth, saying that `what` cannot print.
 void serial_refuse_prints(job *j, const ir_region *region, const char *what);
 

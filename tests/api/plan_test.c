@@ -112,6 +112,22 @@ TEST(a_plan_may_launch_kernels) {
   hone_plan_free(plan);
 }
 
+TEST(a_plan_may_hold_arrays_whose_sizes_have_a_bound) {
+  assert_ok(hone_load(ctx, "import \"std:fft\";\n"
+                           "fn shrink(s: f32[n]) -> f32[n] {\n"
+                           "  var (rest, out) = (irfft(rfft(s), n), s);\n"
+                           "  for i in 0..n {\n"
+                           "    out[i] = round(rest[0]);\n"
+                           "    rest = tabulate(n - i - 1, k => rest[k] + rest[k + 1]);\n"
+                           "  }\n"
+                           "  return out;\n"
+                           "}"));
+  hone_plan *plan = hone_prepare(ctx, "shrink", ramp(4, 0), 0, NULL);
+  assert_ok(hone_plan_run(plan, NULL, NULL));
+  assert_floats(hone_plan_state(plan), 0, 1, 4, 12);
+  hone_plan_free(plan);
+}
+
 static void assert_refused(const char *source, const char *words, int line) {
   assert_null(hone_prepare(ctx, source, FLOATS(1, 2), 1, (hone_value[]){hone_i64(ctx, 2)}));
   assert_error(HONE_ERROR_REFUSED, words);
@@ -201,6 +217,7 @@ int main(void) {
       COSTLY_TEST(a_plan_may_descend_a_gradient),
       COSTLY_TEST(control_may_depend_on_data),
       COSTLY_TEST(a_plan_may_launch_kernels),
+      COSTLY_TEST(a_plan_may_hold_arrays_whose_sizes_have_a_bound),
       DEVICE_TEST(what_cannot_run_in_real_time_is_refused_with_its_line),
       DEVICE_TEST(a_run_time_error_spoils_the_plan_until_a_reset),
       DEVICE_TEST(denormals_are_flushed_inside_a_run_only),

@@ -55,12 +55,9 @@ class FftTest(LibraryTest):
             self.check(device, drawn((5, 1024), np.complex64), "fft(x)")
             self.check(device, drawn((37, 12), np.complex128), "ifft(x)")
             self.check(device, drawn(2 * 3 * 5**2 * 7 * 64, np.complex64), "fft(x)")
+        for device in set(NAMED) - {"ref"}:
             self.check(device, drawn((2, 1000, 19), np.float64), "rfft(x, axis=1)")
             self.check(device, drawn(127, np.complex64), "ifft(x)")
-
-    @unittest.skipUnless(NAMED, "long transforms wait for HONE_TEST_DEVICES or the slow set")
-    def test_long_transforms(self) -> None:
-        for device in set(NAMED) - {"ref"}:
             for shape in [(1 << 20,), (3, 4096), (2, 8192), (100003,), (10**6,), (3, 11 * 13 * 9)]:
                 self.check(device, drawn(shape, np.complex64), "fft(x)")
             self.check(device, drawn((2048, 600), np.complex128), "ifft2(x)")
@@ -68,7 +65,7 @@ class FftTest(LibraryTest):
 
     def test_a_length_that_is_computed(self) -> None:
         x = drawn((3, 1 << 15), np.complex64)
-        for device in CHOSEN_CASES:
+        for device in EVERY_CASE:
             for n in [840, 1 << 15, 101]:
                 found = self.call(device, "(x, sizes) => fft(x[.., ..sizes[0]])", x, np.array([n]))
                 self.assert_near(found, scipy.fft.fft(exact(x[:, :n])), 4)
@@ -76,7 +73,7 @@ class FftTest(LibraryTest):
     def test_inside_a_lambda(self) -> None:
         x = drawn(200, np.float32)
         frames = np.lib.stride_tricks.sliding_window_view(x, 24)[::8]
-        for device in {*EVERY_CASE, *CHOSEN_CASES}:
+        for device in EVERY_CASE:
             found = self.call(device, "x => tabulate(23, f => abs(rfft(x[8 * f..8 * f + 24])))", x)
             self.assert_near(found, abs(scipy.fft.rfft(exact(frames))), 4)
 

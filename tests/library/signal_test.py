@@ -27,11 +27,13 @@ class SignalTest(LibraryTest):
             wanted = scipy.signal.correlate(x, h[:, None], "valid")
             self.assert_near(self.call(device, '(x, h) => correlate(x, h, "valid", axis=0)', x, h), wanted, 8)
             x = np.full(3, 200, np.uint8)
-            np.testing.assert_array_equal(self.call(device, "x => convolve(x, x)", x), 40000 * np.array([1, 2, 3, 2, 1]))
+            np.testing.assert_array_equal(
+                self.call(device, "x => convolve(x, x)", x), 40000 * np.array([1, 2, 3, 2, 1])
+            )
             self.fails("not empty", device, "x => convolve(x, x)", np.zeros(0))
 
     def test_a_long_signal_goes_in_blocks(self) -> None:
-        for device, dtype in [*((device, np.float32) for device in CHOSEN_CASES), ("ref", np.complex64)]:
+        for device, dtype in [*((device, np.float32) for device in EVERY_CASE), ("ref", np.complex64)]:
             x, h = drawn(9001, dtype), drawn(150, dtype, 1)
             found = self.call(device, '(x, h) => convolve(x, h, "same")', x, h)
             self.assert_near(found, np.convolve(wide(x), wide(h), "same"), 8)
@@ -58,7 +60,9 @@ class SignalTest(LibraryTest):
         gains |= {"allpass": [1, 1, 1], "peak": [1, 100, 1], "lowshelf": [100, 10, 1], "highshelf": [1, 10, 100]}
         for kind, wanted in gains.items():
             row = self.call("ref", f'f => biquad("{kind}", f, q=3, gain=40)', 0.3)
-            np.testing.assert_allclose(abs(scipy.signal.freqz(row[:3], row[3:], [0, 0.3, 1], fs=2)[1]), wanted, atol=1e-9)
+            np.testing.assert_allclose(
+                abs(scipy.signal.freqz(row[:3], row[3:], [0, 0.3, 1], fs=2)[1]), wanted, atol=1e-9
+            )
         self.assert_near(self.call("ref", "f => firwin(31, f)", 0.3), scipy.signal.firwin(31, 0.3), 8)
         self.fails("half of `fs`", "ref", "f => butter(2, f)", 1.5)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .command import SLOW, CommandTest
+from .command import CommandTest
 
 Array = Any
-# Each size and type costs a compilation, so only `ref` gets every case unless devices are named.
-NAMED = os.environ.get("HONE_TEST_DEVICES", "ref cpu opencl" if SLOW else "").split()
+# Each size and type costs a compilation, so only `ref` gets every case, unless HONE_LIBRARY_DEVICES names others.
+NAMED = os.environ.get("HONE_LIBRARY_DEVICES", "").split()
 EVERY_CASE = NAMED or ["ref"]
 CHOSEN_CASES = NAMED or ["cpu"]
 

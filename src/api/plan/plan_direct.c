@@ -16,18 +16,22 @@ typedef struct direct {
   LIST(patch) inputs, outputs;
   void **spares; // by input: where it is read when an output would overwrite it
   lowered_sites sites;
+  int64_t scratch;
   int64_t status[KERNEL_STATUS_WORDS];
 } direct;
 
-static serial lower_plan(job *j, const hone_plan *plan, const ir_function *function) {
+static serial lower_plan(job *j, const hone_plan *plan, const ir_function *function, int64_t *scratch) {
   serial s = serial_lower(j, function, plan_homes(j, plan), plan->context->exact, plan->context->device->has_fma);
-  if (s.kernel && s.kernel->open_scratch)
-    job_fail(j, FAILURE_REFUSED, s.kernel->scratch_at,
-             "a real-time plan allocates nothing, but the size of this array depends on data");
+  position at = {0};
+  *scratch = s.kernel ? serial_most_scratch(j, &s, &at) : 0;
+  if (*scratch < 0)
+    job_fail(j, FAILURE_REFUSED, at, "a real-time plan allocates nothing, but the size of this array depends on data");
   return s;
 }
 
-void plan_check_memory(job *j, const hone_plan *plan, const ir_function *function) { lower_plan(j, plan, function); }
+void plan_check_memory(job *j, const hone_plan *plan, const ir_function *function) {
+  lower_plan(j, plan, function, &(int64_t){0});
+}
 
 // Its pages are there before the first run.
 static void *touched_memory(job *j, int64_t count, ir_type scalar) {
@@ -72,9 +76,9 @@ static uint64_t bind_input(job *j, hone_plan *plan, const serial *s, int arg) {
   case INPUT_ARRAY:
     return (uintptr_t)(origin->node ? table_of(j, origin) : bind_port(j, plan, arg, origin->index, false));
   case INPUT_MUTABLE: return (uintptr_t)bind_port(j, plan, arg, input->index, true);
-  case INPUT_SCRATCH: return (uintptr_t)touched_memory(j, s->kernel->fixed_scratch, input->type);
-  case INPUT_FIXED:
-  case INPUT_CAPACITY: return (uint64_t)s->kernel->fixed_scratch;
+  case INPUT_SCRATCH: return (uintptr_t)touched_memory(j, ((const direct *)plan->direct)->scratch, input->type);
+  case INPUT_FIXED: return (uint64_t)s->kernel->fixed_scratch;
+  case INPUT_CAPACITY: return (uint64_t)((const direct *)plan->direct)->scratch;
   case INPUT_PART: return 1;
   default: return 0;
   }
@@ -82,8 +86,10 @@ static uint64_t bind_input(job *j, hone_plan *plan, const serial *s, int arg) {
 
 void plan_prepare_direct(job *j, hone_plan *plan, const ir_function *function) {
   context *c = plan->context;
-  serial s = lower_plan(j, plan, function);
+  int64_t scratch;
+  serial s = lower_plan(j, plan, function, &scratch);
   direct *d = plan->direct = NEW(j, direct);
+  d->scratch = scratch;
   if (!s.kernel) return;
   d->sites = s.sites;
   d->spares = NEW_ARRAY(j, void *, plan->input_count);

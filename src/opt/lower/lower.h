@@ -51,6 +51,7 @@ typedef struct lowered {
   int64_t fixed_scratch;
   // If set, the need for scratch is known only as the kernel runs, first at `scratch_at`. A CHECK of kind
   // IR_CHECK_SCRATCH then fails with the capacity that would have done so far, and the launch must be repeated.
+  // Its second value is the array's size.
   bool open_scratch;
   position scratch_at;
   LIST(position) copies; // where it copies an array in each turn of a loop

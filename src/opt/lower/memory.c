@@ -122,7 +122,7 @@ void storage_reserve(lowerer *l, storage *place, ir_value *count) {
   ir_value *used = ir_load(b, top, IR_VALUES(zero), 0), *start = ir_binary(b, IR_ADD, l->fixed_total, used);
   ir_value *end = ir_binary(b, IR_ADD, start, room);
   ir_check(b, IR_CHECK_SCRATCH, ir_binary(b, IR_LE, end, l->capacity), "an array needs {} elements of scratch memory",
-           IR_VALUES(end));
+           IR_VALUES(end, count));
   ir_store(b, top, IR_VALUES(zero), ir_binary(b, IR_ADD, used, room), 0);
   ir_store(b, place->extent, IR_VALUES(zero), start, 0);
   ir_store(b, place->extent, IR_VALUES(one), room, 0);
