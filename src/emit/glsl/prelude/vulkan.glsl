@@ -373,3 +373,6 @@ u64 shuffle_u64(u64 x, i32 lane) { return u64(shuffle_u32(x >> 32, lane)) << 32 
 
 //@ ballot u64
 #define ballot_u64(p) packUint2x32(subgroupBallot(p).xy)
+
+//@ agreeing u64
+#define agreeing_u64(x) (packUint2x32(subgroupBallot((x) != 0).xy) ^ ((x) != 0 ? 0ul : ~0ul))
