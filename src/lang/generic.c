@@ -178,6 +178,12 @@ static const value *builtin_same_type(specialiser *s, const builtin_call *call) 
   return scalar_value(s, ir_bool(s->b, lang_same_type(a->type, b->type)));
 }
 
+// No more derivatives than this will be taken of the code that is being traced.
+static const value *builtin_derivative_order(specialiser *s, const builtin_call *call) {
+  (void)call;
+  return loose_integer(s, s->deriving);
+}
+
 enum { ROUTINE_BATCHED = 1, ROUTINE_CHECKED };
 
 // The plain version of a `checked_routine` keeps its checks, since it calls the user's functions.
@@ -217,6 +223,7 @@ const builtin *find_generic_builtin(const char *name) {
       {"is_tuple", 1, 1, builtin_has_property, IS_TUPLE, 0, NULL},
       {"is_function", 1, 1, builtin_has_property, IS_FUNCTION, 0, NULL},
       {"is_constant", 1, 1, builtin_has_property, IS_CONSTANT, 0, NULL},
+      {"derivative_order", 0, 0, builtin_derivative_order, 0, 0, NULL},
       {"settled", 1, 1, builtin_settled, 0, 0, NULL},
       {"in_precision", 3, 3, builtin_in_precision, 0, BUILTIN_STRINGS, NULL},
       {"known", 1, 1, builtin_known, 0, 0, NULL},

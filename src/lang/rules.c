@@ -189,7 +189,7 @@ static void find_derivatives(specialiser *s, request *q) {
   const ruled_call *call = q->call;
   ir_values varied = is_reverse(q) ? q->wanted : q->seeds, floats;
   bool by_rule = rules_suffice(q, varied);
-  s->deriving = 1;
+  s->deriving = call->caller.deriving > 1 ? call->caller.deriving - 1 : 1;
   s->muted++;
   if (by_rule && (is_reverse(q) ? call->vjp : call->jvp)) {
     floats = apply_rule(s, q, is_reverse(q), seeds_of(s, q));
