@@ -32,6 +32,8 @@ FUNCTIONS = [
     "segment_sum(a, [1, 0, 1, 1, 2], 3)",
     "segment_max(a[0], [1, 0, 1, 1], 2) * segment_cumsum(a[1], [0, 0, 1, 1])[1..3]",
     "cg(csr_from_dense(s @ transpose(s) + eye), a[4], rtol=1e-14).0",
+    "cg(s @ transpose(s) + eye, a[4], solve(s @ transpose(s) + eye, a[4]), rtol=1e-12).0",
+    "bicgstab(p => (9 + z[0]) * p + roll(p, 1) * z[1], z[2], rtol=1e-14, M=r => r / (9 + z[0])).0",
     "stft(reshape(a, -1), hann(8) + a[0, 0], 4)",
     "resample_poly(a, 3, 2) + resample(a, 6)",
     "normal(7, iota(4), a[0, 0], a[0, 1])",
@@ -57,6 +59,12 @@ class RulesTest(LibraryTest):
             with self.subTest(f"{body} on {device}"):
                 difference, forward, reverse = self.call(device, function, x, direction)
                 np.testing.assert_allclose([forward, reverse], difference, rtol=1e-6)
+
+    def test_an_iterative_solver_has_derivatives_of_any_order_without_iterating(self) -> None:
+        third = "b => grad(grad(grad(k => sum(cg(p => k * k * p, b, b / 4).0))))(f64(2))"
+        np.testing.assert_allclose(self.call("ref", third, np.array([1.0, 2.0])), -2.25)
+        at_zero = "b => grad(v => sum(bicgstab(p => 2 * p, v).0))(b)"
+        np.testing.assert_allclose(self.call("ref", at_zero, np.zeros(2)), [0.5, 0.5])
 
     def test_rules_serve_the_kernels_too(self) -> None:
         x = drawn((3, 64), np.float32)
