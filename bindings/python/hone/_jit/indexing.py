@@ -150,11 +150,12 @@ def nonzero(mask: Array) -> tuple[Array, ...]:
     return tuple(found[::-1])
 
 
-def require_mask_shape(mask: Array, shape: tuple[Int, ...]) -> None:
+def require_mask_shape(mask: Array, shape: tuple[Int, ...], may_be_empty: bool = False) -> None:
     for own, size in zip(mask.shape, shape, strict=False):
         if not equal(own, size):
             message = "boolean index did not match indexed array: its size is {} against {}"
-            tr.require(f"i64({own}) == {size.operand}", IndexError, message, own, size)
+            excuse = f" || i64({own}) == 0" * may_be_empty
+            tr.require(f"i64({own}) == {size.operand}{excuse}", IndexError, message, own, size)
 
 
 def parts_of(view: Array, key: Any) -> list[Any]:
@@ -186,7 +187,7 @@ def parts_of(view: Array, key: Any) -> list[Any]:
             width = view.ndim - sum(widths)
             parts += [slice(None)] * width or [...]
         elif isinstance(part, Array) and part.dtype == BOOL:
-            require_mask_shape(part, view.shape[used:])
+            require_mask_shape(part, view.shape[used:], may_be_empty=True)
             parts += nonzero(part)
         else:
             parts.append(part)

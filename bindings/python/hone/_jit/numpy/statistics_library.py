@@ -211,7 +211,10 @@ def bins_of(a: Any, edges: Any, are_even: bool) -> Any:
     last = len(edges) - 2
     if are_even:
         guess = np.clip(((a - edges[0]) / (edges[-1] - edges[0]) * (last + 1)).astype(np.int64), 0, last)
-        keys = guess - (a < edges[guess]) + (a >= edges[guess + 1])
+        step = (edges[-1] - edges[0]) / (last + 1)
+        # Computing an edge again, as `linspace` did, is faster than looking it up.
+        low, high = [k * step + edges[0] if edges.dtype == np.float64 else edges[k] for k in (guess, guess + 1)]
+        keys = guess - (a < low) + (a >= high)
     else:
         keys = np.searchsorted(edges, a, "right") - 1
     return np.where((a >= edges[0]) & (a <= edges[-1]), np.minimum(keys, last), -1)
