@@ -27,7 +27,7 @@ typedef struct work {
 typedef struct queue {
   work *items;
   size_t count, done;
-  bool capturing;
+  bool capturing, is_strict;
 } queue;
 
 typedef struct event {
@@ -48,11 +48,15 @@ static unsigned reserved_shared_bytes;
 static size_t allocated;
 static int retained, objects;
 static _Thread_local cuda_context current;
+static _Thread_local int capture_mode;
+static int strict_captures; // they forbid allocations and waits, but to a thread whose own mode is relaxed
 static action kernels[] = {ACCUMULATE, MULTIPLY_ADD};
 
 #define NEED(condition, error)                                                                                         \
   if (!(condition)) return error
 #define NEED_CONTEXT NEED(retained > 0 && current == &retained, INVALID_CONTEXT)
+
+#define NEED_NO_CAPTURE NEED(!strict_captures || capture_mode == CUDA_CAPTURE_RELAXED, CUDA_INVALID_VALUE)
 
 static int make(void **object, size_t bytes) {
   NEED_CONTEXT;
@@ -82,6 +86,7 @@ static bool inside(const void *start, size_t bytes, bool pinned) {
 }
 
 static int allocate(void **memory, size_t bytes, bool pinned) {
+  NEED_NO_CAPTURE;
   NEED(allocated + bytes <= FREE_BYTES, CUDA_OUT_OF_MEMORY);
   int i = 0;
   while (blocks[i].start) i++;
@@ -196,6 +201,7 @@ int cuCtxSetCurrent(cuda_context context) {
 
 int cuCtxSynchronize(void) {
   NEED_CONTEXT;
+  NEED(!strict_captures, CUDA_INVALID_VALUE);
   return give(&mock_context_waits, mock_context_waits + 1);
 }
 
@@ -208,6 +214,7 @@ int cuStreamDestroy(cuda_stream stream) { return destroy_queue(stream); }
 int cuStreamSynchronize(cuda_stream stream) {
   NEED_CONTEXT;
   queue *q = stream;
+  NEED_NO_CAPTURE;
   NEED(!q->capturing, CUDA_INVALID_VALUE);
   while (q->done < q->count) run_next(q);
   q->done = q->count = 0;
@@ -275,7 +282,12 @@ int cuStreamWaitEvent(cuda_stream stream, cuda_event handle, unsigned flags) {
 }
 
 int cuStreamIsCapturing(cuda_stream stream, int *status) { return give(status, ((queue *)stream)->capturing); }
-int cuThreadExchangeStreamCaptureMode(int *mode) { return give(mode, 0); }
+
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+  int old = capture_mode;
+  capture_mode = *mode;
+  return give(mode, old);
+}
 
 int cuEventElapsedTime(float *milliseconds, cuda_event start, cuda_event end) {
   const event *first = start;
@@ -335,6 +347,8 @@ int cuStreamBeginCapture(cuda_stream stream, int mode) {
   queue *q = stream;
   NEED(mode <= CUDA_CAPTURE_RELAXED && !q->capturing && q->count == 0, CUDA_INVALID_VALUE);
   q->capturing = true;
+  q->is_strict = mode != CUDA_CAPTURE_RELAXED;
+  strict_captures += q->is_strict;
   return CUDA_SUCCESS;
 }
 
@@ -354,6 +368,7 @@ int cuStreamEndCapture(cuda_stream stream, cuda_graph *graph) {
   NEED(q->capturing, CUDA_INVALID_VALUE);
   int result = cuGraphInstantiateWithFlags(graph, q, 0);
   q->capturing = false;
+  strict_captures -= q->is_strict;
   q->count = 0;
   return result;
 }

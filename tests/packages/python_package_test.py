@@ -33,6 +33,10 @@ class PythonPackage(unittest.TestCase):
             tests = ["discover", "-v", "-s", str(ROOT / "bindings/python/tests"), "-p", "*_test.py"]
             # What they print, with their skips, goes into this test's own output.
             subprocess.run([sys.executable, "-m", "unittest", *tests], cwd=folder, env=environment, check=True)
+            with_mock = {**environment, "LD_LIBRARY_PATH": str(BUILD / "mock")}
+            subprocess.run(
+                [sys.executable, ROOT / "bindings/python/tests/streams_on_mock.py", "-v"], env=with_mock, check=True
+            )
             with self.subTest("PyTorch"):
                 python = sys.executable if importlib.util.find_spec("torch") else BUILD / "pytorch/bin/python"
                 if not Path(python).exists():

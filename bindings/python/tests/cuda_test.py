@@ -106,6 +106,7 @@ class Cuda(unittest.TestCase):
             return np.cumsum(u * np.array([1, 2], u.dtype).sum()) / u.sum()
 
         u, graph = torch.rand(100_000, device="cuda"), torch.cuda.CUDAGraph()
+        relax(u, 5)
         with torch.cuda.graph(graph):
             y = self.double(relax(u, 5)) + 1
         for _ in range(2):

@@ -108,7 +108,7 @@ void engine_release(engine *e, buffer *b) {
   } else if (b->pooled) {
     pool_return(&e->pool, b);
   } else {
-    if (!e->is_on_callers_stream || b->release) engine_wait_quietly(e); // the owner may free the memory at once
+    if (b->release) engine_wait_quietly(e); // the owner may free the memory at once
     if (b->release) b->release(b->release_data);
     mem_free(b);
   }

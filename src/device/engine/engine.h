@@ -52,7 +52,7 @@ engine_hooks *engine_get_hooks(engine *e);
 
 // A buffer with one owner and at least `bytes`, which may be 0, uninitialised.
 buffer *engine_alloc(engine *e, uint64_t bytes, failure *why);
-// A buffer over memory that the caller owns.
+// A buffer over memory that the caller owns. Without `release`, that must outlast the queued work.
 buffer *engine_wrap(engine *e, device_memory memory, uint64_t bytes, void (*release)(void *), void *data, failure *why);
 static inline buffer *buffer_share(buffer *b) {
   if (b) b->owners++;
@@ -126,8 +126,8 @@ bool engine_has_offers(const engine *e);
 // A buffer over an offer of just that size, for that result or with -1 for any; or NULL. Each is taken once.
 buffer *engine_take_offer(engine *e, uint64_t bytes, int result);
 
-// Between these two, a CUDA device queues its work on the caller's stream, after all that it has queued before, and
-// does not wait when it lets go of the caller's memory. On a stream that is being captured, it refuses to wait at all,
+// Between these two, a CUDA device queues its work on the caller's stream, after all that it has queued before.
+// On a stream that is being captured, it refuses to wait at all,
 // and queues nothing if `why` is set at the return.
 bool engine_borrow_stream(engine *e, void *stream, bool *is_captured, failure *why);
 void engine_return_stream(engine *e, failure *why);
