@@ -376,7 +376,8 @@ typedef struct hone_delivery {
   int count; /* of the result's leaves */
   const hone_target *targets;
   bool uses_stream;
-  void *stream; /* a CUstream */
+  void *stream;       /* a CUstream */
+  bool *was_captured; /* unless NULL, it is set if the call has gone into a graph */
 } hone_delivery;
 
 /* Runs a call now, writes the result's leaves to their targets, and gives a tuple of those that have none. A target may

@@ -163,6 +163,10 @@ static value *compute(context *c, const char *source, int count, const hone_deli
                 "`%s` has a check that depends on the data, whose failure a captured graph could not report", source);
   if (good && c->open_verdict) good = verdict_settle(c) && value_check(c, result);
   good = good && check_targets(c, result, to);
+  for (int i = 0; good && is_captured && i < to->count; i++)
+    if (!to->targets[i].is_on_device && result->futures[i]->buffer)
+      good = fail(&c->why, FAILURE_REFUSED, "a captured graph cannot wait for result %d of `%s` to reach the host", i,
+                  source);
   for (int i = 0; good && i < to->count; i++) good = make_apart(c, &result->futures[i], &to->targets[i]);
   for (int i = 0; good && i < to->count; i++)
     good = !to->targets[i].data || deliver(c, result->futures[i], &to->targets[i]);
@@ -188,6 +192,7 @@ hone_value hone_call_into(hone_ctx *ctx, const char *source, int count, const ho
     engine_return_stream(c->engine, &c->why);
   else if (rest)
     engine_wait(c->engine, &c->why);
+  if (is_captured && !c->why.kind && to->was_captured) *to->was_captured = true;
   // Nothing of a refused capture has run.
   if (is_captured && c->open_verdict) {
     machine_forget_errors(c->machine);

@@ -84,7 +84,7 @@ def overlap(a: Any, b: Any) -> bool:
 def are_apart(written: tuple[Any, ...], others: tuple[Any, ...]) -> bool:
     """Whether each of the written arrays shares no memory with any other."""
     arrays = written + others
-    views = [memory_of(array) for array in arrays]
+    views = [array if type(array) is np.ndarray else memory_of(array) for array in arrays]
     for k, x in enumerate(views[: len(written)]):
         for other, y in zip(arrays[k + 1 :], views[k + 1 :], strict=True):
             if arrays[k] is other or (x is not None and y is not None and np.shares_memory(x, y)):
@@ -119,7 +119,7 @@ def require_writable(array: Any) -> None:
     if isinstance(array, np.ndarray):
         if not array.flags.writeable:
             raise ValueError("assignment destination is read-only")
-    elif not (library_of(type(array)) or isinstance(array, Array)) or is_immutable(array):
+    elif library_of(type(array)) in (None, JAX_TRACER) and not isinstance(array, Array):
         raise TypeError(
             f"an array of NumPy, PyTorch, CuPy or Hone can be changed in place, but no {type(array).__name__}"
         )

@@ -68,8 +68,13 @@ def handler_for(show: Callable[[str], None]) -> object:
 
 
 numbers = itertools.count()
-captured: "set[Context]" = set()
 contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
+
+
+def close_unless_captured(pointer: int, state: list[bool]) -> None:
+    """A graph needs the kernels and the memory of its calls, and does not say when it is gone."""
+    if not any(state):
+        library.hone_close(pointer)
 
 
 class Context:
@@ -80,11 +85,11 @@ class Context:
         self._path = os.path.abspath(recipe.name) if recipe.is_file and recipe.name else recipe.name
         # Unlike the library's own lock, this one spans a whole call, and Ctrl-C ends a wait for it.
         self.lock = threading.RLock()
-        self.is_open = [True]
-        """Emptied at the close, for the extension module to see."""
+        self.state = [False]
+        """Shared with the extension module: whether a graph has captured a call. It is emptied at the close."""
         contexts.add(self)
         self._pointer: int = library.hone_open(None if recipe.device is None else c_string(recipe.device))
-        self._finalize = weakref.finalize(self, library.hone_close, self._pointer)
+        self._finalize = weakref.finalize(self, close_unless_captured, self._pointer, self.state)
         # Other threads may still be inside calls when the interpreter exits.
         self._finalize.atexit = False
         record = DeviceRecord()
@@ -131,12 +136,8 @@ class Context:
 
     def close(self) -> None:
         with self.lock:
-            self.is_open.clear()
+            self.state.clear()
             self._finalize()
-
-    def keep_for_good(self) -> None:
-        """A graph that has captured a call needs its kernels and memory, and does not say when it is gone."""
-        captured.add(self)
 
 
 class Shared(Context):
@@ -180,7 +181,7 @@ def after_fork() -> None:
     # A thread that held a lock does not exist here, and the library gives an error for the parent's contexts.
     for context in contexts:
         context.lock = threading.RLock()
-        context.is_open.clear()
+        context.state.clear()
 
 
 os.register_at_fork(after_in_child=after_fork)

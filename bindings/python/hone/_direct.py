@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._call import DTYPES, element_dtype, member_names
+from ._call import CODES, DTYPES, element_dtype, member_names
 from ._library import ARRAY, SCALAR, STRUCT, Type, failure
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NAMES = [*(dtype.name for dtype in DTYPES[:-1]), "bfloat16"]
 ALIGNMENT = 64
+PLAIN = {np.ndarray, int, float, bool}
 # A smaller array on the host is copied before it is changed, which spares its call the listening for Ctrl-C.
 LEAST_ADOPTED_BYTES = 1 << 16
 
@@ -50,6 +51,7 @@ class Torch:
         self.codes = {dtype: code for code, dtype in enumerate(self.dtypes)}
         self.plain = torch.Tensor, torch.nn.Parameter
         self.gpu_of = torch.Tensor.get_device
+        self.is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
 
     def is_traced(self, tensor: Any) -> bool:
         return tensor.requires_grad or self.has_no_memory(tensor)
@@ -60,13 +62,13 @@ class Torch:
             and type(tensor).__torch_dispatch__ is not self.torch.Tensor.__torch_dispatch__
         ):
             return True
-        return bool(tensor.is_meta or self.torch._C._functorch.is_functorch_wrapped_tensor(tensor))
+        return bool(tensor.is_meta or self.is_wrapped(tensor))
 
     def describe(self, tensor: Any) -> Any:
-        code, address = self.codes.get(tensor.dtype), tensor.data_ptr()
-        if code is None or not tensor.is_contiguous() or tensor.is_neg() or (address % ALIGNMENT and tensor.is_cuda):
+        code, address, is_cuda = self.codes.get(tensor.dtype), tensor.data_ptr(), tensor.is_cuda
+        if code is None or not tensor.is_contiguous() or tensor.is_neg() or (is_cuda and address % ALIGNMENT):
             return None
-        return memory((address, code, tensor.shape, tensor.is_cuda)) if tensor.is_cuda or tensor.is_cpu else None
+        return memory((address, code, tensor.shape, is_cuda)) if is_cuda or tensor.is_cpu else None
 
     def packed(self, tensor: Any) -> Any:
         return tensor.resolve_neg().clone(memory_format=self.torch.contiguous_format)
@@ -77,9 +79,6 @@ class Torch:
 
     def stream(self, gpu: int) -> int | None:
         return self.torch._C._cuda_getCurrentRawStream(gpu)  # type: ignore[no-any-return]
-
-    def is_capturing(self) -> bool:
-        return bool(self.torch.cuda.is_current_stream_capturing())
 
     def note_change(self, tensor: Any) -> None:
         if not tensor.is_inference():
@@ -112,9 +111,6 @@ class CuPy:
     def stream(self, gpu: int) -> int | None:
         """None unless that is the current GPU."""
         return self.cupy.cuda.get_current_stream().ptr if self.cupy.cuda.runtime.getDevice() == gpu else None
-
-    def is_capturing(self) -> bool:
-        return bool(self.cupy.cuda.get_current_stream().is_capturing())
 
     def note_change(self, array: Any) -> None:
         pass
@@ -173,31 +169,9 @@ def layout_of(of: Type) -> tuple[Callable[[Iterator[Any]], Any], list[str]] | No
     return (build, paths) if len(parts) == len(found) else None
 
 
-def described(arguments: tuple[Any, ...], kept: list[Any]) -> tuple[Any, Any, tuple[Any, ...] | None]:
-    """Their library, an array of it (on a GPU if any is), and the arguments as the extension module takes them."""
-    library, like, items = None, None, []
-    for given in arguments:
-        if own := library_of(type(given)):
-            if library not in (None, own):
-                return None, None, None
-            found = own.describe(given)
-            if found is None:
-                kept.append(own.packed(given))
-                found = own.describe(kept[-1])
-            library, like, given = own, given if like is None or (found and found[3]) else like, found
-        items.append(given)
-    return library, like, tuple(items)
-
-
-def check_target(array: Any, code: int, shape: tuple[int, ...]) -> None:
-    name = str(getattr(array, "dtype", type(array).__name__)).rpartition(".")[2]
-    sizes = tuple(getattr(array, "shape", ()))
-    if (
-        name != NAMES[code]
-        or len(sizes) != len(shape)
-        or any(a != b and b >= 0 for a, b in zip(sizes, shape, strict=True))
-    ):
-        raise ValueError(f"`out` has {name}{list(sizes)} where the result has {NAMES[code]}{list(shape)}")
+def check_target(array: Any, target: Any, code: int, shape: tuple[int, ...]) -> None:
+    if (target[1] if type(target) is Memory else CODES.get(array.dtype)) != code or array.shape != shape:
+        raise ValueError(f"`out` has {array.dtype}{list(array.shape)} where the result has {NAMES[code]}{list(shape)}")
 
 
 def call(
@@ -205,53 +179,63 @@ def call(
     arguments: tuple[Any, ...],
     outs: dict[int, Any],
     changes: dict[int, int],
-    allocates_all: bool = False,
+    is_operator: bool = False,
 ) -> Any:
-    """The result, with `outs` for the leaves of those numbers; or NotImplemented, if it must be called the general way.
+    """The result, with `outs` for the leaves of those numbers; or NotImplemented, if it needs the general way.
 
-    `changes` gives the arguments that are their own outs. With `allocates_all`, scalars too come back as arrays.
+    `changes` gives the arguments that are their own outs. An operator gets its scalars as arrays too.
     """
-    kept: list[Any] = []
-    library, like, items = described(arguments + tuple(outs.values()) if outs else arguments, kept)
-    gpu = library.gpu_of(like) if library else -1
-    if items is None or (gpu < 0 and not outs and not allocates_all) or (gpu >= 0 and function._context.gpu != gpu):
+    library, like, gpu, items, kept = None, None, -1, [], []
+    for given in (*arguments, *outs.values()) if outs else arguments:
+        if type(given) in PLAIN or isinstance(given, np.generic):
+            items.append(given)
+            continue
+        own = library_of(type(given))
+        if not own or own is JAX_TRACER or library not in (None, own) or (not is_operator and own.is_traced(given)):
+            return NotImplemented
+        if not (found := own.describe(given)) and len(items) < len(arguments):
+            kept.append(own.packed(given))
+            found = own.describe(kept[-1])
+        if not found or (gpu >= 0 and found[3] and own.gpu_of(given) != gpu):
+            return NotImplemented
+        if gpu < 0:
+            library, like, gpu = own, given, own.gpu_of(given)
+        items.append(found)
+    context, stream = function._context, library.stream(gpu) if library and gpu >= 0 else None
+    if (gpu < 0 and not outs and not is_operator) or (gpu >= 0 and (context.gpu != gpu or stream is None)):
         return NotImplemented
-    stream = library.stream(gpu) if gpu >= 0 else None
-    given = items[: len(arguments)]
-    with function._context.lock:
+    given = tuple(items[: len(arguments)])
+    targets = dict(zip(outs, items[len(arguments) :], strict=True)) if outs else outs
+    with context.lock:
         forms = function._caller.forms(given)
-    layout = forms is not NotImplemented and layout_at(forms[0], function._context.number)
-    if not layout or (gpu >= 0 and stream is None):
+    if forms is NotImplemented or not (layout := layout_at(forms[0], context.number)):
         return NotImplemented
-    leaves, targets = [], []
+    if outs and max(outs) >= len(forms[1]):
+        raise ValueError(f"`out` has {len(outs)} arrays, but the result has {len(forms[1])}")
+    leaves, places = [], []
     for k, (code, shape) in enumerate(forms[1]):
-        array, target = outs.get(k), None
-        if array is not None:
-            if k not in changes:
-                check_target(array, code, shape)
-            target = library.describe(array) if library_of(type(array)) else array
-            if target is None or (-1 in shape and k not in changes):
-                return NotImplemented
-        elif library and (shape or allocates_all):
+        array, target = outs.get(k), targets.get(k)
+        if k not in changes and (array is not None or (library and (shape or is_operator))):
             if -1 in shape:
                 return NotImplemented
-            array, target = library.empty(like, code, shape)
+            if library and array is None:
+                array, target = library.empty(like, code, shape)
+            else:
+                check_target(array, target, code, shape)
         leaves.append(array)
-        targets.append(target)
-    if len(outs) > sum(k in outs for k in range(len(leaves))):
-        raise ValueError(f"`out` has {len(outs)} arrays, but the result has {len(leaves)}")
-    adopted = sum(
-        1 << k for k in changes.values() if k < 64 and (gpu >= 0 or arguments[k].nbytes >= LEAST_ADOPTED_BYTES)
-    )
-    rest = function._run_natively(given, tuple(targets), stream, adopted)
+        places.append(target)
+    rest = function._run_natively(given, tuple(places), stream, adopted(arguments, changes, gpu) if changes else 0)
     if rest is NotImplemented:
         return NotImplemented
-    for array in outs.values():
-        if library_of(type(array)):
+    for k, array in outs.items():
+        if library and targets[k] is not array:
             library.note_change(array)
-    if stream and library.is_capturing():
-        function._context.keep_for_good()
     if rest:
         others = iter(rest)
         leaves = [next(others) if leaf is None else leaf for leaf in leaves]
     return layout[0](iter(leaves))
+
+
+def adopted(arguments: tuple[Any, ...], changes: dict[int, int], gpu: int) -> int:
+    """A bit for each argument that the function may change where it lies."""
+    return sum(1 << k for k in changes.values() if k < 64 and (gpu >= 0 or arguments[k].nbytes >= LEAST_ADOPTED_BYTES))

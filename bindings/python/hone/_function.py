@@ -83,7 +83,7 @@ class Function:
         context = self._context
         convert = functools.partial(object_at, context)
         self._caller = _native.Caller(
-            context.pointer(), self._source, bytes([*codes, *[GENERIC] * 128]), context.lock, context.is_open, convert
+            context.pointer(), self._source, bytes([*codes, *[GENERIC] * 128]), context.lock, context.state, convert
         )
 
     def _describe(self, has_count: bool) -> inspect.Signature:
@@ -122,7 +122,9 @@ class Function:
         return self._call(arguments, named)
 
     def _call(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        out = named.pop("out", None) if named and "out" not in self._names else None
+        if not named:
+            return self._deliver(arguments, {}, {})
+        out = named.pop("out", None) if "out" not in self._names else None
         if named:
             rest = self._names[len(arguments) :]
             if set(named) != set(rest):
@@ -138,22 +140,21 @@ class Function:
 
     def _deliver(self, arguments: tuple[Any, ...], outs: dict[int, Any], changes: dict[int, int]) -> Any:
         """Writes the leaves of those numbers to `outs`. `changes` has the places of those that are arguments."""
-        if framework := _direct.framework_of(arguments):
+        try:
+            if (result := _direct.call(self, arguments, outs, changes)) is not NotImplemented:
+                return result
+            result = self._run_natively(arguments, None, None, 0)
+        except RefusedError:
+            if not any(type(x) is int and wanted is None for x, wanted in zip_longest(arguments, self._types)):
+                raise
+            result = NotImplemented
+        if result is NotImplemented and (framework := _direct.framework_of(arguments)):
             # The derivative needs an argument as it was.
             given = [x.clone() if k in changes.values() else x for k, x in enumerate(arguments)]
             result = importlib.import_module(f"{__package__}._{framework}").call(self, given)
-        else:
-            try:
-                if (result := _direct.call(self, arguments, outs, changes)) is not NotImplemented:
-                    return result
-                result = self._run_natively(arguments, None, None, 0)
-            except RefusedError:
-                if not any(type(x) is int and wanted is None for x, wanted in zip_longest(arguments, self._types)):
-                    raise
-                result = NotImplemented
-            if result is NotImplemented:
-                with self._context.lock:
-                    result = interruptibly(self._context.pointer(), lambda: self._run(arguments))
+        elif result is NotImplemented:
+            with self._context.lock:
+                result = interruptibly(self._context.pointer(), lambda: self._run(arguments))
         for k, leaf in enumerate(leaves_of(result) if outs else ()):
             if k in outs:
                 _arrays.overwrite(outs[k], leaf)

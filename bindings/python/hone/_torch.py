@@ -14,7 +14,7 @@ ADAPTER = _direct.adapter_named("torch")
 @torch.library.custom_op("hone::call", mutates_args=())
 def operate(key: str, arrays: Sequence[torch.Tensor], bits: Sequence[int]) -> list[torch.Tensor]:
     operator: Operator = by_key[key]
-    result = _direct.call(operator.function, (*arrays, *operator.scalars(bits)), {}, {}, allocates_all=True)
+    result = _direct.call(operator.function, (*arrays, *operator.scalars(bits)), {}, {}, is_operator=True)
     if result is NotImplemented:
         operator.forms(list(map(form_of, arrays)), bits)
         places = ", ".join(sorted({str(array.device) for array in arrays}))

@@ -7,7 +7,7 @@ typedef struct caller {
   PyObject_HEAD hone_ctx *ctx;
   PyObject *source, *codes; // bytes
   PyObject *lock;           // the context's
-  PyObject *state;          // a list that is empty once the context is closed
+  PyObject *state;          // the context's
   PyObject *convert;
 } caller;
 
@@ -61,7 +61,8 @@ static bool find_targets(PyObject *given, hone_target *targets) {
 static PyObject *run_locked(caller *self, PyObject *const *given, bool is_hasty) {
   hone_value values[MOST_LEAVES], result;
   hone_target targets[MOST_LEAVES];
-  hone_delivery to = {.targets = targets, .uses_stream = given[2] != Py_None};
+  bool was_captured = false;
+  hone_delivery to = {.targets = targets, .uses_stream = given[2] != Py_None, .was_captured = &was_captured};
   if (to.uses_stream) to.stream = PyLong_AsVoidPtr(given[2]);
   uint64_t adopted = given[3] == Py_None ? 0 : PyLong_AsUnsignedLongLongMask(given[3]);
   if (PyErr_Occurred()) return NULL;
@@ -77,6 +78,7 @@ static PyObject *run_locked(caller *self, PyObject *const *given, bool is_hasty)
                         : hone_call_into(self->ctx, source, count, values, &to);
   bool was_long = is_watched && watchdog_stop();
   PyEval_RestoreThread(thread);
+  if (was_captured && PyList_Size(self->state)) PyList_SetItem(self->state, 0, Py_NewRef(Py_True));
   if (!hone_failed(result)) return object_of(result, self->convert);
   hone_drop(result);
   if (!was_long) return raise_failure();

@@ -129,8 +129,8 @@ static void *run(const xla_frame *frame, const char *source, bool is_cuda, void 
     for (int axis = 0; axis < x->rank; axis++) targets[i].bytes *= (size_t)x->shape[axis];
   }
   int count = gather(frame, ctx, frame->attributes.values[1], is_cuda, values);
-  hone_value rest =
-      hone_call_into(ctx, source, count, values, &(hone_delivery){(int)frame->results.count, targets, is_cuda, stream});
+  hone_value rest = hone_call_into(ctx, source, count, values,
+                                   &(hone_delivery){(int)frame->results.count, targets, is_cuda, .stream = stream});
   void *error = hone_failed(rest) ? error_of(frame, hone_error(NULL)) : NULL;
   hone_drop(rest);
   return error;
