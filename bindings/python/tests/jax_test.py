@@ -44,7 +44,8 @@ class Transformations(unittest.TestCase):
         functions = {"source": hone.loads(SOURCE, DEVICE).decay, "jit": hone.jit(decay)}
         for use, run in uses.items():
             wanted = jax.tree.leaves(run(lambda u, k, steps: decay(u, k, steps, jnp)))
-            for name, function in functions.items():
+            # Both kinds become the same primitive, so the Python function needs only the first uses.
+            for name, function in list(functions.items())[: 2 if use in ("jit", "grad", "vmap") else 1]:
                 with self.subTest(use=use, function=name):
                     for found, other in zip(jax.tree.leaves(run(function)), wanted, strict=True):
                         self.assertEqual(found.dtype, other.dtype)

@@ -323,6 +323,7 @@ class Meaning(AgainstNumPy):
         self.agree(lambda v, a, b, step: (v[a:b:step] + 0, v[a:b][::step][1:] + 0, v[::-1][a:b:step] + 0), *calls)
         self.agree(lambda v, k: [v[k[i] : k[j]].sum() for i in range(7) for j in range(7)], (V, np.array(bounds)))
         self.agree(lambda v, k: (v[k], v[2:5][k]), *((V, k) for k in (0, -1, 2, 3, -3, -4, 9, -10)))
+        self.agree(lambda v, k: (v[k], 1)[1], (V, 8), (V, 9))
         self.agree(lambda v: [v[i - 1] for i in range(len(v))], V)
 
     def test_any_axis_of_size_one_stretches(self) -> None:
@@ -338,7 +339,7 @@ class Meaning(AgainstNumPy):
     def test_views_alias(self) -> None:
         def views(m):
             row, turned, flat, copy = m[1], m.T, m.reshape(-1), m[2].copy()
-            row *= 2
+            row.conj()[...] *= 2
             turned[0, ::2] = 5
             flat[7:10] += row[:3]
             m[:, 1:] += m[:, :-1]

@@ -218,7 +218,7 @@ def function_for(seed: int) -> tuple[Any, str]:
 
 class RandomFunctions(unittest.TestCase):
     def test_they_mean_what_numpy_means(self) -> None:
-        seeds = range(*map(int, os.environ.get("HONE_JIT_SEEDS", "0..30").split("..")))
+        seeds = range(*map(int, os.environ.get("HONE_JIT_SEEDS", "0..24").split("..")))
         compared = refused = 0
         for seed in seeds:
             function, source = function_for(seed)

@@ -34,11 +34,12 @@ from .values import (
     integers,
     is_constant,
     is_number,
+    is_python,
     shape_of,
 )
 
 # The methods of an array that do what NumPy's functions of these names do.
-AS_FUNCTIONS = """all any argmax argmin argsort choose clip conj conjugate cumprod cumsum diagonal dot max mean min
+AS_FUNCTIONS = """all any argmax argmin argsort choose clip cumprod cumsum diagonal dot max mean min
 nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var put copy astype""".split()  # noqa: SIM905
 
 
@@ -86,6 +87,11 @@ def flat_of(value: Any) -> Native:
     )
 
 
+def conjugate(value: Any) -> Any:
+    """Unlike the function, the method gives a real array itself."""
+    return as_python(call(np.conjugate, value), is_python(value)) if dtype_of(value).kind == "c" else value
+
+
 def one_or_all(parts: tuple[Any, ...]) -> Any:
     return parts[0] if len(parts) == 1 else parts or None
 
@@ -121,7 +127,8 @@ def array_attribute(value: Any, name: str) -> Any:
         "tolist": array_list,
         "bit_length": lambda x: as_python(call(shapes.bit_length, x)),
         "bit_count": lambda x: as_python(call(np.bitwise_count, x)),
-        "conjugate": lambda x: as_python(call(np.conjugate, x), getattr(x, "is_python", False)),
+        "conj": conjugate,
+        "conjugate": conjugate,
     }
     if not hasattr(np.ndarray if shape else example_of(value), name):
         raise Raises(AttributeError, f"{described(value)} has no attribute {name!r}")
