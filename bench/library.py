@@ -200,10 +200,8 @@ def compare(name: str, bench: Bench, program: hone.Program) -> bool:
     theirs = xp.from_dlpack(theirs)
     agree = bool(abs(ours - theirs).max() <= (1e-5 if ours.real.dtype == "f4" else 1e-7) * abs(theirs).max())
     ratio = f"{our_time / their_time:.2f}" if agree else "results differ"
-    print(
-        f"| {name} | {our_time:.3f} | {their_time:.3f} {work.peer_name} | {ratio} | {work.target or ''} | {first:.0f} |",
-        flush=True,
-    )
+    peer = f"{their_time:.3f} {work.peer_name}"
+    print(f"| {name} | {our_time:.3f} | {peer} | {ratio} | {work.target or ''} | {first:.0f} |", flush=True)
     return agree
 
 

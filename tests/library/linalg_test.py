@@ -1,4 +1,4 @@
-"""Holds std:linalg's residuals to a small multiple of LAPACK's, also for matrices that are nearly or wholly singular."""
+"""Holds std:linalg's residuals to a small multiple of LAPACK's, also for nearly or wholly singular matrices."""
 
 import unittest
 from collections.abc import Iterator
@@ -169,10 +169,7 @@ class LinalgTest(LibraryTest):
                     values, vectors = scipy.linalg.eigh(a, driver="ev")
                     self.assert_near(w, np.linalg.eigvalsh(wide(a)), 4 + n / 2)
                     ours, theirs = wide(a) @ v - wide(v) * w, wide(a) @ vectors - wide(vectors) * values
-                    # The errors of equal elements add up: at 517 rows, the matrix of ones has 14 times LAPACK's residual.
-                    self.assert_as_small(
-                        ours, theirs, np.linalg.norm(a) * (n / 8 if n > 70 and a.min() == 1 else 1), dtype
-                    )
+                    self.assert_as_small(ours, theirs, np.linalg.norm(a), dtype)
                     ours, theirs = (adjoint(wide(u)) @ u - np.eye(n) for u in [v, vectors])
                     self.assert_as_small(ours, theirs, n, dtype)
         for device in EVERY_CASE:

@@ -51,7 +51,7 @@ class RandomTest(LibraryTest):
                     levels.append(u)
             for u, v in itertools.combinations(levels, 2):
                 self.assert_independent(u, v)
-            self.assertTrue(0 <= first[0].min() and first[0].max() < 1 and first[2].min() > 0)
+            self.assertTrue(first[0].min() >= 0 and first[0].max() < 1 and first[2].min() > 0)
 
     def test_the_transforms_are_accurate(self) -> None:
         function = "n => (random(0x6a09e667f3bcc908, iota(n)), random(0xbb67ae8584caa73b, iota(n)))"

@@ -14,7 +14,8 @@ class SegmentsTest(LibraryTest):
         // For each point: how many neighbours, the sum of their places, and that of their offsets.
         fn survey<G, T>(grid: G, points: T[n, d]) -> (i64[n], i64[n], T[n, d]) {
           return tabulate(n, i => {
-            let (places, offsets) = fold_neighbours(grid, points[i], (0, fill(d, T(0))), (t, j, offset) => (t.0 + j, t.1 + offset));
+            let (places, offsets) = fold_neighbours(grid, points[i], (0, fill(d, T(0))),
+                (t, j, offset) => (t.0 + j, t.1 + offset));
             return (count_neighbours(grid, points[i]), places, offsets);
           });
         }"""
