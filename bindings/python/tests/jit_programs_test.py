@@ -1,9 +1,11 @@
 """Holds whole programs, in the styles that people write, against NumPy."""
 
+import heapq
 import itertools
 import math
 import unittest
-from collections import namedtuple
+from bisect import bisect_left
+from collections import deque, namedtuple
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,14 +80,26 @@ def collatz(limit):
 def breadth_first(edges, source):
     distance = np.full(len(edges), -1)
     distance[source] = 0
-    queue = [source]
+    queue = deque([source])
     while len(queue) > 0:
-        u = queue.pop(0)
+        u = queue.popleft()
         for v in np.flatnonzero(edges[u]):
             if distance[v] < 0:
                 distance[v] = distance[u] + 1
                 queue.append(v)
     return distance
+
+
+def shortest_paths(weights):
+    distance, heap, order = np.full(len(weights), np.inf), [(0.0, 0)], []
+    while heap:
+        d, u = heapq.heappop(heap)
+        if d < distance[u]:
+            distance[u] = d
+            order.append(u)
+            for v, w in enumerate(weights[u]):
+                heapq.heappush(heap, (d + w, v))
+    return distance, order.pop(2), order.pop(0), order, bisect_left(np.sort(distance), 0.5)
 
 
 def components(pairs, n):
@@ -294,6 +308,7 @@ class Programs(AgainstNumPy):
         self.agree(primes, 40, 1)
         self.agree(collatz, 30, 1)
         self.agree(breadth_first, (whole(8, 8) < 2, 0))
+        self.agree(shortest_paths, abs(floats(6, 6)))
         self.agree(components, (whole(6, 2), 10), (whole(6, 2), 3))
         self.agree(viterbi, (V[:5], M[:, :5], M, whole(7, below=6)))
         self.agree(tiled, (M, 2), (M, 4))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._kernels import Ids, Kernel
-from . import containers
+from . import lists, lookup
 from .cells import get_cell, has_cell, set_cell, set_entry, settled
 from .containers import as_python, is_dict, is_list, static_items
 from .elementwise import folded
 from .inputs import PACKAGES
 from .integers import ONE, equal
-from .merge import Number
+from .kinds import Number
 from .translation import Raises, Refusal, tr
 from .values import (
     UNBOUND,
@@ -59,10 +59,10 @@ def method(name: str, function: Callable[..., Any], owner: Any) -> Native:
 
 def array_item(value: Any, *index: Any) -> Any:
     if index:
-        return as_python(containers.get_item(call(np.ravel, value) if len(index) == 1 else value, index))
+        return as_python(lookup.get_item(call(np.ravel, value) if len(index) == 1 else value, index))
     if isinstance(value, Array) and not equal(value.size, ONE):
         tr.require(f"i64({value.size}) == 1", ValueError, "can only convert an array of size 1 to a Python scalar")
-    return as_python(containers.get_item(value, (0,) * value.ndim) if isinstance(value, Array) else value)
+    return as_python(lookup.get_item(value, (0,) * value.ndim) if isinstance(value, Array) else value)
 
 
 def array_list(value: Any) -> Any:
@@ -71,9 +71,7 @@ def array_list(value: Any) -> Any:
     wide = np.dtype(type(value.dtype.type(0).item()))
     if value.dtype == np.uint64:
         raise Refusal("`tolist` of uint64 is not supported")
-    return containers.vector_of(
-        [value], containers.Form(False, value.ndim - 1, [(Number(wide, True), value.ndim - 1)]), tr.site
-    )
+    return lists.vector_of([value], lists.Form(False, value.ndim - 1, [(Number(wide, True), value.ndim - 1)]), tr.site)
 
 
 def flat_of(value: Any) -> Native:
@@ -81,7 +79,7 @@ def flat_of(value: Any) -> Native:
 
     return Native(
         "flat",
-        get=lambda key: containers.get_item(shapes.flattened(value), key),
+        get=lambda key: lookup.get_item(shapes.flattened(value), key),
         put=lambda key, new: call(library.put_flat, value, key, new),
         sources=(value,),
     )
@@ -147,14 +145,14 @@ def rearrange(target: Any, change: Callable[[Any], Any]) -> None:
 
 
 def insert(target: Any, index: Any, value: Any) -> None:
-    target = containers.changeable(target, [value])
+    target = lists.changeable(target, [value])
     if not isinstance(target, List):
         raise Refusal("`insert` is not supported for a list that changes at run time")
     target.items.insert(constant(index, "the index"), value)
 
 
 def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
-    return containers.get_item(mapping, key) if constant(key, "a dict's key") in static_items(mapping) else default
+    return lookup.get_item(mapping, key) if constant(key, "a dict's key") in static_items(mapping) else default
 
 
 def container_attribute(value: Any, name: str) -> Any:
@@ -164,21 +162,22 @@ def container_attribute(value: Any, name: str) -> Any:
     if is_dict(value):
         methods = {
             "keys": lambda x: tuple(static_items(x)),
-            "values": lambda x: tuple(containers.get_item(x, key) for key in static_items(x)),
-            "items": lambda x: tuple((key, containers.get_item(x, key)) for key in static_items(x)),
-            "copy": lambda x: Dict({key: containers.get_item(x, key) for key in static_items(x)}),
+            "values": lambda x: tuple(lookup.get_item(x, key) for key in static_items(x)),
+            "items": lambda x: tuple((key, lookup.get_item(x, key)) for key in static_items(x)),
+            "copy": lambda x: Dict({key: lookup.get_item(x, key) for key in static_items(x)}),
             "get": dict_get,
         }
     elif name in ("index", "count"):
         return bound(name, getattr(python_library, name), value)
     elif is_list(value):
         methods = {
-            "append": containers.append,
-            "extend": containers.extend,
-            "pop": containers.pop,
-            "copy": containers.copied_list,
+            "append": lists.append,
+            "extend": lists.extend,
+            "pop": lists.pop,
+            "popleft": lambda x: lists.pop(x, 0),
+            "copy": lists.copied_list,
             "insert": insert,
-            "reverse": lambda x: rearrange(x, lambda y: containers.get_item(y, slice(None, None, -1))),
+            "reverse": lambda x: rearrange(x, lambda y: lookup.get_item(y, slice(None, None, -1))),
             "sort": lambda x, **named: rearrange(x, lambda y: call(sorted, y, **named)),
         }
     if name not in methods:

@@ -5,9 +5,10 @@ from typing import Any
 
 from .attributes import call
 from .code import Line
-from .containers import get_item, is_dict, is_list, static_items
+from .containers import is_dict, is_list, static_items
 from .elementwise import text_of
 from .known import handles, primitive
+from .lookup import get_item
 from .maps import lambda_body
 from .translation import Refusal, tr
 from .values import Array, Dict, List, Native, array, constant, described, dtype_of, is_number, present, shape_of

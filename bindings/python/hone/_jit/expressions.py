@@ -12,10 +12,12 @@ from . import flow
 from .attributes import get_attribute
 from .cells import get_cell, has_cell
 from .code import flattened
-from .containers import FEW_TURNS, as_python, get_item, is_dict, iteration, mapped, new_list, static_items
+from .containers import as_python, is_dict, iteration, static_items
 from .elementwise import folded, text_of, universal
 from .instances import method_of
 from .integers import combined
+from .lists import FEW_TURNS, mapped, new_list
+from .lookup import get_item
 from .operators import BINARY, binary, compare, negated, truth, unary
 from .translation import Raises, Refusal, tr
 from .values import (

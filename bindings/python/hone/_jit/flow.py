@@ -11,20 +11,9 @@ from typing import Any
 from .cells import cells_in, resume
 from .code import Line, enclosed
 from .integers import Int
+from .kinds import Same, has_conflict, joined, kind_of, widened, without_reach
 from .memory import copy_if_same
-from .merge import (
-    Edge,
-    Junction,
-    Same,
-    edge_here,
-    has_conflict,
-    is_move,
-    joined,
-    kind_of,
-    merge,
-    widened,
-    without_reach,
-)
+from .merge import Edge, Junction, edge_here, is_move, merge
 from .translation import Construct, Jump, Raises, Refusal, Restart, Sharing, tr
 from .values import UNBOUND, Array, Scalar, is_number
 

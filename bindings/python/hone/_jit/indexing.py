@@ -316,6 +316,9 @@ def put(view: Array, key: Any, value: Any) -> None:
     view, texts, shape = advanced(view, parts)
     text = stored(picked, view, shape)[0]
     own = subscripts(view)
+    if ".." not in texts and set(own) == {".."} and len(bases(view)) == view.ndim == len(own):
+        update(view.buffer, f"[{', '.join(at for _, at in sorted(zip(bases(view), texts, strict=True)))}] = {text};")
+        return
     if bases(view) == list(range(len(own))) == list(range(view.ndim)) and all(
         ".." in (a, b) for a, b in zip(own, texts, strict=True)
     ):

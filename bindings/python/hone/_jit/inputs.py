@@ -31,6 +31,11 @@ PACKAGES = {
     "functools",
     "operator",
     "copy",
+    "collections",
+    "heapq",
+    "_heapq",
+    "bisect",
+    "_bisect",
     "random",
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .code import enclosed
-from .containers import as_array, contains, is_list, joined_lists, length, repeated, static_items
+from .containers import as_array, is_list, length, static_items
 from .elementwise import apply, folded, text_of, universal
 from .indexing import assign, item
 from .instances import method_of
@@ -27,6 +27,8 @@ from .integers import (
     quotient,
     remainder,
 )
+from .lists import joined_lists, repeated
+from .lookup import contains
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -423,7 +425,7 @@ def store_result(target: Any, result: Any, name: str) -> None:
 
 def in_place(kind: type, target: Any, operand: Any, is_copy: bool) -> Any:
     """The value of `target op= operand`. What nothing else can see need not be changed."""
-    from .containers import extend
+    from .lists import extend
 
     target = present(target)
     if isinstance(target, Scalar) and target.is_boxed:

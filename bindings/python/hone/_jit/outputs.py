@@ -157,6 +157,8 @@ class Outline:
             return (
                 (lambda leaves, _: python_number(leaves[place])) if value.is_python else lambda leaves, _: leaves[place]
             )
+        if isinstance(value, List | Vector) and ("deque", value.site) in tr.lessons:
+            raise Refusal("a deque cannot leave the compiled function; make a list of it")
         if isinstance(value, Array | Vector):
             return self.of_array(value) if isinstance(value, Array) else self.of_vector(value)
         if isinstance(value, Maybe):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import containers
+from . import containers, lists, lookup
 from .attributes import call, get_attribute
 from .cells import entries, get_cell, has_cell, settled
 from .containers import as_python, is_dict, is_list, iteration, range_of, static_items
@@ -50,7 +50,7 @@ from .values import (
 
 handles("builtins.print")(emit_print)
 handles("builtins.len")(lambda x: call(own) if (own := method_of(x, "__len__")) else containers.length(x))
-handles("builtins.list")(lambda items=(): containers.copied_list(items))
+handles("builtins.list")(lambda items=(): lists.copied_list(items))
 handles("builtins.tuple")(lambda items=(): tuple(static_items(items, "the length of a tuple")))
 handles("builtins.slice")(lambda *parts: slice(*parts))
 handles("builtins.str")(lambda value: text_from(str, value))
@@ -58,11 +58,18 @@ handles("builtins.repr")(lambda value: text_from(repr, value))
 handles("builtins.format")(lambda value, spec="": text_from(format, value, spec))
 handles("builtins.divmod")(lambda a, b: (binary(ast.FloorDiv, a, b), binary(ast.Mod, a, b)))
 handles("operator.index")(lambda value: integer(form_of(value)))
-handles("operator.itemgetter")(lambda key: Native("itemgetter", lambda items: containers.get_item(items, key)))
+handles("operator.itemgetter")(lambda key: Native("itemgetter", lambda items: lookup.get_item(items, key)))
 for kind, (function, _) in BINARY.items():
     handles(f"operator.{function.__name__}")(lambda a, b, kind=kind: binary(kind, a, b))
 for kind, (function, _) in UNARY.items():
     handles(f"operator.{function.__name__}")(lambda a, kind=kind: unary(kind, a))
+
+
+@handles("collections.deque")
+def new_deque(iterable: Any = ()) -> Any:
+    """Inside the function, a list does all that it is asked to."""
+    tr.lessons["deque", tr.site] = True
+    return lists.copied_list(iterable)
 
 
 @handles("builtins.dict")
@@ -132,7 +139,7 @@ def magnitude(value: Any) -> Any:
 @primitive
 def extreme(a: Any, b: Any, is_least: bool) -> Any:
     """Python's `min` or `max` of two, which keeps the first unless the second beats it."""
-    from .merge import Number, joined_numbers
+    from .kinds import Number, joined_numbers
 
     if is_constant((a, b)):
         return folded(min if is_least else max, a, b)
@@ -197,7 +204,7 @@ def zipped(*iterables: Any, strict: Any = False) -> Any:
         turns = range(constant(integer(count), "the length of a `zip` with a tuple or list"))
         if any(isinstance(x, Sequence) and x.sources for x in parts):
             fixed = [
-                x if isinstance(x, Sequence) else Sequence(count, functools.partial(containers.chosen_item, x))
+                x if isinstance(x, Sequence) else Sequence(count, functools.partial(lookup.chosen_item, x))
                 for x in parts
             ]
             return iterator(Sequence(Int(len(turns)), lambda k: tuple(x.at(k) for x in fixed)), *iterables)
@@ -250,7 +257,7 @@ def all_indices(*shape: Any) -> Any:
 def all_elements(arr: Any) -> Any:
     places = iteration(all_indices(get_attribute(arr, "shape")))
     assert isinstance(places, Sequence)
-    return iterator(Sequence(places.size, lambda k: (at := places.at(k), containers.get_item(arr, at))), arr)
+    return iterator(Sequence(places.size, lambda k: (at := places.at(k), lookup.get_item(arr, at))), arr)
 
 
 def type_of(value: Any) -> type:
@@ -294,7 +301,7 @@ def copied(value: Any) -> Any:
     if isinstance(value, Array) or is_number(value):
         return call(np.copy, value) if isinstance(value, Array) else value
     if isinstance(value, Vector) or (is_list(value) and all(map(is_number, static_items(value)))):
-        return containers.copied_list(value)
+        return lists.copied_list(value)
     raise Refusal(f"a copy of {described(value)} is not supported")
 
 

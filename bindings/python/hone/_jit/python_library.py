@@ -253,3 +253,58 @@ def combinations(iterable: Any, r: Any) -> Any:
     if one_of(r, 2, 3) == 3:
         return [(items[i], items[j], items[k]) for i in range(n) for j in range(i + 1, n) for k in range(j + 1, n)]
     return [(items[i], items[j]) for i in range(n) for j in range(i + 1, n)]
+
+
+@handles("heapq.heappush")
+def heappush(heap: Any, item: Any) -> None:
+    heap.append(item)
+    k = len(heap) - 1
+    while k > 0 and item < heap[(k - 1) // 2]:
+        heap[k] = heap[(k - 1) // 2]
+        k = (k - 1) // 2
+    heap[k] = item
+
+
+def sink(heap: Any, k: Any, item: Any) -> None:
+    while 2 * k + 1 < len(heap):
+        child = 2 * k + 2 if 2 * k + 2 < len(heap) and not heap[2 * k + 1] < heap[2 * k + 2] else 2 * k + 1
+        if item < heap[child]:
+            break
+        heap[k] = heap[child]
+        k = child
+    heap[k] = item
+
+
+@handles("heapq.heappop")
+def heappop(heap: Any) -> Any:
+    first, last = heap[0], heap.pop()
+    if heap:
+        sink(heap, 0, last)
+    return first
+
+
+@handles("heapq.heapify")
+def heapify(heap: Any) -> None:
+    for k in reversed(range(len(heap) // 2)):
+        sink(heap, k, heap[k])
+
+
+def bisected(a: Any, x: Any, low: Any, high: Any, is_left: bool) -> Any:
+    high = len(a) if high is None else high
+    while low < high:
+        middle = low + (high - low) // 2
+        if a[middle] < x if is_left else not x < a[middle]:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@handles("bisect.bisect_left")
+def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
+    return bisected(a, x, lo, hi, True)
+
+
+@handles("bisect.bisect_right")
+def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
+    return bisected(a, x, lo, hi, False)

@@ -12,12 +12,14 @@ from . import flow
 from .attributes import get_attribute, set_attribute
 from .cells import set_cell
 from .code import Line, Place, enclosed
-from .containers import iteration, new_list, range_of, set_item, static_items, unpacked
+from .containers import iteration, range_of, static_items, unpacked
 from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript
 from .flow import Loop, Target
 from .indexing import put
 from .instances import method_of
 from .integers import ONE, ZERO, Int, atom_of, combined, holds
+from .lists import new_list
+from .lookup import set_item
 from .memory import step_text
 from .operators import both, compare, in_place, negated, truth
 from .outputs import raise_exception

@@ -128,6 +128,11 @@ def whole(buffer: Buffer) -> Array:
     return Array(buffer, (ZERO,) * len(buffer.shape), tuple(Axis(k, size) for k, size in enumerate(buffer.shape)))
 
 
+def windowed(view: Array, start: Int, stop: Int) -> Array:
+    """Some rows of a whole array."""
+    return Array(view.buffer, (start, *view.starts[1:]), (Axis(0, stop - start), *view.axes[1:]))
+
+
 @dataclass(eq=False)
 class List(Value):
     """A list whose length is known when compiling."""
@@ -162,6 +167,8 @@ class Vector(Value):
     """How many further axes of its column are lists, and not arrays."""
     prefix: tuple[Int, ...] = ()
     """Of an inner list: its place in the outermost."""
+    window: tuple[str, str] | None = None
+    """If items are taken out of it: the variables that say where its items start and stop in the columns."""
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..attributes import call
-from ..containers import as_array, get_item
+from ..containers import as_array
 from ..elementwise import (
     apply,
     broadcast_text,
@@ -21,7 +21,8 @@ from ..elementwise import (
 from ..indexing import assign, parts_of, picks_text
 from ..integers import Int, holds, product
 from ..known import handles, primitive
-from ..memory import layout_of, read
+from ..lookup import get_item
+from ..memory import layout_of, read, update
 from ..operators import store_result
 from ..translation import Raises, Refusal, tr
 from ..values import (
@@ -212,7 +213,11 @@ def ufunc_at(function: np.ufunc, a: Any, indices: Any, b: Any) -> None:
     values = array(broadcast_text(operand, places.shape, view.dtype), view.dtype, places.shape)
     texts = [read(shapes.flattened(x)) for x in (view, places, values)]
     result = array(f"scatter({', '.join(texts)}, {operator_text(function, view.dtype)})", view.dtype, (view.size,))
-    assign(view, shapes.reshape(result, integers(view.shape)))
+    result = shapes.reshape(result, integers(view.shape))
+    if view.is_whole:
+        update(view.buffer, f" = {read(result)};")
+    else:
+        assign(view, result)
 
 
 def reduction(function: np.ufunc) -> Any:

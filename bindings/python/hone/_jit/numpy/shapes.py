@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..containers import as_array, get_item, static_items
+from ..containers import as_array, static_items
 from ..elementwise import apply, broadcast_shape, broadcast_text, cast, converted, folded, text_of
 from ..indexing import assign, basic, element, nonzero
 from ..integers import ONE, ZERO, Int, equal, holds, least, not_negative, product, quotient
 from ..known import handles, primitive
+from ..lookup import get_item
 from ..memory import is_reshaped_in_place, is_row_major, layout_of, may_overlap, read
 from ..translation import Raises, Refusal, tr
 from ..values import (

@@ -1,0 +1,355 @@
+"""Lists: how they change, and how a fixed one becomes one that changes at run time."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .code import Line
+from .containers import (
+    MOST_UNROLLED,
+    as_array,
+    columns_of,
+    is_list,
+    iteration,
+    static_items,
+    vector_item,
+)
+from .elementwise import folded, text_of
+from .indexing import checked_index
+from .integers import ONE, ZERO, Int, equal, pinned
+from .kinds import Number, is_older, joined_numbers
+from .memory import contents, may_overlap, note_write, partners
+from .translation import Raises, Refusal, Restart, tr
+from .values import (
+    Array,
+    Buffer,
+    List,
+    Object,
+    Sequence,
+    Vector,
+    array,
+    array_type,
+    constant,
+    dtype_of,
+    form_of,
+    is_constant,
+    is_number,
+    is_python,
+    present,
+    shape_of,
+    zeros_text,
+)
+
+FEW_TURNS = 12
+
+
+RAGGED = "the arrays in a list that grows at run time must have one shape, but an axis has the sizes {} and {}"
+
+
+@dataclass
+class Form:
+    """Of the items of a list that changes at run time."""
+
+    holds_tuples: bool
+    depth: int
+    members: list[tuple[Number, int]]
+    """The type and rank of each."""
+
+
+def list_depth(value: Any) -> tuple[int, bool]:
+    """How many levels are lists, and whether the numbers in them are Python's."""
+    if isinstance(value, Vector):
+        return value.depth - len(value.prefix) + 1, value.are_python[0]
+    if not is_list(value):
+        return 0, is_python(value)
+    items = iteration(value)
+    depth, are_python = list_depth(items.at(ZERO) if isinstance(items, Sequence) else items[0] if items else 0)
+    return depth + 1, are_python
+
+
+def form_of_item(value: Any) -> Form:
+    members = [present(x) for x in (value if isinstance(value, tuple) else [value])]
+    if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in members):
+        raise Refusal("a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists")
+    types = [(Number(dtype_of(y), list_depth(x)[1]), len(shape_of(y))) for x in members for y in [as_array(x)]]
+    return Form(isinstance(value, tuple), list_depth(value)[0], types)
+
+
+def form_of_vector(vector: Vector) -> Form:
+    types = [(Number(x.dtype, y), len(x.shape) - 1) for x, y in zip(vector.columns, vector.are_python, strict=True)]
+    return Form(vector.holds_tuples, vector.depth, types)
+
+
+def common_form(forms: list[Form]) -> Form:
+    if len({(x.holds_tuples, x.depth, *(rank for _, rank in x.members)) for x in forms}) > 1:
+        raise Refusal("the items of a list that changes at run time must all have one form")
+    types = [
+        functools.reduce(joined_numbers, [x for x, _ in column])
+        for column in zip(*(x.members for x in forms), strict=True)
+    ]
+    return replace(
+        forms[0],
+        members=[(Number(x.dtype, x.is_python), rank) for x, (_, rank) in zip(types, forms[0].members, strict=True)],
+    )
+
+
+def learn_form(site: object, form: Form) -> bool:
+    """Whether that is news. A list that a branch or loop has chosen has the sites of all that it may be."""
+    if isinstance(site, tuple) and all(isinstance(part, tuple) for part in site):
+        return any([learn_form(part, form) for part in site])
+    old = tr.lessons.get(("vector", site))
+    tr.lessons["vector", site] = common_form([old, form]) if old else form
+    return bool(site and tr.lessons["vector", site] != old)
+
+
+def unify_lists(lists: list[Any]) -> None:
+    """Restarts with all as lists of one form that can change at run time, if that is possible."""
+    items = [item for x in lists if isinstance(x, List) for item in x.items]
+    forms = [*map(form_of_item, items), *(form_of_vector(x) for x in lists if isinstance(x, Vector))]
+    if forms and learn_form(tuple(x.site for x in lists if x.site), common_form(forms)):
+        raise Restart("lists")
+
+
+def window_for(site: object, column: Buffer) -> tuple[str, str] | None:
+    if ("window", site) not in tr.lessons:
+        return None
+    start, stop = (str(tr.define(text, "i64", is_var=True).name) for text in ("i64(0)", f"len({column.name})"))
+    return start, stop
+
+
+def vector_of(columns: list[Array], form: Form, site: object) -> Vector:
+    """It takes over the arrays. A buffer's first size is 0 if its others are known, else 1."""
+    form = common_form([form, tr.lessons.get(("vector", site), form)])
+    buffers = [
+        array(text_of(x, own.dtype), own.dtype, x.shape).buffer
+        for x, (own, _) in zip(columns, form.members, strict=True)
+    ]
+    for buffer in buffers:
+        buffer.shape, buffer.is_column = (ZERO, *buffer.shape[1:]), True
+    return Vector(
+        buffers,
+        [own.is_python for own, _ in form.members],
+        form.holds_tuples,
+        site,
+        form.depth,
+        window=window_for(site, buffers[0]),
+    )
+
+
+def new_list(items: list[Any]) -> List | Vector:
+    site = tr.site
+    if not (form := tr.lessons.get(("vector", site))):
+        return List(items, site)
+    buffers = []
+    for own, rank in form.members:
+        line = tr.define(zeros_text((ZERO,) * (rank + 1), own.dtype), array_type(own.dtype, rank + 1))
+        buffers.append(Buffer(str(line.name), own.dtype, (ONE,) * (rank + 1), tr.serial, line, is_column=True))
+    vector = Vector(
+        buffers,
+        [own.is_python for own, _ in form.members],
+        form.holds_tuples,
+        site,
+        form.depth,
+        window=window_for(site, buffers[0]),
+    )
+    for value in items:
+        append(vector, value)
+    return vector
+
+
+def is_static_here(container: List) -> bool:
+    """Whether it can be changed while compiling: it was made in this very branch or turn."""
+    return not container.refusal and tr.is_certain(container.born)
+
+
+def unroll_around(container: List) -> None:
+    """Restarts if unrolling a few turns would let the container be changed while compiling."""
+    inner = [outer for outer in tr.constructs if outer.kind != "scope" and outer.mark >= container.born]
+    turns = [outer.turns for outer in inner]
+    if inner and all(count is not None and not count.terms and count.constant <= FEW_TURNS for count in turns):
+        raise Restart(("unroll", inner[0].site))
+
+
+def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | Vector:
+    """The list, in a form in which it can be changed here."""
+    if isinstance(target, Object):
+        raise Refusal("a list of the caller's cannot be changed; use an array")
+    if isinstance(target, List):
+        if is_static_here(target) and not is_needed:
+            tr.escaped += more
+            return target
+        if not is_static_here(target) and not all(map(is_number, target.items + more)):
+            unroll_around(target)
+        if not target.items + more:
+            raise Raises(IndexError, "the list is empty")
+        if not learn_form(target.site, common_form(list(map(form_of_item, target.items + more)))):
+            raise Refusal(target.refusal or "this list cannot be changed here")
+        raise Restart("lists")
+    own = form_of_vector(target)
+    if target.prefix and more:
+        number = form_of_item(more[0]).members[0][0]
+        if not is_number(more[0]) or len(target.prefix) < len(target.columns[0].shape) - 1:
+            raise Refusal("in a list of lists that changes at run time, only the numbers can be assigned")
+        forms = [replace(own, members=[(number, own.members[0][1])])]
+    else:
+        forms = list(map(form_of_item, more))
+    if (wider := common_form([own, *forms])) != own:
+        if not learn_form(target.site, wider):
+            raise Refusal("the type of this list's items does not settle")
+        raise Restart("lists")
+    return target  # type: ignore[no-any-return]
+
+
+def note_change(column: Buffer, member: Any = None) -> None:
+    """`member` has been put in the list, which holds a copy where Python would share it."""
+    note_write(column)
+    others = [other for other in partners(tr.sharing.overlapping, column) if other.is_column]
+    tr.sharing = replace(tr.sharing, spoilt=tr.sharing.spoilt | frozenset(others))
+    note_member(column, member)
+
+
+def note_member(column: Buffer, member: Any) -> None:
+    if isinstance(member, Array | Vector):
+        may_overlap(column, member.buffer if isinstance(member, Array) else member.columns[0])
+    elif isinstance(member, List):
+        member.refusal = "a list that is in another cannot be changed by its own name"
+
+
+def note_resize(vector: Vector) -> None:
+    for construct in tr.constructs:
+        construct.resized.update(vector.columns)
+    if vector.prefix:
+        raise Refusal("the inner lists of a list that changes at run time must keep their length")
+
+
+def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any]]:
+    return list(zip(vector.columns, map(present, value if vector.holds_tuples else [value]), strict=True))
+
+
+def append(target: Any, value: Any) -> None:
+    target = changeable(target, [value])
+    if isinstance(target, List):
+        target.items.append(value)
+        return
+    note_resize(target)
+    for column, given in members_of(target, value):
+        member = as_array(given)
+        name, text, shape = contents(column), tr.let(text_of(member, column.dtype)), shape_of(member)
+        if (
+            column.shape[0] == ONE
+            and column.line
+            and not column.is_written
+            and all(n.born < column.born for n in shape)
+        ):
+            column.shape = (ZERO, *shape)
+            column.line.text = zeros_text(column.shape, column.dtype)
+        is_known = column.shape[0] == ZERO
+        for k, size in enumerate(shape, 1):
+            if not (is_known and equal(size, column.shape[k])):
+                old = f"len({name}, axis={k})"
+                excuse = "" if is_known else f"len({name}) == 0 || "
+                tr.require(f"{excuse}{old} == {size.operand}", NotImplementedError, RAGGED, old, size)
+        row = f"{text}[new]" if shape else f"[{text}]"
+        # With a window, the room doubles whenever it is full.
+        parts = f"{name}, {name}" if target.window else name
+        grow = f"{name} = {'' if is_known else f'len({name}) == 0 ? {row} : '}concat({parts}, {row});"
+        if target.window:
+            tr.emit(f"if {target.window[1]} == len({name}) {{", body=[Line(grow, tr.place)])
+        tr.emit(f"{name}[{target.window[1]}] = {text};" if target.window else grow)
+        note_change(column, given)
+    if target.window:
+        tr.emit(f"{target.window[1]} += 1;")
+
+
+def extend(target: Any, more: Any) -> None:
+    from .calls import call
+    from .python_library import extend as by_loop
+
+    if more is target:
+        more = copied_list(more)
+    call(by_loop, [target, more], {})
+
+
+def pop(target: Any, index: Any = -1) -> Any:
+    target = changeable(target, [], not is_constant(index))
+    if isinstance(target, List):
+        return folded(target.items.pop, index)
+    note_resize(target)
+    if not target.window and ("window", target.site) not in tr.lessons:
+        raise Restart(("window", target.site))
+    size = columns_of(target)[0].shape[0]
+    place = checked_index(form_of(index), size)
+    value = vector_item(target, place)
+    value = copied_list(value) if isinstance(value, Vector) else value
+    for name in (column.name for column in target.columns):
+        if not target.window:
+            tr.emit(f"{name} = concat({name}[..{place}], {name}[{place + 1}..]);")
+        elif place not in (ZERO, size - 1):
+            start, stop = target.window
+            tr.emit(f"{name}[{start} + {place.operand}..{stop} - 1] = {name}[{start} + {(place + 1).operand}..{stop}];")
+    if target.window:
+        tr.emit(f"{target.window[0]} += 1;" if place == ZERO else f"{target.window[1]} -= 1;")
+    for column in target.columns:
+        note_change(column)
+    return value
+
+
+def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
+    """The list of `at(k)`, whose items do not depend on each other."""
+    from .maps import tabulated
+
+    forms, mark = [], tr.serial
+
+    def checked(k: Int) -> Any:
+        value = present(at(k))
+        parts = value if isinstance(value, tuple) else [value]
+        # The list would share what it holds with the rest of the function.
+        shared = [x for x in parts if not is_number(x) and is_older(x.buffer.root if isinstance(x, Array) else x, mark)]
+        if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in parts) or any(
+            map(is_list, shared)
+        ):
+            raise Restart(("loop", site))
+        forms.append((form_of_item(value), shared))
+        return value
+
+    value = tabulated((size,), checked, site)[0]
+    vector = vector_of(list(value) if isinstance(value, tuple) else [value], forms[-1][0], site)
+    for column in vector.columns:
+        for member in forms[-1][1]:
+            note_member(column, member)
+    return vector
+
+
+def copied_list(value: Any) -> List | Vector:
+    if isinstance(value, Vector) and len(value.columns[0].shape) == len(value.prefix) + 1:
+        members = [(own, rank - len(value.prefix)) for own, rank in form_of_vector(value).members]
+        return vector_of(columns_of(value), Form(value.holds_tuples, 0, members), tr.site)
+    items = iteration(value)
+    if isinstance(items, list) or (not items.size.terms and items.size.constant <= MOST_UNROLLED):
+        return new_list(static_items(items))
+    if ("loop", tr.site) in tr.lessons:
+        result = new_list([])
+        extend(result, items)
+        return result
+    return mapped(items.size, items.at, tr.site)
+
+
+def joined_lists(a: Any, b: Any) -> Any:
+    if not isinstance(a, Vector) and not isinstance(b, Vector):
+        return new_list(static_items(a) + static_items(b))
+    result = copied_list(a)
+    extend(result, b)
+    return result
+
+
+def repeated(items: Any, count: Any) -> Any:
+    from .integers import not_negative
+
+    if isinstance(items, str):
+        return items * constant(count, "the count")
+    members, form = static_items(items), form_of(count)
+    if is_list(items) and len(members) == 1 and is_number(members[0]) and (form.terms or form.constant > FEW_TURNS):
+        return mapped(not_negative(form), lambda _: members[0], tr.site)
+    members *= pinned(form, "how often a tuple is repeated")
+    return tuple(members) if isinstance(items, tuple) else new_list(members)

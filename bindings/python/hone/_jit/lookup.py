@@ -1,0 +1,164 @@
+"""Subscripts and `in`, for everything but arrays."""
+
+import ast
+from typing import Any
+
+import numpy as np
+
+from .cells import entries, get_cell, has_cell, set_cell, set_entry, settled
+from .containers import (
+    as_python,
+    columns_of,
+    is_dict,
+    is_list,
+    iteration,
+    range_of,
+    stacked,
+    static_items,
+)
+from .elementwise import folded, text_of
+from .indexing import checked_index, get, item, slice_of
+from .integers import ONE, Int, pinned, unroll_loops_of
+from .lists import (
+    changeable,
+    mapped,
+    members_of,
+    new_list,
+    note_change,
+)
+from .memory import contents
+from .translation import Raises, Refusal, tr
+from .values import (
+    Array,
+    Dict,
+    List,
+    Sequence,
+    array,
+    constant,
+    described,
+    dtype_of,
+    form_of,
+    is_number,
+    is_python,
+    sizes_text,
+)
+
+
+def contains(container: Any, value: Any) -> Any:
+    from .calls import call
+    from .operators import binary, both, negated, truth
+    from .python_library import contains as by_loop
+
+    if isinstance(container, frozenset):
+        container = tuple(container)
+    if isinstance(container, str) or is_dict(container):
+        return folded(
+            lambda: constant(value, "the key") in (container if isinstance(container, str) else static_items(container))
+        )
+    if isinstance(container, Array):
+        return as_python(call(np.any, [binary(ast.Eq, container, value)], {}))
+    if not isinstance(container, tuple | List):
+        return call(by_loop, [container, value], {})
+    absent = True
+    for other in static_items(container):
+        absent = both(absent, negated(truth(binary(ast.Eq, value, other))))
+    return negated(absent)
+
+
+def chosen_item(items: list[Any], index: Int) -> Any:
+    """An item of a fixed list, at a place that is computed."""
+    from .expressions import choose
+    from .operators import compared
+
+    if not index.terms:
+        return folded(items.__getitem__, index.constant)
+    if items and all(
+        is_number(x) and (dtype_of(x), is_python(x)) == (dtype_of(items[0]), is_python(items[0])) for x in items
+    ):
+        return as_python(item(stacked(items, None), index), is_python(items[0]))
+    unroll_loops_of(index)
+    if index.hint or not items:
+        return folded(items.__getitem__, pinned(index, "the index"))
+    place = checked_index(index, Int(len(items)))
+
+    def from_on(k: int) -> Any:
+        if k == len(items) - 1:
+            return items[k]
+        return choose(compared(ast.Eq, place, Int(k)), lambda: items[k], lambda: from_on(k + 1))
+
+    return from_on(0)
+
+
+def get_item(container: Any, key: Any) -> Any:
+    if isinstance(container, Array):
+        return get(container, key)
+    if is_dict(container):
+        key = constant(key, "a dict's key")
+        if isinstance(container, Dict):
+            return folded(entries(container).__getitem__, key)
+        if has_cell(container, key):
+            return settled(get_cell(container, key), key)
+        if key not in container.actual:
+            tr.inputs.items_of(container)
+            raise Raises(KeyError, str(key))
+        return tr.inputs.item(container, key)
+    if is_number(container):
+        if is_python(container):
+            raise Raises(TypeError, f"{described(container)} is not subscriptable")
+        key = key if isinstance(key, tuple) else (key,)
+        if not all(part is None or part is ... for part in key):
+            raise Raises(IndexError, "invalid index to scalar variable")
+        shape = (ONE,) * key.count(None)
+        return (
+            array(f"fill({sizes_text(shape)}, {text_of(container)})", dtype_of(container), shape)
+            if shape
+            else container
+        )
+    items = iteration(container)
+    if isinstance(key, slice):
+        if isinstance(items, list):
+            part = items[slice(*constant((key.start, key.stop, key.step), "a slice of a tuple or list"))]
+            return (
+                new_list(part) if is_list(container) else tuple(part) if isinstance(container, tuple) else "".join(part)
+            )
+        first, axis = slice_of(key, items.size)
+        step = -axis.step if axis.is_downward else axis.step
+        if items.bounds:
+            start, step = form_of(items.at(first)), step * items.bounds[2]
+            return range_of(start, start + axis.size * step, step)
+        return mapped(axis.size, lambda k: items.at(first + k * step), tr.site)
+    index = form_of(key)
+    if isinstance(items, Sequence):
+        return items.at(checked_index(index, items.size))
+    return chosen_item(items, index)
+
+
+def set_item(container: Any, key: Any, value: Any) -> None:
+    if is_dict(container):
+        key = constant(key, "a dict's key")
+        if isinstance(container, Dict):
+            set_entry(container, key, value)
+        elif key in tr.inputs.items_of(container):
+            set_cell(container, key, value, tr.inputs.item(container, key), 0)
+        else:
+            raise Refusal("a dict of the caller's cannot be given a new key")
+        return
+    if not is_list(container) or isinstance(key, slice):
+        if isinstance(container, tuple) or (is_number(container) and not getattr(container, "is_boxed", False)):
+            raise Raises(TypeError, f"{described(container)} does not support item assignment")
+        raise Refusal(f"this assignment to {described(container)} is not supported")
+    index = form_of(key)
+    if isinstance(container, List) and not all(map(is_number, container.items)):
+        unroll_loops_of(index)
+    target = changeable(container, [value], bool(index.terms))
+    if isinstance(target, List):
+        folded(target.items.__setitem__, index.constant, value)
+        return
+    if target.depth > len(target.prefix):
+        raise Refusal("in a list of lists that changes at run time, only the numbers can be assigned")
+    place = checked_index(index, columns_of(target)[0].shape[0], not target.window)
+    first, *rest = map(str, (*target.prefix, place))
+    at = ", ".join([f"{target.window[0]} + ({first})" if target.window else first, *rest])
+    for column, member in members_of(target, value):
+        tr.emit(f"{contents(column)}[{at}] = {text_of(member, column.dtype)};")
+        note_change(column, member)
