@@ -196,7 +196,7 @@ class Reports(unittest.TestCase):
             remembers: ("argument|share its memory", "seen"),
             lambda x: x + np.random.rand(): ("pass the random numbers in", "np.random"),
             lambda x: np.linalg.eig(x): ("`numpy.linalg.eig` is not supported", "eig"),
-            lambda x: np.unique(x, axis=0): ("this form of `numpy.unique`", "unique"),
+            lambda x: np.unique(x, equal_nan=False): ("this form of `numpy.unique`", "unique"),
             lambda x: x.sum(axis=int(x[0])): ("an axis must be known when compiling", "axis="),
         }
         for function, (reason, source) in reasons.items():

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 import scipy.special
 from jit_support import AgainstNumPy, floats, whole
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from scipy.signal import convolve2d
 from scipy.spatial.distance import cdist
 
@@ -446,6 +446,12 @@ class Arrays(AgainstNumPy):
             ),
             M,
         )
+
+    def test_strides_and_pieces(self) -> None:
+        self.agree(lambda m: as_strided(m, (3, 4, 2, 2), m.strides * 2).sum((2, 3)), M)
+        self.agree(lambda t: (np.rollaxis(t, 2), np.asfortranarray(t), np.gradient(t[0], 0.5, edge_order=2)), T)
+        self.agree(lambda v: np.piecewise(v, [v < 0, v > 1], [lambda x: -x, 7, np.sqrt]), V)
+        self.agree(lambda k: (np.unique(k, True, True, True, 0), np.unique(k, axis=1)), whole(9, 2, below=2))
 
     def test_mapping_functions(self) -> None:
         step = np.vectorize(lambda x, y: x if x > y else 2.0 * y)

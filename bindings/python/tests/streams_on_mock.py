@@ -51,7 +51,8 @@ class Array:
         self.shape, self.dtype, self.ndim = shape, np.dtype(dtype), len(shape)
         self.data = types.SimpleNamespace(ptr=next(addresses), device_id=0)
         self.flags = types.SimpleNamespace(c_contiguous=True)
-        self.now = np.ndarray(shape, dtype, (ctypes.c_char * 64).from_address(self.data.ptr))
+        memory = (ctypes.c_char * 64).from_address(self.data.ptr)
+        self.now = np.ndarray(shape, dtype, memoryview(memory))
         self.now[...] = value
 
 

@@ -106,6 +106,7 @@ def array_attribute(value: Any, name: str) -> Any:
         "dtype": lambda: dtype,
         "itemsize": lambda: dtype.itemsize,
         "nbytes": lambda: integer(value.size * dtype.itemsize) if shape else dtype.itemsize,
+        "strides": lambda: shapes.strides(value),
         "T": lambda: call(np.transpose, value),
         "mT": lambda: call(np.swapaxes, value, -1, -2),
         "real": lambda: call(np.real, value),

@@ -88,9 +88,11 @@ class Outline:
     def of_view(self, view: Array) -> Build:
         """The same view of the caller's array."""
         buffer = view.buffer
-        if buffer.lens:
+        if buffer.lens and not buffer.lens.show:
+            place = self.leaf(read(view), view.dtype, view.ndim)
+            return lambda leaves, _: leaves[place]
+        if buffer.lens and (show := buffer.lens.show):
             parent, shape = self.of_view(buffer.lens.parent), self.of(tuple(map(integer, buffer.shape)))
-            show = buffer.lens.show
             base: Build = lambda leaves, kept: show(parent(leaves, kept), shape(leaves, kept))  # noqa: E731
         else:
             base = self.of_buffer(buffer)

@@ -58,8 +58,8 @@ class Lens:
     get: Callable[[str], str]
     put: Callable[[str, str], str] | None
     """The parent's new value, from its old one and the buffer's."""
-    show: Callable[[Any, tuple[int, ...]], Any]
-    """The same view of a real array, given its shape."""
+    show: Callable[[Any, tuple[int, ...]], Any] | None
+    """The same view of a real array, given its shape. Without it, a result is a copy."""
 
 
 @dataclass(eq=False)

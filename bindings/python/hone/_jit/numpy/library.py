@@ -488,3 +488,25 @@ def reduce_at(function: Any, a: Any, indices: Any) -> Any:
         raise IndexError("an index is out of bounds in reduceat")
     ends = np.maximum(np.append(starts[1:], len(a)), starts + 1)
     return tabulate(len(starts), lambda k: function.reduce(a[starts[k] : ends[k]]))
+
+
+@handles("rollaxis")
+def rollaxis(a: Any, axis: Any, start: Any = 0) -> Any:
+    k, before = static(axis) % a.ndim, static(start) + (a.ndim if static(start) < 0 else 0)
+    return np.moveaxis(a, k, before - (k < before))
+
+
+@handles("asfortranarray")
+def asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return np.ascontiguousarray(np.transpose(a), dtype).T
+
+
+@handles("piecewise")
+def piecewise(x: Any, condlist: Any, funclist: Any) -> Any:
+    x = np.asarray(x)
+    result, conditions = np.zeros_like(x), tuple(condlist) if isinstance(condlist, list | tuple) else (condlist,)
+    if len(funclist) == len(conditions) + 1:
+        conditions += (~np.any(np.stack(conditions), 0),)
+    for condition, function in zip(conditions, tuple(funclist), strict=True):
+        result[condition] = function(x[condition]) if callable(function) else function
+    return result

@@ -12,7 +12,7 @@ from ..indexing import assign, basic, element, nonzero
 from ..integers import ONE, ZERO, Int, equal, holds, least, not_negative, product, quotient
 from ..known import handles, primitive
 from ..lookup import get_item
-from ..memory import is_reshaped_in_place, is_row_major, layout_of, may_overlap, read
+from ..memory import bases, is_reshaped_in_place, is_row_major, layout_of, may_overlap, read
 from ..translation import Raises, Refusal, tr
 from ..values import (
     BOOL,
@@ -280,6 +280,29 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
     return gathered(
         view, (*shape, *window), at, lambda x, to: np.lib.stride_tricks.sliding_window_view(x, to[rank:], axes)
     )
+
+
+def strides(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, Array) and not (is_row_major(value) and len(bases(value)) == value.ndim):
+        raise Refusal("`strides` is supported only for an array that is known to be contiguous")
+    sizes = shape_of(value)
+    return tuple(integer(product(sizes[k + 1 :]) * value.dtype.itemsize) for k in range(len(sizes)))
+
+
+@handles("numpy.lib.stride_tricks.as_strided")
+def as_strided(x: Any, shape: Any, strides: Any, subok: Any = False, writeable: Any = True) -> Any:
+    view, sizes, steps = require_axes(as_array(x), 1, "as_strided"), shape_from(shape), sizes_from(strides)
+    parts = [factor for step in steps for factor in (step.constant, *(factor for _, factor in step.terms))]
+    if not is_row_major(view) or len(steps) != len(sizes) or any(part % view.dtype.itemsize for part in parts):
+        raise Refusal("`as_strided` needs a contiguous array, and for each axis a multiple of its own strides")
+    counts = [quotient(step, Int(view.dtype.itemsize)).operand for step in steps]
+
+    def at(names: list[str]) -> list[str]:
+        return [" + ".join(f"{name} * {count}" for name, count in zip(names, counts, strict=True))]
+
+    result = gathered(reshape(view, -1), sizes, at, None)
+    result.buffer.refusal = "an array from `as_strided` cannot be changed"
+    return result
 
 
 @handles("astype")

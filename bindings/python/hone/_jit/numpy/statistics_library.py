@@ -254,18 +254,26 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 
 @handles("unique")
-def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False) -> Any:
-    line = flat(ar)
-    order = np.argsort(line)
-    values = line[order] if return_index or return_inverse else np.sort(line)
-    starts = tabulate(len(line), lambda i: i == 0 or (values[i] != values[i - 1] and not np.isnan(values[i - 1])))
-    results: Any = (values[starts],)
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False, axis: Any = None
+) -> Any:
+    if axis is None:
+        line, shape = flat(ar), np.shape(ar)
+        order = np.argsort(line)
+        values = line[order] if return_index or return_inverse else np.sort(line)
+        starts = tabulate(len(line), lambda i: i == 0 or (values[i] != values[i - 1] and not np.isnan(values[i - 1])))
+    else:
+        line, shape = np.moveaxis(np.asarray(ar), axis, 0), (np.shape(ar)[axis],)
+        order = lexsort(line.reshape(len(line), math.prod(line.shape[1:])).T[::-1])
+        values = line[order]
+        starts = tabulate(len(line), lambda i: i == 0 or np.any(values[i] != values[i - 1]))
+    results: Any = (np.moveaxis(values[starts], 0, axis or 0),)
     if return_index:
         results += (order[starts],)
     if return_inverse:
         inverse = np.empty(len(line), np.int64)
         inverse[order] = np.cumsum(starts) - 1
-        results += (inverse.reshape(np.shape(ar)),)
+        results += (inverse.reshape(shape),)
     if return_counts:
         results += (np.diff(np.append(np.flatnonzero(starts), len(line))),)
     return results if len(results) > 1 else results[0]
@@ -339,9 +347,9 @@ def ediff1d(ary: Any) -> Any:
     return diff(flat(ary))
 
 
-def slopes(f: Any, spacing: Any, axis: Any) -> Any:
+def slopes(f: Any, spacing: Any, axis: Any, order: Any) -> Any:
     f = np.moveaxis(f, axis, 0)
-    if len(f) < 2:
+    if len(f) <= order:
         raise ValueError("Shape of array too small to calculate a numerical gradient")
     result = np.empty_like(f)
     if np.ndim(spacing) == 0:
@@ -352,15 +360,19 @@ def slopes(f: Any, spacing: Any, axis: Any) -> Any:
         first, last, left, right = steps[0], steps[-1], steps[:-1], steps[1:]
         result[1:-1] = ((f[2:] - f[1:-1]) * (left / right) + (f[1:-1] - f[:-2]) * (right / left)) / (left + right)
     result[0], result[-1] = (f[1] - f[0]) / first, (f[-1] - f[-2]) / last
+    if order == 2:
+        second, before_last = (spacing, spacing) if np.ndim(spacing) == 0 else (steps[1], steps[-2])
+        result[0] -= ((f[2] - f[1]) / second - result[0]) * first / (first + second)
+        result[-1] += (result[-1] - (f[-2] - f[-3]) / before_last) * last / (last + before_last)
     return np.moveaxis(result, 0, axis)
 
 
 @handles("gradient")
-def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> Any:
     f = inexact(f)
     axes = tuple(range(f.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
     steps = spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes)
-    results = tuple([slopes(f, step, k) for step, k in zip(steps, axes, strict=True)])
+    results = tuple([slopes(f, step, k, one_of(edge_order, 1, 2)) for step, k in zip(steps, axes, strict=True)])
     return results if len(results) > 1 else results[0]
 
 
