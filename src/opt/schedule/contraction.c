@@ -468,7 +468,7 @@ static bool fits_units(const contraction *c) {
 }
 
 static ir_value *factor_sample(const contraction *c) {
-  return ir_number(c->t->r->b, fits_units(c) ? unit_type(c->sides[0].items[0]) : c->sides[0].items[0]->type, 0);
+  return ir_number(c->t->r->b, unit_type(c->sides[0].items[0]), 0);
 }
 
 // The read that gives the side's factors, if its place is linear in the indices; or NULL.
@@ -549,9 +549,8 @@ static view view_of(contraction *c, int side) {
       AS(wanted, function_operand(c, call_wanted, true)),                                                              \
       AS(mends, TRUTH(c->product &&ir_is_float(c->product->type))), AS(plain, FUNCTION_OF(c, call_plain))
 #define VIEWS                                                                                                          \
-  AS(sample, VALUE(factor_sample(c))), AS(rounded, TRUTH(fits_units(c))), AS(left_array, ELEMENTS(left.array)),        \
-      AS(left_view, ELEMENTS(left.members)), AS(right_array, ELEMENTS(right.array)),                                   \
-      AS(right_view, ELEMENTS(right.members))
+  AS(sample, VALUE(factor_sample(c))), AS(left_array, ELEMENTS(left.array)), AS(left_view, ELEMENTS(left.members)),    \
+      AS(right_array, ELEMENTS(right.array)), AS(right_view, ELEMENTS(right.members))
 
 static ir_value *suits(task *t, bool on_units) {
   contraction c = {.t = t};
@@ -567,7 +566,7 @@ ir_value *suits_units(task *t) { return t->target->matrix_units ? suits(t, true)
 ir_value *suits_stages(task *t) {
   enum { HOPPER = 90 };
   contraction *c = t->target->matrix_units == HOPPER ? contraction_for(t) : NULL;
-  if (!c || !is_sum_of_products(c) || !(fits_units(c) || c->sides[0].items[0]->type == IR_F32)) return NULL;
+  if (!c || !fits_units(c)) return NULL;
   view left = view_of(c, 0), right = view_of(c, 1);
   return CALL("tiles_stages", "stages_pay", SIZES, VIEWS).items[0];
 }
