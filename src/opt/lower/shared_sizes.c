@@ -76,7 +76,7 @@ static ir_values choose_version(ir_rewriter *r, const ir_node *launch, ir_values
     b->at = s->arrays.items[i]->at;
     if (!level)
       ir_check(b, IR_CHECK_LIMIT, fits(b, counts.items[i], s->rooms[i]),
-               "a shared array of {} elements exceeds its share of the block's memory, which is {}",
+               "a shared array of {} elements exceeds the limit of {}, its share of the block's memory",
                IR_VALUES(counts.items[i], ir_int(b, s->rooms[i])));
   }
   if (!level) return copy_launch(r, launch, IR_VARIANT);
