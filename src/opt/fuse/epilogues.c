@@ -102,7 +102,8 @@ static bool fuse_node(ir_rewriter *r, const ir_node *node) {
     build_together(r, f->launch_for[node->id], node);
     return true;
   }
-  const ir_value *array = node->args.count ? unshaped(ir_arg(node, 0)) : NULL;
+  if (!node->args.count) return f->is_moved[node->id];
+  const ir_value *array = unshaped(ir_arg(node, 0));
   if (node->op == IR_RESHAPE) return array->node && f->is_moved[array->node->id];
   if (e && node->op == IR_INDEX && array->node == e->launch) {
     ir_bind(r, ir_result(node, 0), e->stored[array->index]);
