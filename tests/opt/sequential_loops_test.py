@@ -1,6 +1,6 @@
 """Runs random loops of small steps, and random wavefronts, in each form that the optimiser has for them.
 
-The interpreter runs the forms for GPUs, and finds their races. Floats only hold small integers, so all results are equal.
+The interpreter runs the forms for GPUs, and finds their races. Floats hold small integers, so all results are equal.
 """
 
 import os

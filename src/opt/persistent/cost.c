@@ -139,8 +139,10 @@ static effort step_effort(weigher *w, const ir_node *node) {
   ir_value *each = plus(w, region_work(w, node->regions[0]), number(w, (int64_t)LOAD_COST * node->results.count));
   w->is_heavy = w->is_heavy || count_nodes(node->regions[0]) > HEAVY;
   w->t->groups[node->id] = should_group(w, node, elements);
-  return sum_of(w, spread_effort(w, elements, each, w->t->groups[node->id] ? team_lanes(w->t) : 1, node),
-                barriers(w, node->op == IR_REDUCE ? 2 : 1, LAUNCH));
+  effort e = spread_effort(w, elements, each, w->t->groups[node->id] ? team_lanes(w->t) : 1, node);
+  // A total is first gathered within each block.
+  if (node->op == IR_REDUCE) e = sum_of(w, e, same_effort(number(w, BLOCK_STEP)));
+  return sum_of(w, e, barriers(w, 1, LAUNCH));
 }
 
 // The copies that it makes, and the room for its new arrays.

@@ -172,7 +172,7 @@ static ir_values close_kernel(team *t, ir_values starts, ir_values arrays, ir_at
   prune_barriers(t, kernel);
   ir_values outputs =
       ir_launch(b, IR_VALUES(t->blocks, one, one, ir_int(b, t->threads), one, one), arrays, kernel, attr);
-  ir_values results = {0};
+  ir_values results = ir_list(t->job, starts.count);
   for (int i = 0; i < starts.count; i++)
     PUSH(t->job, results,
          starts.items[i]->rank ? ir_reshape(b, outputs.items[i], ir_sizes(starts.items[i]))

@@ -137,7 +137,7 @@ static ir_value *subgroup_of(const team *t) {
 
 static ir_values shuffled(team *t, ir_values values, ir_value *lane) {
   ir_builder *b = t->r->b;
-  ir_values moved = {0};
+  ir_values moved = ir_list(t->job, values.count);
   for (int i = 0; i < values.count; i++) {
     ir_node *node = ir_add(b, IR_SHUFFLE, IR_VALUES(values.items[i], ir_cast(b, IR_I32, lane)), (ir_attr){0});
     PUSH(t->job, moved, ir_add_result(b, node, values.items[i]->type, IR_NONE));
@@ -189,7 +189,7 @@ static ir_values gather_parts(team *t, const ir_node *reduce, ir_values referenc
 static ir_values new_room(team *t, ir_values samples, int64_t count) {
   ir_builder *b = t->r->b;
   ir_region *here = b->region;
-  ir_values room = {0};
+  ir_values room = ir_list(t->job, samples.count);
   b->region = t->thread->region;
   for (int i = 0; i < samples.count; i++)
     PUSH(t->job, room, ir_reference(b, IR_SHARED, samples.items[i]->type, IR_VALUES(ir_int(b, count))));
@@ -226,7 +226,7 @@ static void finish_reduction(team *t, const ir_node *node, ir_values totals) {
   present(t)->writes[TOUCHED_BY_ANY] |= bit;
   totals = block_total(t, node, totals);
   if (t->is_grid) {
-    ir_values parts = {0};
+    ir_values parts = ir_list(t->job, totals.count);
     for (int i = 0; i < totals.count; i++) PUSH(t->job, parts, family_of(t, ir_result(node, i))->global);
     store_parts(t, ir_binary(b, IR_EQ, t->thread, ir_int(b, 0)), parts, t->block, totals);
     team_barrier(t, true);
