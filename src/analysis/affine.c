@@ -140,6 +140,11 @@ bool affine_is_outside(affine form, const ir_region *region) {
   return form.count >= 0;
 }
 
+bool mentions(const ir_value *value, const ir_value *index) {
+  affine slope, rest;
+  return !affine_split(affine_of(value), index, &slope, &rest) || !affine_is(slope, 0);
+}
+
 stride stride_of(const ir_value *value, const ir_value *index) {
   affine slope, rest;
   if (!affine_split(affine_of(value), index, &slope, &rest)) return STRIDE_IRREGULAR;

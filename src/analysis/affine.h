@@ -41,6 +41,9 @@ bool affine_is_outside(affine form, const ir_region *region);
 // Whether the value may change with the parameter.
 bool depends_on(const ir_value *value, const ir_value *index);
 
+// The same, but while the indices of the loops inside stay as they are.
+bool mentions(const ir_value *value, const ir_value *index);
+
 // How an i64 moves when an index goes up by one.
 typedef enum stride {
   STRIDE_NONE,

@@ -31,6 +31,13 @@ opt_pass hoist_all_checks;
 opt_pass hoist_invariants;
 // Make a loop carry one element of an array, or one row, or the element that the next turn reads.
 opt_pass localise_elements, localise_rows, carry_elements;
+// Turns the branches that decide a running extreme into selects.
+opt_pass convert_choices;
+// For a nest that only adds to an array: makes one nest for each kind of place, moves inward the loop that the places
+// do not follow, and carries the totals of places that stay still.
+opt_pass distribute_accumulations, interchange_accumulations, carry_totals;
+// Makes one loop of a GPU's ragged nest that scatters.
+opt_pass coalesce_nests;
 // Turns the innermost loops that can be into parallel nodes.
 opt_pass raise_loops;
 // Gives an array that a loop appends to room to grow.

@@ -84,8 +84,17 @@ static const ir_function *fuse_views(const optimiser *o, const ir_function *func
 // A change to an inner loop opens the way for the one around it. The first pass that changes something ends a round,
 // and what it leaves is joined into maps again.
 static const ir_function *normalise(const optimiser *o, const ir_function *function) {
-  static opt_pass *const steps[] = {hoist_invariants, localise_elements, carry_elements,
-                                    raise_loops,      localise_rows,     fuse_views};
+  static opt_pass *const steps[] = {hoist_invariants,
+                                    convert_choices,
+                                    distribute_accumulations,
+                                    interchange_accumulations,
+                                    carry_totals,
+                                    localise_elements,
+                                    carry_elements,
+                                    coalesce_nests,
+                                    raise_loops,
+                                    localise_rows,
+                                    fuse_views};
   for (int round = 0; round < MOST_NORMALISING_ROUNDS; round++) {
     const ir_function *before = function;
     for (size_t i = 0; i < COUNT_OF(steps) && function == before; i++) function = RUN(o, function, steps[i]);

@@ -2,6 +2,8 @@
 //
 //   for i in 1..n { y[i] = y[i - 1] + x[i]; }            carries y[i], and is then a running sum
 //   for i in 0..n { if x[i] < x[best] { best = i; } }    carries x[best], and is then a running minimum
+//
+// The second goes one operation at a time, so it also comes to carry `abs(x[best])`.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/webs.h"
@@ -9,9 +11,10 @@
 typedef struct commoner {
   job *job;
   const uses *uses;
-  const ir_node **reads; // by loop: the INDEX to replace
-  const ir_node **news;  // by loop: the UPDATE, or the INDEX at the turn's own index, that gives the next element
-  ir_value **carried;    // by INDEX node
+  const ir_node **reads;   // by loop: the INDEX or scalar operation to replace
+  const ir_node **news;    // by loop: the UPDATE that gives its next value, or its twin that has the turn's candidate
+  ir_value **carried;      // by replaced node
+  const ir_node **settled; // by CHECK: the INDEX, whose place can only be out of bounds in the first turn
   bool changed;
 } commoner;
 
@@ -41,21 +44,44 @@ static bool find_trailing_read(commoner *c, const ir_node *loop, int member) {
   return false;
 }
 
-// The member's next value is `select(_, i, member)`, and the array is read at both, all else being equal.
+// Whether the condition says no more than that the read is in bounds where `best` is its index.
+static bool only_bounds(const ir_value *condition, const ir_node *read, const ir_value *best) {
+  const ir_node *node = condition->node;
+  if (ir_is(condition, IR_AND))
+    return only_bounds(ir_arg(node, 0), read, best) && only_bounds(ir_arg(node, 1), read, best);
+  if (ir_is(condition, IR_LE)) return ir_equals(ir_arg(node, 0), 0) && ir_arg(node, 1) == best;
+  return ir_is(condition, IR_LT) && ir_arg(node, 0) == best &&
+         ir_arg(node, 1) == ir_arg(read, 0)->sizes[ir_find(read->args, best) - 1];
+}
+
+static bool are_twins(const ir_node *old, const ir_node *new, const ir_node *loop, const ir_value *best,
+                      const ir_value *candidate) {
+  if (!old || !new || old->op != new->op || old->args.count != new->args.count || new->parent != loop->regions[0])
+    return false;
+  if (old->op != IR_INDEX && (!ir_is_scalar_op(old->op) || old->op == IR_SELECT || old->args.count != 1 ||
+                              ir_result(old, 0)->type != ir_result(new, 0)->type))
+    return false;
+  for (int k = 0; k < old->args.count; k++)
+    if (ir_arg(old, k) == best ? ir_arg(new, k) != candidate
+                               : ir_arg(old, k) != ir_arg(new, k) || !is_before(ir_arg(old, k), loop))
+      return false;
+  return true;
+}
+
+// The member's next value is `select(_, candidate, member)`, and one operation is done to both, all else being equal.
 static bool find_read_at_best(commoner *c, const ir_node *loop, int member) {
   const ir_value *best = ir_carried(loop).items[member], *next = ir_nexts(loop).items[member];
-  if (!ir_is(next, IR_SELECT) || ir_arg(next->node, 1) != index_of(loop) || ir_arg(next->node, 2) != best) return false;
-  use_list olds = c->uses->of[best->id], news = c->uses->of[index_of(loop)->id];
+  if (!ir_is(next, IR_SELECT) || ir_arg(next->node, 2) != best) return false;
+  const ir_value *candidate = ir_arg(next->node, 1);
+  use_list olds = c->uses->of[best->id], news = c->uses->of[candidate->id];
   for (int i = 0; i < olds.count * news.count; i++) {
     const ir_node *old = olds.items[i / news.count].node, *new = news.items[i % news.count].node;
-    bool are_alike = old && new && old->op == IR_INDEX &&new->op == IR_INDEX &&
-                     old->args.count == new->args.count &&new->parent == loop->regions[0];
-    for (int k = 0; are_alike && k < old->args.count; k++)
-      are_alike = ir_arg(old, k) == best ? ir_arg(new, k) == index_of(loop)
-                                         : ir_arg(old, k) == ir_arg(new, k) && is_before(ir_arg(old, k), loop);
-    if (!are_alike) continue;
+    if (!are_twins(old, new, loop, best, candidate)) continue;
     c->reads[loop->id] = old;
     c->news[loop->id] = new;
+    IR_EACH_NODE(node, loop->regions[0]) {
+      if (is_check(node) && old->op == IR_INDEX && only_bounds(ir_arg(node, 0), old, best)) c->settled[node->id] = old;
+    }
     return true;
   }
   return false;
@@ -77,6 +103,7 @@ static ir_value *first_element(ir_rewriter *r, const ir_node *loop, const ir_nod
   for (int i = 0; i < loop->results.count; i++)
     if (r->live_value[ir_result(loop, i)->id])
       ir_bind(r, ir_carried(loop).items[i], ir_get(r, ir_starts(loop).items[i]));
+  if (read->op != IR_INDEX) return ir_scalar(b, read->op, ir_result(read, 0)->type, ir_get_all(r, read->args));
   ir_values indices = {0};
   for (int i = 1; i < read->args.count; i++) PUSH(b->job, indices, affine_build(b, affine_of(ir_arg(read, i)), r));
   return ir_index_if_inside(b, ir_get(r, ir_arg(read, 0)), indices);
@@ -103,8 +130,27 @@ static void carry_element(ir_rewriter *r, const ir_node *node) {
   ir_bind_all(r, kept, ir_end_loop(b, loop, yields.items[0], nexts));
 }
 
+static ir_value *in_first_turn(ir_rewriter *r, const ir_value *value, const ir_node *loop) {
+  int member = ir_find(ir_carried(loop), value);
+  if (member >= 0) return ir_get(r, ir_starts(loop).items[member]);
+  if (value->type != IR_BOOL || is_before(value, loop)) return ir_get(r, value);
+  return ir_binary(r->b, value->node->op, in_first_turn(r, ir_arg(value->node, 0), loop),
+                   in_first_turn(r, ir_arg(value->node, 1), loop));
+}
+
+static void check_first_turn(ir_rewriter *r, const ir_node *check) {
+  ir_values args = {0};
+  for (int i = 0; i < check->args.count; i++)
+    PUSH(r->b->job, args, in_first_turn(r, ir_arg(check, i), check->parent->owner));
+  if (!ir_equals(args.items[0], 1)) ir_add(r->b, IR_CHECK, args, check->attr);
+}
+
 static bool common_node(ir_rewriter *r, const ir_node *node) {
   const commoner *c = r->data;
+  if (c->settled[node->id] && c->carried[c->settled[node->id]->id]) {
+    check_first_turn(r, node);
+    return true;
+  }
   if (c->carried[node->id]) ir_bind(r, ir_result(node, 0), c->carried[node->id]);
   const ir_node *read = c->reads[node->id];
   if (!read || !r->live_node[read->id] || !r->live_node[c->news[node->id]->id]) return c->carried[node->id] != NULL;
@@ -121,6 +167,7 @@ const ir_function *carry_elements(const optimiser *o, const ir_function *functio
                 NEW_ARRAY(j, const ir_node *, count),
                 NEW_ARRAY(j, const ir_node *, count),
                 NEW_ARRAY(j, ir_value *, count),
+                NEW_ARRAY(j, const ir_node *, count),
                 false};
   plan(&c, function->body);
   return c.changed ? ir_transform(j, function, common_node, &c) : function;

@@ -9,6 +9,8 @@
 // A FOR or WHILE that the user wrote, outside any kernel of theirs.
 bool is_users_loop(const ir_node *node);
 bool is_in_kernel(const ir_node *node);
+// It prints, asserts, launches or talks to other ranks.
+bool keeps_its_order(const ir_node *node);
 // The user's, or a CHECK that has been taken out of the nest after it.
 static inline bool is_assert(const ir_node *node) { return node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT; }
 static inline bool always_goes_on(const ir_node *loop) { return ir_equals(loop->regions[0]->yields.items[0], 1); }

@@ -177,18 +177,26 @@ static void scan_prefixes(raising *p) {
 static void run_pivot(raising *p, const carried_array *a) {
   ir_builder *b = p->r->b;
   write *w = a->writes;
-  ir_value *zero = ir_int(b, 0), *has_turns = ir_binary(b, IR_LT, zero, p->trips);
-  ir_value *turn = ir_binary(b, IR_SUB, ir_get(p->r, a->pivot),
-                             covered_box(p, w, ir_get(p->r, ir_starts(p->loop).items[0])).items[w->moving_axis]);
+  ir_value *zero = ir_int(b, 0), *runs = ir_binary(b, IR_LT, zero, p->trips);
+  IR_EACH_NODE(node, p->loop->regions[0]) {
+    if (is_check(node)) runs = ir_binary(b, IR_AND, runs, ir_get(p->r, ir_arg(node, 0)));
+  }
+  ir_value *turn =
+      ir_binary(b, IR_SUB, ir_get(p->r, a->pivot),
+                covered_box(p, w, ir_get(p->r, ir_starts(p->loop).items[a->member])).items[w->moving_axis]);
   turn = ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, turn, ir_binary(b, IR_SUB, p->trips, ir_int(b, 1))), zero);
   ir_values sizes = block_sizes(p, w);
   ir_region *body = sizes.count ? ir_open_indexed(b, sizes.count) : NULL;
   ir_open_branch(b);
   copy_turn(p, turn, COPY_PIVOT);
-  ir_region *yes = ir_close(b, IR_VALUES(body ? ir_index(b, w->block, body->params) : w->block));
+  ir_region *yes =
+      ir_close(b, body ? IR_VALUES(ir_index(b, w->block, body->params), ir_index(b, w->places, body->params))
+                       : IR_VALUES(w->block, w->places));
   ir_open_branch(b);
-  ir_values made = ir_if(b, has_turns, yes, ir_close(b, IR_VALUES(ir_number(b, w->at.array->type, 0))));
-  w->pivot = (body ? ir_parallel(b, IR_TABULATE, sizes, IR_NONE, ir_close(b, made), NULL, IR_RAISED) : made).items[0];
+  ir_values made = ir_if(b, runs, yes, ir_close(b, IR_VALUES(ir_number(b, w->at.array->type, 0), ir_bool(b, false))));
+  if (body) made = ir_parallel(b, IR_TABULATE, sizes, IR_NONE, ir_close(b, made), NULL, IR_RAISED);
+  w->pivot = made.items[0];
+  w->pivot_mask = w->at.node->parent != p->loop->regions[0] ? made.items[1] : NULL;
 }
 
 // The block of each write that lasts, and after it its places or its mask, if it has those.
@@ -288,6 +296,30 @@ static bool plan(raiser *all, const ir_region *region) {
   return found;
 }
 
+static void raise_in_stretches(raising *p) {
+  if (p->is_too_long)
+    cut_into_stretches(p->r, p->loop, p->trips);
+  else
+    raise_loop(p);
+}
+
+// Loop versioning. Distances may wrap, so only the small ones count.
+static void raise_if_ahead(raising *p) {
+  ir_rewriter *r = p->r;
+  ir_builder *b = r->b;
+  ir_value *are_ahead = ir_bool(b, true), *limit = ir_number(b, IR_U64, IR_SIZE_LIMIT);
+  for (int i = 0; i < p->distances.count; i++)
+    are_ahead = ir_binary(b, IR_AND, are_ahead,
+                          ir_binary(b, IR_LT, ir_cast(b, IR_U64, affine_build(b, p->distances.items[i], r)), limit));
+  ir_open_branch(b);
+  raise_in_stretches(p);
+  ir_region *raised = ir_close(b, ir_get_all(r, p->loop->results));
+  ir_open_branch(b);
+  ir_copy_node(r, p->loop);
+  if (b->region->last && b->region->last->op == IR_FOR) b->region->last->attr.flags |= IR_DEPENDENT;
+  ir_bind_all(r, p->loop->results, ir_if(b, are_ahead, raised, ir_close(b, ir_get_all(r, p->loop->results))));
+}
+
 static bool raise_node(ir_rewriter *r, const ir_node *node) {
   raising *p = ((const raiser *)r->data)->plans[node->id];
   if (!p) return false;
@@ -298,10 +330,7 @@ static bool raise_node(ir_rewriter *r, const ir_node *node) {
       surely_not_negative(p->dependences, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1),
                           node->parent, node))
     p->trips = ir_arg(p->trips->node, 0);
-  if (p->is_too_long)
-    cut_into_stretches(r, node, p->trips);
-  else
-    raise_loop(p);
+  (p->distances.count ? raise_if_ahead : raise_in_stretches)(p);
   return true;
 }
 

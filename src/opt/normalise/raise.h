@@ -22,16 +22,15 @@ typedef struct write {
   const ir_value *lengths[IR_MAX_RANK]; // NULL for one element
   extent extents[IR_MAX_RANK];
   int moving_axis;
-  int64_t stride;        // on that axis, in lengths
-  bool scatters;         // its places are computed, and it is no block
-  bool is_unique;        // no two of them are equal
-  bool stores_mask;      // a condition of it needs more than the indices
-  bool is_overwritten;   // by the next write of the same turn
-  const ir_node *addend; // if it accumulates, the INDEX of the element that it adds to
+  int64_t stride;      // on that axis, in lengths
+  bool scatters;       // its places are computed, and it is no block
+  bool is_unique;      // no two of them are equal
+  bool stores_mask;    // a condition of it needs more than the indices
+  bool is_overwritten; // by the next write of the same turn
   // In the copy of the turn, at the builder's place: what it writes, and where or whether.
   ir_value *block, *taken, *places;
-  ir_value *pivot; // the block of the pivot turn
-  int stored;      // the place of its block among the turns' results
+  ir_value *pivot, *pivot_mask; // the block of the pivot turn, and whether it assigns each element
+  int stored;                   // the place of its block among the turns' results
 } write;
 
 typedef enum array_kind {
@@ -59,8 +58,9 @@ typedef struct raising {
   taint *taints; // by value; valid only after find_taints for this loop
   recurrence *scalars;
   LIST(carried_array) arrays;
-  ir_values shared; // costly scalars of a turn that elementwise arrays need
-  bool is_too_long; // its turns must first be cut into stretches, for their results to fit in memory
+  ir_values shared;       // costly scalars of a turn that elementwise arrays need
+  LIST(affine) distances; // it may be raised only if none of these is negative
+  bool is_too_long;       // its turns must first be cut into stretches, for their results to fit in memory
   // While it is being built:
   ir_rewriter *r;
   ir_value *trips;

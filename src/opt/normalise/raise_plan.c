@@ -1,6 +1,7 @@
 // Decides what becomes of each value that a loop carries, or says why the loop must stay sequential.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
+#include "opt/normalise/accumulators.h"
 #include "opt/normalise/raise.h"
 
 // A block of no more elements is small; and a stride up to this is taken as a mask.
@@ -126,12 +127,19 @@ static bool is_elementwise(const raising *p, const carried_array *a) {
   return true;
 }
 
+// The pivot's turn goes first, so it may only have CHECKs that every turn would fail.
+static bool has_own_checks(const ir_node *loop) {
+  IR_EACH_NODE(node, loop->regions[0]) {
+    if (is_check(node) ? !is_before(ir_arg(node, 0), loop) : ir_node_contains(node, is_check)) return true;
+  }
+  return false;
+}
+
 // Whether only reads at one fixed index on the moving axis see earlier turns.
 static bool find_pivot(const raising *p, carried_array *a) {
   const write *w = a->writes;
-  if (a->w.writes.count != 1 || p->loop->results.count != 1 || w->scatters || w->moving_axis < 0 || w->stride != 1 ||
-      w->lengths[w->moving_axis] || w->at.node->parent != p->loop->regions[0] || put_mask(w->at.node) ||
-      has_extent(w, EXTENT_HULL) || ir_contains(p->loop->regions[0], is_check))
+  if (a->w.writes.count != 1 || p->arrays.count != 1 || w->scatters || w->moving_axis < 0 || w->stride != 1 ||
+      w->lengths[w->moving_axis] || has_extent(w, EXTENT_HULL) || has_own_checks(p->loop))
     return false;
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     const ir_value *index = read->starts[w->moving_axis];
@@ -145,37 +153,30 @@ static bool find_pivot(const raising *p, carried_array *a) {
   return true;
 }
 
-static bool find_addend(const raising *p, carried_array *a, write *w) {
-  const ir_node *node = w->at.node;
-  ir_op op = node->op == IR_SCATTER && node->regions[1] && node->results.count == 1
-                 ? ir_plain_operator(node->regions[1], 0)
-                 : IR_OP_COUNT;
-  for (const access *read = a->w.reads.items; read != END_OF(a->w.reads) && !w->addend && node->op != IR_SCATTER;
-       read++) {
-    bool is_update = node->op == IR_UPDATE;
-    if (read->array != changed_version(w->at.array) || put_mask(node) ||
-        !(is_update ? ir_same_values(ir_rest(read->node->args, 1), ir_slice(node->args, 1, node->args.count - 1))
-                    : own_write(a, read->node) == w))
-      continue;
-    const ir_value *sink = is_update ? ir_arg(node, node->args.count - 1) : node->regions[0]->yields.items[0];
-    chain found = find_chain(p->optimiser->job, p->uses, ir_result(read->node, 0), sink, node->regions[0],
-                             is_update ? node : NULL);
-    w->addend = read->node;
-    op = found.is_observed ? IR_OP_COUNT : found.op;
-  }
-  bool rounds = ir_is_float(w->at.array->type) && (op == IR_MUL || (op == IR_ADD && p->optimiser->target->exact));
-  if (op == IR_OP_COUNT || op == IR_SUB || rounds || (w != a->writes && op != a->op)) return false;
-  a->op = op;
-  return op == IR_ADD || op == IR_MUL || op == IR_MIN || op == IR_MAX || op == IR_AND || op == IR_OR || op == IR_XOR;
+// How far the read is ahead of the write on its moving axis, if that is the same in all turns.
+static bool find_distance(const raising *p, const write *w, access read, affine *distance) {
+  if (w->moving_axis < 0 || w->lengths[w->moving_axis]) return false;
+  affine gap = affine_add(affine_of(read.starts[w->moving_axis]), affine_of(w->at.starts[w->moving_axis]), -1);
+  *distance = affine_add((affine){0}, gap, w->stride < 0 ? -1 : 1);
+  return affine_is_outside(*distance, p->loop->regions[0]);
 }
 
-static bool accumulates(const raising *p, carried_array *a) {
-  int addends = 0;
-  for (write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
-    if (!find_addend(p, a, w)) return false;
-    addends += w->addend != NULL;
+// Whether the reads that may see an earlier turn do not, if distances that are known before the loop are not negative.
+static bool find_distances(raising *p, const carried_array *a) {
+  if (p->loop->attr.flags & IR_DEPENDENT || runs_on_device(p->loop->parent)) return false;
+  for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
+    for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
+      affine distance;
+      if (!may_meet_later(p->dependences, w->at, *read, p->loop)) continue;
+      if (!find_distance(p, w, *read, &distance)) return false;
+      if (affine_is(distance, 0)) continue;
+      if (!distance.count ||
+          surely_not_negative(p->dependences, affine_add((affine){0}, distance, -1), read->region, read->node))
+        return false;
+      PUSH(p->optimiser->job, p->distances, distance);
+    }
   }
-  return addends == a->w.reads.count;
+  return true;
 }
 
 // Whether some array is read at a new place for each turn, and each element of `inner`: it then bounds their number.
@@ -200,8 +201,7 @@ static bool reads_for_each(const raising *p, const ir_region *region, const ir_n
 static const char *plan_scatter(raising *p, const carried_array *a, write *w) {
   const ir_node *node = w->at.node;
   w->scatters = true;
-  w->is_unique =
-      a->kind == ARRAY_BLOCKS && node->op != IR_SCATTER && !may_meet_later(p->dependences, w->at, w->at, p->loop);
+  w->is_unique = node->op != IR_SCATTER && !may_meet_later(p->dependences, w->at, w->at, p->loop);
   int64_t count = node->op == IR_UPDATE ? 1 : constant_count(ir_space(node));
   if (runs_on_device(p->loop->parent)) return "it scatters inside a map, where one thread does so";
   if (has_extent(w, EXTENT_HULL) ||
@@ -275,9 +275,13 @@ static const char *plan_array(raising *p, carried_array *a) {
   a->kind = ARRAY_BLOCKS;
   bool combines = a->w.writes.items[0].node->op == IR_SCATTER && a->w.writes.items[0].node->regions[1];
   bool depends = has_flow_dependence(p->dependences, &a->w, p->loop, &read);
-  if ((!depends && !combines) || (depends && find_pivot(p, a))) return plan_blocks(p, a);
+  a->op = accumulating_operator(p->optimiser, p->uses, &a->w);
+  // A loop around this one can take over a scatter that combines, but not one that reads and stores.
+  if (a->op != IR_OP_COUNT && a->w.writes.count == 1 && a->writes->scatters) combines = true;
+  if (!combines && (!depends || find_pivot(p, a) || (a->op == IR_OP_COUNT && find_distances(p, a))))
+    return plan_blocks(p, a);
   a->kind = ARRAY_ACCUMULATES;
-  if (!accumulates(p, a)) return depends ? dependence_in_words(p, read) : "each turn combines values into an array";
+  if (a->op == IR_OP_COUNT) return depends ? dependence_in_words(p, read) : "each turn combines values into an array";
   for (write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
     const char *objection = plan_scatter(p, a, w);
     if (objection) return objection;

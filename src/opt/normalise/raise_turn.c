@@ -123,6 +123,9 @@ static ir_value *read_through(const turn_copier *t, const carried_array *a, cons
   }
   begin_if(b, inside);
   ir_value *written = element_of(b, sees_pivot ? w->pivot : w->block, offsets);
+  if (sees_pivot && w->pivot_mask)
+    written = ir_select(b, element_of(b, w->pivot_mask, offsets), written,
+                        ir_index(b, initial_array(p, a), ir_get_all(p->r, ir_rest(read->args, 1))));
   if (ir_equals(inside, 1)) return written;
   ir_region *yes = ir_close(b, IR_VALUES(written));
   ir_open_branch(b);

@@ -86,9 +86,12 @@ static ir_values call_atomic_operator(void *data, ir_builder *b, ir_values args)
 }
 
 static ir_values call_store(void *data, ir_builder *b, ir_values args) {
-  int count = ((const task *)data)->neutrals.count;
-  for (int i = 0; i < count; i++)
-    ir_store(b, args.items[i], ir_slice(args, count, count + 1), args.items[count + 1 + i], 0);
+  const task *t = data;
+  int count = t->neutrals.count;
+  ir_values place = ir_slice(args, count, count + 1), values = ir_rest(args, count + 1), olds = {0};
+  for (int i = 0; i < count && t->node->regions[1]; i++) PUSH(b->job, olds, ir_load(b, args.items[i], place, 0));
+  if (olds.count) values = call_operator(data, b, ir_join(b->job, olds, values));
+  for (int i = 0; i < count; i++) ir_store(b, args.items[i], place, values.items[i], 0);
   return IR_NONE;
 }
 
@@ -100,8 +103,8 @@ static ir_values call_directly(void *data, ir_builder *b, ir_values args) {
   ir_value *is_inside =
       ir_binary(b, IR_LT, ir_cast(b, IR_U64, yields.items[0]), ir_cast(b, IR_U64, args.items[0]->sizes[0]));
   ir_open_branch(b);
-  (t->node->regions[1] ? call_atomic_operator : call_store)(data, b,
-                                                            ir_join(b->job, ir_slice(args, 0, args.count - 1), yields));
+  (t->node->attr.flags & IR_UNIQUE ? call_store : call_atomic_operator)(
+      data, b, ir_join(b->job, ir_slice(args, 0, args.count - 1), yields));
   ir_end_when(b, is_inside);
   return end_user_code(t, IR_NONE);
 }

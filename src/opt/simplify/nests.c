@@ -12,12 +12,10 @@ static int64_t cost_of(const ir_node *node) {
   return ir_ops[node->op].cost + region_cost(node->regions[0]) + region_cost(node->regions[1]) + 1;
 }
 
-// Whether a map of rows does little but make each row with maps of one shape.
+// Whether a map of rows does little but make each row with maps.
 static bool is_nest(const uses *u, const ir_node *outer) {
   const ir_region *body = outer->regions[0];
   int64_t prefix = 0;
-  for (int i = 0; i < body->yields.count; i++)
-    if (!ir_same_values(ir_sizes(body->yields.items[i]), ir_sizes(body->yields.items[0]))) return false;
   IR_EACH_NODE(node, body) {
     if (ir_node_contains(node, is_pinned)) return false;
     if (is_tabulate(node) && !yields_arrays(node) && is_only_yielded(u, node)) continue;
@@ -27,36 +25,46 @@ static bool is_nest(const uses *u, const ir_node *outer) {
   return prefix <= CHEAP_PREFIX;
 }
 
-// Copies a region, with each map's results standing for their one element at `indices`.
-static void inline_element(ir_rewriter *r, const ir_region *region, ir_values indices) {
+// Copies a region, with the results of each map of this shape standing for their one element at `indices`.
+static void inline_element(ir_rewriter *r, const ir_region *region, ir_values shape, ir_values indices) {
   IR_EACH_NODE(node, region) {
-    if (is_tabulate(node) && r->live_node[node->id])
-      ir_bind_all(r, node->results, ir_inline(r, node->regions[0], indices));
-    else
+    if (!is_tabulate(node))
       ir_visit(r, node);
+    else if (r->live_node[node->id] && ir_same_values(ir_space(node), shape))
+      ir_bind_all(r, node->results, ir_inline(r, node->regions[0], indices));
   }
 }
 
-static void join_nest(ir_rewriter *r, const ir_node *outer) {
+// One map for these results, whose rows have one shape.
+static void join_nest(ir_rewriter *r, const ir_node *outer, ir_values results) {
   ir_builder *b = r->b;
   const ir_region *old = outer->regions[0];
-  ir_values space = ir_get_all(r, ir_sizes(ir_result(outer, 0))), elements = {0};
+  ir_values space = ir_get_all(r, ir_sizes(results.items[0])), elements = {0};
   ir_region *body = ir_open_indexed(b, space.count);
   ir_values inner = ir_rest(body->params, outer->attr.rank);
   ir_bind_all(r, old->params, body->params);
-  inline_element(r, old, inner);
+  inline_element(r, old, ir_sizes(old->yields.items[results.items[0]->index]), inner);
   b->at = outer->at;
-  ir_values rows = ir_get_all(r, ir_live_members(r, outer->results, old->yields));
-  for (int i = 0; i < rows.count; i++)
-    PUSH(b->job, elements, rows.items[i]->rank ? ir_index(b, rows.items[i], inner) : rows.items[i]);
-  ir_bind_live(r, outer->results,
-               ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, elements), NULL,
-                           outer->attr.flags & (IR_SEPARATE | IR_RAISED)));
+  for (int i = 0; i < results.count; i++) {
+    ir_value *row = ir_get(r, old->yields.items[results.items[i]->index]);
+    PUSH(b->job, elements, row->rank ? ir_index(b, row, inner) : row);
+  }
+  ir_bind_all(r, results,
+              ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, elements), NULL,
+                          outer->attr.flags & (IR_SEPARATE | IR_RAISED)));
 }
 
 bool join_maps(ir_rewriter *r, const uses *u, const ir_node *outer) {
   if (!yields_arrays(outer) || !is_nest(u, outer)) return false;
-  join_nest(r, outer);
+  ir_values rows = outer->regions[0]->yields, left = ir_live_members(r, outer->results, outer->results);
+  while (left.count) {
+    ir_values alike = {0}, others = {0}, shape = ir_sizes(rows.items[left.items[0]->index]);
+    for (int i = 0; i < left.count; i++)
+      PUSH(r->b->job, *(ir_same_values(ir_sizes(rows.items[left.items[i]->index]), shape) ? &alike : &others),
+           left.items[i]);
+    join_nest(r, outer, alike);
+    left = others;
+  }
   return true;
 }
 
@@ -128,7 +136,7 @@ bool sink_branch(ir_rewriter *r, const uses *u, const ir_node *branch) {
   ir_region *body = ir_open_indexed(b, sizes.count), *sides[2];
   for (int slot = 0; slot < 2; slot++) {
     ir_open_branch(b);
-    inline_element(r, branch->regions[slot], body->params);
+    inline_element(r, branch->regions[slot], sizes, body->params);
     sides[slot] = ir_close(b, ir_get_all(r, ir_live_members(r, branch->results, branch->regions[slot]->yields)));
   }
   b->at = branch->at;

@@ -1,0 +1,226 @@
+// Loop coalescing, for a GPU: a nest whose inner loop has a length of its own in each turn, and scatters, becomes one
+// loop over all the inner turns in their order. Each finds its outer turn by a search, and that loop can be raised.
+//
+//   for i in 0..n { for p in starts[i]..starts[i + 1] { y[column[p]] += v[p] * x[i]; } }
+#include "analysis/traits.h"
+#include "opt/normalise/accumulators.h"
+#include "opt/normalise/recurrences.h"
+
+// The outer turns that are taken at a time, for their lengths to fit in memory.
+enum { STRETCH = 1 << 24 };
+// No run gets that far, so counts may stop there instead of wrapping.
+#define MOST_TURNS ((int64_t)1 << 61)
+
+typedef struct coalescer {
+  const optimiser *optimiser;
+  const uses *uses;
+  dependences *dependences;
+  const ir_node **inner_of; // by loop
+  bool changed;
+} coalescer;
+
+// The loop that takes all these arrays and gives their next values, perhaps under conditions; or NULL.
+static const ir_node *sole_changer(ir_values olds, ir_values nexts, const ir_region *region) {
+  const ir_node *node = nexts.items[0]->region == region ? nexts.items[0]->node : NULL;
+  if (!node || (node->op != IR_IF && node->op != IR_FOR) || node->results.count != nexts.count) return NULL;
+  ir_value *order[MOST_MEMBERS];
+  for (int i = 0; i < nexts.count; i++) {
+    int at = ir_find(nexts, ir_result(node, i));
+    if (at < 0) return NULL;
+    order[i] = olds.items[at];
+  }
+  olds = ir_view(order, olds.count);
+  if (node->op == IR_FOR) return ir_same_values(ir_starts(node), olds) ? node : NULL;
+  for (int slot = 0; slot < 2; slot++)
+    if (!node->regions[!slot]->first && ir_same_values(node->regions[!slot]->yields, olds))
+      return sole_changer(olds, node->regions[slot]->yields, node->regions[slot]);
+  return NULL;
+}
+
+static bool is_counted(const ir_node *loop) {
+  return loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) && index_of(loop)->type == IR_I64 &&
+         loop->results.count && loop->results.count <= MOST_MEMBERS;
+}
+
+// What the inner loop needs of the outer turn.
+static ir_values needs_of(job *j, const ir_node *inner, const ir_node *outer) {
+  ir_values all = ir_join(j, IR_VALUES(ir_arg(inner, 0), ir_arg(inner, 2)), ir_captures(j, inner)), own = {0};
+  for (int i = 0; i < all.count; i++)
+    if (!is_before(all.items[i], outer) && ir_find(own, all.items[i]) < 0) PUSH(j, own, all.items[i]);
+  return own;
+}
+
+static const ir_node *inner_loop(job *j, const ir_node *loop) {
+  const ir_node *inner = sole_changer(ir_carried(loop), ir_nexts(loop), loop->regions[0]);
+  if (!inner || !is_counted(inner)) return NULL;
+  ir_values needs = needs_of(j, inner, loop);
+  for (int i = 0; i < needs.count; i++)
+    if (needs.items[i]->rank) return NULL;
+  return inner;
+}
+
+typedef struct raggedness {
+  bool varies, follows_data; // the bounds of some inner loop
+} raggedness;
+
+static raggedness raggedness_of(job *j, const ir_node *nest) {
+  raggedness found = {false, false};
+  for (const ir_node *loop = inner_loop(j, nest); loop; loop = inner_loop(j, loop)) {
+    for (int i = 0; i < 3; i++) {
+      found.varies = found.varies || !is_before(ir_arg(loop, i), nest);
+      found.follows_data = found.follows_data || !is_index_arithmetic(ir_arg(loop, i), nest);
+    }
+  }
+  return found;
+}
+
+// Whether a write's place moves with a loop below the nest's top, in a way that no block can hold.
+static bool is_scattered(access at, const ir_node *nest, raggedness shape) {
+  for (const ir_node *loop = at.node->parent->owner; loop != nest; loop = loop->parent->owner)
+    for (int axis = 0; loop->op == IR_FOR && axis < at.array->rank; axis++) {
+      const ir_value *start = at.starts[axis];
+      if (!start || !depends_on(start, index_of(loop))) continue;
+      if (!is_index_arithmetic(start, nest) ||
+          (shape.follows_data && !is_before(ir_arg(loop, 1), nest) && !is_index_arithmetic(ir_arg(loop, 1), nest)))
+        return true;
+    }
+  return false;
+}
+
+static bool should_coalesce(const coalescer *c, const ir_node *loop) {
+  job *j = c->optimiser->job;
+  raggedness shape = is_counted(loop) ? raggedness_of(j, loop) : (raggedness){0};
+  if (!shape.varies || ir_contains(loop->regions[0], keeps_its_order)) return false;
+  bool scatters = false;
+  for (int i = 0; i < loop->results.count; i++) {
+    if (!ir_result(loop, i)->rank) return false;
+    web w = find_web(j, c->uses, loop, i);
+    bool only_writes = !w.fault && w.writes.count == 1 && !w.reads.count;
+    if (!only_writes && accumulating_operator(c->optimiser, c->uses, &w) == IR_OP_COUNT) return false;
+    for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
+      for (const ir_node *around = write->node; around != loop; around = around->parent->owner)
+        if (around->op == IR_WHILE || around->op == IR_TABULATE || (around->op == IR_FOR && !always_goes_on(around)))
+          return false;
+      scatters = scatters || is_scattered(*write, loop, shape);
+    }
+  }
+  return scatters;
+}
+
+static void plan(coalescer *c, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    if (should_coalesce(c, node)) c->inner_of[node->id] = inner_loop(c->optimiser->job, node);
+    c->changed = c->changed || c->inner_of[node->id];
+    for (int slot = 0; slot < 2 && node->regions[slot] && !c->inner_of[node->id]; slot++)
+      if (!is_parallel(node) && !is_launch(node)) plan(c, node->regions[slot]);
+  }
+}
+
+// Copies the region up to the inner loop, and gives that loop's length and then what it needs.
+static ir_values measure(ir_rewriter *r, const ir_region *region, const ir_node *inner, ir_values needs) {
+  ir_builder *b = r->b;
+  const ir_node *holder = inner;
+  while (holder->parent != region) holder = holder->parent->owner;
+  IR_EACH_NODE(node, region) {
+    if (node != holder) ir_visit(r, node);
+  }
+  if (holder == inner) {
+    ir_value *turns = ir_cast(b, IR_U64, trip_count(b, ir_get_all(r, ir_bounds(inner)), false));
+    turns = ir_cast(b, IR_I64, ir_binary(b, IR_MIN, turns, ir_number(b, IR_U64, MOST_TURNS)));
+    return ir_join(b->job, IR_VALUES(turns), ir_get_all(r, needs));
+  }
+  int slot = !ir_within(inner->parent, holder->regions[0]);
+  ir_region *branches[2];
+  ir_open_branch(b);
+  branches[slot] = ir_close(b, measure(r, holder->regions[slot], inner, needs));
+  ir_values zeros = {0};
+  for (int i = 0; i <= needs.count; i++) PUSH(b->job, zeros, ir_number(b, branches[slot]->yields.items[i]->type, 0));
+  ir_open_branch(b);
+  branches[!slot] = ir_close(b, zeros);
+  return ir_if(b, ir_get(r, ir_arg(holder, 0)), branches[0], branches[1]);
+}
+
+static ir_value *running_counts(ir_builder *b, ir_value *lengths) {
+  ir_value *zero = ir_int(b, 0);
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_close(b, IR_VALUES(ir_index(b, lengths, body->params)));
+  ir_region *op = ir_open_operator(b, IR_VALUES(zero));
+  ir_value *sum = ir_binary(b, IR_ADD, op->params.items[0], op->params.items[1]);
+  ir_close(b, IR_VALUES(ir_binary(b, IR_MIN, sum, ir_int(b, MOST_TURNS))));
+  return ir_parallel(b, IR_SCAN, ir_sizes(lengths), IR_VALUES(zero), body, op, IR_RAISED).items[0];
+}
+
+// The first place whose count is above `turn`, as the last one's is.
+static ir_value *owner_of(ir_builder *b, ir_value *counts, ir_value *turn) {
+  ir_value *one = ir_int(b, 1), *last = ir_binary(b, IR_SUB, counts->sizes[0], one);
+  ir_value *levels = ir_binary(b, IR_SUB, ir_int(b, 64), ir_unary(b, IR_CLZ, last));
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), levels, one), IR_LIBRARY);
+  ir_value *low = ir_carry(b, loop, ir_int(b, 0)), *high = ir_carry(b, loop, last);
+  ir_value *middle = ir_binary(b, IR_SHR, ir_binary(b, IR_ADD, low, high), one);
+  ir_value *is_above = ir_binary(b, IR_LT, turn, ir_index(b, counts, IR_VALUES(middle)));
+  return ir_end_loop(b, loop, ir_bool(b, true),
+                     IR_VALUES(ir_select(b, is_above, low, ir_binary(b, IR_ADD, middle, one)),
+                               ir_select(b, is_above, middle, high)))
+      .items[0];
+}
+
+// The place of the outer loop's member among the inner one's.
+static int inner_member(const ir_node *outer, const ir_node *inner, int member) {
+  return ir_find(ir_starts(inner), ir_carried(outer).items[member]);
+}
+
+// So many turns of the outer loop, from number `first` on. There is at least one.
+static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *first, ir_value *count, ir_values starts) {
+  ir_builder *b = r->b;
+  const ir_node *inner = ((const coalescer *)r->data)->inner_of[outer->id];
+  ir_values needs = needs_of(b->job, inner, outer), bounds = ir_get_all(r, ir_bounds(outer));
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_value *number = ir_binary(b, IR_ADD, first, body->params.items[0]), *one = ir_int(b, 1);
+  ir_bind(r, index_of(outer), ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, number, bounds.items[2])));
+  ir_close(b, measure(r, outer->regions[0], inner, needs));
+  b->at = outer->at;
+  ir_values stored = ir_parallel(b, IR_TABULATE, IR_VALUES(count), IR_NONE, body, NULL, IR_RAISED | IR_SEPARATE);
+  ir_value *counts = running_counts(b, stored.items[0]);
+  ir_value *total = ir_index(b, counts, IR_VALUES(ir_binary(b, IR_SUB, count, one)));
+  ir_loop *flat = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), total, one), 0);
+  for (int i = 0; i < starts.count; i++)
+    ir_bind(r, ir_carried(inner).items[inner_member(outer, inner, i)],
+            ir_carry_sized(b, flat, starts.items[i], ir_sizes(starts.items[i])));
+  ir_value *owner = owner_of(b, counts, flat->index);
+  for (int i = 0; i < needs.count; i++) ir_bind(r, needs.items[i], ir_index(b, stored.items[1 + i], IR_VALUES(owner)));
+  ir_value *before =
+      ir_index_if(b, ir_binary(b, IR_LT, ir_int(b, 0), owner), counts, IR_VALUES(ir_binary(b, IR_SUB, owner, one)));
+  ir_value *offset = ir_binary(b, IR_MUL, ir_binary(b, IR_SUB, flat->index, before), ir_get(r, ir_arg(inner, 2)));
+  ir_values yields =
+      ir_inline(r, inner->regions[0], IR_VALUES(ir_binary(b, IR_ADD, ir_get(r, ir_arg(inner, 0)), offset)));
+  ir_values nexts = {0};
+  for (int i = 0; i < starts.count; i++) PUSH(b->job, nexts, yields.items[1 + inner_member(outer, inner, i)]);
+  b->at = outer->at;
+  return ir_end_loop(b, flat, ir_bool(b, true), nexts);
+}
+
+static bool coalesce_node(ir_rewriter *r, const ir_node *node) {
+  const coalescer *c = r->data;
+  if (!c->inner_of[node->id]) return false;
+  ir_builder *b = r->b;
+  ir_values starts = ir_get_all(r, ir_starts(node));
+  ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), has_tame_bounds(c->dependences, node));
+  ir_value *stretch = ir_int(b, STRETCH);
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, stretch), IR_LIBRARY);
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  ir_value *count = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, loop->index), stretch);
+  ir_bind_all(r, node->results,
+              ir_end_loop(b, loop, ir_bool(b, true), run_stretch(r, node, loop->index, count, loop->carried)));
+  return true;
+}
+
+const ir_function *coalesce_nests(const optimiser *o, const ir_function *source) {
+  job *j = o->job;
+  // The host waits for the number of turns, and a program for all sizes may be a plan, which cannot.
+  if (!o->target->gpu || !o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
+  const ir_function *function = ir_transform(j, source, NULL, NULL);
+  coalescer c = {o, find_uses(j, function), dependences_new(j, function),
+                 NEW_ARRAY(j, const ir_node *, function->node_count), false};
+  plan(&c, function->body);
+  return c.changed ? ir_transform(j, function, coalesce_node, &c) : source;
+}

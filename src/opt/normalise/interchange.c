@@ -1,0 +1,130 @@
+// Loop interchange, for a nest that only adds at places which its inner index chooses. The places then stay still in
+// the new inner loop, and each still gets its terms in their order.
+//
+//   for i in 0..n { for j in i + 1..n { f[j, 0] -= …; f[j, 1] -= …; } }     becomes     for j in 1..n { for i in 0..j {
+#include "analysis/bounds.h"
+#include "analysis/traits.h"
+#include "opt/normalise/accumulators.h"
+
+// An inner bound is `rest`, plus the outer index if it slides.
+typedef struct edge {
+  bool slides;
+  affine rest;
+} edge;
+
+typedef struct nest {
+  const ir_node *inner;
+  edge edges[2];
+} nest;
+
+typedef struct interchanger {
+  const optimiser *optimiser;
+  const uses *uses;
+  dependences *dependences;
+  nest **of_loop; // by node
+  bool changed;
+} interchanger;
+
+static bool counts_by_one(const ir_node *loop) {
+  return loop && loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) && loop->results.count == 1 &&
+         ir_result(loop, 0)->rank && index_of(loop)->type == IR_I64 && ir_equals(ir_arg(loop, 2), 1);
+}
+
+static bool find_edges(const interchanger *all, const ir_node *outer, nest *n) {
+  for (int side = 0; side < 2; side++) {
+    affine slope, *rest = &n->edges[side].rest, own = affine_of(ir_arg(outer, side));
+    if (!affine_split(affine_of(ir_arg(n->inner, side)), index_of(outer), &slope, rest) ||
+        !affine_is_outside(*rest, outer->regions[0]) || !(affine_is(slope, 0) || affine_is(slope, 1)))
+      return false;
+    n->edges[side].slides = affine_is(slope, 1);
+    // With room to spare for the sums of these.
+    if (!cannot_wrap(all->dependences, affine_add((affine){0}, *rest, 8), outer) ||
+        !cannot_wrap(all->dependences, affine_add((affine){0}, own, 8), outer))
+      return false;
+  }
+  return true;
+}
+
+// Raising takes one plain element to the same form by itself.
+static bool adds_along_inner(const interchanger *all, const ir_node *outer, const ir_node *inner) {
+  web w = find_web(all->optimiser->job, all->uses, outer, 0);
+  if (accumulating_operator(all->optimiser, all->uses, &w) == IR_OP_COUNT) return false;
+  const ir_node *first = w.writes.items[0].node;
+  if (w.writes.count == 1 && first->op == IR_UPDATE && first->parent == inner->regions[0]) return false;
+  for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
+    bool moves = false;
+    for (int axis = 0; axis < write->array->rank; axis++) {
+      const ir_value *start = write->starts[axis];
+      if (!start || mentions(start, index_of(outer)) || !is_index_arithmetic(start, outer)) return false;
+      moves = moves || is_linear_in(start, index_of(inner));
+    }
+    if (!moves || constant_count(ir_space(write->node)) < 0) return false;
+  }
+  return true;
+}
+
+static bool find_nest(const interchanger *all, const ir_node *outer, nest *n) {
+  n->inner = counts_by_one(outer) ? ir_nexts(outer).items[0]->node : NULL;
+  if (!counts_by_one(n->inner) || n->inner->parent != outer->regions[0] ||
+      ir_starts(n->inner).items[0] != ir_carried(outer).items[0] || ir_contains(outer->regions[0], keeps_its_order))
+    return false;
+  // The rest of the outer turn is done again in each inner one.
+  IR_EACH_NODE(node, outer->regions[0]) {
+    if (node != n->inner && ir_node_contains(node, is_costly)) return false;
+  }
+  return find_edges(all, outer, n) && adds_along_inner(all, outer, n->inner);
+}
+
+static void plan(interchanger *all, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    nest n = {0};
+    if (find_nest(all, node, &n)) {
+      all->of_loop[node->id] = NEW(all->optimiser->job, nest);
+      *all->of_loop[node->id] = n;
+      all->changed = true;
+    }
+    for (int slot = 0; slot < 2 && node->regions[slot] && !all->of_loop[node->id]; slot++)
+      if (!is_parallel(node) && !is_launch(node)) plan(all, node->regions[slot]);
+  }
+}
+
+static bool interchange_node(ir_rewriter *r, const ir_node *outer) {
+  const nest *n = ((const interchanger *)r->data)->of_loop[outer->id];
+  if (!n) return false;
+  ir_builder *b = r->b;
+  ir_value *one = ir_int(b, 1), *from = ir_get(r, ir_arg(outer, 0)), *to = ir_get(r, ir_arg(outer, 1));
+  ir_value *low = affine_build(b, n->edges[0].rest, r), *high = affine_build(b, n->edges[1].rest, r);
+  ir_value *array = ir_get(r, ir_starts(outer).items[0]);
+  ir_value *runs = ir_binary(b, IR_LT, from, to);
+  ir_open_branch(b);
+  ir_loop *across =
+      ir_begin_for(b, n->edges[0].slides ? ir_binary(b, IR_ADD, from, low) : low,
+                   n->edges[1].slides ? ir_binary(b, IR_ADD, ir_binary(b, IR_SUB, to, one), high) : high, one);
+  ir_value *row = ir_carry_sized(b, across, array, ir_sizes(array)), *next = ir_binary(b, IR_ADD, across->index, one);
+  ir_loop *along =
+      ir_begin_for(b, n->edges[1].slides ? ir_binary(b, IR_MAX, from, ir_binary(b, IR_SUB, next, high)) : from,
+                   n->edges[0].slides ? ir_binary(b, IR_MIN, to, ir_binary(b, IR_SUB, next, low)) : to, one);
+  ir_value *carried = ir_carry_sized(b, along, row, ir_sizes(array));
+  ir_bind(r, index_of(outer), along->index);
+  IR_EACH_NODE(node, outer->regions[0]) {
+    if (node != n->inner) ir_visit(r, node);
+  }
+  ir_values yields = ir_inline(r, n->inner->regions[0], IR_VALUES(across->index, carried));
+  b->at = outer->at;
+  ir_values lasts = ir_end_loop(b, along, ir_bool(b, true), ir_rest(yields, 1));
+  b->at = n->inner->at;
+  ir_region *yes = ir_close(b, ir_end_loop(b, across, ir_bool(b, true), lasts));
+  ir_open_branch(b);
+  ir_bind_all(r, outer->results, ir_if(b, runs, yes, ir_close(b, IR_VALUES(array))));
+  return true;
+}
+
+const ir_function *interchange_accumulations(const optimiser *o, const ir_function *source) {
+  job *j = o->job;
+  if (!ir_contains(source->body, is_users_loop)) return source;
+  const ir_function *function = ir_transform(j, source, NULL, NULL);
+  interchanger all = {o, find_uses(j, function), dependences_new(j, function),
+                      NEW_ARRAY(j, nest *, function->node_count), false};
+  plan(&all, function->body);
+  return all.changed ? ir_transform(j, function, interchange_node, &all) : source;
+}
