@@ -107,6 +107,7 @@ static estimate of_atom(estimator *e, const ir_value *atom) {
                                  : NULL;
   else
     found = !atom->node ? of_index(e, atom) : ir_is_scalar_op(atom->node->op) ? of_operation(e, atom->node) : found;
+  if (e->guesses && !found.low && !found.high) found.low = found.high = number(e, 0);
   found.of = atom;
   PUSH(e->r->b->job, e->known, found);
   return found;

@@ -11,10 +11,11 @@ typedef struct estimator {
   const dependences *dependences;
   const ir_node *nest;
   LIST(struct estimate) known;
+  bool guesses; // what comes from the data counts as 0, so that `n - x[i]` is large and `x[i + 1] - x[i]` small
 } estimator;
 
 static inline estimator estimator_of(ir_rewriter *r, const dependences *d, const ir_node *nest) {
-  return (estimator){r, d, nest, {0}};
+  return (estimator){r, d, nest, {0}, false};
 }
 // Whether the host has a value from before the nest without waiting for a device.
 bool is_known_to_host(const dependences *d, const ir_value *value, const ir_node *nest);

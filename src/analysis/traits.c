@@ -40,6 +40,12 @@ bool makes_array(const ir_node *node) {
   return false;
 }
 
+bool may_trap(const ir_node *node) {
+  bool divides = node->op == IR_DIV || node->op == IR_CDIV || node->op == IR_REM || node->op == IR_MOD;
+  return divides && !ir_is_float(ir_result(node, 0)->type) &&
+         (!ir_is_const(ir_arg(node, 1)) || ir_equals(ir_arg(node, 1), 0));
+}
+
 bool is_pinned(const ir_node *node) {
   return ir_has_effect(node) || node->op == IR_LOAD || node->op == IR_SHUFFLE || node->op == IR_BALLOT;
 }

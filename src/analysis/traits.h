@@ -17,6 +17,8 @@ bool makes_array(const ir_node *node);
 bool is_put(const ir_node *node);
 // It loops or makes an array, so doing it again is worse than keeping its result.
 bool is_costly(const ir_node *node);
+// A division of integers, which needs its CHECK.
+bool may_trap(const ir_node *node);
 bool waits_for_block(const ir_node *node);
 // It has an effect or reads a reference, so it can be neither moved nor repeated.
 bool is_pinned(const ir_node *node);

@@ -36,6 +36,8 @@ opt_pass convert_choices;
 // For a nest that only adds to an array: makes one nest for each kind of place, moves inward the loop that the places
 // do not follow, and carries the totals of places that stay still.
 opt_pass distribute_accumulations, interchange_accumulations, carry_totals;
+// Lets a loop's turns run side by side if a test finds that the stretches which they change lie apart.
+opt_pass inspect_windows;
 // Makes one loop of a GPU's ragged nest that scatters.
 opt_pass coalesce_nests;
 // Turns the innermost loops that can be into parallel nodes.

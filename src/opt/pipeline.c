@@ -85,12 +85,14 @@ static const ir_function *fuse_views(const optimiser *o, const ir_function *func
 // and what it leaves is joined into maps again.
 static const ir_function *normalise(const optimiser *o, const ir_function *function) {
   static opt_pass *const steps[] = {hoist_invariants,
+                                    inspect_windows,
                                     convert_choices,
                                     distribute_accumulations,
                                     interchange_accumulations,
                                     carry_totals,
                                     localise_elements,
                                     carry_elements,
+
                                     coalesce_nests,
                                     raise_loops,
                                     localise_rows,

@@ -19,7 +19,7 @@ LARGE = {1: 260, 2: 190, 3: 33, 4: 13, 5: 8}
 # `keys` holds indices, `flat` has `n * n + 2 * n` elements, and `m <= n`.
 SIZED = "x: i64[n], keys: i64[n], var y: i64[n], var z: i64[n], var a: i64[n, n], var b: i64[n, n]"
 UNSIZED = "x: i64[n], keys: i64[_], var y: i64[_], var z: i64[_], var a: i64[_, _], var b: i64[_, _]"
-LOCALS = "var s = m; var t = 1; var best = 0; var at = -1; var count = 0; var strays = 0;"
+LOCALS = "var s = m; var t = 1; var best = 0; var at = -1; var chosen = m / 2; var count = 0; var strays = 0;"
 RESULTS = "(i64[_], i64[_], i64[_, _], i64[_, _], i64[_], i64[_])"
 STARTS = ["y = fill(n, 0);", "z = y;", "y = x;", "b = a;", "a = fill(n, n, 0);", "b = transpose(a);"]
 MAPPED = """let digest = v => reduce(reshape(v, -1) * (iota(len(reshape(v, -1))) + 1), 0, (p, q) => p + q); \
@@ -49,7 +49,7 @@ class Program:
     has_strayed: bool = False
     depth: int = 1
 
-    def one(self, *choices: str) -> str:
+    def one(self, *choices):
         return self.chance.choice(choices)
 
     def sometimes(self, share: float) -> bool:
@@ -138,7 +138,13 @@ class Program:
         others = [f"t = {v};", f"s = s * 3 + {v};", "count += 1;", "count += m;", "(s, t) = (t, s);"]
         extremes = [f"best = {self.one('min', 'max')}(best, {v});", f"if {v} {order} best {{ best = {v}; }}"]
         places = [f"if {v} {order} best {{ best = {v}; at = {i}; }}", f"if {self.condition()} {{ at = {i}; }}"]
-        self.add(self.one(*sums, *others, *extremes, *places, *places))
+        key, mask = self.one("{}", "abs({})", "-{}"), self.condition()
+        masked = [
+            f"if ({mask}) && {v} {order} best {{ best = {v}; at = keys[{i}]; }}",
+            f"if {mask} {{ if {v} {order} best {{ best = {v}; t = {self.number()}; }} }}",
+            f"if {key.format(f'x[{i}]')} {order} {key.format('x[chosen]')} {{ chosen = {i}; }}",
+        ]
+        self.add(self.one(*sums, *others, *extremes, *places, *places, *masked, *masked))
 
     def idiom(self) -> None:
         v, i, p, q = self.number(), self.some_index().text, self.place(), self.place()
@@ -210,6 +216,56 @@ class Program:
             self.add(f"{self.place()} = {name};")
         self.numbers.append(name)
 
+    def pure(self, *indices: str) -> str:
+        """A number that no turn changes."""
+        u, v = (self.one(*(f"{name}[{i}]" for i in indices for name in ("x", "keys")), *indices, "m") for _ in "uv")
+        return self.one(u, f"{u} * {v}", f"{u} - {v}")
+
+    def maybe(self, statement: str, *indices: str) -> str:
+        return self.one(statement, statement, f"if {self.pure(*indices)} > 0 {{ {statement} }}")
+
+    def pair_sums(self) -> None:
+        span = self.one("0..n", "i + 1..n", "0..i", "0..i + 1", "i..m", "max(i - 2, 0)..i")
+        op, wide = self.one("+=", "+=", "^="), self.sometimes(0.5)
+        places = ["y[i]", "y[j]", "y[j]", "y[0]", "y[keys[j]]", "y[n - 1 - j]", "z[j]"]
+        if wide:
+            places = [f"a[{i}, {column}]" for i in "ijj" for column in ("0", "n - 1", "n / 2", "0..1")] + ["a[i, j]"]
+        writes = [f"{self.one(*places)} {op} {self.pure('i', 'j')};" for _ in range(self.chance.randint(1, 4))]
+        body = self.maybe(" ".join(self.maybe(write, "i", "j") for write in writes), "i", "j")
+        after = self.one("", "", f"{places[0]} {op} x[i];")
+        self.add(f"for i in {self.one('0..n', 'm..n', '1..m')} {{ for j in {span} {{", f"  {body}")
+        self.add(self.one("", "", "  s += x[j] * i;"), f"}} {after} }}")
+
+    def ragged(self) -> None:
+        """The windows follow one another if their ends are sorted."""
+        ends = self.fresh("ends")
+        self.add(f"let {ends} = {self.one('sort(keys)', 'sort(keys)', 'keys')};")
+        self.add("for i in 0..n - 1 {", f"  let lo = {ends}[i]; let hi = max({ends}[i + 1], lo);")
+        if self.sometimes(0.6):
+            self.lines[-1] = f"    let lo = {ends}[i]; let hi = {ends}[i + 1];"
+        for _ in range(self.chance.choice([1, 1, 2])):
+            v = self.pure("i", "p")
+            scatters = [f"z[keys[p]] += {v};", f"z[keys[p]] = {v};", f"z[(p + i) % n] ^= {v};"]
+            scatters.append(f"for q in 0..keys[p] % 4 {{ a[keys[p], q] += {v}; }}")
+            own = [f"y[p] = y[p] * 3 + {v};", f"y[p] = {v};", "y[p + 1] -= y[p];", f"a[p, i] += y[p]; y[p] = {v};"]
+            span = self.one("lo..hi", "lo..hi", "lo..hi by 2", "hi - 1..lo - 1 by -1")
+            loop = f"for p in {span} {{ {self.maybe(self.one(*scatters, *own), 'i', 'p')} }}"
+            others = ["for p in lo + 1..hi { y[p] += y[p - 1]; }", "if lo <= hi { y[lo..hi] -= sum(y[lo..hi] & 7); }"]
+            self.add("  " + self.one(self.maybe(loop, "i"), loop, loop, self.one(*others)))
+        self.add("}")
+
+    def shifts(self) -> None:
+        """What a turn reads is at a distance, or at a place, that only the data can tell."""
+        place, better = self.one(("y[j]", "y[k]"), ("a[i, j]", "a[i, k]")), self.one("<", ">")
+        loops = [
+            "for j in n - 1..k - 1 by -1 { y[j] = max(y[j], y[j - k] + x[i]); }",
+            "for j in max(-x[i], 0)..min(n - x[i], n) { y[j] = y[j + x[i]] * 3 + j; }",
+            "for j in min(n - x[i], n) - 1..max(-x[i], 0) - 1 by -1 { y[j] -= y[j + x[i]]; s += y[j]; }",
+            f"for j in 0..n {{ if {place[1]} + x[j] {better} {place[0]} {{ {place[0]} = {place[1]} + x[j]; t = j; }} }}",
+            "for r in 0..n { for j in 0..n { if a[r, k] + a[k, j] < a[r, j] { a[r, j] = a[r, k] + a[k, j]; } } }",
+        ]
+        self.add(f"for i in 0..min(n, 4) {{ let k = keys[i]; {self.one(*loops)} }}")
+
     def statement(self) -> None:
         if self.may_stray and not self.has_strayed and self.sometimes(0.4):
             self.stray()
@@ -267,14 +323,18 @@ def program_of(seed: int) -> tuple[str, list[tuple[int, int]]]:
     chance = random.Random(seed)
     program = Program(chance, may_stray=chance.random() < 0.2)
     for _ in range(chance.choice([1, 1, 2])):
-        program.loop()
+        if program.sometimes(0.3):
+            program.depth = max(program.depth, 2)
+            chance.choice([program.pair_sums, program.ragged, program.shifts])()
+        else:
+            program.loop()
     parameters = f"{program.one(SIZED, SIZED, UNSIZED)}, var flat: i64[_], m: i64"
     is_mapped = not program.may_stray and program.sometimes(0.2)
     lines = [
         f"fn {'nest' if is_mapped else 'main'}({parameters}) -> {RESULTS} {{",
         f"  {LOCALS} var list = fill(0, 0); var spare = x; {program.one('', '', '', *STARTS)}",
         *program.lines,
-        "  return (y, z, a, b, flat, concat([s, t, best, at, count, strays], list, spare));",
+        "  return (y, z, a, b, flat, concat([s, t, best, at, chosen, count, strays], list, spare));",
         "}",
         f"fn main({parameters}) -> i64[3] {{ {MAPPED} }}" if is_mapped else "",
     ]

@@ -161,12 +161,6 @@ static ir_value *choose(ir_builder *b, ir_value *condition, ir_value *yes, ir_va
   return ir_select(b, ir_binary(b, IR_AND, condition, ir_arg(yes->node, 0)), ir_arg(yes->node, 1), no);
 }
 
-static bool may_trap(const ir_node *node) {
-  bool divides = node->op == IR_DIV || node->op == IR_CDIV || node->op == IR_REM || node->op == IR_MOD;
-  return divides && !ir_is_float(ir_result(node, 0)->type) &&
-         (!ir_is_const(ir_arg(node, 1)) || ir_equals(ir_arg(node, 1), 0));
-}
-
 static void convert(ir_rewriter *r, const ir_node *branch, ir_value *path, const ir_node *top) {
   ir_builder *b = r->b;
   ir_value *condition = ir_get(r, ir_arg(branch, 0));

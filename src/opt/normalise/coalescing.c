@@ -59,29 +59,21 @@ static const ir_node *inner_loop(job *j, const ir_node *loop) {
   return inner;
 }
 
-typedef struct raggedness {
-  bool varies, follows_data; // the bounds of some inner loop
-} raggedness;
-
-static raggedness raggedness_of(job *j, const ir_node *nest) {
-  raggedness found = {false, false};
-  for (const ir_node *loop = inner_loop(j, nest); loop; loop = inner_loop(j, loop)) {
-    for (int i = 0; i < 3; i++) {
-      found.varies = found.varies || !is_before(ir_arg(loop, i), nest);
-      found.follows_data = found.follows_data || !is_index_arithmetic(ir_arg(loop, i), nest);
-    }
-  }
-  return found;
+static bool is_ragged(job *j, const ir_node *nest) {
+  for (const ir_node *loop = inner_loop(j, nest); loop; loop = inner_loop(j, loop))
+    for (int i = 0; i < 3; i++)
+      if (!is_before(ir_arg(loop, i), nest)) return true;
+  return false;
 }
 
 // Whether a write's place moves with a loop below the nest's top, in a way that no block can hold.
-static bool is_scattered(access at, const ir_node *nest, raggedness shape) {
+static bool is_scattered(access at, const ir_node *nest) {
   for (const ir_node *loop = at.node->parent->owner; loop != nest; loop = loop->parent->owner)
     for (int axis = 0; loop->op == IR_FOR && axis < at.array->rank; axis++) {
       const ir_value *start = at.starts[axis];
-      if (!start || !depends_on(start, index_of(loop))) continue;
-      if (!is_index_arithmetic(start, nest) ||
-          (shape.follows_data && !is_before(ir_arg(loop, 1), nest) && !is_index_arithmetic(ir_arg(loop, 1), nest)))
+      if (start && mentions(start, index_of(loop)) &&
+          !(is_index_arithmetic(start, nest) && is_index_arithmetic(ir_arg(loop, 0), nest) &&
+            is_index_arithmetic(ir_arg(loop, 1), nest)))
         return true;
     }
   return false;
@@ -89,8 +81,7 @@ static bool is_scattered(access at, const ir_node *nest, raggedness shape) {
 
 static bool should_coalesce(const coalescer *c, const ir_node *loop) {
   job *j = c->optimiser->job;
-  raggedness shape = is_counted(loop) ? raggedness_of(j, loop) : (raggedness){0};
-  if (!shape.varies || ir_contains(loop->regions[0], keeps_its_order)) return false;
+  if (!is_counted(loop) || !is_ragged(j, loop) || ir_contains(loop->regions[0], keeps_its_order)) return false;
   bool scatters = false;
   for (int i = 0; i < loop->results.count; i++) {
     if (!ir_result(loop, i)->rank) return false;
@@ -101,7 +92,7 @@ static bool should_coalesce(const coalescer *c, const ir_node *loop) {
       for (const ir_node *around = write->node; around != loop; around = around->parent->owner)
         if (around->op == IR_WHILE || around->op == IR_TABULATE || (around->op == IR_FOR && !always_goes_on(around)))
           return false;
-      scatters = scatters || is_scattered(*write, loop, shape);
+      scatters = scatters || is_scattered(*write, loop);
     }
   }
   return scatters;
@@ -112,7 +103,7 @@ static void plan(coalescer *c, const ir_region *region) {
     if (should_coalesce(c, node)) c->inner_of[node->id] = inner_loop(c->optimiser->job, node);
     c->changed = c->changed || c->inner_of[node->id];
     for (int slot = 0; slot < 2 && node->regions[slot] && !c->inner_of[node->id]; slot++)
-      if (!is_parallel(node) && !is_launch(node)) plan(c, node->regions[slot]);
+      if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & IR_INDEPENDENT)) plan(c, node->regions[slot]);
   }
 }
 

@@ -255,6 +255,7 @@ ir_values launch_turns(team *t) {
   ir_values arrays = open_kernel(t, starts);
   for (int i = 0; i < carried.count; i++) ir_bind(r, carried.items[i], slot_number(b, 0));
   spread_turns(t, t->loop);
-  return close_kernel(t, starts, arrays,
-                      (ir_attr){.flags = IR_LIBRARY, .schedule = "front", .work = "parallel along a wavefront"});
+  return close_kernel(
+      t, starts, arrays,
+      (ir_attr){.flags = IR_LIBRARY, .schedule = "front", .work = "turns that touch different elements, side by side"});
 }

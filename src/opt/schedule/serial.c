@@ -1,5 +1,6 @@
 // Sequential work as a kernel of one thread: the host's loops over elements, and whole functions for plans.
 #include "analysis/bounds.h"
+#include "analysis/estimates.h"
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
@@ -50,6 +51,14 @@ static ir_value *most_elements(bounder *over, const ir_node *node) {
   return count;
 }
 
+static ir_value *likely_elements(const bounder *over, const ir_node *node) {
+  ir_builder *b = over->r->b;
+  estimator about = estimator_of(over->r, over->dependences, over->nest);
+  about.guesses = true;
+  ir_value *count = estimate_turns(&about, node);
+  return count ? ir_cast(b, IR_I64, ir_binary(b, IR_MIN, count, ir_number(b, IR_F64, 1 << 30))) : NULL;
+}
+
 // Whether all parallel nodes in the region are small, where each runs so many times for one of the outermost.
 static ir_value *are_small(bounder *over, const opt_target *target, const ir_region *region, ir_value *times) {
   ir_builder *b = over->r->b;
@@ -64,8 +73,10 @@ static ir_value *are_small(bounder *over, const opt_target *target, const ir_reg
     if (is_parallel(node) && constant < 0 && target->gpu && !b->oracle && !(node->attr.flags & IR_RAISED))
       return ir_bool(b, false);
     ir_value *own = is_parallel(node) ? most_elements(over, node) : NULL;
-    // What the user wrote as a loop stays one if its length is not known.
+    // What the user wrote as a loop stays one, unless it is likely to be long. The host then has to wait for its
+    // length.
     if (is_parallel(node) && !own && !(node->attr.flags & IR_RAISED)) return ir_bool(b, false);
+    if (is_parallel(node) && !own && b->oracle) own = likely_elements(over, node);
     if (own) {
       int64_t cost = ir_contains(node->regions[0], is_parallel) ? 1 : region_cost(node->regions[0]) + 1;
       count = ir_binary(b, IR_MIN, ir_binary(b, IR_MUL, times, own), ir_int(b, 1 << 30));

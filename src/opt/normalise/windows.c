@@ -1,0 +1,190 @@
+// Inspector and executor: a loop whose turns each keep to a window of its arrays, at places that come from the data,
+// first tests that the windows follow one another. If so its turns run side by side.
+//
+//   for i in 0..n { let (a, b) = (starts[i], starts[i + 1]); v[a..b] /= sum(v[a..b]); }
+#include "analysis/bounds.h"
+#include "analysis/traits.h"
+#include "opt/normalise/webs.h"
+
+enum { LARGEST_FACTOR = 64, MOST_STEPS = 64 };
+
+// The least and greatest index on the first axis.
+typedef struct window {
+  affine ends[2];
+  ir_values atoms; // of the turn or before it. While all are small, nothing wraps
+} window;
+
+typedef struct inspector {
+  job *job;
+  const uses *uses;
+  window **of_loop; // by node
+  bool changed;
+} inspector;
+
+// Whether the value can be worked out for a turn without running any.
+static bool is_foreseen(const ir_value *value, const ir_node *loop, int *steps) {
+  if (is_before(value, loop) || value == index_of(loop)) return true;
+  const ir_node *node = value->node;
+  if (!node || value->region != loop->regions[0] || --*steps < 0) return false;
+  if (node->op != IR_INDEX && (!ir_is_scalar_op(node->op) || may_trap(node))) return false;
+  for (int i = 0; i < node->args.count; i++)
+    if (!is_foreseen(ir_arg(node, i), loop, steps)) return false;
+  return true;
+}
+
+static ir_value *foresee(ir_rewriter *r, const ir_value *value, const ir_node *loop) {
+  if (is_before(value, loop) || !value->node) return ir_get(r, value);
+  ir_values args = ir_list(r->b->job, value->node->args.count);
+  for (int i = 0; i < value->node->args.count; i++) PUSH(r->b->job, args, foresee(r, ir_arg(value->node, i), loop));
+  return ir_is(value, IR_INDEX) ? ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1))
+                                : ir_scalar(r->b, value->node->op, value->type, args);
+}
+
+// The least or greatest value of an inner loop's index.
+static bool end_of_index(const ir_value *index, bool is_upper, affine *end) {
+  const ir_node *loop = index->node ? NULL : index->region->owner;
+  if (!loop || index->region != loop->regions[0] || !(is_parallel(loop) || (loop->op == IR_FOR && !index->index)))
+    return false;
+  *end = loop->op == IR_FOR ? affine_of(ir_arg(loop, is_upper))
+         : is_upper         ? affine_of(without_clamp(ir_arg(loop, index->index)))
+                            : (affine){0};
+  end->constant -= is_upper;
+  return true;
+}
+
+static bool is_small(int64_t number) { return number >= -LARGEST_FACTOR && number <= LARGEST_FACTOR; }
+
+// False if the form could wrap though its atoms are small.
+static bool note_atoms(job *j, const ir_node *loop, affine form, ir_values *atoms) {
+  for (int i = 0; i < form.count; i++) {
+    ir_value *atom = (ir_value *)form.terms[i].of.atoms[0];
+    if (form.terms[i].of.atoms[1] || !is_small(form.terms[i].factor) || atom->type != IR_I64) return false;
+    if (is_foreseen(atom, loop, &(int){MOST_STEPS}) && ir_find(*atoms, atom) < 0) PUSH(j, *atoms, atom);
+  }
+  return form.count >= 0 && is_small(form.constant);
+}
+
+// Puts the ends of the inner loops in the place of their indices, the innermost first.
+static bool find_end(job *j, const ir_node *loop, affine *form, bool is_upper, ir_values *atoms) {
+  for (int step = 0; step < MOST_STEPS && note_atoms(j, loop, *form, atoms); step++) {
+    int deepest = -1;
+    for (int i = 0; i < form->count; i++) {
+      const ir_value *atom = form->terms[i].of.atoms[0];
+      if (ir_find(*atoms, atom) < 0 &&
+          (deepest < 0 || atom->region->depth > form->terms[deepest].of.atoms[0]->region->depth))
+        deepest = i;
+    }
+    if (deepest < 0) return true;
+    const ir_value *index = form->terms[deepest].of.atoms[0];
+    int64_t factor = form->terms[deepest].factor;
+    affine end;
+    if (!end_of_index(index, is_upper == (factor > 0), &end) || !note_atoms(j, loop, end, atoms)) return false;
+    *form = affine_add(affine_add(*form, affine_atom(index), -factor), end, factor);
+  }
+  return false;
+}
+
+static bool widen(job *j, const ir_node *loop, access a, window *w, bool is_first) {
+  if (!a.starts[0]) return false;
+  for (int is_upper = 0; is_upper < 2; is_upper++) {
+    affine end = affine_add(affine_of(a.starts[0]), a.offsets[0] ? affine_atom(a.offsets[0]) : (affine){0}, 1);
+    if (!find_end(j, loop, &end, is_upper, &w->atoms)) return false;
+    affine beyond = affine_add((affine){0}, affine_add(end, w->ends[is_upper], -1), is_upper ? 1 : -1);
+    if (is_first || (!beyond.count && beyond.constant > 0))
+      w->ends[is_upper] = end;
+    else if (beyond.count)
+      return false;
+  }
+  return true;
+}
+
+static bool find_window(const inspector *all, const ir_node *loop, window *w) {
+  if (loop->op != IR_FOR || !is_users_loop(loop) || loop->attr.flags & IR_DEPENDENT || !always_goes_on(loop) ||
+      index_of(loop)->type != IR_I64 || !ir_equals(ir_arg(loop, 2), 1) || !loop->results.count ||
+      ir_contains(loop->regions[0], keeps_its_order))
+    return false;
+  for (int i = 0, count = 0; i < loop->results.count; i++) {
+    web own = ir_result(loop, i)->rank ? find_web(all->job, all->uses, loop, i) : (web){.fault = ""};
+    if (own.fault || !own.writes.count) return false;
+    for (int k = 0; k < own.writes.count + own.reads.count; k++) {
+      access a = k < own.writes.count ? own.writes.items[k] : own.reads.items[k - own.writes.count];
+      if (!widen(all->job, loop, a, w, !count++)) return false;
+    }
+  }
+  bool follows_data = false;
+  for (int i = 0; i < w->atoms.count; i++) follows_data |= !is_index_arithmetic(w->atoms.items[i], loop);
+  // One of a fixed length is a scatter.
+  return follows_data && !affine_is_outside(affine_add(w->ends[1], w->ends[0], -1), loop->regions[0]);
+}
+
+static void plan(inspector *all, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    window w = {0};
+    if (find_window(all, node, &w)) {
+      all->of_loop[node->id] = NEW(all->job, window);
+      *all->of_loop[node->id] = w;
+      all->changed = true;
+    } else if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & (IR_INDEPENDENT | IR_DEPENDENT))) {
+      for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
+    }
+  }
+}
+
+// Binds the atoms for that turn, and says whether they are small.
+static ir_value *enter_turn(ir_rewriter *r, const ir_node *loop, const window *w, ir_value *index) {
+  ir_builder *b = r->b;
+  ir_value *are_small = ir_bool(b, true);
+  ir_bind(r, index_of(loop), index);
+  for (int i = 0; i < w->atoms.count; i++) {
+    ir_value *atom = foresee(r, w->atoms.items[i], loop);
+    if (!is_before(w->atoms.items[i], loop)) ir_bind(r, w->atoms.items[i], atom);
+    are_small = ir_binary(b, IR_AND, are_small,
+                          ir_binary(b, IR_LT, ir_cast(b, IR_U64, atom), ir_number(b, IR_U64, (int64_t)1 << 40)));
+  }
+  return are_small;
+}
+
+static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w) {
+  ir_builder *b = r->b;
+  ir_values bounds = ir_get_all(r, ir_bounds(loop));
+  ir_value *trips = trip_count(b, bounds, false), *one = ir_int(b, 1), *yes = ir_bool(b, true);
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_value *index = ir_binary(b, IR_ADD, bounds.items[0], body->params.items[0]),
+           *next = ir_binary(b, IR_ADD, index, one);
+  ir_value *holds = enter_turn(r, loop, w, index), *past = ir_binary(b, IR_ADD, affine_build(b, w->ends[1], r), one);
+  holds = ir_binary(b, IR_AND, holds, ir_binary(b, IR_LE, affine_build(b, w->ends[0], r), past));
+  enter_turn(r, loop, w, next);
+  ir_value *follows = ir_binary(b, IR_LE, past, affine_build(b, w->ends[0], r));
+  ir_close(b, IR_VALUES(ir_binary(b, IR_AND, holds,
+                                  ir_binary(b, IR_OR, follows, ir_binary(b, IR_EQ, next, bounds.items[1])))));
+  ir_region *op = ir_open_operator(b, IR_VALUES(yes));
+  ir_close(b, IR_VALUES(ir_binary(b, IR_AND, op->params.items[0], op->params.items[1])));
+  return ir_parallel(b, IR_REDUCE, IR_VALUES(trips), IR_VALUES(yes), body, op, IR_COMMUTES | IR_RAISED).items[0];
+}
+
+static ir_region *branch_with(ir_rewriter *r, const ir_node *loop, unsigned flags) {
+  ir_open_branch(r->b);
+  ir_copy_node(r, loop);
+  ir_node *copy = r->b->region->last;
+  if (copy && copy->op == IR_FOR) copy->attr.flags |= flags;
+  return ir_close(r->b, ir_get_all(r, loop->results));
+}
+
+static bool inspect_node(ir_rewriter *r, const ir_node *node) {
+  const window *w = ((const inspector *)r->data)->of_loop[node->id];
+  if (!w) return false;
+  ir_value *apart = are_apart(r, node, w);
+  ir_region *yes = branch_with(r, node, IR_INDEPENDENT | IR_LIBRARY);
+  ir_bind_all(r, node->results, ir_if(r->b, apart, yes, branch_with(r, node, IR_DEPENDENT)));
+  return true;
+}
+
+const ir_function *inspect_windows(const optimiser *o, const ir_function *source) {
+  job *j = o->job;
+  // The host waits for the verdict, and a program for all sizes may be a plan, which cannot.
+  if (!o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
+  const ir_function *function = ir_transform(j, source, NULL, NULL);
+  inspector all = {j, find_uses(j, function), NEW_ARRAY(j, window *, function->node_count), false};
+  plan(&all, function->body);
+  return all.changed ? ir_transform(j, function, inspect_node, &all) : source;
+}
