@@ -49,8 +49,10 @@ static bool find_edges(const interchanger *all, const ir_node *outer, nest *n) {
 static bool adds_along_inner(const interchanger *all, const ir_node *outer, const ir_node *inner) {
   web w = find_web(all->optimiser->job, all->uses, outer, 0);
   if (accumulating_operator(all->optimiser, all->uses, &w) == IR_OP_COUNT) return false;
-  const ir_node *first = w.writes.items[0].node;
-  if (w.writes.count == 1 && first->op == IR_UPDATE && first->parent == inner->regions[0]) return false;
+  bool is_plain = w.writes.count == 1 && w.writes.items[0].node->op == IR_UPDATE;
+  for (const ir_node *around = w.writes.items[0].node; around != outer; around = around->parent->owner)
+    is_plain = is_plain && around->op != IR_IF;
+  if (is_plain) return false;
   for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
     bool moves = false;
     for (int axis = 0; axis < write->array->rank; axis++) {
