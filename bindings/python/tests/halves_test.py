@@ -12,7 +12,9 @@ Array = Any
 DEVICES = os.environ.get("HONE_TEST_DEVICES", "ref cpu").split()
 TYPES: dict[str, Any] = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}
 SOURCE = """
-fn convert(x: H[n], singles: f32[m], doubles: f64[k]) -> (f32[n], H[m], H[k]) { return (f32(x), H(singles), H(doubles)); }
+fn convert(x: H[n], singles: f32[m], doubles: f64[k]) -> (f32[n], H[m], H[k]) {
+  return (f32(x), H(singles), H(doubles));
+}
 fn operate(a: H[n], b: H[n]) -> (H[n], H[n], H[n], H[n], H[n], bool[n], i32[n]) {
   return (a + b, a * b - a, a / b, sqrt(abs(a)), max(a, b), a < b, i32(a));
 }
@@ -73,7 +75,7 @@ class HalvesTest(unittest.TestCase):
     def test_totals_are_added_in_f32(self) -> None:
         random = np.random.default_rng(2)
         for program, dtype in programs():
-            x, a, b = (random.integers(-3, 9, shape).astype(dtype) for shape in [5000, (33, 300), (300, 50)])
+            x, a, b = (random.integers(-3, 9, shape).astype(dtype) for shape in [(5000,), (33, 300), (300, 50)])
             wide = x.astype("f8")
             expected = [
                 wide.sum(),

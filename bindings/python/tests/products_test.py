@@ -1,4 +1,4 @@
-"""Holds products and attention, in each type and many spellings, against NumPy's f64. $HONE_TEST_DEVICES may name a GPU."""
+"""Holds products and attention, in each type and spelling, against NumPy's f64. $HONE_TEST_DEVICES may name a GPU."""
 
 import os
 import unittest
@@ -31,7 +31,8 @@ fn causal(q: T[h, n, d], k: T[h, m, d], v: T[h, m, c]) -> T[h, n, c] {
   });
 }
 fn biased(q: T[h, n, d], k: T[h, m, d], v: T[h, m, c], keep: bool[n, m], near: T[w]) -> T[h, n, c] {
-  let s = tabulate(h, n, m, (z, i, j) => dot(q[z, i], k[z / 2, j]) / sqrt(T(d)) + (abs(i - j) < w ? near[abs(i - j)] : 0));
+  let s = tabulate(h, n, m, (z, i, j) => dot(q[z, i], k[z / 2, j]) / sqrt(T(d))
+    + (abs(i - j) < w ? near[abs(i - j)] : 0));
   let masked = select(keep, s, -inf);
   return tabulate(h, n, (z, i) => softmax(masked[z, i])) @ v;
 }

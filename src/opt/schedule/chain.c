@@ -180,7 +180,7 @@ static ir_values description(const builder *at) {
   ir_rewriter *r = at->t->r;
   const chain *c = at->c;
   return ir_join(r->b->job,
-                 IR_VALUES(ir_product(r->b, sizes_of(at, batch_axes(c))), sizes_of(at, c->row).items[0],
+                 IR_VALUES(ir_product(r->b, sizes_of(at, batch_axes(c))), ir_product(r->b, sizes_of(at, c->row)),
                            ir_get(r, c->keys), ir_get(r, c->score->value), ir_product(r->b, sizes_of(at, c->columns)),
                            ir_bool(r->b, c->rescales), ir_bool(r->b, c->normalises)),
                  IR_NONE);

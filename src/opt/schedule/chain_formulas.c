@@ -40,6 +40,7 @@ const formula *scalar_formula(reader *r, ir_op op, ir_type type, const formula *
 
 static bool is_on_the_way(const formula *f) { return f->follows & (BY_SCORE | BY_ROW) && !(f->follows & BY_TOTAL); }
 
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): an operation has as many operands as its arity
 static const formula *as_type(reader *r, ir_type type, const formula *f) {
   return f->type == type ? f : scalar_formula(r, IR_CAST, type, f, NULL, NULL);
 }
@@ -52,10 +53,11 @@ static const formula *operation(reader *r, ir_op op, ir_type type, const formula
   if (op == IR_BITCAST && ir_type_size(type) != ir_type_size(x[0]->type)) return NULL;
   if (op == IR_SELECT && ir_is_half(type) && (x[1]->type != type || x[2]->type != type))
     return scalar_formula(r, op, IR_F32, x[0], as_type(r, IR_F32, x[1]), as_type(r, IR_F32, x[2]));
-  if (r->is_loose && op == IR_FMA && is_operation(x[2], IR_NEG) && x[2]->operands[0]->kind == FORMULA_GREATEST)
+  if (r->is_loose && op == IR_FMA && x[2] && is_operation(x[2], IR_NEG) && x[2]->operands[0]->kind == FORMULA_GREATEST)
     return scalar_formula(r, IR_SUB, type, scalar_formula(r, IR_MUL, type, x[0], x[1], NULL), x[2]->operands[0], NULL);
   return scalar_formula(r, op, type, x[0], x[1], x[2]);
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 scope *scope_at(reader *r, const ir_region *region, formulas indices, scope *outer) {
   for (int i = 0; i < r->scopes.count; i++) {

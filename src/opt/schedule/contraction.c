@@ -254,6 +254,7 @@ static ir_value *size_of_group(const contraction *c, int group) {
 
 static void know(contraction *c, ir_values old, ir_values values) {
   for (int i = 0; i < old.count; i++) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no list of values holds a NULL
     c->values[old.items[i]->id] = values.items[i];
     c->stamps[old.items[i]->id] = c->stamp;
   }
