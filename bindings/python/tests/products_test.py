@@ -105,6 +105,15 @@ class ProductsTest(unittest.TestCase):
                         turned = program["(a, b) => transpose(a) @ transpose(b)"](a.T.copy(), b.T.copy())
                         self.near(turned, expected, name)
 
+    def test_a_cpu_keeps_its_totals_between_steps(self) -> None:
+        masked = "(a, b) => tabulate(len(a), len(b[0]), (i, j) => j <= i ? dot(a[i], b[.., j]) : -1)"
+        program = hone.loads("", "cpu")
+        for n, k, m in [(9, 700, 2100), (300, 385, 200), (300, 3100, 3)]:
+            a, b = (self.random.integers(-9, 9, shape).astype("f8") for shape in [(n, k), (k, m)])
+            np.testing.assert_array_equal(program["(a, b) => a @ b"](a, b), a @ b)
+            np.testing.assert_array_equal(program["(a, b) => transpose(a) @ b"](a.T.copy(), b), a @ b)
+            np.testing.assert_array_equal(program[masked](a, b), np.where(np.tri(n, m), a @ b, -1))
+
     def test_products_of_bytes_and_of_tf32_are_exact(self) -> None:
         for device in DEVICES:
             program = hone.loads("", device)
