@@ -48,6 +48,8 @@ opt_pass amortise_appends;
 opt_pass undo_updates;
 // Writes out a map's axis of a few elements, if its sums share work along it.
 opt_pass write_out_short_axes;
+// Reads from a table a math function that depends on only one index of a large nest.
+opt_pass tabulate_math;
 // Turns constant powers into products and roots.
 opt_pass expand_powers;
 // Turn a loop's assignments into maps: of all but an array's border, and of any part if that may make a stencil.

@@ -59,23 +59,30 @@ static const ir_node *inner_loop(job *j, const ir_node *loop) {
   return inner;
 }
 
+// Whether an inner loop has a length of its own in each turn, or is long and only runs in some.
 static bool is_ragged(job *j, const ir_node *nest) {
-  for (const ir_node *loop = inner_loop(j, nest); loop; loop = inner_loop(j, loop))
+  enum { SHORT_LOOP = 32 };
+  for (const ir_node *loop = inner_loop(j, nest); loop; loop = inner_loop(j, loop)) {
+    int64_t turns = ir_trip_count(ir_bounds(loop));
+    if (loop->parent->owner->op == IR_IF && !is_index_arithmetic(ir_arg(loop->parent->owner, 0), nest) &&
+        (turns < 0 || turns > SHORT_LOOP))
+      return true;
     for (int i = 0; i < 3; i++)
       if (!is_before(ir_arg(loop, i), nest)) return true;
+  }
   return false;
 }
 
-// Whether a write's place moves with a loop below the nest's top, in a way that no block can hold.
+// Whether a write's place moves with the innermost loop around it, in a way that no block can hold.
 static bool is_scattered(access at, const ir_node *nest) {
-  for (const ir_node *loop = at.node->parent->owner; loop != nest; loop = loop->parent->owner)
-    for (int axis = 0; loop->op == IR_FOR && axis < at.array->rank; axis++) {
-      const ir_value *start = at.starts[axis];
-      if (start && mentions(start, index_of(loop)) &&
-          !(is_index_arithmetic(start, nest) && is_index_arithmetic(ir_arg(loop, 0), nest) &&
-            is_index_arithmetic(ir_arg(loop, 1), nest)))
-        return true;
-    }
+  const ir_node *loop = at.node->parent->owner;
+  while (loop->op != IR_FOR) loop = loop->parent->owner;
+  for (int axis = 0; loop != nest && axis < at.array->rank; axis++) {
+    stride along = at.starts[axis] ? stride_of(at.starts[axis], index_of(loop)) : STRIDE_NONE;
+    if (along == STRIDE_IRREGULAR || (along != STRIDE_NONE && !(is_index_arithmetic(ir_arg(loop, 0), nest) &&
+                                                                is_index_arithmetic(ir_arg(loop, 1), nest))))
+      return true;
+  }
   return false;
 }
 

@@ -48,9 +48,11 @@ bool is_index_arithmetic(const ir_value *value, const ir_node *nest) {
 
 ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest) {
   if (is_before(value, nest) || !value->node) return ir_get(r, value);
-  ir_value *args[3];
-  for (int i = 0; i < value->node->args.count; i++) args[i] = rebuild_arithmetic(r, ir_arg(value->node, i), nest);
-  return ir_scalar(r->b, value->node->op, value->type, ir_view(args, value->node->args.count));
+  ir_values args = ir_list(r->b->job, value->node->args.count);
+  for (int i = 0; i < value->node->args.count; i++)
+    PUSH(r->b->job, args, rebuild_arithmetic(r, ir_arg(value->node, i), nest));
+  return ir_is(value, IR_INDEX) ? ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1))
+                                : ir_scalar(r->b, value->node->op, value->type, args);
 }
 
 static bool checks_within(const ir_region *region, const ir_node *loop) {

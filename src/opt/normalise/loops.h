@@ -31,7 +31,8 @@ ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, cons
 
 // Whether the value follows from what is defined before the nest and from its indices, by scalar operations alone.
 bool is_index_arithmetic(const ir_value *value, const ir_node *nest);
-// Builds such a value again, from what its indices are bound to.
+// Builds such a value again, from what its indices are bound to. It may also read arrays from before the nest, and gets
+// zero where that is out of bounds.
 ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest);
 // Whether the loop has a CHECK of bounds that could be one of an index that is such arithmetic, or an assert, which may
 // have taken its place. Where it has none, what it does at such indices in every turn is in bounds.

@@ -4,8 +4,9 @@
 #include "opt/normalise/accumulators.h"
 #include "opt/normalise/raise.h"
 
-// A block of no more elements is small; and a stride up to this is taken as a mask.
-enum { SMALL_BLOCK = 256, SHORT_STRIDE = 4 };
+// A block of no more elements is small, or costs little in a turn that skips it; and a stride up to this is taken as a
+// mask.
+enum { SMALL_BLOCK = 256, MASKED_BLOCK = 32, SHORT_STRIDE = 4 };
 
 carried_array *array_of_version(const raising *p, const ir_value *version, int *number) {
   for (carried_array *a = p->arrays.items; version->rank && a != END_OF(p->arrays); a++) {
@@ -72,6 +73,8 @@ static const char *describe_write(const raising *p, write *w, access at) {
   const ir_node *node = at.node;
   *w = (write){.at = at, .moving_axis = -1, .scatters = node->op == IR_SCATTER};
   if (node->op == IR_TABULATE && yields_arrays(node)) return "it replaces an array by another";
+  for (const ir_region *region = node->parent; region != p->loop->regions[0]; region = region->parent)
+    w->stores_mask = w->stores_mask || !is_index_arithmetic(ir_arg(region->owner, 0), p->loop);
   if (w->scatters)
     return is_before(ir_arg(node, 0), p->loop) ? NULL : "how many elements a turn assigns depends on the data";
   for (int axis = 0; axis < at.array->rank; axis++) {
@@ -80,8 +83,6 @@ static const char *describe_write(const raising *p, write *w, access at) {
     if (objection) return objection;
   }
   w->scatters = has_extent(w, EXTENT_JUMPS);
-  for (const ir_region *region = node->parent; region != p->loop->regions[0]; region = region->parent)
-    w->stores_mask = w->stores_mask || !is_index_arithmetic(ir_arg(region->owner, 0), p->loop);
   w->stores_mask = w->stores_mask || (put_mask(node) && !is_index_arithmetic(ir_arg(put_mask(node), 0), p->loop));
   return NULL;
 }
@@ -207,6 +208,7 @@ static const char *plan_scatter(raising *p, const carried_array *a, write *w) {
   if (has_extent(w, EXTENT_HULL) ||
       (!w->is_unique && (count < 0 || count > SMALL_BLOCK) && !reads_for_each(p, p->loop->regions[0], node)))
     return "its turns assign to stretches that overlap";
+  if (w->stores_mask && count > MASKED_BLOCK) return "only some turns assign, each to many places";
   if (a->kind == ARRAY_BLOCKS && node->op == IR_SCATTER && node->regions[1])
     return "each turn combines values into an array";
   p->is_too_long = p->is_too_long || !w->is_unique;

@@ -32,14 +32,6 @@ static bool is_foreseen(const ir_value *value, const ir_node *loop, int *steps) 
   return true;
 }
 
-static ir_value *foresee(ir_rewriter *r, const ir_value *value, const ir_node *loop) {
-  if (is_before(value, loop) || !value->node) return ir_get(r, value);
-  ir_values args = ir_list(r->b->job, value->node->args.count);
-  for (int i = 0; i < value->node->args.count; i++) PUSH(r->b->job, args, foresee(r, ir_arg(value->node, i), loop));
-  return ir_is(value, IR_INDEX) ? ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1))
-                                : ir_scalar(r->b, value->node->op, value->type, args);
-}
-
 // The least or greatest value of an inner loop's index.
 static bool end_of_index(const ir_value *index, bool is_upper, affine *end) {
   const ir_node *loop = index->node ? NULL : index->region->owner;
@@ -136,7 +128,7 @@ static ir_value *enter_turn(ir_rewriter *r, const ir_node *loop, const window *w
   ir_value *are_small = ir_bool(b, true);
   ir_bind(r, index_of(loop), index);
   for (int i = 0; i < w->atoms.count; i++) {
-    ir_value *atom = foresee(r, w->atoms.items[i], loop);
+    ir_value *atom = rebuild_arithmetic(r, w->atoms.items[i], loop);
     if (!is_before(w->atoms.items[i], loop)) ir_bind(r, w->atoms.items[i], atom);
     are_small = ir_binary(b, IR_AND, are_small,
                           ir_binary(b, IR_LT, ir_cast(b, IR_U64, atom), ir_number(b, IR_U64, (int64_t)1 << 40)));

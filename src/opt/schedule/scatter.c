@@ -10,6 +10,8 @@ typedef LIST(int) members;
 
 static members float_sums(const task *t) {
   members found = {0};
+  // One thread adds as the user's loop did.
+  if (is_inner(t) && t->node->attr.flags & IR_RAISED) return found;
   for (int member = 0, live = 0; member < t->node->results.count; live += is_live(t, member++))
     if (is_live(t, member) && ir_is_float_sum(t->node->regions[1], member)) PUSH(t->r->b->job, found, live);
   return found;

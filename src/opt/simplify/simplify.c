@@ -239,10 +239,34 @@ static bool join_branches(ir_rewriter *r, simplifier *s, const ir_node *node) {
   return true;
 }
 
+static bool says_divisible(const ir_value *condition, ir_values operands) {
+  const ir_node *node = condition->node;
+  if (ir_is(condition, IR_AND))
+    return says_divisible(ir_arg(node, 0), operands) || says_divisible(ir_arg(node, 1), operands);
+  return ir_is(condition, IR_EQ) && ir_equals(ir_arg(node, 1), 0) && ir_is(ir_arg(node, 0), IR_REM) &&
+         ir_same_values(ir_arg(node, 0)->node->args, operands);
+}
+
+// `x / c * c` is `x` in a branch for `x % c == 0`, as a loop with a step has once it is a map.
+static bool undo_division(ir_rewriter *r, const ir_node *product) {
+  const ir_value *quotient = ir_arg(product, 0);
+  if (!ir_is(quotient, IR_DIV) || quotient->type != IR_I64 || ir_arg(quotient->node, 1) != ir_arg(product, 1))
+    return false;
+  for (const ir_region *region = product->parent; region->owner; region = region->parent) {
+    const ir_node *owner = region->owner;
+    if (owner->op != IR_IF || region != owner->regions[0] || !says_divisible(ir_arg(owner, 0), quotient->node->args))
+      continue;
+    ir_bind(r, ir_result(product, 0), ir_get(r, ir_arg(quotient->node, 0)));
+    return true;
+  }
+  return false;
+}
+
 static bool simplify_node(ir_rewriter *r, const ir_node *node) {
   simplifier *s = r->data;
   switch (node->op) {
   case IR_FOR: return s->unrolls && unroll_steps(r, node);
+  case IR_MUL: return undo_division(r, node);
   case IR_INDEX: return index_through(r, node);
   case IR_GUARD:
     if (ir_contains(node->regions[0], may_fail)) return false;
