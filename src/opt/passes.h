@@ -68,6 +68,10 @@ opt_pass fuse_epilogues;
 opt_pass fuse_products;
 // Computes a PUT's elements inside it, where it reads nothing that another of them overwrites.
 opt_pass put_in_place;
+// The same, and also where a copy of a row or a column makes that so.
+opt_pass put_past_slices;
+// Takes the totals out of a map of rows that is put back into its array.
+opt_pass split_row_totals;
 // Makes one pass of maps and reductions over the same index space.
 opt_pass merge;
 // The same, only inside parallel nodes.

@@ -201,7 +201,7 @@ static const struct {
     {"contract", {contract}},
     {"fuse", {fuse_fully, share_sums, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
     {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
-    {"in-place", {tabulate_math, put_in_place}},
+    {"in-place", {tabulate_math, split_row_totals, put_past_slices}},
     {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
     {"schedule", {carry_with_sorts, schedule_chains, fuse_rows, schedule_fully}},

@@ -229,6 +229,22 @@ static void define_by_lane(vector_writer *v, const ir_value *value, const char *
   vector_lines(v, "%s v%d_$[lane] = %s%s;", each_lane(v), value->id, value->type == IR_BOOL ? "-" : "", expression);
 }
 
+// The elements of all the lanes, each of which has its own place.
+static const char *gathered(vector_writer *v, const ir_node *node, int offset, const char *element) {
+  const ir_value *result = ir_result(node, offset);
+  const char *type = vector_type(v, result->type);
+  if (shape_is_reversed(v->shapes, node))
+    return FORMAT("swap_%s(load_%s(&%s), %d)", type, type, replaced(v, element, "lane", v->lanes - 1), v->lanes - 1);
+  text list = {.job = v->w->job};
+  for (int lane = 0; lane < v->lanes; lane++)
+    text_printf(&list, "%s%s, ", result->type == IR_BOOL ? "-" : "", replaced(v, element, "lane", lane));
+  if (v->lanes == 16 && ir_type_size(result->type) == 4 && ir_arg(node, 1)->type == IR_I32 &&
+      !varies(v, ir_arg(node, 0)))
+    return FORMAT("gather_%s(v%d + %d, %s, %s)", type, ir_arg(node, 0)->id, offset, vector_value(v, ir_arg(node, 1)),
+                  text_string(&list));
+  return FORMAT("(%s){%s}", type, text_string(&list));
+}
+
 static void write_load(vector_writer *v, const ir_node *node, int offset) {
   const ir_value *result = ir_result(node, offset);
   const char *type = vector_type(v, result->type);
@@ -239,26 +255,19 @@ static void write_load(vector_writer *v, const ir_node *node, int offset) {
     return;
   }
   const char *element = FORMAT("v%d[%s]", ir_arg(node, 0)->id, lane_place(v, node, offset));
-  if (v->mask) {
+  if (!v->mask) {
+    define(v, result, gathered(v, node, offset, element));
+    return;
+  }
+  if (!v->steady) {
     define_by_lane(v, result, element);
     return;
   }
-  if (shape_is_reversed(v->shapes, node)) {
-    define(v, result,
-           FORMAT("swap_%s(load_%s(&%s), %d)", type, type, replaced(v, element, "lane", v->lanes - 1), v->lanes - 1));
-    return;
-  }
-  text list = {.job = v->w->job};
-  for (int lane = 0; lane < v->lanes; lane++)
-    text_printf(&list, "%s%s, ", result->type == IR_BOOL ? "-" : "", replaced(v, element, "lane", lane));
-  bool gathers = v->lanes == 16 && ir_type_size(result->type) == 4 && ir_arg(node, 1)->type == IR_I32 &&
-                 !varies(v, ir_arg(node, 0));
-  if (gathers)
-    define(v, result,
-           FORMAT("gather_%s(v%d + %d, %s, %s)", type, ir_arg(node, 0)->id, offset, vector_value(v, ir_arg(node, 1)),
-                  text_string(&list)));
-  else
-    define(v, result, FORMAT("{%s}", text_string(&list)));
+  // Filling a vector lane by lane stalls, and a branch that guards an index is mostly taken by all lanes.
+  declare(v, result);
+  vector_lines(v, "if (bits_%s(%s) == %uu) v%d_$ = %s; else %s v%d_$[lane] = %s%s;", mask_type(v), v->mask,
+               (unsigned)((1ULL << v->lanes) - 1), result->id, gathered(v, node, offset, element), each_lane(v),
+               result->id, result->type == IR_BOOL ? "-" : "", element);
 }
 
 static void write_store(vector_writer *v, const ir_node *node, int offset) {

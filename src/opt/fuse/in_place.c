@@ -2,10 +2,14 @@
 // element reads only itself, or elements that the PUT leaves alone. Then the map is fused into the PUT.
 //
 //   a[k + 1..n, k + 1..n] -= outer(a[k + 1..n, k], a[k, k + 1..n])
+//
+// Nor does it if the other elements that it reads lie in a few thin slices, such as a column, which are copied first.
 #include "analysis/dependence.h"
 #include "analysis/traits.h"
 #include "analysis/uses.h"
-#include "opt/passes.h"
+#include "opt/normalise/loops.h"
+
+enum { MOST_SLICES = 3 };
 
 typedef struct joiner {
   job *job;
@@ -81,33 +85,104 @@ static bool join_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-static bool reads_are_safe(dependences *d, const ir_node *put, const ir_region *region, bool *reads) {
+// What a PUT reads of its own array.
+typedef struct hazards {
+  bool reads, are_thin;
+  LIST(const ir_node *) unsafe;
+} hazards;
+
+static bool is_thin(const ir_node *read, const ir_node *put) {
+  for (int i = 1; i < read->args.count; i++) {
+    affine rest = affine_of(ir_arg(read, i));
+    for (int axis = 0; axis < put->attr.rank; axis++)
+      if (!affine_split(rest, put->regions[0]->params.items[axis], &(affine){0}, &rest)) return false;
+    if (!is_index_arithmetic(ir_arg(read, i), put) || !affine_is_outside(rest, put->regions[0])) return false;
+  }
+  for (int axis = 0; axis < put->attr.rank; axis++)
+    if (!ir_is_const(ir_arg(put, axis)) && read_stride(read, put->regions[0]->params.items[axis]) == STRIDE_NONE)
+      return true;
+  return false;
+}
+
+static void find_hazards(job *j, dependences *d, const ir_node *put, const ir_region *region, hazards *found) {
   const ir_value *array = ir_arg(put, put->attr.rank);
   IR_EACH_NODE(node, region) {
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
-      if (!reads_are_safe(d, put, node->regions[slot], reads) || ir_find(node->regions[slot]->yields, array) >= 0)
-        return false;
-    if (ir_find(node->args, array) < 0) continue;
-    *reads = true;
-    if (node->op != IR_INDEX ||
-        (!reads_written_element(node, put) && may_meet(d, access_of(put, array), access_of(node, array), put->parent)))
-      return false;
+    bool is_whole = false;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) {
+      find_hazards(j, d, put, node->regions[slot], found);
+      is_whole = is_whole || ir_find(node->regions[slot]->yields, array) >= 0;
+    }
+    if (!is_whole && ir_find(node->args, array) < 0) continue;
+    found->reads = true;
+    if (node->op == IR_INDEX &&
+        (reads_written_element(node, put) || !may_meet(d, access_of(put, array), access_of(node, array), put->parent)))
+      continue;
+    PUSH(j, found->unsafe, node);
+    found->are_thin =
+        found->are_thin && node->op == IR_INDEX && found->unsafe.count <= MOST_SLICES && is_thin(node, put);
   }
-  return true;
+}
+
+static hazards hazards_of(job *j, dependences *d, const ir_node *put) {
+  hazards found = {.are_thin = true};
+  find_hazards(j, d, put, put->regions[0], &found);
+  return found;
+}
+
+// A copy of the elements that a read has, along these indices of its PUT.
+typedef struct slice {
+  ir_value *copy;
+  ir_values indices;
+} slice;
+
+typedef struct slicer {
+  dependences *dependences;
+  slice *of_read; // by node
+} slicer;
+
+static slice copy_slice(ir_rewriter *r, const ir_node *read, const ir_node *put) {
+  ir_builder *b = r->b;
+  ir_values params = put->regions[0]->params, space = {0};
+  slice made = {0};
+  for (int axis = 0; axis < params.count; axis++) {
+    ir_bind(r, params.items[axis], ir_int(b, 0));
+    if (read_stride(read, params.items[axis]) == STRIDE_NONE) continue;
+    PUSH(b->job, made.indices, params.items[axis]);
+    PUSH(b->job, space, ir_get(r, ir_arg(put, axis)));
+  }
+  ir_region *body = space.count ? ir_open_indexed(b, space.count) : NULL;
+  if (body) ir_bind_all(r, made.indices, body->params);
+  made.copy = rebuild_arithmetic(r, ir_result(read, 0), put);
+  if (body)
+    made.copy = ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, IR_VALUES(made.copy)), NULL,
+                            IR_SEPARATE | (put->attr.flags & IR_RAISED))
+                    .items[0];
+  return made;
+}
+
+static bool slice_node(ir_rewriter *r, const ir_node *node) {
+  const slicer *all = r->data;
+  slice own = all->of_read[node->id];
+  if (own.copy)
+    ir_bind(r, ir_result(node, 0), own.copy->rank ? ir_index(r->b, own.copy, ir_get_all(r, own.indices)) : own.copy);
+  hazards found = is_put(node) ? hazards_of(r->b->job, all->dependences, node) : (hazards){0};
+  for (int i = 0; found.are_thin && i < found.unsafe.count; i++)
+    all->of_read[found.unsafe.items[i]->id] = copy_slice(r, found.unsafe.items[i], node);
+  return own.copy != NULL;
 }
 
 // The function is this pass's own copy.
-static void flag_puts(dependences *d, const ir_region *region) {
+static void flag_puts(job *j, dependences *d, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    bool reads = false;
+    hazards found = is_put(node) ? hazards_of(j, d, node) : (hazards){0};
     if (is_put(node)) node->attr.flags &= ~(unsigned)IR_IN_PLACE;
-    if (is_put(node) && reads_are_safe(d, node, node->regions[0], &reads) && reads) node->attr.flags |= IR_IN_PLACE;
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) flag_puts(d, node->regions[slot]);
+    if (found.reads && !found.unsafe.count) node->attr.flags |= IR_IN_PLACE;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) flag_puts(j, d, node->regions[slot]);
   }
 }
 
 // It fuses all, and then again only those that have turned out to be safe.
-const ir_function *put_in_place(const optimiser *o, const ir_function *function) {
+static const ir_function *join_puts(const optimiser *o, const ir_function *function, bool copies_slices) {
   job *j = o->job;
   if (!ir_contains(function->body, is_put)) return function;
   joiner all = {j,
@@ -118,12 +193,23 @@ const ir_function *put_in_place(const optimiser *o, const ir_function *function)
                 IR_NONE};
   if (plan(&all, function->body)) {
     dependences *d = dependences_new(j, ir_transform(j, function, join_node, &all));
-    for (int id = 0; id < function->node_count; id++)
-      if (all.copies[id] && !reads_are_safe(d, all.copies[id], all.copies[id]->regions[0], &(bool){false}))
-        all.sources[id] = NULL;
+    for (int id = 0; id < function->node_count; id++) {
+      hazards found = all.copies[id] ? hazards_of(j, d, all.copies[id]) : (hazards){0};
+      if (found.unsafe.count && !(copies_slices && found.are_thin)) all.sources[id] = NULL;
+    }
     function = ir_transform(j, function, join_node, &all);
   }
   function = ir_transform(j, function, NULL, NULL);
-  flag_puts(dependences_new(j, function), function->body);
+  if (copies_slices)
+    function = ir_transform(j, function, slice_node,
+                            &(slicer){dependences_new(j, function), NEW_ARRAY(j, slice, function->node_count)});
+  flag_puts(j, dependences_new(j, function), function->body);
   return function;
+}
+
+const ir_function *put_in_place(const optimiser *o, const ir_function *function) {
+  return join_puts(o, function, false);
+}
+const ir_function *put_past_slices(const optimiser *o, const ir_function *function) {
+  return join_puts(o, function, true);
 }
