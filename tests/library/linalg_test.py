@@ -124,6 +124,7 @@ class LinalgTest(LibraryTest):
         for device in EVERY_CASE:
             self.assertEqual(self.call(device, "a => det(a)", np.array([[1, 2], [2, 4]])), 0)
             self.assert_near(self.call(device, "a => det(a)", np.diag([1e60] * 8 + [1e-60] * 8)), np.float64(1), 16)
+            self.assert_near(self.call(device, "a => det(a)", np.diag([1e300] * 8 + [1e-300] * 8)), np.float64(1), 16)
 
     def test_qr(self) -> None:
         for device, n, dtype in cases([]):
@@ -183,6 +184,7 @@ class LinalgTest(LibraryTest):
         x = drawn((3, 4, 5), np.complex128)
         calls = ["norm(x)", "norm(x, axis=1)", "norm(x[0], 2)", "norm(x[0, 0], 3)", 'norm(x, "fro", (0, 2), True)']
         calls += [f"norm(x, {order}, axis={axis})" for order in ["1", "2", "inf", "-inf"] for axis in [-1, (2, 0)]]
+        calls += ['norm(x, "nuc", (2, 0))', "norm(x, -2, (0, 1))"]
         for device in EVERY_CASE:
             found = self.call(device, f"x => ({', '.join(calls).replace('True', 'true')})", x)
             for call, value in zip(calls, found, strict=True):

@@ -25,7 +25,7 @@ FUNCTIONS = [
     "lstsq(z, a[.., 0])",
     "lstsq(transpose(a), a[0])",
     "abs(eigh(h).1) * eigvalsh(s)",
-    "[norm(z), norm(a, 2), norm(a[0], 3)]",
+    "[norm(z), norm(a, 2), norm(a[0], 3), norm(s - s0) ** 2]",
     "csr([0, 2, 2, 0], [1, 3, 0, 1], a[0], 3, 4) @ a[1]",
     'convolve(a, a[0], method="fft")',
     "sosfilt(butter(3, 0.3 + a[0, 0] / 100), a)",
