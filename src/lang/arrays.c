@@ -250,16 +250,25 @@ static const value *join_arrays(specialiser *s, const char *what, values parts, 
   return close_tabulate(s, sizes, value_of_type(s, element_type(first->type), leaves));
 }
 
+// The rows of an array, end to end along one of their axes.
+static const value *joined_rows(specialiser *s, const value *rows, int axis) {
+  ir_values sizes = ir_rest(rows->sizes, 1);
+  ir_value *length = ir_binary(s->b, IR_MUL, rows->sizes.items[0], sizes.items[axis]);
+  return reshaped(s, moved_axis(s, rows, 0, axis), spliced(s, sizes, axis, IR_VALUES(length)));
+}
+
 // The variant is true for `stack`. The parts may also come in one tuple or list.
 const value *builtin_concat(specialiser *s, const builtin_call *call) {
   const char *name = call->builtin->name;
   bool stacks = call->builtin->variant && call->builtin->apply == builtin_concat;
   const value *first = call->args.items[0];
   values given = call->args.count == 1 && first->type->kind == LANG_TUPLE ? first->members : call->args;
-  if (stacks && given.count == 1 && first->type->kind == LANG_ARRAY && call->site &&
-      call->site->items.items[0]->kind == AST_ARRAY)
-    return moved_axis(s, settled_variable(s, first, NULL), 0,
-                      call->options[OPTION_AXIS] ? axis_of(s, call->options[OPTION_AXIS], rank_of(first->type)) : 0);
+  if (given.count == 1 && first->type->kind == LANG_ARRAY && rank_of(first->type) > !stacks && call->site &&
+      call->site->items.items[0]->kind == AST_ARRAY) {
+    const value *option = call->options[OPTION_AXIS], *rows = settled_variable(s, first, NULL);
+    int axis = option ? axis_of(s, option, rank_of(first->type) - !stacks) : 0;
+    return stacks ? moved_axis(s, rows, 0, axis) : joined_rows(s, rows, axis);
+  }
   const value *model = given.items[0];
   for (int i = 1; i < given.count; i++) model = unify(s, model, given.items[i]);
   const lang_type *type = is_loose(model) ? guessed_type(s, model, NULL, true) : model->type;

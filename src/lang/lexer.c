@@ -105,7 +105,10 @@ static void lex_number(lexer *l, token *t, bool is_member) {
   }
   t->kind = base == 10 && !is_member && skip_float_tail(l) ? TOKEN_FLOAT : TOKEN_INTEGER;
   if (is_letter(*l->next))
-    job_fail(l->job, FAILURE_REFUSED, here(l), "a number takes no suffix; to give it a type, write as in `f64(1.5)`");
+    job_fail(l->job, FAILURE_REFUSED, here(l), "a number takes no suffix; %s",
+             *l->next == 'j'                           ? "an imaginary one is `complex(0, 1.5)`"
+             : *l->next == '_' && is_digit(l->next[1]) ? "write its digits without `_`"
+                                                       : "to give it a type, write as in `f64(1.5)`");
   if (overflow && t->kind == TOKEN_INTEGER)
     job_fail(l->job, FAILURE_REFUSED, at, "this integer does not fit in 64 bits");
   t->text = job_string(l->job, start, (size_t)(l->next - start));

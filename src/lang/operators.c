@@ -102,9 +102,10 @@ static void need_kinds(specialiser *s, const char *name, int types, const value 
   if (is_loose(v) && kind == IR_INTEGERS) kind = IR_NUMBERS;
   if (!has_scalar_elements(v) || !(kind & types))
     REFUSE(s, "`%s` takes %s, but is given %s%s", name, kinds_text(types), describe(s, v),
-           *name == '^'                       ? "; a power is `a ** b`"
-           : *name == '~' && kind == IR_BOOLS ? "; for bools, write `!`"
-                                              : "");
+           *name == '^'                                 ? "; a power is `a ** b`"
+           : *name == '~' && kind == IR_BOOLS           ? "; for bools, write `!`"
+           : has_scalar_elements(v) && kind == IR_BOOLS ? "; convert it, as in `f64(mask)`"
+                                                        : "");
 }
 
 static const value *select_members(specialiser *s, values args) {

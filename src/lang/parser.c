@@ -390,7 +390,8 @@ static ast *binary(parser *p, int level) {
   bool compared = false;
   for (const struct binary *op; (op = binary_at(p->next)) && op->level >= level;) {
     if (compared && op->level == LEVEL_COMPARISON)
-      job_fail(p->job, FAILURE_REFUSED, here(p), "comparisons do not chain; join them with `&&`");
+      job_fail(p->job, FAILURE_REFUSED, here(p),
+               "comparisons do not chain; join them with `&&`, or for arrays as in `(0 < x) & (x < 1)`");
     compared = op->level == LEVEL_COMPARISON;
     ast *made = node(p, op->kind);
     made->name = p->next++->text;
@@ -744,10 +745,33 @@ ast *parse_again(job *j, const ast *original) {
   return declaration(&(parser){.job = j, .module = original->code->module, .first = start, .next = start});
 }
 
+// Whether the text after an expression's last token is Python's floor division: a `//`, and then no prose but an
+// operand that starts with a number, a bracket, a call or one of the expression's names.
+static bool ends_in_floor_division(const parser *p, const char *rest) {
+  static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  if (strncmp(rest, "//", 2) != 0) return false;
+  rest += 2 + strspn(rest + 2, " ");
+  for (const char *at = rest; *at; at++) {
+    if (*at != ' ') continue;
+    const char *before = at - 1;
+    at += strspn(at, " ") - 1;
+    if (strchr(letters, *before) && strspn(at + 1, letters)) return false;
+  }
+  size_t length = strspn(rest, letters);
+  if ((*rest >= '0' && *rest <= '9') || rest[length] == '(') return true;
+  for (const token *t = p->first; t != p->next; t++)
+    if (t->kind == TOKEN_NAME && strlen(t->text) == length && strncmp(t->text, rest, length) == 0) return true;
+  return false;
+}
+
 ast *parse_lone_expression(job *j, const lang_module *module) {
   parser p = new_parser(j, module);
   ast *made = node(&p, AST_CONST);
   made->b = expression(&p);
   if (p.next->kind != TOKEN_END) expected(&p, "the end of the text");
+  const char *rest = module->file->text + p.next[-1].to;
+  if (ends_in_floor_division(&p, rest + strspn(rest, " ")))
+    job_fail(j, FAILURE_REFUSED, here(&p),
+             "`//` starts a comment; write `a / b` for integers, which truncates, or `floor(a / b)`");
   return made;
 }

@@ -155,6 +155,7 @@ def rearrangements(draw: random.Random) -> Case:
         f"top_k(a, {k}, axis={axis}).0": lambda: np.take_along_axis(a, ranked, axis),
         f"concat(a, b, a, axis={axis})": lambda: np.concatenate([a, b, a], axis),
         f"stack(a, b, axis={axis})": lambda: np.stack([a, b], axis),
+        f"concat([a, b], axis={axis})": lambda: np.concatenate([a, b], axis),
         "stack([a, b], axis=-1)": lambda: np.stack([a, b], -1),
         "flip(a)": lambda: np.flip(a),
         f"flip(a, axis={axis})": lambda: np.flip(a, axis),
@@ -256,6 +257,12 @@ class AgainstNumPy(CommandTest):
 
     def test_products(self) -> None:
         self.agrees(products)
+
+    def test_floor_division_is_not_taken_for_a_comment(self) -> None:
+        for function in ["x => x//2", "x => x // x", "x => sum(x) // len(x) + 1"]:
+            self.refused("`//` starts a comment", "run", "-e", function, "[4]")
+        for function in ["x => x // 2 is left out", "x => x // unchanged", "x => x //"]:
+            self.assertEqual(self.value(function, "[4]"), [4])
 
 
 if __name__ == "__main__":
