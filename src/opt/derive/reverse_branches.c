@@ -3,11 +3,15 @@
 #include "opt/derive/reverse.h"
 
 // Anything of this type and rank. It has the same sizes if those are known outside the branch, as they then stay known.
+// Not so those that vary with the nearest loop: whether they are known outside depends on how a copy of its turn folds,
+// and all copies must agree with the one that has measured the tape.
 static ir_value *placeholder(ir_builder *b, const ir_value *like, const ir_region *branch) {
   if (!like->rank) return ir_number(b, like->type, 0);
+  const ir_region *turn = branch;
+  while (turn && !turn->repeats) turn = turn->parent;
   ir_values sizes = {0};
   for (int axis = 0; axis < like->rank; axis++)
-    PUSH(b->job, sizes, like->sizes[axis]->region == branch ? ir_int(b, 0) : like->sizes[axis]);
+    PUSH(b->job, sizes, ir_within(like->sizes[axis]->region, turn ? turn : branch) ? ir_int(b, 0) : like->sizes[axis]);
   return ir_empty(b, like->type, sizes);
 }
 
