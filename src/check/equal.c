@@ -302,10 +302,19 @@ static bool has_sizes(const inquiry *q) {
 
 static void try_proof(job *j, inquiry *q) {
   const int64_t deadline = q->deadline;
-  if (!is_proved(q, PROPERTY_RACE) || !is_proved(q, PROPERTY_BARRIER) || !is_proved(q, PROPERTY_INIT)) return;
+  finding *f = &q->findings[PROPERTY_EQUAL];
+  for (property which = PROPERTY_RACE; which <= PROPERTY_INIT; which++) {
+    if (is_proved(q, which)) continue;
+    if (!f->decided)
+      f->text =
+          inquiry_keep_string(j, q, job_format(j, "it rests on `%s`, which is not proved", property_names[which]));
+    return;
+  }
   q->deadline = clock_now() + (deadline - clock_now()) / 3;
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_algebra, q);
-  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_summaries, q);
+  const char *step =
+      is_open(q, PROPERTY_EQUAL) && !q->subject->ranks ? inquiry_attempt(j, prove_by_summaries, q) : NULL;
+  if (!f->decided) f->text = inquiry_keep_string(j, q, step);
   proof attempt = {.inquiry = q};
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove, &attempt);
   q->deadline = clock_now() + (deadline - clock_now()) / 4 * 3;

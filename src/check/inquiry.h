@@ -30,7 +30,7 @@ typedef LIST(point) points;
 typedef struct finding {
   bool decided;
   hone_verdict verdict;
-  const char *text; // the fault, or why it is unknown
+  const char *text; // the fault, why it is unknown, or which step of its proof failed
   bool is_doubted;  // its proof fails from a size on that no run has reached, so it cannot be bounded
   // Where it is bounded.
   const bool *swept;
@@ -150,9 +150,13 @@ int64_t point_elements(const ir_value *param, const int64_t *at);
 // Such as "n = 3, m = 4".
 const char *name_point(job *j, const inquiry *q, const bool *swept, const int64_t *at);
 
-// summary_proof.c: true if the function equals its spec for all sizes. Its kernels must have no race, divergent barrier
-// or read of unwritten memory. It may give up.
+// summary_proof.c: true if the function equals its spec for all sizes; else it gives up, with the step that failed. Its
+// kernels must have no race, divergent barrier or read of unwritten memory.
 bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs);
+
+// Whether what earlier kernels and scans have counted keeps these CHECKs from failing and these STOREs from racing. The
+// function must have no other such fault, divergent barrier or read of unwritten memory. It may give up.
+bool summary_settles(job *j, inquiry *q, const ir_node *const *doubts, int count);
 
 // threshold.c
 typedef struct threshold {

@@ -1,7 +1,7 @@
 // Decides the safety properties: by proof, by a fault that the interpreter shows, or at the sizes of a plan.
 #include "check/inquiry.h"
 
-enum { SEARCH_EFFORT = 3000000, MOST_FAILED_PROOFS = 3, MOST_HUNTING_TERMS = 30000 };
+enum { SEARCH_EFFORT = 3000000, MOST_FAILED_PROOFS = 3, MOST_SUMMARISED_DOUBTS = 32, MOST_HUNTING_TERMS = 30000 };
 
 static unsigned open_properties(const inquiry *q) {
   unsigned open = 0;
@@ -77,6 +77,33 @@ static void seek_threshold(job *j, inquiry *q, const walker *w, term *const *inp
   doubt_from(j, q, o->property, what, found);
 }
 
+typedef struct counted_places {
+  inquiry *inquiry;
+  LIST(const ir_node *) doubts;
+  bool are_settled;
+} counted_places;
+
+static void summarise_places(job *j, void *data) {
+  counted_places *c = data;
+  c->are_settled = summary_settles(j, c->inquiry, c->doubts.items, c->doubts.count);
+}
+
+// The walk does not know what was counted before a store, as in a compaction, but a summary does.
+static void prove_counted_places(job *j, inquiry *q, const walker *w, const int *first) {
+  counted_places c = {.inquiry = q};
+  const int end = w->obligations.count;
+  if (q->faulty || q->subject->own.unchecked || !is_proved(q, PROPERTY_BARRIER) || !is_proved(q, PROPERTY_INIT) ||
+      first[PROPERTY_RACE] == end || !(w->obligations.items[first[PROPERTY_RACE]].fault->flags & TERM_HAS_OPAQUE) ||
+      (!is_proved(q, PROPERTY_BOUNDS) && first[PROPERTY_BOUNDS] == end))
+    return;
+  for (property which = PROPERTY_BOUNDS; which <= PROPERTY_RACE; which++)
+    for (int i = first[which]; i < end && c.doubts.count <= MOST_SUMMARISED_DOUBTS; i = first_doubt(w, which, i + 1))
+      PUSH(j, c.doubts, w->obligations.items[i].node);
+  if (c.doubts.count <= MOST_SUMMARISED_DOUBTS) inquiry_attempt(j, summarise_places, &c);
+  for (property which = PROPERTY_BOUNDS; which <= PROPERTY_RACE && c.are_settled; which++)
+    decide(q, which, HONE_PROVED);
+}
+
 static void prove(job *j, void *data) {
   inquiry *q = data;
   term_pool *p = term_pool_new(j, false, q->deadline);
@@ -98,6 +125,7 @@ static void prove(job *j, void *data) {
       q->findings[which].text = inquiry_keep_string(
           j, q, job_format(j, doubts[which].unshown, w.obligations.items[next[which]].node->at.line));
   }
+  prove_counted_places(j, q, &w, next);
   for (int round = 0, left = 1; left; round++) {
     left = 0;
     for (property which = 0; which < PROPERTY_OPERATOR; which++) {

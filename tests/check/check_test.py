@@ -15,6 +15,8 @@ KERNELS = sorted(ROOT.glob("tests/check/kernels/*.hone"))
 OTHERS = [*sorted(ROOT.glob("tests/check/language/*.hone")), *sorted(ROOT.glob("tests/cases/check/*.hone"))]
 TUNED = sorted(ROOT.glob("tests/check/tuned/*.hone"))
 QUICK_TUNED = {"reduce_fast", "reduce_twopass", "blelloch_oneblock", "online_neginf", "flash_noscale", "padded_fast"}
+QUICK_TUNED |= {"compact_fast", "shuffle_sum", "quad_sum", "strided_rows", "columns", "double_buffered", "prefetched"}
+QUICK_TUNED |= {"split_k", "online_log", "carried_scan", "by_ballot", "by_flags", "by_peak", "massless_padding"}
 SAFETY = ["bounds", "race", "barrier", "init", "assert", "division", "requires"]
 # Sanitizers and a busy machine must not turn a verdict into `unknown`.
 PATIENCE = ["--timeout", "100"]
@@ -89,7 +91,7 @@ class Verdicts(CheckTest):
             if SLOW or entry in QUICK_TUNED:
                 with self.subTest(entry):
                     verdict = self.meets(path, entry, wanted)["equal"]["verdict"]
-                    self.assertNotIn(verdict, ["refuted"] if path.stem == "right" else ["proved", "bounded"])
+                    self.assertNotIn(verdict, ["proved", "bounded"] if path.stem == "wrong" else ["refuted"])
 
     def test_the_tile_kernel_of_attention(self) -> None:
         source = (ROOT / "examples/attention.hone").read_text()

@@ -15,7 +15,8 @@
 
 enum { SECONDS = 4, QUICK_SHARE = 97, SLOW_SHARE = 23, LIGHT_RUNS = 16 };
 
-static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone"};
+static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone",
+                                    "tests/check/tuned/styles.hone"};
 
 static const struct {
   const char *from, *to;

@@ -1,11 +1,11 @@
 // Multiplies formulas out. Pieces with one factor must cancel at every index, which is a question about their guards
-// alone. Under MIN and MAX each factor must instead be present on both sides or on neither.
+// alone. Under an idempotent operation each factor must instead be present on both sides or on neither.
 #include "check/all_sizes/pieces.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { LARGEST_COUNT = 1 << 20 };
+enum { LARGEST_COUNT = 1 << 20, FEW_ENTRIES = 8 };
 
 bool holds_in_comparison(sums *c, term *claim) {
   if (sums_imply(c, c->common_premise, claim)) return true;
@@ -53,6 +53,10 @@ static void expand(sums *c, term *t, piece around, pieces *out) {
   } else if (t->op == IR_DIV && term_is_float(t) && a != term_number(p, t->type, 1)) {
     other.factor = term_binary(p, IR_MUL, around.factor, term_binary(p, IR_DIV, term_number(p, t->type, 1), b));
     expand(c, a, other, out);
+  } else if (is_widened_sum(t)) {
+    expand(c, widen_parts(p, t->type, a), around, out);
+  } else if (t->op == IR_LOG && t->flags & TERM_HAS_SUM && !around.depth) {
+    expand(c, canonical(c, t), around, out); // which takes a common exponent out of it
   } else if (sum_operation(c, t) == IR_ADD) {
     term *body = opened(c, t, &other);
     expand(c, body, other, out);
@@ -110,6 +114,25 @@ static int64_t small_count(const term *t) {
   return fabs(value) < LARGEST_COUNT && value == floor(value) ? (int64_t)value : 0;
 }
 
+static bool is_clamp(const term *t) { return (t->op == IR_MIN || t->op == IR_MAX) && t->type == IR_I64; }
+
+// An index that is clamped to its array is itself wherever the guard has it inside.
+static term *without_clamps(sums *c, term *factor, term *guard) {
+  term_pool *p = c->pool;
+  term_list clamps = {0}, answers = {0};
+  term_collect(p, factor, is_clamp, &clamps);
+  for (int i = 0; i < clamps.count; i++) {
+    term *const *sides = clamps.items[i]->args, *answer = clamps.items[i];
+    for (int side = 0; side < 2 && !(answer->flags & TERM_HAS_SUM); side++)
+      if (!guard_literals(c, term_and(p, guard, term_less(p, sides[side], sides[!side])), &(literals){0}))
+        answer = sides[clamps.items[i]->op == IR_MIN ? !side : side];
+    PUSH(p->job, answers, answer);
+  }
+  substitution decided = term_substitution(p, 0);
+  for (int i = 0; i < clamps.count; i++) term_bind(&decided, clamps.items[i], answers.items[i]);
+  return clamps.count ? term_substitute(&decided, factor) : factor;
+}
+
 bool make_entry(sums *c, ir_op op, piece from, bool only_equalities, entry *e) {
   term_pool *p = c->pool;
   *e = (entry){.test = p->yes, .coefficient = from.coefficient, .depth = from.depth};
@@ -126,7 +149,9 @@ bool make_entry(sums *c, ir_op op, piece from, bool only_equalities, entry *e) {
   e->guard.count = kept;
   substitution under_guard = term_substitution(p, 0);
   assume(&under_guard, from.guard);
-  e->factor = normal_form(c->normaliser, canonical_product(c, term_substitute(&under_guard, from.factor)));
+  e->factor = term_substitute(&under_guard, from.factor);
+  if (c->is_thorough) e->factor = without_clamps(c, e->factor, from.guard);
+  e->factor = normal_form(c->normaliser, canonical_product(c, e->factor));
   if (op != IR_ADD) return true;
   int64_t count = small_count(e->factor->op == IR_MUL ? e->factor->args[1] : e->factor);
   if (count) {
@@ -157,12 +182,76 @@ static bool are_present_together(sums *c, const entry *group, int count) {
   return holds_in_comparison(c, term_same(p, present[0], present[1]));
 }
 
-// Whether the coefficients of those whose guards hold always add up to zero.
-static bool cancel(sums *c, const entry *group, int count) {
+// An entry whose guard is `rest`, and that `form` has one value.
+typedef struct one_case {
+  term *rest;
+  literal choice;
+  int64_t coefficient;
+} one_case;
+
+static int by_case(const void *left, const void *right) {
+  const one_case *a = left, *b = right;
+  if (a->rest != b->rest) return a->rest->id - b->rest->id;
+  if (a->choice.form != b->choice.form) return a->choice.form->id - b->choice.form->id;
+  if (a->coefficient != b->coefficient) return a->coefficient < b->coefficient ? -1 : 1;
+  return (a->choice.low > b->choice.low) - (a->choice.low < b->choice.low);
+}
+
+// The threads of a tile differ only in a remainder, so their guards join into a range of it.
+static int join_cases(term_pool *p, entry *group, int count) {
+  LIST(one_case) cases = {0};
+  int kept = 0;
+  entry model = *group;
+  for (int i = 0; i < count; i++) {
+    one_case made = {p->yes, .coefficient = group[i].coefficient};
+    for (const literal *l = group[i].guard.items; l != END_OF(group[i].guard); l++) {
+      bool is_choice =
+          !made.choice.form && l->form->type != IR_BOOL && l->low == l->high && l->form->level == LEVEL_THREAD;
+      if (is_choice)
+        made.choice = *l;
+      else
+        made.rest = term_and(p, made.rest, literal_term(p, *l));
+    }
+    if (made.choice.form)
+      PUSH(p->job, cases, made);
+    else
+      group[kept++] = group[i];
+  }
+  if (cases.count) qsort(cases.items, (size_t)cases.count, sizeof *cases.items, by_case);
+  for (int i = 0; i < cases.count;) {
+    one_case joined = cases.items[i++];
+    for (; i < cases.count && cases.items[i].rest == joined.rest && cases.items[i].choice.form == joined.choice.form &&
+           cases.items[i].coefficient == joined.coefficient && cases.items[i].choice.low == joined.choice.high + 1;
+         i++)
+      joined.choice.high++;
+    model.guard = (literals){0};
+    model.coefficient = joined.coefficient;
+    PUSH(p->job, model.guard, ((literal){joined.rest, 1, 1, false}));
+    PUSH(p->job, model.guard, joined.choice);
+    group[kept++] = model;
+  }
+  return kept;
+}
+
+// The solver counts badly among many tests of elements. They cancel by themselves once their guards have lost the
+// conditions on indices that hold anyway.
+static term *needed_guard(sums *c, const entry *e) {
+  term_pool *p = c->pool;
+  term *whole = guard_of(p, e), *needed = p->yes;
+  if (e->depth || !(whole->flags & TERM_HAS_DATA)) return whole;
+  for (const literal *l = e->guard.items; l != END_OF(e->guard); l++) {
+    term *test = literal_term(p, *l);
+    if (test->flags & TERM_HAS_DATA || !holds_in_comparison(c, test)) needed = term_and(p, needed, test);
+  }
+  return needed;
+}
+
+// That the coefficients of those whose guards hold always add up to zero.
+static term *count_to_zero(sums *c, const entry *group, int count, bool trims) {
   term_pool *p = c->pool;
   LIST(multiple) guards = {0};
   for (int i = 0; i < count; i++) {
-    term *guard = guard_of(p, &group[i]);
+    term *guard = trims ? needed_guard(c, &group[i]) : guard_of(p, &group[i]);
     int place = 0;
     for (; place < guards.count && guards.items[place].atom != guard; place++) pieces_spend(c);
     if (place == guards.count) PUSH(p->job, guards, ((multiple){guard, 0}));
@@ -173,7 +262,13 @@ static bool cancel(sums *c, const entry *group, int count) {
     term *coefficient = term_number(p, TERM_WIDE, (int64_t)guards.items[i].coefficient);
     total = term_binary(p, IR_ADD, total, term_select(p, guards.items[i].atom, coefficient, zero));
   }
-  term *claim = term_equal(p, total, zero);
+  return term_equal(p, total, zero);
+}
+
+static bool cancel(sums *c, const entry *group, int count) {
+  term_pool *p = c->pool;
+  term *claim = count_to_zero(c, group, count, false);
+  if (claim->flags & TERM_HAS_DATA && count > FEW_ENTRIES) claim = count_to_zero(c, group, count, true);
   return holds_in_comparison(c, claim) ||
          (group->test != p->yes && holds_in_comparison(c, term_implies(p, group->test, claim)));
 }
@@ -190,7 +285,8 @@ bool all_cancel(sums *c, ir_op op, pieces all) {
     cancels = true;
     for (int first = 0, end = 0; first < count && cancels; first = end) {
       while (end < count && !by_factor(&entries[first], &entries[end])) end++;
-      cancels = (op == IR_ADD ? cancel : are_present_together)(c, entries + first, end - first);
+      int kept = c->is_thorough ? join_cases(c->pool, entries + first, end - first) : end - first;
+      cancels = (is_idempotent(op) ? are_present_together : cancel)(c, entries + first, kept);
     }
   }
   return cancels;

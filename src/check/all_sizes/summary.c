@@ -107,13 +107,14 @@ static void summarise_tabulate(summariser *s, const ir_node *node, meaning *fram
   }
 }
 
-// ADD, MIN or MAX for a node that makes one sum of that kind; else CONST.
+// The kind of the one sum that a node makes; else CONST.
 static ir_op operation_of(summariser *s, const ir_node *node, const meaning *frame) {
   if (node->op != IR_REDUCE && node->op != IR_SCAN) return node->op == IR_HISTOGRAM ? IR_ADD : IR_CONST;
   const ir_region *combine = node->regions[1];
   const ir_node *last = combine->yields.items[0]->node;
-  bool is_known = last && (last->op == IR_ADD || (s->keeps_extremes && (last->op == IR_MIN || last->op == IR_MAX)));
-  if (!is_known || (node->results.count != 1 && !adds_limbs(node)) || ir_result(node, 0)->type == IR_BOOL)
+  bool is_known = last && (last->op == IR_ADD || (s->keeps_extremes && sum_kind(last->op) > 0));
+  if (!is_known || (node->results.count != 1 && !adds_limbs(node)) || ir_result(node, 0)->type == IR_BOOL ||
+      !is_exact_type(s->pool, ir_result(node, 0)->type))
     return IR_CONST;
   for (int i = 0; i < 2; i++)
     if (ir_find(last->args, combine->params.items[i ? node->results.count : 0]) < 0) return IR_CONST;
@@ -149,7 +150,7 @@ static bool summarise_maximum(summariser *s, const ir_node *node, meaning *frame
   const ir_region *op = node->regions[1];
   const ir_value *total = op->yields.items[0];
   if (node->results.count != 1 || node->attr.rank != 1 || !ir_is(total, IR_MAX) || !ir_is_float(total->type) ||
-      !(node->attr.flags & IR_COMMUTES) ||
+      !p->reals || !(node->attr.flags & IR_COMMUTES) ||
       !sums_imply(s->sums, s->path, term_less(p, term_int(p, 0), formula_of(s, frame, ir_arg(node, 0)))))
     return false;
   term *index = NULL;
@@ -227,9 +228,46 @@ static bool cannot_be_skipped(const ir_node *node) {
 
 static void skip(summariser *s, const ir_node *node, meaning *frame) {
   if (ir_node_contains(node, cannot_be_skipped)) summary_give_up(s, node, "an operation that is not summarised");
+  for (int i = 0; i < 2 && node->regions[i] && !s->in_kernel; i++) PUSH(s->pool->job, s->skipped, node->regions[i]);
+  if (s->in_kernel && node->regions[0] && !s->pool->reals)
+    summary_give_up(s, node, "an operation that is not summarised");
   for (int i = 0; i < node->results.count; i++)
     frame[ir_result(node, i)->id] =
         (meaning){.formula = summary_opaque(s, ir_result(node, i)->type, ir_result(node, i)->rank)};
+}
+
+static void summarise_kept(summariser *s, const ir_node *node, meaning *frame) {
+  ir_values yields = node->regions[0]->yields;
+  term *index = NULL, *inside = run_anywhere(s, node, frame, &index);
+  term *is_kept = term_and(s->pool, inside, formula_of(s, frame, yields.items[0]));
+  skip(s, node, frame);
+  for (int i = 1; i < yields.count; i++) {
+    term *all = summarise_filter(s, index, is_kept, formula_of(s, frame, yields.items[i]),
+                                 &frame[ir_result(node, 0)->id].formula);
+    if (all) frame[ir_result(node, i)->id].formula = all;
+  }
+}
+
+// Bit k of a word that is made of votes and constants; or NULL.
+static term *bit_of(term_pool *p, const term *t, int k) {
+  if (k >= 8 * ir_type_size(t->type)) return term_range(t).low >= 0 ? p->no : NULL;
+  if (term_is_const(t)) return t->word.u >> k & 1 ? p->yes : p->no;
+  if (t->op == IR_CAST)
+    return term_is_float(t->args[0]) || t->args[0]->type == TERM_WIDE ? NULL : bit_of(p, t->args[0], k);
+  if ((t->op != IR_AND && t->op != IR_OR && t->op != IR_SELECT) || t->depth > 4 * IR_MOST_SUBGROUP) return NULL;
+  term *const *sides = t->args + (t->op == IR_SELECT);
+  term *first = bit_of(p, sides[0], k), *second = first ? bit_of(p, sides[1], k) : NULL;
+  if (!second) return NULL;
+  return t->op == IR_SELECT ? term_select(p, t->args[0], first, second) : term_binary(p, t->op, first, second);
+}
+
+static term *count_votes(term_pool *p, const term *votes) {
+  term *count = term_number(p, votes->type, 0);
+  for (int k = 0; k < 8 * ir_type_size(votes->type) && count; k++) {
+    term *bit = bit_of(p, votes, k);
+    count = bit ? term_binary(p, IR_ADD, count, term_cast(p, votes->type, bit)) : NULL;
+  }
+  return count;
 }
 
 // A thread's place in its block is a constant, so `global.x / 8` is a multiple of the block's index and a constant too.
@@ -238,10 +276,18 @@ static term *summarise_scalar(summariser *s, const ir_node *node, const meaning 
   term *args[3] = {p->no, p->no, p->no}, *quotient = NULL;
   for (int i = 0; i < node->args.count; i++) args[i] = formula_of(s, frame, ir_arg(node, i));
   if (node->op == IR_SELECT) return merge_terms(p, args[0], args[1], args[2]);
-  bool divides = node->op == IR_DIV || node->op == IR_SHR, leaves_rest = node->op == IR_REM || node->op == IR_MOD;
+  term *special = node->op == IR_POPCOUNT ? count_votes(p, args[0]) : NULL;
+  if (!s->keeps_extremes && (args[0]->flags | args[1]->flags) & TERM_INFINITE)
+    special = summarise_infinite(s, node->op, args);
+  if (special) return special;
+  bool masks = node->op == IR_AND && term_is_const(args[1]) && args[1]->word.u < LARGEST_TILE &&
+               !(args[1]->word.u & (args[1]->word.u + 1));
+  bool divides = node->op == IR_DIV || node->op == IR_SHR,
+       leaves_rest = node->op == IR_REM || node->op == IR_MOD || masks;
   if ((divides || leaves_rest) && args[0]->type == IR_I64 && term_range(args[0]).low >= 0 && term_is_const(args[1]) &&
       !term_is_const(args[0])) {
-    int64_t divisor = node->op == IR_SHR ? (int64_t)((uint64_t)1 << (args[1]->word.u & 63)) : args[1]->word.i, rest = 0;
+    int64_t divisor = node->op == IR_SHR ? (int64_t)((uint64_t)1 << (args[1]->word.u & 63)) : args[1]->word.i + masks,
+            rest = 0;
     if (divisor > 0 && split_index(p, args[0], divisor, &quotient, &rest))
       return divides ? quotient : term_int(p, rest);
   }
@@ -260,8 +306,12 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
     return;
   }
   switch (node->op) {
-  case IR_CONST:
   case IR_CHECK:
+    if (!s->in_kernel || !s->pool->reals)
+      PUSH(s->pool->job, s->checks, ((made_check){node, s->path, formula_of(s, frame, ir_arg(node, 0))}));
+    break;
+  case IR_FILTER: summarise_kept(s, node, frame); break;
+  case IR_CONST:
   case IR_PRINT:
   case IR_SHARED: break;
   case IR_INDEX:
@@ -285,13 +335,23 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
 // The lanes must be constants, as they are in a tree or a butterfly.
 static void summarise_shuffle(summariser *s, const ir_node *node, team t) {
   int width = ir_lanes(s->function);
-  if (t.first != 0) summary_give_up(s, node, "a shuffle among some of the threads");
+
   for (int i = 0; i < t.count; i++) {
     const term *lane = formula_of(s, t.frames[i], ir_arg(node, 1));
     int source = term_is_const(lane) ? i - i % width + (int)(lane->word.u % (unsigned)width) : t.count;
     if (source >= t.count) summary_give_up(s, node, "a shuffle from a lane that is not known");
     t.frames[i][ir_result(node, 0)->id] = meaning_of(s, t.frames[source], ir_arg(node, 0));
   }
+}
+
+static void summarise_ballot(summariser *s, const ir_node *node, team t) {
+  term_pool *p = s->pool;
+  term *none = term_number(p, IR_U64, 0), *votes = none;
+  for (int i = 0; i < t.count; i++) {
+    term *bit = term_const(p, IR_U64, (ir_word){.u = (uint64_t)1 << i});
+    votes = term_binary(p, IR_OR, votes, term_select(p, formula_of(s, t.frames[i], ir_arg(node, 0)), bit, none));
+  }
+  for (int i = 0; i < t.count; i++) t.frames[i][ir_result(node, 0)->id] = (meaning){.formula = votes};
 }
 
 static void summarise_node(summariser *s, const ir_node *node, team t) {
@@ -302,19 +362,24 @@ static void summarise_node(summariser *s, const ir_node *node, team t) {
     summarise_loop(s, node, t);
   else if (node->op == IR_BARRIER)
     s->barriers++;
-  else if (node->op == IR_SHUFFLE)
+  else if (node->op == IR_SHUFFLE && t.first >= 0)
     summarise_shuffle(s, node, t);
+  else if (node->op == IR_BALLOT && t.first >= 0 && !node->attr.kind)
+    summarise_ballot(s, node, t);
   else if (node->op == IR_LAUNCH || !ir_node_contains(node, is_wait))
     summarise_alone(s, node, t.frames[0], t.first);
   else
     summary_give_up(s, node, "a wait that is not summarised");
 }
 
-// Without races any order of the threads will do: each node runs for all of them before the next.
+// Without races any order of the threads will do: each node runs for all of them before the next. Those that wait for
+// one another in it run together.
 void summarise_region(summariser *s, const ir_region *region, team t) {
   IR_EACH_NODE(node, region) {
-    bool is_joint = t.count == 1 || ir_node_contains(node, is_wait);
-    for (int i = 0; i < (is_joint ? 1 : t.count); i++)
-      summarise_node(s, node, is_joint ? t : (team){t.frames + i, 1, t.first + i});
+    int size = t.count == 1 || ir_node_contains(node, is_barrier) ? t.count
+               : ir_node_contains(node, is_wait)                  ? ir_lanes(s->function)
+                                                                  : 1;
+    for (int i = 0; i < t.count; i += size)
+      summarise_node(s, node, (team){t.frames + i, size < t.count - i ? size : t.count - i, t.first + i});
   }
 }

@@ -35,6 +35,11 @@ typedef struct maximum {
   term *element, *size, *value;
 } maximum;
 
+typedef struct made_check {
+  const ir_node *node;
+  term *path, *condition;
+} made_check;
+
 typedef struct summariser {
   term_pool *pool;
   sums *sums;
@@ -45,8 +50,14 @@ typedef struct summariser {
   bool keeps_extremes; // else a maximum of reals is just some real, which must cancel
   bool in_kernel;
   int barriers, open_loops;
+  struct written *outputs; // of the running launch
+  int output_count;
   LIST(struct written *) results; // of launches
   LIST(maximum) maxima;           // that are just some real
+  LIST(struct packing *) packings;
+  ir_values packed, unpacked; // the references of the launches
+  LIST(made_check) checks;    // of the host; and of kernels, unless floats are read as reals
+  LIST(const ir_region *) skipped;
   int64_t work;
 } summariser;
 
@@ -67,13 +78,16 @@ cells *cells_copy(summariser *s, const cells *all);
 term *summary_opaque(summariser *s, ir_type type, int rank);
 // An unknown real number, such as a running maximum. A proof holds only if it cancels.
 term *summary_any_real(summariser *s);
+// Whether its sums may be regrouped. Safety is about the machine's floats.
+static inline bool is_exact_type(const term_pool *p, ir_type type) { return p->reals || !type_is_float(type); }
 static inline bool is_plain_real(const term *t) {
   return term_is_float(t) && !(t->flags & (TERM_HAS_OPAQUE | TERM_HAS_PARTIAL | TERM_INFINITE | TERM_WILD));
 }
 // `t` less `base`, where that can be read off the sums and choices that lead from one to the other; else NULL.
 term *increment(term_pool *p, term *t, term *base);
-// The same for MIN or MAX: `t` is op(base, that).
+// The same for another kind of sum: `t` is op(base, that).
 term *further_operand(term_pool *p, ir_op op, term *t, term *base);
+bool same_shape(const cells *a, const cells *b, int rank);
 term *merge_terms(term_pool *p, term *condition, term *yes, term *no);
 meaning merge_meanings(summariser *s, term *condition, meaning yes, meaning no, int rank);
 
@@ -89,6 +103,11 @@ void summary_leave(summariser *s, conditions outer);
 term *agreed(summariser *s, team t, const ir_value *value);
 _Noreturn void summary_give_up(summariser *s, const ir_node *node, const char *what);
 
+// summary_rescaled.c. The term without its choice of -inf, if the running code cannot meet that.
+term *summary_if_real(summariser *s, term *t);
+// An operation on values that may be -inf. NULL if it has no rule of its own, but it may have simplified the operands.
+term *summarise_infinite(summariser *s, ir_op op, term **args);
+
 // summary_loop.c
 void summarise_loop(summariser *s, const ir_node *node, team t);
 
@@ -96,14 +115,27 @@ void summarise_loop(summariser *s, const ir_node *node, team t);
 // it.
 void summarise_launch(summariser *s, const ir_node *node, meaning *host);
 void summarise_access(summariser *s, const ir_node *node, meaning *frame, int thread);
+// How many writes each array has had; the terms of those that have come since; and undoing those.
+const int *count_writes(summariser *s);
+term_list written_since(summariser *s, const int *counts);
+void forget_writes(summariser *s, const int *counts);
 // Puts in the formulas of the launches' results from number `first` on. NULL if some index does not tell.
 term *resolve_results(summariser *s, term *t, int first);
 // Raises each stride to that of the tiles in which the results that the formula reads were written.
 void result_strides(summariser *s, term *formula, int rank, int64_t *strides);
-// How a launch has combined what it wrote to the array: MIN, MAX, or else ADD.
+// How a launch has combined what it wrote to the array: a kind of sum, by default ADD.
 ir_op gathering_operation(const summariser *s, const term *formula);
 // The sum of an array of rank 1; and the same as that of the earliest array from which launches have only gathered it.
 term *sum_of_elements(summariser *s, ir_op op, term *formula, term *size);
 term *total_of_array(summariser *s, ir_op op, term *formula, term *size);
+
+// summary_packing.c. The formula of the values that are kept, or NULL.
+term *summarise_filter(summariser *s, term *index, term *is_kept, term *value, term **count);
+// The formula of an array of that size, if the launch has packed it; else NULL.
+term *summarise_packing(summariser *s, const struct written *w, term *size);
+// Spells an element, whose index lies below the size, with the spec's packings where those are the same.
+term *with_packings_of(summariser *s, const summariser *spec, term *t, term *index, term *size);
+// Whether a packing shows that the CHECK cannot fail, or that the array of the STORE has no race.
+bool packings_settle(summariser *s, const ir_node *node);
 
 #endif

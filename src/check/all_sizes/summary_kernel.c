@@ -1,34 +1,6 @@
 // Summarises a launch by one block with an unknown index. Shared memory is a set of cells. Each write to global memory
 // is noted, and an element's formula is found by solving the writes' indices for the block and the turns.
-#include "check/all_sizes/summary.h"
-
-typedef struct update {
-  term *condition, *indices[IR_MAX_RANK], *value;
-  term_list variables; // the block's indices and the turns of the loops around it
-  int thread, barriers;
-  int64_t offsets[IR_MAX_RANK];
-} update;
-
-// On an axis with a stride, each update's index is stride * one of its variables + an offset below the stride.
-typedef struct axis_layout {
-  int64_t stride;
-  int variable; // its place among them
-} axis_layout;
-
-typedef struct source {
-  term *formula, *size;
-} source;
-
-typedef struct written {
-  term *function; // that stands for the array after the launch
-  meaning initial;
-  int rank;
-  LIST(update) updates;
-  ir_op op; // of its atomic updates; CONST if it has stores
-  bool is_loaded, loop_loads, loop_writes;
-  axis_layout axes[IR_MAX_RANK];
-  LIST(source) sources; // arrays that the launch reads, and whose total this may be
-} written;
+#include "check/all_sizes/summary_kernel.h"
 
 static ir_op operation_of(const ir_node *write) {
   if (write->op == IR_STORE) return IR_CONST;
@@ -37,6 +9,8 @@ static ir_op operation_of(const ir_node *write) {
 
 // Atomic updates of different kinds depend on their order.
 static void note_operation(summariser *s, const ir_node *write, ir_op *known, bool is_first) {
+  if (write->op == IR_ATOMIC && !is_exact_type(s->pool, ir_arg(write, 0)->type))
+    summary_give_up(s, write, "an atomic update of a float");
   if (!is_first && *known != operation_of(write))
     summary_give_up(s, write, "a write of another kind than an earlier one");
   *known = operation_of(write);
@@ -54,27 +28,38 @@ static void access_shared(summariser *s, const ir_node *node, cells *memory, ter
   }
 }
 
+static term *element_of(summariser *s, written *w, term *const *indices);
+
 // No other block's write reaches a load, nor one that another thread has made since the last barrier: they would race.
-static term *load_global(summariser *s, const ir_node *node, written *w, term *const *indices, int thread) {
+// Nor does one of another turn of a running loop, if the load has the layout of the writes.
+static term *load_global(summariser *s, const ir_node *node, written *w, update load) {
+  written earlier = *w;
+  earlier.updates = (updates){0};
+  for (const update *u = w->updates.items; u != END_OF(w->updates); u++, s->work--)
+    if (u->thread == load.thread || load.thread < 0 || u->barriers != s->barriers)
+      PUSH(s->pool->job, earlier.updates, *u);
+  term *element = !earlier.updates.count                       ? read_meaning(s, w->initial, load.indices, w->rank)
+                  : w->op == IR_CONST && find_layout(&earlier) ? element_of(s, &earlier, load.indices)
+                                                               : NULL;
+  if (!element) summary_give_up(s, node, "a read of what the kernel may have written");
   w->is_loaded = true;
-  w->loop_loads |= s->open_loops > 0;
-  for (int i = 0; i < w->updates.count; i++, s->work--)
-    if (w->updates.items[i].thread == thread || thread < 0 || s->open_loops ||
-        w->updates.items[i].barriers != s->barriers)
-      summary_give_up(s, node, "a read of what the kernel may have written");
-  return read_meaning(s, w->initial, indices, w->rank);
+  if (s->open_loops) PUSH(s->pool->job, w->loads_in_loops, load);
+  return element;
 }
 
 void summarise_access(summariser *s, const ir_node *node, meaning *frame, int thread) {
   meaning target = frame[ir_arg(node, 0)->id];
   int rank = ir_arg(node, 0)->rank;
-  update made = {s->path, .thread = thread, .barriers = s->barriers};
+  update made = {s->path, .node = node, .thread = thread, .barriers = s->barriers};
   if (node->attr.flags & IR_FRESH || (node->op == IR_ATOMIC && node->attr.kind > IR_ATOMIC_MAX))
     summary_give_up(s, node, "an exchange");
   for (int axis = 0; axis < rank; axis++) made.indices[axis] = formula_of(s, frame, ir_arg(node, 1 + axis));
+  if (target.global)
+    made.variables =
+        (term_list){job_copy(s->pool->job, s->open.items, (size_t)s->open.count, sizeof(term *)), s->open.count, 0};
   if (node->op == IR_LOAD) {
-    term *loaded = target.cells ? read_meaning(s, target, made.indices, rank)
-                                : load_global(s, node, target.global, made.indices, thread);
+    term *loaded =
+        target.cells ? read_meaning(s, target, made.indices, rank) : load_global(s, node, target.global, made);
     // What an earlier turn has left in a cell does not matter if this one must have written it.
     while (loaded->op == IR_SELECT && loaded->args[2]->flags & TERM_HAS_OPAQUE &&
            sums_imply(s->sums, s->path, loaded->args[0]))
@@ -89,46 +74,63 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
     access_shared(s, node, target.cells, made.indices, made.value);
     return;
   }
-  unsigned flags = made.condition->flags | made.value->flags;
-  for (int axis = 0; axis < rank; axis++) flags |= made.indices[axis]->flags;
-  if (flags & TERM_HAS_OPAQUE) summary_give_up(s, node, "a write of what was not summarised");
-  made.variables =
-      (term_list){job_copy(s->pool->job, s->open.items, (size_t)s->open.count, sizeof(term *)), s->open.count, 0};
+  solve_indices(s, &made, rank);
   note_operation(s, node, &target.global->op, !target.global->updates.count);
   target.global->loop_writes |= s->open_loops > 0;
   PUSH(s->pool->job, target.global->updates, made);
 }
 
-static axis_layout layout_of(term_pool *p, update *u, int axis) {
-  linear_form index = linear_form_of(p, u->indices[axis], true);
-  if (index.parts.count != 1) return (axis_layout){0};
-  multiple part = index.parts.items[0];
-  u->offsets[axis] = (int64_t)index.constant;
-  for (int i = 0; i < u->variables.count; i++)
-    if (part.atom == u->variables.items[i] && index.constant >= 0 && index.constant < part.coefficient &&
-        part.coefficient <= LARGEST_TILE)
-      return (axis_layout){(int64_t)part.coefficient, i};
-  return (axis_layout){0};
+const int *count_writes(summariser *s) {
+  int *counts = NEW_ARRAY(s->pool->job, int, 2 * s->output_count);
+  for (int i = 0; i < s->output_count; i++) {
+    counts[i] = s->outputs[i].updates.count;
+    counts[s->output_count + i] = s->outputs[i].loads_in_loops.count;
+  }
+  return counts;
 }
 
-// A store must be the only one of its runs to reach an element, so that the order of the updates is the program's.
-static void find_layout(summariser *s, const ir_node *launch, written *w) {
-  int solved = 0;
-  for (int axis = 0; axis < w->rank; axis++) {
-    axis_layout *common = &w->axes[axis];
-    for (int i = 0; i < w->updates.count && (!i || common->stride); i++) {
-      axis_layout own = layout_of(s->pool, &w->updates.items[i], axis);
-      *common = !i || (own.stride == common->stride && own.variable == common->variable) ? own : (axis_layout){0};
+term_list written_since(summariser *s, const int *counts) {
+  term_list all = {0};
+  for (int i = 0; i < s->output_count; i++)
+    for (int k = counts[i]; k < s->outputs[i].updates.count; k++) {
+      const update *u = &s->outputs[i].updates.items[k];
+      PUSH(s->pool->job, all, u->condition);
+      PUSH(s->pool->job, all, u->value);
+      for (int axis = 0; axis < s->outputs[i].rank; axis++) PUSH(s->pool->job, all, u->indices[axis]);
     }
-    for (int earlier = 0; earlier < axis; earlier++)
-      if (w->axes[earlier].stride && w->axes[earlier].variable == common->variable) common->stride = 0;
-    solved += common->stride > 0;
+  return all;
+}
+
+void forget_writes(summariser *s, const int *counts) {
+  for (int i = 0; i < s->output_count; i++) {
+    s->outputs[i].updates.count = counts[i];
+    s->outputs[i].loads_in_loops.count = counts[s->output_count + i];
   }
-  if ((w->updates.count && w->op != IR_CONST && w->is_loaded) || (w->loop_loads && w->loop_writes))
+}
+
+static void settle_writes(summariser *s, const ir_node *launch, written *w) {
+  for (const update *u = w->updates.items; u != END_OF(w->updates); u++)
+    if (flags_of_update(u, w->rank) & TERM_HAS_OPAQUE)
+      summary_give_up(s, u->node, "a write of a value that has no formula");
+  if (!find_layout(w)) summary_give_up(s, launch, "a kernel whose indices do not tell who writes an element");
+  written both = *w;
+  both.updates.capacity = 0;
+  for (int i = 0; i < w->loads_in_loops.count && w->loop_writes; i++) {
+    solve_indices(s, &w->loads_in_loops.items[i], w->rank);
+    PUSH(s->pool->job, both.updates, w->loads_in_loops.items[i]);
+  }
+  if ((w->updates.count && w->op != IR_CONST && w->is_loaded) || !find_layout(&both))
     summary_give_up(s, launch, "a kernel that reads what it may have written");
-  for (int i = 0; i < w->updates.count && w->op == IR_CONST; i++)
-    if (w->updates.items[i].variables.count != solved)
-      summary_give_up(s, launch, "a kernel whose indices do not tell who writes an element");
+}
+
+// An array has fewer than 2^48 elements, which bounds a grid that is a product of its sizes.
+static void note_sizes(summariser *s, const ir_value *array, const meaning *host) {
+  term_pool *p = s->pool;
+  term *count = term_number(p, TERM_WIDE, 1);
+  for (int axis = 0; axis < array->rank; axis++)
+    count = term_binary(p, IR_MUL, count, term_wide(p, formula_of(s, host, array->sizes[axis])));
+  term *fact = term_implies(p, s->path, term_less(p, count, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
+  if (!(fact->flags & (TERM_HAS_SUM | TERM_HAS_OPAQUE))) s->sums->facts = term_and(p, s->sums->facts, fact);
 }
 
 // Since no unwritten cell is read, it may as well hold zero.
@@ -172,6 +174,8 @@ void summarise_launch(summariser *s, const ir_node *node, meaning *host) {
   term_pool *p = s->pool;
   ir_values params = node->regions[0]->params;
   if (s->in_kernel || s->open.count) summary_give_up(s, node, "a launch that is repeated an unknown number of times");
+  for (int i = 0; i < node->results.count; i++)
+    if (term_range(formula_of(s, host, ir_arg(node, 0))).high > IR_SIZE_LIMIT) note_sizes(s, ir_result(node, i), host);
   conditions outer = summary_enter(s, p->yes);
   for (int axis = 0; axis < 3; axis++) {
     term *blocks = formula_of(s, host, ir_arg(node, axis)),
@@ -179,7 +183,7 @@ void summarise_launch(summariser *s, const ir_node *node, meaning *host) {
     if (!sums_imply(s->sums, s->path, term_at_most(p, blocks, term_int(p, IR_SIZE_LIMIT))))
       summary_give_up(s, node, "a grid that may be too large");
     if (!term_is_const(index)) PUSH(p->job, s->open, index);
-    if (!axis) PUSH(p->job, s->sums->grids, blocks);
+
     host[params.items[3 + axis]->id] = (meaning){.formula = index};
     s->path = term_and(p, s->path, term_less(p, index, blocks));
   }
@@ -191,13 +195,20 @@ void summarise_launch(summariser *s, const ir_node *node, meaning *host) {
   bind_shared(s, node->regions[0], host);
   s->guard = p->yes;
   s->in_kernel = true;
+  s->outputs = all;
+  s->output_count = node->results.count;
   summarise_region(s, node->regions[0], new_team(s, node, host));
   s->in_kernel = false;
-  s->open.count = 0;
+  s->open.count = s->output_count = 0;
   summary_leave(s, outer);
   for (int i = 0; i < node->results.count; i++) {
     const ir_value *result = ir_result(node, i);
-    find_layout(s, node, &all[i]);
+    term *packed = find_layout(&all[i]) ? NULL : summarise_packing(s, &all[i], formula_of(s, host, result->sizes[0]));
+    ir_values *references = packed ? &s->packed : &s->unpacked;
+    PUSH(p->job, *references, params.items[IR_ID_COUNT + i]);
+    host[result->id] = (meaning){.formula = packed};
+    if (packed) continue;
+    settle_writes(s, node, &all[i]);
     note_sources(s, node, host, &all[i], result->type);
     all[i].function = term_variable(p, result->type, LEVEL_HOST, TERM_HAS_DATA);
     host[result->id] = (meaning){.formula = term_at_all(p, all[i].function, p->places, result->rank)};
@@ -209,7 +220,10 @@ void summarise_launch(summariser *s, const ir_node *node, meaning *host) {
 static term *apply_update(summariser *s, const written *w, const update *u, term *const *indices,
                           term *const *quotients, term *before) {
   term_pool *p = s->pool;
-  substitution solved = term_substitution(p, u->variables.count ? u->variables.items[0]->id : p->count);
+  int oldest = p->count;
+  for (int i = 0; i < u->variables.count; i++)
+    oldest = u->variables.items[i]->id < oldest ? u->variables.items[i]->id : oldest;
+  substitution solved = term_substitution(p, oldest);
   for (int axis = 0; axis < w->rank; axis++)
     if (w->axes[axis].stride) term_bind(&solved, u->variables.items[w->axes[axis].variable], quotients[axis]);
   term *hits = p->yes;
@@ -229,19 +243,22 @@ static term *apply_update(summariser *s, const written *w, const update *u, term
   return term_binary(p, w->op, before, value);
 }
 
-static term *element_of(summariser *s, const written *w, term *const *indices) {
+static term *element_of(summariser *s, written *w, term *const *indices) {
   term *quotients[IR_MAX_RANK] = {0};
   int64_t offsets[IR_MAX_RANK] = {0};
-  for (int axis = 0; axis < w->rank; axis++)
-    if (indices[axis]->flags & TERM_HAS_SUM ||
-        (w->axes[axis].stride &&
-         !split_index(s->pool, indices[axis], w->axes[axis].stride, &quotients[axis], &offsets[axis])))
-      return NULL;
+  for (int axis = w->rank - 1; axis >= 0; axis--) {
+    if (indices[axis]->flags & TERM_HAS_SUM) return NULL;
+    if (!w->axes[axis].stride ||
+        split_index(s->pool, indices[axis], w->axes[axis].stride, &quotients[axis], &offsets[axis]))
+      continue;
+    if (!w->untiled[axis]) w->untiled[axis] = without_tiles(s, w, axis);
+    return element_of(s, w->untiled[axis], indices);
+  }
   term *element = read_meaning(s, w->initial, indices, w->rank);
   for (int i = 0; i < w->updates.count; i++) {
     bool may_hit = true;
     for (int axis = 0; axis < w->rank; axis++)
-      may_hit &= !w->axes[axis].stride || w->updates.items[i].offsets[axis] == offsets[axis];
+      may_hit &= !w->axes[axis].stride || w->updates.items[i].axes[axis].offset == offsets[axis];
     if (may_hit) element = apply_update(s, w, &w->updates.items[i], indices, quotients, element);
   }
   return element;
@@ -260,7 +277,7 @@ static bool reads(const written *w, const term *t, term **indices) {
 term *resolve_results(summariser *s, term *t, int first) {
   term_pool *p = s->pool;
   for (int k = s->results.count - 1; k >= first; k--) {
-    const written *w = s->results.items[k];
+    written *w = s->results.items[k];
     term_list all = {0}, found = {0}, elements = {0};
     term_collect(p, t, is_input_read, &all);
     s->work -= all.count;
@@ -317,7 +334,7 @@ ir_op gathering_operation(const summariser *s, const term *formula) {
   int number = result_number(s, formula);
   const written *w = number < 0 ? NULL : s->results.items[number];
   ir_op op = w && w->updates.count ? w->updates.items[0].value->op : IR_ADD;
-  return op == IR_MIN || op == IR_MAX ? op : IR_ADD;
+  return sum_kind(op) > 0 ? op : IR_ADD;
 }
 
 term *total_of_array(summariser *s, ir_op op, term *formula, term *size) {

@@ -1,21 +1,10 @@
 // Summarises loops: turn by turn if their turns are known or few; as sums if they only add to what they carry; and as
 // one total if they gather an array into ever shorter ones.
-#include "check/all_sizes/summary.h"
-#include "ir/build.h"
+#include "check/all_sizes/summary_loop.h"
 
 enum { MOST_GUARDED_TURNS = 256, MOST_TURNS = 1 << 14 };
 
-typedef struct loop {
-  summariser *summariser;
-  const ir_node *node;
-  const ir_region *body;
-  team team;
-  term *from, *to, *step;  // NULL in a WHILE, unless it counts
-  const ir_value *counter; // the parameter that holds the index, or NULL
-} loop;
-
-// A loop's results hold what it carries between turns.
-static void pass_values(const loop *l, ir_values to, ir_values from) {
+void pass_values(const loop *l, ir_values to, ir_values from) {
   for (int t = 0; t < l->team.count; t++)
     for (int i = 0; i < to.count; i++)
       l->team.frames[t][to.items[i]->id] = meaning_of(l->summariser, l->team.frames[t], from.items[i]);
@@ -26,221 +15,89 @@ static void run_turn(const loop *l, term *index) {
   summarise_region(l->summariser, l->body, l->team);
 }
 
-// The index of a turn, which is exact if that turn runs; and whether it does.
-static term *index_of(const loop *l, term *turn) {
+term *index_of(const loop *l, term *turn) {
   term_pool *p = l->summariser->pool;
   return term_binary(p, IR_ADD, l->from, term_binary(p, IR_MUL, term_cast(p, l->from->type, turn), l->step));
 }
 
-static term *turn_runs(const loop *l, term *turn) {
+term *turn_runs(const loop *l, term *turn) {
   term_pool *p = l->summariser->pool;
   term *exact =
       term_binary(p, IR_ADD, term_wide(p, l->from), term_binary(p, IR_MUL, term_wide(p, turn), term_wide(p, l->step)));
   return term_less(p, exact, term_wide(p, l->to));
 }
 
+void run_turn_if(const loop *l, term *runs, term *turn) {
+  summariser *s = l->summariser;
+  ir_values results = l->node->results;
+  conditions outer = summary_enter(s, runs);
+  pass_values(l, ir_carried(l->node), results);
+  run_turn(l, l->from ? index_of(l, turn) : NULL);
+  summary_leave(s, outer);
+  for (int t = 0; t < l->team.count; t++)
+    for (int i = 0; i < results.count; i++) {
+      meaning *last = &l->team.frames[t][results.items[i]->id],
+              next = meaning_of(s, l->team.frames[t], ir_nexts(l->node).items[i]);
+      *last = runs == s->pool->yes ? next : merge_meanings(s, runs, next, *last, results.items[i]->rank);
+    }
+}
+
 static void write_out(const loop *l) {
   summariser *s = l->summariser;
   term_pool *p = s->pool;
-  ir_values results = l->node->results;
   term *goes_on = p->yes;
   for (int turn = 0;; turn++) {
     term *runs = l->from ? term_and(p, goes_on, turn_runs(l, term_int(p, turn))) : goes_on;
     if (runs == p->no) return;
     if (turn == MOST_TURNS || (!l->from && runs != p->yes))
       summary_give_up(s, l->node, "a loop whose turns are not known");
-    conditions outer = summary_enter(s, runs);
-    pass_values(l, ir_carried(l->node), results);
-    run_turn(l, l->from ? index_of(l, term_int(p, turn)) : NULL);
-    summary_leave(s, outer);
+    run_turn_if(l, runs, term_int(p, turn));
     goes_on = term_and(p, goes_on, agreed(s, l->team, l->body->yields.items[0]));
-    for (int t = 0; t < l->team.count; t++)
-      for (int i = 0; i < results.count; i++) {
-        meaning *last = &l->team.frames[t][results.items[i]->id],
-                next = meaning_of(s, l->team.frames[t], ir_nexts(l->node).items[i]);
-        *last = runs == p->yes ? next : merge_meanings(s, runs, next, *last, results.items[i]->rank);
-      }
   }
 }
 
-static term *new_state(term_pool *p, ir_type type) { return term_variable(p, type, LEVEL_HOST, TERM_HAS_OPAQUE); }
-
-static cells *new_states(summariser *s, const cells *like) {
-  cells *all = cells_copy(s, like);
-  for (int i = 0; i < all->count; i++) all->items[i] = new_state(s->pool, all->items[i]->type);
-  return all;
+static bool may_be_infinite(meaning value) {
+  for (int i = 0; value.cells && i < value.cells->count; i++)
+    if (value.cells->items[i]->flags & TERM_INFINITE) return true;
+  return value.formula && value.formula->flags & TERM_INFINITE;
 }
 
-// One turn that stands for all.
-typedef struct any_turn {
-  summariser *summariser;
-  term *number, *runs;
-} any_turn;
-
-// What a value is after the loop, if each turn makes `next` of `state`.
-static term *after_all(const any_turn *turn, term *start, term *state, term *next) {
-  summariser *s = turn->summariser;
-  if (next == state) return start;
-  static const ir_op kinds[] = {IR_ADD, IR_MIN, IR_MAX};
-  for (int i = 0; i < (s->keeps_extremes ? SUM_KINDS : 1); i++) {
-    term *more = i ? further_operand(s->pool, kinds[i], next, state) : increment(s->pool, next, state);
-    if (more && !(more->flags & TERM_HAS_OPAQUE))
-      return term_binary(s->pool, kinds[i], start, sum_over(s->sums, kinds[i], turn->number, turn->runs, more));
-  }
-  return summary_opaque(s, start->type, 0);
-}
-
-static meaning meaning_after_all(const any_turn *turn, const ir_value *like, meaning start, meaning state,
-                                 meaning next) {
-  summariser *s = turn->summariser;
-  if (!like->rank) return (meaning){.formula = after_all(turn, start.formula, state.formula, next.formula)};
-  bool keeps_shape = start.cells && next.cells;
-  for (int axis = 0; axis < like->rank && keeps_shape; axis++)
-    keeps_shape = start.cells->sizes[axis] == next.cells->sizes[axis];
-  if (!keeps_shape) return (meaning){.formula = summary_opaque(s, like->type, like->rank)};
-  cells *last = cells_copy(s, start.cells);
-  for (int i = 0; i < last->count; i++)
-    last->items[i] = after_all(turn, last->items[i], state.cells->items[i], next.cells->items[i]);
-  return (meaning){.cells = last};
-}
-
-// A scalar that a loop carries.
-typedef struct carried_real {
-  term *start, *state, *next, **last;
-} carried_real;
-typedef LIST(carried_real) carried_reals;
-
-static term *exponential(term_pool *p, term *exponent) { return term_make(p, IR_EXP, IR_F64, (term *[3]){exponent}); }
-
-// Whether it stays a real number, whatever the loop's other values are. Those of the block that start and go on as it
-// does are the same number.
-static bool stays_real(summariser *s, carried_real value, carried_reals of_block) {
-  substitution real = term_substitution(s->pool, of_block.items[0].state->id);
-  term *number = term_variable(s->pool, IR_F64, LEVEL_HOST, 0);
-  for (int i = 0; i < of_block.count; i++)
-    if (of_block.items[i].start == value.start && of_block.items[i].next == value.next)
-      term_bind(&real, of_block.items[i].state, number);
-  return is_plain_real(value.start) && is_plain_real(term_substitute(&real, value.next));
-}
-
-// If each turn only adds to total * exp(scale), as in a softmax with a running maximum, this gives the last total.
-static term *rescaled_total(const any_turn *turn, carried_real total, carried_real scale, term *last_scale) {
-  summariser *s = turn->summariser;
-  term_pool *p = s->pool;
-  if (!is_plain_real(total.start) || total.next->flags & TERM_HAS_PARTIAL) return NULL;
-  term *added =
-      sums_multiply_out(s->sums, term_binary(p, IR_SUB, term_binary(p, IR_MUL, total.next, exponential(p, scale.next)),
-                                             term_binary(p, IR_MUL, total.state, exponential(p, scale.state))));
-  if (!added || !is_plain_real(added)) return NULL;
-  term *start = term_binary(p, IR_MUL, total.start, exponential(p, scale.start));
-  return term_binary(p, IR_MUL,
-                     term_binary(p, IR_ADD, start, sum_over(s->sums, IR_ADD, turn->number, turn->runs, added)),
-                     exponential(p, term_make(p, IR_NEG, IR_F64, (term *[3]){last_scale})));
-}
-
-// Those, alone or in small arrays, whose last values are not known yet.
-static carried_reals with_unknown_reals(const loop *l, meaning *frame, carried_reals all) {
-  summariser *s = l->summariser;
-  ir_values carried = ir_carried(l->node);
-  for (int i = 0; i < carried.count; i++) {
-    if (!ir_is_float(carried.items[i]->type)) continue;
-    meaning start = meaning_of(s, frame, ir_starts(l->node).items[i]), state = frame[carried.items[i]->id];
-    meaning next = meaning_of(s, frame, ir_nexts(l->node).items[i]), *last = &frame[ir_result(l->node, i)->id];
-    if (!carried.items[i]->rank && last->formula->flags & TERM_WILD)
-      PUSH(s->pool->job, all, ((carried_real){start.formula, state.formula, next.formula, &last->formula}));
-    for (int k = 0; last->cells && next.cells && k < last->cells->count; k++)
-      if (last->cells != start.cells && last->cells->items[k]->flags & TERM_WILD)
-        PUSH(s->pool->job, all,
-             ((carried_real){start.cells->items[k], state.cells->items[k], next.cells->items[k],
-                             &last->cells->items[k]}));
-  }
-  return all;
-}
-
-static void find_rescaled_totals(const loop *l, const any_turn *turn, meaning *frame, carried_reals of_block) {
-  summariser *s = l->summariser;
-  carried_reals all = with_unknown_reals(l, frame, (carried_reals){0});
-  carried_real *values = all.items;
-  for (int scale = 0; scale < all.count; scale++) {
-    if (!values[scale].start || !stays_real(s, values[scale], of_block)) continue;
-    term *last_scale = *values[scale].last = summary_any_real(s);
-    for (int i = 0; i < all.count; i++) {
-      term *total = i != scale && values[i].start ? rescaled_total(turn, values[i], values[scale], last_scale) : NULL;
-      if (total) *values[i].last = total;
-      if (total) values[i].start = NULL;
-    }
-    values[scale].start = NULL;
-  }
-}
-
-// Shared memory that the loop writes.
-typedef struct changed {
-  cells *memory;
-  const cells *start, *state;
-} changed;
-typedef LIST(changed) changes;
-
-static void forget_shared(summariser *s, const meaning *frame, const ir_region *region, changes *all) {
-  IR_EACH_NODE(node, region) {
-    cells *memory = node->op == IR_STORE || node->op == IR_ATOMIC ? frame[ir_arg(node, 0)->id].cells : NULL;
-    for (int i = 0; i < all->count && memory; i++) memory = all->items[i].memory == memory ? NULL : memory;
-    if (memory) {
-      changed made = {memory, cells_copy(s, memory), new_states(s, memory)};
-      memory->items = cells_copy(s, made.state)->items;
-      PUSH(s->pool->job, *all, made);
-    }
-    for (int i = 0; i < 2 && node->regions[i]; i++) forget_shared(s, frame, node->regions[i], all);
-  }
-}
-
-static void sum_turns(const loop *l) {
+// A running maximum that starts from -inf is a real number only after a turn, so the first is run by itself.
+static void sum_turns_or_peel(const loop *l) {
   summariser *s = l->summariser;
   term_pool *p = s->pool;
-  ir_values carried = ir_carried(l->node), results = l->node->results;
-  if (l->node->op == IR_FOR && !ir_equals(l->body->yields.items[0], 1))
-    summary_give_up(s, l->node, "a loop that may end early");
-  if (!sums_imply(s->sums, s->path, term_not(p, turn_runs(l, term_int(p, IR_SIZE_LIMIT)))))
-    summary_give_up(s, l->node, "a loop that may have too many turns");
-  const bool *stays = ir_invariants(p->job, l->node);
-  any_turn turn = {s, sum_variable(p), NULL};
-  turn.runs = turn_runs(l, turn.number);
-  pass_values(l, carried, results);
-  for (int t = 0; t < l->team.count; t++)
-    for (int i = 0; i < carried.count; i++) {
-      meaning *state = &l->team.frames[t][carried.items[i]->id];
-      if (stays[i]) continue;
-      if (state->cells)
-        state->cells = new_states(s, state->cells);
-      else
-        state->formula = term_at_all(p, new_state(p, carried.items[i]->type), p->places, carried.items[i]->rank);
-    }
-  changes shared = {0};
-  forget_shared(s, l->team.frames[0], l->body, &shared);
-  conditions outer = summary_enter(s, turn.runs);
-  s->guard = p->yes;
-  PUSH(p->job, s->open, turn.number);
-  s->open_loops++;
-  run_turn(l, index_of(l, turn.number));
-  s->open_loops--;
-  s->open.count--;
+  ir_values results = l->node->results;
+  int count = l->team.count * results.count;
+  meaning *starts = NEW_ARRAY(p->job, meaning, count);
+  bool peels = false;
+  for (int i = 0; i < count; i++) {
+    starts[i] = l->team.frames[i / results.count][results.items[i % results.count]->id];
+    peels |= !s->keeps_extremes && may_be_infinite(starts[i]);
+  }
+  if (!peels) {
+    sum_turns(l);
+    return;
+  }
+  loop rest = *l;
+  rest.from = index_of(l, term_int(p, 1));
+  term *runs = turn_runs(l, term_int(p, 0));
+  if (sums_imply(s->sums, s->path, runs)) runs = p->yes;
+  conditions outer = summary_enter(s, runs);
+  if (!sums_imply(s->sums, s->path, term_less(p, l->from, rest.from)))
+    summary_give_up(s, l->node, "a loop whose index may overflow");
+  run_turn_if(l, p->yes, term_int(p, 0));
+  for (int i = 0; i < count; i++) {
+    meaning *value = &l->team.frames[i / results.count][results.items[i % results.count]->id];
+    if (value->formula) value->formula = summary_if_real(s, value->formula);
+    if (value->cells) value->cells = cells_copy(s, value->cells);
+    for (int k = 0; value->cells && k < value->cells->count; k++)
+      value->cells->items[k] = summary_if_real(s, value->cells->items[k]);
+  }
+  sum_turns(&rest);
   summary_leave(s, outer);
-  for (int t = 0; t < l->team.count; t++)
-    for (int i = 0; i < carried.count; i++) {
-      meaning *frame = l->team.frames[t], *last = &frame[results.items[i]->id];
-      if (!stays[i])
-        *last = meaning_after_all(&turn, carried.items[i], *last, frame[carried.items[i]->id],
-                                  meaning_of(s, frame, ir_nexts(l->node).items[i]));
-    }
-  for (int t = 0; t < l->team.count && l->node->op == IR_WHILE; t++)
-    l->team.frames[t][results.items[l->counter->index]->id].formula = summary_opaque(s, l->counter->type, 0);
-  carried_reals of_block = {0};
-  for (int t = 0; t < l->team.count; t++) of_block = with_unknown_reals(l, l->team.frames[t], of_block);
-  for (int t = 0; t < l->team.count; t++) find_rescaled_totals(l, &turn, l->team.frames[t], of_block);
-  turn.runs = term_and(p, s->guard, turn.runs);
-  for (int k = 0; k < shared.count; k++) {
-    changed c = shared.items[k];
-    for (int i = 0; i < c.memory->count; i++)
-      c.memory->items[i] = after_all(&turn, c.start->items[i], c.state->items[i], c.memory->items[i]);
+  for (int i = 0; i < count && runs != p->yes; i++) {
+    meaning *value = &l->team.frames[i / results.count][results.items[i % results.count]->id];
+    *value = merge_meanings(s, runs, *value, starts[i], results.items[i % results.count]->rank);
   }
 }
 
@@ -307,15 +164,22 @@ static bool is_fixed(const loop *l, const ir_value *value) {
   return ir_is_const(value) || value->region->depth < l->body->depth;
 }
 
-// Gives `while i < end { ... i += step; }` the bounds of a FOR, if its last turn, which fails the test, changes
+// Gives `while i + ahead < end { ... i += step; }` the bounds of a FOR, if its last turn, which fails the test, changes
 // nothing.
 static bool find_counter(loop *l) {
   summariser *s = l->summariser;
   term_pool *p = s->pool;
   const ir_value *test = l->body->yields.items[0];
   const ir_node *branch = l->body->last;
-  if (!ir_is(test, IR_LT) || !branch || branch->op != IR_IF || ir_arg(branch, 0) != test) return false;
+  if ((!ir_is(test, IR_LT) && !ir_is(test, IR_LE)) || !branch || branch->op != IR_IF || ir_arg(branch, 0) != test)
+    return false;
   const ir_value *counter = ir_arg(test->node, 0), *end = ir_arg(test->node, 1);
+  int64_t ahead = 0;
+  if (ir_is(counter, IR_ADD) && counter->type == IR_I64 && ir_is_const(ir_arg(counter->node, 1))) {
+    ahead = ir_const_word(ir_arg(counter->node, 1)).i;
+    counter = ir_arg(counter->node, 0);
+  }
+  if (ahead < 0 || ahead > MOST_TURNS) return false;
   if (counter->node || counter->region != l->body || !ir_is_integer(counter->type) || !is_fixed(l, end)) return false;
   IR_EACH_NODE(node, l->body) if (node != branch && node->op != IR_CONST && !ir_is_scalar_op(node->op)) return false;
   IR_EACH_NODE(node, branch->regions[1]) if (node->op != IR_CONST) return false;
@@ -330,11 +194,18 @@ static bool find_counter(loop *l) {
   if (side < 0 || !is_fixed(l, ir_arg(moved->node, !side))) return false;
   term *from = agreed(s, l->team, ir_starts(l->node).items[counter->index]), *to = agreed(s, l->team, end);
   term *step = agreed(s, l->team, ir_arg(moved->node, !side));
-  term *past = term_binary(p, IR_ADD, term_wide(p, to), term_wide(p, step));
-  term *fits = term_at_most(p, past, term_wide(p, term_const(p, to->type, ir_word_highest(to->type))));
-  if ((term_is_const(from) && term_is_const(to)) ||
-      !sums_imply(s->sums, s->path, term_and(p, term_less(p, term_number(p, step->type, 0), step), fits)))
-    return false;
+  // Neither the counter nor what is compared may wrap, whether or not a turn runs.
+  term *further = term_number(p, TERM_WIDE, ahead + 1),
+       *highest = term_wide(p, term_const(p, to->type, ir_word_highest(to->type)));
+  term *past = term_binary(p, IR_ADD, term_binary(p, IR_ADD, term_wide(p, to), term_wide(p, step)), further);
+  term *fits = term_and(p, term_at_most(p, past, highest), term_less(p, term_number(p, step->type, 0), step));
+  term *shift = term_number(p, to->type, ir_is(test, IR_LE) - ahead);
+  if (ahead) {
+    fits = term_and(p, fits, term_at_most(p, term_binary(p, IR_ADD, term_wide(p, from), further), highest));
+    fits = term_and(p, fits, term_less(p, term_int(p, -IR_SIZE_LIMIT), to));
+  }
+  if ((term_is_const(from) && term_is_const(to)) || !sums_imply(s->sums, s->path, fits)) return false;
+  to = term_binary(p, IR_ADD, to, shift);
   *l = (loop){s, l->node, l->body, l->team, from, to, step, counter};
   return true;
 }
@@ -349,7 +220,7 @@ void summarise_loop(summariser *s, const ir_node *node, team t) {
     if (array >= 0 && !term_is_const(formula_of(s, t.frames[0], ir_result(node, !array))))
       gather_total(&l, array);
     else if (find_counter(&l))
-      sum_turns(&l);
+      sum_turns_or_peel(&l);
     else
       write_out(&l);
     return;
@@ -362,5 +233,5 @@ void summarise_loop(summariser *s, const ir_node *node, team t) {
   if (turn_runs(&l, term_int(s->pool, is_known ? MOST_TURNS : MOST_GUARDED_TURNS)) == s->pool->no)
     write_out(&l);
   else
-    sum_turns(&l);
+    sum_turns_or_peel(&l);
 }

@@ -30,7 +30,27 @@ static term *element_at(side *s, int member, term *const *indices) {
   return resolve_results(&s->summariser, read_meaning(&s->summariser, whole, indices, result->rank), 0);
 }
 
-static bool members_agree(sums *c, side sides[2], int member) {
+static _Noreturn void give_up_on_element(sums *c, const side *own, int member, int64_t place, int64_t places,
+                                         const char *why) {
+  job *j = c->pool->job;
+  const char *result = own->summariser.function->body->yields.count > 1
+                           ? job_format(j, "member %d of the result", member)
+                           : "the result";
+  if (place)
+    term_give_up(c->pool, "element %lld of each tile of %lld of %s %s", (long long)place, (long long)places, result,
+                 why);
+  term_give_up(c->pool, "%s %s", result, why);
+}
+
+static bool are_equal_sizes(sums *c, side sides[2], term *const *sizes) {
+  term_pool *p = c->pool;
+  if (!((sizes[0]->flags | sizes[1]->flags) & TERM_HAS_SUM))
+    return !(sizes[1]->flags & TERM_HAS_OPAQUE) && sums_imply(c, p->yes, term_same(p, sizes[0], sizes[1]));
+  term *own = resolve_results(&sides[0].summariser, sizes[0], 0);
+  return own && sums_equal(c, (sum_premises){p->yes, p->yes, NULL}, own, sizes[1]);
+}
+
+static void compare_member(sums *c, side sides[2], int member) {
   term_pool *p = c->pool;
   int rank = result_of(sides, member)->rank;
   term *sizes[IR_MAX_RANK], *starts[IR_MAX_RANK], *indices[IR_MAX_RANK], *tile = NULL;
@@ -44,15 +64,16 @@ static bool members_agree(sums *c, side sides[2], int member) {
     term *both[2];
     for (int i = 0; i < 2; i++)
       both[i] = formula_of(&sides[i].summariser, sides[i].frame, result_of(&sides[i], member)->sizes[axis]);
-    if (!sums_imply(c, p->yes, term_same(p, both[0], both[1])) || both[1]->flags & (TERM_HAS_SUM | TERM_HAS_OPAQUE))
-      return false;
+    if (!are_equal_sizes(c, sides, both))
+      give_up_on_element(c, sides, member, 0, 0, "was not shown to have the spec's sizes");
     sizes[axis] = both[1];
     bool is_short = term_is_const(sizes[axis]) && sizes[axis]->word.u <= (uint64_t)(MOST_PLACES / 16 / places);
     if (is_short) strides[axis] = sizes[axis]->word.i;
     tile = is_short ? NULL : sum_variable(p);
     starts[axis] = tile ? term_binary(p, IR_MUL, tile, term_int(p, strides[axis])) : term_int(p, 0);
     places *= strides[axis];
-    if (places > MOST_PLACES || !places) return !places;
+    if (!places) return;
+    if (places > MOST_PLACES) give_up_on_element(c, sides, member, 0, 0, "is written in tiles that are too large");
   }
   sum_premises given = {.common = term_inside(p, starts, sizes, rank), .point = tile};
   for (int64_t place = 0; place < places; place++) {
@@ -61,13 +82,20 @@ static bool members_agree(sums *c, side sides[2], int member) {
       indices[axis] = term_binary(p, IR_ADD, starts[axis], term_int(p, rest % strides[axis]));
     given.premise = term_inside(p, indices, sizes, rank);
     term *own = element_at(&sides[0], member, indices), *wanted = element_at(&sides[1], member, indices);
-    if (!own || !wanted || !sums_equal(c, given, own, wanted)) return false;
+    if (own && rank == 1) own = with_packings_of(&sides[0].summariser, &sides[1].summariser, own, indices[0], sizes[0]);
+    const char *why =
+        !own || !wanted                ? "is read from a kernel's array at an index that does not tell its writer"
+        : own->flags & TERM_HAS_OPAQUE ? "has no formula: it comes of a loop or an operator that makes no sum"
+        : wanted->flags & TERM_HAS_OPAQUE
+            ? "has no formula in the spec: it comes of a loop or an operator that makes no sum"
+        : !sums_equal(c, given, own, wanted) ? "has a formula, but its terms were not matched with the spec's"
+                                             : NULL;
+    if (why) give_up_on_element(c, sides, member, place, places, why);
   }
-  return true;
 }
 
 // What the summaries take for granted, beyond the properties that are proved.
-static bool never_fails(job *j, inquiry *q) {
+static void exclude_faults(job *j, inquiry *q, summariser *summary) {
   term_pool *p = term_pool_new(j, false, q->deadline);
   term **inputs = walk_inputs(p, q->subject->own.ir);
   walker spec = walk_begin(p, q->solver, &q->subject->spec, WALK_SAFETY, inputs);
@@ -78,19 +106,29 @@ static bool never_fails(job *j, inquiry *q) {
   for (int i = 0; i < own.obligations.count; i++) {
     const obligation *o = &own.obligations.items[i];
     if ((o->property == PROPERTY_SIZE || !is_proved(q, o->property)) &&
-        !solver_excludes(q->solver, p, o->fault, EFFORT_USUAL))
-      return false;
+        !solver_excludes(q->solver, p, o->fault, EFFORT_USUAL) &&
+        !(o->property == PROPERTY_SIZE && packings_settle(summary, o->node)))
+      term_give_up(p, "line %d was not shown never to fail", o->node->at.line);
   }
-  return true;
 }
 
 static bool takes_exp(const ir_node *node) { return node->op == IR_EXP; }
 static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
 
+bool summary_settles(job *j, inquiry *q, const ir_node *const *doubts, int count) {
+  term_pool *p = term_pool_new(j, false, q->deadline);
+  term **inputs = walk_inputs(p, q->subject->own.ir);
+  walker admission = walk_requires(p, q->solver, &q->subject->own, inputs);
+  side own = summarise(sums_new(p, q->solver, &admission), q->subject->own.ir, inputs, true);
+  for (int i = 0; i < count; i++)
+    if (!packings_settle(&own.summariser, doubts[i])) return false;
+  return true;
+}
+
 bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
   const subject *s = q->subject;
   // Only the function's own kernels are known to be free of races.
-  if (ir_contains(s->spec.ir->body, launches)) return false;
+  if (ir_contains(s->spec.ir->body, launches)) term_give_up(p, "the spec launches kernels");
   walker admission = walk_requires(p, q->solver, &s->own, inputs),
          of_spec = walk_requires(p, q->solver, &s->spec, inputs);
   walk_assume(&admission, of_spec.known);
@@ -99,7 +137,7 @@ bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
   // A maximum beside an `exp` is there to keep it from overflowing.
   bool keeps_extremes = !ir_contains(s->spec.ir->body, takes_exp);
   side sides[2] = {summarise(c, s->own.ir, inputs, keeps_extremes), summarise(c, s->spec.ir, inputs, keeps_extremes)};
-  for (int i = 0; i < s->own.ir->body->yields.count; i++)
-    if (!members_agree(c, sides, i)) return false;
-  return never_fails(p->job, q);
+  for (int i = 0; i < s->own.ir->body->yields.count; i++) compare_member(c, sides, i);
+  exclude_faults(p->job, q, &sides[0].summariser);
+  return true;
 }

@@ -82,7 +82,7 @@ static term *increment_within(term_pool *p, term *t, term *base) {
 
 term *increment(term_pool *p, term *t, term *base) {
   p->stamp++;
-  return t->type == IR_BOOL ? NULL : increment_within(p, t, base);
+  return t->type == IR_BOOL || !is_exact_type(p, t->type) ? NULL : increment_within(p, t, base);
 }
 
 static term *operand_within(term_pool *p, ir_op op, term *t, term *base) {
@@ -93,6 +93,8 @@ static term *operand_within(term_pool *p, ir_op op, term *t, term *base) {
   term *first = operand_within(p, op, sides[0], base), *second = operand_within(p, op, sides[1], base);
   if (t->op == IR_SELECT)
     t->image = first && second ? term_select(p, t->args[0], first, second) : NULL;
+  else if (first && second && !is_idempotent(op))
+    t->image = NULL;
   else
     t->image = first || second ? term_binary(p, op, first ? first : sides[0], second ? second : sides[1]) : NULL;
   t->stamp = p->stamp;
@@ -101,7 +103,7 @@ static term *operand_within(term_pool *p, ir_op op, term *t, term *base) {
 
 term *further_operand(term_pool *p, ir_op op, term *t, term *base) {
   p->stamp++;
-  return t->type == IR_BOOL ? NULL : operand_within(p, op, t, base);
+  return t->type == IR_BOOL || !is_exact_type(p, t->type) ? NULL : operand_within(p, op, t, base);
 }
 
 // `c ? s + x : s` becomes `s + (c ? x : 0)`, so that a total stays one chain of additions.
@@ -113,7 +115,7 @@ term *merge_terms(term_pool *p, term *condition, term *yes, term *no) {
   return term_select(p, condition, yes, no);
 }
 
-static bool same_shape(const cells *a, const cells *b, int rank) {
+bool same_shape(const cells *a, const cells *b, int rank) {
   for (int axis = 0; axis < rank; axis++)
     if (a->sizes[axis] != b->sizes[axis]) return false;
   return true;

@@ -1,13 +1,18 @@
 // Sums over sets of indices, and whether two formulas with such sums are equal.
 //
 // A sum runs over all values of its variable, from 0 to 2^48; its body is neutral outside the set that is meant. Its
-// operation is ADD, MIN or MAX.
+// operation is one of `sum_kinds`, which all commute.
 #ifndef HONE_CHECK_ALL_SIZES_SUMS_H
 #define HONE_CHECK_ALL_SIZES_SUMS_H
 
 #include "check/all_sizes/walk.h"
 
-enum { SUM_KINDS = 3, MOST_NESTED_SUMS = 4, MOST_NESTED_COMPARISONS = 4, LARGEST_TILE = 1 << 14 };
+enum { SUM_KINDS = 7, MOST_NESTED_SUMS = 4, MOST_NESTED_COMPARISONS = 4, LARGEST_TILE = 1 << 14 };
+
+extern const ir_op sum_kinds[SUM_KINDS];
+// Its place among those, or -1.
+int sum_kind(ir_op op);
+static inline bool is_idempotent(ir_op op) { return op == IR_MIN || op == IR_MAX || op == IR_AND || op == IR_OR; }
 
 // What an integer term is made of: constant + the sum of coefficient * atom, with the atoms in order.
 typedef struct multiple {
@@ -32,7 +37,17 @@ typedef struct closed_sum {
   term *formula, *unknown;
 } closed_sum;
 
+typedef struct named_total {
+  ir_op op;
+  ir_type type;
+  const struct pieces *pieces;
+  term *name;
+} named_total;
+
 typedef struct term_notes {
+  term *named;             // with names for its totals
+  const term *named_under; // the variable of the innermost sum around it then, or NULL
+  int naming;
   term *canonical;
   const literal *literal;
   const term *excluded_under, *open_under; // premises under which the solver has, or has not, excluded it
@@ -44,8 +59,8 @@ typedef struct sums {
   normaliser *normaliser;
   const walker *admission; // what holds of the inputs
   term *operators[SUM_KINDS][IR_TYPE_COUNT];
-  term_list grids; // the numbers of blocks on the first axis of each launch
-  term *levels[MOST_NESTED_COMPARISONS][MOST_NESTED_SUMS];
+  term *facts; // and of the sizes of the arrays that were made
+  term *levels[MOST_NESTED_COMPARISONS][MOST_NESTED_SUMS], *formers[MOST_NESTED_SUMS];
   LIST(term_notes) notes; // by term
   int64_t work;
   // Of the running comparison.
@@ -53,6 +68,15 @@ typedef struct sums {
   literals assumed;
   LIST(closed_sum) closed;
   int nesting;
+  bool is_thorough; // it spends more on each guard
+  // What has worked last, and is tried first.
+  int strategy;
+  bool prefers_reindexing;
+  // The names last from one comparison to the next, until `naming` changes.
+  LIST(named_total) names;
+  const term *named_premise;
+  int naming;
+  bool takes_moments;
 } sums;
 
 // sums.c
@@ -60,10 +84,12 @@ sums *sums_new(term_pool *p, solver *s, const walker *admission);
 term *sum_variable(term_pool *p);
 term *neutral_term(term_pool *p, ir_op op, ir_type type);
 term *sum_over(sums *c, ir_op op, term *variable, term *condition, term *body);
+// The conjuncts that a solver may see.
+term *without_sums(term_pool *p, term *premise);
 // Whether the premise and the `requires` imply the claim. Both may be anything.
 bool sums_imply(sums *c, term *premise, term *claim);
 
-// tiles.c
+// sums_equal.c
 typedef struct sum_premises {
   term *premise;
   term *common; // it follows from that, and serves many comparisons

@@ -275,7 +275,7 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
     missed = term_and(p, missed, guess_misses(&flat, at));
   if (!target->shared) return term_and(p, missed, hints_miss(w, store, at));
   // As in a tile, where each axis has some of the bits of a thread's id.
-  bool is_solved = by_digits.splits_digits = rank > 1;
+  bool is_solved = by_digits.splits_digits = true;
   for (int axis = 0; axis < rank && is_solved; axis++) is_solved = solve(&by_digits, store->indices[axis], at[axis]);
   return is_solved ? term_and(p, missed, guess_misses(&by_digits, at)) : missed;
 }

@@ -131,8 +131,10 @@ const char *sweep_run(job *j, inquiry *q, sweep *s) {
 
 void sweep_decide(job *j, inquiry *q, const sweep *s, property which) {
   if (q->findings[which].is_doubted && !s->is_whole) return;
-  decide(q, which, s->is_whole ? HONE_PROVED : HONE_BOUNDED);
   finding *f = &q->findings[which];
+  const char *unproved = s->is_whole ? NULL : f->text;
+  decide(q, which, s->is_whole ? HONE_PROVED : HONE_BOUNDED);
+  f->text = unproved;
   f->swept = inquiry_keep(j, q, s->plan.swept, (size_t)params_of(q).count);
   f->covered =
       (points){inquiry_keep(j, q, s->covered.items, (size_t)s->covered.count * sizeof(point)), s->covered.count, 0};

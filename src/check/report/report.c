@@ -283,6 +283,10 @@ hone_finding report_finding_as(job *j, inquiries all, const char *entry, propert
     text_printf(&shown, "; %s", caveat);
     add_member(&json, "caveat", caveat);
   }
+  if (verdict == HONE_BOUNDED && f->verdict == HONE_BOUNDED && f->text) {
+    text_printf(&shown, "\nnot proved for all sizes: %s", f->text);
+    add_member(&json, "reason", f->text);
+  }
   text_add(&json, "}");
   return (hone_finding){entry, name, verdict, text_string(&shown), text_string(&json), false};
 }

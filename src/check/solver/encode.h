@@ -10,6 +10,12 @@ typedef struct encoded_product {
   Z3_ast factors[2], value;
 } encoded_product;
 
+// A constant that something is compared with.
+typedef struct encoded_bound {
+  Z3_ast value;
+  wide_int constant;
+} encoded_bound;
+
 typedef struct encoder {
   Z3_context z;
   term_pool *pool;
@@ -17,6 +23,7 @@ typedef struct encoder {
   LIST(Z3_ast) images; // a term's is at the index in its `image`
   LIST(Z3_ast) axioms;
   LIST(encoded_product) products;
+  LIST(encoded_bound) bounds;
   bool has_reals;
 } encoder;
 

@@ -2,7 +2,7 @@
 // uninterpreted functions with some of their laws, so that every query stays linear.
 #include "check/solver/encode.h"
 
-enum { FEW_VALUES = 16, MOST_PRODUCTS = 48, FEW_BITS = 11 };
+enum { FEW_VALUES = 16, MOST_PRODUCTS = 48, FEW_PRODUCTS = 4, MOST_BOUNDS = 64, FEW_BITS = 11 };
 
 static Z3_ast number(encoder *e, wide_int value) { return encode_number(e, Z3_mk_int_sort(e->z), value); }
 static Z3_ast power(encoder *e, int exponent) { return number(e, (wide_int)1 << exponent); }
@@ -41,6 +41,34 @@ static void relate(encoder *e, Z3_ast c, Z3_ast a, Z3_ast p, Z3_ast b, Z3_ast q)
   }
 }
 
+static void relate_to_bound(encoder *e, encoded_product made, encoded_bound bound) {
+  for (int side = 0; side < 2; side++) {
+    Z3_ast common = made.factors[!side], constant = number(e, bound.constant);
+    if (made.factors[side] == bound.value)
+      relate(e, common, bound.value, made.value, constant, z3_mul(e->z, constant, common));
+  }
+}
+
+static void note_bound(encoder *e, Z3_ast value, const term *constant) {
+  encoded_bound made = {value, term_range(constant).low};
+  if (!term_is_const(constant) || made.constant < 2 || e->bounds.count == MOST_BOUNDS) return;
+  PUSH(e->pool->job, e->bounds, made);
+  for (int i = 0; i < e->products.count; i++) relate_to_bound(e, e->products.items[i], made);
+}
+
+// A product of smaller factors is smaller.
+static void relate_to_larger(encoder *e, encoded_product small, encoded_product large) {
+  Z3_context z = e->z;
+  for (int side = 0; side < 2; side++) {
+    Z3_ast below = Z3_mk_true(z);
+    for (int i = 0; i < 2; i++)
+      below =
+          z3_and(z, below,
+                 z3_and(z, at_least(e, small.factors[i], 0), Z3_mk_le(z, small.factors[i], large.factors[i ^ side])));
+    assume_if(e, below, Z3_mk_le(z, small.value, large.value));
+  }
+}
+
 static Z3_ast unknown_product(encoder *e, Z3_ast a, Z3_ast b) {
   Z3_context z = e->z;
   for (int i = 0; i < e->products.count; i++) {
@@ -59,6 +87,11 @@ static Z3_ast unknown_product(encoder *e, Z3_ast a, Z3_ast b) {
         if (known->factors[k] == common) relate(e, common, other, made.value, known->factors[!k], known->value);
       }
   }
+  for (int i = 0; i < e->bounds.count; i++) relate_to_bound(e, made, e->bounds.items[i]);
+  for (int i = 0; i < e->products.count && e->products.count <= 2 * FEW_PRODUCTS; i++) {
+    relate_to_larger(e, made, e->products.items[i]);
+    relate_to_larger(e, e->products.items[i], made);
+  }
   PUSH(e->pool->job, e->products, made);
   return made.value;
 }
@@ -67,14 +100,31 @@ static bool is_scaled(const term *t) {
   return t->op == IR_MUL && !(t->flags & TERM_WRAPS) && term_is_const(t->args[1]);
 }
 
+static bool is_shifted(const term *t) {
+  return t->op == IR_ADD && !(t->flags & TERM_WRAPS) && (term_is_const(t->args[0]) || term_is_const(t->args[1]));
+}
+static bool is_widened(const term *t) {
+  return t->op == IR_CAST && !(t->flags & TERM_WRAPS) && !term_is_float(t->args[0]);
+}
+
+// Constants stay outside a product, so that its multiples are one unknown.
+static Z3_ast times_term(encoder *e, Z3_ast a, term *b) {
+  Z3_context z = e->z;
+  if (term_is_const(b)) return z3_mul(z, encode_term(e, b), a);
+  if (is_widened(b)) return times_term(e, a, b->args[0]);
+  if (is_scaled(b)) return z3_mul(z, encode_term(e, b->args[1]), times_term(e, a, b->args[0]));
+  if (is_shifted(b)) return z3_add(z, times_term(e, a, b->args[0]), times_term(e, a, b->args[1]));
+  return unknown_product(e, a, encode_term(e, b));
+}
+
 static Z3_ast product(encoder *e, term *a, term *b) {
   Z3_context z = e->z;
   if (term_is_const(a) || term_is_const(b)) return z3_mul(z, encode_term(e, a), encode_term(e, b));
   for (int side = 0; side < 2; side++) {
     term *one = side ? b : a, *other = side ? a : b;
-    if (one->op == IR_CAST && !(one->flags & TERM_WRAPS) && !term_is_float(one->args[0]))
-      return product(e, one->args[0], other);
+    if (is_widened(one)) return product(e, one->args[0], other);
     if (is_scaled(one)) return z3_mul(z, encode_term(e, one->args[1]), product(e, one->args[0], other));
+    if (is_shifted(one)) return z3_add(z, product(e, one->args[0], other), product(e, one->args[1], other));
     interval range = term_range(one);
     if (range.high - range.low >= FEW_VALUES) continue;
     Z3_ast cases = z3_mul(z, number(e, range.low), encode_term(e, other));
@@ -99,7 +149,7 @@ static Z3_ast divide(encoder *e, const term *t, Z3_ast a, Z3_ast b) {
     return t->op == IR_DIV ? quotient : z3_sub(z, a, z3_mul(z, b, quotient));
   }
   quotient = encode_apply(e, "quotient", Z3_mk_int_sort(z), (Z3_ast[]){a, b}, 2);
-  rest = z3_sub(z, a, term_is_const(t->args[1]) ? z3_mul(z, b, quotient) : unknown_product(e, quotient, b));
+  rest = z3_sub(z, a, times_term(e, quotient, t->args[1]));
   Z3_ast signed_rest = Z3_mk_ite(z, at_least(e, a, 0), rest, Z3_mk_unary_minus(z, rest));
   Z3_ast divides = z3_differ(z, b, zero);
   assume_if(e, divides, z3_and(z, at_least(e, signed_rest, 0), Z3_mk_lt(z, signed_rest, absolute(e, b))));
@@ -189,6 +239,7 @@ static Z3_ast exact(encoder *e, const term *t, Z3_ast a, Z3_ast b) {
 }
 
 Z3_ast encode_integer(encoder *e, const term *t, const Z3_ast *args) {
+  if (t->op == IR_LT && term_arity(t->args[0]) < 2 + (t->args[0]->op == IR_DIV)) note_bound(e, args[0], t->args[1]);
   if (t->op == IR_LT) return Z3_mk_lt(e->z, args[0], args[1]);
   if (t->op == IR_POPCOUNT || t->op == IR_CLZ) return encode_opaque(e, t, args);
   Z3_ast image = wrapped(e, t, exact(e, t, args[0], args[1]));

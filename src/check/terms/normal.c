@@ -301,13 +301,12 @@ static term *normal_atom(normaliser *n, term *t) {
   return term_make(n->pool, t->op, t->type, args);
 }
 
-// A wider copy of a sum that does not wrap is the sum of wider copies.
-static bool is_widened_sum(const term *t) {
+bool is_widened_sum(const term *t) {
   if (t->op != IR_CAST || term_is_float(t) || term_is_float(t->args[0])) return false;
   return !((t->flags | t->args[0]->flags) & TERM_WRAPS) && (t->args[0]->op == IR_ADD || t->args[0]->op == IR_SELECT);
 }
 
-static term *widen_parts(term_pool *p, ir_type type, const term *t) {
+term *widen_parts(term_pool *p, ir_type type, const term *t) {
   term *args[3] = {t->args[0]};
   for (int i = t->op == IR_SELECT; i < term_arity(t); i++) args[i] = term_cast(p, type, t->args[i]);
   return term_make(p, t->op, type, args);

@@ -80,6 +80,12 @@ static bool is_widening(const term *t) {
          t->type != IR_BOOL && t->args[0]->type != IR_BOOL && t->args[0]->type != TERM_WIDE;
 }
 
+// A few choices among constants, as a flag that was stored as a number is.
+static bool is_flag(const term *t, int depth) {
+  return t->op == IR_SELECT ? depth && is_flag(t->args[1], depth - 1) && is_flag(t->args[2], depth - 1)
+                            : term_is_const(t);
+}
+
 // EQ or LT of integers.
 static term *compare_integers(term_pool *p, ir_op op, term *a, term *b) {
   interval x = term_range(a), y = term_range(b);
@@ -87,6 +93,10 @@ static term *compare_integers(term_pool *p, ir_op op, term *a, term *b) {
   if (x.low > y.high || (op == IR_LT && x.low == y.high && x.low < TERM_UNBOUNDED && x.low > -TERM_UNBOUNDED))
     return p->no;
   if (term_is_const(a) && term_is_const(b)) return p->yes;
+  if (is_flag(a, 2) && term_is_const(b))
+    return term_select(p, a->args[0], term_binary(p, op, a->args[1], b), term_binary(p, op, a->args[2], b));
+  if (is_flag(b, 2) && term_is_const(a))
+    return term_select(p, b->args[0], term_binary(p, op, a, b->args[1]), term_binary(p, op, a, b->args[2]));
   // Here a constant lies in the other side's interval, and so fits the narrower type.
   if (is_widening(a) && term_is_const(b)) return term_binary(p, op, a->args[0], term_cast(p, a->args[0]->type, b));
   if (is_widening(b) && term_is_const(a)) return term_binary(p, op, term_cast(p, b->args[0]->type, a), b->args[0]);
@@ -172,6 +182,9 @@ static term *simplify(term_pool *p, ir_op op, ir_type type, term *const *args) {
   if (op == IR_NOT) return a->op == IR_NOT ? a->args[0] : NULL;
   if (op == IR_ISNAN) return is_ordered(p, a) && !(a->flags & TERM_HAS_PARTIAL) ? p->no : NULL;
   if (op == IR_LOG && a->op == IR_EXP && is_real(p, a)) return a->args[0];
+  for (int side = 0; side < 2 && op == IR_LOG && a->op == IR_MUL && is_real(p, a); side++)
+    if (a->args[side]->op == IR_EXP)
+      return term_binary(p, IR_ADD, term_make(p, IR_LOG, type, a->args + !side), a->args[side]->args[0]);
   if (op == IR_FMA && p->reals) return term_binary(p, IR_ADD, term_binary(p, IR_MUL, a, b), args[2]);
   if (op == IR_RSQRT && p->reals)
     return term_binary(p, IR_DIV, term_number(p, type, 1), term_make(p, IR_SQRT, type, args));

@@ -157,6 +157,10 @@ normaliser *normaliser_new(term_pool *p);
 bool normaliser_equal(normaliser *n, term *a, term *b);
 term *normal_form(normaliser *n, term *t);
 
+// A wider copy of a sum or choice that does not wrap is the sum or choice of wider copies.
+bool is_widened_sum(const term *t);
+term *widen_parts(term_pool *p, ir_type type, const term *t);
+
 // Like normaliser_equal; but where that fails, it looks for the parts of `own` among those of `wanted`.
 typedef struct joiner joiner;
 joiner *joiner_new(term_pool *p, normaliser *n);

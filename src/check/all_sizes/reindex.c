@@ -1,0 +1,130 @@
+// Makes each piece a sum over the very indices at which it reads. However a kernel has shared out the terms, with grid
+// strides, chunks, unrolled bodies or tails, its pieces then have the spec's factors, and differ only in their guards.
+#include "check/all_sizes/numeral.h"
+#include "check/all_sizes/pieces.h"
+
+// An axis of an array, which some sum runs along.
+typedef struct key {
+  const term *array;
+  int axes_after;
+} key;
+typedef LIST(key) keys;
+
+static key key_of(const term *read) {
+  key found = {term_function(read), 0};
+  for (; read->args[0]->op == TERM_AT; read = read->args[0]) found.axes_after++;
+  return found;
+}
+
+static bool same_key(key a, key b) { return a.array == b.array && a.axes_after == b.axes_after; }
+
+static bool is_application(const term *t) { return t->op == TERM_AT; }
+
+// Those whose last index does not belong to a sum inside the piece.
+static term_list reads_of(term_pool *p, piece from) {
+  term_list all = {0}, inner = {0}, reads = {0};
+  term_collect(p, from.factor, is_application, &all);
+  term_collect(p, from.guard, is_application, &all);
+  for (int i = 0; i < all.count; i++)
+    if (all.items[i]->args[0]->op == TERM_VARIABLE && all.items[i]->args[0]->flags & TERM_HAS_SUM)
+      PUSH(p->job, inner, all.items[i]->args[1]);
+  for (int i = 0; i < all.count; i++)
+    if (is_input_read(all.items[i]) && !(inner.count && variables_in(p, all.items[i]->args[1], inner).count))
+      PUSH(p->job, reads, all.items[i]);
+  return reads;
+}
+
+static term_list first_of(term *const *variables, int count) { return (term_list){(term **)variables, count, 0}; }
+
+static void find_keys(sums *c, pieces all, keys *found) {
+  term_pool *p = c->pool;
+  for (const piece *from = all.items; from != END_OF(all); from++) {
+    term_list reads = reads_of(p, *from);
+    for (int i = 0; i < reads.count; i++) {
+      key own = key_of(reads.items[i]);
+      bool is_new = variables_in(p, reads.items[i]->args[1], first_of(c->levels[c->nesting], from->depth)).count;
+      for (int k = 0; k < found->count; k++) is_new &= !same_key(found->items[k], own);
+      if (is_new) PUSH(p->job, *found, own);
+    }
+  }
+}
+
+// Of the indices along the key that have variables left, the least; or NULL.
+static term *index_along(sums *c, piece from, key along, term_list left) {
+  term_pool *p = c->pool;
+  term_list reads = reads_of(p, from);
+  term *least = NULL;
+  for (int i = 0; i < reads.count; i++) {
+    term *index = reads.items[i]->args[1];
+    if (!same_key(key_of(reads.items[i]), along) || (left.count && !variables_in(p, index, left).count)) continue;
+    const term *gap = least ? normal_form(c->normaliser, term_binary(p, IR_SUB, index, least)) : NULL;
+    if (!least || (term_is_const(gap) && gap->word.i < 0)) least = index;
+  }
+  return least;
+}
+
+// A term outside any sum is a sum over one index.
+static piece lifted(sums *c, piece from, keys along) {
+  term_pool *p = c->pool;
+  term *index = NULL, *level = c->levels[c->nesting][0];
+  numeral n;
+  for (int k = 0; k < along.count && !index; k++) index = index_along(c, from, along.items[k], (term_list){0});
+  if (!index || !numeral_read(c, c->premise, from.guard, index, (term_list){0}, &n)) return from;
+  term_list reads = reads_of(p, from), moved = {0}, images = {0};
+  for (int i = 0; i < reads.count; i++)
+    for (int k = 0; k < along.count; k++) {
+      if (!same_key(key_of(reads.items[i]), along.items[k])) continue;
+      term *gap = normal_form(c->normaliser, term_binary(p, IR_SUB, reads.items[i]->args[1], index));
+      PUSH(p->job, moved, reads.items[i]);
+      PUSH(p->job, images, term_at(p, reads.items[i]->args[0], term_binary(p, IR_ADD, level, gap)));
+    }
+  substitution change = term_substitution(p, 0);
+  for (int i = 0; i < moved.count; i++) term_bind(&change, moved.items[i], images.items[i]);
+  return (piece){term_and(p, term_equal(p, level, index), term_substitute(&change, from.guard)),
+                 term_substitute(&change, from.factor), from.coefficient, 1};
+}
+
+static void rename_all(term_pool *p, piece *renamed, term_list from, term *const *to) {
+  substitution change = term_substitution(p, 0);
+  for (int i = 0; i < from.count; i++) term_bind(&change, from.items[i], to[i]);
+  renamed->guard = term_substitute(&change, renamed->guard);
+  renamed->factor = term_substitute(&change, renamed->factor);
+}
+
+static piece reindexed(sums *c, piece from, keys along) {
+  term_pool *p = c->pool;
+  term *const *levels = c->levels[c->nesting];
+  term_list left = {job_copy(p->job, c->formers, MOST_NESTED_SUMS, sizeof(term *)), from.depth, 0};
+  rename_all(p, &from, first_of(levels, from.depth), c->formers);
+  from.depth = 0;
+  for (int k = 0; k < along.count && left.count; k++) {
+    term *index = index_along(c, from, along.items[k], left), *parts[] = {from.guard, from.factor};
+    numeral n;
+    if (!index || !(numeral_read(c, c->common_premise, from.guard, index, left, &n) ||
+                    (c->premise != c->common_premise && numeral_read(c, c->premise, from.guard, index, left, &n))))
+      continue;
+    term *exist = numeral_replace(c, &n, levels[from.depth++], parts, COUNT_OF(parts));
+    from.guard = term_and(p, exist, parts[0]);
+    from.factor = parts[1];
+    int kept = 0;
+    for (int i = 0; i < left.count; i++)
+      if (!variables_in(p, left.items[i], first_of(n.variables, n.count)).count) left.items[kept++] = left.items[i];
+    left.count = kept;
+  }
+  rename_all(p, &from, left, levels + from.depth);
+  from.depth += left.count;
+  return from;
+}
+
+pieces over_read_indices(sums *c, pieces all) {
+  keys along = {0};
+  pieces made = {0};
+  find_keys(c, all, &along);
+  for (const piece *from = all.items; from != END_OF(all); from++) {
+    pieces_spend(c);
+    literals guard = {0};
+    if (guard_literals(c, from->guard, &guard))
+      PUSH(c->pool->job, made, from->depth ? reindexed(c, *from, along) : lifted(c, *from, along));
+  }
+  return made;
+}
