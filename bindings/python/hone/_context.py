@@ -146,12 +146,17 @@ class Shared(Context):
     def __init__(self, device: str | None, exact: bool) -> None:
         self.prints: list[Callable[[list[str]], None]] = []
         """Those of the running function, which prints the number of one and then its values."""
+        self.raised: list[Exception] = []
+        """What they have raised, such as a warning that is an error. It cannot pass through the library."""
         self.functions: dict[str, Any] = {}
         super().__init__(Recipe(device, exact), self.show)
 
     def show(self, line: str) -> None:
         number, *words = line.split(" ")
-        self.prints[int(number)](words) if number.isdigit() else print_line(line)
+        try:
+            self.prints[int(number)](words) if number.isdigit() else print_line(line)
+        except Exception as error:
+            self.raised.append(error)
 
 
 shared_contexts: dict[tuple[str | None, bool], Shared] = {}

@@ -190,7 +190,7 @@ class Reports(unittest.TestCase):
             return np.array(seen)
 
         reasons = {
-            catches: ("`try` is not supported", "try:"),
+            catches: ("may raise IndexError at run time", "except IndexError"),
             recurses: ("calls itself", "recurses(x + 1)"),
             varies: ("an array with 1 axis on one path and a number", "y = x if"),
             remembers: ("argument|share its memory", "seen"),

@@ -146,10 +146,13 @@ def rearrange(target: Any, change: Callable[[Any], Any]) -> None:
 
 
 def insert(target: Any, index: Any, value: Any) -> None:
+    from .python_library import insert as by_loop
+
     target = lists.changeable(target, [value])
-    if not isinstance(target, List):
-        raise Refusal("`insert` is not supported for a list that changes at run time")
-    target.items.insert(constant(index, "the index"), value)
+    if isinstance(target, List) and is_constant(index):
+        target.items.insert(index, value)
+    else:
+        call(by_loop, target, index, value)
 
 
 def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
@@ -176,6 +179,7 @@ def container_attribute(value: Any, name: str) -> Any:
             "extend": lists.extend,
             "pop": lists.pop,
             "popleft": lambda x: lists.pop(x, 0),
+            "appendleft": lambda x, item: insert(x, 0, item),
             "copy": lists.copied_list,
             "insert": insert,
             "reverse": lambda x: rearrange(x, lambda y: lookup.get_item(y, slice(None, None, -1))),

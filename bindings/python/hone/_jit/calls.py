@@ -14,15 +14,29 @@ from . import flow
 from .attributes import get_attribute
 from .containers import as_array
 from .elementwise import TEMPLATES, folded
-from .expressions import entries_of, look_up, usable
+from .expressions import choose, entries_of, look_up, usable
 from .inputs import is_provided
 from .instances import construct, is_plain, method_of
 from .known import HANDLERS, is_library, qualified_name
 from .operators import store_result
+from .reporting import is_logging, log
 from .statements import Frame, run_block
 from .syntax import Definition, body_of, definition_of, liveness_of
 from .translation import Construct, Raises, Refusal, tr
-from .values import Closure, Dict, Native, Object, Value, described, is_constant, is_number, present
+from .values import (
+    BOOL,
+    Closure,
+    Dict,
+    Maybe,
+    Native,
+    Object,
+    Scalar,
+    Value,
+    described,
+    is_constant,
+    is_number,
+    present,
+)
 
 MOST_DEPTH = 24
 # Functions of constants that are simply called.
@@ -155,9 +169,13 @@ def call_library(function: Any, arguments: list[Any], named: dict[str, Any]) -> 
 
 
 def call_object(callee: Object, arguments: list[Any], named: dict[str, Any]) -> Any:
-    from .numpy.library import vectorized
+    from .numpy.library import by_loops, vectorized
 
     actual, part = callee.actual, functools.partial(get_attribute, callee)
+    if isinstance(actual, types.FunctionType) and is_logging(actual):
+        tr.inputs.test(f"{callee.path} is {tr.inputs.held(actual)}")
+        log(actual, arguments, named)
+        return None
     if isinstance(actual, types.FunctionType):
         return call_python(callee, arguments, named)
     if isinstance(actual, Function):
@@ -168,6 +186,11 @@ def call_object(callee: Object, arguments: list[Any], named: dict[str, Any]) -> 
         return call(part("func"), [*part("args"), *arguments], entries_of(part("keywords")) | named)
     if isinstance(actual, np.vectorize) and not actual.signature and not actual.excluded:
         return call(vectorized, [part("pyfunc"), part("otypes"), *arguments], named)
+    if type(actual).__name__ == "DUFunc" and not named:
+        # Numba's `vectorize`. It is frozen if it was given signatures.
+        loops = tuple(actual.types) if actual._frozen else ()
+        tr.inputs.test(f"{callee.path} is {tr.inputs.held(actual)}")
+        return call(by_loops, [get_attribute(part("_dispatcher"), "py_func"), loops, *arguments], {})
     # Hone's and Numba's compiled functions have the original under this name.
     if hasattr(actual, "py_func"):
         return call(part("py_func"), arguments, named)
@@ -188,12 +211,21 @@ def call_handler(name: str, handler: Any, arguments: list[Any], named: dict[str,
         raise Refusal(f"this form of `{name}` is not supported: {error}") from None
     if is_library(handler) and handler not in HANDLERS.primitives:
         return call_library(handler, arguments, named)
+    # Where None is a choice, such as for an axis, each answer has its own call.
+    parameters = signature_of(handler).parameters.values()
+    for k, (value, parameter) in enumerate(zip(arguments, parameters, strict=False)):
+        if isinstance(value, Maybe) and parameter.default is None:
+            sides = ([*arguments[:k], x, *arguments[k + 1 :]] for x in (value.value, None))
+            calls = (functools.partial(call_handler, name, handler, side, named) for side in sides)
+            return choose(Scalar(value.flag, BOOL, True), *calls)
     return handler(*map(present, arguments), **named)
 
 
 def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
     from .numpy.reductions import call_ufunc
 
+    if callee is slice:
+        return folded(slice, *arguments, **named)
     name = qualified_name(callee)
     handler = HANDLERS.find(callee)
     is_fixed = is_constant((*arguments, *named.values()))

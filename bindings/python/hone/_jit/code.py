@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 NAME = re.compile(r"\b[tp]\d+\b")
 BRACKETS = re.compile(r"\([^()\[\]]*\)|\[[^()\[\]]*\]")
@@ -54,6 +55,18 @@ class Line:
     after: "list[Line]" = field(default_factory=list)
     test: "list[Line] | None" = None
     """What computes the condition of a `while`, which is then its text."""
+    rescues: tuple[list[tuple[Any, Failure | None]], ...] = ()
+    """For each `try` around it, from the innermost: what each handler catches, and what it raises instead."""
+
+    def rescued(self, kind: type[BaseException]) -> Failure | None:
+        """What takes the place of such an exception, if anything does."""
+        found = None
+        for handlers in self.rescues:
+            found = (
+                next((new for kinds, new in handlers if issubclass(found.kind if found else kind, kinds)), None)
+                or found
+            )
+        return found
 
 
 def born(text: str) -> int:

@@ -66,7 +66,7 @@ def python_error(error: Error, listing: Listing, name: str) -> BaseException:
     if not isinstance(error, RunError):
         return error
     place, kind = origin.place, next(kind for words, kind in KINDS if re.search(words, message))
-    if failure := origin.failure:
+    if failure := origin.rescued(origin.failure.kind if origin.failure else kind) or origin.failure:
         arguments = failure.arguments([int(number) for number in re.findall(r" = (-?\d+)", message)] + [0] * 5)
         if failure.is_users:
             return failure.kind(*arguments).with_traceback(traceback_for(place))

@@ -170,7 +170,7 @@ def after(node: ast.expr, *operands: ast.expr) -> list[Any]:
 def items_of(node: ast.expr, parts: list[ast.expr]) -> list[Any]:
     items = []
     for part in parts:
-        items += static_items(evaluate(part.value)) if isinstance(part, ast.Starred) else [evaluate(part)]
+        items += static_items(used_up(part.value)) if isinstance(part, ast.Starred) else [evaluate(part)]
     tr.frames[-1].go_to(node)
     return items
 
@@ -213,8 +213,7 @@ def of_call(node: ast.Call) -> Any:
     function = evaluate(node.func)
     if node.args and isinstance(node.args[0], ast.GeneratorExp) and any(function is f for f in (any, all, next)):
         return of_comprehension(node.args[0], function.__name__, node.args[1:])
-    parts = [ast.copy_location(as_list(x), x) if isinstance(x, ast.GeneratorExp) else x for x in node.args]
-    arguments = items_of(node, parts)
+    arguments = items_of(node, [as_list(x) for x in node.args])
     named: dict[str, Any] = {}
     for keyword in node.keywords:
         value = evaluate(keyword.value)
@@ -224,8 +223,15 @@ def of_call(node: ast.Call) -> Any:
 
 
 @functools.lru_cache(4096)
-def as_list(node: ast.GeneratorExp) -> ast.ListComp:
-    return ast.ListComp(node.elt, node.generators)
+def as_list(node: ast.expr) -> ast.expr:
+    return (
+        ast.copy_location(ast.ListComp(node.elt, node.generators), node) if isinstance(node, ast.GeneratorExp) else node
+    )
+
+
+def used_up(node: ast.expr) -> Any:
+    """Where all its items are taken at once, a generator is as good as a list."""
+    return evaluate(as_list(node))
 
 
 # What a comprehension does before its loops, for each item, and after them.
@@ -378,7 +384,11 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.FormattedValue: of_field,
     ast.NamedExpr: of_named,
 }
-NAMES = {ast.GeneratorExp: "a generator that is not a function's argument", ast.Set: "a set", ast.SetComp: "a set"}
+NAMES = {
+    ast.GeneratorExp: "a generator that is neither unpacked nor a function's argument",
+    ast.Set: "a set",
+    ast.SetComp: "a set",
+}
 
 
 def evaluate(node: ast.expr) -> Any:

@@ -149,9 +149,12 @@ class Jit:
                 outs = {leaf: inputs[place] for leaf, place in translated.written.items()}
                 for array in outs.values():
                     _arrays.require_writable(array)
-                with function._context.lock:
-                    function._context.prints = translated.prints  # type: ignore[attr-defined]
+                context: Any = function._context
+                with context.lock:
+                    context.prints, context.raised = translated.prints, []
                     leaves = function._deliver(inputs, outs, translated.written)
+                    if context.raised:
+                        raise context.raised[0]
             else:
                 leaves = function(*inputs)
             is_plain = function._is_quick and not translated.written and all(isinstance(x, PLAIN) for x in inputs)

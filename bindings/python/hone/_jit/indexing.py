@@ -16,6 +16,7 @@ from .values import (
     Array,
     Axis,
     Buffer,
+    Maybe,
     Scalar,
     array,
     described,
@@ -99,15 +100,24 @@ def direction_of(step: Int, what: str) -> bool:
     return False
 
 
+def form_or(part: Any, usual: Int) -> Int:
+    """Of a part of a slice, which may turn out to be None."""
+    if not isinstance(part, Maybe):
+        return form_of(part)
+    return form_of(scalar(f"select({part.flag}, i64({form_of(part.value)}), i64({usual}))", I64))
+
+
 def slice_of(part: slice, size: Int) -> tuple[Int, Axis]:
     """The first index, and the rest as an axis."""
+    if isinstance(part.step, Maybe):
+        raise Refusal("whether a slice has a step must be known when compiling")
     step = ONE if part.step is None else form_of(part.step)
     if direction_of(step, "slice"):
-        start = size - 1 if part.start is None else clipped(form_of(part.start), size, Int(-1))
-        stop = Int(-1) if part.stop is None else clipped(form_of(part.stop), size, Int(-1))
+        start = size - 1 if part.start is None else clipped(form_or(part.start, size), size, Int(-1))
+        stop = Int(-1) if part.stop is None else clipped(form_or(part.stop, -size - 1), size, Int(-1))
         return start, Axis(None, steps_in(start - stop, -step), -step, True)
-    start = ZERO if part.start is None else clipped(form_of(part.start), size, ZERO)
-    stop = size if part.stop is None else clipped(form_of(part.stop), size, ZERO)
+    start = ZERO if part.start is None else clipped(form_or(part.start, ZERO), size, ZERO)
+    stop = size if part.stop is None else clipped(form_or(part.stop, size), size, ZERO)
     return start, Axis(None, not_negative(stop - start) if step == ONE else steps_in(stop - start, step), step)
 
 

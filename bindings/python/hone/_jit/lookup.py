@@ -72,12 +72,12 @@ def chosen_item(items: list[Any], index: Int) -> Any:
 
     if not index.terms:
         return folded(items.__getitem__, index.constant)
-    if items and all(
-        is_number(x) and (dtype_of(x), is_python(x)) == (dtype_of(items[0]), is_python(items[0])) for x in items
-    ):
+    if not items:
+        raise Raises(IndexError, "index out of range")
+    if all(is_number(x) and (dtype_of(x), is_python(x)) == (dtype_of(items[0]), is_python(items[0])) for x in items):
         return as_python(item(stacked(items, None), index), is_python(items[0]))
     unroll_loops_of(index)
-    if index.hint or not items:
+    if index.hint:
         return folded(items.__getitem__, pinned(index, "the index"))
     place = checked_index(index, Int(len(items)))
 

@@ -225,9 +225,13 @@ def raise_exception(condition: str, kind: type[BaseException], arguments: tuple[
 
 
 def emit_print(*values: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
-    """The program prints a number for the statement and then the values, which Python formats."""
+    emit_effect(lambda given, between, last: print(*given, sep=between, end=last), values, sep, end)
+
+
+def emit_effect(effect: Callable[..., object], *values: Any) -> None:
+    """The program prints a number for the statement and then the values, with which Python calls `effect`."""
     outline = Outline()
-    build, leaves = outline.of((values, sep, end)), outline.leaves
+    build, leaves = outline.of(values), outline.leaves
 
     def show(words: list[str]) -> None:
         parsed = iter(json.loads(re.sub(r"-0(?=[,\]]|$)", "-0.0", word)) for word in words)
@@ -235,8 +239,7 @@ def emit_print(*values: Any, sep: Any = " ", end: Any = "\n", flush: Any = False
         for leaf in leaves:
             number = np.array(next(parsed), np.finfo(leaf.dtype).dtype if leaf.dtype.kind == "c" else leaf.dtype)
             found.append((number + 1j * np.array(next(parsed), number.dtype) if leaf.dtype.kind == "c" else number)[()])
-        given, between, last = build(found, ())
-        print(*given, sep=between, end=last)
+        effect(*build(found, ()))
 
     texts = [f"({x.text}).re, ({x.text}).im" if x.dtype.kind == "c" else x.text for x in leaves]
     tr.emit(f"print({', '.join([str(len(tr.prints)), *texts])});")

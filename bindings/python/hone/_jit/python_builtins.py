@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,6 @@ handles("builtins.print")(emit_print)
 handles("builtins.len")(lambda x: call(own) if (own := method_of(x, "__len__")) else containers.length(x))
 handles("builtins.list")(lambda items=(): lists.copied_list(items))
 handles("builtins.tuple")(lambda items=(): tuple(static_items(items, "the length of a tuple")))
-handles("builtins.slice")(lambda *parts: slice(*parts))
 handles("builtins.str")(lambda value: text_from(str, value))
 handles("builtins.repr")(lambda value: text_from(repr, value))
 handles("builtins.format")(lambda value, spec="": text_from(format, value, spec))
@@ -229,8 +229,6 @@ def backwards(sequence: Any) -> Any:
 
 @handles("itertools.product")
 def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
-    import itertools
-
     parts = [iteration(iterable) for iterable in iterables] * constant(repeat, "`repeat`")
     if any(isinstance(part, list) for part in parts) or not parts:
         return tuple(itertools.product(*map(static_items, parts)))
@@ -245,6 +243,17 @@ def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
         return (sequences[0].at(k), *items[::-1])
 
     return iterator(Sequence(product([part.size for part in sequences]), at))
+
+
+@primitive
+def choices(count: Any, r: Any, may_repeat: bool) -> Any:
+    """The places of each combination, for a loop that is unrolled."""
+    make = itertools.combinations_with_replacement if may_repeat else itertools.combinations
+    every = folded(make, range(constant(count, "the number of items")), constant(r, "`r`"))
+    found = tuple(itertools.islice(every, containers.MOST_UNROLLED + 1))
+    if len(found) > containers.MOST_UNROLLED:
+        raise Refusal(f"there may be at most {containers.MOST_UNROLLED} such combinations")
+    return found
 
 
 @handles("ndindex")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .known import handles
-from .numpy.creation import one_of
-from .python_builtins import extreme, natural_log
+from .numpy.creation import static
+from .python_builtins import choices, extreme, natural_log
 
 
 def extend(target: Any, items: Any) -> None:
@@ -18,6 +18,15 @@ def extend(target: Any, items: Any) -> None:
 def overwrite(target: Any, items: Any) -> None:
     for k, item in enumerate(items):
         target[k] = item
+
+
+def insert(target: Any, index: Any, item: Any) -> None:
+    size = len(target)
+    place = min(index, size) if index >= 0 else max(index + size, 0)
+    target.append(item)
+    for k in range(size, place, -1):
+        target[k] = target[k - 1]
+    target[place] = item
 
 
 def contains(items: Any, value: Any) -> Any:
@@ -250,9 +259,17 @@ def accumulated(iterable: Any, func: Any = None) -> Any:
 def combinations(iterable: Any, r: Any) -> Any:
     items = iterable if isinstance(iterable, np.ndarray | range) else list(iterable)
     n = len(items)
-    if one_of(r, 2, 3) == 3:
+    if static(r) not in (2, 3):
+        return [tuple([items[k] for k in places]) for places in choices(n, r, False)]
+    if static(r) == 3:
         return [(items[i], items[j], items[k]) for i in range(n) for j in range(i + 1, n) for k in range(j + 1, n)]
     return [(items[i], items[j]) for i in range(n) for j in range(i + 1, n)]
+
+
+@handles("itertools.combinations_with_replacement")
+def combinations_with_replacement(iterable: Any, r: Any) -> Any:
+    items = tuple(iterable)
+    return [tuple([items[k] for k in places]) for places in choices(len(items), r, True)]
 
 
 @handles("heapq.heappush")
@@ -303,6 +320,11 @@ def bisected(a: Any, x: Any, low: Any, high: Any, is_left: bool) -> Any:
 @handles("bisect.bisect_left")
 def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
     return bisected(a, x, lo, hi, True)
+
+
+@handles("bisect.insort_right")
+def insort(a: Any, x: Any) -> None:
+    a.insert(bisected(a, x, 0, None, False), x)
 
 
 @handles("bisect.bisect_right")

@@ -13,7 +13,7 @@ from .attributes import get_attribute, set_attribute
 from .cells import set_cell
 from .code import Line, Place, enclosed
 from .containers import iteration, range_of, static_items, unpacked
-from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript
+from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript, used_up
 from .flow import Loop, Target
 from .indexing import put
 from .instances import method_of
@@ -108,8 +108,10 @@ def store(container: Any, key: Any, value: Any) -> None:
 
 def run_assign(node: ast.Assign | ast.AnnAssign) -> None:
     if node.value:
-        value = evaluate(node.value)
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        is_unpacked = len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List)
+        value = used_up(node.value) if is_unpacked else evaluate(node.value)
+        for target in targets:
             bind(target, value)
 
 
@@ -338,15 +340,25 @@ def run_with(node: ast.With) -> None:
     run_block(node.body)
 
 
+def imported(name: str, member: str | None = None) -> Any:
+    try:
+        module = __import__(name, fromlist=[member]) if member else importlib.import_module(name)
+    except ImportError as error:
+        raise Raises(type(error), str(error)) from None
+    if member and not hasattr(module, member):
+        raise Raises(ImportError, f"cannot import name {member!r} from {name!r}")
+    return module
+
+
 def run_import(node: ast.Import | ast.ImportFrom) -> None:
     for alias in node.names:
         if isinstance(node, ast.Import):
-            module = importlib.import_module(alias.name)
+            module = imported(alias.name)
             value = module if alias.asname else importlib.import_module(alias.name.partition(".")[0])
         elif node.level:
             raise Refusal("a relative import must stand outside the function")
         else:
-            value = get_attribute(__import__(str(node.module), fromlist=[alias.name]), alias.name)
+            value = get_attribute(imported(str(node.module), alias.name), alias.name)
         tr.frames[-1].values[alias.asname or alias.name.partition(".")[0]] = value
 
 
@@ -397,6 +409,12 @@ def run_global(node: ast.Global | ast.Nonlocal) -> None:
         raise Refusal(f"the function cannot assign to `{changed[0]}`, which is not its own; return the value")
 
 
+def run_try(node: ast.Try) -> None:
+    from . import catching
+
+    catching.run_try(node)
+
+
 STATEMENTS: dict[type, Callable[[Any], Any]] = {
     ast.Assign: run_assign,
     ast.AnnAssign: run_assign,
@@ -411,6 +429,7 @@ STATEMENTS: dict[type, Callable[[Any], Any]] = {
     ast.Raise: run_raise,
     ast.Assert: run_assert,
     ast.With: run_with,
+    ast.Try: run_try,
     ast.Match: run_match,
     ast.Import: run_import,
     ast.ImportFrom: run_import,

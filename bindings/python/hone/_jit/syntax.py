@@ -119,6 +119,8 @@ def assigned_in(*nodes: ast.AST) -> set[str]:
     for node in (inner for outer in nodes for inner in own_nodes(ast.Module([outer], []))):  # type: ignore[list-item]
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
+        elif isinstance(node, ast.ExceptHandler) and node.name:
+            names.add(node.name)
         elif isinstance(node, ast.FunctionDef | ast.alias):
             names.add(getattr(node, "asname", None) or node.name.partition(".")[0])
     return names
@@ -160,6 +162,8 @@ class Liveness:
                 live = self.before_loop(node, live, jumps)
             elif isinstance(node, ast.With):
                 live = self.before(node.body, live, jumps).union(*map(self.read, node.items))
+            elif isinstance(node, ast.Try):
+                live = self.before_try(node, live, jumps)
             elif isinstance(node, ast.Break | ast.Continue | ast.Return | ast.Raise):
                 live = jumps.get(type(node), set()) | self.read(node)
             elif isinstance(node, ast.Assign):
@@ -167,6 +171,13 @@ class Liveness:
             else:
                 live = live | self.read(node)
         return live | self.captured
+
+    def before_try(self, node: ast.Try, live: set[str], jumps: dict[type, set[str]]) -> set[str]:
+        """What a handler needs is live all through the body."""
+        ending, captured = self.before(node.orelse, live, jumps), self.captured
+        self.captured = captured.union(*(self.before(x.body, live, jumps) | self.read(x) for x in node.handlers))
+        live, self.captured = self.before(node.body, ending, jumps), captured
+        return live
 
     def before_loop(self, node: ast.For | ast.While, live: set[str], jumps: dict[type, set[str]]) -> set[str]:
         ending = self.before(node.orelse, live, jumps)

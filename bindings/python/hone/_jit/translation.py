@@ -27,6 +27,7 @@ class Raises(Exception):
 
     def __init__(self, kind: type[BaseException], message: str) -> None:
         super().__init__(message)
+        self.kind = kind
         self.line = Line("assert(false);", tr.place, failure=Failure(kind, lambda _: (message,)))
 
 

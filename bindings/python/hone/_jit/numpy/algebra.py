@@ -185,6 +185,11 @@ def add_transforms(name: str) -> None:
         handles(f"{module}.{name}")(along_one)
         handles(f"{module}.{name}n")(along_several)
         handles(f"{module}.{name}2")(lambda a, s=None, axes=(-2, -1), norm=None: along_several(a, s, axes, norm))
+    # Its real transforms have another layout.
+    if name in ("fft", "ifft"):
+        handles(f"scipy.fftpack.{name}")(lambda x, n=None, axis=-1: along_one(x, n, axis))
+        handles(f"scipy.fftpack.{name}n")(lambda x, shape=None, axes=None: along_several(x, shape, axes))
+        handles(f"scipy.fftpack.{name}2")(lambda x, shape=None, axes=(-2, -1): along_several(x, shape, axes))
 
 
 for transform in ("fft", "ifft", "rfft", "irfft"):

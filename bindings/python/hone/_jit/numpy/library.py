@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .creation import static, tabulate
+from .creation import one_of, static, tabulate
 from .shapes import flattened as flat
 
 
@@ -195,6 +195,19 @@ def vectorized(function: Any, types: Any, *args: Any) -> Any:
     return result if types is None else result.astype(types[0])
 
 
+def by_loops(function: Any, loops: Any, *args: Any) -> Any:
+    """As a universal function, which takes the first of its loops, such as "dd->d", that loses nothing."""
+    kinds = [np.result_type(x, *args) if type(x) in (int, float) else np.asarray(x).dtype for x in args]
+    fits = [loop for loop in loops if all(np.can_cast(kind, loop[k]) for k, kind in enumerate(kinds))]
+    if loops and not fits:
+        raise TypeError("the function has no loop for these types")
+    views = broadcast_arrays(*[np.asarray(x, fits[0][k] if fits else None) for k, x in enumerate(args)])
+    result = (
+        tabulate(views[0].shape, lambda *at: function(*[x[at] for x in views])) if views[0].ndim else function(*views)
+    )
+    return np.asarray(result, fits[0][-1] if fits else None)
+
+
 @handles("vectorize")
 def vectorize(pyfunc: Any, otypes: Any = None) -> Any:
     return lambda *args: vectorized(pyfunc, otypes, *args)
@@ -211,19 +224,41 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **named: Any)
 
 
 @handles("atleast_1d")
-def atleast_1d(a: Any) -> Any:
-    return np.array(a, copy=False, ndmin=1)
+def atleast_1d(a: Any, *more: Any) -> Any:
+    return tuple([atleast_1d(x) for x in (a, *more)]) if more else np.array(a, copy=False, ndmin=1)
 
 
 @handles("atleast_2d")
-def atleast_2d(a: Any) -> Any:
-    return np.array(a, copy=False, ndmin=2)
+def atleast_2d(a: Any, *more: Any) -> Any:
+    return tuple([atleast_2d(x) for x in (a, *more)]) if more else np.array(a, copy=False, ndmin=2)
 
 
 @handles("atleast_3d")
-def atleast_3d(a: Any) -> Any:
+def atleast_3d(a: Any, *more: Any) -> Any:
+    if more:
+        return tuple([atleast_3d(x) for x in (a, *more)])
     a = atleast_2d(a)
     return a[:, :, None] if a.ndim == 2 else a
+
+
+@handles("scipy.linalg.block_diag")
+def block_diag(*arrs: Any) -> Any:
+    blocks = tuple([atleast_2d(x) for x in arrs])
+    result = np.zeros((sum([len(x) for x in blocks]), sum([x.shape[1] for x in blocks])), np.result_type(*blocks))
+    top = left = 0
+    for part in blocks:
+        height, width = part.shape
+        result[top : top + height, left : left + width] = part
+        top, left = top + height, left + width
+    return result
+
+
+@handles("scipy.linalg.toeplitz")
+def toeplitz(c: Any, r: Any = None) -> Any:
+    column, row = atleast_1d(c), atleast_1d(np.asarray(c).conj() if r is None else r)
+    one_of(max(column.ndim, row.ndim), 1)
+    line = np.concatenate((column[::-1], row[1:]))
+    return tabulate((len(column), len(row)), lambda i, j: line[len(column) - 1 - i + j])
 
 
 def joined_rows(rows: Any, axis: Any) -> Any:
@@ -376,7 +411,7 @@ def resize(a: Any, new_shape: Any) -> Any:
 
 
 @handles("take")
-def take(a: Any, indices: Any, axis: Any = None, mode: Any = "raise") -> Any:
+def take(a: Any, indices: Any, axis: Any = None, *, mode: Any = "raise") -> Any:
     a, k = (flat(a), 0) if axis is None else (np.asarray(a), axis)
     places = np.asarray(indices, np.int64)
     if mode != "raise":

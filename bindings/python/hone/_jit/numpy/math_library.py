@@ -83,22 +83,25 @@ def angle(z: Any, deg: Any = False) -> Any:
 
 
 @handles("unwrap")
-def unwrap(p: Any, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
     result = np.moveaxis(inexact(p).copy(), axis, 0)
     steps = result[1:] - result[:-1]
     short = np.mod(steps + period / 2, period) - period / 2
     short = np.where((short == -period / 2) & (steps > 0), period / 2, short)
-    result[1:] += np.cumsum(np.where(abs(steps) < period / 2, 0, short - steps), 0)
+    result[1:] += np.cumsum(np.where(abs(steps) < (period / 2 if discont is None else discont), 0, short - steps), 0)
     return np.moveaxis(result, 0, axis)
 
 
 @handles("nan_to_num")
-def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = np.asarray(x)
+    if x.ndim and not copy:
+        x[...] = nan_to_num(x, True, nan, posinf, neginf)
+        return x
     if x.dtype.kind == "c":
-        return nan_to_num(x.real, nan=nan, posinf=posinf, neginf=neginf) + 1j * nan_to_num(
-            x.imag, nan=nan, posinf=posinf, neginf=neginf
-        )
+        result = np.array(x, ndmin=1)
+        result.real, result.imag = [nan_to_num(part, True, nan, posinf, neginf) for part in (x.real, x.imag)]
+        return result if x.ndim else result[0]
     if x.dtype.kind != "f":
         return np.copy(x)
     high, low = np.finfo(x.dtype).max if posinf is None else posinf, np.finfo(x.dtype).min if neginf is None else neginf
@@ -148,8 +151,10 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 
 
 @handles("array_equal")
-def array_equal(a1: Any, a2: Any) -> Any:
-    return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
+def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
+    if np.shape(a1) != np.shape(a2):
+        return False
+    return bool(np.all(np.equal(a1, a2) | (np.isnan(a1) & np.isnan(a2)) if equal_nan else np.equal(a1, a2)))
 
 
 @handles("nextafter")

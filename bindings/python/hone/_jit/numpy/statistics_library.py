@@ -63,6 +63,11 @@ def nancumsum(a: Any, axis: Any = None) -> Any:
     return without_nan(a, 0).cumsum(axis)
 
 
+@handles("nancumprod")
+def nancumprod(a: Any, axis: Any = None) -> Any:
+    return without_nan(a, 1).cumprod(axis)
+
+
 @handles("nanmax")
 def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.fmax.reduce(a, axis, keepdims=keepdims)
@@ -313,7 +318,7 @@ def lexsort(keys: Any) -> Any:
 
 def check_ranks(a: Any, kth: Any, axis: Any) -> None:
     size = np.size(a, axis)
-    if np.any((np.asarray(kth) < -size) | (np.asarray(kth) >= size)):
+    if np.size(a) and np.any((np.asarray(kth) < -size) | (np.asarray(kth) >= size)):
         raise ValueError("kth is out of bounds")
 
 
@@ -343,8 +348,12 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
 
 
 @handles("ediff1d")
-def ediff1d(ary: Any) -> Any:
-    return diff(flat(ary))
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    steps = diff(flat(ary))
+    parts = [flat(x) for x in (to_begin, steps, to_end) if x is not None]
+    if not np.can_cast(np.result_type(*parts), steps.dtype, "same_kind"):
+        raise TypeError("`to_begin` and `to_end` must be compatible with the array under the `same_kind` rule")
+    return np.concatenate(parts).astype(steps.dtype)
 
 
 def slopes(f: Any, spacing: Any, axis: Any, order: Any) -> Any:
@@ -502,14 +511,18 @@ def cumulative_sum(x: Any, *, axis: Any = 0, include_initial: Any = False) -> An
 
 
 @handles("nanquantile")
-def nanquantile(a: Any, q: Any) -> Any:
+def nanquantile(a: Any, q: Any, axis: Any = None) -> Any:
+    if axis is not None and np.ndim(a) > 1:
+        lines = np.moveaxis(np.asarray(a), axis, -1)
+        result = tabulate(lines.shape[:-1], lambda *at: nanquantile(lines[at], q))
+        return np.moveaxis(result, tuple(range(-np.ndim(q), 0)), tuple(range(np.ndim(q))))
     known = flat(a)[~np.isnan(flat(a))]
     return quantile(known if len(known) else np.full(1, np.nan, inexact(known).dtype), q)
 
 
 @handles("nanpercentile")
-def nanpercentile(a: Any, q: Any) -> Any:
-    return nanquantile(a, q / 100 if isinstance(q, int | float) else np.asarray(q) / 100)
+def nanpercentile(a: Any, q: Any, axis: Any = None) -> Any:
+    return nanquantile(a, q / 100 if isinstance(q, int | float) else np.asarray(q) / 100, axis)
 
 
 @handles("polyder")

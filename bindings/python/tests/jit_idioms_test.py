@@ -1,0 +1,190 @@
+"""Tests what libraries' code does around its arithmetic: `try`, warnings, logs, optional bounds and SciPy's filters."""
+
+import bisect
+import collections
+import itertools
+import logging
+import types
+import unittest
+import warnings
+
+import hone
+import numpy as np
+import scipy.fftpack
+import scipy.linalg
+from jit_support import DEVICE, AgainstNumPy, floats, whole
+from scipy import ndimage
+
+LOGGER = logging.getLogger("idioms")
+
+
+class Try(AgainstNumPy):
+    def test_a_certain_exception_reaches_its_handler(self) -> None:
+        def columns(x, scale):
+            fallback = 7
+            try:
+                if scale > 1:
+                    scale = 1.0
+                count = x.shape[1]
+            except KeyError:
+                count = -1
+            except (AttributeError, IndexError):
+                count = fallback
+            else:
+                count += 100
+            return count * scale
+
+        def imports(x):
+            try:
+                from numpy import no_such_thing as root
+            except ImportError:
+                root = np.sqrt
+            return root(x)
+
+        self.agree(columns, (floats(2, 3), 2.0), (floats(3), 0.5), (1.5, 3.0))
+        self.agree(imports, 4.0)
+
+    def test_a_handler_that_raises_changes_the_class(self) -> None:
+        def inverse(a, k):
+            try:
+                try:
+                    return np.linalg.inv(a)[k] / (1 / k)
+                except np.linalg.LinAlgError as error:
+                    raise KeyError("singular") from error
+                except ZeroDivisionError:
+                    raise
+            except IndexError:
+                raise TypeError("no such row") from None
+
+        self.agree(inverse, (np.eye(2), 1), (np.zeros((2, 2)), 1), (np.eye(2), 2), (np.eye(2), 0))
+
+    def test_an_exception_that_would_be_swallowed_is_refused(self) -> None:
+        def is_definite(a):
+            try:
+                np.linalg.cholesky(a)
+            except np.linalg.LinAlgError:
+                return False
+            return True
+
+        def has_row(a):
+            try:
+                a[int(a[0, 0])]
+            except IndexError:
+                return False
+            return True
+
+        def ratio(a):
+            try:
+                return 1 / float(a[0, 0])
+            except ArithmeticError:
+                return 0.0
+
+        for function in (is_definite, has_row, ratio):
+            with self.subTest(function.__name__), self.assertRaisesRegex(hone.RefusedError, "cannot be caught"):
+                hone.jit(function, device=DEVICE)(np.eye(2))
+
+
+class Reports(unittest.TestCase):
+    def test_warnings_and_records_are_made_when_their_line_runs(self) -> None:
+        @hone.jit(device=DEVICE)
+        def total(x):
+            LOGGER.info("%d values", len(x))
+            if x.min() < 0:
+                warnings.warn(f"{x.min()} is negative", RuntimeWarning, stacklevel=2)
+            return x.sum()
+
+        with self.assertLogs(LOGGER) as logs, warnings.catch_warnings():
+            warnings.simplefilter("error")
+            self.assertEqual(total(np.ones(3)), 3)
+            self.assertRaisesRegex(RuntimeWarning, "-1.0 is negative", total, -np.ones(2))
+        self.assertEqual(logs.output, ["INFO:idioms:3 values", "INFO:idioms:2 values"])
+        with self.assertWarns(RuntimeWarning):
+            self.assertEqual(total(-np.ones(2)), -2)
+
+
+class DUFunc:
+    """What Hone reads of a function under `numba.vectorize`."""
+
+    def __init__(self, function, loops):
+        self._dispatcher, self._frozen, self.types = types.SimpleNamespace(py_func=function), bool(loops), loops
+
+
+class Idioms(AgainstNumPy):
+    def test_what_may_be_none(self) -> None:
+        def cropped(x, margin):
+            edge = None if margin[0] == 0 else -margin[0]
+            return (
+                x[:edge],
+                x[edge:],
+                x[edge::-1],
+                x[:edge:-1],
+                x[slice(1, edge)],
+                np.fft.ifft(x, None if edge is None else 2),
+            )
+
+        self.agree(cropped, *((floats(5), np.array([k])) for k in (0, 2, -1, 9)))
+        self.agree(lambda x: np.sum(x, None if x[0] > 0 else 0), np.ones(2), -np.ones(2))
+
+    def test_generators_that_are_unpacked(self) -> None:
+        def centre(x):
+            row, column = (n // 2 for n in x.shape)
+            return x[row, column], max(*(n + 1 for n in x.shape))
+
+        self.agree(centre, floats(3, 4))
+
+    def test_insertion_into_a_growing_list(self) -> None:
+        def inserts(x):
+            anywhere, ordered, queue = [], [], collections.deque()
+            for k in x:
+                anywhere.insert(k, k)
+                bisect.insort(ordered, k)
+                queue.appendleft(k)
+            return anywhere, ordered, list(queue)
+
+        self.agree(inserts, whole(12, low=-6, below=7))
+
+    def test_combinations(self) -> None:
+        def terms(x):
+            powers = [x[list(ks)].prod() for ks in itertools.combinations_with_replacement(range(len(x)), 2)]
+            return powers, list(itertools.combinations(x, 4)), list(itertools.combinations(x, 1))
+
+        self.agree(terms, floats(4))
+
+    def test_numbas_universal_functions(self) -> None:
+        for loops, dtype in (([], np.int32), (["ff->f", "dd->d"], np.float64)):
+            larger = DUFunc(lambda a, b: a if a > b else b, loops)
+            x = whole(4).astype(np.int32)
+            found = hone.jit(lambda f, x: f(x[:, None], x), device=DEVICE)(larger, x)
+            np.testing.assert_array_equal(found, np.maximum.outer(x, x).astype(dtype), strict=True)
+
+    def test_further_forms(self) -> None:
+        def forms(x, z):
+            np.nan_to_num(z, copy=False, nan=np.inf)
+            return (
+                np.atleast_2d(1.5, x[0]),
+                np.unwrap(x[0] * 9, 7.0),
+                np.ediff1d(x[0], to_begin=0),
+                np.array_equal(x, x, equal_nan=True),
+                np.nancumprod(x),
+                np.nanpercentile(x, [10, 50, 75], axis=1),
+                np.partition(x[0, :0], 0),
+                scipy.linalg.block_diag(x, 2, x[0]),
+                scipy.linalg.toeplitz(x[0], x[0, :2] + 1),
+                scipy.fftpack.fft(x[0]),
+            )
+
+        x = floats(2, 4)
+        x[1, 2] = np.nan
+        self.agree(forms, (x, np.array([complex(1, np.nan), complex(-np.inf, 2)])))
+
+    def test_filters(self) -> None:
+        def filters(x, taps, mode):
+            return ndimage.convolve(x, taps, mode=mode, cval=2), ndimage.correlate1d(x, taps[0], 0, float, mode)
+
+        modes = ["reflect", "mirror", "nearest", "wrap", "constant"]
+        self.agree(filters, *((floats(4, 5), floats(3, 4), mode) for mode in modes), (whole(4, 5), whole(2, 3), "wrap"))
+        self.agree(lambda x, s: ndimage.gaussian_filter(x, s), (floats(4, 5), 1.2), (floats(4, 5), 0.0))
+
+
+if __name__ == "__main__":
+    unittest.main()
