@@ -12,6 +12,8 @@ import hone
 import numpy as np
 import scipy.fftpack
 import scipy.linalg
+import scipy.signal
+import scipy.stats
 from jit_support import DEVICE, AgainstNumPy, floats, whole
 from scipy import ndimage
 
@@ -67,8 +69,9 @@ class Try(AgainstNumPy):
             return True
 
         def has_row(a):
+            k = int(a[0, 0])
             try:
-                a[int(a[0, 0])]
+                a[k]
             except IndexError:
                 return False
             return True
@@ -109,6 +112,23 @@ class DUFunc:
         self._dispatcher, self._frozen, self.types = types.SimpleNamespace(py_func=function), bool(loops), loops
 
 
+class Scaled:
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+    def apply(self, x):
+        return self.scale * x
+
+
+class Shifted(Scaled):
+    def __init__(self, scale):
+        super().__init__(scale + 1)
+
+    def apply(self, x):
+        return super().apply(x) + 1
+
+
 class Idioms(AgainstNumPy):
     def test_what_may_be_none(self) -> None:
         def cropped(x, margin):
@@ -124,6 +144,40 @@ class Idioms(AgainstNumPy):
 
         self.agree(cropped, *((floats(5), np.array([k])) for k in (0, 2, -1, 9)))
         self.agree(lambda x: np.sum(x, None if x[0] > 0 else 0), np.ones(2), -np.ones(2))
+
+    def test_questions_about_what_may_be_none(self) -> None:
+        def asks(x):
+            n = None if x[0] > 0 else 3
+            return n == 3, len(x) != n, n in (None, 1), isinstance(n, int), bool(n), str(n), np.fft.fft(x, n=n)
+
+        self.agree(asks, np.ones(2), -np.ones(2))
+
+    def test_super(self) -> None:
+        self.agree(lambda x, layer: (Shifted(2.0).apply(x), layer.apply(x)), (floats(3), Shifted(0.5)))
+
+    def test_changes_to_containers(self) -> None:
+        def changes(x):
+            options, items = {"a": 1}, list(itertools.chain(x, x * 2))
+            options.update({"b": x}, a=2)
+            items.remove(x[1])
+            del items[-2]
+            return options.setdefault("a", 5), options.setdefault("c", 6), options, items
+
+        self.agree(changes, floats(3))
+
+    def test_scipys_solvers_and_signals(self) -> None:
+        def solvers(a, lower):
+            factor = scipy.linalg.cho_factor(a, lower)
+            return scipy.linalg.cho_solve(factor, a[0]), scipy.linalg.eigvalsh(a), scipy.linalg.inv(a, False, False)
+
+        def signals(x, taps):
+            normal = scipy.stats.norm
+            densities = normal.pdf(x, 1, 2), normal.logpdf(x), normal.cdf(x[0], scale=taps[0]), normal.sf(x, 1)
+            return densities, scipy.signal.lfilter(taps, [2, 0.5, 0.1], x), scipy.signal.convolve(x, taps, "same")
+
+        a = np.array([[3, 1j], [-1j, 2]])
+        self.agree(solvers, (a, True), (a, False), (a * np.nan, False))
+        self.agree(signals, (floats(7), np.arange(1.0, 5)), (floats(2), -np.arange(1.0, 6)))
 
     def test_generators_that_are_unpacked(self) -> None:
         def centre(x):
@@ -142,6 +196,14 @@ class Idioms(AgainstNumPy):
             return anywhere, ordered, list(queue)
 
         self.agree(inserts, whole(12, low=-6, below=7))
+
+    def test_uneven_inner_lists_are_not_the_users_error(self) -> None:
+        def pairs(x, y):
+            return [[x * k, y] for k in x if k > 0]
+
+        compiled = hone.jit(pairs, device=DEVICE)
+        self.assertRaisesRegex(hone.RefusedError, "one shape", compiled, np.ones(3), 1.0)
+        self.assertRaisesRegex(NotImplementedError, "one shape", compiled, np.ones(3), np.ones(2))
 
     def test_combinations(self) -> None:
         def terms(x):
@@ -166,6 +228,13 @@ class Idioms(AgainstNumPy):
                 np.ediff1d(x[0], to_begin=0),
                 np.array_equal(x, x, equal_nan=True),
                 np.nancumprod(x),
+                np.linalg.cond(np.stack((x[:, :2], np.ones((2, 2)))), np.inf),
+                np.nanmedian(x[:0]),
+                np.cross(x[0, :2], x[0, 1:]),
+                np.clip(z, -1, 1),
+                np.minimum(z, x[1, 2]),
+                np.asarray(x.T, order="C").ravel(),
+                (np.iterable(x), np.iterable(x[0, 0]), x[0, 0].is_integer()),
                 np.nanpercentile(x, [10, 50, 75], axis=1),
                 np.partition(x[0, :0], 0),
                 scipy.linalg.block_diag(x, 2, x[0]),

@@ -39,7 +39,7 @@ from .values import (
 )
 
 # The methods of an array that do what NumPy's functions of these names do.
-AS_FUNCTIONS = """all any argmax argmin argsort choose clip cumprod cumsum diagonal dot max mean min
+AS_FUNCTIONS = """all any argmax argmin argpartition argsort choose clip cumprod cumsum diagonal dot max mean min
 nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var put copy astype""".split()  # noqa: SIM905
 
 
@@ -122,6 +122,8 @@ def array_attribute(value: Any, name: str) -> Any:
         "view": shapes.view_as,
         "fill": assign,
         "sort": lambda x, *rest, **named: assign(x, call(np.sort, x, *rest, **named)),
+        "compress": lambda x, condition, axis=None: call(np.compress, condition, x, axis),
+        "is_integer": lambda x: as_python(call(np.equal, call(np.remainder, x, 1), 0)),
         "item": array_item,
         "tolist": array_list,
         "bit_length": lambda x: as_python(call(shapes.bit_length, x)),
@@ -159,6 +161,17 @@ def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
     return lookup.get_item(mapping, key) if constant(key, "a dict's key") in static_items(mapping) else default
 
 
+def dict_update(mapping: Any, /, *others: Any, **named: Any) -> None:
+    for key, value in call(dict, *others, **named).items.items():
+        lookup.set_item(mapping, key, value)
+
+
+def dict_default(mapping: Any, key: Any, default: Any = None) -> Any:
+    if constant(key, "a dict's key") not in static_items(mapping):
+        lookup.set_item(mapping, key, default)
+    return lookup.get_item(mapping, key)
+
+
 def container_attribute(value: Any, name: str) -> Any:
     from . import python_library
 
@@ -170,6 +183,8 @@ def container_attribute(value: Any, name: str) -> Any:
             "items": lambda x: tuple((key, lookup.get_item(x, key)) for key in static_items(x)),
             "copy": lambda x: Dict({key: lookup.get_item(x, key) for key in static_items(x)}),
             "get": dict_get,
+            "update": dict_update,
+            "setdefault": dict_default,
         }
     elif name in ("index", "count"):
         return bound(name, getattr(python_library, name), value)
@@ -182,6 +197,7 @@ def container_attribute(value: Any, name: str) -> Any:
             "appendleft": lambda x, item: insert(x, 0, item),
             "copy": lists.copied_list,
             "insert": insert,
+            "remove": lambda x, item: call(python_library.remove, x, item),
             "reverse": lambda x: rearrange(x, lambda y: lookup.get_item(y, slice(None, None, -1))),
             "sort": lambda x, **named: rearrange(x, lambda y: call(sorted, y, **named)),
         }
@@ -242,6 +258,8 @@ def get_attribute(value: Any, name: str) -> Any:
         return instance_attribute(value, name)
     if isinstance(value, Object):
         return object_attribute(value, name)
+    if isinstance(value, Native) and value.name == "super" and value.get:
+        return value.get(name)
     if isinstance(value, Value):
         raise Refusal(f"`.{name}` of {described(value)} is not supported")
     return constant_attribute(value, name)

@@ -3,6 +3,7 @@
 import builtins
 import functools
 import inspect
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +15,9 @@ from . import flow
 from .attributes import get_attribute
 from .containers import as_array
 from .elementwise import TEMPLATES, folded
-from .expressions import choose, entries_of, look_up, usable
+from .expressions import either, entries_of, look_up, usable
 from .inputs import is_provided
-from .instances import construct, is_plain, method_of
+from .instances import construct, is_plain, method_of, parents_of
 from .known import HANDLERS, is_library, qualified_name
 from .operators import store_result
 from .reporting import is_logging, log
@@ -24,13 +25,12 @@ from .statements import Frame, run_block
 from .syntax import Definition, body_of, definition_of, liveness_of
 from .translation import Construct, Raises, Refusal, tr
 from .values import (
-    BOOL,
     Closure,
     Dict,
     Maybe,
     Native,
     Object,
-    Scalar,
+    Text,
     Value,
     described,
     is_constant,
@@ -56,6 +56,7 @@ PURE = (
     hex,
     format,
 )
+TAKE_NONE = {"bool", "callable", "getattr", "hasattr", "isinstance", "numpy.isscalar", "print", "type"}
 
 
 def parameters_of(
@@ -99,6 +100,7 @@ def inline(
     place, site = tr.place, tr.site
     caller = place if any(frame.file for frame in tr.frames) else None
     frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values, parent)
+    frame.receiver = next(iter(values.values()), None)
 
     def run(target: flow.Target) -> dict[str, Any]:
         frame.targets.append(target)
@@ -212,13 +214,25 @@ def call_handler(name: str, handler: Any, arguments: list[Any], named: dict[str,
     if is_library(handler) and handler not in HANDLERS.primitives:
         return call_library(handler, arguments, named)
     # Where None is a choice, such as for an axis, each answer has its own call.
-    parameters = signature_of(handler).parameters.values()
-    for k, (value, parameter) in enumerate(zip(arguments, parameters, strict=False)):
-        if isinstance(value, Maybe) and parameter.default is None:
-            sides = ([*arguments[:k], x, *arguments[k + 1 :]] for x in (value.value, None))
-            calls = (functools.partial(call_handler, name, handler, side, named) for side in sides)
-            return choose(Scalar(value.flag, BOOL, True), *calls)
+    parameters = signature_of(handler).parameters
+    defaults = [x.default for x in parameters.values() if x.kind < x.VAR_POSITIONAL]
+    for k, value in enumerate(arguments):
+        if isinstance(value, Maybe) and (name in TAKE_NONE or defaults[k : k + 1] == [None]):
+            return either(
+                value, lambda x, k=k: call_handler(name, handler, [*arguments[:k], x, *arguments[k + 1 :]], named)
+            )
+    for key, value in named.items():
+        if isinstance(value, Maybe) and key in parameters and parameters[key].default is None:
+            return either(value, lambda x, key=key: call_handler(name, handler, arguments, named | {key: x}))
     return handler(*map(present, arguments), **named)
+
+
+def normal_method(callee: Any) -> Any:
+    """What stands for a method of `scipy.stats.norm`."""
+    from .numpy.scipy_library import NORMAL
+
+    is_normal = getattr(callee, "__self__", None) is getattr(sys.modules.get("scipy.stats"), "norm", ...)
+    return NORMAL.get(callee.__name__) if is_normal else None
 
 
 def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
@@ -226,6 +240,10 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
 
     if callee is slice:
         return folded(slice, *arguments, **named)
+    if (callee is str or callee is repr) and arguments and isinstance(arguments[0], Maybe):
+        return Text(callee, (arguments[0],))
+    if callee is super:
+        return parents_of(*arguments or (tr.frames[-1].outer("__class__"), tr.frames[-1].receiver))
     name = qualified_name(callee)
     handler = HANDLERS.find(callee)
     is_fixed = is_constant((*arguments, *named.values()))
@@ -246,6 +264,8 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         return call(np.array, arguments, {"dtype": callee})
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return folded(callee, *arguments, **named)
+    if (own := normal_method(callee)) is not None:
+        return call(own, arguments, named)
     if name == "numba.misc.special.prange":
         return call(range, arguments, named)
     if "random" in name.split(".") or type(getattr(callee, "__self__", None)).__name__ in ("RandomState", "Random"):

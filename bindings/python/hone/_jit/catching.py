@@ -19,7 +19,7 @@ from .translation import Jump, Raises, Refusal, tr
 from .values import Unusable, constant
 
 # What Hone's own checks raise, and the text that may have one.
-IMPLICIT = (np.linalg.LinAlgError, IndexError, ValueError)
+IMPLICIT = (IndexError, ValueError, np.linalg.LinAlgError)
 MAY_FAIL = re.compile(r"[\[@]|\b(?!(assert|print|len|fill|[iuf]\d+)\()\w+\(|^launch")
 
 
@@ -76,7 +76,8 @@ def run_try(node: ast.Try) -> None:
         raise Refusal("`finally` is not supported")
     handlers = [(handler, caught_by(handler)) for handler in node.handlers]
     block, start, place = tr.block, len(tr.block), tr.place
-    certain = None
+    certain, was_catching = None, tr.is_catching
+    tr.is_catching |= not all(map(always_raises, node.handlers))
     try:
         run_block(node.body)
     except Raises as error:
@@ -84,6 +85,8 @@ def run_try(node: ast.Try) -> None:
     except Jump:
         guard_lines(block[start:], handlers)
         raise
+    finally:
+        tr.is_catching = was_catching
     guard_lines(block[start:], handlers)
     if certain is None:
         run_block(node.orelse)

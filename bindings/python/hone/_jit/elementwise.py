@@ -234,8 +234,16 @@ TEMPLATES: dict[str, str | dict[str, str]] = {
     "square": "{0} * {0}",
     "reciprocal": {"fc": "1 / {0}"},
     "conjugate": {"c": "conj({0})", "*": "{0}"},
-    "maximum": {"b": "{0} | {1}", "iuf": "max({0}, {1})"},
-    "minimum": {"b": "{0} & {1}", "iuf": "min({0}, {1})"},
+    "maximum": {
+        "b": "{0} | {1}",
+        "iuf": "max({0}, {1})",
+        "c": f"select(({lexical('>', '>=')}) & !isnan({{1}}) | isnan({{0}}), {{0}}, {{1}})",
+    },
+    "minimum": {
+        "b": "{0} & {1}",
+        "iuf": "min({0}, {1})",
+        "c": f"select(({lexical('<', '<=')}) & !isnan({{1}}) | isnan({{0}}), {{0}}, {{1}})",
+    },
     "fmax": {"b": "{0} | {1}", "iu": "max({0}, {1})", "f": "select(({0} >= {1}) | isnan({1}), {0}, {1})"},
     "fmin": {"b": "{0} & {1}", "iu": "min({0}, {1})", "f": "select(({0} <= {1}) | isnan({1}), {0}, {1})"},
     "equal": "{0} == {1}",

@@ -92,6 +92,11 @@ def choose(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -
     return usable(frame.values.pop(RESULT), "")
 
 
+def either(value: Maybe, run: Callable[..., Any]) -> Any:
+    """`run` of the value where there is one, and else of None."""
+    return choose(Scalar(value.flag, BOOL, True), lambda: run(value.value), lambda: run(None))
+
+
 def is_unchanged(before: dict[str, Any]) -> bool:
     """Of the variables and cells."""
     now = tr.frames[-1].values | tr.cells

@@ -54,7 +54,7 @@ def checked_index(index: Int, size: Int, is_checked: bool = False) -> Int:
     if not size.terms and not index.terms and not 0 <= place.constant < size.constant:
         raise Raises(IndexError, f"index {index} is out of bounds for size {size}")
     # Hone drops its own check with an element that is not used. One that the arguments settle costs nothing to keep.
-    is_checked = is_checked and not (place.hint and size.hint)
+    is_checked = is_checked and not (place.hint and size.hint) and not tr.is_catching
     if not is_checked and not (holds(place) and holds(size - place - 1)):
         condition = f"0 <= {place.operand} && {place.operand} < {size.operand}"
         tr.require(condition, IndexError, "index {} is out of bounds for size {}", index, size)

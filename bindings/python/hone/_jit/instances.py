@@ -8,7 +8,7 @@ from typing import Any
 from .attributes import bound, call
 from .cells import entries, set_entry
 from .translation import Raises, Refusal, tr
-from .values import Instance, Object
+from .values import Instance, Native, Object
 
 HOOKS = ("__new__", "__setattr__", "__getattr__", "__getattribute__", "__del__")
 
@@ -31,6 +31,23 @@ def method_of(owner: Any, name: str) -> Any:
     if not isinstance(found, types.FunctionType):
         return None
     return bound(name, tr.inputs.take(found, f"{tr.inputs.held(kind)}.{name}", name), owner)
+
+
+def parents_of(kind: Any, owner: Any) -> Native:
+    """`super(kind, owner)`. Its `get` gives a method by name."""
+    if not isinstance(owner, Instance | Object):
+        raise Refusal("`super` is supported only in an object's methods")
+    order = (owner.kind if isinstance(owner, Instance) else type(owner.actual)).__mro__
+
+    def method(name: str) -> Any:
+        base = next((base for base in order[order.index(kind) + 1 :] if name in vars(base)), None)
+        if base is object and name == "__init__":
+            return Native(name, lambda: None)
+        if base is None or not isinstance(found := vars(base)[name], types.FunctionType):
+            raise Refusal(f"`super().{name}` is not a plain method")
+        return bound(name, tr.inputs.take(found, f"{tr.inputs.held(base)}.{name}", name), owner)
+
+    return Native("super", get=method, sources=(owner,))
 
 
 def construct(kind: type, arguments: list[Any], named: dict[str, Any]) -> Instance:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 F = TypeVar("F", bound=Callable[..., Any])
 MODULES = ["python_builtins", "python_library", "derivatives", "kernels", "reporting"]
 MODULES += [f"numpy.{x}" for x in ["creation", "shapes", "reductions", "products", "algebra", "library"]]
-MODULES += [f"numpy.{x}_library" for x in ["math", "algebra", "statistics", "image"]]
+MODULES += [f"numpy.{x}_library" for x in ["math", "algebra", "statistics", "image", "scipy"]]
 
 
 class Handlers:
@@ -66,4 +66,5 @@ def is_library(function: Any) -> bool:
 def qualified_name(function: Any) -> str:
     module = getattr(function, "__module__", None) or "numpy"
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", type(function).__name__)
-    return name if module == "builtins" else f"{module}.{name}"
+    public = module.partition("._")[0]
+    return name if module == "builtins" else f"{public}.{name}"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .code import Line
+from .code import Failure, Line
 from .containers import (
     MOST_UNROLLED,
     as_array,
@@ -68,11 +68,25 @@ def list_depth(value: Any) -> tuple[int, bool]:
     return depth + 1, are_python
 
 
+def item_array(item: Any) -> Any:
+    """An inner list is stored as an array. Where its items make none, that is Hone's limit and not the user's error."""
+    reason = "in a list of lists that changes at run time, the items of an inner list must have one shape"
+    start = len(tr.block)
+    try:
+        found = as_array(item)
+    except Raises:
+        raise Refusal(reason) from None
+    for line in tr.block[start:]:
+        if line.failure and line.failure.kind is ValueError:
+            line.failure = Failure(NotImplementedError, lambda _: (reason,))
+    return found
+
+
 def form_of_item(value: Any) -> Form:
     members = [present(x) for x in (value if isinstance(value, tuple) else [value])]
     if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in members):
         raise Refusal("a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists")
-    types = [(Number(dtype_of(y), list_depth(x)[1]), len(shape_of(y))) for x in members for y in [as_array(x)]]
+    types = [(Number(dtype_of(y), list_depth(x)[1]), len(shape_of(y))) for x in members for y in [item_array(x)]]
     return Form(isinstance(value, tuple), list_depth(value)[0], types)
 
 
@@ -234,7 +248,7 @@ def append(target: Any, value: Any) -> None:
         return
     note_resize(target)
     for column, given in members_of(target, value):
-        member = as_array(given)
+        member = item_array(given)
         name, text, shape = contents(column), tr.let(text_of(member, column.dtype)), shape_of(member)
         if (
             column.shape[0] == ONE

@@ -351,6 +351,12 @@ def binary(kind: type, a: Any, b: Any) -> Any:
 
     if kind in (ast.Eq, ast.NotEq) and any(x is None for x in (a, b)) and not any(isinstance(x, Array) for x in (a, b)):
         return compare(ast.Is if kind is ast.Eq else ast.IsNot, a, b)
+    if kind in (ast.Eq, ast.NotEq) and (isinstance(a, Maybe) or isinstance(b, Maybe)):
+        from .expressions import either
+
+        return (
+            either(a, lambda x: binary(kind, x, b)) if isinstance(a, Maybe) else either(b, lambda x: binary(kind, a, x))
+        )
     a, b = present(a), present(b)
     word = BINARY[kind][0].__name__.strip("_")
     if own := method_of(a, f"__{word}__"):

@@ -287,6 +287,9 @@ handles("builtins.isinstance")(lambda value, kinds: folded(issubclass, type_of(v
 handles("builtins.callable")(lambda value: isinstance(value, Closure | Native) or "__call__" in dir(type_of(value)))
 
 
+handles("iterable")(lambda y: not is_number(y) and any(hasattr(type_of(y), x) for x in ("__iter__", "__getitem__")))
+
+
 @handles("builtins.hasattr")
 def has_attribute(value: Any, name: Any) -> bool:
     if isinstance(value, Instance):

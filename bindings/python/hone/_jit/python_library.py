@@ -40,6 +40,10 @@ def index(items: Any, value: Any) -> Any:
     raise ValueError("the value is not in the list")
 
 
+def remove(items: Any, value: Any) -> None:
+    items.pop(index(items, value))
+
+
 def count(items: Any, value: Any) -> Any:
     return sum([int(item == value) for item in items])
 
@@ -123,6 +127,11 @@ def folded(function: Any, iterable: Any, *initial: Any) -> Any:
     for item in items if initial else items[1:]:
         result = function(result, item)
     return result
+
+
+@handles("itertools.chain")
+def chain(*iterables: Any) -> Any:
+    return [item for iterable in iterables for item in iterable]
 
 
 @handles("itertools.pairwise")

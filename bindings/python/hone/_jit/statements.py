@@ -12,20 +12,20 @@ from . import flow
 from .attributes import get_attribute, set_attribute
 from .cells import set_cell
 from .code import Line, Place, enclosed
-from .containers import iteration, range_of, static_items, unpacked
+from .containers import is_list, iteration, range_of, static_items, unpacked
 from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript, used_up
 from .flow import Loop, Target
 from .indexing import put
 from .instances import method_of
 from .integers import ONE, ZERO, Int, atom_of, combined, holds
-from .lists import new_list
+from .lists import new_list, pop
 from .lookup import set_item
 from .memory import step_text
 from .operators import both, compare, in_place, negated, truth
 from .outputs import raise_exception
 from .syntax import Liveness, assigned_in
 from .translation import Jump, Raises, Refusal, tr
-from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, constant, integer, present, watched
+from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, constant, integer, is_integer, present, watched
 
 CHANGED_LIST = "the rest of a list cannot be changed while a loop runs over it; use a `while` with an index"
 
@@ -46,6 +46,8 @@ class Frame:
     values: dict[str, Any] = field(default_factory=dict)
     parent: "Frame | None" = None
     """Where it was defined, if that is in the translated code."""
+    receiver: Any = None
+    """Its first argument, for `super()`."""
     held: list[Any] = field(default_factory=list)
     """What its open loops run over."""
     targets: list[Target] = field(default_factory=list)
@@ -399,9 +401,16 @@ def run_match(node: ast.Match) -> None:
 
 def run_delete(node: ast.Delete) -> None:
     for target in node.targets:
-        if not isinstance(target, ast.Name):
-            raise Refusal("`del` is supported only for names")
-        tr.frames[-1].values[target.id] = UNBOUND
+        if isinstance(target, ast.Name):
+            tr.frames[-1].values[target.id] = UNBOUND
+        elif (
+            isinstance(target, ast.Subscript)
+            and is_list(items := evaluate(target.value))
+            and is_integer(index := evaluate(target.slice))
+        ):
+            pop(items, index)
+        else:
+            raise Refusal("`del` is supported only for names, and for one item of a list")
 
 
 def run_global(node: ast.Global | ast.Nonlocal) -> None:

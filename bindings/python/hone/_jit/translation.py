@@ -108,6 +108,8 @@ class Translation(threading.local):
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""
         self.could_decide = False
+        self.is_catching = False
+        """A handler could act on a failed check, so none may be left to the place where its value is used."""
         self.cells: dict[str, Any] = {}
         """The values here of those that have been assigned. It is replaced, never changed."""
         self.all_cells: dict[object, Any] = {}

@@ -61,16 +61,13 @@ def cholesky(a: Any, *, upper: Any = False) -> Any:
     )
 
 
-handles("scipy.linalg.cholesky")(lambda a, lower=False: cholesky(a, upper=not constant(lower, "`lower`")))
-
-
-@handles("numpy.linalg.inv", "scipy.linalg.inv")
+@handles("numpy.linalg.inv")
 def inverse(a: Any) -> Any:
     view = matrix_from(a)
     return array(f"inverse({text_of(view, floats_for(view))})", floats_for(view), view.shape)
 
 
-@handles("numpy.linalg.det", "scipy.linalg.det")
+@handles("numpy.linalg.det")
 def determinant(a: Any) -> Any:
     view = matrix_from(a)
     return array(f"det({text_of(view, floats_for(view))})", floats_for(view), view.shape[:-2])
@@ -93,10 +90,10 @@ def solved(name: str, a: Any, b: Any, *options: str) -> Any:
     return array(f"{name}({', '.join([*texts, *options])})", dtype, (*batch, *right.shape[-2:]))
 
 
-handles("numpy.linalg.solve", "scipy.linalg.solve")(lambda a, b: solved("solve", a, b))
+handles("numpy.linalg.solve")(lambda a, b: solved("solve", a, b))
 
 
-@handles("scipy.linalg.solve_triangular")
+@primitive
 def solve_triangular(a: Any, b: Any, trans: Any = 0, lower: Any = False, unit_diagonal: Any = False) -> Any:
     trans = {0: "N", 1: "T", 2: "C"}.get(constant(trans, "`trans`"), trans)
     flags = option(lower, "lower", (0, 1)), option(unit_diagonal, "unit_diagonal", (0, 1))

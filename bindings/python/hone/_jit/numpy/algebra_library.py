@@ -47,7 +47,7 @@ def cross(a: Any, b: Any, *, axis: Any = -1) -> Any:
     a, b = np.moveaxis(np.asarray(a), axis, 0), np.moveaxis(np.asarray(b), axis, 0)
     if static(len(a)) == 2 and static(len(b)) == 2:
         return a[0] * b[1] - a[1] * b[0]
-    (x, y, z), (u, v, w) = a, b
+    (x, y, z), (u, v, w) = [(*c, np.zeros_like(c[0])) if static(len(c)) == 2 else c for c in (a, b)]
     return np.stack((y * w - z * v, z * u - x * w, x * v - y * u), axis)
 
 
@@ -177,9 +177,13 @@ def pinv(a: Any, rcond: Any = 1e-15) -> Any:
 
 
 @handles("numpy.linalg.cond")
-def cond(x: Any) -> Any:
+def cond(x: Any, p: Any = None) -> Any:
+    if static(p) not in (None, 2, -2):
+        is_singular = np.linalg.slogdet(x)[0] == 0
+        inverse = np.linalg.inv(np.where(is_singular[..., None, None], np.eye(x.shape[-1], dtype=x.dtype), x))
+        return np.where(is_singular, np.inf, norm(x, p, (-2, -1)) * norm(inverse, p, (-2, -1)))
     values = singular_values(x)
-    return values[..., 0] / values[..., -1]
+    return values[..., -1] / values[..., 0] if static(p) == -2 else values[..., 0] / values[..., -1]
 
 
 @handles("numpy.fft.fftfreq", "scipy.fft.fftfreq")

@@ -79,8 +79,11 @@ def new_array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = 
 
 
 @handles("asarray", "asanyarray")
-def asarray(a: Any, dtype: Any = None) -> Any:
-    return new_array(a, dtype, copy=False)
+def asarray(a: Any, dtype: Any = None, order: Any = None) -> Any:
+    value, order = new_array(a, dtype, copy=False), constant(order, "the order")
+    if order not in ("C", "F") or not isinstance(value, Array):
+        return value
+    return ascontiguousarray(value) if order == "C" else call(np.asfortranarray, value)
 
 
 @handles("copy")

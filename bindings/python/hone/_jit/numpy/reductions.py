@@ -120,7 +120,14 @@ def neutral_of(function: np.ufunc, dtype: DType) -> Any:
     return dtype.type(np.iinfo(dtype).max if "min" in name else np.iinfo(dtype).min)
 
 
+def require_combinable(function: np.ufunc, dtype: DType) -> None:
+    template_of(function.__name__, dtype)
+    if dtype.kind == "c" and function in (np.maximum, np.minimum):
+        raise Refusal(f"the {function.__name__} of many complex numbers is not supported")
+
+
 def operator_text(function: np.ufunc, dtype: DType) -> str:
+    require_combinable(function, dtype)
     a, b = tr.name("a"), tr.name("b")
     return f"({a}, {b}) => {template_of(function.__name__, dtype).format(a, b, T=type_name(dtype))}"
 
@@ -148,7 +155,7 @@ def ufunc_reduce(
     keepdims = keepdims if shape_of(as_array(a)) and axis != () else False
     view, axes = with_axes(a, axis)
     dtype = folded(function.reduce, np.ones(1, view.dtype), dtype=None if dtype is None else dtype_from(dtype)).dtype
-    template_of(name, dtype)
+    require_combinable(function, dtype)
     if function.identity is None and initial is None:
         if where is not True:
             raise Raises(

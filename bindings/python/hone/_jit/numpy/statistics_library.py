@@ -132,6 +132,8 @@ def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 @handles("nanmedian")
 def nanmedian(a: Any, axis: Any = None) -> Any:
     lines = sorted_lines(a, axis)[0]
+    if lines.shape[-1] == 0:
+        return lines.mean(-1)
     n = np.sum(~np.isnan(lines), -1, keepdims=True)
     return np.take_along_axis(lines, np.concatenate(((n - 1) // 2, n // 2), -1), -1).mean(-1)
 

@@ -1,0 +1,127 @@
+"""SciPy's solvers, signals and normal distribution, in terms of NumPy's functions. They are translated, never run."""
+
+from typing import Any
+
+import numpy as np
+
+from ..known import handles
+from .algebra import solve_triangular
+from .creation import one_of, static
+from .library import inexact
+from .statistics_library import convolve2d
+
+
+def finite(a: Any, check_finite: Any) -> Any:
+    if check_finite and not np.all(np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return np.asarray(a)
+
+
+@handles("scipy.linalg.solve")
+def solve(a: Any, b: Any, *, overwrite_a: Any = False, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.solve(finite(a, check_finite), finite(b, check_finite))
+
+
+@handles("scipy.linalg.inv")
+def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.inv(finite(a, check_finite))
+
+
+@handles("scipy.linalg.det")
+def det(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.det(finite(a, check_finite))
+
+
+@handles("scipy.linalg.cholesky")
+def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.cholesky(finite(a, check_finite), upper=not static(lower))
+
+
+@handles("scipy.linalg.solve_triangular")
+def triangular(
+    a: Any,
+    b: Any,
+    trans: Any = 0,
+    lower: Any = False,
+    unit_diagonal: Any = False,
+    overwrite_b: Any = False,
+    check_finite: Any = True,
+) -> Any:
+    return solve_triangular(finite(a, check_finite), finite(b, check_finite), trans, lower, unit_diagonal)
+
+
+@handles("scipy.linalg.cho_factor")
+def cho_factor(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    """SciPy says nothing of the other triangle."""
+    return cholesky(a, lower, False, check_finite), lower
+
+
+@handles("scipy.linalg.cho_solve")
+def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+    c, lower = c_and_lower
+    half = triangular(c, b, "N" if static(lower) else "C", lower, False, False, check_finite)
+    return solve_triangular(c, half, "C" if static(lower) else "N", lower)
+
+
+@handles("scipy.linalg.eigh")
+def eigh(a: Any, *, lower: Any = True, eigvals_only: Any = False, check_finite: Any = True) -> Any:
+    values, vectors = np.linalg.eigh(finite(a, check_finite), "L" if static(lower) else "U")
+    return values if static(eigvals_only) else (values, vectors)
+
+
+@handles("scipy.linalg.eigvalsh")
+def eigvalsh(a: Any, *, lower: Any = True, check_finite: Any = True) -> Any:
+    return eigh(a, lower=lower, eigvals_only=True, check_finite=check_finite)
+
+
+@handles("scipy.signal.convolve")
+def convolve(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
+    if one_of(np.ndim(in1), 1, 2) == 2:
+        return convolve2d(in1, in2, mode)
+    if mode != "same":
+        return np.convolve(in1, in2, mode)
+    return np.convolve(in1, in2)[(len(in2) - 1) // 2 :][: len(in1)].copy()
+
+
+@handles("scipy.signal.lfilter")
+def lfilter(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
+    dtype = np.result_type(np.asarray(b), np.asarray(a), np.asarray(x))
+    dtype = dtype if dtype.kind in "fc" else np.dtype(float)
+    a, lines = np.array(a, dtype, ndmin=1), np.moveaxis(np.asarray(x, dtype), axis, 0)
+    if a[0] == 0:
+        raise ValueError("the filter's a[0] must not be 0")
+    forward, back = np.array(b, dtype, ndmin=1) / a[0], a / a[0]
+    y = np.zeros(lines.shape, dtype)
+    for k in range(min(len(forward), len(y))):
+        y[k:] += forward[k] * lines[: len(y) - k]
+    for i in range(len(y)):
+        for k in range(1, min(len(back), i + 1)):
+            y[i] -= back[k] * y[i - k]
+    return np.moveaxis(y, 0, axis)
+
+
+def standardised(x: Any, loc: Any, scale: Any) -> Any:
+    return np.where(np.greater(scale, 0), (inexact(x).astype(float) - loc) / scale, np.nan)
+
+
+def normal_logpdf(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return -(standardised(x, loc, scale) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * scale)
+
+
+def normal_pdf(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    return np.exp(-(standardised(x, loc, scale) ** 2) / 2) / (np.sqrt(2 * np.pi) * scale)
+
+
+def normal_cdf(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    from scipy.special import ndtr
+
+    return ndtr(standardised(x, loc, scale))
+
+
+def normal_sf(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+    from scipy.special import ndtr
+
+    return ndtr(-standardised(x, loc, scale))
+
+
+NORMAL = {"pdf": normal_pdf, "logpdf": normal_logpdf, "cdf": normal_cdf, "sf": normal_sf}
