@@ -44,11 +44,17 @@ ir_values results_and_residuals(reverser *d, const ir_node *node) {
   return picked;
 }
 
+// A saved array's sizes are equal to the old one's, but have lost their names, by which a loop sees that they stay.
+static ir_value *with_own_sizes(reverser *d, const ir_value *old, ir_value *saved) {
+  ir_values shape = shape_of(d, old);
+  return ir_same_values(shape, ir_sizes(saved)) ? saved : block_of(d->b, saved, IR_NONE, shape);
+}
+
 static void take_saved(reverser *d, const ir_node *node, ir_values picked, ir_values saved) {
   ir_values *residuals = &d->residuals[node->id];
   for (int i = 0, next = 0; i < picked.count; i++)
     if (picked.items[i])
-      ir_bind(d->r, picked.items[i], saved.items[i]);
+      ir_bind(d->r, picked.items[i], with_own_sizes(d, picked.items[i], saved.items[i]));
     else
       residuals->items[next++] = saved.items[i];
 }

@@ -1,34 +1,47 @@
 // Reverse mode for branches. The reverse of an IF is an IF, so that nothing comes from the branch that was not taken.
+#include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/derive/reverse.h"
 
-// Anything of this type and rank. It has the same sizes if those are known outside the branch, as they then stay known.
-// Not so those that vary with the nearest loop: whether they are known outside depends on how a copy of its turn folds,
-// and all copies must agree with the one that has measured the tape.
-static ir_value *placeholder(ir_builder *b, const ir_value *like, const ir_region *branch) {
-  if (!like->rank) return ir_number(b, like->type, 0);
+// The sizes of a branch's own value as the IF gives it, which stay known outside; or NULL for one that varies with the
+// nearest loop. Whether that is known outside depends on how a copy of the turn folds, and all copies must agree with
+// the one that has measured the tape. A size may be negative where its branch is not taken.
+static ir_values outer_sizes(ir_builder *b, const ir_value *value, const ir_region *branch) {
   const ir_region *turn = branch;
   while (turn && !turn->repeats) turn = turn->parent;
   ir_values sizes = {0};
-  for (int axis = 0; axis < like->rank; axis++)
-    PUSH(b->job, sizes, ir_within(like->sizes[axis]->region, turn ? turn : branch) ? ir_int(b, 0) : like->sizes[axis]);
-  return ir_empty(b, like->type, sizes);
+  for (int axis = 0; axis < value->rank; axis++) {
+    ir_value *size = value->sizes[axis];
+    bool varies = ir_within(size->region, turn ? turn : branch), is_clamped = without_clamp(size) != size;
+    PUSH(b->job, sizes, varies ? NULL : is_clamped ? size : ir_binary(b, IR_MAX, size, ir_int(b, 0)));
+  }
+  return sizes;
+}
+
+// What a branch yields for a value: itself in its own branch, and anything of its type and rank in the other.
+static ir_value *yielded(ir_builder *b, ir_value *value, ir_values outer, bool is_own) {
+  if (!value->rank) return is_own ? value : ir_number(b, value->type, 0);
+  ir_values sizes = {0};
+  for (int axis = 0; axis < value->rank; axis++)
+    PUSH(b->job, sizes, outer.items[axis] ? outer.items[axis] : is_own ? value->sizes[axis] : ir_int(b, 0));
+  return is_own ? ir_reshape(b, value, sizes) : ir_empty(b, value->type, sizes);
 }
 
 // An IF of two closed branches, which also gives values that only one of them has: first those of the first.
 static ir_values join_branches(ir_builder *b, ir_value *condition, ir_region *const branches[2],
                                const ir_values own[2]) {
-  for (int slot = 0; slot < 2; slot++) {
-    ir_values yields = ir_rest(branches[slot]->yields, 0);
-    ir_reopen(b, branches[slot]);
-    for (int side = 0; side < 2; side++)
-      for (int i = 0; i < own[side].count; i++) {
-        ir_value *value = own[side].items[i];
-        bool is_at_hand = side == slot || value->region != branches[side];
-        PUSH(b->job, yields, is_at_hand ? value : placeholder(b, value, branches[side]));
+  for (int side = 0; side < 2; side++)
+    for (int i = 0; i < own[side].count; i++) {
+      ir_value *value = own[side].items[i];
+      bool is_at_hand = value->region != branches[side];
+      ir_values outer = is_at_hand ? IR_NONE : outer_sizes(b, value, branches[side]);
+      for (int slot = 0; slot < 2; slot++) {
+        ir_values yields = ir_rest(branches[slot]->yields, 0);
+        ir_reopen(b, branches[slot]);
+        PUSH(b->job, yields, is_at_hand ? value : yielded(b, value, outer, side == slot));
+        ir_close(b, yields);
       }
-    ir_close(b, yields);
-  }
+    }
   return ir_if(b, condition, branches[0], branches[1]);
 }
 
