@@ -251,14 +251,14 @@ static bool fill_export(context *c, exported *e, future *from, const future *sha
 static lang_value build_interleaving(ir_builder *b, const callee *called, const lang_value *args, int count) {
   (void)called;
   (void)count;
-  ir_values parts = args[0].leaves, space = ir_sizes(parts.items[0]), pair = {0};
+  ir_values parts = args[0].leaves, space = ir_sizes(parts.items[0]), pair = ir_list(b->job, 2);
   ir_value *size = ir_product(b, space);
   if (space.count == IR_MAX_RANK) space = ir_view(&size, 1);
   for (int i = 0; i < parts.count && space.count == 1; i++) parts.items[i] = ir_reshape(b, parts.items[i], space);
   ir_values indices = space.count ? ir_open_indexed(b, space.count)->params : IR_NONE;
   for (int i = 0; i < parts.count; i++)
     PUSH(b->job, pair, space.count ? ir_index(b, parts.items[i], indices) : parts.items[i]);
-  ir_value *both = ir_literal(b, pair.items[0]->type, pair);
+  ir_value *both = ir_literal(b, parts.items[0]->type, pair);
   if (space.count) both = ir_parallel(b, IR_TABULATE, space, IR_NONE, ir_close(b, IR_VALUES(both)), NULL, 0).items[0];
   lang_type array = {LANG_ARRAY, .rank = both->rank, .element = lang_scalar_type(both->type)};
   return (lang_value){job_copy(b->job, &array, 1, sizeof array), ir_join(b->job, IR_VALUES(both), IR_NONE)};

@@ -149,10 +149,10 @@ static const char *write_explanation(job *j, const inspection *in) {
   device_info device = device_to_explain(j, in);
   ir_values leaves = {0};
   ir_builder *b = ir_begin(j);
-  const lang_value *args =
-      in->routine && !lang_is_concrete(j, in->called->parsed) ? NULL : declare_params(b, in->called);
+  bool is_generic = in->routine && !lang_is_concrete(j, in->called->parsed);
+  const lang_value *args = is_generic ? NULL : declare_params(b, in->called);
   for (int i = 0; args && i < lang_param_count(in->called->parsed); i++) leaves = ir_join(j, leaves, args[i].leaves);
-  const ir_function *function = args ? b->function : with_numbered_sizes(j, in, &leaves);
+  const ir_function *function = is_generic ? with_numbered_sizes(j, in, &leaves) : b->function;
   ir_values params = function->body->params;
   bool *known = NEW_ARRAY(j, bool, params.count);
   ir_word *words = NEW_ARRAY(j, ir_word, params.count);

@@ -42,8 +42,12 @@ opt_pass inspect_windows;
 opt_pass coalesce_nests;
 // Turns the innermost loops that can be into parallel nodes.
 opt_pass raise_loops;
+// Deals out the turns of a loop that is left, if they only add to what it carries.
+opt_pass privatise_loops;
 // Gives an array that a loop appends to room to grow.
 opt_pass amortise_appends;
+// Gives each turn its own work array, where none reads what another wrote.
+opt_pass renew_work_arrays;
 // Undoes an update by another, where the old array would otherwise be copied.
 opt_pass undo_updates;
 // Writes out a map's axis of a few elements, if its sums share work along it.

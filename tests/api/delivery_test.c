@@ -18,7 +18,8 @@ TEST(targets_may_be_the_arguments) {
     }
     hone_value given[] = {wrap(a, is_adopted), wrap(b, is_adopted)};
     const hone_target targets[] = {{a, sizeof a, false}, {b, sizeof b, false}, {c, sizeof c, false}, {0}};
-    hone_value rest = hone_call_into(ctx, "(a, b) => (b + 1, a, flip(a), b[3])", 2, given, &(hone_delivery){4, .targets = targets});
+    hone_value rest =
+        hone_call_into(ctx, "(a, b) => (b + 1, a, flip(a), b[3])", 2, given, &(hone_delivery){4, .targets = targets});
     assert_true(number(hone_member(rest, 0)) == 1 && a[5] == 2 && b[5] == 5 && c[0] == COUNT - 1);
   }
 }

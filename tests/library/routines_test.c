@@ -81,12 +81,18 @@ static void matches_the_plain_version(void **state) {
 int main(int count, char **words) {
   if (count > 1) cmocka_set_test_filter(words[1]);
   const struct CMUnitTest tests[] = {
-      ENTRY(fft_rows, 1, 37, 1024, 1155), ENTRY(fft_columns, 6, 600),
-      ENTRY(fft_fused, 45),          ENTRY(tall_lu, 3, 20, 300),
-      ENTRY(wide_lu, 12),          ENTRY(determinants, 8),
-      ENTRY(definite, 5, 13, 45),         ENTRY(one_side, 70),
-      ENTRY(many_sides, 4, 20, 67),       ENTRY(eigenvectors, 6),
-      ENTRY(sorted_along, 9000),          ENTRY(skewed, 3, 9000),
+      ENTRY(fft_rows, 1, 37, 1024, 1155),
+      ENTRY(fft_columns, 6, 600),
+      ENTRY(fft_fused, 45),
+      ENTRY(tall_lu, 3, 20, 300),
+      ENTRY(wide_lu, 12),
+      ENTRY(determinants, 8),
+      ENTRY(definite, 5, 13, 45),
+      ENTRY(one_side, 70),
+      ENTRY(many_sides, 4, 20, 67),
+      ENTRY(eigenvectors, 6),
+      ENTRY(sorted_along, 9000),
+      ENTRY(skewed, 3, 9000),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -152,6 +152,7 @@ class Program:
         idioms = [
             [f"{bucket} += {v};"],
             [f"{bucket} = max({bucket}, {v});"],
+            [f"if {v} {self.one('<', '>=')} {bucket} {{ {bucket} = {v}; }}"],
             [f"s += {v};", f"{p} = s;"],
             [f"{p} = s;", f"s += {v};"],
             [f"{p} = {v} - t;", f"t = {v};"],
@@ -227,7 +228,7 @@ class Program:
     def pair_sums(self) -> None:
         span = self.one("0..n", "i + 1..n", "0..i", "0..i + 1", "i..m", "max(i - 2, 0)..i")
         op, wide = self.one("+=", "+=", "^="), self.sometimes(0.5)
-        places = ["y[i]", "y[j]", "y[j]", "y[0]", "y[keys[j]]", "y[n - 1 - j]", "z[j]"]
+        places = ["y[i]", "y[j]", "y[j]", "y[0]", "y[keys[j]]", "y[n - 1 - j]", "z[j]", "flat[i + j]", "flat[i + j]"]
         if wide:
             places = [f"a[{i}, {column}]" for i in "ijj" for column in ("0", "n - 1", "n / 2", "0..1")] + ["a[i, j]"]
         writes = [f"{self.one(*places)} {op} {self.pure('i', 'j')};" for _ in range(self.chance.randint(1, 4))]
@@ -246,6 +247,7 @@ class Program:
         for _ in range(self.chance.choice([1, 1, 2])):
             v = self.pure("i", "p")
             scatters = [f"z[keys[p]] += {v};", f"z[keys[p]] = {v};", f"z[(p + i) % n] ^= {v};"]
+            scatters.append(f"var q = keys[p]; while q > 0 {{ z[q] += {v}; s += q; q /= 2; }}")
             scatters.append(f"for q in 0..keys[p] % 4 {{ a[keys[p], q] += {v}; }}")
             own = [f"y[p] = y[p] * 3 + {v};", f"y[p] = {v};", "y[p + 1] -= y[p];", f"a[p, i] += y[p]; y[p] = {v};"]
             span = self.one("lo..hi", "lo..hi", "lo..hi by 2", "hi - 1..lo - 1 by -1")
@@ -256,15 +258,26 @@ class Program:
 
     def shifts(self) -> None:
         """What a turn reads is at a distance, or at a place, that only the data can tell."""
-        place, better = self.one(("y[j]", "y[k]"), ("a[i, j]", "a[i, k]")), self.one("<", ">")
+        (own, pivot), better = self.one(("y[j]", "y[k]"), ("a[i, j]", "a[i, k]")), self.one("<", ">")
         loops = [
             "for j in n - 1..k - 1 by -1 { y[j] = max(y[j], y[j - k] + x[i]); }",
             "for j in max(-x[i], 0)..min(n - x[i], n) { y[j] = y[j + x[i]] * 3 + j; }",
             "for j in min(n - x[i], n) - 1..max(-x[i], 0) - 1 by -1 { y[j] -= y[j + x[i]]; s += y[j]; }",
-            f"for j in 0..n {{ if {place[1]} + x[j] {better} {place[0]} {{ {place[0]} = {place[1]} + x[j]; t = j; }} }}",
+            f"for j in 0..n {{ if {pivot} + x[j] {better} {own} {{ {own} = {pivot} + x[j]; t = j; }} }}",
             "for r in 0..n { for j in 0..n { if a[r, k] + a[k, j] < a[r, j] { a[r, j] = a[r, k] + a[k, j]; } } }",
         ]
         self.add(f"for i in 0..min(n, 4) {{ let k = keys[i]; {self.one(*loops)} }}")
+
+    def work_array(self) -> None:
+        """Each turn may or may not write all that it reads."""
+        c = self.fresh("work")
+        first = self.one(f"{c}[0] = a[i, 0];", f"{c}[0] = i;", f"{c}[n - 1] = i;", f"if x[i] > 0 {{ {c}[0] = i; }}", "")
+        span, back = self.one("1..n", "1..n", "1..m", "2..n", "n - 1..0 by -1"), self.one("j - 1", "j - 1", "j", "0")
+        fills = [f"for j in {span} {{ {c}[j] = {c}[{back}] * 3 + a[i, j]; }}"] * 3
+        fills += [f"{c}[1..] = a[i, 1..];", f"for j in n - 2..-1 by -1 {{ {c}[j] = {c}[j + 1] - a[i, j]; }}"]
+        span = self.one("0..n", "0..m", "1..n", "n - 1..-1 by -1")
+        use = f"for j in {span} {{ b[i, j] += {c}[{self.one('j', 'j', 'n - 1 - j', 'keys[j]')}]; }}"
+        self.add(f"var {c} = x;", f"for i in 0..n {{ {first} {self.one(*fills)} {use} }}")
 
     def statement(self) -> None:
         if self.may_stray and not self.has_strayed and self.sometimes(0.4):
@@ -325,7 +338,7 @@ def program_of(seed: int) -> tuple[str, list[tuple[int, int]]]:
     for _ in range(chance.choice([1, 1, 2])):
         if program.sometimes(0.3):
             program.depth = max(program.depth, 2)
-            chance.choice([program.pair_sums, program.ragged, program.shifts])()
+            chance.choice([program.pair_sums, program.ragged, program.shifts, program.work_array])()
         else:
             program.loop()
     parameters = f"{program.one(SIZED, SIZED, UNSIZED)}, var flat: i64[_], m: i64"
@@ -373,6 +386,15 @@ class LoopNests(CommandTest):
                 # Among threads, any that fails may be the one to report.
                 if n < 8:
                     self.assertEqual(got[1], message, where)
+
+    def test_a_list_outgrows_its_first_room(self) -> None:
+        """The reference would copy it in every turn."""
+        loops = "for i in 0..n { for j in 0..i { if (i + j) % 3 != 0 { found = concat(found, [j]); } } }"
+        source = f"n => {{ var found = [7]; {loops} return found; }}"
+        for device in set(DEVICES) - {"ref"}:
+            command = [str(HONE), "run", "-e", source, "500", "--device", device]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+            self.assertTrue(json.loads(done.stdout) == [7, *(j for i in range(500) for j in range(i) if (i + j) % 3)])
 
     def test_agree_with_the_reference(self) -> None:
         # Each of these seeds is a batch of programs. Devices that are slow to compile get the first of each.

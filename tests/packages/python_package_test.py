@@ -1,4 +1,4 @@
-"""Builds the Python package's wheel from a git URL and installs it, then runs the manual's examples and its own tests."""
+"""Builds the Python package's wheel from a git URL, installs it, and runs the manual's examples and its own tests."""
 
 import importlib.util
 import os

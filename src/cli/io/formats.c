@@ -8,8 +8,8 @@
 #include "cli/io/file_type.h"
 #include "cli/io/output.h"
 
-static const io_format_entry *const formats[] = {&io_npy,  &io_npz,        &io_csv, &io_tsv,  &io_txt,
-                                                 &io_json, &io_json_lines, &io_png, &io_jpeg, &io_wav,
+static const io_format_entry *const formats[] = {&io_npy,  &io_npz,        &io_csv,  &io_tsv,   &io_txt,
+                                                 &io_json, &io_json_lines, &io_png,  &io_jpeg,  &io_wav,
                                                  &io_flac, &io_ogg,        &io_aiff, &io_market};
 
 // libsndfile tells the sounds apart by itself.
@@ -18,9 +18,10 @@ static const struct {
   const char *bytes;
   const io_format_entry *format;
 } signatures[] = {
-    {0, "\x93NUMPY", &io_npy}, {0, "\x89PNG", &io_png},   {0, "\xff\xd8\xff", &io_jpeg}, {8, "WAVEfmt ", &io_wav},
-    {8, "WAVEJUNK", &io_wav},  {8, "WAVEbext", &io_wav},  {8, "WAVEds64", &io_wav},      {0, "fLaC", &io_flac},
-    {0, "OggS", &io_ogg},      {8, "AIFFCOMM", &io_aiff}, {8, "AIFCFVER", &io_aiff}, {0, "%%MatrixMarket", &io_market},
+    {0, "\x93NUMPY", &io_npy}, {0, "\x89PNG", &io_png},   {0, "\xff\xd8\xff", &io_jpeg},
+    {8, "WAVEfmt ", &io_wav},  {8, "WAVEJUNK", &io_wav},  {8, "WAVEbext", &io_wav},
+    {8, "WAVEds64", &io_wav},  {0, "fLaC", &io_flac},     {0, "OggS", &io_ogg},
+    {8, "AIFFCOMM", &io_aiff}, {8, "AIFCFVER", &io_aiff}, {0, "%%MatrixMarket", &io_market},
 };
 
 // What users are likely to bring or ask for that Hone has no reader or writer for.

@@ -30,7 +30,8 @@ typedef struct reader {
   entry *entries;
 } reader;
 
-#define REFUSE(r, format, ...) IO_REFUSE((r)->job, "%s:%lld: " format, (r)->content.name, (long long)(r)->line, __VA_ARGS__)
+#define REFUSE(r, format, ...)                                                                                         \
+  IO_REFUSE((r)->job, "%s:%lld: " format, (r)->content.name, (long long)(r)->line, __VA_ARGS__)
 
 static size_t next_word(reader *r) {
   r->at += strspn(r->at, " \t\r");
@@ -46,7 +47,8 @@ static int read_choice(reader *r, const char *choices) {
     r->at += length;
     return index;
   }
-  REFUSE(r, "expected one of `%.*s`, but found `%.*s`", (int)strlen(choices) - 1, choices, length < 40 ? (int)length : 40, r->at);
+  REFUSE(r, "expected one of `%.*s`, but found `%.*s`", (int)strlen(choices) - 1, choices,
+         length < 40 ? (int)length : 40, r->at);
 }
 
 // Passes comments and empty lines. False at the end of the file.
@@ -63,8 +65,10 @@ static bool next_line(reader *r) {
 static decimal read_decimal(reader *r) {
   size_t length = next_word(r);
   decimal number;
-  bool is_number = decimal_scan_in(r->at, r->content.bytes + r->content.length, '.', &number) && number.end == r->at + length;
-  if (!is_number && !(decimal_named(r->at, length, &number) && (number.kind == DECIMAL_NAN || number.kind == DECIMAL_INFINITY)))
+  bool is_number =
+      decimal_scan_in(r->at, r->content.bytes + r->content.length, '.', &number) && number.end == r->at + length;
+  if (!is_number &&
+      !(decimal_named(r->at, length, &number) && (number.kind == DECIMAL_NAN || number.kind == DECIMAL_INFINITY)))
     REFUSE(r, "expected a number, but found `%.*s`", length < 40 ? (int)length : 40, r->at);
   r->at += length;
   return number;
@@ -73,7 +77,8 @@ static decimal read_decimal(reader *r) {
 static int64_t read_count(reader *r, int64_t least, int64_t most, const char *what) {
   decimal number = read_decimal(r);
   io_number whole;
-  if (!decimal_whole(&number, &whole) || whole.negative || whole.magnitude > (uint64_t)most || (int64_t)whole.magnitude < least)
+  if (!decimal_whole(&number, &whole) || whole.negative || whole.magnitude > (uint64_t)most ||
+      (int64_t)whole.magnitude < least)
     REFUSE(r, "%s must be from %lld to %lld", what, (long long)least, (long long)most);
   return (int64_t)whole.magnitude;
 }
@@ -124,13 +129,17 @@ static void read_entries(reader *r) {
     r->entries[r->count++] = e;
     if (r->symmetry == GENERAL || e.row == e.column) continue;
     r->entries[r->count++] = (entry){
-        e.column, e.row, {r->symmetry == SKEW ? 0 - e.parts[0] : e.parts[0], r->symmetry == SYMMETRIC ? e.parts[1] : 0 - e.parts[1]}};
+        e.column,
+        e.row,
+        {r->symmetry == SKEW ? 0 - e.parts[0] : e.parts[0], r->symmetry == SYMMETRIC ? e.parts[1] : 0 - e.parts[1]}};
   }
   if (next_line(r)) REFUSE(r, "the header announces only %lld entries", (long long)listed);
   if (r->count > INT32_MAX) REFUSE(r, "%s", "a matrix has fewer than 2^31 entries");
 }
 
-static uint64_t place_of(const reader *r, const entry *e) { return (uint64_t)e->row * (uint64_t)r->sizes[1] + (uint64_t)e->column; }
+static uint64_t place_of(const reader *r, const entry *e) {
+  return (uint64_t)e->row * (uint64_t)r->sizes[1] + (uint64_t)e->column;
+}
 
 // A stable sort by place, so that duplicates are added in the file's order.
 static void sort_entries(reader *r) {
@@ -140,7 +149,8 @@ static void sort_entries(reader *r) {
     int64_t starts[DIGITS + 1] = {0};
     for (int64_t i = 0; i < r->count; i++) starts[(place_of(r, &r->entries[i]) >> shift) % DIGITS + 1]++;
     for (int digit = 0; digit < DIGITS; digit++) starts[digit + 1] += starts[digit];
-    for (int64_t i = 0; i < r->count; i++) spare[starts[(place_of(r, &r->entries[i]) >> shift) % DIGITS]++] = r->entries[i];
+    for (int64_t i = 0; i < r->count; i++)
+      spare[starts[(place_of(r, &r->entries[i]) >> shift) % DIGITS]++] = r->entries[i];
     entry *sorted = spare;
     spare = r->entries;
     r->entries = sorted;
@@ -170,16 +180,22 @@ static io_value values_as(const reader *r, int rank, const hone_type *type, text
   if (type && (type->kind != HONE_ARRAY || type->rank != rank))
     IO_REFUSE(j, "%s: it holds a matrix, which does not fit the type %s", name, type->name);
   const hone_type *element = type ? type->element : NULL;
-  bool is_complex = element ? has_names(element->count, element->member_names, 2, complex_names) : r->field == FIELD_COMPLEX;
+  bool is_complex =
+      element ? has_names(element->count, element->member_names, 2, complex_names) : r->field == FIELD_COMPLEX;
   if (element && !is_complex && (element->kind != HONE_SCALAR || r->field == FIELD_COMPLEX))
-    IO_REFUSE(j, "%s: its %s numbers do not fit the type %s", name, r->field == FIELD_COMPLEX ? "complex" : "real", type->name);
+    IO_REFUSE(j, "%s: its %s numbers do not fit the type %s", name, r->field == FIELD_COMPLEX ? "complex" : "real",
+              type->name);
   io_value *parts = NEW_ARRAY(j, io_value, 2);
   for (int part = 0; part <= is_complex; part++) {
     io_array array = io_new(j, name, HONE_F64, rank, rank == 1 ? &r->count : r->sizes);
     for (int64_t i = 0; i < r->count; i++)
       ((double *)array.data)[rank == 1 ? (uint64_t)i : place_of(r, &r->entries[i])] = r->entries[i].parts[part];
     hone_dtype usual = r->field == FIELD_INTEGER ? HONE_I64 : HONE_F64;
-    parts[part].array = io_convert(j, name, array, !element ? usual : is_complex ? element->members[part]->dtype : element->dtype, notes);
+    parts[part].array = io_convert(j, name, array,
+                                   !element     ? usual
+                                   : is_complex ? element->members[part]->dtype
+                                                : element->dtype,
+                                   notes);
   }
   return is_complex ? (io_value){parts[0].array, true, 2, parts, complex_names} : parts[0];
 }
@@ -200,7 +216,8 @@ static io_value compressed(const reader *r, const hone_type *type, text *notes) 
   *(int64_t *)members[COLUMNS].array.data = r->sizes[1];
   for (int i = INDICES; i < SPARSE_FIELDS; i++) {
     io_require_rank(j, r->content.name, &members[i].array, type->members[i]->rank);
-    if (io_holds_records(type->members[i])) IO_REFUSE(j, "%s: the field `%s` must hold integers", r->content.name, sparse_names[i]);
+    if (io_holds_records(type->members[i]))
+      IO_REFUSE(j, "%s: the field `%s` must hold integers", r->content.name, sparse_names[i]);
     members[i].array = io_convert(j, r->content.name, members[i].array, type->members[i]->dtype, notes);
   }
   return (io_value){{0}, true, SPARSE_FIELDS, members, sparse_names};
@@ -214,7 +231,8 @@ static io_value read_market(job *j, io_content content, io_request *request) {
   bool is_sparse = type && has_names(type->count, type->member_names, SPARSE_FIELDS, sparse_names);
   int64_t kept = 0;
   for (int64_t i = 0; i < r.count; i++)
-    if (!is_sparse || !r.is_dense || r.entries[i].parts[0] != 0 || r.entries[i].parts[1] != 0) r.entries[kept++] = r.entries[i];
+    if (!is_sparse || !r.is_dense || r.entries[i].parts[0] != 0 || r.entries[i].parts[1] != 0)
+      r.entries[kept++] = r.entries[i];
   r.count = kept;
   sort_entries(&r);
   add_duplicates(&r);
@@ -241,7 +259,8 @@ static int64_t integer_at(const io_value *value, int64_t index) {
 static void write_rows(job *j, FILE *stream, const char *name, const io_value *members) {
   int64_t count = members[DATA].array.sizes[0], rows = members[INDPTR].array.sizes[0] - 1;
   bool valid = rows >= 0 && members[INDICES].array.sizes[0] == count;
-  for (int i = INDICES; i < SPARSE_FIELDS; i++) valid &= !members[i].is_record && members[i].array.rank == (i != COLUMNS);
+  for (int i = INDICES; i < SPARSE_FIELDS; i++)
+    valid &= !members[i].is_record && members[i].array.rank == (i != COLUMNS);
   int64_t columns = valid ? integer_at(&members[COLUMNS], 0) : -1, k = 0;
   fprintf(stream, "%lld %lld %lld\n", (long long)rows, (long long)columns, (long long)count);
   for (int64_t row = 0; valid && row < rows; row++) {
@@ -258,12 +277,15 @@ static void write_rows(job *j, FILE *stream, const char *name, const io_value *m
 
 static void write_market(job *j, FILE *stream, const io_output *output) {
   const io_value *value = output->value;
-  bool is_sparse = value->is_record && !value->array.rank && has_names(value->count, value->names, SPARSE_FIELDS, sparse_names);
+  bool is_sparse =
+      value->is_record && !value->array.rank && has_names(value->count, value->names, SPARSE_FIELDS, sparse_names);
   const io_value *numbers = is_sparse ? &value->members[DATA] : value;
   if (!holds_numbers(numbers, is_sparse ? 1 : 2) || (!numbers->is_record && numbers->array.type == HONE_BOOL))
     IO_REFUSE(j, "%s: this format holds a matrix of numbers, dense or sparse", output->name);
   fprintf(stream, "%%%%MatrixMarket matrix %s %s general\n", is_sparse ? "coordinate" : "array",
-          numbers->is_record ? "complex" : io_type_is_float(numbers->array.type) ? "real" : "integer");
+          numbers->is_record                      ? "complex"
+          : io_type_is_float(numbers->array.type) ? "real"
+                                                  : "integer");
   if (is_sparse) {
     write_rows(j, stream, output->name, value->members);
     return;
@@ -273,4 +295,5 @@ static void write_market(job *j, FILE *stream, const io_output *output) {
   for (int64_t i = 0; i < sizes[0] * sizes[1]; i++) write_number(stream, value, i % sizes[0] * sizes[1] + i / sizes[0]);
 }
 
-const io_format_entry io_market = {.endings = ".mtx ", .limit = SIZE_MAX / 4, .has_fields = true, .read = read_market, .write = write_market};
+const io_format_entry io_market = {
+    .endings = ".mtx ", .limit = SIZE_MAX / 4, .has_fields = true, .read = read_market, .write = write_market};

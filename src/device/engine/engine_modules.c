@@ -143,9 +143,10 @@ bool engine_compile_ahead(engine *e, const char *const *sources, int count, bool
                           failure *why) {
   if (count < 2) return true;
   compilation *list = mem_alloc((size_t)count * sizeof *list);
+  if (!list) return fail_memory(why);
   int64_t start = clock_now();
   int missing = 0, loaded = 0;
-  bool fine = list || fail_memory(why);
+  bool fine = true;
   for (int i = 0; i < count && fine; i++) {
     cache_key key = {e->device->info.identity, exact, sources[i]};
     if (find_built(e, sources[i], exact)) continue;

@@ -2,6 +2,8 @@
 // the new inner loop, and each still gets its terms in their order.
 //
 //   for i in 0..n { for j in i + 1..n { f[j, 0] -= …; f[j, 1] -= …; } }     becomes     for j in 1..n { for i in 0..j {
+//
+// Places that follow the sum of the two indices, as a convolution's do, get that as the new outer index.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/accumulators.h"
@@ -14,6 +16,7 @@ typedef struct edge {
 
 typedef struct nest {
   const ir_node *inner;
+  bool is_skewed;
   edge edges[2];
 } nest;
 
@@ -34,9 +37,10 @@ static bool find_edges(const interchanger *all, const ir_node *outer, nest *n) {
   for (int side = 0; side < 2; side++) {
     affine slope, *rest = &n->edges[side].rest, own = affine_of(ir_arg(outer, side));
     if (!affine_split(affine_of(ir_arg(n->inner, side)), index_of(outer), &slope, rest) ||
-        !affine_is_outside(*rest, outer->regions[0]) || !(affine_is(slope, 0) || affine_is(slope, 1)))
+        !affine_is_outside(*rest, outer->regions[0]) ||
+        !(affine_is(slope, 0) || affine_is(slope, n->is_skewed ? -1 : 1)))
       return false;
-    n->edges[side].slides = affine_is(slope, 1);
+    n->edges[side].slides = slope.constant + n->is_skewed;
     // With room to spare for the sums of these.
     if (!cannot_wrap(all->dependences, affine_add((affine){0}, *rest, 8), outer) ||
         !cannot_wrap(all->dependences, affine_add((affine){0}, own, 8), outer))
@@ -46,23 +50,29 @@ static bool find_edges(const interchanger *all, const ir_node *outer, nest *n) {
 }
 
 // Raising takes one plain element to the same form by itself.
-static bool adds_along_inner(const interchanger *all, const ir_node *outer, const ir_node *inner) {
+static bool adds_along_inner(const interchanger *all, const ir_node *outer, nest *n) {
   web w = find_web(all->optimiser->job, all->uses, outer, 0);
   if (accumulating_operator(all->optimiser, all->uses, &w) == IR_OP_COUNT) return false;
-  bool is_plain = w.writes.count == 1 && w.writes.items[0].node->op == IR_UPDATE;
+  bool is_plain = w.writes.count == 1 && w.writes.items[0].node->op == IR_UPDATE, is_straight = false;
   for (const ir_node *around = w.writes.items[0].node; around != outer; around = around->parent->owner)
     is_plain = is_plain && around->op != IR_IF;
-  if (is_plain) return false;
   for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
     bool moves = false;
     for (int axis = 0; axis < write->array->rank; axis++) {
       const ir_value *start = write->starts[axis];
-      if (!start || mentions(start, index_of(outer)) || !is_index_arithmetic(start, outer)) return false;
-      moves = moves || is_linear_in(start, index_of(inner));
+      affine along, across, rest;
+      if (!start || !is_index_arithmetic(start, outer) ||
+          !affine_split(affine_of(start), index_of(outer), &across, &rest) ||
+          !affine_split(rest, index_of(n->inner), &along, &rest) ||
+          !(affine_is(across, 0) || affine_same(across, along)))
+        return false;
+      if (affine_is(along, 0)) continue;
+      moves = true;
+      *(affine_is(across, 0) ? &is_straight : &n->is_skewed) = true;
     }
     if (!moves || constant_count(ir_space(write->node)) < 0) return false;
   }
-  return true;
+  return n->is_skewed ? !is_straight : !is_plain;
 }
 
 static bool find_nest(const interchanger *all, const ir_node *outer, nest *n) {
@@ -74,7 +84,7 @@ static bool find_nest(const interchanger *all, const ir_node *outer, nest *n) {
   IR_EACH_NODE(node, outer->regions[0]) {
     if (node != n->inner && ir_node_contains(node, is_costly)) return false;
   }
-  return find_edges(all, outer, n) && adds_along_inner(all, outer, n->inner);
+  return adds_along_inner(all, outer, n) && find_edges(all, outer, n);
 }
 
 static void plan(interchanger *all, const ir_region *region) {
@@ -111,7 +121,8 @@ static bool interchange_node(ir_rewriter *r, const ir_node *outer) {
   IR_EACH_NODE(node, outer->regions[0]) {
     if (node != n->inner) ir_visit(r, node);
   }
-  ir_values yields = ir_inline(r, n->inner->regions[0], IR_VALUES(across->index, carried));
+  ir_value *index = n->is_skewed ? ir_binary(b, IR_SUB, across->index, along->index) : across->index;
+  ir_values yields = ir_inline(r, n->inner->regions[0], IR_VALUES(index, carried));
   b->at = outer->at;
   ir_values lasts = ir_end_loop(b, along, ir_bool(b, true), ir_rest(yields, 1));
   b->at = n->inner->at;

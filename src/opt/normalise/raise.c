@@ -125,7 +125,12 @@ static ir_value *scatter_blocks(const raising *p, const carried_array *a, const 
   ir_close(b, IR_VALUES(ir_index(b, stored.items[w->stored + 1], at), ir_index(b, values, at)));
   if (a->kind == ARRAY_ACCUMULATES) {
     op = ir_open_operator(b, IR_VALUES(values));
-    ir_close(b, IR_VALUES(ir_binary(b, a->op, op->params.items[0], op->params.items[1])));
+    ir_value *old = op->params.items[0], *new = op->params.items[1];
+    bool rises = a->op == IR_MAX;
+    ir_close(
+        b, IR_VALUES(a->comparison
+                         ? ir_select(b, ir_binary(b, a->comparison->op, rises ? old : new, rises ? new : old), new, old)
+                         : ir_binary(b, a->op, old, new)));
   }
   return ir_parallel(b, IR_SCATTER, IR_VALUES(ir_product(b, ir_sizes(values))), IR_VALUES(array), body, op,
                      IR_RAISED | (w->is_unique ? IR_UNIQUE : 0))

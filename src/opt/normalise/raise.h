@@ -43,7 +43,8 @@ typedef struct carried_array {
   web w;
   int member;
   array_kind kind;
-  ir_op op; // ACCUMULATES
+  ir_op op;                  // ACCUMULATES
+  const ir_node *comparison; // or NULL: it decides which of two elements `op` keeps
   write *writes;
   // BLOCKS: reads at this index on the moving axis, and only they, see an earlier turn: the pivot's. Or NULL.
   const ir_value *pivot;

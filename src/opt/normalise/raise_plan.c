@@ -154,6 +154,24 @@ static bool find_pivot(const raising *p, carried_array *a) {
   return true;
 }
 
+// `if v < a[p] { a[p] = v; }`, or its kin: gives that comparison, or NULL.
+static const ir_node *find_contest(const raising *p, const carried_array *a) {
+  const ir_node *write = a->writes->at.node, *branch = write->parent->owner;
+  if (a->w.writes.count != 1 || a->w.reads.count != 1 || write->op != IR_UPDATE || branch->op != IR_IF ||
+      branch->results.count != 1 || branch->regions[0] != write->parent || ir_node_contains(branch, is_check))
+    return NULL;
+  const ir_node *read = a->w.reads.items[0].node, *comparison = ir_arg(branch, 0)->node;
+  const ir_value *old = ir_result(read, 0);
+  bool compares = comparison && (comparison->op == IR_LT || comparison->op == IR_LE) &&
+                  ir_find(comparison->args, old) >= 0 &&
+                  comparison->args.items[ir_arg(comparison, 0) == old] == ir_arg(write, write->args.count - 1);
+  return compares && p->uses->of[old->id].count == 1 && p->uses->of[ir_arg(branch, 0)->id].count == 1 &&
+                 ir_arg(comparison, 0) != ir_arg(comparison, 1) && old->type != IR_BOOL &&
+                 ir_same_values(ir_rest(read->args, 1), ir_slice(write->args, 1, write->args.count - 1))
+             ? comparison
+             : NULL;
+}
+
 // How far the read is ahead of the write on its moving axis, if that is the same in all turns.
 static bool find_distance(const raising *p, const write *w, access read, affine *distance) {
   if (w->moving_axis < 0 || w->lengths[w->moving_axis]) return false;
@@ -278,6 +296,10 @@ static const char *plan_array(raising *p, carried_array *a) {
   bool combines = a->w.writes.items[0].node->op == IR_SCATTER && a->w.writes.items[0].node->regions[1];
   bool depends = has_flow_dependence(p->dependences, &a->w, p->loop, &read);
   a->op = accumulating_operator(p->optimiser, p->uses, &a->w);
+  const ir_node *contest = a->op == IR_OP_COUNT && a->writes->scatters ? find_contest(p, a) : NULL;
+  if (contest) a->op = ir_arg(contest, 0) == ir_result(a->w.reads.items[0].node, 0) ? IR_MAX : IR_MIN;
+  // `min` would differ for NaNs and zeros.
+  if (contest && ir_is_float(a->w.versions.items[0]->type)) a->comparison = contest;
   // A loop around this one can take over a scatter that combines, but not one that reads and stores.
   if (a->op != IR_OP_COUNT && a->w.writes.count == 1 && a->writes->scatters) combines = true;
   if (!combines && (!depends || find_pivot(p, a) || (a->op == IR_OP_COUNT && find_distances(p, a))))
@@ -363,6 +385,17 @@ static bool is_observed(const ir_node *node) {
   return is_launch(node) || node->op == IR_COLLECTIVE || (is_pinned(node) && !is_check(node));
 }
 
+// Whether a running total that its turns use comes from a loop around it.
+static bool continues_prefix(const raising *p) {
+  for (int i = 0; i < p->loop->results.count; i++) {
+    const ir_value *start = ir_starts(p->loop).items[i];
+    if (p->scalars[i].kind == RECURRENCE_PREFIX && !start->node && start->region->owner &&
+        is_users_loop(start->region->owner))
+      return true;
+  }
+  return false;
+}
+
 static const char *first_objection(const raising *p) {
   const ir_node *loop = p->loop;
   if (loop->op == IR_WHILE) return "the number of its turns is not known beforehand";
@@ -406,6 +439,8 @@ const char *plan_raising(raising *p) {
   if (is_host && (ir_contains(loop->regions[0], confines_written_work) ||
                   (sums_floats && ir_contains(loop->regions[0], confines_raised_work))))
     return "each turn has parallel work of its own, which gets the device instead";
+  if (!p->optimiser->target->gpu && !fills_array && continues_prefix(p))
+    return "one thread is as fast as a scan for each row";
   if (!is_host && p->is_too_long && !fills_array) return "it is inside a map, where one thread is as fast";
   p->is_too_long = p->is_too_long && !fills_array && !(loop->attr.flags & IR_BATCHED) &&
                    !reads_for_each(p, loop->regions[0], NULL) && ir_trip_count(loop->args) < 0;

@@ -31,6 +31,13 @@ static int64_t fixed_elements(access write, const ir_node *loop) {
   return count < 0 || count > MOST_TOTALS ? 0 : count;
 }
 
+static bool follows_data(access write, const ir_node *loop) {
+  for (const ir_node *around = loop->parent->owner; around; around = around->parent->owner)
+    for (int axis = 0; around->op == IR_FOR && axis < write.array->rank; axis++)
+      if (!is_index_arithmetic(write.starts[axis], around)) return true;
+  return false;
+}
+
 static totals *plan_member(const totaller *all, const ir_node *loop, int member) {
   job *j = all->optimiser->job;
   totals t = {find_web(j, all->uses, loop, member), member, IR_OP_COUNT, {0}};
@@ -39,8 +46,9 @@ static totals *plan_member(const totaller *all, const ir_node *loop, int member)
     if (!count) return NULL;
     t.firsts[k + 1] = t.firsts[k] + count;
   }
-  // One element is carried as it is, which keeps its order too.
-  if (t.firsts[t.w.writes.count] < 2 || t.firsts[t.w.writes.count] > MOST_TOTALS) return NULL;
+  // One element is carried as it is, unless the loop around could then not be seen to scatter.
+  int count = t.firsts[t.w.writes.count];
+  if (!count || count > MOST_TOTALS || (count == 1 && !follows_data(t.w.writes.items[0], loop))) return NULL;
   t.op = accumulating_operator(all->optimiser, all->uses, &t.w);
   if (t.op == IR_OP_COUNT || (t.op == IR_MUL && ir_is_float(ir_result(loop, member)->type))) return NULL;
   totals *kept = NEW(j, totals);
