@@ -1,29 +1,18 @@
 #!/usr/bin/env python3
 """Times the gradients of gradients.hone beside `jax.value_and_grad` under `jit`, and beside their own forward runs."""
 
-import argparse
 import importlib
-import os
-import statistics
 import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import hone
 import jax
 import jax.numpy as jnp
-from everyday import Program, centred, measure, uniform
+from beside_jax import Programs, centred, main, measure, uniform
 from jax import Array, lax
 
 TOLERANCE = 2e-3  # of the norm of each array of the gradient
-PROGRAMS: dict[str, Program] = {}
-
-
-def program(inputs: Callable[..., list[Any]], **sizes: tuple[int, ...]) -> Callable[[Callable[..., Array]], Program]:
-    """Makes a JAX function the peer of the Hone function of its name. Its first argument is the variable."""
-    return lambda peer: PROGRAMS.setdefault(peer.__name__, Program(peer, inputs, sizes))
+PROGRAMS = Programs()  # the first argument of each is the variable
 
 
 def network(n: int, width: int) -> list[Any]:
@@ -32,20 +21,20 @@ def network(n: int, width: int) -> list[Any]:
     return [weights, centred(n, 784), (10 * uniform(n)).astype(jnp.int32)]
 
 
-@program(network, cpu=(512, 512), cuda=(8192, 2048))
+@PROGRAMS.add(network, cpu=(512, 512), cuda=(8192, 2048))
 def mlp(p: tuple[Array, ...], x: Array, labels: Array) -> Array:
     w1, b1, w2, b2, w3, b3 = p
     logits = jax.nn.relu(jax.nn.relu(x @ w1 + b1) @ w2 + b2) @ w3 + b3
     return (jax.nn.logsumexp(logits, 1) - jnp.take_along_axis(logits, labels[:, None], 1)[:, 0]).mean()
 
 
-@program(lambda n, h: [tuple(centred(h, n, 64) for _ in "qkv"), centred(h, n, 64)], cpu=(512, 8), cuda=(2048, 32))
+@PROGRAMS.add(lambda n, h: [tuple(centred(h, n, 64) for _ in "qkv"), centred(h, n, 64)], cpu=(512, 8), cuda=(2048, 32))
 def attention(p: tuple[Array, ...], target: Array) -> Array:
     q, k, v = p
     return ((jax.nn.softmax(jnp.einsum("hid,hjd->hij", q, k) / q.shape[2] ** 0.5) @ v - target) ** 2).sum()
 
 
-@program(lambda n: [centred(n, 3), uniform(n) / n, centred(n, 3), 4], cpu=(2048,), cuda=(16384,))
+@PROGRAMS.add(lambda n: [centred(n, 3), uniform(n) / n, centred(n, 3), 4], cpu=(2048,), cuda=(16384,))
 def nbody(start: Array, mass: Array, target: Array, steps: int) -> Array:
     @jax.checkpoint
     def step(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
@@ -63,7 +52,7 @@ def survey(n: int, steps: int) -> list[Any]:
     return [0.2 + 0.05 * uniform(n, n), jnp.exp(-(((jnp.arange(steps) - 30) / 10) ** 2)), 0.01 * centred(steps, n)]
 
 
-@program(survey, cpu=(256, 1000), cuda=(2048, 1000))
+@PROGRAMS.add(survey, cpu=(256, 1000), cuda=(2048, 1000))
 def wave(medium: Array, pulse: Array, recorded: Array) -> Array:
     h, w = medium.shape
 
@@ -82,7 +71,7 @@ def recordings(n: int, channels: int) -> list[Any]:
     return [jnp.array([0.2, 0.3, 0.1, -0.8, 0.3]), centred(channels, n), centred(channels, n)]
 
 
-@program(recordings, cpu=(48_000, 32), cuda=(16_000, 1024))
+@PROGRAMS.add(recordings, cpu=(48_000, 32), cuda=(16_000, 1024))
 def filter(c: Array, x: Array, target: Array) -> Array:
     def step(state: tuple[Array, Array], sample: Array) -> tuple[tuple[Array, Array], Array]:
         y = c[0] * sample + state[0]
@@ -102,8 +91,8 @@ def compare(name: str, compiled: hone.Program, device: str, scale: float) -> flo
     theirs, their_time, _ = measure(lambda: jax.block_until_ready(peer(*inputs)))
     arguments = jax.tree.map(lambda value: xp.from_dlpack(value).copy() if isinstance(value, Array) else value, inputs)
     loss, gradient = compiled[name], compiled[f"{name}_gradient"]
-    _, forward_time, _ = measure(lambda: loss(*arguments))
-    (value, found), our_time, our_first = measure(lambda: gradient(*arguments))
+    _, forward_time, _ = measure(lambda: loss(*arguments), device)
+    (value, found), our_time, our_first = measure(lambda: gradient(*arguments), device)
     ours = [xp.asarray(value), *jax.tree.leaves(list(found.values()) if isinstance(found, dict) else found)]
     pairs = zip(ours, map(xp.from_dlpack, jax.tree.leaves(theirs)), strict=True)
     agree = all(xp.linalg.norm((a - b).ravel()) <= TOLERANCE * xp.linalg.norm(b.ravel()) for a, b in pairs)
@@ -113,29 +102,5 @@ def compare(name: str, compiled: hone.Program, device: str, scale: float) -> flo
     return our_time / their_time if agree else None
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=["cpu", "cuda"])
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(PROGRAMS)}; all by default")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the first size of each program")
-    options = parser.parse_intermixed_args()
-    if unknown := [name for name in options.names if name not in PROGRAMS]:
-        parser.error(f"no program named {', '.join(unknown)}")
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or JAX takes most of the card
-    jax.config.update("jax_platforms", options.device)
-    jax.config.update("jax_default_matmul_precision", "highest")
-
-    print("| program | Hone, ms | JAX, ms | ratio | times the forward run | Hone's first call, ms |")
-    print("|---|---|---|---|---|---|", flush=True)
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["HONE_CACHE"] = cache
-        with hone.load(Path(__file__).with_suffix(".hone"), options.device) as compiled:
-            ratios = [compare(name, compiled, options.device, options.scale) for name in options.names or PROGRAMS]
-    if None in ratios:
-        return 1
-    print(f"| geometric mean | | | {statistics.geometric_mean(ratio for ratio in ratios if ratio):.2f} | | |")
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__file__, __doc__, PROGRAMS, compare, "times the forward run | Hone's first call, ms"))

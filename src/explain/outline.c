@@ -7,7 +7,7 @@
 #include "opt/lower/lower.h"
 #include "profile/profile_label.h"
 
-enum { TYPICAL_COUNT = 64, MOST_LINE_BYTES = 400 };
+enum { TYPICAL_COUNT = 64 };
 
 void explain_typical_sizes(const ir_function *function, const bool *known, ir_word *words) {
   // By rank, so that an array has a few million elements.
@@ -109,9 +109,7 @@ static void read_kernel(const reader *r, const ir_node *launch) {
   step.text = is_own ? "as written" : is_alone ? "one thread" : launch->attr.work ? launch->attr.work : "parallel";
   position_list places = launch_sources(j, launch);
   for (int i = 0; i < places.count; i++) {
-    size_t length = 0;
-    const char *line = position_line(places.items[i], &length);
-    line = job_string(j, line ? line : "", length < MOST_LINE_BYTES ? length : MOST_LINE_BYTES);
+    const char *line = quoted_line(j, places.items[i]);
     add_once(j, &step.sources, places.items[i], line + strspn(line, " \t"));
   }
   find_checks(j, launch->regions[0], &step.checks);

@@ -130,7 +130,7 @@ const value *builtin_of_complex(specialiser *s, const builtin_call *call) {
 // The variant has the kinds of operand, and IR_BOOLS if the result is one.
 const value *builtin_math(specialiser *s, const builtin_call *call) {
   const char *name = call->builtin->name;
-  values args = call->args, typed = {0};
+  values args = call->args, typed = {NEW_ARRAY(s->job, const value *, args.count), 0, args.count};
   if (has_complex(args)) return apply_complex(s, IR_CONST, name, args);
   const value *first = args.items[0];
   bool takes_integers = call->builtin->variant & IR_INTEGERS, waits = !(call->builtin->variant & IR_BOOLS);

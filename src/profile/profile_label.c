@@ -8,6 +8,12 @@
 
 enum { MOST_SOURCES = 64, MOST_LINE_BYTES = 400 };
 
+const char *quoted_line(job *j, position at) {
+  size_t length = 0;
+  const char *line = position_line(at, &length);
+  return job_string(j, line ? line : "", length < MOST_LINE_BYTES ? length : MOST_LINE_BYTES);
+}
+
 static void find_sources(job *j, const ir_node *node, position_list *found) {
   position at = position_origin(node->at);
   bool known = !at.file;
@@ -38,11 +44,8 @@ position_list launch_sources(job *j, const ir_node *launch) {
 static engine_label label_of(job *j, const char *name, position_list found) {
   text sources = {.job = j}, lines = {.job = j};
   for (int i = 0; i < found.count; i++) {
-    size_t length = 0;
-    const char *line = position_line(found.items[i], &length);
     text_printf(&sources, "%s%s:%d", i ? ";" : "", found.items[i].file->path, found.items[i].line);
-    text_printf(&lines, "%s%.*s", i ? "\n" : "", length < MOST_LINE_BYTES ? (int)length : MOST_LINE_BYTES,
-                line ? line : "");
+    text_printf(&lines, "%s%s", i ? "\n" : "", quoted_line(j, found.items[i]));
   }
   return (engine_label){.name = name ? name : "", .sources = text_string(&sources), .lines = text_string(&lines)};
 }

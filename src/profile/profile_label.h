@@ -8,6 +8,8 @@
 typedef LIST(position) position_list;
 // A place on each line that was fused into it, in order.
 position_list launch_sources(job *j, const ir_node *launch);
+// Its line of the source, cut short if it is very long.
+const char *quoted_line(job *j, position at);
 
 // These give the name and the source lines, in the job's memory. The name is empty where no function of the user's
 // holds the code, and the profile then takes that of the call.

@@ -14,7 +14,8 @@ class Everyday(CommandTest):
         super().setUp()
         package = shutil.copytree(ROOT / "bindings/python/hone", self.folder / "hone")
         shutil.copy(BUILD / "libhone.so", package)
-        shutil.copy(ROOT / "bench/everyday.py", self.folder)
+        for script in ["everyday.py", "beside_jax.py"]:
+            shutil.copy(ROOT / "bench" / script, self.folder)
         self.source = (ROOT / "bench/everyday.hone").read_text()
 
     def ratios(self, source: str, *names: str, status: int = 0) -> dict[str, str]:

@@ -12,10 +12,13 @@ typedef struct schedule_row {
   unsigned ops;
   ir_value *(*suits)(task *); // NULL if it suits all
   ir_values (*build)(task *);
+  const char *if_unpaid; // what `hone explain` says where it suits but does not pay, or NULL
 } schedule_row;
 
 #define ROW(name, ops, schedule)                                                                                       \
-  { name, ops, suits_##schedule, build_##schedule }
+  { name, ops, suits_##schedule, build_##schedule, NULL }
+#define PRODUCT_ROW(schedule)                                                                                          \
+  { #schedule, OF(TABULATE), suits_##schedule, build_##schedule, "the product is too small at these sizes" }
 
 static const schedule_row table[] = {
     ROW(NULL, OF(TABULATE), batches),
@@ -24,10 +27,10 @@ static const schedule_row table[] = {
     ROW(NULL, OF(TABULATE), rectangle),
     ROW("chunks", OF(TABULATE), chunks),
     ROW("stages", OF(TABULATE), stages),
-    ROW("units", OF(TABULATE), units),
-    ROW("tiles", OF(TABULATE), tiles),
+    PRODUCT_ROW(units),
+    PRODUCT_ROW(tiles),
     ROW("packing", OF(TABULATE), packing),
-    {"map", OF(TABULATE), suits_short_rows, build_map},
+    {"map", OF(TABULATE), suits_short_rows, build_map, NULL},
     ROW("jam", OF(TABULATE), jam),
     ROW("scans", OF(TABULATE), scans),
     ROW("sorts", OF(TABULATE), sorts),
@@ -36,17 +39,17 @@ static const schedule_row table[] = {
     ROW("rows", OF(TABULATE), rows),
     ROW("transpose", MAPS, transposition),
     ROW("unrolled", OF(TABULATE), unrolled),
-    {"map", MAPS, NULL, build_map},
+    {"map", MAPS, NULL, build_map, NULL},
     ROW("map", OF(SCATTER), unique),
     ROW("privatised", OF(SCATTER), privatised),
     ROW("digits", OF(SCATTER), digits),
     ROW("atomics", OF(SCATTER), atomics),
-    {"scatter", OF(SCATTER), NULL, build_scatter},
-    {"reduce", OF(REDUCE), NULL, build_reduce},
-    {"scan", OF(SCAN), NULL, build_scan},
-    {"filter", OF(FILTER), NULL, build_filter},
-    {"histogram", OF(HISTOGRAM), NULL, build_histogram},
-    {"sort", OF(SORT) | OF(ARGSORT), NULL, build_sort},
+    {"scatter", OF(SCATTER), NULL, build_scatter, NULL},
+    {"reduce", OF(REDUCE), NULL, build_reduce, NULL},
+    {"scan", OF(SCAN), NULL, build_scan, NULL},
+    {"filter", OF(FILTER), NULL, build_filter, NULL},
+    {"histogram", OF(HISTOGRAM), NULL, build_histogram, NULL},
+    {"sort", OF(SORT) | OF(ARGSORT), NULL, build_sort, NULL},
 };
 
 ir_value *decline(const task *t, const char *reason) {
@@ -150,8 +153,7 @@ ir_values schedule_by_later_rows(task *t) {
     if (!pays) continue;
     is_variant = is_variant || !ir_is_const(pays);
     pays = ir_decide(b, pays);
-    if (ir_equals(pays, 0) && (t->row->suits == suits_tiles || t->row->suits == suits_units))
-      decline(t, "the product is too small at these sizes");
+    if (ir_equals(pays, 0) && t->row->if_unpaid) decline(t, t->row->if_unpaid);
     if (ir_equals(pays, 0)) continue;
     ir_values results = ir_is_const(pays) ? build_row(t) : build_either(t, pays);
     if (is_variant) mark_variants(b, last);
