@@ -205,6 +205,13 @@ class Idioms(AgainstNumPy):
         self.assertRaisesRegex(hone.RefusedError, "one shape", compiled, np.ones(3), 1.0)
         self.assertRaisesRegex(NotImplementedError, "one shape", compiled, np.ones(3), np.ones(2))
 
+    def test_a_recursion_that_is_too_wide_is_refused(self) -> None:
+        def total(x, depth):
+            return total(x, depth - 1) + total(x, depth - 1) if depth else x
+
+        self.agree(lambda x: total(x, 3), 1.5)
+        self.assertRaisesRegex(hone.RefusedError, "more than 512", hone.jit(lambda x: total(x, 20), device=DEVICE), 1.5)
+
     def test_combinations(self) -> None:
         def terms(x):
             powers = [x[list(ks)].prod() for ks in itertools.combinations_with_replacement(range(len(x)), 2)]
@@ -228,6 +235,9 @@ class Idioms(AgainstNumPy):
                 np.ediff1d(x[0], to_begin=0),
                 np.array_equal(x, x, equal_nan=True),
                 np.nancumprod(x),
+                np.interp(x, [0.0], [1.0]),
+                x.std(1, None, None, 1),
+                sum(itertools.repeat(x[0], len(x))),
                 np.linalg.cond(np.stack((x[:, :2], np.ones((2, 2)))), np.inf),
                 np.nanmedian(x[:0]),
                 np.cross(x[0, :2], x[0, 1:]),

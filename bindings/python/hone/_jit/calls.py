@@ -39,6 +39,7 @@ from .values import (
 )
 
 MOST_DEPTH = 24
+MOST_RECURSIONS = 512
 # Functions of constants that are simply called.
 PURE_PACKAGES = {"math", "cmath", "_operator"}
 PURE = (
@@ -95,8 +96,12 @@ def inline(
     node: Definition, file: str | None, outer: Callable[[str], Any], values: dict[str, Any], parent: Any = None
 ) -> Any:
     name = getattr(node, "name", "<lambda>")
-    if sum(frame.liveness is liveness_of(node) for frame in tr.frames) > MOST_DEPTH:
-        raise Refusal(f"`{name}` calls itself, to a depth that is not a small constant; write it as a loop")
+    if own := [frame for frame in tr.frames if frame.liveness is liveness_of(node)]:
+        own[0].recursions += 1
+        if len(own) > MOST_DEPTH:
+            raise Refusal(f"`{name}` calls itself, to a depth that is not a small constant; write it as a loop")
+        if own[0].recursions > MOST_RECURSIONS:
+            raise Refusal(f"`{name}` calls itself more than {MOST_RECURSIONS} times; write it as a loop")
     place, site = tr.place, tr.site
     caller = place if any(frame.file for frame in tr.frames) else None
     frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values, parent)

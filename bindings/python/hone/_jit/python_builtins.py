@@ -227,6 +227,11 @@ def backwards(sequence: Any) -> Any:
     return iterator(Sequence(items.size, lambda k: items.at(items.size - 1 - k), sources=items.sources))
 
 
+@handles("itertools.repeat")
+def repeated(item: Any, times: Any) -> Any:
+    return iterator(Sequence(most(form_of(times), ZERO), lambda _: item), (item,))
+
+
 @handles("itertools.product")
 def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
     parts = [iteration(iterable) for iterable in iterables] * constant(repeat, "`repeat`")

@@ -46,6 +46,8 @@ class Frame:
     values: dict[str, Any] = field(default_factory=dict)
     parent: "Frame | None" = None
     """Where it was defined, if that is in the translated code."""
+    recursions: int = 0
+    """How many calls of the same function have been inlined in it."""
     receiver: Any = None
     """Its first argument, for `super()`."""
     held: list[Any] = field(default_factory=list)

@@ -267,9 +267,11 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, 
 
 
 @handles("var")
-def variance(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+def variance(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False) -> Any:
     from .statistics_library import spread
 
+    if out is not None:
+        raise Refusal("`out` must be given by name")
     view, axes = with_axes(a, axis)
     view = inexact(view, dtype)
     if masked(view) or not (is_constant(ddof) and ddof == 0):
@@ -278,8 +280,10 @@ def variance(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keep
 
 
 @handles("std")
-def deviation(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    return universal(np.sqrt, [variance(a, axis, dtype, ddof=ddof, keepdims=keepdims)])
+def deviation(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
+) -> Any:
+    return universal(np.sqrt, [variance(a, axis, dtype, out, ddof, keepdims)])
 
 
 def ordered(view: Array, name: str) -> Any:

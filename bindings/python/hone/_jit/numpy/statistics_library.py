@@ -401,7 +401,9 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
         raise ValueError("fp and xp must have the same length, which is not 0")
     k = np.clip(np.searchsorted(xp, x, "right") - 1, 0, len(xp) - 1)
     after = np.minimum(k + 1, len(xp) - 1)
-    between = np.where(x == xp[k], fp[k], (fp[after] - fp[k]) / (xp[after] - xp[k]) * (x - xp[k]) + fp[k])
+    between = np.where(
+        (x == xp[k]) | (len(xp) == 1), fp[k], (fp[after] - fp[k]) / (xp[after] - xp[k]) * (x - xp[k]) + fp[k]
+    )
     above = np.where(x > xp[-1], fp[-1] if right is None else right, between)
     return np.where(x < xp[0], fp[0] if left is None else left, above)
 
