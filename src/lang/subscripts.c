@@ -155,10 +155,14 @@ static void select_slice(specialiser *s, selection *made, const ast *range) {
            *high = is_downward ? ir_binary(b, IR_ADD, from, one) : to;
   if (!s->internal) {
     ir_value *ordered = ir_binary(b, IR_AND, ir_binary(b, IR_LE, zero, low), ir_binary(b, IR_LE, low, high));
+    const char *order = !range->a || !range->b ? ""
+                        : is_downward          ? ", or does not go down"
+                                               : ", or ends before it starts";
     const char *advice = advice_on_index(*advice_on_index(low) ? low : high);
-    add_check(s, IR_CHECK_BOUNDS, ir_binary(b, IR_AND, ordered, ir_binary(b, IR_LE, high, size)),
-              job_format(s->job, "slice {}..{} is out of bounds for size {}%s%s", axis_text(s, p, axis), advice),
-              IR_VALUES(first, last, size));
+    add_check(
+        s, IR_CHECK_BOUNDS, ir_binary(b, IR_AND, ordered, ir_binary(b, IR_LE, high, size)),
+        job_format(s->job, "slice {}..{} is out of bounds for size {}%s%s%s", axis_text(s, p, axis), order, advice),
+        IR_VALUES(first, last, size));
   }
   keep_axis(s, made, ir_binary(b, IR_CDIV, ir_binary(b, IR_SUB, high, low), stride), axis);
   if (axis < 0) return;

@@ -22,7 +22,7 @@ static ir_values outer_sizes(ir_builder *b, const ir_value *value, const ir_regi
 static ir_value *yielded(ir_builder *b, ir_value *value, ir_values outer, bool is_own) {
   if (!value->rank) return is_own ? value : ir_number(b, value->type, 0);
   ir_values sizes = {0};
-  for (int axis = 0; axis < value->rank; axis++)
+  for (int axis = 0; axis < outer.count; axis++)
     PUSH(b->job, sizes, outer.items[axis] ? outer.items[axis] : is_own ? value->sizes[axis] : ir_int(b, 0));
   return is_own ? ir_reshape(b, value, sizes) : ir_empty(b, value->type, sizes);
 }
