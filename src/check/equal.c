@@ -273,6 +273,11 @@ static void search_small(job *j, void *data) {
   search(j, q, &sizes, (points){0}, SEARCH_EFFORT / 4);
 }
 
+static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
+
+// The proof of a kernel takes long to fail.
+static bool is_searched_first(const inquiry *q) { return ir_contains(q->subject->own.ir->body, launches); }
+
 static void prove_whole(job *j, inquiry *q, bool by_summaries) {
   const subject *s = q->subject;
   term_pool *p = equality_pool(j, q);
@@ -281,7 +286,7 @@ static void prove_whole(job *j, inquiry *q, bool by_summaries) {
       term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
   if (by_summaries ? !summaries_agree(p, q, inputs) : !algebra_proves(p, q, inputs, admitted)) return;
   // A summary overlooks what a running maximum is, which decides whether `exp` underflows.
-  if (by_summaries) search_small(j, q);
+  if (by_summaries && !is_searched_first(q)) search_small(j, q);
   if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
@@ -327,8 +332,9 @@ void attempt_equality(job *j, inquiry *q) {
   if (q->faulty) inquiry_attempt(j, try_faulty, q);
   run_special_values(j, q, false);
   // Without sizes one trace may be a proof, and the quicker one.
-  if (has_sizes(q)) try_proof(j, q);
+  if (has_sizes(q) && !is_searched_first(q)) try_proof(j, q);
   if (is_open(q, PROPERTY_EQUAL)) inquiry_attempt(j, search_small, q);
+  if (has_sizes(q) && is_searched_first(q)) try_proof(j, q);
 }
 
 void bound_equality(job *j, inquiry *q) {

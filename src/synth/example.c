@@ -12,6 +12,7 @@ typedef struct tracing {
   term *path;
   term *spec_holds; // it has succeeded
   bool is_broken;   // by the candidate
+  bool knows_holes;
 } tracing;
 
 static void demand(tracing *t, term *premise, term *own, term *wanted) {
@@ -77,7 +78,8 @@ static const cell *make_inputs(tracing *t, ir_values params) {
       inputs[i].array->cells[k] = input_cell(s, param->type, ir_word_load(param->type, e->inputs[i].elements, k));
   }
   for (int i = 0; i < s->group.holes.count; i++)
-    inputs[e->param_count + i] = cell_of(term_cast(s->pool, IR_I64, s->variables[i]));
+    inputs[e->param_count + i] = t->knows_holes ? (cell){.word = {.i = s->group.holes.items[i]->value}}
+                                                : cell_of(term_cast(s->pool, IR_I64, s->variables[i]));
   return inputs;
 }
 
@@ -114,6 +116,23 @@ static bool trace(tracing *t, tracer *which) {
   if (why.kind == FAILURE_MEMORY) job_fail(outer, FAILURE_MEMORY, (position){0}, "out of memory");
   term_check_time(s->pool);
   return ended;
+}
+
+static bool is_counted_loop(const ir_node *node) { return node->op == IR_FOR; }
+
+int64_t work_of_examples(search *s) {
+  int64_t total = 0;
+  for (int i = 0; i < s->examples.count; i++) {
+    const example *e = s->examples.items[i];
+    const subject *open = e->is_large || e->is_special ? NULL : model_subject(s, current_model(s), e->goal, e->ranks);
+    if (!open || !ir_contains(open->own.ir->body, is_counted_loop)) continue;
+    int64_t work = EXAMPLE_WORK;
+    tracing t = {s, e, .knows_holes = true};
+    t.own = (tracer){s->pool, s->solver, &open->own, .work = &work};
+    trace(&t, &t.own);
+    total += EXAMPLE_WORK - work;
+  }
+  return total;
 }
 
 bool trace_example(search *s, example *e) {

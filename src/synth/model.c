@@ -122,7 +122,7 @@ model *current_model(search *s) {
   for (int i = 0; i < s->models.count; i++)
     if (s->models.items[i]->path == path) return s->models.items[i];
   model *made = NEW(s->job, model);
-  *made = (model){path, total_cost(s), NEW_ARRAY(s->job, subject, s->group.goals.count * (MOST_RANKS + 1))};
+  *made = (model){path, total_cost(s), .subjects = NEW_ARRAY(s->job, subject, s->group.goals.count * (MOST_RANKS + 1))};
   PUSH(s->job, s->models, made);
   return made;
 }

@@ -1,10 +1,12 @@
 // Proposes candidates until one passes, bisects on the cost, and hands the cheapest to the checker.
+#include <string.h>
+
 #include "base/hash.h"
 #include "lang/ast.h"
 #include "lang/tunable.h"
 #include "synth/synth.h"
 
-enum { FIRST_PATIENCE = 128, MOST_MISSES = 3, MOST_DOUBTS = 12 };
+enum { FIRST_PATIENCE = 128, MOST_MISSES = 3, MOST_DOUBTS = 12, MOVES = 6, MOST_TIGHTENINGS = 16 };
 #define NO_BOUND INT64_MAX
 
 static ir_type narrowest_type(const lang_hole *hole) {
@@ -118,6 +120,10 @@ static void bound_cost(search *s, const hunt *h, const model *m) {
   assert_term(s, term_implies(p, term_and(p, h->bounded, m->path), within));
 }
 
+static bool passes_screening(search *s) {
+  return is_accepted(s) && !breaks_remapping(s, current_model(s)) && screen_candidate(s);
+}
+
 // False if there is no candidate within the bound that passes the screening.
 static bool find(search *s, int64_t bound, int64_t *cost) {
   hunt h = {bound, term_variable(s->pool, IR_BOOL, LEVEL_HOST, 0), true,
@@ -128,7 +134,7 @@ static bool find(search *s, int64_t bound, int64_t *cost) {
     *cost = m->cost ? value_of(s, m->cost).word.i : 0;
     if (m->cost && *cost > bound)
       bound_cost(s, &h, m);
-    else if (meets_lessons(s, &h) && is_accepted(s) && screen_candidate(s))
+    else if (meets_lessons(s, &h) && passes_screening(s))
       return true;
   }
   return false;
@@ -144,13 +150,13 @@ static void raise_floor(search *s, int64_t failed_bound) {
   s->floor = least > failed_bound ? (int64_t)least - 1 : failed_bound;
 }
 
-static bool still_passes(search *s, int64_t cost) {
+static bool meets_requirements(search *s, int64_t cost) {
   const model *m = current_model(s);
   valued allowed = value_of(s, s->asserted);
   if (!m->cost || value_of(s, m->cost).word.i > cost || (allowed.is_known && !allowed.word.u)) return false;
   for (int i = 0; i < s->lazy.count; i++)
     if (is_broken(s, &s->lazy.items[i])) return false;
-  return is_accepted(s) && screen_candidate(s);
+  return true;
 }
 
 // The solver gives any number to a hole that nothing constrains, where a reader expects the one nearest to zero.
@@ -163,7 +169,43 @@ static void prefer_zeros(search *s, int64_t *values, int64_t cost) {
     if (found == plainest || !matters[i] || hole->node->kind != AST_HOLE) continue;
     values[i] = plainest;
     adopt_values(s, values);
-    if (!still_passes(s, cost)) values[i] = found;
+    if (!meets_requirements(s, cost) || !passes_screening(s)) values[i] = found;
+  }
+  adopt_values(s, values);
+}
+
+// Moves one hole by one, and perhaps the next too, as the constant and the slope of a bound must move together.
+static bool step_to_less_work(search *s, int64_t *values, int64_t cost, int first, int move) {
+  int count = s->group.holes.count, steps[2] = {move % 2 ? -1 : 1, move / 2 == 2 ? -1 : move / 2};
+  int64_t *moved = job_copy(s->job, values, (size_t)count, sizeof *values);
+  for (int i = 0; i < 2 && steps[i]; i++) {
+    const lang_hole *hole = first + i < count ? s->group.holes.items[first + i] : NULL;
+    if (!hole || hole->node->kind != AST_HOLE || s->is_fixed[first + i] ||
+        values[first + i] == (steps[i] > 0 ? hole->most : hole->least))
+      return false;
+    moved[first + i] += steps[i];
+  }
+  adopt_values(s, moved);
+  if (!meets_requirements(s, cost)) return false;
+  int64_t work = work_of_examples(s);
+  adopt_values(s, values);
+  if (work >= work_of_examples(s)) return false;
+  adopt_values(s, moved);
+  if (!passes_screening(s)) return false;
+  memcpy(values, moved, (size_t)count * sizeof *values);
+  return true;
+}
+
+// Bounds that compute cells for nothing are right too, but a reader expects the tight ones.
+static void prefer_less_work(search *s, int64_t *values, int64_t cost) {
+  bool has_moved = work_of_examples(s) > 0;
+  for (int steps = 0; has_moved && steps < MOST_TIGHTENINGS;) {
+    has_moved = false;
+    for (int i = 0; i < s->group.holes.count * MOVES && steps < MOST_TIGHTENINGS; i++) {
+      bool is_better = step_to_less_work(s, values, cost, i / MOVES, i % MOVES);
+      has_moved |= is_better;
+      steps += is_better;
+    }
   }
   adopt_values(s, values);
 }
@@ -184,6 +226,7 @@ static bool find_cheapest(search *s, int64_t *best) {
   }
   adopt_values(s, best);
   if (is_accepted(s)) prefer_zeros(s, best, cost);
+  if (is_accepted(s)) prefer_less_work(s, best, cost);
   return is_accepted(s);
 }
 

@@ -66,6 +66,7 @@ typedef struct model {
   term *path;        // that choice
   term *cost;        // NULL if the program is refused with it
   subject *subjects; // by goal, then by ranks; built when needed
+  bool has_no_remapping;
 } model;
 
 // Where the premise holds, `own` must equal `wanted`.
@@ -138,6 +139,9 @@ bool is_accepted(search *s);
 bool screen_candidate(search *s);
 judgement check_candidate(search *s, solution *verdicts);
 
+// remapping.c: true if the candidate reads at a wrong index, at whatever size; then so has the solver learned.
+bool breaks_remapping(search *s, model *m);
+
 // checked.c: for a function whose `equal` is bounded.
 void describe_checked_sizes(text *out, inquiries all);
 
@@ -146,6 +150,9 @@ void describe_checked_sizes(text *out, inquiries all);
 bool inputs_fit(ir_values params, const example *e);
 // Traces the example for the candidate, unless an earlier trace covers that. True if it breaks a new requirement.
 bool trace_example(search *s, example *e);
+
+// The steps that the candidate takes on the examples of goals with `for` loops.
+int64_t work_of_examples(search *s);
 
 // require.c
 void assert_term(search *s, term *fact);

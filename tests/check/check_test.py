@@ -16,7 +16,16 @@ OTHERS = [*sorted(ROOT.glob("tests/check/language/*.hone")), *sorted(ROOT.glob("
 TUNED = sorted(ROOT.glob("tests/check/tuned/*.hone"))
 QUICK_TUNED = {"reduce_fast", "reduce_twopass", "blelloch_oneblock", "online_neginf", "flash_noscale", "padded_fast"}
 QUICK_TUNED |= {"compact_fast", "shuffle_sum", "quad_sum", "strided_rows", "columns", "double_buffered", "prefetched"}
-QUICK_TUNED |= {"split_k", "online_log", "carried_scan", "by_ballot", "by_flags", "by_peak", "massless_padding"}
+QUICK_TUNED |= {
+    "split_k",
+    "online_log",
+    "carried_scan",
+    "by_ballot",
+    "by_flags",
+    "by_peak",
+    "welford",
+    "massless_padding",
+}
 SAFETY = ["bounds", "race", "barrier", "init", "assert", "division", "requires"]
 # Sanitizers and a busy machine must not turn a verdict into `unknown`.
 PATIENCE = ["--timeout", "100"]
@@ -92,6 +101,29 @@ class Verdicts(CheckTest):
                 with self.subTest(entry):
                     verdict = self.meets(path, entry, wanted)["equal"]["verdict"]
                     self.assertNotIn(verdict, ["proved", "bounded"] if path.stem == "wrong" else ["refuted"])
+
+    def test_miscounted_places_are_not_proved_safe(self) -> None:
+        source = (ROOT / "tests/check/tuned/styles.hone").read_text()
+        source = source[source.index("fn large(") :]
+        flag = "flags[global.x] == 1"
+        for right, wrong in [
+            ("ends[global.x] - 1", "ends[global.x]"),
+            (flag, f"({flag} || global.x == 1 << 35)"),
+            (flag, "!(x[global.x] <= 0.5)"),  # which differs only for NaN
+            ("var y = fill(n, 0.0)", "var y = fill(min(n, 1 << 35), 0.0)"),
+        ]:
+            with self.subTest(wrong):
+                self.assertIn(right, source)
+                path = self.write("a.hone", source.replace(right, wrong))
+                self.assertNotEqual(self.findings(path, "by_flags", "--timeout", "4")["bounds"]["verdict"], "proved")
+
+    def test_a_bounded_verdict_names_the_step_that_failed(self) -> None:
+        source = """
+            fn plain(x: u8[n]) -> u8 { return fold(x, u8(0), (a, v) => 3 * a + v); }
+            fn f(x: u8[n]) -> u8 implements plain { return fold(x, u8(0), (a, v) => a + a + a + v); }"""
+        found = self.findings(self.write("a.hone", source), "f", *PATIENCE)["equal"]
+        self.assertEqual(found["verdict"], "bounded")
+        self.assertIn("an operator that makes no sum", found["reason"])
 
     def test_the_tile_kernel_of_attention(self) -> None:
         source = (ROOT / "examples/attention.hone").read_text()

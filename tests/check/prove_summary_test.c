@@ -24,6 +24,45 @@ static const struct {
                  {" - ", " + "},         {" * ", " + "},    {" += ", " = "},  {" += ", " -= "}, {" *= ", " = "},
                  {"if ", "if true || "}, {"cdiv(", "min("}, {".x", ".y"},     {"0..", "1.."},   {"max(", "min("}};
 
+// One for each rule, in styles.hone. Several are right at all sizes that can be run.
+static const struct {
+  const char *entry, *from, *to;
+} planted[] = {
+    {"shuffle_sum", "..n by grid_size.x * block_size.x { v", "..n by min(grid_size.x, 119) * block_size.x { v"},
+    {"shuffle_sum", "for k in 0..2", "for k in 0..1"},
+    {"chunk_dot", "cdiv(n, 8), parts", "min(cdiv(n, 8), 1 << 30), parts"},
+    {"quad_sum", "global.x < n % 4", "global.x < n % 4 && n < 1 << 40"},
+    {"strided_rows", "row in global.x..n by grid_size.x * block_size.x", "row in global.x..n by grid_size.x * 64"},
+    {"unrolled_rows", "while j < m {", "while j + 1 < m {"},
+    {"columns", "by grid_size.y * 4", "by 64 * 4 + 4"},
+    {"flat_grid", "grid(cdiv(n, 8) * cdiv(m, 8))", "grid(min(cdiv(n, 8) * cdiv(m, 8), 1 << 31))"},
+    {"double_buffered", "(step % 2, step * 8 + 8)", "(step % 2, step * 8)"},
+    {"prefetched", "var next_a = i < n && x < k ? a[i, x] : 0;", "var next_a = 0.0;"},
+    {"prefetched", "next_b = p + 8 + y < k &&", "next_b = p < 1 << 33 && p + 8 + y < k &&"},
+    {"split_k", "min(block.z * 512 + 512, k)", "min(block.z * 512 + 513, k)"},
+    {"layer_norm", "for j in thread.x..n by 32 { s += x[i, j]; }",
+     "for j in thread.x..min(n, 1 << 32) by 32 { s += x[i, j]; }"},
+    {"by_moments", "all_q / f32(n) -", "all_q / f32(n + 1) -"},
+    {"welford", "d * d * counts[t] * counts[t + s] / both", "d * d * counts[t + s] / both"},
+    {"welford", "for j in t..n by 8 {", "for j in t..min(n, 1 << 34) by 8 {"},
+    {"welford", "if t < s && counts[t + s] > 0", "if t < s"},
+    {"welford", "m2 += d * (x[block.x, j] - centre)", "m2 += d * d"},
+    {"welford_norm", "a.centre + d * share", "(a.centre + b.centre) / 2"},
+    {"welford_norm", "subgroup_lane ^ (1 << k))); }\n  let scale", "subgroup_lane ^ min(1 << k, 8))); }\n  let scale"},
+    {"three_pass", "for j in thread.x..n by 32 { y[i, j] /= s; }", "for j in thread.x..n by 64 { y[i, j] /= s; }"},
+    {"online_log", "(-inf, 0.0)", "(0.0, 1.0)"},
+    {"online_log", "top + log(s)", "log(s)"},
+    {"carried_scan", "carry += last[0]", "carry = last[0]"},
+    {"massless_padding", "x[min(global.x, n - 1)]", "x[min(global.x, max(n - 2, 0))]"},
+    {"by_ballot", "popcount(votes)", "popcount(votes & 0x7fffffff)"},
+    {"by_xor", "v ^= x[i];", "v ^= x[i] ^ x[i];"},
+    {"by_peak", "var v = 0.0;\n  for i in global.x..n by grid_size.x * 32 { v = max",
+     "var v = 1.0;\n  for i in global.x..n by grid_size.x * 32 { v = max"},
+    {"by_flags", "i64(x[global.x] > 0.5)", "i64(x[global.x] > 0.5 && global.x != 1 << 35)"},
+    {"by_flags", "y[..sum(flags)]", "y[..min(sum(flags) + 1, n)]"},
+    {"by_flags", "- 1] = x[global.x];", "- 1] = x[ends[global.x] - 1];"},
+};
+
 typedef struct tally {
   solver *solver;
   int sites, tried, agreed, wrong;
@@ -137,6 +176,20 @@ static void try_planted_bugs(job *j, void *data) {
   }
 }
 
+static void try_rules(job *j, void *data) {
+  const char *path = right[COUNT_OF(right) - 1], *source = source_of(j, path);
+  for (size_t i = 0; i < COUNT_OF(planted); i += getenv("HONE_SLOW") ? 1 : 2) {
+    const char *at = strstr(source, planted[i].from);
+    assert_non_null(at);
+    trial t = {data, path,
+               job_format(j, "%.*s%s%s", (int)(at - source), source, planted[i].to, at + strlen(planted[i].from)),
+               .entry = planted[i].entry};
+    int tried = t.tally->tried;
+    if (attempt(t).agrees) fail_msg("%s is proved with `%s`", t.entry, planted[i].to);
+    assert_int_equal(t.tally->tried, tried + 1);
+  }
+}
+
 static tally tally_of(void (*work)(job *, void *)) {
   tally counts = {.solver = solver_open()};
   arena memory = {0};
@@ -154,6 +207,11 @@ static void no_planted_bug_is_proved(void **state) {
   assert_true(tally_of(try_planted_bugs).tried >= 15);
 }
 
+static void no_rule_proves_its_bug(void **state) {
+  (void)state;
+  assert_int_equal(tally_of(try_rules).agreed, 0);
+}
+
 static void no_wrong_mutant_is_proved(void **state) {
   (void)state;
   tally counts = tally_of(mutate_files);
@@ -161,8 +219,10 @@ static void no_wrong_mutant_is_proved(void **state) {
   assert_true(counts.tried >= 10);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(no_planted_bug_is_proved),
+                                     cmocka_unit_test(no_rule_proves_its_bug),
                                      cmocka_unit_test(no_wrong_mutant_is_proved)};
+  if (argc > 1) cmocka_set_test_filter(argv[1]);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

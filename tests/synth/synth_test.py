@@ -45,6 +45,11 @@ class Sketches(SynthTest):
                 self.assertRegex(report, "\n  (proved|bounded) ")
                 source = (self.folder / path.name).read_text()
                 self.assertNotRegex(re.sub("//.*", "", source), r"\?\?|\b(hole|choose|generator)\b")
+                if path.stem == "time_blocked":
+                    bounds = ["s, s, m + -s,", "s, s - 4, s,", "s, m + -s, m + (4 - s),"]
+                    self.assertEqual([part for part in bounds if part not in source], [])
+                if path.stem == "divide_by_48":
+                    self.assertIn("let places = 29;", source)
                 self.assertEqual(re.findall("//.*", source), re.findall("//.*", path.read_text()))
                 if SLOW:
                     self.hone("check", path.name, *PATIENCE)

@@ -1,20 +1,22 @@
 // Guesses a loop's invariants from templates: a carried value keeps its start, stays within a bound, or moves by a
-// fixed step each turn.
+// fixed step each turn. An `assert` in the loop is the user's guess.
 #include "check/all_sizes/walk.h"
 #include "ir/build.h"
 
-enum { MOST_BOUNDS = 6, MOST_RELATED = 5 };
+enum { MOST_BOUNDS = 6, MOST_RELATED = 5, MOST_ASSERTED_NODES = 200 };
 
-typedef enum guess_kind { KEEPS_START, AT_LEAST, AT_MOST, BELOW, AT_MOST_OTHER, STEPS_BY, COUNTS } guess_kind;
+typedef enum guess_kind { KEEPS_START, AT_LEAST, AT_MOST, BELOW, AT_MOST_OTHER, STEPS_BY, COUNTS, ASSERTED } guess_kind;
 
 typedef struct guess {
   guess_kind kind;
   int carried, other;
   term *bound; // wide
   bool dropped;
+  const ir_value *asserted, *under; // the second is the test of a WHILE, or NULL
 } guess;
 
 struct invariants {
+  const ir_node *loop;
   const symbol *starts;
   bool *never_changes; // by carried value
   LIST(guess) guesses;
@@ -71,6 +73,31 @@ static void scan(guesser *g, const ir_region *region) {
   }
 }
 
+// Whether it is scalar arithmetic on what a turn starts with.
+static bool is_of_state(const ir_node *loop, const ir_value *value, int *budget) {
+  const ir_node *node = value->node;
+  if (value->rank || --*budget < 0) return false;
+  if (ir_is_const(value) || !ir_within(value->region, loop->regions[0])) return true;
+  if (!node) return value->region == loop->regions[0];
+  bool is_plain = ir_is_scalar_op(node->op) || node->op == IR_IF;
+  for (int i = 0; i < node->args.count && is_plain; i++) is_plain = is_of_state(loop, ir_arg(node, i), budget);
+  for (int i = 0; i < 2 && is_plain && node->op == IR_IF; i++)
+    is_plain = is_of_state(loop, node->regions[i]->yields.items[value->index], budget);
+  return is_plain;
+}
+
+static void add_assertions(guesser *g, const ir_region *region, const ir_value *under) {
+  IR_EACH_NODE(node, region) {
+    bool is_assertion = node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT;
+    bool is_test = !under && node->op == IR_IF && g->loop->op == IR_WHILE;
+    if ((!is_assertion && !is_test) || !is_of_state(g->loop, ir_arg(node, 0), &(int){MOST_ASSERTED_NODES})) continue;
+    if (is_test) add_assertions(g, node->regions[0], ir_arg(node, 0));
+    for (int i = 0; i <= !!under && is_assertion; i++)
+      PUSH(g->walker->pool->job, g->set->guesses,
+           ((guess){ASSERTED, .asserted = ir_arg(node, 0), .under = i ? under : NULL}));
+  }
+}
+
 static bool is_counter(const invariants *set, ir_values carried, int i) {
   return !set->never_changes[i] && !carried.items[i]->rank && ir_is_integer(carried.items[i]->type);
 }
@@ -78,12 +105,14 @@ static bool is_counter(const invariants *set, ir_values carried, int i) {
 invariants *invariants_guess(walker *w, const ir_node *loop, const symbol *starts) {
   term_pool *p = w->pool;
   guesser g = {w, loop, .set = NEW(p->job, invariants)};
+  g.set->loop = loop;
   g.set->starts = starts;
   g.set->never_changes = ir_invariants(p->job, loop);
   ir_values carried = ir_carried(loop);
   if (w->purpose == WALK_OPERATORS) return g.set;
   if (loop->op == IR_FOR) add_bound(&g, ir_arg(loop, 1));
   scan(&g, loop->regions[0]);
+  if (carried.count) add_assertions(&g, loop->regions[0], NULL);
   for (int i = 0; i < carried.count; i++) {
     const ir_value *value = carried.items[i];
     for (int axis = 0; axis < value->rank; axis++)
@@ -118,8 +147,28 @@ term *invariants_step(const invariants *set, int carried) {
   return NULL;
 }
 
-static term *claim(term_pool *p, const invariants *set, const guess *g, const symbol *state, term *turn) {
+static term *in_state(walker *w, const ir_node *loop, const ir_value *value, const symbol *state, term *turn) {
+  term_pool *p = w->pool;
+  const ir_node *node = value->node;
+  if (ir_is_const(value) || !ir_within(value->region, loop->regions[0])) return walk_term(w, value);
+  if (!node && value->index >= (loop->op == IR_FOR)) return state[value->index - (loop->op == IR_FOR)].value;
+  if (!node) {
+    term *moved = term_binary(p, IR_MUL, turn, term_wide(p, walk_term(w, ir_arg(loop, 2))));
+    return term_cast(p, value->type, term_binary(p, IR_ADD, moved, term_wide(p, walk_term(w, ir_arg(loop, 0)))));
+  }
+  term *args[3] = {0};
+  for (int i = 0; i < node->args.count; i++) args[i] = in_state(w, loop, ir_arg(node, i), state, turn);
+  for (int i = 0; i < 2 && node->op == IR_IF; i++)
+    args[1 + i] = in_state(w, loop, node->regions[i]->yields.items[value->index], state, turn);
+  return term_of_operation(p, node->op == IR_IF ? IR_SELECT : node->op, value->type, args);
+}
+
+static term *claim(walker *w, const invariants *set, const guess *g, const symbol *state, term *turn) {
+  term_pool *p = w->pool;
   if (g->dropped) return p->yes;
+  if (g->kind == ASSERTED)
+    return term_implies(p, g->under ? in_state(w, set->loop, g->under, state, turn) : p->yes,
+                        in_state(w, set->loop, g->asserted, state, turn));
   term *start = set->starts[g->carried].value;
   if (g->kind == KEEPS_START) return term_equal(p, state[g->carried].value, start);
   term *value = term_wide(p, state[g->carried].value);
@@ -137,7 +186,7 @@ static term *claim(term_pool *p, const invariants *set, const guess *g, const sy
 term *invariants_at(walker *w, const invariants *set, const symbol *state, term *turn) {
   term *all = w->pool->yes;
   for (int i = 0; i < set->guesses.count; i++)
-    all = term_and(w->pool, all, claim(w->pool, set, &set->guesses.items[i], state, turn));
+    all = term_and(w->pool, all, claim(w, set, &set->guesses.items[i], state, turn));
   return all;
 }
 
@@ -147,7 +196,7 @@ bool invariants_prune(walker *w, invariants *set, term *condition, const symbol 
     term *fails = term_and(p, condition, term_not(p, invariants_at(w, set, state, turn)));
     query q = {term_and(p, w->known, fails), ENCODE_INTEGERS, .effort = EFFORT_SMALL};
     for (int i = 0; i < set->guesses.count; i++)
-      PUSH(p->job, q.wanted, claim(p, set, &set->guesses.items[i], state, turn));
+      PUSH(p->job, q.wanted, claim(w, set, &set->guesses.items[i], state, turn));
     answer found = solver_ask(w->solver, p, &q);
     if (found == ANSWER_NEVER) return pruned;
     bool named = false;

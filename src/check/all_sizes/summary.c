@@ -100,7 +100,7 @@ static void summarise_tabulate(summariser *s, const ir_node *node, meaning *fram
   run_anywhere(s, node, frame, indices);
   for (int i = 0; i < yields.count; i++) {
     int inner = yields.items[i]->rank;
-    term *element = read_meaning(s, meaning_of(s, frame, yields.items[i]), p->places + rank, inner);
+    term *element = with_statistics(s, read_meaning(s, meaning_of(s, frame, yields.items[i]), p->places + rank, inner));
     substitution placed = term_substitution(p, indices[0]->id);
     for (int axis = 0; axis < rank; axis++) term_bind(&placed, indices[axis], p->places[axis]);
     frame[ir_result(node, i)->id] = (meaning){.formula = term_substitute(&placed, element)};

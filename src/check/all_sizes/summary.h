@@ -54,6 +54,7 @@ typedef struct summariser {
   int output_count;
   LIST(struct written *) results; // of launches
   LIST(maximum) maxima;           // that are just some real
+  struct statistics *statistics;  // NULL until a loop keeps some
   LIST(struct packing *) packings;
   ir_values packed, unpacked; // the references of the launches
   LIST(made_check) checks;    // of the host; and of kernels, unless floats are read as reals
@@ -107,6 +108,9 @@ _Noreturn void summary_give_up(summariser *s, const ir_node *node, const char *w
 term *summary_if_real(summariser *s, term *t);
 // An operation on values that may be -inf. NULL if it has no rule of its own, but it may have simplified the operands.
 term *summarise_infinite(summariser *s, ir_op op, term **args);
+
+// summary_statistics.c: the term with sums for the running statistics that it has merged.
+term *with_statistics(summariser *s, term *t);
 
 // summary_loop.c
 void summarise_loop(summariser *s, const ir_node *node, team t);

@@ -74,6 +74,7 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
     access_shared(s, node, target.cells, made.indices, made.value);
     return;
   }
+  made.value = with_statistics(s, made.value);
   solve_indices(s, &made, rank);
   note_operation(s, node, &target.global->op, !target.global->updates.count);
   target.global->loop_writes |= s->open_loops > 0;

@@ -42,4 +42,7 @@ typedef struct any_turn {
 // summary_rescaled.c: the last values of running maxima, and of the totals that they rescale.
 void find_rescaled_totals(const any_turn *turn, slots all);
 
+// summary_statistics.c: the last values of running means, and of their counts and squared deviations.
+void find_statistics(const loop *l, const any_turn *turn, slots all);
+
 #endif

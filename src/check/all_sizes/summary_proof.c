@@ -27,7 +27,8 @@ static const ir_value *result_of(const side *s, int member) {
 static term *element_at(side *s, int member, term *const *indices) {
   const ir_value *result = result_of(s, member);
   meaning whole = meaning_of(&s->summariser, s->frame, result);
-  return resolve_results(&s->summariser, read_meaning(&s->summariser, whole, indices, result->rank), 0);
+  return resolve_results(
+      &s->summariser, with_statistics(&s->summariser, read_meaning(&s->summariser, whole, indices, result->rank)), 0);
 }
 
 static _Noreturn void give_up_on_element(sums *c, const side *own, int member, int64_t place, int64_t places,

@@ -270,6 +270,7 @@ void sum_turns(const loop *l) {
   }
   // A write after the last barrier of one turn comes before the barriers of the next.
   s->barriers += s->barriers != barriers;
+  if (p->reals && !p->rounds_integers && t.stages == 1) find_statistics(l, &t.turn, t.all);
   if (p->reals) find_rescaled_totals(&t.turn, t.all);
   restore_results(&t, starts);
   places at = find_places(&t, starts, NULL);
