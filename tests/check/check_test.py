@@ -23,6 +23,9 @@ QUICK_TUNED |= {
     "by_ballot",
     "by_flags",
     "by_peak",
+    "two_passes",
+    "flat_cells",
+    "narrow",
     "welford",
     "massless_padding",
 }

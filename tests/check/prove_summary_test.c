@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-enum { SECONDS = 4, QUICK_SHARE = 97, SLOW_SHARE = 23, LIGHT_RUNS = 16 };
+enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 23, LIGHT_RUNS = 16 };
 
 static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone",
                                     "tests/check/tuned/styles.hone"};
@@ -58,6 +58,10 @@ static const struct {
     {"by_xor", "v ^= x[i];", "v ^= x[i] ^ x[i];"},
     {"by_peak", "var v = 0.0;\n  for i in global.x..n by grid_size.x * 32 { v = max",
      "var v = 1.0;\n  for i in global.x..n by grid_size.x * 32 { v = max"},
+    {"two_passes", "parts, r) grid(1)", "parts[..min(len(parts), 63)], r) grid(1)"},
+    {"flat_cells", "x[k / w, k % w]", "x[k / w, k % min(w, 1 << 33)]"},
+    {"flat_threads", "global.x < n * m", "global.x < min(n * m, 1 << 36)"},
+    {"narrow", "requires n < 1 << 30", "requires n < 1 << 33"},
     {"by_flags", "i64(x[global.x] > 0.5)", "i64(x[global.x] > 0.5 && global.x != 1 << 35)"},
     {"by_flags", "y[..sum(flags)]", "y[..min(sum(flags) + 1, n)]"},
     {"by_flags", "- 1] = x[global.x];", "- 1] = x[ends[global.x] - 1];"},
@@ -178,7 +182,7 @@ static void try_planted_bugs(job *j, void *data) {
 
 static void try_rules(job *j, void *data) {
   const char *path = right[COUNT_OF(right) - 1], *source = source_of(j, path);
-  for (size_t i = 0; i < COUNT_OF(planted); i += getenv("HONE_SLOW") ? 1 : 2) {
+  for (size_t i = 0; i < COUNT_OF(planted); i += getenv("HONE_SLOW") ? 1 : 3) {
     const char *at = strstr(source, planted[i].from);
     assert_non_null(at);
     trial t = {data, path,

@@ -193,3 +193,17 @@ term *numeral_replace(sums *c, const numeral *n, term *whole, term **terms, int 
   for (int i = 0; i < count; i++) terms[i] = term_substitute(&change, terms[i]);
   return term_and(p, exist, term_equal(p, left, term_number(p, TERM_WIDE, n->offset)));
 }
+
+term *split_variable(term_pool *p, term *flat, term *divisor, term *const row_and_column[2], term **terms, int count) {
+  term *row = row_and_column[0], *column = row_and_column[1];
+  term *whole = term_binary(p, IR_ADD, term_binary(p, IR_MUL, row, divisor), column);
+  term *wide =
+      term_binary(p, IR_ADD, term_binary(p, IR_MUL, term_wide(p, row), term_wide(p, divisor)), term_wide(p, column));
+  term *parts[] = {term_binary(p, IR_DIV, flat, divisor), term_binary(p, IR_REM, flat, divisor),
+                   term_binary(p, IR_MOD, flat, divisor)};
+  substitution change = term_substitution(p, 0);
+  for (int i = 0; i < 3; i++) term_bind(&change, parts[i], i ? column : row);
+  term_bind(&change, flat, whole);
+  for (int i = 0; i < count; i++) terms[i] = term_substitute(&change, terms[i]);
+  return term_and(p, term_less(p, column, divisor), term_less(p, wide, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
+}

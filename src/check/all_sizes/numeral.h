@@ -23,4 +23,9 @@ bool numeral_read(sums *c, term *premise, term *guard, term *index, term_list va
 // Rewrites the terms for the digits that make the index `whole`, and gives the condition that there are such digits.
 term *numeral_replace(sums *c, const numeral *n, term *whole, term **terms, int count);
 
+// Rewrites the terms for `flat` = row * divisor + column, and gives the condition that those are its quotient and rest.
+// The divisor must be positive, and have none of the three.
+term *split_variable(term_pool *p, term *flat, term *divisor, term *const row_and_column[2], term **terms, int count);
+static inline bool is_quotient(const term *t) { return t->op == IR_DIV && t->type == IR_I64; }
+
 #endif

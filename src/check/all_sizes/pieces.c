@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LARGEST_COUNT = 1 << 20, FEW_ENTRIES = 8 };
+enum { LARGEST_COUNT = 1 << 20 };
 
 bool holds_in_comparison(sums *c, term *claim) {
   if (sums_imply(c, c->common_premise, claim)) return true;
@@ -102,6 +102,13 @@ static void assume(const substitution *change, term *guard) {
   term_bind(change, guard->op == IR_NOT ? guard->args[0] : guard, guard->op == IR_NOT ? p->no : p->yes);
 }
 
+// A total that divides every term keeps its spelling, so that it is seen to be the same in all.
+static void keep_divisors(const substitution *change, term *factor) {
+  if (!(factor->flags & TERM_HAS_SUM)) return;
+  for (int i = 0; i < 2 && factor->op == IR_MUL; i++) keep_divisors(change, factor->args[i]);
+  if (factor->op == IR_DIV && factor->level != LEVEL_THREAD) term_bind(change, factor, factor);
+}
+
 static term *canonical_product(sums *c, term *t) {
   if (t->op != IR_MUL || !(t->flags & TERM_HAS_SUM)) return canonical(c, t);
   return term_binary(c->pool, IR_MUL, canonical_product(c, t->args[0]), canonical_product(c, t->args[1]));
@@ -149,6 +156,7 @@ bool make_entry(sums *c, ir_op op, piece from, bool only_equalities, entry *e) {
   e->guard.count = kept;
   substitution under_guard = term_substitution(p, 0);
   assume(&under_guard, from.guard);
+  keep_divisors(&under_guard, from.factor);
   e->factor = term_substitute(&under_guard, from.factor);
   if (c->is_thorough) e->factor = without_clamps(c, e->factor, from.guard);
   e->factor = normal_form(c->normaliser, canonical_product(c, e->factor));
@@ -233,15 +241,16 @@ static int join_cases(term_pool *p, entry *group, int count) {
   return kept;
 }
 
-// The solver counts badly among many tests of elements. They cancel by themselves once their guards have lost the
-// conditions on indices that hold anyway.
+// Most entries cancel by themselves once their guards have lost the conditions on indices that hold anyway, which are
+// few.
 static term *needed_guard(sums *c, const entry *e) {
   term_pool *p = c->pool;
-  term *whole = guard_of(p, e), *needed = p->yes;
-  if (e->depth || !(whole->flags & TERM_HAS_DATA)) return whole;
+  term *needed = p->yes;
+
   for (const literal *l = e->guard.items; l != END_OF(e->guard); l++) {
     term *test = literal_term(p, *l);
-    if (test->flags & TERM_HAS_DATA || !holds_in_comparison(c, test)) needed = term_and(p, needed, test);
+    if (test->flags & TERM_HAS_DATA || test->level == LEVEL_THREAD || !holds_in_comparison(c, test))
+      needed = term_and(p, needed, test);
   }
   return needed;
 }
@@ -268,7 +277,8 @@ static term *count_to_zero(sums *c, const entry *group, int count, bool trims) {
 static bool cancel(sums *c, const entry *group, int count) {
   term_pool *p = c->pool;
   term *claim = count_to_zero(c, group, count, false);
-  if (claim->flags & TERM_HAS_DATA && count > FEW_ENTRIES) claim = count_to_zero(c, group, count, true);
+  if (claim == p->yes || notes_of(c, claim)->excluded_under == c->common_premise) return true;
+  if (!group->depth && count_to_zero(c, group, count, true) == p->yes) return true;
   return holds_in_comparison(c, claim) ||
          (group->test != p->yes && holds_in_comparison(c, term_implies(p, group->test, claim)));
 }

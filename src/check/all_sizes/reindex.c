@@ -91,25 +91,56 @@ static void rename_all(term_pool *p, piece *renamed, term_list from, term *const
   renamed->factor = term_substitute(&change, renamed->factor);
 }
 
+// Puts `whole` in the place of the index's digits, which leave the list.
+static bool replace_digits(sums *c, piece *changed, term *index, term_list *left, term *whole) {
+  term_pool *p = c->pool;
+  term *parts[] = {changed->guard, changed->factor};
+  numeral n;
+  if (!numeral_read(c, c->common_premise, changed->guard, index, *left, &n) &&
+      (c->premise == c->common_premise || !numeral_read(c, c->premise, changed->guard, index, *left, &n)))
+    return false;
+  term *exist = numeral_replace(c, &n, whole, parts, COUNT_OF(parts));
+  changed->guard = term_and(p, exist, parts[0]);
+  changed->factor = parts[1];
+  int kept = 0;
+  for (int i = 0; i < left->count; i++)
+    if (!variables_in(p, left->items[i], first_of(n.variables, n.count)).count) left->items[kept++] = left->items[i];
+  left->count = kept;
+  return true;
+}
+
+// A flat index that is taken apart into a row and a column becomes a variable for each.
+static void split_flat_index(sums *c, piece *changed, term_list *left) {
+  term_pool *p = c->pool;
+  term_list reads = reads_of(p, *changed);
+  for (int i = 0; i < reads.count && left->count < MOST_NESTED_SUMS; i++) {
+    term *index = reads.items[i]->args[1];
+    if (!is_quotient(index) || term_is_const(index->args[1]) || variables_in(p, index->args[1], *left).count ||
+        !variables_in(p, index, *left).count)
+      continue;
+    term *flat = term_twin(p, left->items[0]), *both[] = {term_twin(p, flat), term_twin(p, flat)};
+    term *is_positive = term_less(p, term_int(p, 0), index->args[1]);
+    if (!holds_in_comparison(c, term_implies(p, without_sums(p, changed->guard), is_positive)) ||
+        !replace_digits(c, changed, index->args[0], left, flat))
+      return;
+    term *parts[] = {changed->guard, changed->factor};
+    term *fits = split_variable(p, flat, index->args[1], both, parts, COUNT_OF(parts));
+    *changed = (piece){term_and(p, fits, parts[0]), parts[1], changed->coefficient, 0};
+    for (int k = 0; k < 2; k++) PUSH(p->job, *left, both[k]);
+    return;
+  }
+}
+
 static piece reindexed(sums *c, piece from, keys along) {
   term_pool *p = c->pool;
   term *const *levels = c->levels[c->nesting];
   term_list left = {job_copy(p->job, c->formers, MOST_NESTED_SUMS, sizeof(term *)), from.depth, 0};
   rename_all(p, &from, first_of(levels, from.depth), c->formers);
   from.depth = 0;
+  split_flat_index(c, &from, &left);
   for (int k = 0; k < along.count && left.count; k++) {
-    term *index = index_along(c, from, along.items[k], left), *parts[] = {from.guard, from.factor};
-    numeral n;
-    if (!index || !(numeral_read(c, c->common_premise, from.guard, index, left, &n) ||
-                    (c->premise != c->common_premise && numeral_read(c, c->premise, from.guard, index, left, &n))))
-      continue;
-    term *exist = numeral_replace(c, &n, levels[from.depth++], parts, COUNT_OF(parts));
-    from.guard = term_and(p, exist, parts[0]);
-    from.factor = parts[1];
-    int kept = 0;
-    for (int i = 0; i < left.count; i++)
-      if (!variables_in(p, left.items[i], first_of(n.variables, n.count)).count) left.items[kept++] = left.items[i];
-    left.count = kept;
+    term *index = index_along(c, from, along.items[k], left);
+    if (index && replace_digits(c, &from, index, &left, levels[from.depth])) from.depth++;
   }
   rename_all(p, &from, left, levels + from.depth);
   from.depth += left.count;
@@ -123,8 +154,12 @@ pieces over_read_indices(sums *c, pieces all) {
   for (const piece *from = all.items; from != END_OF(all); from++) {
     pieces_spend(c);
     literals guard = {0};
-    if (guard_literals(c, from->guard, &guard))
-      PUSH(c->pool->job, made, from->depth ? reindexed(c, *from, along) : lifted(c, *from, along));
+    if (!guard_literals(c, from->guard, &guard)) continue;
+    // The reads in a running maximum cancel from a product of `exp`s.
+    piece plain = *from;
+    if (!(plain.factor->flags & TERM_HAS_SUM) && term_is_float(plain.factor))
+      plain.factor = normal_form(c->normaliser, plain.factor);
+    PUSH(c->pool->job, made, plain.depth ? reindexed(c, plain, along) : lifted(c, plain, along));
   }
   return made;
 }

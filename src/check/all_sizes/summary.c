@@ -1,7 +1,7 @@
 // Summarises scalars, arrays, branches and the parallel nodes.
 #include "check/all_sizes/summary.h"
 
-enum { MOST_WRITTEN_OUT = 1024 };
+enum { MOST_WRITTEN_OUT = 1024, MOST_WIDENED_DEPTH = 10 };
 
 _Noreturn void summary_give_up(summariser *s, const ir_node *node, const char *what) {
   term_give_up(s->pool, "line %d has %s", node->at.line, what);
@@ -199,11 +199,13 @@ static meaning summarise_element(summariser *s, const ir_node *node, const meani
   if (node->op == IR_INDEX) {
     term *size = formula_of(s, frame, ir_arg(node, 0)->sizes[0]);
     bool is_all = !s->open.count && !s->in_kernel && rank == 1 && array.formula &&
-                  array.formula->flags & TERM_HAS_PLACE && !term_is_const(size) && array.formula->type != IR_BOOL &&
+                  array.formula->flags & TERM_HAS_PLACE && array.formula->type != IR_BOOL &&
                   indices[0] == term_int(p, 0) && s->results.count &&
                   sums_imply(s->sums, s->path, term_equal(p, size, term_int(p, 1)));
-    return (meaning){.formula = is_all ? total_of_array(s, gathering_operation(s, array.formula), array.formula, size)
-                                       : read_meaning(s, array, indices, rank)};
+    term *total = !is_all ? NULL
+                          : (term_is_const(size) ? total_of_source : total_of_array)(
+                                s, gathering_operation(s, array.formula), array.formula, size);
+    return (meaning){.formula = total ? total : read_meaning(s, array, indices, rank)};
   }
   term *given = formula_of(s, frame, ir_arg(node, 1 + rank));
   int cell = array.cells ? cell_at(array.cells, indices, rank) : -1;
@@ -270,6 +272,24 @@ static term *count_votes(term_pool *p, const term *votes) {
   return count;
 }
 
+// The same arithmetic in 64 bits.
+static term *widened(term_pool *p, term *t) {
+  if (t->op == IR_CAST && t->args[0]->type == IR_I64) return t->args[0];
+  if ((t->op != IR_ADD && t->op != IR_SUB && t->op != IR_MUL) || t->depth > MOST_WIDENED_DEPTH)
+    return term_cast(p, IR_I64, t);
+  return term_binary(p, t->op, widened(p, t->args[0]), widened(p, t->args[1]));
+}
+
+// An index of 32 bits that does not wrap where it is used; or NULL.
+static term *widen_index(summariser *s, term *narrow) {
+  term_pool *p = s->pool;
+  if ((narrow->type != IR_I32 && narrow->type != IR_U32) ||
+      narrow->flags & (TERM_HAS_DATA | TERM_HAS_SUM | TERM_HAS_OPAQUE))
+    return NULL;
+  term *wide = widened(p, narrow);
+  return sums_imply(s->sums, s->path, term_same(p, wide, term_cast(p, IR_I64, narrow))) ? wide : NULL;
+}
+
 // A thread's place in its block is a constant, so `global.x / 8` is a multiple of the block's index and a constant too.
 static term *summarise_scalar(summariser *s, const ir_node *node, const meaning *frame) {
   term_pool *p = s->pool;
@@ -279,6 +299,7 @@ static term *summarise_scalar(summariser *s, const ir_node *node, const meaning 
   term *special = node->op == IR_POPCOUNT ? count_votes(p, args[0]) : NULL;
   if (!s->keeps_extremes && (args[0]->flags | args[1]->flags) & TERM_INFINITE)
     special = summarise_infinite(s, node->op, args);
+  if (node->op == IR_CAST && ir_result(node, 0)->type == IR_I64) special = widen_index(s, args[0]);
   if (special) return special;
   bool masks = node->op == IR_AND && term_is_const(args[1]) && args[1]->word.u < LARGEST_TILE &&
                !(args[1]->word.u & (args[1]->word.u + 1));

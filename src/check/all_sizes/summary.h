@@ -131,6 +131,8 @@ void result_strides(summariser *s, term *formula, int rank, int64_t *strides);
 ir_op gathering_operation(const summariser *s, const term *formula);
 // The sum of an array of rank 1; and the same as that of the earliest array from which launches have only gathered it.
 term *sum_of_elements(summariser *s, ir_op op, term *formula, term *size);
+// NULL unless the array was gathered from another launch's result.
+term *total_of_source(summariser *s, ir_op op, term *formula, term *size);
 term *total_of_array(summariser *s, ir_op op, term *formula, term *size);
 
 // summary_packing.c. The formula of the values that are kept, or NULL.

@@ -301,22 +301,37 @@ term *resolve_results(summariser *s, term *t, int first) {
   return t;
 }
 
+// What the first write reads at the place that it writes, as a formula of the places.
+static term *read_in_place(summariser *s, const written *w) {
+  const update *first = w->updates.items;
+  if (!w->updates.count) return s->pool->yes;
+  substitution placed = term_substitution(s->pool, 0);
+  for (int axis = 0; axis < w->rank; axis++) term_bind(&placed, first->indices[axis], s->pool->places[axis]);
+  return term_substitute(&placed, first->value);
+}
+
 void result_strides(summariser *s, term *formula, int rank, int64_t *strides) {
   term_list all = {0};
   term_collect(s->pool, formula, is_input_read, &all);
-  for (int k = 0; k < s->results.count; k++) {
+  for (int k = s->results.count - 1; k >= 0; k--) {
     const written *w = s->results.items[k];
+    bool is_in_place = false;
     for (int i = 0; i < all.count; i++) {
       term *indices[IR_MAX_RANK];
-      for (int axis = 0; axis < w->rank * rank && reads(w, all.items[i], indices); axis++)
-        if (indices[axis / rank] == s->pool->places[axis % rank] && w->axes[axis / rank].stride > strides[axis % rank])
-          strides[axis % rank] = w->axes[axis / rank].stride;
+      for (int axis = 0; axis < w->rank * rank && reads(w, all.items[i], indices); axis++) {
+        if (indices[axis / rank] != s->pool->places[axis % rank]) continue;
+        is_in_place = w->rank == rank;
+        if (w->axes[axis / rank].stride > strides[axis % rank]) strides[axis % rank] = w->axes[axis / rank].stride;
+      }
     }
+    if (is_in_place) term_collect(s->pool, read_in_place(s, w), is_input_read, &all);
   }
 }
 
 term *sum_of_elements(summariser *s, ir_op op, term *formula, term *size) {
-  term *index = sum_variable(s->pool);
+  term *index = term_int(s->pool, 0);
+  if (size == term_int(s->pool, 1)) return term_place(s->pool, formula, &index, 1);
+  index = sum_variable(s->pool);
   return sum_over(s->sums, op, index, term_less(s->pool, index, size), term_place(s->pool, formula, &index, 1));
 }
 
@@ -338,7 +353,7 @@ ir_op gathering_operation(const summariser *s, const term *formula) {
   return sum_kind(op) > 0 ? op : IR_ADD;
 }
 
-term *total_of_array(summariser *s, ir_op op, term *formula, term *size) {
+term *total_of_source(summariser *s, ir_op op, term *formula, term *size) {
   term *total = sum_of_elements(s, op, formula, size);
   int number = s->in_kernel || s->open.count ? -1 : result_number(s, formula);
   const written *w = number < 0 ? NULL : s->results.items[number];
@@ -350,5 +365,10 @@ term *total_of_array(summariser *s, ir_op op, term *formula, term *size) {
                    sum_of_elements(s, op, from.formula, from.size)))
       return total_of_array(s, op, from.formula, from.size);
   }
-  return total;
+  return NULL;
+}
+
+term *total_of_array(summariser *s, ir_op op, term *formula, term *size) {
+  term *earlier = total_of_source(s, op, formula, size);
+  return earlier ? earlier : sum_of_elements(s, op, formula, size);
 }

@@ -77,8 +77,6 @@ static bool merge_digits(summariser *s, update *u, int rank, term *index, bool k
   return true;
 }
 
-static bool is_quotient(const term *t) { return t->op == IR_DIV && t->type == IR_I64; }
-
 // A row `k / d` and a column `k % d` are two variables in the place of k.
 static void split_quotient(summariser *s, update *u, int rank, term *quotient) {
   term_pool *p = s->pool;
@@ -88,19 +86,8 @@ static void split_quotient(summariser *s, update *u, int rank, term *quotient) {
       !merge_digits(s, u, rank, quotient->args[0], false, &quotient))
     return;
   term *flat = u->variables.items[u->variables.count - 1], *row = sum_variable(p), *column = sum_variable(p);
-  term *whole = term_binary(p, IR_ADD, term_binary(p, IR_MUL, row, divisor), column);
-  term *exact =
-      term_binary(p, IR_ADD, term_binary(p, IR_MUL, term_wide(p, row), term_wide(p, divisor)), term_wide(p, column));
-  term *fits =
-      term_and(p, term_less(p, column, divisor), term_less(p, exact, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
-  term *parts[] = {term_binary(p, IR_DIV, flat, divisor), term_binary(p, IR_REM, flat, divisor),
-                   term_binary(p, IR_MOD, flat, divisor)};
   update_terms all = terms_of(u, rank);
-  substitution change = term_substitution(p, 0);
-  for (int i = 0; i < 3; i++) term_bind(&change, parts[i], i ? column : row);
-  term_bind(&change, flat, whole);
-  for (int i = 0; i < all.count; i++) all.items[i] = term_substitute(&change, all.items[i]);
-  set_terms(s, u, rank, &all, fits);
+  set_terms(s, u, rank, &all, split_variable(p, flat, divisor, (term *[]){row, column}, all.items, all.count));
   drop_variable(p, u, flat, divisor);
   PUSH(p->job, u->variables, row);
   PUSH(p->job, u->variables, column);

@@ -41,7 +41,7 @@ term *summarise_infinite(summariser *s, ir_op op, term **args) {
   if (ir_ops[op].arity == 2) args[1] = summary_if_real(s, args[1]);
   bool keeps_lowest = op == IR_ADD || op == IR_SUB || (op == IR_MUL && args[1]->flags & TERM_POSITIVE);
   term *real = summary_if_real(s, args[0]);
-  if (real == args[0] && a.real && keeps_lowest && is_plain_real(args[1]))
+  if (real == args[0] && a.real && keeps_lowest && !(args[1]->flags & (TERM_INFINITE | TERM_WILD | TERM_HAS_PARTIAL)))
     return term_select(p, a.condition, term_binary(p, op, a.real, args[1]), lowest);
   args[0] = real;
   return NULL;

@@ -54,6 +54,18 @@ static term *count_of(sums *c, pieces ones) {
   return NULL;
 }
 
+// The product without a factor `1 / divisor`; NULL if it has none.
+static term *without_reciprocal(term_pool *p, term *product, const term *divisor) {
+  term *one = term_number(p, product->type, 1);
+  if (product->op == IR_DIV && term_is_float(product) && product->args[0] == one && product->args[1] == divisor)
+    return one;
+  for (int i = 0; i < 2 && product->op == IR_MUL; i++) {
+    term *rest = without_reciprocal(p, product->args[i], divisor);
+    if (rest) return term_binary(p, IR_MUL, rest, product->args[!i]);
+  }
+  return NULL;
+}
+
 static pieces without_repeats(sums *c, pieces all) {
   pieces merged = {0};
   for (piece *from = all.items; from != END_OF(all); from++) {
@@ -85,7 +97,11 @@ static term *by_moments(sums *c, term *total) {
     PUSH(p->job, moments[place], ((piece){from->guard, varying, 1, from->depth}));
   }
   for (int i = 0; i < count; i++) {
-    term *moment = count_of(c, moments[i]);
+    term *moment = count_of(c, moments[i]), *cancelled = moment ? without_reciprocal(p, scales[i], moment) : NULL;
+    if (cancelled && holds_in_comparison(c, term_binary(p, IR_NE, moment, term_number(p, total->type, 0)))) {
+      scales[i] = cancelled;
+      moment = term_number(p, total->type, 1);
+    }
     if (!moment) moment = name_of(c, IR_ADD, total->type, total->flags, moments[i]);
     made = term_binary(p, IR_ADD, made, term_binary(p, IR_MUL, scales[i], moment));
   }
