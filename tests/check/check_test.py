@@ -23,6 +23,8 @@ QUICK_TUNED |= {
     "by_ballot",
     "by_flags",
     "by_peak",
+    "masked",
+    "three_kernels",
     "two_passes",
     "flat_cells",
     "narrow",
@@ -120,14 +122,6 @@ class Verdicts(CheckTest):
                 path = self.write("a.hone", source.replace(right, wrong))
                 self.assertNotEqual(self.findings(path, "by_flags", "--timeout", "4")["bounds"]["verdict"], "proved")
 
-    def test_a_bounded_verdict_names_the_step_that_failed(self) -> None:
-        source = """
-            fn plain(x: u8[n]) -> u8 { return fold(x, u8(0), (a, v) => 3 * a + v); }
-            fn f(x: u8[n]) -> u8 implements plain { return fold(x, u8(0), (a, v) => a + a + a + v); }"""
-        found = self.findings(self.write("a.hone", source), "f", *PATIENCE)["equal"]
-        self.assertEqual(found["verdict"], "bounded")
-        self.assertIn("an operator that makes no sum", found["reason"])
-
     def test_the_tile_kernel_of_attention(self) -> None:
         source = (ROOT / "examples/attention.hone").read_text()
         if not SLOW:
@@ -157,15 +151,16 @@ class Command(CheckTest):
 
     def test_bounded_lists_sizes_that_cross_the_block(self) -> None:
         source = (ROOT / "tests/cases/check/refinements.hone").read_text() + (
-            "fn parity(x: u32[n]) -> u32 { return reduce(x, 0, (a, b) => a ^ b); }\n"
-            "fn main(x: u32[n]) -> u32 implements parity {\n"
+            "fn last_set(x: u32[n]) -> u32 { return reduce(x, 0, (a, b) => b != 0 ? b : a); }\n"
+            "fn main(x: u32[n]) -> u32 implements last_set {\n"
             "  var parts = fill(cdiv(n, 64), u32(0));\n"
-            "  launch block_reduce(x, parts, 0, (a, b) => a ^ b) grid(len(parts)) block(64);\n"
-            "  return parity(parts);\n"
+            "  launch block_reduce(x, parts, 0, (a, b) => b != 0 ? b : a) grid(len(parts)) block(64);\n"
+            "  return last_set(parts);\n"
             "}\n"
         )
         equal = self.findings(self.write("a.hone", source), "main", *PATIENCE)["equal"]
         self.assertEqual(equal["verdict"], "bounded")
+        self.assertIn("an operator that makes no sum", equal["reason"])
         self.assertLessEqual({*range(49), 63, 64, 65, 129}, {size["n"] for size in equal["sizes"]})
 
     def test_structs_and_odd_paths_reproduce(self) -> None:

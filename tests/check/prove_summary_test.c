@@ -62,6 +62,8 @@ static const struct {
     {"flat_cells", "x[k / w, k % w]", "x[k / w, k % min(w, 1 << 33)]"},
     {"flat_threads", "global.x < n * m", "global.x < min(n * m, 1 << 36)"},
     {"narrow", "requires n < 1 << 30", "requires n < 1 << 33"},
+    {"three_kernels", "let v = tot[b]; tot[b] = run;", "tot[b] = run; let v = tot[b];"},
+    {"masked", "q[global.x]) : -inf", "q[global.x]) : 0"},
     {"by_flags", "i64(x[global.x] > 0.5)", "i64(x[global.x] > 0.5 && global.x != 1 << 35)"},
     {"by_flags", "y[..sum(flags)]", "y[..min(sum(flags) + 1, n)]"},
     {"by_flags", "- 1] = x[global.x];", "- 1] = x[ends[global.x] - 1];"},

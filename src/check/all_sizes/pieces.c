@@ -9,8 +9,10 @@ enum { LARGEST_COUNT = 1 << 20 };
 
 bool holds_in_comparison(sums *c, term *claim) {
   if (sums_imply(c, c->common_premise, claim)) return true;
-  bool holds = c->premise != c->common_premise && sums_imply(c, c->premise, claim);
+  if (c->premise == c->common_premise || notes_of(c, claim)->also_open_under == c->premise) return false;
+  bool holds = sums_imply(c, c->premise, claim);
   notes_of(c, claim)->open_under = c->common_premise;
+  if (!holds) notes_of(c, claim)->also_open_under = c->premise;
   return holds;
 }
 
@@ -278,7 +280,8 @@ static bool cancel(sums *c, const entry *group, int count) {
   term_pool *p = c->pool;
   term *claim = count_to_zero(c, group, count, false);
   if (claim == p->yes || notes_of(c, claim)->excluded_under == c->common_premise) return true;
-  if (!group->depth && count_to_zero(c, group, count, true) == p->yes) return true;
+  if (group->depth && sums_imply(c, c->common_premise, claim)) return true;
+  claim = count_to_zero(c, group, count, true);
   return holds_in_comparison(c, claim) ||
          (group->test != p->yes && holds_in_comparison(c, term_implies(p, group->test, claim)));
 }

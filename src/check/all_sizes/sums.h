@@ -50,7 +50,8 @@ typedef struct term_notes {
   int naming;
   term *canonical;
   const literal *literal;
-  const term *excluded_under, *open_under; // premises under which the solver has, or has not, excluded it
+  const term *excluded_under, *open_under,
+      *also_open_under; // premises under which the solver has, or has not, excluded it
 } term_notes;
 
 typedef struct sums {

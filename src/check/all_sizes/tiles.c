@@ -157,8 +157,8 @@ static bool cancel_at_read_indices(sums *c, ir_op op, pieces a, pieces b) {
 bool pieces_equal(sums *c, ir_op op, pieces a, pieces b) {
   b = joined(c->pool->job, b, (pieces){0});
   for (piece *negated = b.items; negated != END_OF(b); negated++) negated->coefficient = -negated->coefficient;
-  for (int i = 0; i < 2; i++) {
-    bool reindexes = c->prefers_reindexing != i;
+  for (int i = 0, preferred = c->prefers_reindexing; i < 2; i++) {
+    bool reindexes = preferred != i;
     if (!(reindexes ? cancel_at_read_indices : cancel_in_tiles)(c, op, a, b)) continue;
     c->prefers_reindexing = reindexes;
     return true;
