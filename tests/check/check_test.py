@@ -151,11 +151,11 @@ class Command(CheckTest):
 
     def test_bounded_lists_sizes_that_cross_the_block(self) -> None:
         source = (ROOT / "tests/cases/check/refinements.hone").read_text() + (
-            "fn last_set(x: u32[n]) -> u32 { return reduce(x, 0, (a, b) => b != 0 ? b : a); }\n"
-            "fn main(x: u32[n]) -> u32 implements last_set {\n"
+            "fn shifted_sum(x: u32[n]) -> u32 { return reduce(x, 0xffffffff, (a, b) => a + b + 1); }\n"
+            "fn main(x: u32[n]) -> u32 implements shifted_sum {\n"
             "  var parts = fill(cdiv(n, 64), u32(0));\n"
-            "  launch block_reduce(x, parts, 0, (a, b) => b != 0 ? b : a) grid(len(parts)) block(64);\n"
-            "  return last_set(parts);\n"
+            "  launch block_reduce(x, parts, 0xffffffff, (a, b) => a + b + 1) grid(len(parts)) block(64);\n"
+            "  return shifted_sum(parts);\n"
             "}\n"
         )
         equal = self.findings(self.write("a.hone", source), "main", *PATIENCE)["equal"]

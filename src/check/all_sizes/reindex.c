@@ -147,6 +147,13 @@ static piece reindexed(sums *c, piece from, keys along) {
   return from;
 }
 
+// The reads in a total that scales every term are no part of the term.
+static term *with_closed_totals(sums *c, term *factor) {
+  if (!(factor->flags & TERM_HAS_SUM)) return factor;
+  if (factor->op != IR_MUL) return factor->level == LEVEL_THREAD ? factor : canonical(c, factor);
+  return term_binary(c->pool, IR_MUL, with_closed_totals(c, factor->args[0]), with_closed_totals(c, factor->args[1]));
+}
+
 pieces over_read_indices(sums *c, pieces all) {
   keys along = {0};
   pieces made = {0};
@@ -156,7 +163,7 @@ pieces over_read_indices(sums *c, pieces all) {
     literals guard = {0};
     if (!guard_literals(c, from->guard, &guard)) continue;
     // The reads in a running maximum cancel from a product of `exp`s.
-    piece plain = *from;
+    piece plain = {from->guard, with_closed_totals(c, from->factor), from->coefficient, from->depth};
     if (!(plain.factor->flags & TERM_HAS_SUM) && term_is_float(plain.factor))
       plain.factor = normal_form(c->normaliser, plain.factor);
     PUSH(c->pool->job, made, plain.depth ? reindexed(c, plain, along) : lifted(c, plain, along));

@@ -107,19 +107,37 @@ static void summarise_tabulate(summariser *s, const ir_node *node, meaning *fram
   }
 }
 
+static bool is_not_arithmetic(const ir_node *node) {
+  return node->op != IR_CONST && node->op != IR_IF && !ir_is_scalar_op(node->op);
+}
+
+// The operation that an operator of one scalar comes to, as `a < b ? b : a` does to MAX; or CONST.
+static ir_op spelt_out(summariser *s, const ir_region *combine, meaning *frame) {
+  term *operands[2];
+  if (combine->yields.count != 1 || ir_contains(combine, is_not_arithmetic)) return IR_CONST;
+  for (int i = 0; i < 2; i++) {
+    operands[i] = term_variable(s->pool, combine->params.items[i]->type, LEVEL_HOST, 0);
+    frame[combine->params.items[i]->id] = (meaning){.formula = operands[i]};
+  }
+  summarise_region(s, combine, (team){&frame, 1, -1});
+  const term *total = formula_of(s, frame, combine->yields.items[0]);
+  return sum_kind(total->op) >= 0 && total == term_binary(s->pool, total->op, operands[0], operands[1]) ? total->op
+                                                                                                        : IR_CONST;
+}
+
 // The kind of the one sum that a node makes; else CONST.
-static ir_op operation_of(summariser *s, const ir_node *node, const meaning *frame) {
+static ir_op operation_of(summariser *s, const ir_node *node, meaning *frame) {
   if (node->op != IR_REDUCE && node->op != IR_SCAN) return node->op == IR_HISTOGRAM ? IR_ADD : IR_CONST;
   const ir_region *combine = node->regions[1];
-  const ir_node *last = combine->yields.items[0]->node;
-  bool is_known = last && (last->op == IR_ADD || (s->keeps_extremes && sum_kind(last->op) > 0));
-  if (!is_known || (node->results.count != 1 && !adds_limbs(node)) || ir_result(node, 0)->type == IR_BOOL ||
-      !is_exact_type(s->pool, ir_result(node, 0)->type))
+  ir_op op = adds_limbs(node) ? IR_ADD : spelt_out(s, combine, frame);
+  ir_type type = ir_result(node, 0)->type;
+  if (op == IR_CONST || (op != IR_ADD && !s->keeps_extremes) || type == IR_BOOL || !is_exact_type(s->pool, type))
     return IR_CONST;
-  for (int i = 0; i < 2; i++)
-    if (ir_find(last->args, combine->params.items[i ? node->results.count : 0]) < 0) return IR_CONST;
+  for (int i = 0; i < 2 && adds_limbs(node); i++)
+    if (ir_find(combine->yields.items[0]->node->args, combine->params.items[i ? node->results.count : 0]) < 0)
+      return IR_CONST;
   term *neutral = formula_of(s, frame, ir_arg(node, node->attr.rank));
-  return neutral == neutral_term(s->pool, last->op, neutral->type) ? last->op : IR_CONST;
+  return neutral == neutral_term(s->pool, op, neutral->type) ? op : IR_CONST;
 }
 
 static term *summarise_total(summariser *s, ir_op op, const ir_node *node, meaning *frame) {
