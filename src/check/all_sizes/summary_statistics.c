@@ -264,7 +264,7 @@ term *with_statistics(summariser *s, term *t) {
       if (note.role == ROLE_DEVIATIONS)
         value = term_binary(p, IR_SUB, owner->squares, term_binary(p, IR_MUL, owner->sum, value));
     }
-    PUSH(p->job, values, value);
+    PUSH(p->job, values, value || !note.role ? value : summary_opaque(s, IR_F64, 0));
   }
   substitution defined = term_substitution(p, 0);
   for (int i = 0; i < unknowns.count; i++)
