@@ -77,13 +77,23 @@ static void map_assignment(ir_rewriter *r, const ir_node *node) {
               ir_parallel(b, IR_TABULATE, ir_sizes(old), IR_NONE, body, NULL, node->attr.flags & IR_RAISED));
 }
 
+// The last step in making a row of a map, on a row that a simple map has just made. The rows then join into one map.
+static bool finishes_row(const ir_node *node) {
+  const ir_node *map = node->parent->owner, *made = is_put(node) ? ir_arg(node, node->attr.rank)->node : NULL;
+  return made && map && map->op == IR_TABULATE && !runs_on_device(map->parent) &&
+         ir_find(node->parent->yields, ir_result(node, 0)) >= 0 && made->op == IR_TABULATE &&
+         made->parent == node->parent && !ir_contains(made->regions[0], is_loop) && !ir_node_contains(node, is_pinned);
+}
+
+static bool is_as_good_as_map(const ir_node *node) { return puts_interior(node) || finishes_row(node); }
+
 static bool map_interior(ir_rewriter *r, const ir_node *node) {
-  if (puts_interior(node)) map_assignment(r, node);
-  return puts_interior(node);
+  if (is_as_good_as_map(node)) map_assignment(r, node);
+  return is_as_good_as_map(node);
 }
 
 const ir_function *map_interiors(const optimiser *o, const ir_function *function) {
-  return ir_contains(function->body, puts_interior) ? ir_transform(o->job, function, map_interior, NULL) : function;
+  return ir_contains(function->body, is_as_good_as_map) ? ir_transform(o->job, function, map_interior, NULL) : function;
 }
 
 static bool is_assignment(const ir_node *node) { return node->op == IR_PUT || node->op == IR_UPDATE; }

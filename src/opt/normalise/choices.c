@@ -80,7 +80,8 @@ static void choose_branches(converter *c, const ir_node *loop, int member) {
 static void plan(converter *c, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(c, node->regions[slot]);
-    if (node->op != IR_FOR || !is_users_loop(node) || !always_goes_on(node) || node->results.count > MOST_MEMBERS)
+    if (node->op != IR_FOR || !node->regions[0] || !is_users_loop(node) || !always_goes_on(node) ||
+        node->results.count > MOST_MEMBERS)
       continue;
     bool has_taints = false;
     for (int i = 0; i < node->results.count; i++) {
@@ -118,8 +119,7 @@ static bool implies(const ir_value *path, const ir_value *condition) {
 static const ir_node *earlier_twin(ir_rewriter *r, const ir_node *node, ir_values args, ir_value *path) {
   conversion *v = r->data;
   for (const precedent *old = v->precedents.items; old != END_OF(v->precedents); old++)
-    if (old->node->op == node->op && ir_same_values(old->args, args) && (!is_check(node) || implies(path, old->path)))
-      return old->node;
+    if (old->node->op == node->op && ir_same_values(old->args, args) && implies(path, old->path)) return old->node;
   PUSH(r->b->job, v->precedents, ((precedent){node, args, path}));
   return NULL;
 }
@@ -127,7 +127,7 @@ static const ir_node *earlier_twin(ir_rewriter *r, const ir_node *node, ir_value
 static void read_anyway(ir_rewriter *r, const ir_node *read, const ir_node *top) {
   const conversion *v = r->data;
   ir_values args = ir_get_all(r, read->args);
-  const ir_node *twin = earlier_twin(r, read, args, NULL);
+  const ir_node *twin = earlier_twin(r, read, args, ir_bool(r->b, true));
   bool is_safe = !twin && stays_in_bounds(v->c->dependences, access_of(read, ir_arg(read, 0)), read, top);
   ir_bind(r, ir_result(read, 0),
           twin ? ir_get(r, ir_result(twin, 0))

@@ -139,7 +139,7 @@ static ir_value *in_first_turn(ir_rewriter *r, const ir_value *value, const ir_n
 }
 
 static void check_first_turn(ir_rewriter *r, const ir_node *check) {
-  ir_values args = {0};
+  ir_values args = ir_list(r->b->job, check->args.count);
   for (int i = 0; i < check->args.count; i++)
     PUSH(r->b->job, args, in_first_turn(r, ir_arg(check, i), check->parent->owner));
   if (!ir_equals(args.items[0], 1)) ir_add(r->b, IR_CHECK, args, check->attr);

@@ -29,7 +29,7 @@ typedef struct interchanger {
 } interchanger;
 
 static bool counts_by_one(const ir_node *loop) {
-  return loop && loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) && loop->results.count == 1 &&
+  return loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) && loop->results.count == 1 &&
          ir_result(loop, 0)->rank && index_of(loop)->type == IR_I64 && ir_equals(ir_arg(loop, 2), 1);
 }
 
@@ -77,7 +77,7 @@ static bool adds_along_inner(const interchanger *all, const ir_node *outer, nest
 
 static bool find_nest(const interchanger *all, const ir_node *outer, nest *n) {
   n->inner = counts_by_one(outer) ? ir_nexts(outer).items[0]->node : NULL;
-  if (!counts_by_one(n->inner) || n->inner->parent != outer->regions[0] ||
+  if (!n->inner || !counts_by_one(n->inner) || n->inner->parent != outer->regions[0] ||
       ir_starts(n->inner).items[0] != ir_carried(outer).items[0] || ir_contains(outer->regions[0], keeps_its_order))
     return false;
   // The rest of the outer turn is done again in each inner one.

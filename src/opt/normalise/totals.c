@@ -63,7 +63,7 @@ static bool plan(totaller *all, const ir_region *region) {
     bool waits = false;
     for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
       waits |= plan(all, node->regions[slot]);
-    bool may_be = !waits && node->op == IR_FOR && is_users_loop(node) && always_goes_on(node);
+    bool may_be = !waits && node->op == IR_FOR && node->regions[0] && is_users_loop(node) && always_goes_on(node);
     for (int i = 0; may_be && i < node->results.count && !all->of_loop[node->id]; i++)
       if (ir_result(node, i)->rank) all->of_loop[node->id] = plan_member(all, node, i);
     found = found || waits || all->of_loop[node->id];
