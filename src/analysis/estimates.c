@@ -2,6 +2,7 @@
 #include "analysis/estimates.h"
 
 #include "analysis/affine.h"
+#include "analysis/traits.h"
 
 // An end that is not known is NULL.
 typedef struct estimate {
@@ -123,4 +124,16 @@ ir_value *estimate_turns(estimator *e, const ir_node *node) {
   ir_value *length = from->type == IR_I64 ? of_form(e, affine_add(affine_of(to), affine_of(from), -1)).high
                                           : both(e, IR_SUB, of_value(e, to).high, of_value(e, from).low);
   return both(e, IR_DIV, both(e, IR_MAX, length, zero), either(e, IR_MAX, of_value(e, ir_arg(node, 2)).low, count));
+}
+
+ir_value *estimate_work(estimator *e, const ir_region *region) {
+  if (!ir_contains(region, is_loop)) return number(e, region_cost(region) + 1);
+  ir_value *work = number(e, 1);
+  IR_EACH_NODE(node, region) {
+    if (!node->regions[0]) continue;
+    ir_value *once = both(e, IR_ADD, estimate_work(e, node->regions[0]), estimate_work(e, node->regions[1]));
+    ir_value *turns = is_loop(node) ? estimate_turns(e, node) : number(e, 1);
+    work = both(e, IR_ADD, work, both(e, IR_MUL, once, turns ? turns : number(e, LOOP_TURNS)));
+  }
+  return work;
 }

@@ -21,5 +21,7 @@ static inline estimator estimator_of(ir_rewriter *r, const dependences *d, const
 bool is_known_to_host(const dependences *d, const ir_value *value, const ir_node *nest);
 // Of a loop or a parallel node: an f64, or NULL if it depends on the data.
 ir_value *estimate_turns(estimator *e, const ir_node *node);
+// The simple operations of a region, as an f64. A loop whose turns are not known counts as in region_cost.
+ir_value *estimate_work(estimator *e, const ir_region *region);
 
 #endif

@@ -156,7 +156,7 @@ enum ir_node_flags {
   // FOR with step 1 that always goes on: its turns touch different elements of the arrays that it carries, which is all
   // that it carries, so that they may run at the same time.
   IR_INDEPENDENT = 1 << 21,
-  IR_DEPENDENT = 1 << 22,  // FOR: a test before it has found that its turns may need one another
+  IR_IN_ORDER = 1 << 22,   // FOR: a test has found that it is not to be raised
   IR_CROWDED = 1 << 25,    // LAUNCH: the compiler is to leave registers for about 1,024 threads on a multiprocessor
   IR_READS_ONCE = 1 << 26, // LAUNCH: it reads each element of an array about once, so their producers may fuse into it
   // LAUNCH: its arrays are new and of one shape, and it only stores each element once, of all of them in turn.

@@ -264,6 +264,7 @@ class Program:
             "for j in max(-x[i], 0)..min(n - x[i], n) { y[j] = y[j + x[i]] * 3 + j; }",
             "for j in min(n - x[i], n) - 1..max(-x[i], 0) - 1 by -1 { y[j] -= y[j + x[i]]; s += y[j]; }",
             f"for j in 0..n {{ if {pivot} + x[j] {better} {own} {{ {own} = {pivot} + x[j]; t = j; }} }}",
+            "for g in 0..n - 2 * i by i + 1 + k % 4 { for j in g..g + i { y[j] += y[j + i]; y[j + i] ^= j; } }",
             "for r in 0..n { for j in 0..n { if a[r, k] + a[k, j] < a[r, j] { a[r, j] = a[r, k] + a[k, j]; } } }",
         ]
         self.add(f"for i in 0..min(n, 4) {{ let k = keys[i]; {self.one(*loops)} }}")

@@ -79,3 +79,10 @@ ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, cons
   }
   return kept;
 }
+
+void copy_in_order(ir_rewriter *r, const ir_node *loop) {
+  const ir_node *before = r->b->region->last;
+  ir_copy_node(r, loop);
+  ir_node *copy = r->b->region->last;
+  if (copy != before && copy->op == IR_FOR) copy->attr.flags |= IR_IN_ORDER;
+}

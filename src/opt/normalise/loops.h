@@ -29,6 +29,9 @@ ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame);
 // parameters. Gives their old results.
 ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, const bool *skipped);
 
+// Copies a FOR as one that is not to be raised.
+void copy_in_order(ir_rewriter *r, const ir_node *loop);
+
 // Whether the value follows from what is defined before the nest and from its indices, by scalar operations alone.
 bool is_index_arithmetic(const ir_value *value, const ir_node *nest);
 // Builds such a value again, from what its indices are bound to. It may also read arrays from before the nest, and gets

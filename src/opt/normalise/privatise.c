@@ -7,7 +7,7 @@
 #include "opt/normalise/recurrences.h"
 
 // Of all the workers' arrays together, in elements; and the work that each of those should stand for.
-enum { MOST_PRIVATE = 1 << 26, WORK_EACH = 64, LEAST_WORK = 1 << 20 };
+enum { MOST_PRIVATE = 1 << 26, WORK_EACH = 32, LEAST_WORK = 1 << 20 };
 // The threads that a GPU can use, and those that beat the parallel work within a turn.
 enum { GPU_THREADS = 1 << 15, BUSY_THREADS = 1 << 12 };
 
@@ -84,7 +84,16 @@ static ir_value *combined(ir_builder *b, ir_op op, ir_value *start, ir_value *pa
              : total;
 }
 
-// The workers take the turns in rotation, which evens out a triangle.
+// The workers take the turns in rotation, which evens out a triangle; but a CPU's short turns go in stretches.
+static ir_values share_of(ir_rewriter *r, const ir_node *loop, ir_value *worker, ir_value *workers, ir_value *trips) {
+  ir_builder *b = r->b;
+  if (((const privatiser *)r->data)->optimiser->target->gpu || region_cost(loop->regions[0]) > LOOP_TURNS)
+    return ir_join(b->job, IR_VALUES(worker, trips, workers), IR_NONE);
+  ir_value *each = ir_binary(b, IR_CDIV, trips, workers), *from = ir_binary(b, IR_MUL, worker, each);
+  return ir_join(b->job, IR_VALUES(from, ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, from, each), trips), ir_int(b, 1)),
+                 IR_NONE);
+}
+
 static bool privatise_loop(ir_rewriter *r, const ir_node *node) {
   const ir_op *ops = operators_of(r->data, node);
   if (!ops) return false;
@@ -96,7 +105,7 @@ static bool privatise_loop(ir_rewriter *r, const ir_node *node) {
   ir_values own = ir_list(b->job, starts.count);
   for (int i = 0; i < starts.count; i++)
     PUSH(b->job, own, filled(b, ir_sizes(starts.items[i]), ir_identity(b, ops[i], starts.items[i]->type)));
-  ir_loop *turns = ir_begin_loop(b, IR_VALUES(body->params.items[0], trips, workers), IR_LIBRARY);
+  ir_loop *turns = ir_begin_loop(b, share_of(r, node, body->params.items[0], workers, trips), IR_LIBRARY);
   for (int i = 0; i < own.count; i++) ir_carry_sized(b, turns, own.items[i], ir_sizes(own.items[i]));
   ir_value *index = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, turns->index, bounds.items[2]));
   r->hook = NULL;

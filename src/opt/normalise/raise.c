@@ -289,7 +289,7 @@ static bool plan(raiser *all, const ir_region *region) {
     for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
       waits |= plan(all, node->regions[slot]);
     found = found || waits;
-    if (waits || !is_users_loop(node)) continue;
+    if (waits || !is_users_loop(node) || node->attr.flags & IR_IN_ORDER) continue;
     raising *p = NEW(all->common.optimiser->job, raising);
     *p = all->common;
     p->loop = node;
@@ -320,8 +320,7 @@ static void raise_if_ahead(raising *p) {
   raise_in_stretches(p);
   ir_region *raised = ir_close(b, ir_get_all(r, p->loop->results));
   ir_open_branch(b);
-  ir_copy_node(r, p->loop);
-  if (b->region->last && b->region->last->op == IR_FOR) b->region->last->attr.flags |= IR_DEPENDENT;
+  copy_in_order(r, p->loop);
   ir_bind_all(r, p->loop->results, ir_if(b, are_ahead, raised, ir_close(b, ir_get_all(r, p->loop->results))));
 }
 
@@ -329,6 +328,12 @@ static bool raise_node(ir_rewriter *r, const ir_node *node) {
   raising *p = ((const raiser *)r->data)->plans[node->id];
   if (!p) return false;
   p->r = r;
+  const char *loss = raising_loses(p);
+  if (loss) {
+    opt_remark_on(p->optimiser, node->at, OPT_LOOP, loss);
+    copy_in_order(r, node);
+    return true;
+  }
   ir_values bounds = ir_get_all(r, ir_bounds(node));
   p->trips = trip_count(r->b, bounds, has_tame_bounds(p->dependences, node));
   if (ir_is(p->trips, IR_MAX) && ir_equals(bounds.items[2], 1) && has_tame_bounds(p->dependences, node) &&
@@ -352,6 +357,7 @@ const ir_function *raise_loops(const optimiser *o, const ir_function *source) {
   if (!plan(&all, function->body)) return source;
   ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
   ir_keep_everything(r);
+  r->b->oracle = o->run->oracle;
   r->hook = raise_node;
   r->data = &all;
   return ir_rewrite(r);

@@ -1,5 +1,6 @@
 // Raising: a loop whose turns do not need one another becomes maps, reductions, scans and scatters. Private to
-// raise_plan.c, which decides, raise_turn.c, which copies a turn, and raise.c, which puts the results together.
+// raise_plan.c and raise_cost.c, which decide, raise_turn.c, which copies a turn, and raise.c, which puts the results
+// together.
 //
 // Arrays are values, so a turn may read all that later turns overwrite. Only what it reads of earlier turns' writes,
 // and the order of writes to one element, keep a loop sequential.
@@ -73,10 +74,15 @@ const char *plan_raising(raising *p);
 carried_array *array_of_version(const raising *p, const ir_value *version, int *number);
 
 bool has_extent(const write *w, extent kind);
+// Whether its length on that axis is known before the loop, but is only checked inside it.
+bool may_be_negative(const raising *p, const write *w, int axis);
 // Whether all that a write covers, masked or not, is in bounds: in the turns where it may run, or even without turns.
 // Neither says anything of a turn in which a hull's stretch is empty.
 bool stays_inside(const raising *p, const write *w);
 bool is_always_inside(const raising *p, const write *w);
+
+// raise_cost.c: NULL, or why the loop is better left as it is at the sizes of this call.
+const char *raising_loses(const raising *p);
 
 // raise.c: whether the write runs at all, as far as that is known before the loop.
 ir_value *may_run(const raising *p, const write *w);

@@ -27,11 +27,15 @@ bool is_always_inside(const raising *p, const write *w) {
   return w->at.node->op == IR_TABULATE || stays_in_bounds(p->dependences, whole_box(w), w->at.node, p->loop);
 }
 
-bool stays_inside(const raising *p, const write *w) {
-  bool always_runs = true;
+// Whether the write runs in all turns or in none.
+static bool has_fixed_conditions(const raising *p, const write *w) {
   for (const ir_region *region = w->at.node->parent; region != p->loop->regions[0]; region = region->parent)
-    always_runs = always_runs && is_before(ir_arg(region->owner, 0), p->loop);
-  return (always_runs && !checks_own_indices(p->loop)) ||
+    if (!is_before(ir_arg(region->owner, 0), p->loop)) return false;
+  return true;
+}
+
+bool stays_inside(const raising *p, const write *w) {
+  return (has_fixed_conditions(p, w) && !checks_own_indices(p->loop)) ||
          stays_in_bounds(p->dependences, whole_box(w), w->at.node, p->loop->regions[0]->first);
 }
 
@@ -112,6 +116,11 @@ static bool is_triangle(const raising *p, const ir_value *length) {
          slope.constant;
 }
 
+bool may_be_negative(const raising *p, const write *w, int axis) {
+  return w->lengths[axis] && w->extents[axis] != EXTENT_HULL && w->lengths[axis] == without_clamp(w->lengths[axis]) &&
+         !surely_not_negative(p->dependences, affine_of(w->lengths[axis]), p->loop->parent, p->loop);
+}
+
 static bool is_elementwise(const raising *p, const carried_array *a) {
   if (a->writes->scatters ||
       !(is_always_inside(p, a->writes) || (a->w.writes.count == 1 && stays_inside(p, a->writes))))
@@ -119,7 +128,9 @@ static bool is_elementwise(const raising *p, const carried_array *a) {
   for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
     if (w->scatters || w->moving_axis >= 0 || w->at.node->op == IR_UPDATE || !have_one_box(w, a->writes)) return false;
     for (int axis = 0; axis < w->at.array->rank; axis++)
-      if (w->extents[axis] == EXTENT_HULL && !is_triangle(p, w->lengths[axis])) return false;
+      if ((w->extents[axis] == EXTENT_HULL && !is_triangle(p, w->lengths[axis])) ||
+          (may_be_negative(p, w, axis) && !has_fixed_conditions(p, w)))
+        return false;
   }
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     for (int k = 0; k < a->w.writes.count && !own_write(a, read->node); k++)
@@ -182,7 +193,7 @@ static bool find_distance(const raising *p, const write *w, access read, affine 
 
 // Whether the reads that may see an earlier turn do not, if distances that are known before the loop are not negative.
 static bool find_distances(raising *p, const carried_array *a) {
-  if (p->loop->attr.flags & IR_DEPENDENT || runs_on_device(p->loop->parent)) return false;
+  if (runs_on_device(p->loop->parent)) return false;
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
       affine distance;

@@ -383,6 +383,22 @@ static void forget(ir_rewriter *r, const ir_region *region) {
   }
 }
 
+// A box without elements would make none of the CHECKs that the first turn must fail.
+static void check_first_turn(const raising *p, const ir_region *region, ir_value *runs) {
+  ir_builder *b = p->r->b;
+  IR_EACH_NODE(node, region) {
+    if ((node->op != IR_IF && !is_check(node)) || !is_before(ir_arg(node, 0), p->loop)) continue;
+    ir_value *holds = ir_get(p->r, ir_arg(node, 0));
+    for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
+      check_first_turn(p, node->regions[slot], ir_binary(b, IR_AND, runs, slot ? ir_unary(b, IR_NOT, holds) : holds));
+    ir_values args = ir_join(b->job, IR_VALUES(ir_binary(b, IR_OR, ir_unary(b, IR_NOT, runs), holds)), IR_NONE);
+    for (int i = 1; i < node->args.count && is_index_arithmetic(ir_arg(node, i), p->loop); i++)
+      PUSH(b->job, args, rebuilt(p, ir_arg(node, i), 0));
+    b->at = node->at;
+    if (is_check(node) && args.count == node->args.count) ir_add(b, IR_CHECK, args, node->attr);
+  }
+}
+
 ir_value *interchange(raising *p, carried_array *array, ir_values shared) {
   ir_rewriter *r = p->r;
   ir_builder *b = r->b;
@@ -405,6 +421,15 @@ ir_value *interchange(raising *p, carried_array *array, ir_values shared) {
     runs = ir_binary(
         b, IR_AND, runs,
         ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, 0), from), ir_binary(b, IR_LE, space.items[axis], room)));
+  }
+  ir_value *is_negative = ir_bool(b, false);
+  for (int axis = 0; axis < initial->rank; axis++)
+    if (may_be_negative(p, w, axis))
+      is_negative = ir_binary(b, IR_OR, is_negative, ir_binary(b, IR_LT, space.items[axis], ir_int(b, 0)));
+  if (!ir_equals(is_negative, 0)) {
+    ir_bind(r, index_of(p->loop), ir_get(r, ir_arg(p->loop, 0)));
+    check_first_turn(p, p->loop->regions[0], ir_binary(b, IR_LT, ir_int(b, 0), p->trips));
+    runs = ir_binary(b, IR_AND, runs, ir_unary(b, IR_NOT, is_negative));
   }
   begin_if(b, runs);
   ir_region *body = ir_open_indexed(b, initial->rank);

@@ -1,12 +1,12 @@
-// Inspector and executor: a loop whose turns each keep to a window of its arrays, at places that come from the data,
-// first tests that the windows follow one another. If so its turns run side by side.
+// Inspector and executor: a loop whose turns each keep to a window of its arrays, at places that come from the data or
+// from a step that does, first tests that the windows follow one another. If so its turns run side by side.
 //
 //   for i in 0..n { let (a, b) = (starts[i], starts[i + 1]); v[a..b] /= sum(v[a..b]); }
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/webs.h"
 
-enum { LARGEST_FACTOR = 64, MOST_STEPS = 64 };
+enum { LARGEST_FACTOR = 64, MOST_STEPS = 64, GPU_TURNS = 256 };
 
 // The least and greatest index on the first axis.
 typedef struct window {
@@ -17,7 +17,8 @@ typedef struct window {
 typedef struct inspector {
   job *job;
   const uses *uses;
-  window **of_loop; // by node
+  int64_t least_turns; // with fewer, the work within each gets the device
+  window **of_loop;    // by node
   bool changed;
 } inspector;
 
@@ -76,28 +77,36 @@ static bool find_end(job *j, const ir_node *loop, affine *form, bool is_upper, i
   return false;
 }
 
+// Where no atom is negative.
+static bool has_sign(affine form, int sign) {
+  for (int i = 0; i < form.count; i++)
+    if (form.terms[i].factor * sign < 0) return false;
+  return form.count >= 0 && form.constant * sign >= 0;
+}
+
 static bool widen(job *j, const ir_node *loop, access a, window *w, bool is_first) {
   if (!a.starts[0]) return false;
   for (int is_upper = 0; is_upper < 2; is_upper++) {
     affine end = affine_add(affine_of(a.starts[0]), a.offsets[0] ? affine_atom(a.offsets[0]) : (affine){0}, 1);
     if (!find_end(j, loop, &end, is_upper, &w->atoms)) return false;
     affine beyond = affine_add((affine){0}, affine_add(end, w->ends[is_upper], -1), is_upper ? 1 : -1);
-    if (is_first || (!beyond.count && beyond.constant > 0))
+    if (is_first || has_sign(beyond, 1))
       w->ends[is_upper] = end;
-    else if (beyond.count)
+    else if (!has_sign(beyond, -1))
       return false;
   }
   return true;
 }
 
 static bool find_window(const inspector *all, const ir_node *loop, window *w) {
-  if (loop->op != IR_FOR || !is_users_loop(loop) || loop->attr.flags & IR_DEPENDENT || !always_goes_on(loop) ||
-      index_of(loop)->type != IR_I64 || !ir_equals(ir_arg(loop, 2), 1) || !loop->results.count ||
-      ir_contains(loop->regions[0], keeps_its_order))
+  if (loop->op != IR_FOR || !is_users_loop(loop) || loop->attr.flags & IR_IN_ORDER || !always_goes_on(loop) ||
+      index_of(loop)->type != IR_I64 || !loop->results.count || ir_contains(loop->regions[0], keeps_its_order))
     return false;
+  int writes = 0;
   for (int i = 0, count = 0; i < loop->results.count; i++) {
     web own = ir_result(loop, i)->rank ? find_web(all->job, all->uses, loop, i) : (web){.fault = ""};
     if (own.fault || !own.writes.count) return false;
+    writes += own.writes.count;
     for (int k = 0; k < own.writes.count + own.reads.count; k++) {
       access a = k < own.writes.count ? own.writes.items[k] : own.reads.items[k - own.writes.count];
       if (!widen(all->job, loop, a, w, !count++)) return false;
@@ -105,8 +114,10 @@ static bool find_window(const inspector *all, const ir_node *loop, window *w) {
   }
   bool follows_data = false;
   for (int i = 0; i < w->atoms.count; i++) follows_data |= !is_index_arithmetic(w->atoms.items[i], loop);
-  // One of a fixed length is a scatter.
-  return follows_data && !affine_is_outside(affine_add(w->ends[1], w->ends[0], -1), loop->regions[0]);
+  // One of a fixed length is a scatter, or a block; but not so the two halves of a butterfly.
+  affine length = affine_add(w->ends[1], w->ends[0], -1);
+  return follows_data ? !affine_is_outside(length, loop->regions[0])
+                      : length.count && writes > 1 && !ir_is_const(ir_arg(loop, 2));
 }
 
 static void plan(inspector *all, const ir_region *region) {
@@ -116,7 +127,7 @@ static void plan(inspector *all, const ir_region *region) {
       all->of_loop[node->id] = NEW(all->job, window);
       *all->of_loop[node->id] = w;
       all->changed = true;
-    } else if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & (IR_INDEPENDENT | IR_DEPENDENT))) {
+    } else if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & (IR_INDEPENDENT | IR_IN_ORDER))) {
       for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
     }
   }
@@ -136,38 +147,48 @@ static ir_value *enter_turn(ir_rewriter *r, const ir_node *loop, const window *w
   return are_small;
 }
 
-static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w) {
+static ir_value *index_at(ir_rewriter *r, const ir_node *loop, ir_value *turn) {
+  return ir_binary(r->b, IR_ADD, ir_get(r, ir_arg(loop, 0)), ir_binary(r->b, IR_MUL, turn, ir_get(r, ir_arg(loop, 2))));
+}
+
+static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w, ir_value *trips) {
   ir_builder *b = r->b;
-  ir_values bounds = ir_get_all(r, ir_bounds(loop));
-  ir_value *trips = trip_count(b, bounds, false), *one = ir_int(b, 1), *yes = ir_bool(b, true);
+  ir_value *one = ir_int(b, 1), *yes = ir_bool(b, true);
   ir_region *body = ir_open_indexed(b, 1);
-  ir_value *index = ir_binary(b, IR_ADD, bounds.items[0], body->params.items[0]),
-           *next = ir_binary(b, IR_ADD, index, one);
-  ir_value *holds = enter_turn(r, loop, w, index), *past = ir_binary(b, IR_ADD, affine_build(b, w->ends[1], r), one);
+  ir_value *next = ir_binary(b, IR_ADD, body->params.items[0], one);
+  ir_value *holds = enter_turn(r, loop, w, index_at(r, loop, body->params.items[0]));
+  ir_value *past = ir_binary(b, IR_ADD, affine_build(b, w->ends[1], r), one);
   holds = ir_binary(b, IR_AND, holds, ir_binary(b, IR_LE, affine_build(b, w->ends[0], r), past));
-  enter_turn(r, loop, w, next);
+  enter_turn(r, loop, w, index_at(r, loop, next));
   ir_value *follows = ir_binary(b, IR_LE, past, affine_build(b, w->ends[0], r));
-  ir_close(b, IR_VALUES(ir_binary(b, IR_AND, holds,
-                                  ir_binary(b, IR_OR, follows, ir_binary(b, IR_EQ, next, bounds.items[1])))));
+  ir_close(b, IR_VALUES(ir_binary(b, IR_AND, holds, ir_binary(b, IR_OR, follows, ir_binary(b, IR_EQ, next, trips)))));
   ir_region *op = ir_open_operator(b, IR_VALUES(yes));
   ir_close(b, IR_VALUES(ir_binary(b, IR_AND, op->params.items[0], op->params.items[1])));
   return ir_parallel(b, IR_REDUCE, IR_VALUES(trips), IR_VALUES(yes), body, op, IR_COMMUTES | IR_RAISED).items[0];
 }
 
-static ir_region *branch_with(ir_rewriter *r, const ir_node *loop, unsigned flags) {
-  ir_open_branch(r->b);
-  ir_copy_node(r, loop);
-  ir_node *copy = r->b->region->last;
-  if (copy && copy->op == IR_FOR) copy->attr.flags |= flags;
-  return ir_close(r->b, ir_get_all(r, loop->results));
+static ir_values side_by_side(ir_rewriter *r, const ir_node *node, ir_value *trips) {
+  ir_builder *b = r->b;
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, ir_int(b, 1)), IR_INDEPENDENT | IR_LIBRARY);
+  carry_members(r, node, loop, NULL);
+  ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(index_at(r, node, loop->index)));
+  b->at = node->at;
+  return ir_end_loop(b, loop, ir_bool(b, true), ir_rest(yields, 1));
 }
 
 static bool inspect_node(ir_rewriter *r, const ir_node *node) {
-  const window *w = ((const inspector *)r->data)->of_loop[node->id];
+  const inspector *all = r->data;
+  const window *w = all->of_loop[node->id];
   if (!w) return false;
-  ir_value *apart = are_apart(r, node, w);
-  ir_region *yes = branch_with(r, node, IR_INDEPENDENT | IR_LIBRARY);
-  ir_bind_all(r, node->results, ir_if(r->b, apart, yes, branch_with(r, node, IR_DEPENDENT)));
+  ir_builder *b = r->b;
+  ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), false);
+  ir_value *apart =
+      ir_binary(b, IR_AND, are_apart(r, node, w, trips), ir_binary(b, IR_LE, ir_int(b, all->least_turns), trips));
+  ir_open_branch(b);
+  ir_region *yes = ir_close(b, side_by_side(r, node, trips));
+  ir_open_branch(b);
+  copy_in_order(r, node);
+  ir_bind_all(r, node->results, ir_if(b, apart, yes, ir_close(b, ir_get_all(r, node->results))));
   return true;
 }
 
@@ -176,7 +197,8 @@ const ir_function *inspect_windows(const optimiser *o, const ir_function *source
   // The host waits for the verdict, and a program for all sizes may be a plan, which cannot.
   if (!o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
   const ir_function *function = ir_transform(j, source, NULL, NULL);
-  inspector all = {j, find_uses(j, function), NEW_ARRAY(j, window *, function->node_count), false};
+  inspector all = {j, find_uses(j, function), o->target->gpu ? GPU_TURNS : 2 * o->target->workers,
+                   NEW_ARRAY(j, window *, function->node_count), false};
   plan(&all, function->body);
   return all.changed ? ir_transform(j, function, inspect_node, &all) : source;
 }

@@ -1,4 +1,5 @@
 // The schedules of a TABULATE or PUT that give each element to one thread.
+#include "analysis/estimates.h"
 #include "opt/schedule/task.h"
 
 // Whether the last axis is a few channels, which every read takes from a pixel near the map's own.
@@ -31,6 +32,16 @@ static ir_values map_grid(task *t, const char *function, ir_values shape, ir_ope
               AS(body, body));
 }
 
+// A few long rows are worth a CPU's threads too.
+static ir_value *element_cost(const task *t) {
+  ir_builder *b = t->r->b;
+  ir_value *least = ir_int(b, task_cost(t));
+  if (t->target->gpu || is_inner(t) || t->node->op != IR_TABULATE || !yields_arrays(t->node)) return least;
+  estimator about = estimator_of(t->r, t->s->dependences, t->node);
+  ir_value *work = ir_binary(b, IR_MIN, estimate_work(&about, t->node->regions[0]), ir_number(b, IR_F64, MOST_COST));
+  return ir_binary(b, IR_MAX, least, ir_cast(b, IR_I64, work));
+}
+
 ir_values build_map(task *t) {
   ir_builder *b = t->r->b;
   int rank = t->space.count;
@@ -38,7 +49,7 @@ ir_values build_map(task *t) {
   // A column has one cell in each row.
   if (is_flat(t->s->uses, t->node) || (t->node->op == IR_TABULATE && yields_arrays(t->node)) ||
       ir_equals(t->space.items[rank - 1], 1))
-    return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), NUMBER(task_cost(t)),
+    return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(element_cost(t)),
                 FUNCTION(call_body));
   int inner = has_channels(t) ? 2 : 1, rows = rank - inner - 1;
   return map_grid(t, "grid_map",
