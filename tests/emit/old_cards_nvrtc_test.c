@@ -52,7 +52,7 @@ static void compile_product(const char *function, const char *target, int archit
   hone_ctx *ctx = hone_open("ref");
   char *source = hone_emit(ctx, function, target, 0, NULL);
   if (!source) fail_msg("%s", hone_error(ctx));
-  assert_non_null(strstr(source, instruction));
+  assert_true(source && strstr(source, instruction));
   failure why = {0};
   device_binary binary = {0};
   if (!nvrtc_compile(source, architecture, &binary, &why)) fail_msg("%s", why.text);

@@ -58,10 +58,12 @@ bool join_maps(ir_rewriter *r, const uses *u, const ir_node *outer) {
   if (!yields_arrays(outer) || !is_nest(u, outer)) return false;
   ir_values rows = outer->regions[0]->yields, left = ir_live_members(r, outer->results, outer->results);
   while (left.count) {
-    ir_values alike = {0}, others = {0}, shape = ir_sizes(rows.items[left.items[0]->index]);
-    for (int i = 0; i < left.count; i++)
-      PUSH(r->b->job, *(ir_same_values(ir_sizes(rows.items[left.items[i]->index]), shape) ? &alike : &others),
-           left.items[i]);
+    ir_values alike = ir_list(r->b->job, left.count), others = ir_list(r->b->job, left.count);
+    ir_values shape = ir_sizes(rows.items[left.items[0]->index]);
+    for (int i = 0; i < left.count; i++) {
+      ir_values *group = ir_same_values(ir_sizes(rows.items[left.items[i]->index]), shape) ? &alike : &others;
+      PUSH(r->b->job, *group, left.items[i]);
+    }
     join_nest(r, outer, alike);
     left = others;
   }

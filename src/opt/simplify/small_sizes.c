@@ -8,14 +8,14 @@ enum { LARGEST = 8, LEAST_TURNS = 4096 };
 
 // `is_wanted` is by parameter.
 static void want_sizes(bool *is_wanted, const ir_region *region) {
+  if (!region) return;
   IR_EACH_NODE(node, region) {
     for (int axis = 0; is_parallel(node) && axis < node->attr.rank; axis++) {
       affine size = affine_of(without_clamp(ir_arg(node, axis)));
       const ir_value *atom = size.count == 1 && !size.terms[0].of.atoms[1] ? size.terms[0].of.atoms[0] : NULL;
       if (atom && !atom->node && !atom->region->parent) is_wanted[atom->index] = true;
     }
-    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
-      want_sizes(is_wanted, node->regions[slot]);
+    for (int slot = 0; slot < 2 && !is_launch(node); slot++) want_sizes(is_wanted, node->regions[slot]);
   }
 }
 
