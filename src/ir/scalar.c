@@ -202,8 +202,11 @@ ir_word ir_eval(ir_op op, ir_type result, ir_type operand, const ir_word *args) 
   if (op == IR_NEG || op == IR_ABS) return (ir_word){.u = op == IR_NEG ? a.u ^ sign : a.u & ~sign};
   if (op == IR_TF32) return (ir_word){.u = isnan(a.f32) ? 0x7fc00000 : (a.u + 0xfff + (a.u >> 13 & 1)) & 0xffffe000};
   if (op == IR_FMA)
-    return operand == IR_F32 ? word_of_single(fmaf(a.f32, b.f32, args[2].f32))
-                             : (ir_word){.f64 = fma(a.f64, b.f64, args[2].f64)};
+    return operand == IR_F64 ? (ir_word){.f64 = fma(a.f64, b.f64, args[2].f64)}
+           : operand == IR_F32
+               ? word_of_single(fmaf(a.f32, b.f32, args[2].f32))
+               : ir_word_of_float(result, fmaf((float)ir_word_float(operand, a), (float)ir_word_float(operand, b),
+                                               (float)ir_word_float(operand, args[2])));
   return ir_word_of_float(result, eval_float(op, ir_word_float(operand, a), ir_word_float(operand, b)));
 }
 

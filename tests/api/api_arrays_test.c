@@ -184,8 +184,8 @@ TEST(dlpack_tensors_come_in_with_any_strides) {
   assert_floats(hone_from_dlpack(ctx, &t), 2, 5, 1, 4, 0, 3);
   t.tensor.rank = 0;
   assert_floats(hone_from_dlpack(ctx, &t), 2);
-  t.tensor.bits = 16;
-  assert_fails(hone_from_dlpack(ctx, &t), HONE_ERROR_REFUSED, "16 bits");
+  t.tensor.bits = 128;
+  assert_fails(hone_from_dlpack(ctx, &t), HONE_ERROR_REFUSED, "128 bits");
   t.tensor.device_type = DLPACK_CUDA;
   t.tensor.device_id = 99;
   assert_fails(hone_from_dlpack(ctx, &t), HONE_ERROR_REFUSED, "cannot reach");

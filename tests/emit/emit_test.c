@@ -25,6 +25,7 @@ typedef LIST(op_use) op_uses;
 static op_uses ops_of_type(job *j, ir_type type, bool wide) {
   op_uses uses = {0};
   for (ir_op op = 0; ir_is_scalar_op(op); op++) {
+    if (op == IR_TF32 && type != IR_F32) continue;
     bool tests = (op >= IR_EQ && op <= IR_LE) || op == IR_ISNAN;
     for (ir_type result = 0; result < IR_TYPE_COUNT && ir_op_takes(op, type); result++) {
       bool fits = op == IR_CAST || (op == IR_BITCAST ? result != IR_BOOL && ir_type_size(result) == ir_type_size(type)

@@ -183,8 +183,8 @@ static bool is_open_array_step(const ir_node *node) {
 static ir_value *ends_soon(ir_rewriter *r, const opt_target *target, const ir_node *loop) {
   enum { MOST_TURNS = 1 << 17 };
   ir_builder *b = r->b;
-  if (!target->gpu || !ir_contains(loop->regions[0], is_open_array_step) || stretch_of(r, loop))
-    return ir_bool(b, true);
+  if (!target->gpu || !ir_contains(loop->regions[0], is_open_array_step)) return ir_bool(b, true);
+  if (!target->persists || stretch_of(r, loop)) return ir_bool(b, target->persists);
   if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64) return ir_bool(b, false);
   ir_value *length = ir_binary(b, IR_SUB, ir_get(r, ir_arg(loop, 1)), ir_get(r, ir_arg(loop, 0)));
   return ir_binary(b, IR_LE, ir_cast(b, IR_U64, length), ir_cast(b, IR_U64, ir_int(b, MOST_TURNS)));
