@@ -13,7 +13,8 @@ class Everyday(CommandTest):
     def setUp(self) -> None:
         super().setUp()
         package = shutil.copytree(ROOT / "bindings/python/hone", self.folder / "hone")
-        shutil.copy(BUILD / "libhone.so", package)
+        for library in [BUILD / "libhone.so", *BUILD.glob("py/hone/_native*.so")]:
+            shutil.copy(library, package)
         for script in ["everyday.py", "beside_jax.py"]:
             shutil.copy(ROOT / "bench" / script, self.folder)
         self.source = (ROOT / "bench/everyday.hone").read_text()

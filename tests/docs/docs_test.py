@@ -46,7 +46,7 @@ class Manual(CommandTest):
             self.hone(*command.split())
         demo = [str(BUILD / "demo"), "demo/heat.hone", "demo.png", "profile.html"]
         self.assertIn(b"GB/s", subprocess.check_output(demo, cwd=self.folder, env=self.environment))
-        self.assertEqual(len(list(self.folder.glob("*.png"))), 7)
+        self.assertEqual(len(list(self.folder.glob("*.png"))), 8)
 
     def test_the_numerical_library_does_what_is_shown(self) -> None:
         for name in ["fft", "linalg", "sparse", "random", "signal", "segments"]:

@@ -89,6 +89,8 @@ static void try_in_interpreter(job *j, const trial *t, const struct gpu *gpu, in
   device.max_threads = gpu->threads;
   device.max_shared_bytes = gpu->shared_bytes;
   interp_options limits = {.max_block_threads = gpu->threads, .max_shared_bytes = gpu->shared_bytes};
+  // The model of the matrix units gives a half float a whole word.
+  if (needs_units(t)) limits.max_shared_bytes *= 2;
   opt_target target = program_target(&device, false);
   const ir_function *host = needs_units(t) ? NULL : program_optimise(j, t->function, &target, NULL);
   for (const int64_t *n = t->sizes; *n >= 0 && *n < (needs_units(t) ? 2000 : limit); n++) {

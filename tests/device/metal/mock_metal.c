@@ -12,7 +12,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-enum { MOST_THREADS = 1024, STACK_BYTES = 256 << 10, MOST_WORDS = 512, COMPLETED = 4 };
+enum { MOST_THREADS = 1024, STACK_BYTES = 1 << 20, MOST_WORDS = 512, COMPLETED = 4 };
 
 typedef struct extent {
   size_t width, height, depth;
