@@ -47,8 +47,10 @@ soak: setup-test
 
 # NVRTC is many times slower under the sanitizer, and none of its code is ours.
 # The drivers' compilers are very slow under a sanitizer, so only the test of the devices themselves uses them.
-# Proofs of the library and of whole sketches would run out of time, and the slow set's own tests have run already.
-UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_library|^synth_test|(bench|docs|large|viewer|package)_test|^arm$$
+# Long proofs would run out of time, and the slow set's own tests have run already. So have those whose time goes to the
+# C compiler, which is not sanitized, and whose code the cases reach too.
+UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_(library|summary)|^synth_test|(bench|docs|large|viewer|package)_test|^arm$$
+UNSANITIZED := $(UNSANITIZED)|(emit_lanes|math|derived_forms|linalg|rules|signal|segments|tune|metal)_test
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')
 	HONE_TEST_DEVICES='ref cpu' $(CTEST) $(BUILD)/address --exclude-regex '$(UNSANITIZED)'
@@ -60,7 +62,7 @@ test-thread: setup-test
 
 # Also the fuzzers, which need clang.
 test-clang: setup-slow
-	$(call build,$(BUILD)/clang,$(SANITIZING) -DCMAKE_C_COMPILER=clang -DHONE_FUZZ=ON '-DHONE_SANITIZE=address$(comma)undefined')
+	$(call build,$(BUILD)/clang,$(SANITIZING) -DCMAKE_C_COMPILER=clang -DHONE_FUZZ=ON '-DHONE_SANITIZE=address$(comma)undefined',fuzzers hone)
 	$(CTEST) $(BUILD)/clang --tests-regex '^(fuzz_.*|cases_cpu)$$'
 
 lint: setup-slow

@@ -35,6 +35,10 @@ function(hone_add_test name)
       TSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/races.supp
       UBSAN_OPTIONS=print_stacktrace=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+  # The longest start first, so that none runs on alone at the end.
+  if(name MATCHES "^(cases_(cpu|opencl)|check_test|ranks_test|schedules_test|arm|.*_package_test)")
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
 endfunction()
 
 add_library(hone_testing INTERFACE)

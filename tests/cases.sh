@@ -25,7 +25,8 @@ plain=$all
 exact=$all
 # PoCL takes about a second for each kernel.
 if [ "$kind" = opencl ] && [ -z "${HONE_TEST_DEVICES:-}" ]; then
-  [ "${HONE_SLOW:-}" = 1 ] || plain=$core
+  plain=$core
+  [ "${HONE_SLOW:-}" != 1 ] || plain="tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone"
   exact=$core
 fi
 # shellcheck disable=SC2086 # the lists are patterns

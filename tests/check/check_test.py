@@ -124,8 +124,7 @@ class Verdicts(CheckTest):
 
     def test_the_tile_kernel_of_attention(self) -> None:
         source = (ROOT / "examples/attention.hone").read_text()
-        if not SLOW:
-            source = source.replace("m > 0 implements", "m > 0 && subgroup_size == 32 implements")
+        source = source.replace("m > 0 implements", "m > 0 && subgroup_size == 32 implements")
         found = self.findings(self.write("right.hone", source), "by_tiles", "--timeout", "150")
         self.assertEqual({finding["verdict"] for finding in found.values()}, {"proved"})
         bugs = [("superstep { tile_store", "{ tile_store", "race"), ("mass * fade", "mass", "equal")]

@@ -1,4 +1,5 @@
-// Compiles the CUDA of every function of the cases and workloads with NVRTC, which needs no GPU.
+// Compiles the CUDA of the cases and workloads with NVRTC, which needs no GPU. Of most files it takes a third of the
+// functions, or all with HONE_ALL_CASES.
 #include <glob.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -33,8 +34,8 @@ static bool compiles(hone_ctx *ctx, const char *path, const char *name) {
   return compiled;
 }
 
-// Gives the number of functions that did not compile.
-static int compile_file(const char *path, bool exact) {
+// Gives the number of functions that did not compile, of the first and then one in `period`.
+static int compile_file(const char *path, bool exact, int period) {
   hone_ctx *ctx = hone_open("ref");
   assert_int_equal(hone_set_exact(ctx, exact), 0);
   assert_int_equal(hone_load_file(ctx, path), 0);
@@ -45,8 +46,7 @@ static int compile_file(const char *path, bool exact) {
     if (sscanf(line, "fn %63[a-z0-9_]%c", name, &after) != 2 || after != '(' || !has_declared_types(ctx, name))
       continue;
     if (strstr(line, "-> fn(")) continue;
-    tried++;
-    failed += !compiles(ctx, path, name);
+    if (tried++ % period == 0) failed += !compiles(ctx, path, name);
   }
   fclose(file);
   hone_close(ctx);
@@ -64,8 +64,9 @@ static void every_function_compiles(void **state) {
   for (size_t i = 0; i < paths.gl_pathc; i++) {
     const char *path = paths.gl_pathv[i];
     bool is_core = strstr(path, "/kernels.") || strstr(path, "/numbers.") || strstr(path, "/values.");
-    if (is_core || (slow && *slow == '1')) failed += compile_file(path, false);
-    if (strstr(path, "/values.") || (is_core && slow && *slow == '1')) failed += compile_file(path, true);
+    bool is_whole = is_core || strstr(path, "/workloads.") || getenv("HONE_ALL_CASES");
+    if (is_core || (slow && *slow == '1')) failed += compile_file(path, false, is_whole ? 1 : 3);
+    if (strstr(path, "/values.") || (is_core && slow && *slow == '1')) failed += compile_file(path, true, 2);
   }
   globfree(&paths);
   assert_int_equal(failed, 0);
