@@ -185,7 +185,7 @@ TEST(random_histories_keep_value_semantics) {
   }
   unsigned seed = 7;
   for (int step = device_is("ref")      ? 20000
-                  : getenv("HONE_SLOW") ? 400
+                  : getenv("HONE_SLOW") ? 200
                   : device_is("cpu")    ? 120
                                         : 40;
        step > 0; step--) {

@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 23, LIGHT_RUNS = 16 };
+enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 47, LIGHT_RUNS = 16 };
 
 static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone",
                                     "tests/check/tuned/styles.hone"};

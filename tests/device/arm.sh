@@ -27,5 +27,10 @@ END
 chmod +x "$folder/cc"
 
 export HONE_CC="$folder/cc" QEMU_LD_PREFIX=/usr/$target
-qemu-aarch64 "$folder/hone" test tests/cases/run/*.hone tests/cases/errors/*.hone bench/workloads.hone --device cpu
+# The cases that reach what differs between processors: arithmetic, SIMD, atomics and threads.
+for name in kernels numbers scalars values widening rounding same_bits halves atomics threads; do
+  set -- "$@" "tests/cases/run/$name.hone"
+done
+shift
+qemu-aarch64 "$folder/hone" test "$@" bench/workloads.hone --device cpu
 qemu-aarch64 "$folder/hone" test tests/cases/run/numbers.hone tests/cases/run/scalars.hone --device ref

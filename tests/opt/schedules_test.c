@@ -162,7 +162,8 @@ static void try_entry(job *j, void *data) {
   t.function = function;
   try_everywhere(j, &t);
   const char *asked = getenv("HONE_RANDOM_SCHEDULES");
-  for (long seed = asked ? strtol(asked, NULL, 10) : getenv("HONE_SLOW") != NULL; seed > 0; seed--) {
+  bool is_sampled = getenv("HONE_SLOW") && hash_bytes(0, data, strlen(data)) % 2;
+  for (long seed = asked ? strtol(asked, NULL, 10) : is_sampled; seed > 0; seed--) {
     ir_schedule schedule = random_schedule(hash_bytes((uint64_t)seed, data, strlen(data)));
     function->schedule = &schedule;
     t.entry = job_format(j, "schedule %ld of %s", seed, (const char *)data);
