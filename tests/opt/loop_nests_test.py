@@ -250,10 +250,11 @@ class Program:
             scatters.append(f"var q = keys[p]; while q > 0 {{ z[q] += {v}; s += q; q /= 2; }}")
             scatters.append(f"for q in 0..keys[p] % 4 {{ a[keys[p], q] += {v}; }}")
             own = [f"y[p] = y[p] * 3 + {v};", f"y[p] = {v};", "y[p + 1] -= y[p];", f"a[p, i] += y[p]; y[p] = {v};"]
+            columns = f"for c in 0..min(m, 3) {{ for p in lo..hi {{ a[p, c] = a[p, c] * 3 + {v}; }} }}"
             span = self.one("lo..hi", "lo..hi", "lo..hi by 2", "hi - 1..lo - 1 by -1")
             loop = f"for p in {span} {{ {self.maybe(self.one(*scatters, *own), 'i', 'p')} }}"
             others = ["for p in lo + 1..hi { y[p] += y[p - 1]; }", "if lo <= hi { y[lo..hi] -= sum(y[lo..hi] & 7); }"]
-            self.add("  " + self.one(self.maybe(loop, "i"), loop, loop, self.one(*others)))
+            self.add("  " + self.one(self.maybe(loop, "i"), loop, loop, self.one(*others, columns)))
         self.add("}")
 
     def shifts(self) -> None:

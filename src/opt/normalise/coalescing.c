@@ -110,7 +110,7 @@ static void plan(coalescer *c, const ir_region *region) {
     if (should_coalesce(c, node)) c->inner_of[node->id] = inner_loop(c->optimiser->job, node);
     c->changed = c->changed || c->inner_of[node->id];
     for (int slot = 0; slot < 2 && node->regions[slot] && !c->inner_of[node->id]; slot++)
-      if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & IR_INDEPENDENT)) plan(c, node->regions[slot]);
+      if (!is_parallel(node) && !is_launch(node)) plan(c, node->regions[slot]);
   }
 }
 

@@ -414,8 +414,6 @@ static const char *first_objection(const raising *p) {
   if (index_of(loop)->type != IR_I64) return "its index is a u64";
   if (ir_contains(loop->regions[0], is_observed)) return "it prints or launches kernels, in order";
   if (loop->results.count > MOST_MEMBERS || !loop->results.count) return "it carries too many values, or none";
-  for (const ir_node *around = loop; around && makes_array(loop); around = around->parent->owner)
-    if (around->attr.flags & IR_INDEPENDENT) return "one thread runs it, in place";
   return NULL;
 }
 

@@ -167,11 +167,20 @@ static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w,
   return ir_parallel(b, IR_REDUCE, IR_VALUES(trips), IR_VALUES(yes), body, op, IR_COMMUTES | IR_RAISED).items[0];
 }
 
+// One thread runs these in place. No pass may rearrange them, since it could touch what lies outside the window.
+static void keep_as_written(const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    if ((node->op == IR_FOR || node->op == IR_WHILE) && makes_array(node)) node->attr.flags |= IR_LIBRARY;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) keep_as_written(node->regions[slot]);
+  }
+}
+
 static ir_values side_by_side(ir_rewriter *r, const ir_node *node, ir_value *trips) {
   ir_builder *b = r->b;
   ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, ir_int(b, 1)), IR_INDEPENDENT | IR_LIBRARY);
   carry_members(r, node, loop, NULL);
   ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(index_at(r, node, loop->index)));
+  keep_as_written(loop->body);
   b->at = node->at;
   return ir_end_loop(b, loop, ir_bool(b, true), ir_rest(yields, 1));
 }
