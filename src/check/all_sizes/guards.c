@@ -151,7 +151,7 @@ static term *rebuilt(sums *c, term *t) {
   if (t->op == TERM_AT) return term_at(c->pool, args[0], normal_form(c->normaliser, args[1]));
   term *quotient = NULL;
   int64_t rest = 0;
-  bool divides = t->op == IR_DIV && t->type == IR_I64 && term_is_const(args[1]) && args[1]->word.i > 0 &&
+  bool divides = t->op == IR_DIV && t->type == IR_I64 && args[1] && term_is_const(args[1]) && args[1]->word.i > 0 &&
                  term_range(args[0]).low >= 0;
   if (divides && split_index(c->pool, args[0], args[1]->word.i, &quotient, &rest)) return quotient;
   return term_make(c->pool, t->op, t->type, args);
