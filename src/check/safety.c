@@ -93,7 +93,8 @@ static void prove_counted_places(job *j, inquiry *q, const walker *w, const int 
   counted_places c = {.inquiry = q};
   const int end = w->obligations.count;
   if (q->faulty || q->subject->own.unchecked || !is_proved(q, PROPERTY_BARRIER) || !is_proved(q, PROPERTY_INIT) ||
-      first[PROPERTY_RACE] == end || ir_arg(w->obligations.items[first[PROPERTY_RACE]].node, 0)->rank != 1 || !(w->obligations.items[first[PROPERTY_RACE]].fault->flags & TERM_HAS_OPAQUE) ||
+      first[PROPERTY_RACE] == end || ir_arg(w->obligations.items[first[PROPERTY_RACE]].node, 0)->rank != 1 ||
+      !(w->obligations.items[first[PROPERTY_RACE]].fault->flags & TERM_HAS_OPAQUE) ||
       (!is_proved(q, PROPERTY_BOUNDS) && first[PROPERTY_BOUNDS] == end))
     return;
   for (property which = PROPERTY_BOUNDS; which <= PROPERTY_RACE; which++)

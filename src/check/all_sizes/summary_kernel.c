@@ -54,7 +54,8 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
   if (node->attr.flags & IR_FRESH || (node->op == IR_ATOMIC && node->attr.kind > IR_ATOMIC_MAX))
     summary_give_up(s, node, "an exchange");
   for (int axis = 0; axis < rank; axis++) made.indices[axis] = formula_of(s, frame, ir_arg(node, 1 + axis));
-  if (!target.cells) made.variables =
+  if (!target.cells)
+    made.variables =
         (term_list){job_copy(s->pool->job, s->open.items, (size_t)s->open.count, sizeof(term *)), s->open.count, 0};
   if (node->op == IR_LOAD) {
     term *loaded =

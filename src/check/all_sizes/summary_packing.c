@@ -76,7 +76,8 @@ static bool find_candidates(summariser *s, const written *w, packing *made) {
     c.order = reads.count ? (int64_t)linear_form_of(p, reads.items[0]->args[1], false).constant : 0;
     PUSH(p->job, made->candidates, c);
   }
-  if (made->candidates.count) qsort(made->candidates.items, (size_t)made->candidates.count, sizeof(candidate), by_order);
+  if (made->candidates.count)
+    qsort(made->candidates.items, (size_t)made->candidates.count, sizeof(candidate), by_order);
   return true;
 }
 
