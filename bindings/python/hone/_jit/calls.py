@@ -25,6 +25,7 @@ from .statements import Frame, run_block
 from .syntax import Definition, body_of, definition_of, liveness_of
 from .translation import Construct, Raises, Refusal, tr
 from .values import (
+    Array,
     Closure,
     Dict,
     Maybe,
@@ -266,7 +267,7 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
     if handler or is_library(callee):
         return call_handler(name, handler or callee, arguments, named)
     if isinstance(callee, type) and issubclass(callee, np.generic) and len(arguments) == 1:
-        return call(np.array, arguments, {"dtype": callee})
+        return call(np.asarray if isinstance(arguments[0], Array) else np.array, arguments, {"dtype": callee})
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return folded(callee, *arguments, **named)
     if (own := normal_method(callee)) is not None:

@@ -85,3 +85,14 @@ def set_entry(mapping: Dict, key: Any, value: Any) -> None:
     else:
         mapping.items[key] = value
         tr.escaped.append(value)
+
+
+def set_name(frame: Any, name: str, value: Any) -> None:
+    while frame and name not in frame.liveness.locals:
+        frame = frame.parent
+    if frame is None:
+        raise Refusal(f"the function cannot assign to `{name}`, which is outside the compiled code; return the value")
+    if name in frame.liveness.shared:
+        set_cell(frame, name, value, frame.values.get(name, UNBOUND), frame.mark + 1)
+    else:
+        frame.values[name] = value

@@ -61,7 +61,10 @@ def as_python(value: Any, is_python: bool = True) -> Any:
     if value.dtype.kind in "iu":
         if value.dtype == np.uint64:
             tr.require(f"i64({value.text}) >= 0", OverflowError, "this Python integer needs more than 63 bits")
-        return integer(form_of(value))
+        form = form_of(value)
+        if form.atom and not value.form:
+            form.atom.is_element = True
+        return integer(form)
     wide = cast(value, np.dtype({"b": "?", "f": "f8", "c": "c16"}[value.dtype.kind]))
     return replace(wide, is_python=True, is_boxed=False)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .code import NAME, enclosed, is_atomic
-from .integers import ONE, ZERO, Int, atom_of, combined, equal, holds, proves
+from .integers import ONE, ZERO, Int, atom_of, combined, equal, holds, note_integer, proves
 from .memory import layout_of, read
 from .translation import Raises, Refusal, tr
 from .values import (
@@ -74,6 +74,8 @@ def text_of(value: Any, dtype: DType | None = None, is_typed: bool = True) -> st
             require_fit(value if value.dtype == I64 else truncated(value), dtype)
         return converted(value.text, value.dtype, dtype)
     type_name(dtype)
+    if type(value) is int:
+        note_integer(value)
     return literal(folded(dtype.type, value) if is_python(value) else folded(value.astype, dtype), dtype, is_typed)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels import Kernel
 from . import flow
 from .attributes import get_attribute
-from .cells import get_cell, has_cell
+from .cells import get_cell, has_cell, set_name
 from .code import flattened
 from .containers import as_python, is_dict, iteration, static_items
 from .elementwise import folded, text_of, universal
@@ -19,6 +19,7 @@ from .integers import combined
 from .lists import FEW_TURNS, mapped, new_list
 from .lookup import get_item
 from .operators import BINARY, binary, compare, negated, truth, unary
+from .syntax import named_in
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -275,6 +276,7 @@ def as_function(node: Any, form: str) -> ast.FunctionDef:
         else:
             inner = ast.copy_location(ast.For(generator.target, generator.iter if k else items, [inner], []), node)
     function.body[1] = inner
+    function.body.insert(0, ast.copy_location(ast.Nonlocal(sorted(named_in(node))), node))
     return function
 
 
@@ -320,7 +322,8 @@ def of_field(node: ast.FormattedValue) -> Any:
 
 
 def of_named(node: ast.NamedExpr) -> Any:
-    value = tr.frames[-1].values[node.target.id] = evaluate(node.value)
+    value = evaluate(node.value)
+    set_name(tr.frames[-1], node.target.id, value)
     return value
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from .cells import cells_in, resume
 from .code import Line, enclosed
 from .integers import Int
-from .kinds import Same, has_conflict, joined, kind_of, widened, without_reach
+from .kinds import Elements, Same, has_conflict, joined, kind_of, widened, without_reach
 from .memory import copy_if_same
 from .merge import Edge, Junction, edge_here, is_move, merge
 from .translation import Construct, Jump, Raises, Refusal, Restart, Sharing, tr
@@ -190,7 +190,8 @@ class Loop:
                 if name in heads and edge.values[name] is heads[name] and not isinstance(heads[name], Array):
                     continue
                 kinds[name] = without_reach(joined(kinds.get(name), kind_of(edge.values[name], mark), mark))
-                if has_conflict(kinds[name]) and ("peel", self.site) not in tr.lessons:
+                is_first_apart = has_conflict(kinds[name]) or turns_inexact(entry.values.get(name), kinds[name])
+                if is_first_apart and ("peel", self.site) not in tr.lessons:
                     raise Restart(("peel", self.site))
         tr.facts = facts
         return kinds
@@ -262,6 +263,13 @@ class Loop:
         skip_if_jumped(construct.exits, after_loop=True)
         if self.runs_once and not (self.breaks if self.is_endless else self.edges):
             raise Jump
+
+
+def turns_inexact(first: Any, kind: Any) -> bool:
+    """Whether an array of integers, which truncates what it is given, is one of floats in later turns."""
+    return (
+        isinstance(first, Array) and isinstance(kind, Elements) and first.dtype.kind in "biu" and kind.dtype.kind in "fc"
+    )
 
 
 def typed(text: str) -> str:

@@ -19,12 +19,12 @@ from .values import (
     Maybe,
     Scalar,
     array,
-    described,
     dtype_of,
     form_of,
     is_integer,
     is_number,
     is_python,
+    not_an_integer,
     present,
     scalar,
     shape_of,
@@ -185,7 +185,7 @@ def parts_of(view: Array, key: Any) -> list[Any]:
             if not is_number(part):
                 part = as_array(part, if_empty=I64)
             if not isinstance(part, Array) or part.dtype.kind not in "biu":
-                raise Raises(IndexError, f"{described(part)} is not a valid index")
+                raise not_an_integer(part, IndexError, "is not a valid index")
         given.append(part)
     widths = [0 if x is None or x is ... else x.ndim if isinstance(x, Array) and x.dtype == BOOL else 1 for x in given]
     if sum(widths) > view.ndim:

@@ -13,7 +13,7 @@ from .. import _arrays
 from .._function import Function
 from .._kernels import Ids
 from .code import Line
-from .integers import LIMIT, ZERO, Hint, Int, atom_of
+from .integers import LIMIT, ZERO, Hint, Int, atom_of, note_integer
 from .translation import Raises, Refusal, Restart, tr
 from .values import MOST_AXES, Buffer, Object, Scalar, array_type, dtype_of, integer, type_name, whole
 
@@ -159,7 +159,9 @@ class Inputs:
         value = Scalar(name, dtype_of(thing), not isinstance(thing, np.number))
         if value.dtype == np.int64:
             if value.is_python:
-                self.test(f"{-LIMIT} <= {name} < {LIMIT}")
+                note_integer(thing)
+                limit = LIMIT if "extremes" in tr.lessons else LIMIT >> 1
+                self.test(f"{-limit} <= {name} < {limit}")
             hint = Hint(int(thing), name if value.is_python else f"int({name})")
             value = integer(atom_of(name, hint=hint), value.is_python)
         tr.types[name] = type_name(value.dtype)
@@ -172,7 +174,7 @@ class Inputs:
         return self.actual[name]
 
     def array(self, thing: Any, name: str) -> Any:
-        if isinstance(thing, np.matrix | np.ma.MaskedArray) or hasattr(thing, "columns"):
+        if has_own_operations(thing):
             raise Refusal(f"`{tr.labels[name]}` is a {type(thing).__name__}, whose operations are not an array's")
         if _arrays.viewed(thing) is not thing:
             thing = self.actual[name] = _arrays.viewed(thing)
@@ -206,6 +208,8 @@ class Inputs:
         kind = type(owner.actual)
         found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
         if isinstance(found, types.FunctionType | property) and name not in getattr(owner.actual, "__dict__", ()):
+            if isinstance(found, types.FunctionType) and hasattr(owner.actual, "__dict__"):
+                self.assume(f"{name!r} not in {owner.path}.__dict__", is_about_sizes=False)
             return self.take(found, f"{self.held(kind)}.{name}", name)
         if not hasattr(owner.actual, name):
             self.test(f"not hasattr({owner.path}, {name!r})")
@@ -231,6 +235,8 @@ class Inputs:
         """A list of numbers of one type, as an array; else None."""
         kinds = set(map(type, owner.actual))
         if len(kinds) != 1 or not issubclass(type(owner.actual[0]), int | float | complex | np.number):
+            return None
+        if kinds == {int} and not -LIMIT <= min(owner.actual) <= max(owner.actual) < LIMIT:
             return None
         self.test(f"set(map(type, {owner.path})) == {self.held(kinds)}")
         convert = functools.partial(np.array, dtype=dtype_of(owner.actual[0]))
@@ -292,6 +298,12 @@ class Inputs:
         head = f"def enter({', '.join(f'a{i}' for i in range(self.count))}):\n  try:\n"
         tail = "  except (LookupError, AttributeError, ArithmeticError, ValueError):\n    return None\n"
         return Guard(head + "".join(f"    {line}\n" for line in body) + tail, self.namespace)
+
+
+def has_own_operations(array: Any) -> bool:
+    if type(array) is np.ndarray or not isinstance(array, np.ndarray):
+        return hasattr(array, "columns")
+    return any(getattr(type(array), name) is not getattr(np.ndarray, name) for name in ("__array_ufunc__", "__mul__"))
 
 
 def is_provided(thing: Any) -> bool:

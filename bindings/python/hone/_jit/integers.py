@@ -57,6 +57,8 @@ class Atom:
     loop: object = None
     """The site of the loop that it counts, if that could be unrolled."""
     parts: tuple["Int", ...] = ()
+    is_element: bool = False
+    """Of an array or a list, which may hold the greatest integer."""
 
 
 @dataclass(frozen=True)
@@ -141,12 +143,18 @@ ZERO, ONE = Int(0), Int(1)
 def atom_of(text: str, **fields: Any) -> Int:
     if len(text) > LONGEST_ATOM * (4 if fields.get("hint") else 1):
         text = tr.known[text] = tr.known.get(text) or tr.let(text, "i64")
-    atom = tr.atoms.get(text)
     # Bounds may rest on the facts of the place where they were found.
-    if atom is None or atom.lows != fields.get("lows", atom.lows):
-        atom = Atom(text, tr.serial + len(tr.atoms), **fields)
-        tr.atoms.setdefault(text, atom)
-    return Int(0, ((atom, 1),))
+    key = (text, *(tuple(map(str, fields.get(side, ()))) for side in ("lows", "highs"))) if fields else text
+    if key not in tr.atoms:
+        tr.atoms[key] = Atom(text, tr.serial + len(tr.atoms), **fields)
+        tr.atoms.setdefault(text, tr.atoms[key])
+    return Int(0, ((tr.atoms[key], 1),))
+
+
+def note_integer(number: int) -> None:
+    """After one such as `sys.maxsize`, no variable is taken for a count that has far to go before it overflows."""
+    if LIMIT >> 1 <= abs(number) <= LIMIT and "extremes" not in tr.lessons:
+        raise Restart("extremes")
 
 
 def size_of(text: str) -> Int:

@@ -9,6 +9,7 @@ from .cells import has_cell
 from .code import born
 from .inputs import is_same_number
 from .integers import LIMIT, ZERO, Hint, Int, combined, equal, fixed, proves
+from .translation import tr
 from .values import (
     I64,
     PYTHON_TYPES,
@@ -197,6 +198,7 @@ def joined_numbers(a: Number, b: Number) -> Number:
     constants = a.constants + b.constants
     if dtype.kind in "iu" and not all(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in constants):
         dtype = I64
+    tr.has_widened |= dtype.kind == "f" and not a.dtype.kind == b.dtype.kind == "f"
     if dtype != I64:
         return Number(dtype, a.is_python)
     reaches = [fixed(1) if x.dtype.kind == "b" else x.reach for x in (a, b)]

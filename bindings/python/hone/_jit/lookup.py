@@ -99,6 +99,8 @@ def get_item(container: Any, key: Any) -> Any:
         if has_cell(container, key):
             return settled(get_cell(container, key), key)
         if key not in container.actual:
+            if hasattr(container.actual, "__missing__"):
+                raise Refusal(f"{described(container)} must have the key {key!r} before the call")
             tr.inputs.items_of(container)
             raise Raises(KeyError, str(key))
         return tr.inputs.item(container, key)

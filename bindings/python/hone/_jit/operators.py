@@ -159,7 +159,8 @@ def check_sum(a: Int, b: Int, total: Int) -> None:
     """A sum is left unchecked if it cannot overflow, or if all turns together add too little to a count."""
     if wraps() or is_below(total.reach, LIMIT):
         return
-    if any(is_below(combined("{} * {}", int.__mul__, x.reach, all_turns()), LIMIT >> 1) for x in (a, b)):
+    is_count = "extremes" not in tr.lessons and not any(x.is_element and not x.reach for x, _ in total.terms)
+    if is_count and any(is_below(combined("{} * {}", int.__mul__, x.reach, all_turns()), LIMIT >> 1) for x in (a, b)):
         return
     if (proves(a) and proves(-b)) or (proves(-a) and proves(b)):
         return

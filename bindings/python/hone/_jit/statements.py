@@ -10,7 +10,7 @@ from typing import Any
 
 from . import flow
 from .attributes import get_attribute, set_attribute
-from .cells import set_cell
+from .cells import set_name
 from .code import Line, Place, enclosed
 from .containers import is_list, iteration, range_of, static_items, unpacked
 from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript, used_up
@@ -60,17 +60,6 @@ class Frame:
         tr.site = node, self.site
         if self.file is not None:
             tr.place = Place(self.file, node.lineno, self.name, self.caller)
-
-
-def set_name(frame: Any, name: str, value: Any) -> None:
-    while frame and name not in frame.liveness.locals:
-        frame = frame.parent
-    if frame is None:
-        raise Refusal(f"the function cannot assign to `{name}`, which is outside the compiled code; return the value")
-    if name in frame.liveness.shared:
-        set_cell(frame, name, value, frame.values.get(name, UNBOUND), frame.mark + 1)
-    else:
-        frame.values[name] = value
 
 
 def bind(target: ast.expr, value: Any) -> None:
@@ -269,10 +258,16 @@ def run_while(node: ast.While) -> None:
     is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
 
     def run(leave: Callable[[], None]) -> None:
+        def skip() -> None:
+            run_block(node.orelse)
+            leave()
+
         if ("peel", site) in tr.lessons:
-            if not constant(condition(node.test), "whether a loop that changes a variable's rank runs at all"):
-                run_block(node.orelse)
-                return
+            first = condition(node.test)
+            if isinstance(first, Scalar) and not first.hint:
+                flow.branch(negated(first), (skip, lambda: None), None)
+            elif not constant(first, "the condition"):
+                skip()
             run_scope(
                 lambda go_on: run_turn(node, leave, go_on), frame.liveness.at_head[node] | frame.liveness.after[node]
             )

@@ -123,7 +123,14 @@ def assigned_in(*nodes: ast.AST) -> set[str]:
             names.add(node.name)
         elif isinstance(node, ast.FunctionDef | ast.alias):
             names.add(getattr(node, "asname", None) or node.name.partition(".")[0])
+        elif isinstance(node, COMPREHENSIONS):
+            names |= named_in(node)
     return names
+
+
+def named_in(comprehension: ast.AST) -> set[str]:
+    """The targets of its `:=`, which belong to the function around it."""
+    return {node.target.id for node in ast.walk(comprehension) if isinstance(node, ast.NamedExpr)}
 
 
 def read_in(node: ast.AST) -> set[str]:
@@ -162,6 +169,10 @@ class Liveness:
                 live = self.before_loop(node, live, jumps)
             elif isinstance(node, ast.With):
                 live = self.before(node.body, live, jumps).union(*map(self.read, node.items))
+            elif isinstance(node, ast.Match):
+                tests = [self.read(x) for case in node.cases for x in (case.pattern, case.guard) if x]
+                bodies = [self.before(case.body, live, jumps) for case in node.cases]
+                live = live.union(self.read(node.subject), *tests, *bodies)
             elif isinstance(node, ast.Try):
                 live = self.before_try(node, live, jumps)
             elif isinstance(node, ast.Break | ast.Continue | ast.Return | ast.Raise):
@@ -209,5 +220,6 @@ def liveness_of(node: Definition) -> Liveness:
         names, {name for function in inner for name in read_in(function) - liveness_of(function).locals} & names
     )
     liveness.foreign, liveness.shared = foreign, names & {name for x in inner for name in liveness_of(x).foreign}
+    liveness.shared |= names & {name for x in own_nodes(node) if isinstance(x, COMPREHENSIONS) for name in named_in(x)}
     liveness.before(body, set(), {})
     return liveness

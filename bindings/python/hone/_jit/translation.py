@@ -96,7 +96,7 @@ class Translation(threading.local):
         self.imports: set[str] = set()
         self.labels: dict[str, str] = {}
         self.types: dict[str, str] = {}
-        self.atoms: dict[str, Atom] = {}
+        self.atoms: dict[object, Atom] = {}
         self.facts: tuple[Int, ...] = ()
         """Each is at least 0 here."""
         self.sharing = Sharing()
@@ -108,6 +108,8 @@ class Translation(threading.local):
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""
         self.could_decide = False
+        self.has_widened = False
+        """An integer has become a float because one variable or list holds both."""
         self.is_catching = False
         """A handler could act on a failed check, so none may be left to the place where its value is used."""
         self.cells: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .code import Line, enclosed
-from .integers import LIMIT, ONE, ZERO, Hint, Int, atom_of, fixed, pinned, product
+from .integers import LIMIT, ONE, ZERO, Hint, Int, atom_of, fixed, note_integer, pinned, product
 from .translation import Raises, Refusal, tr
 
 DType = np.dtype[Any]
@@ -340,14 +340,21 @@ def is_integer(value: Any) -> bool:
     return is_number(value) and dtype_of(value).kind in "iu"
 
 
+def not_an_integer(value: Any, kind: type[Exception], message: str) -> Exception:
+    if tr.has_widened and isinstance(value, Scalar) and value.dtype.kind == "f" and value.text not in tr.inputs.numbers:
+        return Refusal("this needs an integer, but gets a float, as is a variable or list that holds both; use `int(…)`")
+    return Raises(kind, f"{described(value)} {message}")
+
+
 def form_of(value: Any) -> Int:
     """An index, a size or a count."""
     value = present(value)
     if not is_number(value) or dtype_of(value).kind not in "biu":
-        raise Raises(TypeError, f"{described(value)} cannot be interpreted as an integer")
+        raise not_an_integer(value, TypeError, "cannot be interpreted as an integer")
     if not isinstance(value, Scalar):
         if not -LIMIT <= int(value) < LIMIT:
             raise Refusal(f"the integer {value} does not fit in 64 bits")
+        note_integer(int(value))
         return Int(int(value))
     if value.form:
         return value.form

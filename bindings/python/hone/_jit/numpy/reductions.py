@@ -207,8 +207,11 @@ def ufunc_reduceat(function: np.ufunc, a: Any, indices: Any) -> Any:
 
 def ufunc_at(function: np.ufunc, a: Any, indices: Any, b: Any) -> None:
     view, operand = require_axes(a, 1, "at"), as_array(b)
-    if loop_types(function, [view, operand])[-1].kind != view.dtype.kind:
-        raise Refusal(f"`{function.__name__}.at` needs values of the array's own kind")
+    own = loop_types(function, [view, operand])[-1]
+    # Only for these may a value be narrowed before it is combined.
+    may_narrow = own.kind in "fc" or function in (np.add, np.subtract, np.multiply) or "bitwise" in function.__name__
+    if own.kind != view.dtype.kind or not (own == view.dtype or may_narrow):
+        raise Refusal(f"`{function.__name__}.at` needs values of the array's own type")
     parts = parts_of(view, indices)
     if all(isinstance(part, Array) for part in parts) and view.ndim == 1:
         shape = parts[0].shape
