@@ -51,6 +51,8 @@ class Array:
 
     def __dlpack__(self, **options: Any) -> object:
         """A copy."""
+        if options.get("copy") is False or options.get("dl_device") not in (None, self.__dlpack_device__()):
+            raise BufferError("an array on a device can only be copied, and only to that device")
         with self._context.lock:
             shared = library.hone_share(self._held[0])
             return _dlpack.Export(self._context.pointer(), shared, self.__dlpack_device__()).__dlpack__(**options)

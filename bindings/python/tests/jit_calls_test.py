@@ -194,7 +194,7 @@ class Reports(unittest.TestCase):
             recurses: ("calls itself", "recurses(x + 1)"),
             varies: ("an array with 1 axis on one path and a number", "y = x if"),
             remembers: ("argument|share its memory", "seen"),
-            lambda x: x + np.random.rand(): ("pass the random numbers in", "np.random"),
+            lambda x: x + np.random.zipf(2): ("`.zipf` of an object of type RandomState", "np.random"),
             lambda x: np.linalg.eig(x): ("`numpy.linalg.eig` is not supported", "eig"),
             lambda x: np.unique(x, equal_nan=False): ("this form of `numpy.unique`", "unique"),
             lambda x: x.sum(axis=int(x[0])): ("an axis must be known when compiling", "axis="),

@@ -11,6 +11,7 @@ import warnings
 import hone
 import numpy as np
 import scipy.fftpack
+import scipy.integrate
 import scipy.linalg
 import scipy.signal
 import scipy.stats
@@ -210,7 +211,8 @@ class Idioms(AgainstNumPy):
             return total(x, depth - 1) + total(x, depth - 1) if depth else x
 
         self.agree(lambda x: total(x, 3), 1.5)
-        self.assertRaisesRegex(hone.RefusedError, "more than 512", hone.jit(lambda x: total(x, 20), device=DEVICE), 1.5)
+        wide = hone.jit(lambda x: total(x, 20), device=DEVICE)
+        self.assertRaisesRegex(hone.RefusedError, "more than 512.*only numbers", wide, np.ones(2))
 
     def test_combinations(self) -> None:
         def terms(x):
@@ -255,6 +257,24 @@ class Idioms(AgainstNumPy):
         x = floats(2, 4)
         x[1, 2] = np.nan
         self.agree(forms, (x, np.array([complex(1, np.nan), complex(-np.inf, 2)])))
+
+    def test_more_of_scipy(self) -> None:
+        def solvers(a, b):
+            factors = scipy.linalg.lu_factor(a)
+            banded = scipy.linalg.solve_banded((2, 1), a[:4], b)
+            return factors, scipy.linalg.lu_solve(factors, b), banded, scipy.linalg.expm(a)
+
+        def smoothings(x):
+            return (
+                (ndimage.uniform_filter(x, (2, 3)), ndimage.laplace(x, mode="wrap"), ndimage.sobel(x, 0)),
+                (scipy.integrate.cumulative_trapezoid(x, axis=0, initial=0), np.average(x, 1, returned=True)),
+                [scipy.signal.correlate(x[0], x[1, :4], mode) for mode in ("full", "same", "valid")],
+                [np.quantile(x, (0.2, 0.5), 0, method=way) for way in ("midpoint", "lower", "higher", "nearest")],
+                np.polynomial.polynomial.polyval(x, x[0]),
+            )
+
+        self.agree(solvers, (floats(6, 6), floats(6)), (floats(5, 5) * 9, floats(5, 2)))
+        self.agree(smoothings, floats(4, 5), whole(4, 5))
 
     def test_filters(self) -> None:
         def filters(x, taps, mode):

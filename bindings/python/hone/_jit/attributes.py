@@ -15,7 +15,7 @@ from .elementwise import folded
 from .inputs import PACKAGES
 from .integers import ONE, equal
 from .kinds import Number
-from .translation import Raises, Refusal, tr
+from .translation import Raises, Refusal, Restart, tr
 from .values import (
     UNBOUND,
     Array,
@@ -26,6 +26,7 @@ from .values import (
     Object,
     Text,
     Value,
+    class_member,
     constant,
     described,
     dtype_of,
@@ -158,7 +159,9 @@ def insert(target: Any, index: Any, value: Any) -> None:
 
 
 def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
-    return lookup.get_item(mapping, key) if constant(key, "a dict's key") in static_items(mapping) else default
+    from .expressions import choose
+
+    return choose(lookup.contains(mapping, key), lambda: lookup.get_item(mapping, key), lambda: default)
 
 
 def dict_update(mapping: Any, /, *others: Any, **named: Any) -> None:
@@ -167,7 +170,7 @@ def dict_update(mapping: Any, /, *others: Any, **named: Any) -> None:
 
 
 def dict_default(mapping: Any, key: Any, default: Any = None) -> Any:
-    if constant(key, "a dict's key") not in static_items(mapping):
+    if lookup.key_for(mapping, key, default) not in static_items(mapping):
         lookup.set_item(mapping, key, default)
     return lookup.get_item(mapping, key)
 
@@ -201,6 +204,8 @@ def container_attribute(value: Any, name: str) -> Any:
             "reverse": lambda x: rearrange(x, lambda y: lookup.get_item(y, slice(None, None, -1))),
             "sort": lambda x, **named: rearrange(x, lambda y: call(sorted, y, **named)),
         }
+    if name == "pop" and getattr(value, "site", None) and is_dict(value):
+        raise Restart(("table", value.site))
     if name not in methods:
         raise Refusal(f"`.{name}` of {described(value)} is not supported")
     return method(name, methods[name], value)
@@ -215,7 +220,7 @@ def object_attribute(owner: Object, name: str) -> Any:
         return settled(get_cell(owner, name), name)
     found = tr.inputs.attribute(owner, name)
     is_own = name in getattr(owner.actual, "__dict__", ())
-    raw = next((vars(base)[name] for base in type(owner.actual).__mro__ if name in vars(base)), None)
+    raw = class_member(type(owner.actual), name)
     if isinstance(raw, property):
         return call(tr.inputs.attribute(found, "fget"), owner)
     return bound(name, found, owner) if isinstance(raw, types.FunctionType) and not is_own else found

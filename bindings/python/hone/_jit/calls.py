@@ -1,5 +1,6 @@
 """Calls: Python functions are inlined, and those of libraries are looked up."""
 
+import ast
 import builtins
 import functools
 import inspect
@@ -16,10 +17,11 @@ from .attributes import get_attribute
 from .containers import as_array
 from .elementwise import TEMPLATES, folded
 from .expressions import either, entries_of, look_up, usable
-from .inputs import is_provided
+from .inputs import is_generator, is_provided
 from .instances import construct, is_plain, method_of, parents_of
 from .known import HANDLERS, is_library, qualified_name
 from .operators import store_result
+from .recursion import without_recursion
 from .reporting import is_logging, log
 from .statements import Frame, run_block
 from .syntax import Definition, body_of, definition_of, liveness_of
@@ -36,6 +38,7 @@ from .values import (
     described,
     is_constant,
     is_number,
+    is_stand_in,
     present,
 )
 
@@ -93,16 +96,37 @@ def parameters_of(
     return values
 
 
+def note_recursion(node: Definition) -> None:
+    """If the call that is being translated is one that stacks could stand for."""
+    site: Any = tr.site
+    callee, first = getattr(site[0], "func", None), [x.arg for x in node.args.args[:1]]
+    is_method = isinstance(callee, ast.Attribute) and [getattr(callee.value, "id", None)] == first
+    is_global = isinstance(callee, ast.Name) and callee.id not in liveness_of(node).locals
+    if (is_method or is_global) and isinstance(node, ast.FunctionDef) and tr.frames[-1].liveness is liveness_of(node):
+        tr.recursion = node, callee
+
+
 def inline(
     node: Definition, file: str | None, outer: Callable[[str], Any], values: dict[str, Any], parent: Any = None
 ) -> Any:
     name = getattr(node, "name", "<lambda>")
+    if spelling := tr.lessons.get(("stack", node)):
+        node = without_recursion(node, spelling)
+        # Its calls of itself are gone, and with them the guard's test of that name.
+        if isinstance(spelling, ast.Name) and isinstance(callee := outer(spelling.id), Object):
+            tr.inputs.test(f"{callee.path} is {tr.inputs.held(callee.actual)}")
     if own := [frame for frame in tr.frames if frame.liveness is liveness_of(node)]:
         own[0].recursions += 1
-        if len(own) > MOST_DEPTH:
-            raise Refusal(f"`{name}` calls itself, to a depth that is not a small constant; write it as a loop")
-        if own[0].recursions > MOST_RECURSIONS:
-            raise Refusal(f"`{name}` calls itself more than {MOST_RECURSIONS} times; write it as a loop")
+        if spelling:
+            raise Refusal("it also calls itself in a comprehension or through another function")
+        if len(own) > MOST_DEPTH or own[0].recursions > MOST_RECURSIONS:
+            note_recursion(node)
+            how = (
+                ", to a depth that is not a small constant"
+                if len(own) > MOST_DEPTH
+                else f" more than {MOST_RECURSIONS} times"
+            )
+            raise Refusal(f"`{name}` calls itself{how}")
     place, site = tr.place, tr.site
     caller = place if any(frame.file for frame in tr.frames) else None
     frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values, parent)
@@ -274,9 +298,10 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         return call(own, arguments, named)
     if name == "numba.misc.special.prange":
         return call(range, arguments, named)
-    if "random" in name.split(".") or type(getattr(callee, "__self__", None)).__name__ in ("RandomState", "Random"):
-        raise Refusal("a compiled function cannot draw from Python's or NumPy's generators; pass the random numbers in")
-    if isinstance(callee, type) and is_plain(callee) and not is_provided(callee):
+    if is_generator(getattr(callee, "__self__", None)):
+        owner = tr.inputs.take(callee.__self__, tr.inputs.held(callee.__self__), "generator")
+        return call(get_attribute(owner, callee.__name__), arguments, named)
+    if isinstance(callee, type) and is_plain(callee) and (is_stand_in(callee) or not is_provided(callee)):
         return construct(callee, arguments, named)
     raise Refusal(f"`{name}` is not supported")
 
@@ -287,8 +312,6 @@ def call(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         values = parameters_of(callee.node, arguments, named, callee.defaults.__getitem__)
         return inline(callee.node, callee.frame.file, functools.partial(look_up, callee.frame), values, callee.frame)
     if isinstance(callee, Object):
-        if type(callee.actual).__module__.startswith("numpy.random"):
-            raise Refusal("a compiled function cannot draw from NumPy's generators; pass the random numbers in")
         return call_object(callee, arguments, named)
     if isinstance(callee, Native) and callee.call:
         try:

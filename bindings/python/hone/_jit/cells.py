@@ -35,7 +35,7 @@ def get_cell(owner: Any, key: Any) -> Any:
     return tr.cells.get(cell.name, cell.first)
 
 
-def set_cell(owner: Any, key: Any, value: Any, first: Any, born: int) -> None:
+def set_cell(owner: Any, key: Any, value: Any, first: Any, born: int) -> Cell:
     """`first` is its value until now, if this makes the cell."""
     for construct in tr.constructs:
         if construct.kind in ("lambda", "kernel") and born <= construct.mark:
@@ -45,6 +45,7 @@ def set_cell(owner: Any, key: Any, value: Any, first: Any, born: int) -> None:
     cell = tr.all_cells.setdefault(identity(owner, key), Cell(f"@{len(tr.all_cells)}", owner, key, first, born))
     tr.cells = tr.cells | {cell.name: value}
     tr.escaped.append(cell.first)
+    return cell
 
 
 def cells_in(edges: list[dict[str, Any]], mark: int) -> dict[str, Any]:

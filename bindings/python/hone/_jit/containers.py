@@ -1,5 +1,6 @@
 """The items of tuples, lists, dicts and ranges, and the arrays that NumPy makes of them."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from .values import (
     Buffer,
     Dict,
     DType,
+    Instance,
     List,
     Native,
     Object,
@@ -37,6 +39,7 @@ from .values import (
     scalar,
     shape_of,
     sizes_text,
+    stood_for,
     windowed,
     zeros_text,
 )
@@ -125,12 +128,20 @@ def iteration(value: Any) -> list[Any] | Sequence:
         if numbers is None:
             return tr.inputs.items_of(value)
         return Sequence(numbers.shape[0], lambda k: as_python(item(numbers, k), is_python(value.actual[0])))
-    if isinstance(value, tuple | str | List) or type(value) is Dict:
+    if isinstance(value, tuple | str | bytes | List) or type(value) is Dict:
         return list(
-            value if isinstance(value, tuple | str) else value.items if isinstance(value, List) else entries(value)
+            value
+            if isinstance(value, tuple | str | bytes)
+            else value.items
+            if isinstance(value, List)
+            else entries(value)
         )
     if isinstance(value, Native) and value.name == "flat" and (at := value.get):
         return Sequence(value.sources[0].size, lambda k: at(integer(k)), sources=value.sources)
+    if isinstance(value, Instance) and stood_for(value.kind) in (set, dict, defaultdict, Counter):
+        from .instances import method_of
+
+        return iteration(method_of(value, "__iter__").call())
     if is_number(value) or value is None:
         raise Raises(TypeError, f"{described(value)} is not iterable")
     raise Refusal(f"a loop over {described(value)} is not supported")

@@ -14,6 +14,7 @@ from .code import Listing, Place
 KINDS: list[tuple[str, Any]] = [
     ("singular|positive definite|converge", np.linalg.LinAlgError),
     ("index .* out of bounds", IndexError),
+    ("rows of `tabulate`", NotImplementedError),
     ("too large|2\\^48", MemoryError),
     ("", ValueError),
 ]
@@ -71,5 +72,6 @@ def python_error(error: Error, listing: Listing, name: str) -> BaseException:
         if failure.is_users:
             return failure.kind(*arguments).with_traceback(traceback_for(place))
         kind, message = failure.kind, str(arguments[0])
+    message = re.sub("size mismatch in the rows of `tabulate`", "a long list's arrays must have one shape", message)
     message = message.partition("; count from the end")[0]
     return located(run_error(kind)(f"{place.file}:{place.line}: {message}"), place)

@@ -15,9 +15,9 @@ from .code import flattened
 from .containers import as_python, is_dict, iteration, static_items
 from .elementwise import folded, text_of, universal
 from .instances import method_of
-from .integers import combined
+from .integers import combined, is_below
 from .lists import FEW_TURNS, mapped, new_list
-from .lookup import get_item
+from .lookup import get_item, new_dict
 from .operators import BINARY, binary, compare, negated, truth, unary
 from .syntax import named_in
 from .translation import Raises, Refusal, tr
@@ -25,7 +25,6 @@ from .values import (
     BOOL,
     UNBOUND,
     Closure,
-    Dict,
     Maybe,
     Native,
     Object,
@@ -33,7 +32,6 @@ from .values import (
     Sequence,
     Text,
     Unusable,
-    constant,
     dtype_of,
     is_constant,
     is_python,
@@ -187,11 +185,20 @@ def entries_of(mapping: Any) -> dict[Any, Any]:
     return {key: get_item(mapping, key) for key in static_items(mapping)}
 
 
-def of_dict(node: ast.Dict) -> Dict:
-    items: dict[Any, Any] = {}
+def of_dict(node: ast.Dict) -> Any:
+    pairs: list[tuple[Any, Any]] = []
     for key, value in zip(node.keys, node.values, strict=True):
-        items |= {constant(evaluate(key), "a dict's key"): evaluate(value)} if key else entries_of(evaluate(value))
-    return Dict(items)
+        pairs += [(evaluate(key), evaluate(value))] if key else entries_of(evaluate(value)).items()
+    tr.frames[-1].go_to(node)
+    return new_dict(pairs)
+
+
+def of_set(node: ast.Set | ast.SetComp) -> Any:
+    from .calls import call
+
+    items = tuple(items_of(node, node.elts)) if isinstance(node, ast.Set) else of_comprehension(node)
+    tr.frames[-1].go_to(node)
+    return call(set, [items], {})
 
 
 def subscript(container: Any, key: Any) -> Any:
@@ -300,7 +307,9 @@ def of_comprehension(node: Any, form: str = "list", more: list[ast.expr] | None 
         ):
             function = Closure(as_function(node, "item"), frame, {"_default": None})
             return mapped(items.size, lambda k: call(function, [items.at(k)], {}), site)
-        source = tuple(static_items(items))
+        # A dict of few arrays is best unrolled, since they may differ in shape.
+        is_long = form == "dict" and isinstance(items, Sequence) and not is_below(items.size.hint, FEW_TURNS + 1)
+        source = items if is_long else tuple(static_items(items))
     return call(Closure(as_function(node, form), frame, {"_default": None}), [source, *rest], {})
 
 
@@ -376,6 +385,8 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.Tuple: lambda node: tuple(items_of(node, node.elts)),
     ast.List: lambda node: new_list(items_of(node, node.elts)),
     ast.Dict: of_dict,
+    ast.Set: of_set,
+    ast.SetComp: of_set,
     ast.BinOp: of_operator,
     ast.UnaryOp: lambda node: unary(type(node.op), *after(node, node.operand)),
     ast.BoolOp: of_logic,
@@ -392,11 +403,7 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.FormattedValue: of_field,
     ast.NamedExpr: of_named,
 }
-NAMES = {
-    ast.GeneratorExp: "a generator that is neither unpacked nor a function's argument",
-    ast.Set: "a set",
-    ast.SetComp: "a set",
-}
+NAMES = {ast.GeneratorExp: "a generator that is neither unpacked nor a function's argument"}
 
 
 def evaluate(node: ast.expr) -> Any:

@@ -268,7 +268,10 @@ class Loop:
 def turns_inexact(first: Any, kind: Any) -> bool:
     """Whether an array of integers, which truncates what it is given, is one of floats in later turns."""
     return (
-        isinstance(first, Array) and isinstance(kind, Elements) and first.dtype.kind in "biu" and kind.dtype.kind in "fc"
+        isinstance(first, Array)
+        and isinstance(kind, Elements)
+        and first.dtype.kind in "biu"
+        and kind.dtype.kind in "fc"
     )
 
 

@@ -94,6 +94,9 @@ def direction_of(step: Int, what: str) -> bool:
     if holds(step - 1, insists=True) or holds(-step - 1, insists=True):
         return not holds(step - 1, insists=True)
     tr.require(f"{step.operand} != 0", ValueError, f"{what} step must not be zero")
+    if holds(-step, insists=True):
+        tr.facts += (-step - 1,)
+        return True
     message = f"the {what} step {{}} is negative, which must be known when compiling"
     tr.require(f"{step.operand} > 0", NotImplementedError, message, step)
     tr.facts += (step - 1,)

@@ -3,9 +3,12 @@ translation, and if so gives the Hone function's arguments."""
 
 import enum
 import functools
+import random
+import re
+import sys
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -15,7 +18,7 @@ from .._kernels import Ids
 from .code import Line
 from .integers import LIMIT, ZERO, Hint, Int, atom_of, note_integer
 from .translation import Raises, Refusal, Restart, tr
-from .values import MOST_AXES, Buffer, Object, Scalar, array_type, dtype_of, integer, type_name, whole
+from .values import MOST_AXES, Buffer, Object, Scalar, array_type, class_member, dtype_of, integer, type_name, whole
 
 PLAIN = (frozenset, str, bytes, bool, np.bool_, np.dtype, range, type(None), type(...))
 FIXED = (types.BuiltinFunctionType, types.ModuleType, type, np.ufunc, enum.Enum)
@@ -68,6 +71,14 @@ class Inputs:
         self.actual: dict[str, Any] = {}
         self.parameters: list[str] = []
         self.equals: dict[str, tuple[str, int]] = {}
+        self.arrays: dict[str, Any] = {}
+        self.whole_paths: dict[str, str] = {}
+        self.borrowed: dict[int, Any] = {}
+        """By the identity of a list or a generator of the caller's, the value that stands for it."""
+        self.tails: dict[int, Any] = {}
+        """Likewise, what has been appended to a list that is never read."""
+        self.changes: list[tuple[Object, Any, Callable[[Any, Any], object]]] = []
+        """Each such object and value, and what brings the one up to date from the other after a call."""
 
     def name(self, label: str) -> str:
         self.serial += 1
@@ -122,6 +133,7 @@ class Inputs:
             name = self.name(label)
             self.lines.append(f"{name} = {path}")
             self.actual[name] = thing
+            self.whole_paths[name] = re.sub(r"^p\d+", lambda first: self.whole_paths[first[0]], path)
             self.seen[path] = self.value_of(thing, name, is_argument, path)
         return self.seen[path]
 
@@ -149,8 +161,30 @@ class Inputs:
         if isinstance(thing, slice):
             return slice(*(self.attribute(Object(thing, name), part) for part in ("start", "stop", "step")))
         if _arrays.is_array(thing):
-            return self.array(thing, name)
+            self.arrays[name] = self.array(thing, name)
+            return self.arrays[name]
+        if is_generator(thing) and hasattr(thing, "bit_generator"):
+            if type(thing.bit_generator) is not np.random.PCG64:
+                raise Refusal(f"`{label}` has other bits than those of `default_rng`, which alone are supported")
+            return self.take(thing.bit_generator, f"{name}.bit_generator", label)
+        if id(thing) in self.borrowed:
+            owner = next(owner for owner, *_ in self.changes if owner.actual is thing)
+            self.test(f"{name} is {owner.path}")
+            return self.borrowed[id(thing)]
+        if is_generator(thing):
+            from .numpy.generators import borrowed_generator
+
+            self.seen[f"owner of {path}"] = owner = Object(thing, name)
+            return borrowed_generator(owner)
         return Object(thing, name)
+
+    def borrow(self, owner: Object, is_read: bool) -> NoReturn:
+        """Starts again, with a list of the function's own for this one of the caller's."""
+        known = tr.lessons.get("borrowed", {})
+        if type(owner.actual) is not list or (id(owner.actual) in known and id(owner.actual) not in self.tails):
+            raise Refusal("this list of the caller's cannot be changed here; use an array")
+        way = owner.actual, self.whole_paths[owner.path], dict(self.namespace), is_read
+        raise Restart("borrowed", known | {id(owner.actual): way})
 
     def number(self, thing: Any, name: str) -> Scalar:
         if not isinstance(thing, np.number) and type(thing) not in (int, float, complex):
@@ -206,7 +240,7 @@ class Inputs:
 
     def attribute(self, owner: Object, name: str) -> Any:
         kind = type(owner.actual)
-        found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
+        found = class_member(kind, name)
         if isinstance(found, types.FunctionType | property) and name not in getattr(owner.actual, "__dict__", ()):
             if isinstance(found, types.FunctionType) and hasattr(owner.actual, "__dict__"):
                 self.assume(f"{name!r} not in {owner.path}.__dict__", is_about_sizes=False)
@@ -221,6 +255,8 @@ class Inputs:
         if isinstance(owner.actual, dict):
             self.test(f"list({owner.path}) == {self.held(list(owner.actual))}")
             return list(owner.actual)
+        if id(owner.actual) in self.tails:
+            self.borrow(owner, is_read=True)
         if len(owner.actual) > MOST_ITEMS:
             raise Refusal(f"a list of more than {MOST_ITEMS} items must hold numbers of one type")
         self.test(f"len({owner.path}) == {len(owner.actual)}")
@@ -233,6 +269,8 @@ class Inputs:
 
     def numbers_of(self, owner: Object) -> Any:
         """A list of numbers of one type, as an array; else None."""
+        if id(owner.actual) in self.tails:
+            self.borrow(owner, is_read=True)
         kinds = set(map(type, owner.actual))
         if len(kinds) != 1 or not issubclass(type(owner.actual[0]), int | float | complex | np.number):
             return None
@@ -304,6 +342,12 @@ def has_own_operations(array: Any) -> bool:
     if type(array) is np.ndarray or not isinstance(array, np.ndarray):
         return hasattr(array, "columns")
     return any(getattr(type(array), name) is not getattr(np.ndarray, name) for name in ("__array_ufunc__", "__mul__"))
+
+
+def is_generator(thing: Any) -> bool:
+    """NumPy imports `random` only when it is first named."""
+    kinds = [np.random.RandomState, np.random.Generator, np.random.PCG64] if "numpy.random" in sys.modules else []
+    return type(thing) in (random.Random, *kinds)
 
 
 def is_provided(thing: Any) -> bool:

@@ -8,14 +8,9 @@ from typing import Any
 from .attributes import bound, call
 from .cells import entries, set_entry
 from .translation import Raises, Refusal, tr
-from .values import Instance, Native, Object
+from .values import Instance, Native, Object, class_member, described, stood_for
 
 HOOKS = ("__new__", "__setattr__", "__getattr__", "__getattribute__", "__del__")
-
-
-def class_member(kind: type, name: str) -> Any:
-    """As it is in the class; None if there is none."""
-    return next((vars(base)[name] for base in kind.__mro__[:-1] if name in vars(base)), None)
 
 
 def is_plain(kind: type) -> bool:
@@ -80,6 +75,8 @@ def instance_attribute(owner: Instance, name: str) -> Any:
     found, path = class_member(owner.kind, name), f"{tr.inputs.held(owner.kind)}.{name}"
     if isinstance(found, property):
         return call(tr.inputs.take(found.fget, f"{path}.fget", name), owner)
+    if not hasattr(owner.kind, name) and hasattr(stood_for(owner.kind), name):
+        raise Refusal(f"`.{name}` of {described(owner)} is not supported")
     if not hasattr(owner.kind, name) or isinstance(found, types.MemberDescriptorType):
         raise Raises(AttributeError, f"{owner.kind.__name__!r} object has no attribute {name!r}")
     return method_of(owner, name) or tr.inputs.take(getattr(owner.kind, name), path, name)

@@ -245,20 +245,20 @@ def equal(a: Int, b: Int, insists: bool = False) -> bool:
     return proves(difference) and proves(-difference)
 
 
-def least(a: Int, b: Int) -> Int:
+def extreme_of(function: Callable[..., int], a: Int, b: Int, **bounds: Any) -> Int:
     if proves(b - a) or proves(a - b):
-        return a if proves(b - a) else b
-    hint = combined("min({}, {})", min, a.hint, b.hint)
-    reach = combined("max({}, {})", max, a.reach, b.reach)
-    return atom_of(f"min({a}, {b})", hint=hint, highs=[a, b], least_of=(a, b), reach=reach, parts=(a, b))
+        return a if proves(b - a) == (function is min) else b
+    form = function.__name__ + "({}, {})"
+    hint, reach = combined(form, function, a.hint, b.hint), combined("max({}, {})", max, a.reach, b.reach)
+    return atom_of(form.format(a, b), hint=hint, reach=reach, parts=(a, b), **bounds)
+
+
+def least(a: Int, b: Int) -> Int:
+    return extreme_of(min, a, b, highs=[a, b], least_of=(a, b))
 
 
 def most(a: Int, b: Int) -> Int:
-    if proves(b - a) or proves(a - b):
-        return b if proves(b - a) else a
-    hint = combined("max({}, {})", max, a.hint, b.hint)
-    reach = combined("max({}, {})", max, a.reach, b.reach)
-    return atom_of(f"max({a}, {b})", hint=hint, lows=[a, b], most_of=(a, b), reach=reach, parts=(a, b))
+    return extreme_of(max, a, b, lows=[a, b], most_of=(a, b))
 
 
 def not_negative(a: Int) -> Int:

@@ -9,7 +9,7 @@ from .cells import has_cell
 from .code import born
 from .inputs import is_same_number
 from .integers import LIMIT, ZERO, Hint, Int, combined, equal, fixed, proves
-from .translation import tr
+from .translation import Restart, tr
 from .values import (
     I64,
     PYTHON_TYPES,
@@ -171,6 +171,8 @@ def widened(value: Any, mark: int) -> Any:
     if isinstance(value, tuple | List | Dict | slice):
         if isinstance(value, Dict) and any(has_cell(value, key) for key in value.items):
             return Conflict("it is changed in a branch or a loop, and also chosen by one")
+        if isinstance(value, List) and value.cells:
+            raise Restart(("no cells", value.site))
         form = (
             tuple if isinstance(value, Snapshot) else type(value),
             getattr(value, "kind", None),
@@ -219,19 +221,21 @@ def summary(kind: Any) -> str:
     return "a list" if kind.form[0] is Vector else f"a {kind.form[0].__name__.lower()} of {len(kind.kinds)}"
 
 
+def without(absent: Any, kind: Any) -> Any:
+    """The kind of the other values, or None if there are none."""
+    if isinstance(kind, Optional) and kind.absent is absent:
+        return kind.kind
+    return None if isinstance(kind, Same) and kind.value is absent else kind
+
+
 def joined(a: Any, b: Any, mark: int) -> Any:
-    if a is None or a == b:
+    if a is None or b is None or a == b:
         return b if a is None else a
-    for x, y in ((a, b), (b, a)):
-        if isinstance(x, Same) and (x.value is None or x.value is UNBOUND):
-            if isinstance(y, Same) and isinstance(y.value, Maybe):
-                y = widened(y.value, mark)
-            return y if isinstance(y, Optional) and y.absent is x.value else Optional(x.value, y)
     a, b = (widened(x.value, mark) if isinstance(x, Same) and isinstance(x.value, Maybe) else x for x in (a, b))
-    if isinstance(a, Optional) or isinstance(b, Optional):
-        absent = UNBOUND if any(isinstance(x, Optional) and x.absent is UNBOUND for x in (a, b)) else None
-        a, b = (x.kind if isinstance(x, Optional) and x.absent is absent else x for x in (a, b))
-        return Optional(absent, joined(a, b, mark))
+    for absent in (UNBOUND, None):
+        rest = [without(absent, x) for x in (a, b)]
+        if rest[0] is not a or rest[1] is not b:
+            return Optional(absent, joined(rest[0], rest[1], mark))
     a, b = (widened(x.value, mark) if isinstance(x, Same) else x for x in (a, b))
     if isinstance(a, View) and isinstance(b, View) and a.like.buffer is b.like.buffer:
         forms = [[replace(axis, size=ZERO) for axis in x.like.axes] for x in (a, b)]

@@ -17,7 +17,7 @@ from .containers import (
 )
 from .elementwise import folded, text_of
 from .indexing import checked_index
-from .integers import ONE, ZERO, Int, equal, pinned
+from .integers import ONE, ZERO, Int, equal, is_below, pinned
 from .kinds import Number, is_older, joined_numbers
 from .memory import contents, may_overlap, note_write, partners
 from .translation import Raises, Refusal, Restart, tr
@@ -125,11 +125,12 @@ def unify_lists(lists: list[Any]) -> None:
         raise Restart("lists")
 
 
-def window_for(site: object, column: Buffer) -> tuple[str, str] | None:
-    if ("window", site) not in tr.lessons:
-        return None
-    start, stop = (str(tr.define(text, "i64", is_var=True).name) for text in ("i64(0)", f"len({column.name})"))
-    return start, stop
+def vector_in(buffers: list[Buffer], form: Form, site: object) -> Vector:
+    vector = Vector(buffers, [own.is_python for own, _ in form.members], form.holds_tuples, site, form.depth)
+    if ("window", site) in tr.lessons:
+        start, stop = (str(tr.define(x, "i64", is_var=True).name) for x in ("i64(0)", f"len({buffers[0].name})"))
+        vector.window = start, stop
+    return vector
 
 
 def vector_of(columns: list[Array], form: Form, site: object) -> Vector:
@@ -141,14 +142,7 @@ def vector_of(columns: list[Array], form: Form, site: object) -> Vector:
     ]
     for buffer in buffers:
         buffer.shape, buffer.is_column = (ZERO, *buffer.shape[1:]), True
-    return Vector(
-        buffers,
-        [own.is_python for own, _ in form.members],
-        form.holds_tuples,
-        site,
-        form.depth,
-        window=window_for(site, buffers[0]),
-    )
+    return vector_in(buffers, form, site)
 
 
 def new_list(items: list[Any]) -> List | Vector:
@@ -159,14 +153,7 @@ def new_list(items: list[Any]) -> List | Vector:
     for own, rank in form.members:
         line = tr.define(zeros_text((ZERO,) * (rank + 1), own.dtype), array_type(own.dtype, rank + 1))
         buffers.append(Buffer(str(line.name), own.dtype, (ONE,) * (rank + 1), tr.serial, line, is_column=True))
-    vector = Vector(
-        buffers,
-        [own.is_python for own, _ in form.members],
-        form.holds_tuples,
-        site,
-        form.depth,
-        window=window_for(site, buffers[0]),
-    )
+    vector = vector_in(buffers, form, site)
     for value in items:
         append(vector, value)
     return vector
@@ -174,7 +161,7 @@ def new_list(items: list[Any]) -> List | Vector:
 
 def is_static_here(container: List) -> bool:
     """Whether it can be changed while compiling: it was made in this very branch or turn."""
-    return not container.refusal and tr.is_certain(container.born)
+    return not container.refusal and not container.cells and tr.is_certain(container.born)
 
 
 def unroll_around(container: List) -> None:
@@ -188,7 +175,7 @@ def unroll_around(container: List) -> None:
 def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | Vector:
     """The list, in a form in which it can be changed here."""
     if isinstance(target, Object):
-        raise Refusal("a list of the caller's cannot be changed; use an array")
+        tr.inputs.borrow(target, is_read=True)
     if isinstance(target, List):
         if is_static_here(target) and not is_needed:
             tr.escaped += more
@@ -225,7 +212,9 @@ def note_change(column: Buffer, member: Any = None) -> None:
 
 def note_member(column: Buffer, member: Any) -> None:
     if isinstance(member, Array | Vector):
-        may_overlap(column, member.buffer if isinstance(member, Array) else member.columns[0])
+        # No list changes its arrays, so two that share some need not mind each other.
+        is_array = isinstance(member, Array)
+        may_overlap(column, member.buffer if is_array else member.columns[0], spares_lists=is_array)
     elif isinstance(member, List):
         member.refusal = "a list that is in another cannot be changed by its own name"
 
@@ -242,6 +231,8 @@ def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any]]:
 
 
 def append(target: Any, value: Any) -> None:
+    if isinstance(target, Object):
+        target = tr.inputs.tails.get(id(target.actual)) or tr.inputs.borrow(target, is_read=False)
     target = changeable(target, [value])
     if isinstance(target, List):
         target.items.append(value)
@@ -324,6 +315,9 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
             map(is_list, shared)
         ):
             raise Restart(("loop", site))
+        may_be_ragged = any(n.born > mark for x in parts for n in shape_of(x))
+        if may_be_ragged and ("unroll", site) not in tr.lessons and is_below(size.hint, FEW_TURNS + 1):
+            raise Restart(("unroll", site))
         forms.append((form_of_item(value), shared))
         return value
 
@@ -367,3 +361,20 @@ def repeated(items: Any, count: Any) -> Any:
         return mapped(not_negative(form), lambda _: members[0], tr.site)
     members *= pinned(form, "how often a tuple is repeated")
     return tuple(members) if isinstance(items, tuple) else new_list(members)
+
+
+def borrow_lists() -> None:
+    """Copies the caller's lists that the function changes, or starts lists for what it only appends to them."""
+    inputs = tr.inputs
+    for key, (actual, path, namespace, is_read) in tr.lessons.get("borrowed", {}).items():
+        inputs.namespace |= namespace
+        owner, tr.site = inputs.take(actual, path, "items"), f"the list {path}"
+        own = copied_list(owner) if is_read else new_list([])
+        (inputs.borrowed if is_read else inputs.tails)[key] = own
+        inputs.changes.append((owner, own, replace_items if is_read else list.extend))
+        if is_read:
+            inputs.seen[f"owner of {path}"], inputs.seen[path] = owner, own
+
+
+def replace_items(target: list[Any], items: list[Any]) -> None:
+    target[:] = items

@@ -19,38 +19,87 @@ from .containers import (
 from .elementwise import folded, text_of
 from .indexing import checked_index, get, item, slice_of
 from .integers import ONE, Int, pinned, unroll_loops_of
+from .kinds import parts_of
 from .lists import (
     changeable,
+    is_static_here,
     mapped,
     members_of,
     new_list,
     note_change,
 )
 from .memory import contents
-from .translation import Raises, Refusal, tr
+from .translation import Raises, Refusal, Restart, tr
 from .values import (
     Array,
     Dict,
     List,
+    Object,
     Sequence,
     array,
     constant,
     described,
     dtype_of,
     form_of,
+    is_constant,
+    is_integer,
     is_number,
     is_python,
     sizes_text,
 )
 
 
+def is_computed(key: Any) -> bool:
+    """Whether it is a number or a tuple of them, and not known when compiling."""
+    parts = key if isinstance(key, tuple) else (key,)
+    return all(map(is_number, parts)) and not is_constant(parts)
+
+
+def new_dict(pairs: Any) -> Any:
+    """It is a hash table if some key has turned out to need one."""
+    from .calls import call
+    from .tables_library import new_table
+
+    if ("table", tr.site) in tr.lessons:
+        return call(new_table, [tuple(pairs) if isinstance(pairs, list) else pairs], {})
+    made = Dict({}, site=tr.site)
+    made.items = {key_for(made, key, value): value for key, value in pairs}
+    return made
+
+
+def key_for(mapping: Any, key: Any, value: Any = None) -> Any:
+    """The constant. Numbers are better off in a hash table than in a translation for each key."""
+    may_be_table = is_computed(key) and getattr(mapping, "site", None)
+    if may_be_table and (
+        is_number(value) or not all(is_integer(x) and form_of(x).hint for x in parts_of(key) or [key])
+    ):
+        for part in [] if is_number(value) else filter(is_integer, parts_of(key) or [key]):
+            unroll_loops_of(form_of(part))
+        raise Restart(("table", mapping.site))
+    return constant(key, "a dict's key")
+
+
+def has_default(mapping: Any) -> bool:
+    return isinstance(mapping, Object) and hasattr(mapping.actual, "__missing__")
+
+
+def is_table_of_numbers(mapping: Any, key: Any) -> bool:
+    """Whether a computed key is best compared with all of this dict's, at run time."""
+    return is_computed(key) and all(is_number(get_item(mapping, own)) for own in static_items(mapping))
+
+
 def contains(container: Any, value: Any) -> Any:
     from .calls import call
+    from .instances import method_of
     from .operators import binary, both, negated, truth
     from .python_library import contains as by_loop
 
     if isinstance(container, frozenset):
         container = tuple(container)
+    if own := method_of(container, "__contains__"):
+        return as_python(truth(own.call(value)))
+    if is_dict(container) and is_computed(value):
+        container = tuple(static_items(container))
     if isinstance(container, str) or is_dict(container):
         return folded(
             lambda: constant(value, "the key") in (container if isinstance(container, str) else static_items(container))
@@ -92,14 +141,20 @@ def chosen_item(items: list[Any], index: Int) -> Any:
 def get_item(container: Any, key: Any) -> Any:
     if isinstance(container, Array):
         return get(container, key)
+    if is_dict(container) and is_table_of_numbers(container, key) and not has_default(container):
+        from .calls import call
+        from .tables_library import looked_up
+
+        keys = tuple(static_items(container))
+        return call(looked_up, [keys, tuple(get_item(container, own) for own in keys), key], {})
     if is_dict(container):
-        key = constant(key, "a dict's key")
+        key = key_for(container, key)
         if isinstance(container, Dict):
             return folded(entries(container).__getitem__, key)
         if has_cell(container, key):
             return settled(get_cell(container, key), key)
         if key not in container.actual:
-            if hasattr(container.actual, "__missing__"):
+            if has_default(container):
                 raise Refusal(f"{described(container)} must have the key {key!r} before the call")
             tr.inputs.items_of(container)
             raise Raises(KeyError, str(key))
@@ -137,7 +192,7 @@ def get_item(container: Any, key: Any) -> Any:
 
 def set_item(container: Any, key: Any, value: Any) -> None:
     if is_dict(container):
-        key = constant(key, "a dict's key")
+        key = key_for(container, key, value)
         if isinstance(container, Dict):
             set_entry(container, key, value)
         elif key in tr.inputs.items_of(container):
@@ -152,6 +207,12 @@ def set_item(container: Any, key: Any, value: Any) -> None:
     index = form_of(key)
     if isinstance(container, List) and not all(map(is_number, container.items)):
         unroll_loops_of(index)
+        if not (
+            index.terms or is_static_here(container) or container.refusal or ("no cells", container.site) in tr.lessons
+        ):
+            k = folded(range(len(container.items)).__getitem__, index.constant)
+            container.cells[k] = set_cell(container, k, value, container.first[k], container.born)
+            return
     target = changeable(container, [value], bool(index.terms))
     if isinstance(target, List):
         folded(target.items.__setitem__, index.constant, value)

@@ -159,12 +159,16 @@ def tag_of(buffer: Buffer) -> str:
     return buffer.tag
 
 
-def copy_if_same(target: Buffer, source: Buffer) -> None:
+def same_tags(a: Buffer, b: Buffer) -> str:
     if "tags" not in tr.lessons:
         raise Restart("tags")
+    return f"{tag_of(a)} == {tag_of(b)} && {tag_of(b)} != 0"
+
+
+def copy_if_same(target: Buffer, source: Buffer) -> None:
     touch(target)
     assignment = Line(f"{target.name} = {source.name};", tr.place)
-    tr.emit(f"if {tag_of(target)} == {tag_of(source)} && {tag_of(source)} != 0 {{", body=[assignment])
+    tr.emit(f"if {same_tags(target, source)} {{", body=[assignment])
     note_write(target)
 
 
@@ -190,11 +194,13 @@ def share_write(buffer: Buffer) -> None:
     tr.sharing = replace(tr.sharing, spoilt=tr.sharing.spoilt | frozenset(spoilt))
 
 
-def may_overlap(buffer: Buffer, source: Buffer) -> None:
+def may_overlap(buffer: Buffer, source: Buffer, spares_lists: bool = False) -> None:
     """Notes that a buffer is a copy of what NumPy might share."""
     root, known = source.root, tr.sharing
     others = [root, *partners(known.same, root), *partners(known.overlapping, root)]
-    pairs = {frozenset((buffer, other)) for other in others if other is not buffer}
+    pairs = {
+        frozenset((buffer, other)) for other in others if other is not buffer and not (spares_lists and other.is_column)
+    }
     tr.sharing = replace(known, overlapping=known.overlapping | pairs)
 
 

@@ -29,6 +29,7 @@ from .integers import (
 )
 from .lists import joined_lists, repeated
 from .lookup import contains
+from .memory import same_tags
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -204,6 +205,13 @@ def integer_power(a: Int, b: Int) -> Int:
     return check_estimate(result, f"f64({a}) ** f64({b})")
 
 
+def goes_negative(exponent: Int) -> bool:
+    """Whether it is so in the first or the last turn of its loops. The powers of all turns are then floats."""
+    if exponent.hint or not all(atom.hint or atom.loop for atom, _ in exponent.terms):
+        return False
+    return not holds(exponent, insists=True)
+
+
 def require_nonzero(divisor: Any, message: str) -> None:
     if not isinstance(divisor, Scalar):
         if divisor == 0:
@@ -227,7 +235,8 @@ def integer_binary(kind: type, x: Any, y: Any) -> Any:
         return integer(quotient(a, b) if kind is ast.FloorDiv else remainder(a, b))
     if kind in BITWISE:
         return integer(bitwise(kind, a, b))
-    if kind is ast.Pow and holds(-b - 1, insists=True):
+    if kind is ast.Pow and (holds(-b - 1, insists=True) or goes_negative(b)):
+        tr.has_widened = True
         return float_binary(kind, x, y)
     if not holds(b):
         is_power = kind is ast.Pow
@@ -382,6 +391,22 @@ def binary(kind: type, a: Any, b: Any) -> Any:
     return universal(BINARY[kind][1], [a, b]) if result is None else result
 
 
+def are_one(a: Array, b: Array) -> Any:
+    """`a is b`."""
+    names = [next((name for name, value in tr.inputs.arrays.items() if value is x), None) for x in (a, b)]
+    if a is b or (names[0] and names[1]):
+        answer = a is b or tr.inputs.actual[str(names[0])] is tr.inputs.actual[str(names[1])]
+        if a is not b:
+            tr.inputs.assume(f"({names[0]} is {names[1]}) == {answer}", is_about_sizes=False)
+        return answer
+    pair = frozenset((a.buffer.root, b.buffer.root))
+    if len(pair) == 2 and pair not in tr.sharing.same | tr.sharing.overlapping:
+        return False
+    if pair in tr.sharing.overlapping or len(pair) == 1 or not (a.is_whole and b.is_whole):
+        raise Refusal("whether these views are one object is not known when compiling")
+    return scalar(same_tags(a.buffer, b.buffer), BOOL, True)
+
+
 def compare(kind: type, a: Any, b: Any) -> Any:
     if kind in (ast.In, ast.NotIn):
         found = contains(present(b), a)
@@ -396,8 +421,10 @@ def compare(kind: type, a: Any, b: Any) -> Any:
         same = a.dtype == BOOL and a.is_python and (a if b else negated(a))
     elif is_constant(b) and (not isinstance(a, Scalar) or not is_number(b)):
         same = a is b
+    elif isinstance(a, Array) and isinstance(b, Array):
+        same = are_one(a, b)
     else:
-        raise Refusal("`is` can only compare with None, True, False or another constant")
+        raise Refusal("`is` can only compare two arrays, or with None, True, False or another constant")
     return same if kind is ast.Is else negated(same)
 
 

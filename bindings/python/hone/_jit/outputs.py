@@ -35,6 +35,7 @@ from .values import (
     Vector,
     described,
     integer,
+    is_stand_in,
     whole,
 )
 
@@ -139,21 +140,38 @@ class Outline:
 
         return build
 
+    def of_stand_in(self, value: Instance) -> Build:
+        if not hasattr(value.kind, "revive"):
+            raise Refusal(f"{described(value)} cannot leave the compiled function")
+        parts = self.of(tuple(entries(value)[name] for name in value.kind.KEPT))  # type: ignore[attr-defined]
+        return lambda leaves, kept: value.kind.revive(*parts(leaves, kept))  # type: ignore[attr-defined]
+
     def with_assignments(self, build: Build) -> Build:
         """It also makes the assignments to the caller's objects."""
+        if tr.inputs.changes and not self.keeps_identity:
+            raise Refusal("a function that is checked cannot draw random numbers")
         cells = [x for x in tr.all_cells.values() if isinstance(x.owner, Object) and x.name in tr.cells]
         parts = self.of(tuple((x.owner, x.key, settled(get_cell(x.owner, x.key), x.key)) for x in cells))
-        for cell in cells:
-            tr.inputs.tell_apart(cell.owner)
+        changes = [(self.of(owner), self.contents_of(own), change) for owner, own, change in tr.inputs.changes]
+        for owner in [*(cell.owner for cell in cells), *(owner for owner, *_ in tr.inputs.changes)]:
+            tr.inputs.tell_apart(owner)
 
         def finish(leaves: Any, kept: Any) -> Any:
             for owner, key, value in parts(leaves, kept):
                 owner.__setitem__(key, value) if isinstance(owner, dict) else setattr(owner, key, value)
+            for owner, contents, change in changes:
+                change(owner(leaves, kept), contents(leaves, kept))
             return build(leaves, kept)
 
-        return finish if cells else build
+        return finish if cells or changes else build
 
     def of(self, value: Any) -> Build:
+        owner = next(
+            (owner for owner, own, _ in tr.inputs.changes if own is value and isinstance(own, List | Vector)), None
+        )
+        return self.keep(owner.path) if owner and self.keeps_identity else self.contents_of(value)
+
+    def contents_of(self, value: Any) -> Build:
         if isinstance(value, Scalar):
             place = self.leaf(text_of(value), value.dtype)
             return (
@@ -168,6 +186,8 @@ class Outline:
             return lambda leaves, kept: inner(leaves, kept) if leaves[flag] else None
         if isinstance(value, Object) and self.keeps_identity:
             return self.keep(value.path)
+        if isinstance(value, Instance) and is_stand_in(value.kind):
+            return self.of_stand_in(value)
         if isinstance(value, Unusable):
             raise Refusal(f"the result has no one type: {value.reason}")
         make, parts = maker_of(value)

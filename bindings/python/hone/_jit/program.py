@@ -1,7 +1,6 @@
 """Translates a call of a function into a whole Hone program."""
 
 import contextlib
-import functools
 import inspect
 import os
 import sys
@@ -17,6 +16,7 @@ from .code import Line, Listing, Place, names_in
 from .containers import unpacked
 from .flow import attempt
 from .inputs import Guard, Inputs
+from .lists import borrow_lists
 from .memory import read
 from .operators import store_result
 from .outputs import Build, Leaf, Outline
@@ -118,13 +118,23 @@ def call_into(function: Any, /, *arguments: Any, out: Any, **named: Any) -> Any:
 def attempt_call(function: Any, entry: str, arguments: tuple[Any, ...], keywords: tuple[str, ...]) -> Translated:
     inputs, count = tr.inputs, len(arguments) - len(keywords)
     labels = [*labels_of(function, count), *keywords]
-    values = [inputs.take(x, f"a{k}", labels[k], is_argument=True) for k, x in enumerate(arguments)]
-    callee, outline = inputs.take(function, inputs.held(function), "function"), Outline(keeps_identity=True)
+    outline = Outline(keeps_identity=True)
     body: list[Line] = []
-    named = dict(zip(keywords, values[count:], strict=True))
-    if "out" in named and not takes_out(function):
-        callee = Native("out", functools.partial(call_into, callee))
-    build = attempt_function(body, callee, values[:count], named, outline)
+
+    def run() -> Any:
+        borrow_lists()
+        values = [inputs.take(x, f"a{k}", labels[k], is_argument=True) for k, x in enumerate(arguments)]
+        callee = inputs.take(function, inputs.held(function), "function")
+        named = dict(zip(keywords, values[count:], strict=True))
+        if "out" in named and not takes_out(function):
+            return call_into(callee, *values[:count], **named)
+        return call(callee, values[:count], named)
+
+    build = attempt_function(body, Native("call", run), [], {}, outline)
+    if inputs.changes and inputs.may_be_differentiated:
+        raise Refusal(
+            "a function of PyTorch's or traced arrays cannot draw random numbers or change the caller's lists"
+        )
     written = {
         outline.leaf(read(whole(buffer)), buffer.dtype, len(buffer.shape)): inputs.parameters.index(buffer.name)
         for buffer in inputs.buffers
@@ -152,6 +162,7 @@ def alone() -> Iterator[None]:
 
 def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], is_general: bool) -> Any:
     lessons: dict[object, Any] = {}
+    too_deep: Refusal | None = None
     if int(np.__version__.partition(".")[0]) < 2:
         start(place, count, lessons, history, is_general)
         raise Refusal("it follows the promotion rules of NumPy 2, and this NumPy is older")
@@ -164,10 +175,18 @@ def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], i
             continue
         except RecursionError:
             raise Refusal("its calls, branches or expressions are nested too deeply") from None
-        except Refusal:
-            if not tr.could_decide or "decide" in lessons:
+        except Refusal as refusal:
+            if tr.could_decide and "decide" not in lessons:
+                lessons["decide"] = True
+            elif tr.recursion:
+                # What the inlined calls have taught, such as loops to unroll, no longer holds.
+                stacks = {key: x for key, x in lessons.items() if isinstance(key, tuple) and key[0] == "stack"}
+                lessons, too_deep = stacks | {("stack", tr.recursion[0]): tr.recursion[1]}, refusal
+            elif too_deep:
+                too_deep.args = (f"{too_deep}; and as a loop, at line {refusal.place.line}: {refusal}",)
+                raise too_deep from None
+            else:
                 raise
-            lessons["decide"] = True
     raise Refusal("its translation does not settle")
 
 

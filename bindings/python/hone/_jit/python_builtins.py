@@ -3,7 +3,7 @@
 import ast
 import functools
 import itertools
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,7 +14,21 @@ from .containers import as_python, is_dict, is_list, iteration, range_of, static
 from .elementwise import apply, cast, folded, text_of, truncated, universal
 from .expressions import choose, entries_of, text_from
 from .instances import method_of
-from .integers import ONE, ZERO, Int, atom_of, combined, equal, holds, least, most, product, quotient, remainder
+from .integers import (
+    ONE,
+    ZERO,
+    Int,
+    atom_of,
+    combined,
+    equal,
+    holds,
+    least,
+    most,
+    product,
+    quotient,
+    remainder,
+    size_of,
+)
 from .known import handles, primitive
 from .operators import BINARY, UNARY, binary, truth, unary
 from .outputs import emit_print
@@ -46,6 +60,7 @@ from .values import (
     is_constant,
     is_number,
     is_python,
+    stood_for,
     watched,
 )
 
@@ -74,8 +89,24 @@ def new_deque(iterable: Any = ()) -> Any:
 
 @handles("builtins.dict")
 def new_dict(items: Any = (), /, **named: Any) -> Any:
-    pairs = entries_of(items).items() if is_dict(items) else [static_items(pair) for pair in static_items(items)]
-    return Dict({constant(key, "a dict's key"): value for key, value in pairs} | named)
+    if ("table", tr.site) in tr.lessons and not named and not is_dict(items):
+        return lookup.new_dict(items)
+    pairs: Any = entries_of(items).items() if is_dict(items) else [tuple(static_items(x)) for x in static_items(items)]
+    return lookup.new_dict([*pairs, *named.items()])
+
+
+@primitive
+def refuse(reason: str) -> NoReturn:
+    raise Refusal(reason)
+
+
+@primitive
+def number_key(key: Any) -> Any:
+    if not is_number(key) or dtype_of(key).kind == "c":
+        raise Refusal(
+            f"keys that change at run time must be real numbers or tuples of them, but one is {described(key)}"
+        )
+    return key
 
 
 def one_number(value: Any) -> Any:
@@ -167,7 +198,12 @@ def extreme(a: Any, b: Any, is_least: bool) -> Any:
 @handles("builtins.range")
 def new_range(start: Any, stop: Any = None, step: Any = 1) -> Any:
     start, stop = (0, start) if stop is None else (start, stop)
-    return range_of(form_of(start), form_of(stop), form_of(step))
+    first, end, gap = form_of(start), form_of(stop), form_of(step)
+    if holds(gap, insists=True) or holds(-gap, insists=True):
+        return range_of(first, end, gap)
+    tr.require(f"{gap.operand} != 0", ValueError, "range step must not be zero")
+    count = size_of(f"cdiv(max(({end - first}) * sign(i64({gap})), 0), abs(i64({gap})))")
+    return Sequence(count, lambda k: integer(first + k * gap))
 
 
 def snapshot(items: Any, *sources: Any, is_reversed: bool = False) -> Snapshot:
@@ -232,6 +268,12 @@ def repeated(item: Any, times: Any) -> Any:
     return iterator(Sequence(most(form_of(times), ZERO), lambda _: item), (item,))
 
 
+@handles("itertools.count")
+def counter(start: Any = 0, step: Any = 1) -> Any:
+    """No loop gets to its end."""
+    return iterator(Sequence(Int(1 << 47), lambda k: binary(ast.Add, start, binary(ast.Mult, integer(k), step))))
+
+
 @handles("itertools.product")
 def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
     parts = [iteration(iterable) for iterable in iterables] * constant(repeat, "`repeat`")
@@ -251,9 +293,8 @@ def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
 
 
 @primitive
-def choices(count: Any, r: Any, may_repeat: bool) -> Any:
-    """The places of each combination, for a loop that is unrolled."""
-    make = itertools.combinations_with_replacement if may_repeat else itertools.combinations
+def choices(count: Any, r: Any, make: Any) -> Any:
+    """The places of each combination that this function of `itertools` makes, for a loop that is unrolled."""
     every = folded(make, range(constant(count, "the number of items")), constant(r, "`r`"))
     found = tuple(itertools.islice(every, containers.MOST_UNROLLED + 1))
     if len(found) > containers.MOST_UNROLLED:
@@ -278,7 +319,7 @@ def type_of(value: Any) -> type:
     if isinstance(value, Array) or getattr(value, "is_boxed", False):
         return np.ndarray
     if isinstance(value, Instance):
-        return value.kind
+        return stood_for(value.kind)
     if isinstance(value, Scalar | Object):
         return type(example_of(value) if isinstance(value, Scalar) else value.actual)
     kinds: dict[type, type] = {List: list, Vector: list, Dict: dict, Text: str, Closure: type(type_of), Sequence: range}
@@ -298,7 +339,7 @@ handles("iterable")(lambda y: not is_number(y) and any(hasattr(type_of(y), x) fo
 @handles("builtins.hasattr")
 def has_attribute(value: Any, name: Any) -> bool:
     if isinstance(value, Instance):
-        return name in entries(value) or hasattr(value.kind, name)
+        return name in entries(value) or hasattr(stood_for(value.kind), name)
     if has_cell(value, name):
         return get_cell(value, name) is not UNBOUND and settled(get_cell(value, name), name) is not UNBOUND
     if isinstance(value, Object):

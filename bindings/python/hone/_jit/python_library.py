@@ -1,5 +1,6 @@
 """Python's functions that are loops or formulas. They are translated, never run."""
 
+import itertools
 import math
 from typing import Any
 
@@ -103,7 +104,7 @@ def most(*given: Any, key: Any = None, default: Any = ...) -> Any:
 
 @handles("builtins.sorted")
 def in_order(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    items = list(iterable)
+    items = iterable.left_of(iterable.order) if isinstance(iterable, set) else list(iterable)  # type: ignore[attr-defined]
     keys = np.array(items if key is None else [key(item) for item in items])
     keys = keys[::-1] if reverse else keys
     order = np.argsort(keys) if keys.ndim == 1 else np.lexsort(keys.T[::-1])
@@ -196,10 +197,12 @@ def dist(p: Any, q: Any) -> Any:
 
 
 @handles("math.gcd")
-def gcd(a: Any, b: Any) -> Any:
-    a, b = abs(int(a)), abs(int(b))
-    while b:
-        a, b = b, a % b
+def gcd(*integers: Any) -> Any:
+    a = 0
+    for other in integers:
+        b = abs(int(other))
+        while b:
+            a, b = b, a % b
     return a
 
 
@@ -229,6 +232,17 @@ def comb(n: Any, k: Any) -> Any:
     for i in range(min(k, n - k)):
         ways = ways * (int(n) - i) // (i + 1)
     return ways
+
+
+@handles("math.perm")
+def perm(n: Any, k: Any) -> Any:
+    return comb(n, k) * factorial(min(k, n))
+
+
+@handles("math.frexp")
+def frexp(x: Any) -> Any:
+    fraction, exponent = np.frexp(float(x))
+    return float(fraction), int(exponent)
 
 
 @handles("math.gamma")
@@ -269,7 +283,7 @@ def combinations(iterable: Any, r: Any) -> Any:
     items = iterable if isinstance(iterable, np.ndarray | range) else list(iterable)
     n = len(items)
     if static(r) not in (2, 3):
-        return [tuple([items[k] for k in places]) for places in choices(n, r, False)]
+        return [tuple([items[k] for k in places]) for places in choices(n, r, itertools.combinations)]
     if static(r) == 3:
         return [(items[i], items[j], items[k]) for i in range(n) for j in range(i + 1, n) for k in range(j + 1, n)]
     return [(items[i], items[j]) for i in range(n) for j in range(i + 1, n)]
@@ -278,7 +292,16 @@ def combinations(iterable: Any, r: Any) -> Any:
 @handles("itertools.combinations_with_replacement")
 def combinations_with_replacement(iterable: Any, r: Any) -> Any:
     items = tuple(iterable)
-    return [tuple([items[k] for k in places]) for places in choices(len(items), r, True)]
+    return [
+        tuple([items[k] for k in places]) for places in choices(len(items), r, itertools.combinations_with_replacement)
+    ]
+
+
+@handles("itertools.permutations")
+def permutations(iterable: Any, r: Any = None) -> Any:
+    items = tuple(iterable)
+    every = choices(len(items), len(items) if r is None else r, itertools.permutations)
+    return [tuple([items[k] for k in places]) for places in every]
 
 
 @handles("heapq.heappush")

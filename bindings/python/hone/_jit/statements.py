@@ -12,13 +12,13 @@ from . import flow
 from .attributes import get_attribute, set_attribute
 from .cells import set_name
 from .code import Line, Place, enclosed
-from .containers import is_list, iteration, range_of, static_items, unpacked
+from .containers import is_dict, is_list, iteration, range_of, static_items, unpacked
 from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript, used_up
 from .flow import Loop, Target
 from .indexing import put
 from .instances import method_of
 from .integers import ONE, ZERO, Int, atom_of, combined, holds
-from .lists import new_list, pop
+from .lists import new_list
 from .lookup import set_item
 from .memory import step_text
 from .operators import both, compare, in_place, negated, truth
@@ -400,14 +400,16 @@ def run_delete(node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name):
             tr.frames[-1].values[target.id] = UNBOUND
-        elif (
-            isinstance(target, ast.Subscript)
-            and is_list(items := evaluate(target.value))
-            and is_integer(index := evaluate(target.slice))
-        ):
-            pop(items, index)
+            continue
+        items, index = (
+            map(evaluate, (target.value, target.slice)) if isinstance(target, ast.Subscript) else (None, None)
+        )
+        if own := method_of(items, "__delitem__"):
+            own.call(index)
+        elif is_dict(items) or (is_list(items) and is_integer(index)):
+            get_attribute(items, "pop").call(index)
         else:
-            raise Refusal("`del` is supported only for names, and for one item of a list")
+            raise Refusal("`del` is supported only for names, and for one item of a list or a dict")
 
 
 def run_global(node: ast.Global | ast.Nonlocal) -> None:

@@ -108,6 +108,8 @@ class Translation(threading.local):
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""
         self.could_decide = False
+        self.recursion: tuple[object, object] | None = None
+        """A function that has proved too deep to inline, and what it calls itself by."""
         self.has_widened = False
         """An integer has become a float because one variable or list holds both."""
         self.is_catching = False

@@ -137,10 +137,18 @@ def windowed(view: Array, start: Int, stop: Int) -> Array:
 class List(Value):
     """A list whose length is known when compiling."""
 
-    items: list[Any]
+    first: list[Any]
     site: object = None
     born: int = field(default_factory=lambda: tr.serial)
     refusal: str | None = None
+    cells: dict[int, Any] = field(default_factory=dict)
+    """Of the items that a branch or a loop replaces."""
+
+    @property
+    def items(self) -> list[Any]:
+        if not self.cells:
+            return self.first
+        return [tr.cells.get(self.cells[k].name, x) if k in self.cells else x for k, x in enumerate(self.first)]
 
 
 class Snapshot(tuple[Any, ...]):
@@ -176,11 +184,27 @@ class Dict(Value):
     items: dict[Any, Any]
     born: int = field(default_factory=lambda: tr.serial)
     refusal: str | None = None
+    site: object = None
+    """Of a display or a call that could make a hash table instead."""
 
 
 @dataclass(eq=False)
 class Instance(Dict):
     kind: type = object
+
+
+def class_member(kind: type, name: str) -> Any:
+    """As it is in the class; None if there is none."""
+    return next((vars(base)[name] for base in kind.__mro__[:-1] if name in vars(base)), None)
+
+
+def stood_for(kind: type) -> type:
+    """A class of the translator's library stands for one of Python's or NumPy's."""
+    return getattr(kind, "STANDS_FOR", kind)
+
+
+def is_stand_in(kind: type) -> bool:
+    return stood_for(kind) is not kind
 
 
 @dataclass(eq=False)
@@ -302,7 +326,11 @@ def described(value: Any) -> str:
         Text: "str",
         Sequence: "range or iterator",
     }
-    kind = value.kind if isinstance(value, Instance) else type(value.actual if isinstance(value, Object) else value)
+    kind = (
+        stood_for(value.kind)
+        if isinstance(value, Instance)
+        else type(value.actual if isinstance(value, Object) else value)
+    )
     return "None" if value is None else f"an object of type {names.get(kind, kind.__name__)}"
 
 
@@ -342,7 +370,9 @@ def is_integer(value: Any) -> bool:
 
 def not_an_integer(value: Any, kind: type[Exception], message: str) -> Exception:
     if tr.has_widened and isinstance(value, Scalar) and value.dtype.kind == "f" and value.text not in tr.inputs.numbers:
-        return Refusal("this needs an integer, but gets a float, as is a variable or list that holds both; use `int(…)`")
+        return Refusal(
+            "this needs an integer, but gets a float, as is a variable or list that holds both; use `int(…)`"
+        )
     return Raises(kind, f"{described(value)} {message}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..known import handles
 from .algebra import Svd, largest_singular_value, least_squares
 from .creation import one_of, static
-from .library import atleast_1d, inexact
+from .library import atleast_1d, axes_of, inexact
 from .math_library import iscomplexobj
 from .shapes import flattened as flat
 
@@ -75,7 +75,7 @@ def matrix_power(a: Any, n: Any) -> Any:
 @handles("numpy.linalg.norm", "scipy.linalg.norm")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:  # noqa: A002
     x, order = inexact(x), static(ord)
-    axes = tuple(range(x.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+    axes = axes_of(x, axis)
     if order is None or (order == "fro" and len(axes) == 2) or (order == 2 and len(axes) == 1):
         return np.sqrt(np.sum(x.real**2 + x.imag**2 if x.dtype.kind == "c" else x * x, axes, keepdims=keepdims))
     sizes = np.abs(x)
@@ -199,7 +199,7 @@ def rfftfreq(n: Any, d: Any = 1.0) -> Any:
 
 def centred(x: Any, axes: Any, sign: int) -> Any:
     x = np.asarray(x)
-    axes = tuple(range(x.ndim)) if axes is None else (axes,) if np.ndim(axes) == 0 else tuple(axes)
+    axes = axes_of(x, axes)
     return np.roll(x, [sign * (x.shape[k] // 2) for k in axes], axes)
 
 

@@ -100,3 +100,31 @@ def gaussian_filter(input: Any, sigma: Any, *, mode: Any = "reflect", cval: Any 
         if width > 1e-15:
             a = gaussian_filter1d(a, width, k, mode=mode, cval=cval, truncate=truncate)
     return a
+
+
+@handles("scipy.ndimage.uniform_filter1d")
+def uniform_filter1d(input: Any, size: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:  # noqa: A002
+    return (correlate1d(input, np.ones(size), axis, np.result_type(input, float), mode, cval) / size).astype(
+        input.dtype
+    )
+
+
+@handles("scipy.ndimage.uniform_filter")
+def uniform_filter(input: Any, size: Any = 3, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:  # noqa: A002
+    a = np.asarray(input)
+    for k in tuple(range(a.ndim)):
+        a = uniform_filter1d(a, size[k] if np.ndim(size) else size, k, mode=mode, cval=cval)
+    return a
+
+
+@handles("scipy.ndimage.laplace")
+def laplace(input: Any, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:  # noqa: A002
+    return sum([correlate1d(input, (1, -2, 1), k, None, mode, cval) for k in tuple(range(np.ndim(input)))])
+
+
+@handles("scipy.ndimage.sobel")
+def sobel(input: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:  # noqa: A002
+    a = correlate1d(input, (-1, 0, 1), axis, None, mode, cval)
+    for k in tuple(range(a.ndim)):
+        a = a if k == static(axis) % a.ndim else correlate1d(a, (1, 2, 1), k, None, mode, cval)
+    return a

@@ -20,6 +20,10 @@ def along(axis: Any, rank: int, part: Any) -> Any:
     return (slice(None),) * (static(axis) % rank) + (part,)
 
 
+def axes_of(a: Any, axis: Any) -> Any:
+    return tuple(range(a.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+
+
 def float_range(start: Any, stop: Any, step: Any, dtype: Any) -> Any:
     count = max(math.ceil((float(stop) - float(start)) / float(step)), 0)
     first = dtype.type(start)
@@ -270,14 +274,14 @@ def joined_rows(rows: Any, axis: Any) -> Any:
 
 
 @handles("vstack")
-def vstack(tup: Any) -> Any:
-    return np.concatenate([atleast_2d(x) for x in tup])
+def vstack(tup: Any, *, dtype: Any = None) -> Any:
+    return np.asarray(np.concatenate([atleast_2d(x) for x in tup]), dtype)
 
 
 @handles("hstack")
-def hstack(tup: Any) -> Any:
+def hstack(tup: Any, *, dtype: Any = None) -> Any:
     parts = [atleast_1d(x) for x in tup]
-    return np.concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+    return np.asarray(np.concatenate(parts, 0 if parts[0].ndim == 1 else 1), dtype)
 
 
 @handles("dstack")

@@ -9,6 +9,7 @@ from ..containers import as_array, static_items
 from ..elementwise import broadcast_shape, fitted, folded, text_of, universal
 from ..integers import Int
 from ..known import handles
+from ..operators import store_result
 from ..translation import Refusal
 from ..values import BOOL, I64, Array, DType, array, constant, dtype_of, is_number, shape_of, type_name
 from .arguments import axis_from, dtype_from, numpy_value, require_axes, require_same
@@ -95,7 +96,10 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 @handles("dot")
-def dot(a: Any, b: Any) -> Any:
+def dot(a: Any, b: Any, out: Any = None) -> Any:
+    if out is not None:
+        store_result(out, dot(a, b), "dot")
+        return out
     a, b = numpy_value(a), numpy_value(b)
     if is_number(a) or is_number(b):
         return universal(np.multiply, [a, b])

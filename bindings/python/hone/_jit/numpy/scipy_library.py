@@ -74,6 +74,89 @@ def eigvalsh(a: Any, *, lower: Any = True, check_finite: Any = True) -> Any:
     return eigh(a, lower=lower, eigvals_only=True, check_finite=check_finite)
 
 
+@handles("scipy.linalg.lu_factor")
+def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    lu = inexact(finite(a, check_finite)).copy()
+    pivots = np.empty(min(lu.shape), np.int32)
+    for k in range(len(pivots)):
+        pivots[k] = p = k + np.argmax(np.abs(lu[k:, k].real) + np.abs(lu[k:, k].imag))
+        lu[k], lu[p] = lu[p].copy(), lu[k].copy()
+        if lu[k, k] != 0:
+            lu[k + 1 :, k] /= lu[k, k]
+        lu[k + 1 :, k + 1 :] -= np.outer(lu[k + 1 :, k], lu[k, k + 1 :])
+    return lu, pivots
+
+
+@handles("scipy.linalg.lu_solve")
+def lu_solve(lu_and_piv: Any, b: Any, *, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+    lu, pivots = lu_and_piv
+    order = np.arange(len(b))
+    for k, p in enumerate(pivots):
+        order[k], order[p] = order[p], order[k]
+    return solve_triangular(lu, solve_triangular(lu, finite(b, check_finite)[order], 0, True, True))
+
+
+@handles("scipy.linalg.solve_banded")
+def solve_banded(
+    l_and_u: Any, ab: Any, b: Any, overwrite_ab: Any = False, overwrite_b: Any = False, check_finite: Any = True
+) -> Any:
+    """Element (i, j) is `band[j, reach + i - j]`, with room for what the exchanges of rows fill in."""
+    below, above = l_and_u
+    ab, b = inexact(finite(ab, check_finite)), inexact(finite(b, check_finite))
+    n, reach = len(b), below + above
+    if ab.shape != (reach + 1, n):
+        raise ValueError("the shapes of ab and b do not fit the numbers of diagonals")
+    x, band = b.astype(np.result_type(ab, b)), np.pad(ab.T, ((0, 0), (below, 0))).astype(np.result_type(ab, b))
+    for k in range(n):
+        p = k
+        for i in range(k + 1, min(k + below + 1, n)):
+            p = i if abs(band[k, reach + i - k]) > abs(band[k, reach + p - k]) else p
+        if band[k, reach + p - k] == 0:
+            raise np.linalg.LinAlgError("singular matrix")
+        for j in range(k, min(k + reach + 1, n)):
+            band[j, reach + k - j], band[j, reach + p - j] = band[j, reach + p - j], band[j, reach + k - j]
+        x[k], x[p] = x[p].copy(), x[k].copy()
+        for i in range(k + 1, min(k + below + 1, n)):
+            factor = band[k, reach + i - k] / band[k, reach]
+            for j in range(k + 1, min(k + reach + 1, n)):
+                band[j, reach + i - j] -= factor * band[j, reach + k - j]
+            x[i] -= factor * x[k]
+    for k in range(n - 1, -1, -1):
+        for j in range(k + 1, min(k + reach + 1, n)):
+            x[k] -= band[j, reach + k - j] * x[j]
+        x[k] /= band[k, reach]
+    return x
+
+
+@handles("scipy.linalg.expm")
+def expm(A: Any) -> Any:
+    """Taylor's series of the matrix halved until its norm is below 1, and then squared as often."""
+    a = inexact(A)
+    one_of(a.ndim, 2)
+    halvings = max(int(np.frexp(np.abs(a).sum(0).max(initial=0))[1]), 0)
+    a = a * 0.5**halvings
+    # Without the identity, which would round small elements away.
+    rest = np.zeros_like(a)
+    for k in range(18, 0, -1):
+        rest = (a + a @ rest) / k
+    for _ in range(halvings):
+        rest = 2 * rest + rest @ rest
+    return rest + np.eye(len(a), dtype=a.dtype)
+
+
+@handles("scipy.integrate.cumulative_trapezoid")
+def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None) -> Any:
+    y = np.moveaxis(np.asarray(y), axis, -1)
+    steps = dx if x is None else np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
+    totals = np.cumsum(steps * (y[..., 1:] + y[..., :-1]) / 2.0, -1)
+    return np.moveaxis(totals if one_of(initial, None, 0) is None else np.insert(totals, 0, 0, -1), -1, axis)
+
+
+@handles("scipy.signal.correlate")
+def correlate(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
+    return convolve(in1, np.flip(np.asarray(in2).conj()), mode)
+
+
 @handles("scipy.signal.convolve")
 def convolve(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
     if one_of(np.ndim(in1), 1, 2) == 2:

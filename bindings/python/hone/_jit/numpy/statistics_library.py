@@ -7,7 +7,7 @@ import numpy as np
 
 from ..known import handles
 from .creation import one_of, static, tabulate
-from .library import along, inexact
+from .library import along, axes_of, inexact
 from .reductions import counts_of
 from .shapes import flattened as flat
 
@@ -29,10 +29,11 @@ def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 @handles("average")
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
-    if weights is None:
+def average(a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False) -> Any:
+    if weights is None and not returned:
         return np.mean(a, axis, keepdims=keepdims)
-    a, w = inexact(a), np.asarray(weights)
+    a = inexact(a)
+    w = np.ones_like(a) if weights is None else np.asarray(weights)
     if w.ndim < a.ndim:
         w = np.moveaxis(np.array(w, copy=False, ndmin=a.ndim), -1, axis)
     elif w.shape != a.shape:
@@ -40,7 +41,8 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
     total = w.sum(axis, np.result_type(a, w), keepdims=keepdims)
     if np.any(total == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return (a * w).sum(axis, keepdims=keepdims) / total
+    mean = (a * w).sum(axis, keepdims=keepdims) / total
+    return (mean, total + np.zeros_like(mean)) if returned else mean
 
 
 def without_nan(a: Any, instead: Any) -> Any:
@@ -114,8 +116,7 @@ def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) ->
 
 def sorted_lines(a: Any, axis: Any) -> tuple[Any, Any]:
     """The axes are made one, which is sorted and comes last."""
-    a = inexact(a)
-    axes = tuple(range(a.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+    axes = axes_of(a, axis)
     moved = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
     kept = moved.shape[: a.ndim - len(axes)]
     return np.sort(moved.reshape(kept + (math.prod(moved.shape[len(kept) :]),))), axes
@@ -123,7 +124,7 @@ def sorted_lines(a: Any, axis: Any) -> tuple[Any, Any]:
 
 @handles("median")
 def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    lines, axes = sorted_lines(a, axis)
+    lines, axes = sorted_lines(inexact(a), axis)
     n = lines.shape[-1]
     result = np.where(np.isnan(lines[..., -1:]).any(-1), np.nan, lines[..., (n - 1) // 2 : n // 2 + 1].mean(-1))
     return np.expand_dims(result, axes) if keepdims else result
@@ -131,7 +132,7 @@ def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @handles("nanmedian")
 def nanmedian(a: Any, axis: Any = None) -> Any:
-    lines = sorted_lines(a, axis)[0]
+    lines = sorted_lines(inexact(a), axis)[0]
     if lines.shape[-1] == 0:
         return lines.mean(-1)
     n = np.sum(~np.isnan(lines), -1, keepdims=True)
@@ -139,23 +140,29 @@ def nanmedian(a: Any, axis: Any = None) -> Any:
 
 
 @handles("quantile")
-def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    lines, axes = sorted_lines(a, axis)
+def quantile(a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False) -> Any:
+    picks = one_of(method, "linear", "midpoint", "lower", "higher", "nearest") not in ("linear", "midpoint")
+    lines, axes = sorted_lines(np.asarray(a) if picks else inexact(a), axis)
     lines = np.moveaxis(lines, -1, 0)
     if not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
-    place = (len(lines) - 1) * np.asarray(q, lines.dtype if isinstance(q, int | float) else None)
+    place = (len(lines) - 1) * np.asarray(q, inexact(lines).dtype if isinstance(q, int | float) else None)
+    if method != "linear":
+        ends = np.floor(place), np.ceil(place)
+        place = {"midpoint": (ends[0] + ends[1]) / 2, "lower": ends[0], "higher": ends[1]}.get(method, np.rint(place))
     low = np.floor(place).astype(np.int64)
     part = (place - low.astype(place.dtype))[(...,) + (None,) * (lines.ndim - 1)]
     below, above = lines[low], lines[np.minimum(low + 1, len(lines) - 1)]
     result = np.where(part < 0.5, below + (above - below) * part, above - (above - below) * (1 - part))
-    result = np.where(np.isnan(lines[-1]), np.nan, result)
+    result = np.where(np.isnan(lines[-1]), lines[-1], below if picks else result)
     return np.expand_dims(result, [np.ndim(q) + k % np.ndim(a) for k in axes]) if keepdims else result
 
 
 @handles("percentile")
-def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return quantile(a, q / 100 if isinstance(q, int | float) else np.asarray(q) / 100, axis, keepdims=keepdims)
+def percentile(a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False) -> Any:
+    return quantile(
+        a, q / 100 if isinstance(q, int | float) else np.asarray(q) / 100, axis, method=method, keepdims=keepdims
+    )
 
 
 @handles("cov")
@@ -381,7 +388,7 @@ def slopes(f: Any, spacing: Any, axis: Any, order: Any) -> Any:
 @handles("gradient")
 def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> Any:
     f = inexact(f)
-    axes = tuple(range(f.ndim)) if axis is None else (axis,) if np.ndim(axis) == 0 else tuple(axis)
+    axes = axes_of(f, axis)
     steps = spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes)
     results = tuple([slopes(f, step, k, one_of(edge_order, 1, 2)) for step, k in zip(steps, axes, strict=True)])
     return results if len(results) > 1 else results[0]
@@ -448,6 +455,12 @@ def polyval(p: Any, x: Any) -> Any:
         return y
 
     return tabulate(x.shape, horner) if x.ndim else horner()
+
+
+@handles("numpy.polynomial.polynomial.polyval")
+def rising_polyval(x: Any, c: Any) -> Any:
+    one_of(np.ndim(c), 1)
+    return polyval(inexact(c)[::-1], x)
 
 
 @handles("polyfit")

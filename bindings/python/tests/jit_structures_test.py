@@ -1,0 +1,231 @@
+"""Tests what compiled functions do with more than arrays: the caller's lists, dicts and sets, and deep recursions."""
+
+import collections
+import itertools
+import math
+import sys
+import types
+import unittest
+
+import hone
+import numpy as np
+from jit_support import DEVICE, AgainstNumPy, floats, whole
+
+
+class Lists(AgainstNumPy):
+    def test_the_callers_lists_change(self) -> None:
+        def bubble(items, same):
+            for _ in range(len(items)):
+                for j in range(len(items) - 1):
+                    if items[j] > items[j + 1]:
+                        items[j], items[j + 1] = items[j + 1], items[j]
+            return items, same[0]
+
+        def fit(model, x):
+            for k in range(len(x)):
+                model.losses.append(x[k] ** 2)
+                if len(model.losses) > 3 and model.losses[-1] > model.losses[-2]:
+                    break
+                for layer in range(len(model.weights)):
+                    model.weights[layer] = model.weights[layer] * x[k]
+
+        items, weights = [3, 1, 2, 5, 4], [floats(2, 3), floats(3)]
+        self.agree(bubble, (items, items), (items, [9]), ([2.5, 1.0], [9]))
+        self.agree(fit, *((types.SimpleNamespace(losses=list(floats(n)), weights=weights), floats(6)) for n in (0, 2)))
+        self.assertIs(hone.jit(bubble, device=DEVICE)(items, [1])[0], items)
+
+    def test_a_list_that_only_grows_is_not_read(self) -> None:
+        history = []
+        remember = hone.jit(lambda x: history.append(x * 2), device=DEVICE)
+        sources = {remember(np.full(2, k)) or remember.source() for k in range(3)}
+        self.assertEqual((len(sources), np.array(history).tolist()), (1, [[0, 0], [2, 2], [4, 4]]))
+
+    def test_lists_of_arrays(self) -> None:
+        def refine(points, steps):
+            for _ in range(steps):
+                new = []
+                for i, p in enumerate(points[:-1]):
+                    new.append(p)
+                    new.append((p + points[i + 1]) / 2)
+                points = new
+            return points
+
+        def batches(x, n):
+            return np.concatenate([x - x.mean() for x in [x[i : i + n] for i in range(0, len(x), n)]])
+
+        self.agree(refine, (list(floats(3, 2)), 2))
+        self.agree(batches, (floats(9), 4), (floats(9), 2))
+
+
+class Tables(AgainstNumPy):
+    def test_dicts_and_sets(self) -> None:
+        def tables(x):
+            sums, counts, places, seen = collections.defaultdict(float), collections.Counter(x), {}, {1, 2}
+            for i, v in enumerate(x):
+                sums[v % 3, i % 2] += v / 2
+                places[v] = places.get(v, 0) + i
+                seen.add(int(v))
+                if i % 4 == 0 and 3.0 in places:
+                    del places[3]
+                    seen.discard(2)
+            best = max(places, key=places.get)
+            return sums, counts.most_common(2), list(places.items()), seen, sorted(seen), best, len(places)
+
+        self.agree(tables, whole(40, low=-9), whole(1))
+        self.agree(lambda x: ({v: -v for v in x}, len({v > 0 for v in x}), {0.0: 1, 1: 2}[x[0] * 0]), floats(20))
+        self.agree(lambda x: {v: 1 for v in x}[9.0], floats(20), raises=True)
+        self.assertRaisesRegex(
+            hone.RefusedError, "use `sorted`", hone.jit(lambda x: list(set(x)), device=DEVICE), whole(3)
+        )
+
+
+def quicksort(a, low, high):
+    if low < high:
+        i = low
+        for j in range(low, high + 1):
+            if a[j] <= a[high]:
+                a[i], a[j] = a[j], a[i]
+                i += 1
+        quicksort(a, low, i - 2)
+        quicksort(a, i, high)
+
+
+def queens(row, columns, rising, falling):
+    n, total = len(columns), 0
+    for c in range(n):
+        if columns[c] or rising[row + c] or falling[row - c]:
+            continue
+        columns[c] = rising[row + c] = falling[row - c] = True
+        total += 1 if columns.all() else queens(row + 1, columns, rising, falling)
+        columns[c] = rising[row + c] = falling[row - c] = False
+    return total
+
+
+def area(f, a, b, whole=0.0, error=1e-2):
+    middle = (a + b) / 2
+    left, right = (middle - a) * (f(a) + f(middle)) / 2, (b - middle) * (f(middle) + f(b)) / 2
+    if abs(left + right - whole) < error:
+        return left + right
+    return area(f, a, middle, left, error / 2) + area(f, middle, b, error=error / 2, whole=right)
+
+
+def has_path(starts, ends, seen, u, goal):
+    seen[u] = True
+    for v in ends[starts[u] : starts[u + 1]]:
+        if v == goal or (not seen[v] and has_path(starts, ends, seen, v, goal)):
+            break
+    else:
+        return False
+    return True
+
+
+class Forest:
+    def __init__(self, n):
+        self.parents = np.arange(n)
+
+    def root(self, x):
+        if self.parents[x] != x:
+            self.parents[x] = self.root(self.parents[x])
+        return self.parents[x]
+
+
+class Recursions(AgainstNumPy):
+    def test_the_data_decide_the_depth(self) -> None:
+        def join(edges):
+            forest = Forest(10)
+            for a, b in edges:
+                forest.parents[forest.root(a)] = forest.root(b)
+            return forest.parents
+
+        def flood(grid):
+            size = 0
+
+            def fill(i, j):
+                nonlocal size
+                if 0 <= i < len(grid) and 0 <= j < len(grid) and grid[i, j]:
+                    grid[i, j] = 0
+                    size += 1
+                    for a, b in [(0, 1), (1, 0), (-1, 0), (0, -1)]:
+                        fill(i + a, j + b)
+
+            fill(*np.unravel_index(grid.argmax(), grid.shape))
+            return size
+
+        self.agree(quicksort, (floats(30), 0, 29), (floats(3), 0, 3))
+        self.agree(lambda n: queens(0, np.zeros(n, bool), np.zeros(2 * n, bool), np.zeros(2 * n, bool)), 5)
+        self.agree(lambda b: area(math.sin, 0.0, b), 2.0)
+        self.agree(has_path, *((np.arange(0, 18, 2), whole(16, below=7), np.zeros(8, bool), 0, k) for k in (1, 7)))
+        self.agree(join, whole(8, 2))
+        self.agree(flood, whole(5, 5, below=3))
+
+    def test_one_without_end(self) -> None:
+        def chase(links, k):
+            return k if links[k] < 0 else chase(links, links[k])
+
+        self.assertRaises(RecursionError, hone.jit(chase, device="cpu"), np.array([1, 0]), 0)
+
+
+class Meanings(AgainstNumPy):
+    def test_bounds_end_with_their_branch(self) -> None:
+        def signs(x):
+            return [1 if int(v) >= 0 and int(v) >> 1 > 9 else 2 if int(v) >> 1 < 0 else 3 for v in x]
+
+        self.agree(signs, np.array([40, 3, -7]))
+
+    def test_a_sum_with_the_greatest_integer_does_not_wrap(self) -> None:
+        def least(x, best):
+            for v in x:
+                best = min(best, int(v))
+            return best + 1
+
+        empty, full = np.zeros(0, int), np.array([sys.maxsize])
+        for function, *given in [
+            (least, empty, sys.maxsize),
+            (lambda x: least(x, sys.maxsize), empty),
+            (lambda x: int(x[0]) + 1, full),
+        ]:
+            self.assertRaises(OverflowError, hone.jit(function, device=DEVICE), *given)
+
+    def test_an_array_of_integers_is_one_in_the_first_turn(self) -> None:
+        def shrink(y):
+            while y.sum() > 1:
+                z = np.zeros_like(y)
+                z[:] = y / 3
+                y = z * 1.5
+            return y
+
+        self.agree(shrink, whole(4, low=1))
+
+    def test_an_attribute_may_come_to_hide_a_method(self) -> None:
+        plain, other = Forest(3), Forest(3)
+        other.root = abs
+        self.agree(lambda forest: forest.root(-2), plain, other)
+
+    def test_statements(self) -> None:
+        def mixed(x, mode):
+            total = 0.0
+            sums = [(total := total + v) for v in x]
+            for i in itertools.count(-2):
+                step = 1 if x[i] > 0 else -1
+                match mode:
+                    case 1:
+                        if i > 2:
+                            break
+                        total += sum(x[j] for j in range(2, 2 + 2 * step, step))
+            return sums, total, [2**-k + 0.0 for k in range(len(x))]
+
+        def reverse(a, turns):
+            source, target = a, np.empty_like(a)
+            for _ in range(turns):
+                target[:] = source[::-1]
+                source, target = target, source
+            return source is a
+
+        self.agree(mixed, (floats(5), 1))
+        self.agree(reverse, (floats(3), 1), (floats(3), 2))
+        x = floats(2)
+        self.agree(lambda a, b: a is b, (x, x), (x, x + 0))
+
+
+if __name__ == "__main__":
+    unittest.main()
