@@ -176,7 +176,7 @@ class Reports(unittest.TestCase):
                 return 0
 
         def recurses(x):
-            return x if x[0] > 9 else recurses(x + 1)
+            return x if x[0] > 9 else x * recurses(x + 1)
 
         def varies(x):
             y = x if x[0] > 0 else x[0]
