@@ -221,7 +221,61 @@ static void vector_loops_equal_plain_ones(void **state) {
   for_each_target(true, check_random_loops);
 }
 
-int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(vector_loops_equal_plain_ones)};
+// Each turn reads and writes so many neighbours, `stride` apart from the next turn's; for 0 an argument says how far.
+typedef struct pattern {
+  ir_type type;
+  int count, stride;
+  unsigned left_out; // a bit for each load
+} pattern;
+
+static ir_function *strided_kernel(job *j, pattern p) {
+  ir_builder *b = begin_kernel(j);
+  ir_value *turns = ir_param(b, b->region, IR_I64, IR_NONE), *apart = ir_param(b, b->region, IR_I64, IR_NONE);
+  ir_value *in = buffer_param(b, p.type), *out = buffer_param(b, p.type);
+  ir_loop *loop = ir_begin_for(b, ir_int(b, 0), turns, ir_int(b, 1));
+  loop->flags = IR_LANES;
+  ir_value *first = ir_binary(b, IR_MUL, loop->index, p.stride ? ir_int(b, p.stride) : apart);
+  ir_value *total = ir_cast(b, p.type, loop->index);
+  for (int k = 0; k < p.count; k++) {
+    ir_value *place = ir_binary(b, IR_ADD, first, ir_int(b, p.count - 1 - k));
+    if (!(p.left_out >> k & 1)) total = ir_binary(b, IR_SUB, ir_load(b, in, IR_VALUES(place), 0), total);
+    ir_store(b, out, IR_VALUES(ir_binary(b, IR_ADD, first, ir_int(b, k))), total, 0);
+  }
+  ir_end_loop(b, loop, ir_bool(b, true), IR_NONE);
+  return ir_finish(b, IR_NONE);
+}
+
+static void check_strided_loops(emitted_target *t) {
+  enum { TURNS = 35, APART = 19 };
+  static const pattern patterns[] = {{IR_F32, 2, 2, 0}, {IR_F64, 2, 2, 1}, {IR_U8, 3, 3, 0},  {IR_I32, 4, 4, 9},
+                                     {IR_F64, 8, 8, 0}, {IR_I16, 4, 4, 0}, {IR_F32, 17, 0, 0}};
+  ir_kernel kernels[COUNT_OF(patterns)];
+  for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+    kernels[i] = (ir_kernel){NULL, strided_kernel(t->job, patterns[i]), .block = {1, 1, 1}};
+    assert_non_null(strstr(emit_module(t->job, &kernels[i], 1, &t->options), "shuffle_"));
+  }
+  device_kernel **built[] = {emitted_build(t, &t->options, kernels, COUNT_OF(patterns)),
+                             emitted_build(t, &(emit_options){.language = EMIT_PLAIN_C}, kernels, COUNT_OF(patterns))};
+  for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+    uint64_t state = i, in[TURNS * APART], out[2][TURNS * APART] = {{0}};
+    ir_type type = patterns[i].type;
+    for (int k = 0; k < TURNS * APART; k++) ir_word_store(type, in, k, ir_word_of_float(type, below(&state, 100)));
+    for (int side = 0; side < 2; side++) {
+      emitted_arg args[] = {{.scalar = TURNS}, {.scalar = APART}, {0, in, sizeof in}, {0, out[side], sizeof out[side]}};
+      assert_int_equal(emitted_run(t, built[side][i], 1, args, COUNT_OF(args), &(int64_t){0}), 0);
+    }
+    assert_memory_equal(out[0], out[1], sizeof out[0]);
+  }
+}
+
+static void grouped_accesses_equal_plain_ones(void **state) {
+  (void)state;
+  for_each_target(true, check_strided_loops);
+}
+
+int main(int count, char **words) {
+  if (count > 1) cmocka_set_test_filter(words[1]);
+  const struct CMUnitTest tests[] = {cmocka_unit_test(vector_loops_equal_plain_ones),
+                                     cmocka_unit_test(grouped_accesses_equal_plain_ones)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

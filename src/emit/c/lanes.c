@@ -201,6 +201,7 @@ static void write_vectors(walker *w, const ir_node *loop) {
     out = (text){.job = w->job};
     vector_writer steady = {
         w, loop, piecewise, lanes, lanes_parts(piecewise, loop, lanes, w->options->vector_bytes), .steady = true};
+    steady.groups = find_access_groups(w->job, w->function, loop, piecewise, lanes);
     vector_writer general = {w, loop, anywhere, lanes, 1, .mask = "busy_$"};
     write_loop(&steady, &general);
     if (!steady.too_wide && !general.too_wide) break;

@@ -1,6 +1,7 @@
 // Finds the shapes of a loop's values, and estimates what vector code would gain.
 #include "emit/c/shapes.h"
 
+#include "emit/c/groups.h"
 #include "ir/rewrite.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
   LOCAL_ELEMENTS = 1024,  // the most in an array that each lane gets
   TYPICAL_LANES = 8,
   TYPICAL_TURNS = 16,
+  GROUPED_COST = 3, // of an access with its shuffles
   NEVER = 1000,
 };
 
@@ -196,6 +198,13 @@ static void find_in_region(finder *f, const ir_region *region) {
   }
 }
 
+static void mark_grouped(shape *shapes, const access_group **groups, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    if (groups[node->id]) shapes[ir_arg(node, 1)->id].grouped[node->op == IR_STORE] = true;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) mark_grouped(shapes, groups, node->regions[slot]);
+  }
+}
+
 shape *find_shapes(job *j, const ir_function *function, const ir_node *loop, bool steady) {
   finder f = {NEW_ARRAY(j, shape, function->value_count), loop->regions[0]->params.items[0], steady};
   set(&f, f.index, (shape){SHAPE_AFFINE, 1, .ahead = true});
@@ -204,6 +213,7 @@ shape *find_shapes(job *j, const ir_function *function, const ir_node *loop, boo
     set(&f, ir_result(loop, i), varying(ir_result(loop, i)->type));
   }
   find_in_region(&f, loop->regions[0]);
+  if (steady) mark_grouped(f.shapes, find_access_groups(j, function, loop, f.shapes, TYPICAL_LANES), loop->regions[0]);
   if (!loop->results.count) return f.shapes;
   ir_values sides = loop->regions[1]->params;
   for (int i = 0; i < sides.count; i++) set(&f, sides.items[i], varying(sides.items[i]->type));
@@ -240,11 +250,16 @@ static bool bars_vectors(const ir_node *node) {
   }
 }
 
+static bool is_grouped(const shape *shapes, const ir_node *node) {
+  return (node->op == IR_LOAD || node->op == IR_STORE) && operand(shapes, node, 1).grouped[node->op == IR_STORE];
+}
+
 static bool goes_lane_by_lane(const shape *shapes, const ir_node *node) {
   switch (node->op) {
   case IR_LOAD:
   case IR_STORE:
-    return !all_uniform(shapes, node->args) && !shape_is_contiguous(shapes, node) && !shape_is_reversed(shapes, node);
+    return !all_uniform(shapes, node->args) && !shape_is_contiguous(shapes, node) && !shape_is_reversed(shapes, node) &&
+           !is_grouped(shapes, node);
   case IR_DIV:
   case IR_REM:
   case IR_MOD:
@@ -273,7 +288,9 @@ static void add_costs(const shape *shapes, const ir_region *region, double weigh
     double cost = weight * (ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : node->op == IR_ATOMIC ? 8 : 1);
     if (counts || node->op == IR_CHECK) cost /= 4;
     sum->scalar += cost;
-    sum->vector += goes_lane_by_lane(shapes, node) ? cost + weight : cost / TYPICAL_LANES;
+    sum->vector += goes_lane_by_lane(shapes, node)
+                       ? cost + weight
+                       : (is_grouped(shapes, node) ? GROUPED_COST : 1) * cost / TYPICAL_LANES;
   }
 }
 

@@ -21,6 +21,7 @@ typedef struct shape {
   bool inside;    // defined in the loop
   bool ahead;     // follows from the index by scalar operations, so it can be computed before a stretch
   bool breakpoint;
+  bool grouped[2]; // for estimates: a load, and a store, at this index is likely to be in a group (see groups.h)
 } shape;
 
 // A shape for each value's id.

@@ -38,15 +38,14 @@ static const char *stride(vector_writer *v, const ir_value *value) {
   return s.kind == SHAPE_AFFINE && !s.stride ? FORMAT("s%d", value->id) : FORMAT("%lld", (long long)s.stride);
 }
 
-// An affine value's scalar at a lane of the current part.
-static const char *affine_at(vector_writer *v, const ir_value *value, const char *lane) {
+const char *vector_affine_at(vector_writer *v, const ir_value *value, const char *lane) {
   const char *type = ir_type_name(value->type);
   return FORMAT("add_%s(v%d, mul_%s($ * %d + %s, %s))", type, value->id, type, v->lanes, lane, stride(v, value));
 }
 
 static const char *lane_value(vector_writer *v, const ir_value *value) {
   if (is_uniform(v, value)) return emit_name(v->w, value);
-  if (!varies(v, value)) return affine_at(v, value, "lane");
+  if (!varies(v, value)) return vector_affine_at(v, value, "lane");
   return FORMAT("(%s)v%d_$[lane]", ir_type_name(value->type), value->id);
 }
 
@@ -55,7 +54,8 @@ static const char *vector_as(vector_writer *v, const ir_value *value, ir_type ty
   const char *vector = vector_type(v, type);
   shape s = of(v, value);
   if (s.kind == SHAPE_UNIFORM) return FORMAT("splat_%s(%s)", vector, emit_name(v->w, value));
-  if (s.kind == SHAPE_AFFINE) return FORMAT("ramp_%s(%s, %s)", vector, affine_at(v, value, "0"), stride(v, value));
+  if (s.kind == SHAPE_AFFINE)
+    return FORMAT("ramp_%s(%s, %s)", vector, vector_affine_at(v, value, "0"), stride(v, value));
   if (s.stored == type) return FORMAT("v%d_$", value->id);
   return FORMAT("cast_%s_%s(v%d_$)", ir_type_name(s.stored), vector, value->id);
 }
@@ -114,7 +114,7 @@ static rising rising_of(vector_writer *v, const ir_value *moving, const char *x,
 static rising operands_rising(vector_writer *v, const ir_node *node, bool by_part) {
   bool right = is_uniform(v, ir_arg(node, 0));
   const ir_value *moving = ir_arg(node, right);
-  return rising_of(v, moving, by_part ? affine_at(v, moving, "0") : emit_name(v->w, moving),
+  return rising_of(v, moving, by_part ? vector_affine_at(v, moving, "0") : emit_name(v->w, moving),
                    emit_name(v->w, ir_arg(node, !right)), right);
 }
 
@@ -135,7 +135,7 @@ static const char *cast_expression(vector_writer *v, const ir_node *node) {
   ir_type to = of(v, ir_result(node, 0)).stored;
   if (varies(v, x) || to == x->type) return vector_as(v, x, to);
   if (ir_is_float(to) && x->type == IR_I64 && of(v, x).stride)
-    return FORMAT("count_%s(%s, %s)", vector_type(v, to), affine_at(v, x, "0"), stride(v, x));
+    return FORMAT("count_%s(%s, %s)", vector_type(v, to), vector_affine_at(v, x, "0"), stride(v, x));
   return FORMAT("cast_%s_%s(%s)", ir_type_name(x->type), vector_type(v, to), vector_value(v, x));
 }
 
@@ -353,7 +353,7 @@ static void write_if(vector_writer *v, const ir_node *node) {
 
 // The lanes whose index is below `bound`, a scalar if the loop's end and step are uniform.
 static const char *counting_mask(vector_writer *v, const ir_value *index, const char *bound) {
-  return rising_mask(v, IR_LT, index->type, rising_of(v, index, affine_at(v, index, "0"), bound, false));
+  return rising_mask(v, IR_LT, index->type, rising_of(v, index, vector_affine_at(v, index, "0"), bound, false));
 }
 
 // Opens a FOR with bounds that vary, and takes the lanes that make no turn out of `mask`.
@@ -431,6 +431,7 @@ static void write_node(vector_writer *v, const ir_node *node) {
     if (node->op != IR_CHECK || !vector_checked_ahead(v, node)) emit_node(v->w, node);
     return;
   }
+  if (vector_group(v, node)) return;
   switch (node->op) {
   case IR_CONST:
   case IR_SHARED: break;

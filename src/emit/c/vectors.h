@@ -6,7 +6,7 @@
 #ifndef HONE_EMIT_C_VECTORS_H
 #define HONE_EMIT_C_VECTORS_H
 
-#include "emit/c/shapes.h"
+#include "emit/c/groups.h"
 #include "emit/walker.h"
 
 typedef struct vector_writer {
@@ -15,15 +15,20 @@ typedef struct vector_writer {
   const shape *shapes;
   int lanes, parts;
   bool steady;
-  const char *mask; // the lanes that are busy, of which there is at least one; NULL if all are
-  bool too_wide;    // it has named a type that does not fit a register at this number of lanes
+  const access_group **groups; // by node, in the steady form
+  const char *mask;            // the lanes that are busy, of which there is at least one; NULL if all are
+  bool too_wide;               // it has named a type that does not fit a register at this number of lanes
 } vector_writer;
 
 // Writes a line for each part.
 void vector_lines(vector_writer *v, const char *format, ...) PRINTF_LIKE(2, 3);
 const char *vector_type(vector_writer *v, ir_type type);
 const char *vector_value(vector_writer *v, const ir_value *value);
+// An affine value's scalar at a lane of the current part.
+const char *vector_affine_at(vector_writer *v, const ir_value *value, const char *lane);
 void vector_region(vector_writer *v, const ir_region *region);
+// Whether the node is a member of a group, which is written with its leader.
+bool vector_group(vector_writer *v, const ir_node *node);
 
 // An integer operation with one affine and one uniform operand, seen as an operation on a rising x and a fixed bound.
 typedef struct rising {

@@ -110,6 +110,14 @@ INLINE V swap_V(V x, int apart) {
 #endif
 }
 
+//@ shuffle V=number
+// The lanes of two vectors, end to end, at constant places.
+#ifdef __clang__
+#define shuffle_V __builtin_shufflevector
+#else
+#define shuffle_V(a, b, ...) __builtin_shuffle(a, b, (IV){__VA_ARGS__})
+#endif
+
 //@ select V=bool
 INLINE V select_V(V mask, V yes, V no) { return (mask & yes) | (~mask & no); }
 
