@@ -97,17 +97,32 @@ bool is_known_to_host(const dependences *d, const ir_value *value, const ir_node
   return follows_host(d, value, nest, &(int){MOST_STEPS});
 }
 
+// A value from before the nest. Where the rewriter has not got there, only arithmetic on what it has; or NULL.
+static ir_value *value_before(const estimator *e, const ir_value *value, int depth) {
+  const ir_node *node = value->node;
+  if (ir_is_const(value) || e->r->map[value->id]) return ir_get(e->r, value);
+  if (!node || !ir_is_scalar_op(node->op) || !depth) return NULL;
+  ir_value *args[3];
+  for (int i = 0; i < node->args.count; i++) {
+    args[i] = value_before(e, ir_arg(node, i), depth - 1);
+    if (!args[i]) return NULL;
+  }
+  return e->r->map[value->id] = ir_scalar(e->r->b, node->op, value->type, ir_view(args, node->args.count));
+}
+
 static estimate of_atom(estimator *e, const ir_value *atom) {
+  enum { DEEPEST = 16 };
   for (int i = 0; i < e->known.count; i++)
     if (e->known.items[i].of == atom) return e->known.items[i];
   estimate found = {0};
   // A program for all sizes may be a plan, which cannot wait.
-  if (atom->region->depth <= e->nest->parent->depth)
-    found.low = found.high = e->r->b->oracle || is_known_to_host(e->dependences, atom, e->nest)
-                                 ? ir_cast(e->r->b, IR_F64, ir_get(e->r, atom))
-                                 : NULL;
-  else
+  if (atom->region->depth <= e->nest->parent->depth) {
+    ir_value *value =
+        e->r->b->oracle || is_known_to_host(e->dependences, atom, e->nest) ? value_before(e, atom, DEEPEST) : NULL;
+    found.low = found.high = value ? ir_cast(e->r->b, IR_F64, value) : NULL;
+  } else {
     found = !atom->node ? of_index(e, atom) : ir_is_scalar_op(atom->node->op) ? of_operation(e, atom->node) : found;
+  }
   if (e->guesses && !found.low && !found.high) found.low = found.high = number(e, 0);
   found.of = atom;
   PUSH(e->r->b->job, e->known, found);
@@ -124,6 +139,13 @@ ir_value *estimate_turns(estimator *e, const ir_node *node) {
   ir_value *length = from->type == IR_I64 ? of_form(e, affine_add(affine_of(to), affine_of(from), -1)).high
                                           : both(e, IR_SUB, of_value(e, to).high, of_value(e, from).low);
   return both(e, IR_DIV, both(e, IR_MAX, length, zero), either(e, IR_MAX, of_value(e, ir_arg(node, 2)).low, count));
+}
+
+ir_value *estimate_within(estimator *e, affine form, int64_t low, int64_t high) {
+  estimate found = of_form(e, form);
+  ir_value *holds =
+      both(e, IR_AND, both(e, IR_LE, number(e, low), found.low), both(e, IR_LE, found.high, number(e, high)));
+  return holds ? holds : ir_bool(e->r->b, false);
 }
 
 ir_value *estimate_work(estimator *e, const ir_region *region) {

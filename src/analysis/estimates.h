@@ -21,6 +21,8 @@ static inline estimator estimator_of(ir_rewriter *r, const dependences *d, const
 bool is_known_to_host(const dependences *d, const ir_value *value, const ir_node *nest);
 // Of a loop or a parallel node: an f64, or NULL if it depends on the data.
 ir_value *estimate_turns(estimator *e, const ir_node *node);
+// A bool: whether the form is sure to lie between these. It is false if that depends on the data.
+ir_value *estimate_within(estimator *e, affine form, int64_t low, int64_t high);
 // The simple operations of a region, as an f64. A loop whose turns are not known counts as in region_cost.
 ir_value *estimate_work(estimator *e, const ir_region *region);
 

@@ -103,6 +103,7 @@ static ir_value *fold_float_add(ir_builder *b, ir_value *x, ir_value *y) {
 
 static ir_value *fold_select(ir_builder *b, ir_value *condition, ir_value *yes, ir_value *no) {
   if (ir_is_const(condition)) return ir_const_word(condition).u ? yes : no;
+  if (ir_is(yes, IR_SELECT) && left(yes) == condition) return ir_select(b, condition, right(yes), no);
   if (yes == no) return yes;
   if (yes->type != IR_BOOL) return NULL;
   if (ir_equals(yes, 1)) return ir_binary(b, IR_OR, condition, no);

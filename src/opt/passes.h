@@ -42,6 +42,16 @@ opt_pass inspect_windows;
 opt_pass coalesce_nests;
 // Turns the innermost loops that can be into parallel nodes.
 opt_pass raise_loops;
+// Moves a loop inside the maps that are its turns, where raising cannot: for several arrays that need one another.
+opt_pass sink_loops;
+// Finds the turn at which a long loop ends early by a parallel search.
+opt_pass search_ahead;
+// Sorts the turns of a GPU's loop that keeps something for each key, so that a scan can follow that.
+opt_pass sort_by_keys;
+// Makes one assignment of those in the two sides of a branch, in a GPU's long loop.
+opt_pass join_writes;
+// Makes one loop of a loop over tiles and the one within each.
+opt_pass untile_nests;
 // Deals out the turns of a loop that is left, if they only add to what it carries.
 opt_pass privatise_loops;
 // Gives an array that a loop appends to room to grow.
@@ -54,6 +64,8 @@ opt_pass undo_updates;
 opt_pass write_out_short_axes;
 // Reads from a table a math function that depends on only one index of a large nest.
 opt_pass tabulate_math;
+// Reads from tables what a long chain of shifts and exclusive ors makes of a CPU loop's integer, as in a CRC.
+opt_pass tabulate_bits;
 // Turns constant powers into products and roots.
 opt_pass expand_powers;
 // Turn a loop's assignments into maps: of all but an array's border, and of any part if that may make a stencil.

@@ -84,7 +84,8 @@ static const ir_function *fuse_views(const optimiser *o, const ir_function *func
 // A change to an inner loop opens the way for the one around it. The first pass that changes something ends a round,
 // and what it leaves is joined into maps again.
 static const ir_function *normalise(const optimiser *o, const ir_function *function) {
-  static opt_pass *const steps[] = {hoist_invariants,
+  static opt_pass *const steps[] = {untile_nests,
+                                    hoist_invariants,
                                     inspect_windows,
                                     convert_choices,
                                     distribute_accumulations,
@@ -92,11 +93,14 @@ static const ir_function *normalise(const optimiser *o, const ir_function *funct
                                     carry_totals,
                                     localise_elements,
                                     carry_elements,
-
                                     coalesce_nests,
                                     raise_loops,
                                     localise_rows,
-                                    fuse_views};
+                                    fuse_views,
+                                    sink_loops,
+                                    search_ahead,
+                                    sort_by_keys,
+                                    join_writes};
   for (int round = 0; round < MOST_NORMALISING_ROUNDS; round++) {
     const ir_function *before = function;
     for (size_t i = 0; i < COUNT_OF(steps) && function == before; i++) function = RUN(o, function, steps[i]);
@@ -205,7 +209,7 @@ static const struct {
     {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
     {"schedule", {carry_with_sorts, schedule_chains, fuse_rows, schedule_fully}},
-    {"sequentialise", {sequentialise, remove_checks, simplify}},
+    {"sequentialise", {sequentialise, remove_checks, simplify, tabulate_bits}},
     {"host", {move_host_math, flatten_blocks, fit_blocks, size_shared, place_scalars}},
 };
 

@@ -12,7 +12,7 @@ PROGRAM = """fn gram(a: f32[n, k]) -> f32[n, n] {
 }
 fn smooth(x: f32[n]) -> f32[n] {
   var y = x;
-  for i in 1..n { y[i] = 0.5 * (y[i - 1] + y[i]); }
+  for i in 1..n { y[i] = sqrt(y[i - 1] + y[i]); }
   return y;
 }
 fn gather(x: f32[n], at: i64[m]) -> f32[m] { return map(at, i => x[i]); }

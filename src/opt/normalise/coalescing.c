@@ -2,9 +2,12 @@
 // loop over all the inner turns in their order. Each finds its outer turn by a search, and that loop can be raised.
 //
 //   for i in 0..n { for p in starts[i]..starts[i + 1] { y[column[p]] += v[p] * x[i]; } }
+//
+// A counter of the inner turns, as fills a packed triangle, follows from the new index.
+#include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/accumulators.h"
-#include "opt/normalise/recurrences.h"
+#include "opt/normalise/keys.h"
 
 // The outer turns that are taken at a time, for their lengths to fit in memory.
 enum { STRETCH = 1 << 24 };
@@ -15,6 +18,8 @@ typedef struct coalescer {
   const optimiser *optimiser;
   const uses *uses;
   dependences *dependences;
+  ir_rewriter *forecast;
+  taint *taints;
   const ir_node **inner_of; // by loop
   bool changed;
 } coalescer;
@@ -42,16 +47,71 @@ static bool is_counted(const ir_node *loop) {
          loop->results.count && loop->results.count <= MOST_MEMBERS;
 }
 
-// What the inner loop needs of the outer turn.
+static bool is_ring(const ir_value *value) {
+  return value->type == IR_I64 && (ir_is(value, IR_ADD) || ir_is(value, IR_SUB) || ir_is(value, IR_MUL));
+}
+
+static bool is_member(const ir_node *loop, const ir_value *value) { return ir_find(ir_carried(loop), value) >= 0; }
+
+static ir_values arrays_among(job *j, ir_values values) {
+  ir_values arrays = {0};
+  for (int i = 0; i < values.count; i++)
+    if (values.items[i]->rank) PUSH(j, arrays, values.items[i]);
+  return arrays;
+}
+
+// What the inner loop needs of the outer turn. With counters, sums and products are done again, so that they cancel.
 static ir_values needs_of(job *j, const ir_node *inner, const ir_node *outer) {
   ir_values all = ir_join(j, IR_VALUES(ir_arg(inner, 0), ir_arg(inner, 2)), ir_captures(j, inner)), own = {0};
-  for (int i = 0; i < all.count; i++)
-    if (!is_before(all.items[i], outer) && ir_find(own, all.items[i]) < 0) PUSH(j, own, all.items[i]);
+  bool counts = inner->results.count < outer->results.count;
+  for (int i = 0; i < all.count; i++) {
+    ir_value *value = all.items[i];
+    if (is_before(value, outer) || (!value->rank && is_member(outer, value))) continue;
+    for (int k = 0; k < 2 && counts && is_ring(value); k++)
+      if (ir_find(all, ir_arg(value->node, k)) < 0) PUSH(j, all, ir_arg(value->node, k));
+    if (!(counts && is_ring(value)) && ir_find(own, value) < 0) PUSH(j, own, value);
+  }
   return own;
 }
 
+// What a scalar member gains in each inner turn, if it gains nothing else; or 0.
+static int64_t counter_step(const coalescer *c, const ir_node *outer, const ir_node *inner, int member) {
+  const ir_value *carried = ir_carried(outer).items[member];
+  if (carried->type != IR_I64 || inner->parent != outer->regions[0] || !ir_equals(ir_arg(inner, 2), 1)) return 0;
+  affine gain = affine_add(affine_of(ir_nexts(outer).items[member]), affine_atom(carried), -1),
+         length = affine_add(affine_of(ir_arg(inner, 1)), affine_of(ir_arg(inner, 0)), -1);
+  if (gain.count < 1 || length.count < 1 || !has_tame_bounds(c->dependences, inner)) return 0;
+  const ir_value *atom = gain.terms[0].of.atoms[0];
+  int64_t step = gain.terms[0].factor;
+  if (atom != without_clamp(atom) && affine_same(affine_of(without_clamp(atom)), length))
+    return affine_is(affine_add(gain, affine_atom(atom), -step), 0) ? step : 0;
+  const ir_value *narrow = ir_is(atom, IR_CAST) ? ir_arg(atom->node, 0) : atom;
+  bool is_unsigned = affine_same(length, affine_atom(atom)) && ir_type_size(narrow->type) < 8 &&
+                     !ir_is_signed(narrow->type) && !ir_is_float(narrow->type);
+  return affine_is(affine_add(gain, length, -step), 0) &&
+                 (is_unsigned || surely_not_negative(c->dependences, length, inner->parent, inner))
+             ? step
+             : 0;
+}
+
+// Whether the scalar members are such counters, which the rest of the outer turn only adds to.
+static bool has_only_counters(const coalescer *c, const ir_node *outer, const ir_node *inner) {
+  find_taints(outer, c->taints);
+  for (int i = 0; i < outer->results.count; i++)
+    if (!ir_result(outer, i)->rank && !counter_step(c, outer, inner, i)) return false;
+  IR_EACH_NODE(node, outer->regions[0]) {
+    if (node != inner && node->results.count && is_ring(ir_result(node, 0))) continue;
+    ir_values used =
+        node == inner ? ir_bounds(node) : ir_join(c->optimiser->job, node->args, ir_captures(c->optimiser->job, node));
+    for (int i = 0; i < used.count; i++)
+      if (!is_before(used.items[i], outer) && c->taints[used.items[i]->id]) return false;
+  }
+  return true;
+}
+
 static const ir_node *inner_loop(job *j, const ir_node *loop) {
-  const ir_node *inner = sole_changer(ir_carried(loop), ir_nexts(loop), loop->regions[0]);
+  ir_values arrays = arrays_among(j, ir_carried(loop));
+  const ir_node *inner = arrays.count ? sole_changer(arrays, arrays_among(j, ir_nexts(loop)), loop->regions[0]) : NULL;
   if (!inner || !is_counted(inner)) return NULL;
   ir_values needs = needs_of(j, inner, loop);
   for (int i = 0; i < needs.count; i++)
@@ -86,15 +146,36 @@ static bool is_scattered(access at, const ir_node *nest) {
   return false;
 }
 
+static bool is_read_outside(const web *w, const ir_node *inner) {
+  for (const access *read = w->reads.items; read != END_OF(w->reads); read++)
+    if (!ir_within(read->node->parent, inner->regions[0])) return true;
+  return false;
+}
+
+// Whether the nest runs seldom, and has more than a few outer turns.
+static bool is_large(const coalescer *c, const ir_node *loop) {
+  enum { FEW_TURNS = 32 };
+  ir_builder *b = c->forecast->b;
+  estimator about = estimator_of(c->forecast, c->dependences, outermost_loop(loop));
+  ir_value *turns = estimate_turns(&about, loop);
+  return turns && runs_seldom(&about, loop) && surely(b, ir_binary(b, IR_LT, ir_number(b, IR_F64, FEW_TURNS), turns));
+}
+
 static bool should_coalesce(const coalescer *c, const ir_node *loop) {
   job *j = c->optimiser->job;
-  if (!is_counted(loop) || !is_ragged(j, loop) || ir_contains(loop->regions[0], keeps_its_order)) return false;
-  bool scatters = false;
+  const ir_node *inner = is_counted(loop) ? inner_loop(j, loop) : NULL;
+  if (!inner || ir_contains(loop->regions[0], keeps_its_order)) return false;
+  bool counts = inner->results.count < loop->results.count, sorts = false, scatters = false;
+  taint keyed = keyed_members(c->optimiser, c->uses, inner, c->taints);
+  if ((!keyed && !is_ragged(j, loop)) || (counts && !has_only_counters(c, loop, inner))) return false;
   for (int i = 0; i < loop->results.count; i++) {
-    if (!ir_result(loop, i)->rank) return false;
+    if (!ir_result(loop, i)->rank) continue;
     web w = find_web(j, c->uses, loop, i);
-    bool only_writes = !w.fault && w.writes.count == 1 && !w.reads.count;
-    if (!only_writes && accumulating_operator(c->optimiser, c->uses, &w) == IR_OP_COUNT) return false;
+    if (w.fault || (keyed && is_read_outside(&w, inner))) return false;
+    bool is_keyed = keyed >> ir_find(ir_starts(inner), ir_carried(loop).items[i]) & 1;
+    bool only_writes = w.writes.count == 1 && !w.reads.count;
+    if (!is_keyed && !only_writes && accumulating_operator(c->optimiser, c->uses, &w) == IR_OP_COUNT) return false;
+    sorts = sorts || is_keyed;
     for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
       for (const ir_node *around = write->node; around != loop; around = around->parent->owner)
         if (around->op == IR_WHILE || around->op == IR_TABULATE || (around->op == IR_FOR && !always_goes_on(around)))
@@ -102,7 +183,7 @@ static bool should_coalesce(const coalescer *c, const ir_node *loop) {
       scatters = scatters || is_scattered(*write, loop);
     }
   }
-  return scatters;
+  return counts || sorts ? is_large(c, loop) : scatters;
 }
 
 static void plan(coalescer *c, const ir_region *region) {
@@ -167,6 +248,26 @@ static int inner_member(const ir_node *outer, const ir_node *inner, int member) 
   return ir_find(ir_starts(inner), ir_carried(outer).items[member]);
 }
 
+// The members, with the counters as they are after so many inner turns.
+static ir_values counted_on(ir_rewriter *r, const ir_node *outer, ir_values starts, ir_value *turns) {
+  const coalescer *c = r->data;
+  ir_builder *b = r->b;
+  ir_values values = ir_join(b->job, starts, IR_NONE);
+  for (int i = 0; i < values.count; i++)
+    if (!values.items[i]->rank)
+      values.items[i] =
+          ir_binary(b, IR_ADD, values.items[i],
+                    ir_binary(b, IR_MUL, turns, ir_int(b, counter_step(c, outer, c->inner_of[outer->id], i))));
+  return values;
+}
+
+// Copies a sum or product into the new loop, if its operands are at hand there.
+static void redo(ir_rewriter *r, const ir_node *node, const ir_loop *flat) {
+  for (int i = 0; i < node->args.count; i++)
+    if (!ir_within(flat->body, ir_get(r, ir_arg(node, i))->region)) return;
+  ir_copy_node(r, node);
+}
+
 // So many turns of the outer loop, from number `first` on. There is at least one.
 static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *first, ir_value *count, ir_values starts) {
   ir_builder *b = r->b;
@@ -175,6 +276,7 @@ static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *fir
   ir_region *body = ir_open_indexed(b, 1);
   ir_value *number = ir_binary(b, IR_ADD, first, body->params.items[0]), *one = ir_int(b, 1);
   ir_bind(r, index_of(outer), ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, number, bounds.items[2])));
+  ir_bind_all(r, ir_carried(outer), starts);
   ir_close(b, measure(r, outer->regions[0], inner, needs));
   b->at = outer->at;
   ir_values stored = ir_parallel(b, IR_TABULATE, IR_VALUES(count), IR_NONE, body, NULL, IR_RAISED | IR_SEPARATE);
@@ -182,19 +284,28 @@ static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *fir
   ir_value *total = ir_index(b, counts, IR_VALUES(ir_binary(b, IR_SUB, count, one)));
   ir_loop *flat = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), total, one), 0);
   for (int i = 0; i < starts.count; i++)
-    ir_bind(r, ir_carried(inner).items[inner_member(outer, inner, i)],
-            ir_carry_sized(b, flat, starts.items[i], ir_sizes(starts.items[i])));
+    if (starts.items[i]->rank)
+      ir_bind(r, ir_carried(inner).items[inner_member(outer, inner, i)],
+              ir_carry_sized(b, flat, starts.items[i], ir_sizes(starts.items[i])));
   ir_value *owner = owner_of(b, counts, flat->index);
   for (int i = 0; i < needs.count; i++) ir_bind(r, needs.items[i], ir_index(b, stored.items[1 + i], IR_VALUES(owner)));
   ir_value *before =
       ir_index_if(b, ir_binary(b, IR_LT, ir_int(b, 0), owner), counts, IR_VALUES(ir_binary(b, IR_SUB, owner, one)));
+  ir_bind_all(r, ir_carried(outer), counted_on(r, outer, starts, before));
+  IR_EACH_NODE(node, outer->regions[0]) {
+    if (inner->results.count < starts.count && node->results.count && is_ring(ir_result(node, 0))) redo(r, node, flat);
+  }
   ir_value *offset = ir_binary(b, IR_MUL, ir_binary(b, IR_SUB, flat->index, before), ir_get(r, ir_arg(inner, 2)));
   ir_values yields =
       ir_inline(r, inner->regions[0], IR_VALUES(ir_binary(b, IR_ADD, ir_get(r, ir_arg(inner, 0)), offset)));
   ir_values nexts = {0};
-  for (int i = 0; i < starts.count; i++) PUSH(b->job, nexts, yields.items[1 + inner_member(outer, inner, i)]);
+  for (int i = 0; i < starts.count; i++)
+    if (starts.items[i]->rank) PUSH(b->job, nexts, yields.items[1 + inner_member(outer, inner, i)]);
   b->at = outer->at;
-  return ir_end_loop(b, flat, ir_bool(b, true), nexts);
+  ir_values arrays = ir_end_loop(b, flat, ir_bool(b, true), nexts), lasts = counted_on(r, outer, starts, total);
+  for (int i = 0, next = 0; i < lasts.count; i++)
+    if (lasts.items[i]->rank) lasts.items[i] = arrays.items[next++];
+  return lasts;
 }
 
 static bool coalesce_node(ir_rewriter *r, const ir_node *node) {
@@ -217,8 +328,13 @@ const ir_function *coalesce_nests(const optimiser *o, const ir_function *source)
   // The host waits for the number of turns, and a program for all sizes may be a plan, which cannot.
   if (!o->target->gpu || !o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
   const ir_function *function = ir_transform(j, source, NULL, NULL);
-  coalescer c = {o, find_uses(j, function), dependences_new(j, function),
-                 NEW_ARRAY(j, const ir_node *, function->node_count), false};
+  coalescer c = {o,
+                 find_uses(j, function),
+                 dependences_new(j, function),
+                 begin_forecast(o, function),
+                 NEW_ARRAY(j, taint, function->value_count),
+                 NEW_ARRAY(j, const ir_node *, function->node_count),
+                 false};
   plan(&c, function->body);
   return c.changed ? ir_transform(j, function, coalesce_node, &c) : source;
 }

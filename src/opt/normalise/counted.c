@@ -3,31 +3,27 @@
 //   var i = 0; while i < n { f(i, k); k += 3; i += 1; }     becomes     for i in 0..n { f(i, k0 + 3 * i); }
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
-#include "opt/normalise/loops.h"
+#include "opt/normalise/facts.h"
 
 typedef struct counter {
+  const uses *uses;
   dependences *dependences;
   ir_value **known; // by value: what a WHILE's condition is in its new body
   ir_value **wide;  // by value: a narrow index as an i64
 } counter;
 
-// What the value is where the condition has this truth, as far as its own branch or choice shows.
-static ir_value *given(ir_value *value, const ir_value *condition, bool truth) {
-  while ((ir_is(value, IR_IF) || ir_is(value, IR_SELECT)) && ir_arg(value->node, 0) == condition)
-    value = ir_is(value, IR_IF) ? value->node->regions[!truth]->yields.items[value->index]
-                                : ir_arg(value->node, truth ? 1 : 2);
-  return value;
-}
-
-// Whether the turn that finds the condition false does nothing.
-static bool ends_at_once(const ir_node *loop, const ir_value *condition) {
+// Whether a turn that finds the condition false does nothing, and is the last.
+static bool ends_at_once(job *j, const ir_node *loop, const ir_value *condition) {
+  facts f = facts_if(j, condition, false);
   IR_EACH_NODE(node, loop->regions[0]) {
-    if (!ir_is_scalar_op(node->op) && !(node->op == IR_IF && ir_arg(node, 0) == condition && !node->regions[1]->first))
-      return false;
+    bool is_skipped = false;
+    for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
+      is_skipped = is_skipped || (!node->regions[slot]->first && facts_show(&f, ir_arg(node, 0), !slot));
+    if (!ir_is_scalar_op(node->op) && !is_skipped) return false;
   }
   for (int i = 0; i < loop->results.count; i++)
-    if (given(ir_nexts(loop).items[i], condition, false) != ir_carried(loop).items[i]) return false;
-  return true;
+    if (given(&f, ir_nexts(loop).items[i]) != ir_carried(loop).items[i]) return false;
+  return facts_show(&f, loop->regions[0]->yields.items[0], false);
 }
 
 static void finish_loop(ir_rewriter *r, const ir_node *node, ir_loop *loop, ir_values kept) {
@@ -42,18 +38,29 @@ static bool is_size_of_member(const ir_node *loop, const ir_value *value) {
   return false;
 }
 
-static bool count_while(ir_rewriter *r, const ir_node *node) {
+// Whether the turns that go on change nothing but that member.
+static bool only_searches(const counter *c, const facts *going_on, const ir_node *loop, int member) {
+  for (int i = 0; i < loop->results.count; i++)
+    if (i != member && !stays_as_it_starts(going_on, loop, i) && c->uses->of[ir_carried(loop).items[i]->id].count)
+      return false;
+  return true;
+}
+
+// The condition is the loop's own; or in a search, which may end early, one that this implies.
+static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_on, const ir_value *condition) {
   counter *c = r->data;
   ir_builder *b = r->b;
   const ir_region *body = node->regions[0];
-  const ir_value *condition = body->yields.items[0];
-  if (!(ir_is(condition, IR_LT) || ir_is(condition, IR_LE)) || !ends_at_once(node, condition)) return false;
+  bool is_search = condition != body->yields.items[0];
+  if (!(ir_is(condition, IR_LT) || ir_is(condition, IR_LE)) || condition->region != body ||
+      !ends_at_once(b->job, node, condition))
+    return false;
   bool rises = ir_arg(condition->node, 0)->region == body;
   ir_value *index = ir_arg(condition->node, !rises), *limit = ir_arg(condition->node, rises);
   if (index->node || index->region != body || limit->region == body || index->type != IR_I64 ||
-      is_size_of_member(node, index))
+      is_size_of_member(node, index) || (is_search && !only_searches(c, going_on, node, index->index)))
     return false;
-  offset_value next = split_offset(given(ir_nexts(node).items[index->index], condition, true));
+  offset_value next = split_offset(given(going_on, ir_nexts(node).items[index->index]));
   if (next.base != index || next.offset == INT64_MIN || (rises ? next.offset <= 0 : next.offset >= 0)) return false;
   // One that falls is the complement of one that rises.
   ir_value *from = ir_get(r, ir_starts(node).items[index->index]), *to = ir_get(r, limit), *last = ir_int(b, -1);
@@ -66,22 +73,34 @@ static bool count_while(ir_rewriter *r, const ir_node *node) {
   ir_value *step = ir_int(b, rises ? next.offset : -next.offset);
   ir_loop *loop = ir_begin_for(b, from, to, step);
   bool *skipped = NEW_ARRAY(b->job, bool, node->results.count);
-  skipped[index->index] = true;
+  skipped[index->index] = !is_search;
   ir_values kept = carry_members(r, node, loop, skipped);
   ir_bind(r, index, rises ? loop->index : ir_binary(b, IR_SUB, last, loop->index));
   c->known[condition->id] = ir_bool(b, true);
   finish_loop(r, node, loop, kept);
+  if (is_search) return true;
   ir_value *moved = ir_binary(b, IR_MUL, trip_count(b, IR_VALUES(from, to, step), false), ir_int(b, next.offset));
   ir_bind(r, ir_result(node, index->index),
           ir_binary(b, IR_ADD, ir_get(r, ir_starts(node).items[index->index]), moved));
   return true;
 }
 
+static bool count_while(ir_rewriter *r, const ir_node *node) {
+  facts going_on = facts_if_going_on(r->b->job, node);
+  for (int i = 0; i < going_on.known[true].count; i++)
+    if (count_up_to(r, node, &going_on, going_on.known[true].items[i])) return true;
+  return false;
+}
+
+// What the value is in a turn that goes on.
+static ir_value *if_going_on(const ir_node *loop, ir_value *value) {
+  return given(&(facts){.known[true] = ir_slice(loop->regions[0]->yields, 0, 1)}, value);
+}
+
 // Collects the members that the value follows from by scalar operations, in a turn that goes on, and so on for their
 // next values. False if it needs anything else.
 static bool find_clocks(const ir_node *loop, ir_value *value, bool *is_clock, int *steps) {
-  const ir_value *condition = loop->regions[0]->yields.items[0];
-  value = given(value, condition, true);
+  value = if_going_on(loop, value);
   if (is_before(value, loop)) return true;
   if (--*steps < 0 || value->rank) return false;
   if (!value->node) {
@@ -95,7 +114,7 @@ static bool find_clocks(const ir_node *loop, ir_value *value, bool *is_clock, in
 }
 
 static ir_value *rebuild_clock(ir_rewriter *r, const ir_node *loop, ir_value *value) {
-  value = given(value, loop->regions[0]->yields.items[0], true);
+  value = if_going_on(loop, value);
   if (is_before(value, loop) || !value->node) return ir_get(r, value);
   ir_value *args[3];
   for (int i = 0; i < value->node->args.count; i++) args[i] = rebuild_clock(r, loop, ir_arg(value->node, i));
@@ -132,7 +151,7 @@ static bool count_by_clock(ir_rewriter *r, const ir_node *node) {
   ir_value *condition = node->regions[0]->yields.items[0], *most = ir_int(b, STRETCH);
   bool *is_clock = NEW_ARRAY(b->job, bool, node->results.count);
   if (runs_on_device(node->parent) || is_before(condition, node) || !condition->node ||
-      !ends_at_once(node, condition) || !ir_contains(node->regions[0], is_whole_array_step) ||
+      !ends_at_once(b->job, node, condition) || !ir_contains(node->regions[0], is_whole_array_step) ||
       !find_clocks(node, condition, is_clock, &(int){MOST_STEPS}))
     return false;
   for (int i = 0; i < node->results.count; i++)
@@ -180,6 +199,28 @@ static bool find_increment(const ir_node *loop, int member, affine *increment) {
          !(is_computed && checks_fixed_divisor(loop->regions[0], loop));
 }
 
+// A sign or a flag that each turn flips.
+static bool alternates(const ir_node *loop, int member) {
+  const ir_value *next = ir_nexts(loop).items[member];
+  if (!(ir_is(next, IR_NEG) || ir_is(next, IR_NOT) || ir_is(next, IR_MUL))) return false;
+  int own = ir_find(next->node->args, ir_carried(loop).items[member]);
+  if (own < 0 || !ir_is(next, IR_MUL)) return own >= 0;
+  const ir_value *factor = ir_arg(next->node, !own);
+  return ir_is_float(next->type) ? ir_is_const(factor) && ir_const_word(factor).u == ir_word_of_float(next->type, -1).u
+                                 : ir_equals(factor, -1);
+}
+
+// What such a member, or a counter, holds after so many turns.
+static ir_value *after_turns(ir_rewriter *r, const ir_node *loop, int member, affine increment, ir_value *turns) {
+  ir_builder *b = r->b;
+  ir_value *start = ir_get(r, ir_starts(loop).items[member]);
+  if (!alternates(loop, member))
+    return ir_binary(b, IR_ADD, start, ir_binary(b, IR_MUL, turns, affine_build(b, increment, r)));
+  ir_value *is_even = ir_binary(b, IR_EQ, ir_binary(b, IR_AND, turns, ir_int(b, 1)), ir_int(b, 0));
+  return ir_select(b, is_even, start,
+                   ir_unary(b, ir_is(ir_nexts(loop).items[member], IR_NOT) ? IR_NOT : IR_NEG, start));
+}
+
 static bool close_counters(ir_rewriter *r, const ir_node *node) {
   counter *c = r->data;
   ir_builder *b = r->b;
@@ -187,7 +228,8 @@ static bool close_counters(ir_rewriter *r, const ir_node *node) {
   bool *closed = NEW_ARRAY(b->job, bool, node->results.count), changes = ir_type_size(old_index->type) < 8;
   affine *increments = NEW_ARRAY(b->job, affine, node->results.count);
   for (int i = 0; i < node->results.count && always_goes_on(node); i++) {
-    closed[i] = find_increment(node, i, &increments[i]) && !is_size_of_member(node, ir_carried(node).items[i]);
+    closed[i] = (alternates(node, i) || find_increment(node, i, &increments[i])) &&
+                !is_size_of_member(node, ir_carried(node).items[i]);
     changes = changes || closed[i];
   }
   if (!changes || old_index->type == IR_U64) return false;
@@ -204,9 +246,8 @@ static bool close_counters(ir_rewriter *r, const ir_node *node) {
   ir_value *trips = trip_count(b, bounds, is_tame);
   for (int i = 0; i < node->results.count; i++) {
     if (!closed[i] || !r->live_value[ir_result(node, i)->id]) continue;
-    ir_value *start = ir_get(r, ir_starts(node).items[i]), *increment = affine_build(b, increments[i], r);
-    ir_bind(r, ir_carried(node).items[i], ir_binary(b, IR_ADD, start, ir_binary(b, IR_MUL, turn, increment)));
-    ir_bind(r, ir_result(node, i), ir_binary(b, IR_ADD, start, ir_binary(b, IR_MUL, trips, increment)));
+    ir_bind(r, ir_carried(node).items[i], after_turns(r, node, i, increments[i], turn));
+    ir_bind(r, ir_result(node, i), after_turns(r, node, i, increments[i], trips));
   }
   finish_loop(r, node, loop, kept);
   return true;
@@ -224,7 +265,7 @@ static bool count_node(ir_rewriter *r, const ir_node *node) {
 const ir_function *count_loops(const optimiser *o, const ir_function *function) {
   if (!ir_contains(function->body, is_users_loop)) return function;
   job *j = o->job;
-  counter c = {dependences_new(j, function), NEW_ARRAY(j, ir_value *, function->value_count),
+  counter c = {find_uses(j, function), dependences_new(j, function), NEW_ARRAY(j, ir_value *, function->value_count),
                NEW_ARRAY(j, ir_value *, function->value_count)};
   return ir_transform(j, function, count_node, &c);
 }

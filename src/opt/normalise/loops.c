@@ -31,6 +31,56 @@ ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame) {
   return are_tame ? ir_binary(b, IR_MAX, turns, zero) : ir_select(b, ir_binary(b, IR_LT, from, to), turns, zero);
 }
 
+ir_value *index_at_turn(ir_rewriter *r, const ir_node *loop, ir_value *turn) {
+  return ir_binary(r->b, IR_ADD, ir_binary(r->b, IR_MUL, turn, ir_get(r, ir_arg(loop, 2))), ir_get(r, ir_arg(loop, 0)));
+}
+
+const ir_node *outermost_loop(const ir_node *loop) {
+  for (const ir_node *around = loop; around; around = around->parent->owner)
+    if (around->op != IR_IF) loop = around;
+  return loop;
+}
+
+ir_rewriter *begin_forecast(const optimiser *o, const ir_function *function) {
+  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
+  r->b->oracle = o->run->oracle;
+  ir_copy_params(r);
+  return r;
+}
+
+bool runs_seldom(estimator *about, const ir_node *loop) {
+  enum { FEW_RUNS = 16 };
+  ir_builder *b = about->r->b;
+  ir_value *runs = ir_number(b, IR_F64, 1);
+  for (const ir_node *around = loop->parent->owner; around; around = around->parent->owner) {
+    if (around->op == IR_IF) continue;
+    ir_value *turns = estimate_turns(about, around);
+    if (!turns) return false;
+    runs = ir_binary(b, IR_MUL, runs, turns);
+  }
+  return surely(b, ir_binary(b, IR_LE, runs, ir_number(b, IR_F64, FEW_RUNS)));
+}
+
+bool is_long(ir_rewriter *forecast, const dependences *d, const ir_node *loop) {
+  enum { LONG_ALONE = 1 << 11, LONG_ANYWHERE = 1 << 15 };
+  ir_builder *b = forecast->b;
+  estimator about = estimator_of(forecast, d, outermost_loop(loop));
+  ir_value *turns = b->oracle && !runs_on_device(loop->parent) ? estimate_turns(&about, loop) : NULL;
+  if (b->oracle && !runs_on_device(loop->parent) && loop->attr.flags & IR_BATCHED) return true;
+  return turns && surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_ALONE), turns)) &&
+         (runs_seldom(&about, loop) || surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_ANYWHERE), turns)));
+}
+
+const ir_function *transform_all(const optimiser *o, const ir_function *function,
+                                 bool (*hook)(ir_rewriter *, const ir_node *), void *data) {
+  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
+  ir_keep_everything(r);
+  r->b->oracle = o->run->oracle;
+  r->hook = hook;
+  r->data = data;
+  return ir_rewrite(r);
+}
+
 static bool is_arithmetic_within(const ir_value *value, const ir_node *nest, int *steps) {
   if (is_before(value, nest)) return !value->rank;
   const ir_node *node = value->node, *owner = value->region->owner;
@@ -44,6 +94,20 @@ static bool is_arithmetic_within(const ir_value *value, const ir_node *nest, int
 
 bool is_index_arithmetic(const ir_value *value, const ir_node *nest) {
   return is_arithmetic_within(value, nest, &(int){MOST_STEPS});
+}
+
+static bool is_foreseen_within(const ir_value *value, const ir_node *loop, const ir_node *nest, int *steps) {
+  const ir_node *node = value->node;
+  if (is_before(value, nest)) return true;
+  if (!node) return value->region == loop->regions[0] && (is_parallel(loop) || value == index_of(loop));
+  if (--*steps < 0 || (node->op != IR_INDEX && (!ir_is_scalar_op(node->op) || may_trap(node)))) return false;
+  for (int i = 0; i < node->args.count; i++)
+    if (!is_foreseen_within(ir_arg(node, i), loop, nest, steps)) return false;
+  return true;
+}
+
+bool is_foreseen(const ir_value *value, const ir_node *loop, const ir_node *nest) {
+  return is_foreseen_within(value, loop, nest, &(int){MOST_STEPS});
 }
 
 ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest) {

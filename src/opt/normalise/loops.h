@@ -3,6 +3,7 @@
 #define HONE_OPT_NORMALISE_LOOPS_H
 
 #include "analysis/dependence.h"
+#include "analysis/estimates.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"
 
@@ -25,6 +26,24 @@ bool has_tame_bounds(dependences *d, const ir_node *loop);
 // The turns of a FOR with these i64 bounds.
 ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame);
 
+// A FOR's index in turn number `turn`.
+ir_value *index_at_turn(ir_rewriter *r, const ir_node *loop, ir_value *turn);
+// The outermost loop around it, or itself. One choice for all the turns of that can be made when compiling.
+const ir_node *outermost_loop(const ir_node *loop);
+
+// For an estimator that is to answer while a pass makes its plans. What it builds serves only `surely`.
+ir_rewriter *begin_forecast(const optimiser *o, const ir_function *function);
+// Whether the bool holds at the sizes of this call.
+static inline bool surely(ir_builder *b, ir_value *condition) { return ir_equals(ir_decide(b, condition), 1); }
+// Whether the loops around it have few turns.
+bool runs_seldom(estimator *about, const ir_node *loop);
+// Whether it is the host's, and so long that a few launches for it beat both one thread, and a thread for each of its
+// runs. One that is IR_BATCHED has been found so.
+bool is_long(ir_rewriter *forecast, const dependences *d, const ir_node *loop);
+// opt_transform for a function without dead nodes, which keeps the results that nothing uses too.
+const ir_function *transform_all(const optimiser *o, const ir_function *function,
+                                 bool (*hook)(ir_rewriter *, const ir_node *), void *data);
+
 // Carries a loop's live members in a new one, but those that are `skipped`, which may be NULL; and binds their
 // parameters. Gives their old results.
 ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, const bool *skipped);
@@ -34,6 +53,9 @@ void copy_in_order(ir_rewriter *r, const ir_node *loop);
 
 // Whether the value follows from what is defined before the nest and from its indices, by scalar operations alone.
 bool is_index_arithmetic(const ir_value *value, const ir_node *nest);
+// The same for the indices of one loop or parallel node in the nest, where it may also read arrays from before the
+// nest.
+bool is_foreseen(const ir_value *value, const ir_node *loop, const ir_node *nest);
 // Builds such a value again, from what its indices are bound to. It may also read arrays from before the nest, and gets
 // zero where that is out of bounds.
 ir_value *rebuild_arithmetic(ir_rewriter *r, const ir_value *value, const ir_node *nest);

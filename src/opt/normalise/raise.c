@@ -68,7 +68,7 @@ static ir_values covered_box(const raising *p, const write *w, const ir_value *a
   ir_builder *b = r->b;
   ir_values starts = {0}, sizes = {0};
   ir_value *last = ir_binary(b, IR_SUB, p->trips, ir_int(b, 1));
-  ir_bind(r, index_of(p->loop), index_in_turn(p, w->stride > 0 ? ir_int(b, 0) : last));
+  ir_bind(r, index_of(p->loop), index_at_turn(p->r, p->loop, w->stride > 0 ? ir_int(b, 0) : last));
   for (int axis = 0; axis < array->rank; axis++) {
     bool is_hull = w->extents[axis] == EXTENT_HULL;
     ir_value *size = is_hull ? array->sizes[axis] : w->lengths[axis] ? ir_get(r, w->lengths[axis]) : ir_int(b, 1);
@@ -99,7 +99,7 @@ static ir_value *put_blocks(const raising *p, const write *w, ir_value *array, i
     if (w->lengths[axis]) PUSH(b->job, offsets, offset);
     if (axis == w->moving_axis && !w->lengths[axis]) assigned = ir_binary(b, IR_EQ, offset, ir_int(b, 0));
   }
-  ir_bind(p->r, index_of(p->loop), index_in_turn(p, turn));
+  ir_bind(p->r, index_of(p->loop), index_at_turn(p->r, p->loop, turn));
   assigned = ir_binary(b, IR_AND, assigned, is_assigned(p, w, offsets));
   ir_values at = ir_join(b->job, IR_VALUES(turn), offsets);
   ir_open_branch(b);
@@ -149,33 +149,65 @@ static ir_value *apply_write(const raising *p, const carried_array *a, const wri
   return ir_if(b, runs, yes, ir_close(b, IR_VALUES(array))).items[0];
 }
 
-static void scan_prefixes(raising *p) {
-  ir_rewriter *r = p->r;
-  ir_builder *b = r->b;
-  ir_values members = {0}, neutrals = {0}, terms = {0}, combined = {0};
-  for (int i = 0; i < p->loop->results.count; i++)
-    if (p->scalars[i].kind == RECURRENCE_PREFIX) PUSH(b->job, members, ir_result(p->loop, i));
-  if (!members.count) return;
-  ir_region *body = ir_open_indexed(b, 1);
-  copy_turn(p, body->params.items[0], COPY_PREFIX_TERMS);
+// The terms of these results of the loop, in the open region's turn. `ends` gets where each one's end.
+static ir_values terms_of_prefixes(raising *p, ir_values members, int *ends) {
+  ir_builder *b = p->r->b;
+  ir_value *turn = b->region->params.items[0];
+  ir_values nexts = {0}, terms = {0};
+  bool probes_twice = false;
   for (int i = 0; i < members.count; i++) {
-    PUSH(b->job, terms, ir_get(r, ir_nexts(p->loop).items[members.items[i]->index]));
-    PUSH(b->job, neutrals, ir_identity(b, p->scalars[members.items[i]->index].op, members.items[i]->type));
+    PUSH(b->job, nexts, ir_nexts(p->loop).items[members.items[i]->index]);
+    probes_twice = probes_twice || needs_second_probe(&p->prefixes[members.items[i]->index]);
   }
-  ir_close(b, terms);
-  ir_region *op = ir_open_operator(b, neutrals);
-  for (int i = 0; i < members.count; i++)
-    PUSH(
-        b->job, combined,
-        ir_binary(b, p->scalars[members.items[i]->index].op, op->params.items[i], op->params.items[members.count + i]));
-  ir_close(b, combined);
+  copy_turn(p, turn, COPY_FIRST_PROBE);
+  ir_values firsts = ir_get_all(p->r, nexts);
+  if (probes_twice) copy_turn(p, turn, COPY_SECOND_PROBE);
+  for (int i = 0; i < members.count; i++) {
+    const prefix *x = &p->prefixes[members.items[i]->index];
+    terms = ir_join(b->job, terms, prefix_terms(b, x, firsts.items[i], ir_get(p->r, nexts.items[i])));
+    ends[i] = terms.count;
+  }
+  return terms;
+}
+
+// One scan, or one map, for prefixes that do not need one another.
+static void scan_together(raising *p, ir_values members, bool needs_scan) {
+  ir_builder *b = p->r->b;
+  int starts[MOST_MEMBERS + 1] = {0};
+  ir_values neutrals = {0}, combined = {0};
+  ir_region *body = ir_open_indexed(b, 1), *op = NULL;
+  ir_close(b, terms_of_prefixes(p, members, starts + 1));
+  if (needs_scan) {
+    for (int i = 0; i < members.count; i++)
+      neutrals = ir_join(b->job, neutrals, prefix_neutrals(b, &p->prefixes[members.items[i]->index]));
+    op = ir_open_operator(b, neutrals);
+    for (int i = 0; i < members.count; i++)
+      combined = ir_join(b->job, combined,
+                         prefix_compose(b, &p->prefixes[members.items[i]->index],
+                                        ir_slice(op->params, starts[i], starts[i + 1]),
+                                        ir_slice(ir_rest(op->params, neutrals.count), starts[i], starts[i + 1])));
+    ir_close(b, combined);
+  }
   b->at = p->loop->at;
-  ir_values scanned = ir_parallel(b, IR_SCAN, IR_VALUES(p->trips), neutrals, body, op, IR_RAISED);
-  p->prefixes = ir_view(NEW_ARRAY(b->job, ir_value *, p->loop->results.count), p->loop->results.count);
+  ir_values made = ir_parallel(b, op ? IR_SCAN : IR_TABULATE, IR_VALUES(p->trips), neutrals, body, op, IR_RAISED);
   for (int i = 0; i < members.count; i++) {
-    p->prefixes.items[members.items[i]->index] = scanned.items[i];
-    ir_bind(r, members.items[i], running_total(p, members.items[i]->index, p->trips));
+    p->scanned[members.items[i]->index] = ir_slice(made, starts[i], starts[i + 1]);
+    ir_bind(p->r, members.items[i], running_total(p, members.items[i]->index, p->trips));
   }
+}
+
+static void scan_prefixes(raising *p) {
+  int count = p->loop->results.count;
+  p->scanned = NEW_ARRAY(p->r->b->job, ir_values, count);
+  for (int level = 0; level < count; level++)
+    for (int needs_scan = 0; needs_scan < 2; needs_scan++) {
+      ir_values members = {0};
+      for (int i = 0; i < count; i++)
+        if (p->prefixes[i].kind && p->prefixes[i].level == level &&
+            (p->prefixes[i].kind != PREFIX_PREVIOUS) == needs_scan)
+          PUSH(p->r->b->job, members, ir_result(p->loop, i));
+      if (members.count) scan_together(p, members, needs_scan);
+    }
 }
 
 // The pivot's turn goes first, by itself. Where it is not among the turns, no read sees it, and any turn will do.
@@ -308,20 +340,28 @@ static void raise_in_stretches(raising *p) {
     raise_loop(p);
 }
 
-// Loop versioning. Distances may wrap, so only the small ones count.
-static void raise_if_ahead(raising *p) {
+// What the plan needs of values that are known only just before the loop. Distances may wrap, so only the small count.
+static ir_value *meets_conditions(raising *p) {
+  ir_builder *b = p->r->b;
+  ir_value *all = ir_bool(b, true), *limit = ir_number(b, IR_U64, IR_SIZE_LIMIT);
+  for (int i = 0; i < p->distances.count; i++)
+    all = ir_binary(b, IR_AND, all,
+                    ir_binary(b, IR_LT, ir_cast(b, IR_U64, affine_build(b, p->distances.items[i], p->r)), limit));
+  for (int i = 0; i < p->loop->results.count; i++)
+    if (p->prefixes[i].kind == PREFIX_DECAY) all = ir_binary(b, IR_AND, all, begin_decay(p->r, &p->prefixes[i]));
+  return all;
+}
+
+// Loop versioning.
+static void raise_if(raising *p, ir_value *condition) {
   ir_rewriter *r = p->r;
   ir_builder *b = r->b;
-  ir_value *are_ahead = ir_bool(b, true), *limit = ir_number(b, IR_U64, IR_SIZE_LIMIT);
-  for (int i = 0; i < p->distances.count; i++)
-    are_ahead = ir_binary(b, IR_AND, are_ahead,
-                          ir_binary(b, IR_LT, ir_cast(b, IR_U64, affine_build(b, p->distances.items[i], r)), limit));
   ir_open_branch(b);
   raise_in_stretches(p);
   ir_region *raised = ir_close(b, ir_get_all(r, p->loop->results));
   ir_open_branch(b);
   copy_in_order(r, p->loop);
-  ir_bind_all(r, p->loop->results, ir_if(b, are_ahead, raised, ir_close(b, ir_get_all(r, p->loop->results))));
+  ir_bind_all(r, p->loop->results, ir_if(b, condition, raised, ir_close(b, ir_get_all(r, p->loop->results))));
 }
 
 static bool raise_node(ir_rewriter *r, const ir_node *node) {
@@ -340,7 +380,11 @@ static bool raise_node(ir_rewriter *r, const ir_node *node) {
       surely_not_negative(p->dependences, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1),
                           node->parent, node))
     p->trips = ir_arg(p->trips->node, 0);
-  (p->distances.count ? raise_if_ahead : raise_in_stretches)(p);
+  ir_value *condition = meets_conditions(p);
+  if (ir_equals(condition, 1))
+    raise_in_stretches(p);
+  else
+    raise_if(p, condition);
   return true;
 }
 
@@ -352,13 +396,8 @@ const ir_function *raise_loops(const optimiser *o, const ir_function *source) {
   raiser all = {{.optimiser = o,
                  .uses = find_uses(j, function),
                  .dependences = dependences_new(j, function),
+                 .forecast = begin_forecast(o, function),
                  .taints = NEW_ARRAY(j, taint, function->value_count)},
                 NEW_ARRAY(j, raising *, function->node_count)};
-  if (!plan(&all, function->body)) return source;
-  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
-  ir_keep_everything(r);
-  r->b->oracle = o->run->oracle;
-  r->hook = raise_node;
-  r->data = &all;
-  return ir_rewrite(r);
+  return plan(&all, function->body) ? transform_all(o, function, raise_node, &all) : source;
 }

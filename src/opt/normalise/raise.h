@@ -7,7 +7,7 @@
 #ifndef HONE_OPT_NORMALISE_RAISE_H
 #define HONE_OPT_NORMALISE_RAISE_H
 
-#include "opt/normalise/recurrences.h"
+#include "opt/normalise/prefixes.h"
 #include "opt/normalise/webs.h"
 
 // How the elements that a write covers lie on one axis, from turn to turn.
@@ -56,9 +56,11 @@ typedef struct raising {
   const optimiser *optimiser;
   const uses *uses;
   dependences *dependences;
+  ir_rewriter *forecast;
   const ir_node *loop;
   taint *taints; // by value; valid only after find_taints for this loop
   recurrence *scalars;
+  prefix *prefixes;
   LIST(carried_array) arrays;
   ir_values shared;       // costly scalars of a turn that elementwise arrays need
   LIST(affine) distances; // it may be raised only if none of these is negative
@@ -66,7 +68,7 @@ typedef struct raising {
   // While it is being built:
   ir_rewriter *r;
   ir_value *trips;
-  ir_values prefixes; // by member: the scan of a PREFIX's terms
+  ir_values *scanned; // by member: the scans of a PREFIX's terms, once they are known
 } raising;
 
 // raise_plan.c: NULL if the loop can be raised, or else why not.
@@ -89,7 +91,8 @@ ir_value *may_run(const raising *p, const write *w);
 
 // raise_turn.c
 typedef enum turn_copy {
-  COPY_PREFIX_TERMS, // the prefixes are not known yet
+  COPY_FIRST_PROBE, // the prefixes that are not known yet get their probes
+  COPY_SECOND_PROBE,
   COPY_WHOLE,
   COPY_PIVOT, // the same, for the turn that is the pivot
 } turn_copy;
@@ -99,8 +102,6 @@ void copy_turn(raising *p, ir_value *turn, turn_copy kind);
 ir_value *interchange(raising *p, carried_array *array, ir_values shared);
 // What a PREFIX member holds before turn number `turn`.
 ir_value *running_total(const raising *p, int member, ir_value *turn);
-// The loop's index in turn number `turn`.
-ir_value *index_in_turn(const raising *p, ir_value *turn);
 // The sizes of a write's block: those of its axes that are longer than one element.
 ir_values block_sizes(const raising *p, const write *w);
 // Whether the element at these offsets from the write's starts, or on a hull at this index, is one that it assigns, as

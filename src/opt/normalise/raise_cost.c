@@ -4,16 +4,11 @@
 #include "analysis/traits.h"
 #include "opt/normalise/raise.h"
 
-static bool holds(ir_builder *b, ir_value *condition) { return ir_equals(ir_decide(b, condition), 1); }
-
 // A stretch of varying length is taken as its whole axis.
 static bool has_idle_hull(const raising *p, const write *w) {
   enum { MOST_WASTE = 8, FREE_ELEMENTS = 256 };
   ir_builder *b = p->r->b;
-  const ir_node *nest = p->loop;
-  for (const ir_node *around = nest; around; around = around->parent->owner)
-    if (around->op != IR_IF) nest = around;
-  estimator about = estimator_of(p->r, p->dependences, nest);
+  estimator about = estimator_of(p->r, p->dependences, outermost_loop(p->loop));
   ir_value *most = has_extent(w, EXTENT_HULL) ? estimate_turns(&about, w->at.node) : NULL;
   if (!most) return false;
   ir_value *whole = ir_number(b, IR_F64, 1);
@@ -25,7 +20,7 @@ static bool has_idle_hull(const raising *p, const write *w) {
                   ir_get(p->r, w->extents[axis] == EXTENT_HULL ? w->at.array->sizes[axis] : w->lengths[axis])));
   most = ir_binary(b, IR_MUL, ir_binary(b, IR_ADD, most, ir_number(b, IR_F64, FREE_ELEMENTS)),
                    ir_number(b, IR_F64, MOST_WASTE));
-  return holds(b, ir_binary(b, IR_LT, most, whole));
+  return surely(b, ir_binary(b, IR_LT, most, whole));
 }
 
 static bool does_math(const ir_node *node) {
@@ -49,7 +44,8 @@ static bool adds_as_fast(const raising *p) {
   for (const carried_array *a = p->arrays.items; a != END_OF(p->arrays); a++)
     for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++)
       if (w->at.node->op == IR_SCATTER && !(w->at.node->attr.flags & IR_RAISED)) return false;
-  return p->optimiser->target->workers < FEW_WORKERS || holds(b, ir_binary(b, IR_LE, size, ir_int(b, CACHED_ELEMENTS)));
+  return p->optimiser->target->workers < FEW_WORKERS ||
+         surely(b, ir_binary(b, IR_LE, size, ir_int(b, CACHED_ELEMENTS)));
 }
 
 const char *raising_loses(const raising *p) {

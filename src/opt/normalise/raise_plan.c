@@ -417,6 +417,17 @@ static const char *first_objection(const raising *p) {
   return NULL;
 }
 
+// What is more than a running total costs more passes, which only a long loop on a GPU gains by.
+static bool prefixes_pay(const raising *p) {
+  bool are_plain = true;
+  for (const prefix *x = p->prefixes; x < p->prefixes + p->loop->results.count; x++) {
+    if (!x->kind || is_plain_total(x)) continue;
+    if (!p->optimiser->target->gpu && x->kind != PREFIX_PREVIOUS) return false;
+    are_plain = false;
+  }
+  return are_plain || is_long(p->forecast, p->dependences, p->loop);
+}
+
 const char *plan_raising(raising *p) {
   job *j = p->optimiser->job;
   const ir_node *loop = p->loop;
@@ -424,10 +435,13 @@ const char *plan_raising(raising *p) {
   if (objection) return objection;
   find_taints(loop, p->taints);
   p->scalars = find_recurrences(j, p->uses, loop, p->taints, !p->optimiser->target->exact);
+  p->prefixes = find_prefixes(j, p->uses, loop, p->taints, p->scalars, !p->optimiser->target->exact);
+  for (int i = 0; i < loop->results.count; i++)
+    if (p->scalars[i].objection) return p->scalars[i].objection;
+  if (!p->prefixes) return NEEDS_LAST_TURN;
   bool sums_floats = false;
   for (int i = 0; i < loop->results.count; i++) {
     const recurrence *one = &p->scalars[i];
-    if (one->objection) return one->objection;
     if (one->kind == RECURRENCE_PREFIX && ir_contains(loop->regions[0], is_pinned))
       return "it asserts something of a running total";
     p->is_too_long = p->is_too_long || one->kind == RECURRENCE_PREFIX;
@@ -451,6 +465,7 @@ const char *plan_raising(raising *p) {
   if (!p->optimiser->target->gpu && !fills_array && continues_prefix(p))
     return "one thread is as fast as a scan for each row";
   if (!is_host && p->is_too_long && !fills_array) return "it is inside a map, where one thread is as fast";
+  if (!prefixes_pay(p)) return NEEDS_LAST_TURN;
   p->is_too_long = p->is_too_long && !fills_array && !(loop->attr.flags & IR_BATCHED) &&
                    !reads_for_each(p, loop->regions[0], NULL) && ir_trip_count(loop->args) < 0;
   return NULL;

@@ -9,12 +9,6 @@ typedef struct turn_copier {
   taint unknown; // the prefixes, while their terms are being found
 } turn_copier;
 
-ir_value *index_in_turn(const raising *p, ir_value *turn) {
-  ir_builder *b = p->r->b;
-  return ir_binary(b, IR_ADD, ir_binary(b, IR_MUL, turn, ir_get(p->r, ir_arg(p->loop, 2))),
-                   ir_get(p->r, ir_arg(p->loop, 0)));
-}
-
 static ir_value *rebuilt(const raising *p, const ir_value *value, int64_t otherwise) {
   return value ? rebuild_arithmetic(p->r, value, p->loop) : ir_int(p->r->b, otherwise);
 }
@@ -275,8 +269,10 @@ ir_value *running_total(const raising *p, int member, ir_value *turn) {
   ir_value *start = ir_get(p->r, ir_starts(p->loop).items[member]),
            *has_earlier = ir_binary(b, IR_LT, ir_int(b, 0), turn);
   begin_if(b, has_earlier);
-  ir_value *earlier = ir_index(b, p->prefixes.items[member], IR_VALUES(ir_binary(b, IR_SUB, turn, ir_int(b, 1))));
-  return end_if(b, has_earlier, IR_VALUES(ir_binary(b, p->scalars[member].op, start, earlier)), IR_VALUES(start))
+  ir_values terms = {0};
+  for (int i = 0; i < p->scanned[member].count; i++)
+    PUSH(b->job, terms, ir_index(b, p->scanned[member].items[i], IR_VALUES(ir_binary(b, IR_SUB, turn, ir_int(b, 1)))));
+  return end_if(b, has_earlier, IR_VALUES(prefix_apply(b, &p->prefixes[member], start, terms)), IR_VALUES(start))
       .items[0];
 }
 
@@ -292,14 +288,14 @@ static void visit_with(ir_rewriter *r, const ir_region *region, bool (*hook)(ir_
 
 void copy_turn(raising *p, ir_value *turn, turn_copy kind) {
   turn_copier t = {p, kind, 0};
-  ir_bind(p->r, index_of(p->loop), index_in_turn(p, turn));
+  ir_bind(p->r, index_of(p->loop), index_at_turn(p->r, p->loop, turn));
   bind_identities(p->r, p->loop, p->scalars);
   for (int i = 0; i < p->loop->results.count; i++) {
     if (p->scalars[i].kind != RECURRENCE_PREFIX) continue;
-    if (kind == COPY_PREFIX_TERMS)
-      t.unknown |= (taint)1 << i;
-    else
-      ir_bind(p->r, ir_carried(p->loop).items[i], running_total(p, i, turn));
+    t.unknown |= (taint)!p->scanned[i].count << i;
+    ir_bind(p->r, ir_carried(p->loop).items[i],
+            p->scanned[i].count ? running_total(p, i, turn)
+                                : prefix_probe(p->r->b, &p->prefixes[i], kind == COPY_SECOND_PROBE));
   }
   visit_with(p->r, p->loop->regions[0], copy_turn_node, &t);
 }

@@ -240,7 +240,7 @@ static recurrence classify(const classifier *c, int member, bool regroups_floats
       (!keeps || c->uses->of[next->id].count == 1))
     return (recurrence){.kind = RECURRENCE_LATEST, .leader = -1};
   chain found = find_chain(c->job, c->uses, carried, next, c->loop->regions[0], NULL);
-  recurrence none = {.objection = "each turn needs a value from the one before"};
+  recurrence none = {.op = IR_OP_COUNT, .objection = NEEDS_LAST_TURN};
   bool rounds = ir_is_float(carried->type) && (found.op == IR_ADD || found.op == IR_MUL);
   if (found.op == IR_OP_COUNT) return none;
   if (rounds && found.op == IR_MUL)
@@ -254,42 +254,16 @@ static recurrence classify(const classifier *c, int member, bool regroups_floats
                             "a float that grows by a fixed step keeps its rounding; compute it from the index"};
   // One who looks at a sum both before and after a step is after its rounding error.
   if (rounds && found.sees_source && found.sees_later)
-    return (recurrence){.objection = "it looks at the rounding error of a running sum"};
+    return (recurrence){.op = IR_OP_COUNT, .objection = "it looks at the rounding error of a running sum"};
   return (recurrence){.kind = found.is_observed ? RECURRENCE_PREFIX : RECURRENCE_TOTAL, .op = found.op, .leader = -1};
-}
-
-// Whether nothing that goes into a prefix depends on a prefix, but along its own chain.
-static bool has_free_terms(const classifier *c, const ir_value *value, int member, taint prefixes) {
-  if (value == ir_carried(c->loop).items[member] || !(taint_of(c, value) & prefixes)) return true;
-  const ir_node *node = value->node;
-  if (taint_of(c, value) & prefixes & ~((taint)1 << member) || !node ||
-      (!ir_is_scalar_op(node->op) && node->op != IR_IF))
-    return false;
-  bool chooses = node->op == IR_IF || node->op == IR_SELECT;
-  if (chooses && taint_of(c, ir_arg(node, 0)) & prefixes) return false;
-  ir_values operands = node->op == IR_IF ? IR_VALUES(node->regions[0]->yields.items[value->index],
-                                                     node->regions[1]->yields.items[value->index])
-                                         : ir_rest(node->args, chooses);
-  int tainted = 0;
-  for (int i = 0; i < operands.count; i++) {
-    tainted += (taint_of(c, operands.items[i]) & prefixes) != 0;
-    if ((chooses || tainted < 2) && !has_free_terms(c, operands.items[i], member, prefixes)) return false;
-  }
-  return chooses || tainted < 2;
 }
 
 recurrence *find_recurrences(job *j, const uses *u, const ir_node *loop, const taint *taints, bool regroups_floats) {
   classifier c = {j, u, loop, taints, NEW_ARRAY(j, recurrence, loop->results.count)};
-  taint prefixes = 0;
   for (int i = 0; i < loop->results.count; i++)
     if (!ir_result(loop, i)->rank && !c.all[i].kind) find_extreme(&c, i);
-  for (int i = 0; i < loop->results.count; i++) {
-    if (!ir_result(loop, i)->rank && !c.all[i].kind) c.all[i] = classify(&c, i, regroups_floats);
-    prefixes |= (taint)(c.all[i].kind == RECURRENCE_PREFIX) << i;
-  }
   for (int i = 0; i < loop->results.count; i++)
-    if (prefixes >> i & 1 && !has_free_terms(&c, ir_nexts(loop).items[i], i, prefixes))
-      c.all[i] = (recurrence){.objection = "each turn needs a value from the one before"};
+    if (!ir_result(loop, i)->rank && !c.all[i].kind) c.all[i] = classify(&c, i, regroups_floats);
   return c.all;
 }
 

@@ -25,19 +25,21 @@ chain find_chain(job *j, const uses *u, const ir_value *source, const ir_value *
 typedef enum recurrence_kind {
   RECURRENCE_NONE,
   RECURRENCE_TOTAL,   // a running sum, least, greatest and so on, of which only the end is needed
-  RECURRENCE_PREFIX,  // the same, but turns use it
+  RECURRENCE_PREFIX,  // the same, but turns use it; prefixes.h has the last word
   RECURRENCE_EXTREME, // `if x > m { m = x; }`
   RECURRENCE_LATEST,  // `if c { v = x; }`: from the last turn that assigns it, or from the one of its `leader`
 } recurrence_kind;
 
 typedef struct recurrence {
   recurrence_kind kind;
-  ir_op op;
+  ir_op op;                   // of NONE: IR_OP_COUNT if it may yet be a prefix
   const ir_value *comparison; // EXTREME
   int leader;                 // LATEST: the member that is the EXTREME, or -1
   bool has_followers;         // EXTREME
   const char *objection;      // NONE
 } recurrence;
+
+#define NEEDS_LAST_TURN "each turn needs a value from the one before"
 
 // One for each member; those of arrays are NONE, without an objection.
 recurrence *find_recurrences(job *j, const uses *u, const ir_node *loop, const taint *taints, bool regroups_floats);

@@ -23,14 +23,8 @@ typedef struct inspector {
 } inspector;
 
 // Whether the value can be worked out for a turn without running any.
-static bool is_foreseen(const ir_value *value, const ir_node *loop, int *steps) {
-  if (is_before(value, loop) || value == index_of(loop)) return true;
-  const ir_node *node = value->node;
-  if (!node || value->region != loop->regions[0] || --*steps < 0) return false;
-  if (node->op != IR_INDEX && (!ir_is_scalar_op(node->op) || may_trap(node))) return false;
-  for (int i = 0; i < node->args.count; i++)
-    if (!is_foreseen(ir_arg(node, i), loop, steps)) return false;
-  return true;
+static bool is_of_turn(const ir_value *value, const ir_node *loop) {
+  return is_before(value, loop) || (value->region == loop->regions[0] && is_foreseen(value, loop, loop));
 }
 
 // The least or greatest value of an inner loop's index.
@@ -52,7 +46,7 @@ static bool note_atoms(job *j, const ir_node *loop, affine form, ir_values *atom
   for (int i = 0; i < form.count; i++) {
     ir_value *atom = (ir_value *)form.terms[i].of.atoms[0];
     if (form.terms[i].of.atoms[1] || !is_small(form.terms[i].factor) || atom->type != IR_I64) return false;
-    if (is_foreseen(atom, loop, &(int){MOST_STEPS}) && ir_find(*atoms, atom) < 0) PUSH(j, *atoms, atom);
+    if (is_of_turn(atom, loop) && ir_find(*atoms, atom) < 0) PUSH(j, *atoms, atom);
   }
   return form.count >= 0 && is_small(form.constant);
 }
@@ -147,19 +141,15 @@ static ir_value *enter_turn(ir_rewriter *r, const ir_node *loop, const window *w
   return are_small;
 }
 
-static ir_value *index_at(ir_rewriter *r, const ir_node *loop, ir_value *turn) {
-  return ir_binary(r->b, IR_ADD, ir_get(r, ir_arg(loop, 0)), ir_binary(r->b, IR_MUL, turn, ir_get(r, ir_arg(loop, 2))));
-}
-
 static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w, ir_value *trips) {
   ir_builder *b = r->b;
   ir_value *one = ir_int(b, 1), *yes = ir_bool(b, true);
   ir_region *body = ir_open_indexed(b, 1);
   ir_value *next = ir_binary(b, IR_ADD, body->params.items[0], one);
-  ir_value *holds = enter_turn(r, loop, w, index_at(r, loop, body->params.items[0]));
+  ir_value *holds = enter_turn(r, loop, w, index_at_turn(r, loop, body->params.items[0]));
   ir_value *past = ir_binary(b, IR_ADD, affine_build(b, w->ends[1], r), one);
   holds = ir_binary(b, IR_AND, holds, ir_binary(b, IR_LE, affine_build(b, w->ends[0], r), past));
-  enter_turn(r, loop, w, index_at(r, loop, next));
+  enter_turn(r, loop, w, index_at_turn(r, loop, next));
   ir_value *follows = ir_binary(b, IR_LE, past, affine_build(b, w->ends[0], r));
   ir_close(b, IR_VALUES(ir_binary(b, IR_AND, holds, ir_binary(b, IR_OR, follows, ir_binary(b, IR_EQ, next, trips)))));
   ir_region *op = ir_open_operator(b, IR_VALUES(yes));
@@ -179,7 +169,7 @@ static ir_values side_by_side(ir_rewriter *r, const ir_node *node, ir_value *tri
   ir_builder *b = r->b;
   ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, ir_int(b, 1)), IR_INDEPENDENT | IR_LIBRARY);
   carry_members(r, node, loop, NULL);
-  ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(index_at(r, node, loop->index)));
+  ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(index_at_turn(r, node, loop->index)));
   keep_as_written(loop->body);
   b->at = node->at;
   return ir_end_loop(b, loop, ir_bool(b, true), ir_rest(yields, 1));

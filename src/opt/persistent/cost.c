@@ -64,6 +64,39 @@ static ir_value *most_elements(weigher *w, ir_values sizes) {
 
 static ir_value *most_turns(weigher *w, const ir_node *node) { return estimate_turns(&w->about, node); }
 
+// The same for a loop over a row whose length is in an array that the turns leave alone, as in a sparse product. It is
+// measured before them, for which the host waits once. NULL where launches would win anyway.
+static ir_value *longest_row(weigher *w, const ir_node *node) {
+  enum { MOST_ROWS = 1 << 18, LEAST_TURNS = 16 };
+  const ir_node *loop = w->t->loop, *step = node->parent->owner;
+  ir_rewriter *r = w->t->r;
+  ir_builder *b = w->b;
+  while (step != loop && !(is_parallel(step) && w->t->roles[step->id] == ROLE_SPREAD)) step = step->parent->owner;
+  if (!b->oracle || w->over.nest != loop || step == loop || node->op == IR_WHILE) return NULL;
+  ir_values limits = node->op == IR_FOR ? ir_bounds(node) : ir_space(node), lengths = {0};
+  for (int i = 0; i < limits.count; i++)
+    if (limits.items[i]->type != IR_I64 || !is_foreseen(limits.items[i], step, loop)) return NULL;
+  for (int axis = 0; axis < step->attr.rank; axis++)
+    if (!is_before(ir_arg(step, axis), loop)) return NULL;
+  ir_value *rows = most_turns(w, step), *turns = most_turns(w, loop), *zero = ir_int(b, 0);
+  if (!rows || !surely(b, ir_binary(b, IR_LE, rows, number(w, MOST_ROWS))) ||
+      (turns && surely(b, ir_binary(b, IR_LT, turns, number(w, LEAST_TURNS)))))
+    return NULL;
+  // A size may be negative where the loop has no turns.
+  ir_values space = ir_get_all(r, ir_space(step));
+  for (int axis = 0; axis < space.count; axis++) space.items[axis] = most(w, space.items[axis], zero);
+  ir_region *body = ir_open_indexed(b, space.count);
+  ir_bind_all(r, step->regions[0]->params, body->params);
+  for (int i = 0; i < limits.count; i++) PUSH(b->job, lengths, rebuild_arithmetic(r, limits.items[i], loop));
+  ir_close(b, IR_VALUES(node->op == IR_FOR ? ir_binary(b, IR_SUB, lengths.items[1], lengths.items[0])
+                                           : ir_product(b, lengths)));
+  ir_region *op = ir_open_operator(b, IR_VALUES(zero));
+  ir_close(b, IR_VALUES(most(w, op->params.items[0], op->params.items[1])));
+  ir_value *longest =
+      ir_parallel(b, IR_REDUCE, space, IR_VALUES(ir_identity(b, IR_MAX, IR_I64)), body, op, IR_COMMUTES).items[0];
+  return ir_cast(b, IR_F64, most(w, longest, zero));
+}
+
 static ir_value *known(weigher *w, ir_value *bound) {
   w->is_bounded = w->is_bounded && bound;
   return bound ? bound : number(w, 1);
@@ -76,7 +109,9 @@ static ir_value *node_work(weigher *w, const ir_node *node) {
   if (!node->regions[0])
     return number(w, ir_is_scalar_op(node->op) ? ir_ops[node->op].cost : node->op == IR_CONST ? 0 : LOAD_COST);
   ir_value *once = plus(w, region_work(w, node->regions[0]), region_work(w, node->regions[1]));
-  return is_loop(node) ? times(w, known(w, most_turns(w, node)), once) : once;
+  if (!is_loop(node)) return once;
+  ir_value *turns = most_turns(w, node);
+  return times(w, known(w, turns ? turns : longest_row(w, node)), once);
 }
 
 static ir_value *region_work(weigher *w, const ir_region *region) {

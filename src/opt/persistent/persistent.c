@@ -85,13 +85,6 @@ typedef struct joiner {
   const optimiser *optimiser;
 } joiner;
 
-// One choice for all its turns can be made when compiling.
-static const ir_node *outermost_loop(const ir_node *loop) {
-  for (const ir_node *around = loop; around; around = around->parent->owner)
-    if (around->op != IR_IF) loop = around;
-  return loop;
-}
-
 static ir_values build_team(team *t, const team_choice *c) {
   shape_team(t, c);
   ir_values results = launch_team(t, c->turns);

@@ -102,6 +102,24 @@ static int64_t cell_cost(const wavefront *w) {
   return cost;
 }
 
+// The same at the sizes of this call, for a CPU, as an i64. An inner loop runs in SIMD lanes, and mostly not at its
+// greatest length.
+static ir_value *likely_cell_cost(const skewer *s) {
+  enum { INNER_GAIN = 8 };
+  ir_builder *b = s->r->b;
+  estimator about = estimator_of(s->r, s->w.dependences, s->w.loop);
+  ir_value *cost = number(s, 1);
+  for (const statement *one = s->w.statements.items; one != END_OF(s->w.statements); one++) {
+    if (!one->line) continue;
+    const ir_region *cell = one->line->regions[0];
+    ir_value *own = number(s, region_cost(cell));
+    if (ir_contains(cell, is_loop))
+      own = apply(s, IR_DIV, ir_cast(b, IR_I64, estimate_work(&about, cell)), number(s, INNER_GAIN));
+    cost = apply(s, IR_MAX, cost, own);
+  }
+  return cost;
+}
+
 static bool is_slow(const ir_node *node) {
   return (node->op == IR_DIV || (node->op >= IR_SQRT && ir_is_scalar_op(node->op))) &&
          ir_is_float(ir_result(node, 0)->type);
@@ -148,8 +166,10 @@ static ir_value *shape_tiles(skewer *s, bounder *over, unsigned *flags) {
     return pays;
   }
   ir_value *cells = apply(s, IR_MUL, clamped(s, front, 0, INT32_MAX), clamped(s, s->width, 0, INT32_MAX));
-  ir_value *is_large = ir_decide(b, form || cores == 1 ? ir_bool(b, form == LOOP_IN_GRID)
-                                                       : apply(s, IR_LE, number(s, LEAST_WORK / cost), cells));
+  ir_value *likely = likely_cell_cost(s);
+  ir_value *is_large =
+      ir_decide(b, form || cores == 1 ? ir_bool(b, form == LOOP_IN_GRID)
+                                      : apply(s, IR_LE, apply(s, IR_DIV, number(s, LEAST_WORK), likely), cells));
   if (ir_equals(is_large, 0) && (form || has_slow_cells(&s->w))) {
     *flags = 0;
     s->tile_rows = number(s, 1);

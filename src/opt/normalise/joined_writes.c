@@ -1,0 +1,93 @@
+// Makes one assignment after a branch of those in its two sides, so that a GPU's long loop has one to raise.
+//
+//   if c { y[low] = v; } else { y[high] = w; }        becomes     y[c ? low : high] = c ? v : w
+//   if c { y[i] += y[i - 1]; }                        becomes     y[i] = c ? y[i] + y[i - 1] : y[i]
+#include "analysis/traits.h"
+#include "opt/normalise/loops.h"
+
+typedef struct joiner {
+  const uses *uses;
+  dependences *dependences;
+  ir_rewriter *forecast;
+  const ir_value **joined; // by IF: its result to join
+  bool changed;
+} joiner;
+
+// The UPDATE of an array from outside that is all that this side does to the result, or NULL.
+static const ir_node *sole_update(const joiner *all, const ir_value *result, int slot) {
+  const ir_region *side = result->node->regions[slot];
+  const ir_value *made = side->yields.items[result->index];
+  bool is_sole = ir_is(made, IR_UPDATE) && made->region == side && ir_arg(made->node, 0)->region != side &&
+                 all->uses->of[made->id].count == 1;
+  return is_sole ? made->node : NULL;
+}
+
+static ir_values place_of(const ir_node *update) { return ir_slice(update->args, 1, update->args.count - 1); }
+
+static bool reads_elsewhere(const ir_node *update) {
+  IR_EACH_NODE(node, update->parent) {
+    if (node->op == IR_INDEX && ir_arg(node, 0) == ir_arg(update, 0) &&
+        !ir_same_values(ir_rest(node->args, 1), place_of(update)))
+      return true;
+  }
+  return false;
+}
+
+static bool can_join(const joiner *all, const ir_value *result) {
+  const ir_node *branch = result->node, *yes = sole_update(all, result, 0), *no = sole_update(all, result, 1);
+  if (yes && no) return ir_arg(yes, 0) == ir_arg(no, 0);
+  const ir_node *only = yes ? yes : no;
+  if (!only || branch->regions[only == yes]->yields.items[result->index] != ir_arg(only, 0)) return false;
+  for (int i = 0; i < place_of(only).count; i++)
+    if (place_of(only).items[i]->region == only->parent) return false;
+  return reads_elsewhere(only) && stays_in_bounds(all->dependences, access_of(only, ir_arg(only, 0)), only, branch);
+}
+
+static void plan(joiner *all, const ir_region *region) {
+  const ir_node *loop = region->owner;
+  bool is_turn = loop && loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) &&
+                 !(loop->attr.flags & IR_IN_ORDER) && !ir_contains(region, is_loop);
+  IR_EACH_NODE(node, region) {
+    for (int i = 0; is_turn && node->op == IR_IF && i < node->results.count; i++) {
+      if (!can_join(all, ir_result(node, i)) || !is_long(all->forecast, all->dependences, loop)) continue;
+      all->joined[node->id] = ir_result(node, i);
+      all->changed = true;
+    }
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
+  }
+}
+
+static bool join_node(ir_rewriter *r, const ir_node *node) {
+  const joiner *all = r->data;
+  const ir_value *result = all->joined[node->id];
+  if (!result) return false;
+  ir_builder *b = r->b;
+  const ir_node *updates[] = {sole_update(all, result, 0), sole_update(all, result, 1)}, *one = updates[!updates[0]];
+  ir_value *array = ir_get(r, ir_arg(one, 0));
+  bool is_one_place = !updates[0] || !updates[1] || ir_same_values(place_of(updates[0]), place_of(updates[1]));
+  ir_region *sides[2];
+  for (int slot = 0; slot < 2; slot++) {
+    ir_open_branch(b);
+    ir_values yields = ir_inline(r, node->regions[slot], IR_NONE);
+    ir_values place = ir_get_all(r, place_of(updates[slot] ? updates[slot] : one));
+    yields.items[result->index] =
+        updates[slot] ? ir_get(r, ir_arg(updates[slot], one->args.count - 1)) : ir_index(b, array, place);
+    sides[slot] = ir_close(b, is_one_place ? yields : ir_join(b->job, yields, place));
+  }
+  ir_values made = ir_if(b, ir_get(r, ir_arg(node, 0)), sides[0], sides[1]);
+  ir_bind_all(r, node->results, made);
+  b->at = one->at;
+  ir_values place = is_one_place ? ir_get_all(r, place_of(one)) : ir_rest(made, node->results.count);
+  ir_bind(r, result, ir_update(b, array, place, made.items[result->index]));
+  return true;
+}
+
+const ir_function *join_writes(const optimiser *o, const ir_function *source) {
+  job *j = o->job;
+  if (!o->target->gpu || !o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
+  const ir_function *function = ir_transform(j, source, NULL, NULL);
+  joiner all = {find_uses(j, function), dependences_new(j, function), begin_forecast(o, function),
+                NEW_ARRAY(j, const ir_value *, function->node_count), false};
+  plan(&all, function->body);
+  return all.changed ? transform_all(o, function, join_node, &all) : source;
+}

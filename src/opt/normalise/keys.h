@@ -1,0 +1,11 @@
+// Loops that keep something for each key: arrays of which each turn touches only the element that its data choose.
+#ifndef HONE_OPT_NORMALISE_KEYS_H
+#define HONE_OPT_NORMALISE_KEYS_H
+
+#include "opt/normalise/recurrences.h"
+
+// The members that are such arrays, if a scan could follow them through the turns of each key; or 0. It overwrites
+// `taints`.
+taint keyed_members(const optimiser *o, const uses *u, const ir_node *loop, taint *taints);
+
+#endif

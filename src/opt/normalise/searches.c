@@ -1,0 +1,324 @@
+// A loop that may end early, at a turn that can be told without running the others, first searches for that turn: the
+// first that would end it or fail a CHECK. The turns before that are a loop that always goes on, if they do anything.
+// The rest run as written, so the results and the error are the plain loop's.
+//
+//   for i in 0..n { if x[i] < 0 { break; } s += x[i]; }
+//   let stop = minimum(tabulate(n, i => x[i] < 0 ? i : n));  for i in 0..stop { s += x[i]; }  for i in stop..n { … }
+//
+// The search takes stretches that grow, so that it costs in proportion to the turns that the loop would have taken.
+#include "analysis/traits.h"
+#include "opt/normalise/facts.h"
+#include "opt/normalise/recurrences.h"
+
+// In simple operations: of a loop that is worth it, and of the first and the longest stretch, as powers of two.
+enum { GPU_LEAST = 14, GPU_FIRST = 26, GPU_MOST = 34, CPU_LEAST = 21, CPU_FIRST = 16, CPU_MOST = 28 };
+enum { LEAST_TURNS = 32, GPU_THREADS = 4096 };
+
+typedef struct search {
+  const ir_node *loop;
+  facts going_on;
+  bool *stays;    // by member: in the turns that go on
+  taint unknown;  // the members that a turn cannot be told beforehand
+  bool only_ends; // a turn that goes on leaves nothing that the next one sees
+  bool is_whole;  // it takes one stretch, which the host need not wait for
+} search;
+
+typedef struct searcher {
+  const optimiser *optimiser;
+  const uses *uses;
+  dependences *dependences;
+  ir_rewriter *forecast;
+  taint *taints;
+  search **of_loop; // by node
+  const search *active;
+  bool changed;
+} searcher;
+
+static bool are_foreseen(const searcher *all, const search *s, ir_values values) {
+  for (int i = 0; i < values.count; i++)
+    if (!is_before(values.items[i], s->loop) && all->taints[values.items[i]->id] & s->unknown) return false;
+  return true;
+}
+
+static ir_values foreseen_among(const searcher *all, const search *s, ir_values values) {
+  ir_values kept = {0};
+  for (int i = 0; i < values.count; i++)
+    if (are_foreseen(all, s, ir_slice(values, i, i + 1))) PUSH(all->optimiser->job, kept, values.items[i]);
+  return kept;
+}
+
+// What decides whether and how often the node's regions run.
+static bool has_foreseen_course(const searcher *all, const search *s, const ir_node *node) {
+  if (node->op != IR_FOR && node->op != IR_WHILE) return are_foreseen(all, s, node->args);
+  return are_foreseen(all, s, ir_bounds(node)) && are_foreseen(all, s, ir_slice(node->regions[0]->yields, 0, 1));
+}
+
+static bool is_plain(const searcher *all, const search *s, const ir_node *node) {
+  return are_foreseen(all, s, node->results) && !ir_node_contains(node, is_check) && !ir_node_contains(node, is_pinned);
+}
+
+// Turns past the end see data that the loop never would, so their work must not depend on those.
+static bool is_bounded(const ir_node *node, const ir_node *loop) {
+  ir_values limits = node->op == IR_FOR ? ir_bounds(node) : is_parallel(node) ? ir_space(node) : IR_NONE;
+  for (int i = 0; i < limits.count; i++)
+    if (!is_index_arithmetic(limits.items[i], loop)) return false;
+  return node->op != IR_WHILE;
+}
+
+static bool can_probe(const searcher *all, const search *s, const ir_region *region) {
+  if (!region) return true;
+  IR_EACH_NODE(node, region) {
+    ir_values results = foreseen_among(all, s, node->results);
+    if (!results.count && !ir_node_contains(node, is_check)) continue;
+    if (!has_foreseen_course(all, s, node) || !is_bounded(node, s->loop) || !can_probe(all, s, node->regions[0]) ||
+        !can_probe(all, s, node->regions[1]))
+      return false;
+    if (is_check(node) || is_plain(all, s, node)) continue;
+    if (node->op != IR_IF && node->op != IR_FOR) return false;
+    for (int i = 0; i < results.count; i++)
+      if (results.items[i]->rank) return false;
+  }
+  return true;
+}
+
+static bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
+static bool prints(const ir_node *node) { return node->op == IR_PRINT; }
+
+static bool describe(searcher *all, search *s) {
+  job *j = all->optimiser->job;
+  const ir_node *loop = s->loop;
+  s->going_on = facts_if_going_on(j, loop);
+  s->stays = NEW_ARRAY(j, bool, loop->results.count);
+  s->only_ends = !ir_contains(loop->regions[0], prints);
+  for (int i = 0; i < loop->results.count; i++) {
+    const ir_value *carried = ir_carried(loop).items[i];
+    if (!ir_same_values(ir_sizes(carried), ir_sizes(ir_starts(loop).items[i]))) return false;
+    s->stays[i] = stays_as_it_starts(&s->going_on, loop, i);
+    s->unknown |= (taint)(carried->rank || !s->stays[i]) << i;
+    s->only_ends = s->only_ends && (s->stays[i] || !all->uses->of[carried->id].count);
+  }
+  find_taints(loop, all->taints);
+  return has_foreseen_course(all, s, loop) && can_probe(all, s, loop->regions[0]);
+}
+
+static ir_value *power_of_two(ir_builder *b, int exponent) { return ir_number(b, IR_F64, (int64_t)1 << exponent); }
+
+// Whether the loop around it has a step of its own with about as much work, so that one more pass is no great loss.
+static bool has_large_neighbour(estimator *about, const ir_node *loop, ir_value *work) {
+  ir_builder *b = about->r->b;
+  const ir_node *around = loop->parent->owner;
+  while (around->op == IR_IF) around = around->parent->owner;
+  IR_EACH_NODE(node, around->regions[0]) {
+    ir_value *turns = is_parallel(node) ? estimate_turns(about, node) : NULL;
+    if (!turns) continue;
+    ir_value *own = ir_binary(b, IR_MUL, turns, estimate_work(about, node->regions[0]));
+    if (surely(b, ir_binary(b, IR_LE, work, ir_binary(b, IR_MUL, own, power_of_two(b, 3))))) return true;
+  }
+  return false;
+}
+
+// On a CPU a second pass over the turns costs about what the first one saves, and inner loops keep it from SIMD.
+static bool pays(const searcher *all, search *s) {
+  const opt_target *target = all->optimiser->target;
+  const ir_region *turn = s->loop->regions[0];
+  ir_builder *b = all->forecast->b;
+  if (!target->gpu && (!s->only_ends || (target->workers < 2 && ir_contains(turn, is_loop)))) return false;
+  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(s->loop));
+  ir_value *turns = estimate_turns(&about, s->loop);
+  if (!turns) return false;
+  ir_value *each = estimate_work(&about, turn), *work = ir_binary(b, IR_MUL, turns, each),
+           *first = power_of_two(b, target->gpu ? GPU_FIRST : CPU_LEAST);
+  if (!surely(b, ir_binary(b, IR_LE, power_of_two(b, target->gpu ? GPU_LEAST : CPU_LEAST), work)) ||
+      !surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LEAST_TURNS), turns)) ||
+      !(has_tame_bounds(all->dependences, s->loop) || surely(b, ir_binary(b, IR_LT, turns, power_of_two(b, 42)))) ||
+      (ir_contains(turn, is_parallel) && !surely(b, ir_binary(b, IR_LT, each, first))))
+    return false;
+  if (runs_seldom(&about, s->loop)) {
+    s->is_whole = target->gpu && surely(b, ir_binary(b, IR_LE, work, first));
+    return true;
+  }
+  s->is_whole = true;
+  return target->gpu && has_large_neighbour(&about, s->loop, work);
+}
+
+static void plan(searcher *all, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    if (is_parallel(node) || is_launch(node) || node->attr.flags & (IR_IN_ORDER | IR_INDEPENDENT)) continue;
+    search s = {.loop = node};
+    if (node->op == IR_FOR && is_users_loop(node) && !always_goes_on(node) && index_of(node)->type == IR_I64 &&
+        node->results.count <= MOST_MEMBERS && !ir_node_contains(node, needs_host) && describe(all, &s) &&
+        pays(all, &s)) {
+      all->of_loop[node->id] = NEW(all->optimiser->job, search);
+      *all->of_loop[node->id] = s;
+      all->changed = true;
+      opt_remark_on(all->optimiser, node->at, OPT_LOOP, NULL);
+      continue;
+    }
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
+  }
+}
+
+static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted);
+
+// A region's yields for those of its node's results that are `kept`.
+static ir_values yields_for(job *j, const ir_region *region, ir_values kept) {
+  int first = region->owner->op == IR_FOR;
+  ir_values yields = ir_join(j, ir_slice(region->yields, 0, first), IR_NONE);
+  for (int i = 0; i < kept.count; i++) PUSH(j, yields, region->yields.items[first + kept.items[i]->index]);
+  return yields;
+}
+
+// Binds the foreseen results of an IF or a FOR, and gives whether it has passed its CHECKs.
+static ir_value *probe_inside(ir_rewriter *r, const ir_node *node) {
+  const searcher *all = r->data;
+  ir_builder *b = r->b;
+  ir_values kept = foreseen_among(all, all->active, node->results), made;
+  if (node->op == IR_IF) {
+    ir_region *branches[2];
+    for (int slot = 0; slot < 2; slot++) {
+      ir_open_branch(b);
+      branches[slot] = ir_close(b, probe(r, node->regions[slot]->first, yields_for(b->job, node->regions[slot], kept)));
+    }
+    made = ir_if(b, ir_get(r, ir_arg(node, 0)), branches[0], branches[1]);
+  } else {
+    ir_loop *loop = ir_begin_loop(b, ir_get_all(r, ir_bounds(node)), IR_LIBRARY);
+    ir_bind(r, index_of(node), loop->index);
+    ir_carry(b, loop, ir_bool(b, true));
+    for (int i = 0; i < kept.count; i++)
+      ir_bind(r, ir_carried(node).items[kept.items[i]->index],
+              ir_carry(b, loop, ir_get(r, ir_starts(node).items[kept.items[i]->index])));
+    made = probe(r, node->regions[0]->first, yields_for(b->job, node->regions[0], kept));
+    made = ir_end_loop(b, loop, ir_binary(b, IR_AND, made.items[0], made.items[1]),
+                       ir_join(b->job, ir_slice(made, 0, 1), ir_rest(made, 2)));
+  }
+  ir_bind_all(r, kept, ir_rest(made, 1));
+  return made.items[0];
+}
+
+// Copies what is foreseen of a region from that node on, with a branch for each CHECK. Gives whether all have passed,
+// and then the scalars that are wanted.
+static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted) {
+  const searcher *all = r->data;
+  const search *s = all->active;
+  ir_builder *b = r->b;
+  for (const ir_node *node = first; node; node = node->next) {
+    if (!foreseen_among(all, s, node->results).count && !ir_node_contains(node, is_check)) continue;
+    if (is_plain(all, s, node)) {
+      ir_visit(r, node);
+      continue;
+    }
+    b->at = node->at;
+    ir_value *passes = is_check(node) ? ir_get(r, ir_arg(node, 0)) : probe_inside(r, node);
+    if (ir_equals(passes, 1)) continue;
+    ir_open_branch(b);
+    ir_region *rest = ir_close(b, probe(r, node->next, wanted));
+    ir_values zeros = {0};
+    for (int i = 0; i < rest->yields.count; i++) PUSH(b->job, zeros, ir_number(b, rest->yields.items[i]->type, 0));
+    ir_open_branch(b);
+    return ir_if(b, passes, rest, ir_close(b, zeros));
+  }
+  return ir_join(b->job, IR_VALUES(ir_bool(b, true)), ir_get_all(r, wanted));
+}
+
+// The first of so many turns from number `from` on at which the loop stops, or else the greatest i64.
+static ir_value *search_stretch(ir_rewriter *r, const search *s, ir_value *from, ir_value *count) {
+  ir_builder *b = r->b;
+  const ir_region *old = s->loop->regions[0];
+  ir_value *none = ir_identity(b, IR_MIN, IR_I64);
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_value *turn = ir_binary(b, IR_ADD, from, body->params.items[0]);
+  ir_bind(r, index_of(s->loop), index_at_turn(r, s->loop, turn));
+  ir_bind_all(r, ir_carried(s->loop), ir_get_all(r, ir_starts(s->loop)));
+  ir_values made = probe(r, old->first, ir_slice(old->yields, 0, 1));
+  b->at = s->loop->at;
+  ir_close(b, IR_VALUES(ir_select(b, ir_binary(b, IR_AND, made.items[0], made.items[1]), none, turn)));
+  ir_region *op = ir_open_operator(b, IR_VALUES(none));
+  ir_close(b, IR_VALUES(ir_binary(b, IR_MIN, op->params.items[0], op->params.items[1])));
+  return ir_parallel(b, IR_REDUCE, IR_VALUES(count), IR_VALUES(none), body, op, IR_COMMUTES | IR_RAISED).items[0];
+}
+
+static ir_value *turns_for(ir_builder *b, int work_bits, ir_value *each, int64_t least) {
+  return ir_binary(b, IR_MAX, ir_cast(b, IR_I64, ir_binary(b, IR_DIV, power_of_two(b, work_bits), each)),
+                   ir_int(b, least));
+}
+
+static ir_value *search_in_stretches(ir_rewriter *r, const search *s, ir_value *trips) {
+  const searcher *all = r->data;
+  const opt_target *target = all->optimiser->target;
+  ir_builder *b = r->b;
+  estimator about = estimator_of(r, all->dependences, s->loop);
+  int64_t least = ir_contains(s->loop->regions[0], is_parallel) ? 1 : target->gpu ? GPU_THREADS : target->workers;
+  ir_value *each = estimate_work(&about, s->loop->regions[0]), *none = ir_identity(b, IR_MIN, IR_I64);
+  ir_value *shortest = turns_for(b, target->gpu ? GPU_FIRST : CPU_FIRST, each, least),
+           *longest = turns_for(b, target->gpu ? GPU_MOST : CPU_MOST, each, least);
+  ir_loop *loop = ir_begin_loop(b, IR_NONE, IR_LIBRARY | IR_VARIANT);
+  ir_value *done = ir_carry(b, loop, ir_int(b, 0));
+  ir_carry(b, loop, none);
+  // A CPU's launches are cheap, and its turns are not.
+  ir_value *count = ir_binary(b, IR_MAX, ir_binary(b, IR_SHR, done, ir_int(b, target->gpu ? 0 : 2)), shortest);
+  count = ir_binary(b, IR_MIN, ir_binary(b, IR_MIN, count, longest), ir_binary(b, IR_SUB, trips, done));
+  ir_value *found = search_stretch(r, s, done, count), *next = ir_binary(b, IR_ADD, done, count);
+  ir_value *goes_on = ir_binary(b, IR_AND, ir_binary(b, IR_EQ, found, none), ir_binary(b, IR_LT, next, trips));
+  return ir_end_loop(b, loop, goes_on, IR_VALUES(next, found)).items[1];
+}
+
+static bool copy_going_on(ir_rewriter *r, const ir_node *node) {
+  ir_copy_node(r, node);
+  bind_known(r, &((const searcher *)r->data)->active->going_on, node);
+  return true;
+}
+
+// What the members hold after the turns below that index, all of which go on.
+static ir_values run_turns_below(ir_rewriter *r, const search *s, ir_value *index) {
+  ir_builder *b = r->b;
+  const ir_node *node = s->loop;
+  ir_values values = ir_get_all(r, ir_starts(node)), nexts = {0};
+  ir_bind_all(r, ir_carried(node), values);
+  ir_loop *loop = ir_begin_for(b, ir_get(r, ir_arg(node, 0)), index, ir_get(r, ir_arg(node, 2)));
+  ir_values kept = carry_members(r, node, loop, s->stays);
+  r->hook = copy_going_on;
+  ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(loop->index));
+  r->hook = NULL;
+  for (int i = 0; i < kept.count; i++) PUSH(b->job, nexts, yields.items[1 + kept.items[i]->index]);
+  ir_values lasts = ir_end_loop(b, loop, ir_bool(b, true), nexts);
+  for (int i = 0; i < kept.count; i++) values.items[kept.items[i]->index] = lasts.items[i];
+  return values;
+}
+
+static bool search_node(ir_rewriter *r, const ir_node *node) {
+  searcher *all = r->data;
+  const search *s = all->active = all->of_loop[node->id];
+  if (!s) return false;
+  ir_builder *b = r->b;
+  ir_values bounds = ir_get_all(r, ir_bounds(node));
+  ir_value *trips = trip_count(b, bounds, has_tame_bounds(all->dependences, node)), *zero = ir_int(b, 0);
+  find_taints(node, all->taints);
+  r->hook = NULL;
+  ir_value *stop = s->is_whole ? search_stretch(r, s, zero, trips) : search_in_stretches(r, s, trips);
+  // The last turn always runs as written, and gives the members that no turn reads.
+  stop = ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, stop, ir_binary(b, IR_SUB, trips, ir_int(b, 1))), zero);
+  bounds.items[0] = index_at_turn(r, node, stop);
+  ir_values starts = s->only_ends ? ir_get_all(r, ir_starts(node)) : run_turns_below(r, s, bounds.items[0]);
+  b->at = node->at;
+  ir_bind_all(r, node->results, ir_copy_loop(r, node, bounds, starts));
+  b->region->last->attr.flags |= IR_IN_ORDER | IR_LIBRARY;
+  r->hook = search_node;
+  return true;
+}
+
+static bool may_end_early(const ir_node *node) { return node->op == IR_FOR && !always_goes_on(node); }
+
+const ir_function *search_ahead(const optimiser *o, const ir_function *source) {
+  job *j = o->job;
+  // The host waits for each stretch, and a program for all sizes may be a plan, which cannot.
+  if (!o->run->oracle || !ir_contains(source->body, may_end_early)) return source;
+  const ir_function *function = ir_transform(j, source, NULL, NULL);
+  searcher all = {o,
+                  find_uses(j, function),
+                  dependences_new(j, function),
+                  begin_forecast(o, function),
+                  NEW_ARRAY(j, taint, function->value_count),
+                  .of_loop = NEW_ARRAY(j, search *, function->node_count)};
+  plan(&all, function->body);
+  return all.changed ? transform_all(o, function, search_node, &all) : source;
+}

@@ -1,0 +1,253 @@
+"""Runs random long loops that only seem sequential, in the forms that the optimiser has for them, against the reference.
+
+Floats hold small integers and NaNs, so all results are equal however they are regrouped.
+"""
+
+import os
+import random
+import subprocess
+import unittest
+from collections import Counter
+from collections.abc import Callable
+
+from support.command import BUILD, SLOW, CommandTest
+
+FORMS = os.environ.get("HONE_LOOP_FORMS", "as-cuda as-cpu as-opencl" if SLOW else "as-cuda as-cpu").split()
+# `keys` are below `m`, `x` and `f` below 1000, and `ends` rise to `n`.
+START = """fn noise(i: i64) -> i64 { return i64(random(SEED, i) >> 40); }
+fn main(n: i64, m: i64) -> (i64[_], i64[_], i64[_], i64[_], i64[_, _], i64[_, _], i64[_], f64[_]) {
+  let x = tabulate(n, i => noise(i) % 1000);
+  let keys = tabulate(n, i => noise(i + n) % m);
+  let f = tabulate(n, i => x[i] % 331 == 7 ? nan : f64(noise(i + 2 * n) % 1000));
+  let rows = n / m;
+  let w = tabulate(rows, m, (i, j) => x[i * m + j]);
+  let ends = tabulate(rows + 1, i => i == rows ? n : i * m + (i > 0 ? keys[i] : 0));
+  var y = x * 3; var z = flip(x); var g = f; var a = w + 1; var b = w * 2;
+  var p = iota(m) * 7; var q = fill(m, -1); var h = fill(m, f64(500));
+  var s = 1; var t = 2; var at = -1; var is_on = false; var u: f64 = 400; var v: f64 = 600;"""
+RESULT = "(y, z, p, q, a, b, [s, t, at, i64(is_on)], map(concat([u, v], g, h), e => isnan(e) ? -7 : e + 0))"
+
+
+class Writer:
+    def __init__(self, seed: int) -> None:
+        self.chance = random.Random(seed)
+
+    def one(self, *choices: str) -> str:
+        return self.chance.choice(choices)
+
+    def some(self, *choices: str, most: int = 3) -> str:
+        return " ".join(self.chance.sample(choices, self.chance.randint(1, most)))
+
+    def span(self) -> str:
+        return self.one("0..n", "0..n", "0..n", "3..n - 1", "n - 1..-1 by -1", "1..n by 2")
+
+    def order(self) -> str:
+        return self.one("<", "<=", ">", ">=")
+
+    def search(self) -> str:
+        k = self.chance.randrange(1300)
+        hits = [f"x[i] == {k}", f"f[i] > {k // 20 + 980}", f"keys[i] > 3 && x[i] == {k}", f"x[i + 9] == {k}"]
+        hits += [f"x[x[i] * n / 997] == {k}", f"999 / (x[i] - {k}) == 333", f"x[i] + s == {k}", f"y[i] == {3 * k}"]
+        hit = self.one(*hits, f"sum(x[i / 2..i / 2 + 3]) == {2 * k}", f"x[i] == {k} || x[n - 1 - i] == {k}")
+        leave = self.one("break;", "at = i; break;", "is_on = true; y[i] = 0; break;", f"at = i; return {RESULT};")
+        works = ["s += x[i];", "z[i] = x[i] + t;", "t = i;", "t = t * 3 + keys[i];", "p[keys[i]] += 1;", "y[i] += 1;"]
+        before, after = (
+            self.one("", "", self.one(*works, "assert(x[i] != 77);", "t ^= x[i + keys[i]];")) for _ in "ab"
+        )
+        cell = self.one(f"w[i, j] == {k}", f"w[i, j] + w[i, m - 1 - j] == {k + 900}", f"w[i, j + i / 40] == {k}")
+        inner = f"for i in 0..rows {{ for j in {self.one('0..m', '0..min(i, m)')} {{"
+        return self.one(
+            *[f"for i in {self.span()} {{ {before} if {hit} {{ {leave} }} {after} }}"] * 5,
+            f"var i = 0; while i < n && !({hit}) {{ {after} i += {self.one('1', '3')}; }} at = i;",
+            f"var i = n - 1; while i >= 0 {{ if {hit} {{ {leave} }} i -= 1; }} t = i;",
+            f"{inner} if {cell} {{ at = i; t = j; return {RESULT}; }} }} }}",
+            f"{inner} if {cell} {{ at = i; t = j; is_on = true; break; }} {self.one('', 's += j;')} }}"
+            f" if {self.one('is_on', 'is_on', 'at > 20')} {{ break; }} }}",
+            "for i in 0..n - 4 { var j = 0; while j < 4 && keys[i + j] % 7 == keys[j + 9] % 7 { j += 1; }"
+            " if j == 4 && i > 9 { at = i; break; } }",
+            f"for r in 0..20 {{ y = (y + z) % 3000; for i in 0..n {{ if {hit} {{ t += i; break; }} }} }}",
+        )
+
+    def prefixes(self) -> str:
+        fresh = self.one("keys[i] == 0", "x[i] < 300", "i % 500 == 0", "x[i] == 5")
+        on_s = [
+            f"if {fresh} {{ s = {self.one('0', 'x[i]', 'i')}; }} else {{ s {self.one('+=', '^=', '|=', '*=')} x[i]; }}",
+            f"if {fresh} {{ s = x[keys[i]]; }}",
+            f"if {fresh} {{ s = 0; }} s = {self.one('min', 'max')}(s, x[i] - 500);",
+            f"s = s * {self.one('31', 'x[i]', '(keys[i] & 3)')} + x[i];",
+            f"if {fresh} {{ s = (s << 5) - s + x[keys[i]]; }} else {{ s = x[i] - s; }}",
+            f"if x[i] {self.order()} s {{ s = x[i]; at = i; }}",
+            "y[i] = x[i] - s; s = x[i];",
+            "s = max(0, s + x[i] - 500);",
+            "if !is_on && x[i] > 700 { is_on = true; s += 1; } else if is_on && keys[i] < 9 { is_on = false; }",
+            f"if {fresh} {{ y[i] = s; }} else {{ y[i] = y[max(i - 1, 0)] + x[i]; }}",
+            f"if i > 0 && !({fresh}) {{ y[i] += y[i - 1]; }}",
+            f"if {fresh} {{ y[s] = x[i]; s += 1; }} else {{ y[n + at] = i; at -= 1; }}",
+            "s = -s; is_on = !is_on;",
+            f"is_on = {fresh} ? x[i] > 150 : is_on; s += i64(is_on);",
+        ]
+        on_t = [
+            "t += s & 7;",
+            "t = max(t, s);",
+            "if s > t { t = s; }",
+            "t = t * 3 + s;",
+            "t = s;",
+            "s += t & 1; t += s;",
+        ]
+        on_u = [
+            f"if f[i] {self.order()} u {{ u = f[i]; }}",
+            f"if f[i] {self.order()} u {{ u = f[i]; at = i; }} else if f[i] {self.order()} v {{ v = f[i]; }}",
+            "if f[i] > u { v = u; u = f[i]; } else if f[i] > v { v = f[i]; }",
+            f"if {fresh} {{ u = f[i]; }} else if f[i] {self.order()} u {{ u = f[i]; }}",
+            f"if {fresh} {{ u = 0; }} u {self.one('+=', '-=')} f[i];",
+            f"if {fresh} {{ u = f[i]; }}",
+            f"u = {fresh} ? f[i] : max(u, f[i]);",
+            "v += isnan(u) ? 0 : u * f64(x[i]); u = f[i];",
+        ]
+        shows = ["z[i] = s;", "y[i] = t;", "g[i] = u;", "g[i] = v;", "p[mod(s, m)] += 1;", "z[i] = x[mod(s, n + 1)];"]
+        steps = [self.one(*on_s), self.one("", *on_t), self.one("", "", *on_u)]
+        steps = [*self.chance.choice([steps, steps[:1], [self.one(*on_u)]]), self.one("", *shows), self.one("", *shows)]
+        self.chance.shuffle(steps)
+        return f"for i in {self.span()} {{ {' '.join(steps)} }}"
+
+    def keyed(self) -> str:
+        body = self.some(
+            "y[p[k] % n] = x[i]; p[k] += 1;",
+            "p[k] -= x[i] & 3; z[i] = p[k];",
+            "z[i] = q[k]; q[k] = i;",
+            f"if x[i] {self.order()} p[k] {{ p[k] = x[i]; q[k] = i; }}",
+            f"if f[i] {self.order()} h[k] {{ h[k] = f[i]; q[k] = x[i]; }}",
+            "if q[k] < 9 { q[k] += 1; a[q[k] % rows, k] = i; }",
+            "h[k] += f64(x[i]); g[i] = h[k];",
+            "s += p[k]; p[k] = max(p[k], x[i]);",
+            "y[p[k]] = i; p[k] += 1;",
+            most=2,
+        )
+        key = self.one("keys[i]", "keys[i]", "x[i] % m", "keys[i] / 9", "keys[i] + x[i] / 999")
+        body = self.one("let k = {}; {}", "let k = {}; if k < m {{ {} }}", "if x[i] > 99 {{ let k = {}; {} }}").format(
+            key, body
+        )
+        return self.one(
+            *[f"for i in {self.span()} {{ {body} }}"] * 3,
+            f"for r in 0..rows {{ for i in ends[r]..ends[r + 1] {{ {body} }} }}",
+            f"for r in 0..rows {{ for c in 0..m {{ let i = r * m + c; {body} }} }}",
+        )
+
+    def columns(self) -> str:
+        body = self.some(
+            f"if w[i, j] {self.order()} p[j] {{ p[j] = w[i, j]; q[j] = {self.one('i', 'keys[i]')}; }}",
+            "p[j] += w[i, j]; q[j] += w[i, j] * w[i, j];",
+            "q[j] = q[j] * 3 + p[j]; p[j] ^= q[j] + s;",
+            f"if f[i * m + j] {self.order()} h[j] {{ h[j] = f[i * m + j]; q[j] = i; }}",
+            "(p[j], q[j]) = (q[j] + i, p[j]);",
+            "p[j] += sum(w[i] & j); q[j] -= 1;",
+            self.one("q[j] += p[m - 1 - j];", "a[i, j] = p[j];", "t += p[j];", "q[j] += x[i * j * 2];"),
+        )
+        loop = f"for j in {self.one('0..m', '0..m', '2..m - 1', '0..m by 2')} {{ {body} }}"
+        others = ["s = s * 3 + x[i];", "(p, q) = (q, p);", "if x[i] > 500 { p += w[i]; }", "q[1..] = q[1..] + p[1..];"]
+        return f"for i in {self.one('0..rows', '1..rows', 'rows..3')} {{ {loop} {self.one('', '', '', *others)} }}"
+
+    def tiles(self) -> str:
+        outer, inner = [], []
+        for i, size in (("i", "rows"), ("j", "m"), ("k", "7"))[: self.chance.randint(2, 3)]:
+            width, low = self.one("4", "5", "(m / 8 + 1)"), self.one("0", "0", "1")
+            step = self.one(*[width] * 7, "3", "6")
+            by, chunks = f"for {i}0 in {low}..{size} by {step} {{", f"for {i}0 in 0..cdiv({size}, {step}) {{"
+            tiles, points = self.chance.choice(
+                [
+                    (by, f"for {i} in {i}0..min({i}0 + {width}, {size}) {{"),
+                    (by, f"for {i} in {i}0..min({size} - 1, {i}0 + {width}) {{"),
+                    (f"for {i}0 in {low}..{size} - {width} by {step} {{", f"for {i} in {i}0..{i}0 + {width} {{"),
+                    (chunks, f"for {i} in {i}0 * {step}..min({i}0 * {step} + {width}, {size}) {{"),
+                    (by, f"for {i}1 in 0..min({width}, {size} - {i}0) {{ let {i} = {i}0 + {i}1;"),
+                ]
+            )
+            outer.append(tiles)
+            inner.append(points)
+        self.chance.shuffle(outer)
+        self.chance.shuffle(inner)
+        k = "k" if len(outer) == 3 else "2"
+        body = self.some(
+            f"a[i, j] += w[i, {k}] * w[{k}, j];",
+            f"b[i, j] = w[i, j] + {k};",
+            "a[i, j] = a[max(i - 1, 0), min(j + 1, m - 1)] * 3 + j;",
+            "p[j] = p[j] * 3 + w[i, j];",
+            "s += w[i, j] * i;",
+            self.one("t = t * 3 + j;", "q[j] = i;", "b[i, j] += i0;", "if w[i, j] > at { at = w[i, j]; t = i; }"),
+            most=2,
+        )
+        return f"{' '.join(outer + inner)} {body} {'}' * 2 * len(outer)}"
+
+    def counters(self) -> str:
+        span = self.one("i + 1..m", "0..min(i, m)", "i / 2..m", "0..i64(u8(keys[i]))", "0..i % 9 - 2", "keys[i]..m")
+        step = self.one("s += 1;", "s += 1;", "s += 2;", "s -= 1;")
+        body = self.some("y[s] = w[i, j];", "z[s + 1] = i - j;", "p[j] += s;", "y[s / 2] = x[i];", most=2)
+        after = self.one("", "", "", "s += 1;", "t += s;", "q[i % m] = s;")
+        start = "s = n - 2;" if "-" in step else ""
+        return f"{start} for i in 0..rows {{ for j in {span} {{ {self.one(body + step, step + body)} }} {after} }}"
+
+    def bits(self) -> str:
+        type, width = self.chance.choice([("u8", 8), ("u16", 16), ("u32", 32), ("i32", 32), ("u64", 64), ("i64", 64)])
+        poly, top = self.chance.getrandbits(width - 1), width - 1
+        step = self.one(
+            f"c = (c ^ byte) & 1 != 0 ? (c >> 1) ^ {poly} : c >> 1; byte >>= 1;",
+            f"if c & 1 != byte & 1 {{ c = (c >> 1) ^ {poly}; }} else {{ c >>= 1; }} byte >>= 1;",
+            f"c = (c >> 1) ^ ((0 - (c & 1)) & {poly});",
+            f"c = c >> {top} != 0 ? (c << 1) ^ {poly} : c << 1;",
+            f"c = (c << 1) | ((c >> {top} ^ c >> 2 ^ ~byte) & 1);",
+            f"c = c & 3 != 0 ? (c >> 1) ^ {poly} : c >> 1;",
+            "c = c & 1 != 0 ? (c >> 1) ^ byte : c << 1;",
+            "c = (c << 1) | (c >> 3 & 3) ^ byte;",
+        )
+        turn = f"var byte = {type}(bytes[i]); {self.one('c ^= byte;', '')} for bit in 0..8 {{ {step} }} y[i] = i64(c);"
+        return f"let bytes = sort(u8(x)); var c: {type} = 77; for i in 0..n {{ {turn} }}"
+
+
+# Each kind of loop, and a schedule that only its parallel form has.
+KINDS: list[tuple[Callable[[Writer], str], str]] = [
+    (Writer.search, "reduce"),
+    (Writer.prefixes, "scan"),
+    (Writer.keyed, "sort"),
+    (Writer.columns, ""),
+    (Writer.tiles, ""),
+    (Writer.counters, "scatter"),
+    (Writer.bits, ""),
+]
+
+
+def program_of(seed: int) -> str:
+    loop = KINDS[seed % len(KINDS)][0](Writer(seed))
+    return f"{START.replace('SEED', str(seed))}\n  {loop}\n  return {RESULT};\n}}\n"
+
+
+class LongLoops(CommandTest):
+    def compare(self, text: str, n: int, m: int, forms: list[str], keeps_errors: bool) -> set[str]:
+        """Gives the schedules that the interpreter has run."""
+        command = [str(BUILD / "loop_forms"), self.write("loop.hone", text), str(n), str(m), "ref", *forms]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=300, check=False)
+        self.assertEqual(done.returncode, 0, done.stderr + text)
+        expected, *found = done.stdout.splitlines()
+        self.assertRegex(expected, "^[0-9]|out of bounds|by zero|assert", text)
+        for form, line in zip(forms, found, strict=True):
+            # Among turns that run side by side, any that fails may be the one to report.
+            if keeps_errors or "out of bounds" not in expected or "out of bounds" not in line:
+                self.assertEqual(line, expected, f"as {form}, with n = {n} and m = {m}:\n{text}")
+        return set(done.stderr.split())
+
+    def test_agree_with_the_reference(self) -> None:
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..60" if SLOW else "0..24").split(".."))
+        seen: Counter[str] = Counter()
+        for seed in range(start, stop):
+            kind, schedule = KINDS[seed % len(KINDS)]
+            text = program_of(seed)
+            keeps_errors = kind is Writer.search and "t ^=" not in text
+            with self.subTest(seed=seed):
+                n = 4500 if kind in (Writer.search, Writer.prefixes, Writer.keyed, Writer.bits) else 1700
+                seen[kind.__name__] += schedule in self.compare(text, n, 40, FORMS, keeps_errors)
+        print(seen)
+        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 24 else ():
+            self.assertTrue(seen[kind.__name__] or not schedule, schedule)
+
+
+if __name__ == "__main__":
+    unittest.main()
