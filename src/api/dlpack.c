@@ -67,14 +67,17 @@ static bool find_view(context *c, const dlpack_tensor *t, const future *shape, v
   return true;
 }
 
-// The arguments are a flat array, the place of the first element, and a size and a stride for each axis.
+// The arguments are a flat array, the place of the first element, and a size and a stride for each axis. A bool
+// stands for a stride of one element, so that the code is specialised to it.
 static lang_value gather_parts(ir_builder *b, const lang_value *args, int count, int parts) {
   int rank = count / 2 - 1;
   ir_value *flat = args[0].leaves.items[0], *place = args[1].leaves.items[0];
   ir_values space = {0}, element = {0}, indices = rank ? ir_open_indexed(b, rank)->params : IR_NONE;
   for (int axis = 0; axis < rank; axis++) {
     PUSH(b->job, space, args[2 + 2 * axis].leaves.items[0]);
-    place = ir_binary(b, IR_ADD, place, ir_binary(b, IR_MUL, indices.items[axis], args[3 + 2 * axis].leaves.items[0]));
+    ir_value *stride = args[3 + 2 * axis].leaves.items[0];
+    if (stride->type == IR_BOOL) stride = ir_int(b, parts);
+    place = ir_binary(b, IR_ADD, place, ir_binary(b, IR_MUL, indices.items[axis], stride));
   }
   for (int part = 0; part < parts; part++)
     PUSH(b->job, element, ir_index(b, flat, IR_VALUES(ir_binary(b, IR_ADD, place, ir_int(b, part)))));
@@ -98,7 +101,9 @@ static value *gather(context *c, value *flat, const future *shape, const view *v
   value *args[2 + 2 * IR_MAX_RANK] = {flat, value_scalar(c, IR_I64, (ir_word){.i = v->before})};
   for (int axis = 0; axis < shape->rank; axis++) {
     args[2 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = shape->sizes[axis]});
-    args[3 + 2 * axis] = value_scalar(c, IR_I64, (ir_word){.i = v->strides[axis]});
+    bool suits_lanes = c->device->host_memory && v->strides[axis] == 1 + is_complex;
+    args[3 + 2 * axis] =
+        value_scalar(c, suits_lanes ? IR_BOOL : IR_I64, (ir_word){.i = suits_lanes ? 1 : v->strides[axis]});
   }
   callee *called = c->why.kind ? NULL
                                : callee_find_form(c, "hone_from_dlpack", is_complex ? 'z' : 'g', false,

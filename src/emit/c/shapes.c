@@ -68,7 +68,8 @@ static shape linear_shape(const finder *f, const ir_node *node) {
   case IR_ADD:
   case IR_SUB: {
     if (!has_known_stride(a) || !has_known_stride(b)) return affine(0);
-    return affine(node->op == IR_ADD ? a.stride + b.stride : a.stride - b.stride);
+    int64_t stride = node->op == IR_ADD ? a.stride + b.stride : a.stride - b.stride;
+    return stride ? affine(stride) : (shape){SHAPE_UNIFORM};
   }
   case IR_NEG:
   case IR_NOT: return affine(-a.stride);

@@ -16,6 +16,7 @@ typedef struct epilogue {
 
 typedef struct fuser {
   const uses *uses;
+  bool takes_lists;           // a CPU's lanes store neighbours together
   const ir_node **launch_for; // by map
   bool *is_moved;             // by launch
   epilogue *open;
@@ -51,6 +52,12 @@ static bool find_reader(const uses *u, const ir_value *array, const ir_node **ma
   return true;
 }
 
+static bool has_storable_yields(const fuser *f, const ir_region *body) {
+  for (int i = 0; i < body->yields.count; i++)
+    if (body->yields.items[i]->rank && !(f->takes_lists && ir_is(body->yields.items[i], IR_LITERAL))) return false;
+  return true;
+}
+
 static void find_epilogues(fuser *f, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
@@ -59,7 +66,7 @@ static void find_epilogues(fuser *f, const ir_region *region) {
     const ir_node *map = NULL;
     bool fits = true;
     for (int i = 0; i < node->results.count && fits; i++) fits = find_reader(f->uses, ir_result(node, i), &map);
-    if (!fits || !map || map->parent != region || f->launch_for[map->id] || yields_arrays(map) ||
+    if (!fits || !map || map->parent != region || f->launch_for[map->id] || !has_storable_yields(f, map->regions[0]) ||
         ir_contains(map->regions[0], is_loop) || ir_contains(map->regions[0], is_pinned) ||
         region_cost(map->regions[0]) > MOST_COST_EACH)
       continue;
@@ -76,7 +83,14 @@ static void store_mapped(ir_rewriter *r, const epilogue *e, const ir_node *store
   ir_values indices = ir_reindex(b, ir_get_all(r, ir_sizes(ir_result(e->launch, 0))), ir_get_all(r, ir_space(e->map)),
                                  ir_get_all(r, ir_slice(store->args, 1, store->args.count - 1)));
   ir_values elements = ir_compact(b->job, ir_inline(r, e->map->regions[0], indices));
-  for (int i = 0; i < elements.count; i++) ir_store(b, e->references.items[i], indices, elements.items[i], 0);
+  for (int i = 0; i < elements.count; i++) {
+    ir_value *element = elements.items[i], *into = e->references.items[i];
+    if (!element->rank) ir_store(b, into, indices, element, 0);
+    for (int64_t k = 0; element->rank && k < ir_const_word(element->sizes[0]).i; k++) {
+      ir_values last = IR_VALUES(ir_int(b, k));
+      ir_store(b, into, ir_join(b->job, indices, last), ir_index(b, element, last), 0);
+    }
+  }
 }
 
 static void build_together(ir_rewriter *r, const ir_node *launch, const ir_node *map) {
@@ -84,7 +98,7 @@ static void build_together(ir_rewriter *r, const ir_node *launch, const ir_node 
   ir_builder *b = r->b;
   ir_values live = ir_live_members(r, map->results, map->results), outputs = {0};
   for (int i = 0; i < live.count; i++)
-    PUSH(b->job, outputs, ir_empty(b, live.items[i]->type, ir_get_all(r, ir_space(map))));
+    PUSH(b->job, outputs, ir_empty(b, live.items[i]->type, ir_get_all(r, ir_sizes(live.items[i]))));
   ir_region *body = ir_open_kernel(b, outputs);
   f->open = &(epilogue){launch, map, ir_rest(body->params, IR_ID_COUNT),
                         NEW_ARRAY(b->job, ir_value *, launch->results.count)};
@@ -121,7 +135,7 @@ static bool writes_once(const ir_node *node) { return is_launch(node) && node->a
 const ir_function *fuse_epilogues(const optimiser *o, const ir_function *function) {
   if (!ir_contains(function->body, writes_once)) return function;
   job *j = o->job;
-  fuser f = {find_uses(j, function), NEW_ARRAY(j, const ir_node *, function->node_count),
+  fuser f = {find_uses(j, function), !o->target->gpu, NEW_ARRAY(j, const ir_node *, function->node_count),
              NEW_ARRAY(j, bool, function->node_count), NULL};
   find_epilogues(&f, function->body);
   return ir_transform(j, function, fuse_node, &f);

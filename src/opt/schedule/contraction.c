@@ -409,12 +409,20 @@ static ir_values call_finish(void *data, ir_builder *b, ir_values args) {
   return IR_NONE;
 }
 
+// Whether it steps over the other part of a complex number, which SIMD lanes do almost as fast.
+static bool reads_every_other(const ir_node *read, const ir_value *turn) {
+  affine slope, rest;
+  return affine_split(affine_of(ir_arg(read, read->args.count - 1)), turn, &slope, &rest) && affine_is(slope, 2);
+}
+
 // Whether neighbouring turns of a side are neighbours in memory.
 static bool runs_along_turns(contraction *c, int side) {
   const ir_value *turn = c->reduce->regions[0]->params.items[c->reduce->attr.rank - 1];
   for (int i = c->reads.count - 1; i >= 0; i--) {
     unsigned found = needs(c, c->reads.items[i]);
-    if (found & TURN && found & c->groups[side]) return read_stride(c->reads.items[i]->node, turn) == STRIDE_UNIT;
+    const ir_node *read = c->reads.items[i]->node;
+    if (found & TURN && found & c->groups[side])
+      return read_stride(read, turn) == STRIDE_UNIT || (!c->t->target->gpu && reads_every_other(read, turn));
   }
   return false;
 }
