@@ -3,7 +3,7 @@
 //   map(x, v => v / sum(x))     becomes     let total = sum(x); map(x, v => v / total)
 //
 // A node that cannot fail, and reads in bounds by what is known before the loop, moves out of any branch. Another moves
-// only if every turn runs it, and then goes behind a test that there is a turn.
+// only if every turn runs it, and then goes behind a test that there is a turn, and the first turn's CHECKs before it.
 #include "analysis/traits.h"
 #include "opt/normalise/loops.h"
 
@@ -20,6 +20,7 @@ typedef struct mover {
   motion *can_move; // by node, out of the innermost loop around it
   bool *moves;      // by node
   bool *is_taken;   // by node: its results are those made before the loop
+  bool *is_tried;   // by node: a CHECK that stays, but is also made for the first turn
   bool *loses;      // by node: a loop out of which something moves
   bool changed;
 } mover;
@@ -117,19 +118,31 @@ static void take_along(mover *m, const ir_node *node, const ir_node *loop) {
     if (!is_before(inputs.items[i], loop)) take_along(m, inputs.items[i]->node, loop);
 }
 
+// Whether the first turn's CHECK can be made before the loop.
+static bool is_foreseen_check(const ir_node *node, const ir_node *loop) {
+  bool all = is_check(node) && !is_assert(node) && loop->op != IR_WHILE;
+  for (int i = 0; all && i < node->args.count; i++) all = is_foreseen(ir_arg(node, i), loop, loop);
+  return all;
+}
+
 static void choose_in(mover *m, const ir_region *region, const ir_node *loop) {
   bool always_runs = region == loop->regions[0];
   IR_EACH_NODE(node, region) {
     m->can_move[node->id] = motion_of(m, node, loop, always_runs);
     // What follows a CHECK may rely on it, as a nest does on the asserts that have been taken out of it.
-    if ((is_check(node) || ir_node_contains(node, is_assert)) && m->can_move[node->id] == STAYS) always_runs = false;
+    if ((is_check(node) || ir_node_contains(node, is_assert)) && m->can_move[node->id] == STAYS &&
+        !is_foreseen_check(node, loop))
+      always_runs = false;
     for (int slot = 0; slot < 2 && node->op == IR_IF && m->can_move[node->id] == STAYS; slot++)
       choose_in(m, node->regions[slot], loop);
     if (m->can_move[node->id] == STAYS || !is_worth_moving(m, node)) continue;
     m->is_taken[node->id] = m->loses[loop->id] = m->changed = true;
     take_along(m, node, loop);
     for (const ir_node *check = region->first; m->can_move[node->id] == GUARDED && check != node; check = check->next)
-      if (is_check(check)) take_along(m, check, loop);
+      if (is_check(check) && m->can_move[check->id] == STAYS)
+        m->is_tried[check->id] = true;
+      else if (is_check(check))
+        take_along(m, check, loop);
   }
 }
 
@@ -144,11 +157,22 @@ static void choose(mover *m, const ir_region *region) {
 
 typedef LIST(const ir_node *) nodes;
 
+static void check_first_turn(ir_rewriter *r, const ir_node *check) {
+  const ir_node *loop = check->parent->owner;
+  ir_values args = {0};
+  if (loop->op == IR_FOR) ir_bind(r, index_of(loop), ir_get(r, ir_arg(loop, 0)));
+  for (int axis = 0; axis < loop->attr.rank; axis++) ir_bind(r, check->parent->params.items[axis], ir_int(r->b, 0));
+  for (int i = 0; i < check->args.count; i++) PUSH(r->b->job, args, rebuild_arithmetic(r, ir_arg(check, i), loop));
+  r->b->at = check->at;
+  ir_check(r->b, (ir_check_kind)check->attr.kind, args.items[0], check->attr.text, ir_rest(args, 1));
+}
+
 static void move_all(ir_rewriter *r, const ir_region *region, motion kind, nodes *moved) {
   const mover *m = r->data;
   IR_EACH_NODE(node, region) {
     for (int slot = 0; slot < 2 && node->op == IR_IF && !m->moves[node->id]; slot++)
       move_all(r, node->regions[slot], kind, moved);
+    if (kind == GUARDED && m->is_tried[node->id]) check_first_turn(r, node);
     if (!m->moves[node->id] || m->can_move[node->id] != kind || !r->live_node[node->id]) continue;
     ir_copy_node(r, node);
     PUSH(m->job, *moved, node);
@@ -212,6 +236,7 @@ const ir_function *hoist_invariants(const optimiser *o, const ir_function *funct
              find_uses(j, function),
              dependences_new(j, function),
              NEW_ARRAY(j, motion, count),
+             NEW_ARRAY(j, bool, count),
              NEW_ARRAY(j, bool, count),
              NEW_ARRAY(j, bool, count),
              NEW_ARRAY(j, bool, count),

@@ -56,6 +56,12 @@ static ir_values call_accumulate(void *data, ir_builder *b, ir_values args) {
   return results;
 }
 
+// Such as the sources or probes of a grid. The schedules for many would take longer to compile than these to run.
+static bool is_few(const task *t) {
+  enum { FEW_VALUES = 32 };
+  return t->target->gpu && constant_count(t->space) >= 0 && constant_count(t->space) <= FEW_VALUES;
+}
+
 static ir_values flat_arrays(const task *t) {
   ir_builder *b = t->r->b;
   ir_values flat = {0};
@@ -136,7 +142,8 @@ static ir_values identities(const task *t) {
 static const char *privatising_file(const task *t) { return t->target->gpu ? "privatised_gpu" : "privatised_cpu"; }
 
 ir_value *suits_privatised(task *t) {
-  if (!only_commutes(t) || (t->target->gpu && !t->target->subgroup) || ir_node_contains(t->node, is_pinned))
+  if (!only_commutes(t) || is_few(t) || (t->target->gpu && !t->target->subgroup) ||
+      ir_node_contains(t->node, is_pinned))
     return NULL;
   return CALL(privatising_file(t), "privatising_pays", VALUE(element_count(t)), ELEMENTS(flat_arrays(t)),
               TRUTH(has_float(t->neutrals)))
@@ -202,7 +209,7 @@ ir_values build_privatised(task *t) {
 ir_value *suits_digits(task *t) {
   const opt_target *target = t->target;
   if (!target->gpu || !target->atomics64 || !target->f64 || !only_commutes(t) || t->neutrals.count != 1 ||
-      float_sums(t).count != 1)
+      float_sums(t).count != 1 || is_few(t))
     return NULL;
   return CALL("digits", "digits_pay", VALUE(element_count(t)), VALUE(flat_arrays(t).items[0])).items[0];
 }
@@ -221,6 +228,7 @@ ir_values build_scatter(task *t) {
   ir_operand places = AS(places, VALUE(stored.items[0])), values = AS(values, ELEMENTS(ir_rest(stored, 1)));
   if (!t->target->gpu)
     return CALL("cpu", "scatter_by_owner", into, places, values, no_lows, AS(cost, NUMBER(task_cost(t))), add);
+  if (is_few(t)) return CALL("scatter", "scatter_few", into, places, values, no_lows, add);
   if (!t->node->regions[1]) return CALL("scatter", "scatter_last", into, places, values);
   const ir_node *last = t->r->b->region->last;
   ir_values results = CALL("scatter", "scatter_in_order", into, places, values, no_lows,
