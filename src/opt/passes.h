@@ -33,6 +33,10 @@ opt_pass hoist_invariants;
 opt_pass localise_elements, localise_rows, carry_elements;
 // Turns the branches that decide a running extreme into selects.
 opt_pass convert_choices;
+// Turns round a running extreme that is spelt by when it stays.
+opt_pass mirror_extremes;
+// Ends a long loop once a flag says that the rest of its turns would do nothing.
+opt_pass end_at_latches;
 // For a nest that only adds to an array: makes one nest for each kind of place, moves inward the loop that the places
 // do not follow, and carries the totals of places that stay still.
 opt_pass distribute_accumulations, interchange_accumulations, carry_totals;

@@ -88,6 +88,7 @@ static const ir_function *normalise(const optimiser *o, const ir_function *funct
                                     hoist_invariants,
                                     inspect_windows,
                                     convert_choices,
+                                    mirror_extremes,
                                     distribute_accumulations,
                                     interchange_accumulations,
                                     carry_totals,
@@ -98,6 +99,7 @@ static const ir_function *normalise(const optimiser *o, const ir_function *funct
                                     localise_rows,
                                     fuse_views,
                                     sink_loops,
+                                    end_at_latches,
                                     search_ahead,
                                     sort_by_keys,
                                     join_writes};

@@ -65,6 +65,11 @@ class Writer:
             f" if {self.one('is_on', 'is_on', 'at > 20')} {{ break; }} }}",
             "for i in 0..n - 4 { var j = 0; while j < 4 && keys[i + j] % 7 == keys[j + 9] % 7 { j += 1; }"
             " if j == 4 && i > 9 { at = i; break; } }",
+            f"for i in {self.span()} {{ if {self.one('at < 0', 'at == -1', 'at < 50')} && ({hit}) {{ at = i - {k % 2}; }} }}",
+            f"for i in 0..n {{ if !is_on && ({hit}) {{ is_on = true; at = i; }} {self.one('', after)} }}",
+            f"for i in 0..n {{ is_on = is_on || {hit}; }}",
+            f"var i: i32 = 2; while i < i32(n) && x[i] != {k} {{ i += 1; }} at = i64(i);",
+            f"var i = 0; while {self.one('i != n', 'i + 9 < n', 'n > i - 1')} {{ s += x[i]; i += 1; }} at = i;",
             f"for r in 0..20 {{ y = (y + z) % 3000; for i in 0..n {{ if {hit} {{ t += i; break; }} }} }}",
         )
 
@@ -83,6 +88,7 @@ class Writer:
             f"if {fresh} {{ y[i] = s; }} else {{ y[i] = y[max(i - 1, 0)] + x[i]; }}",
             f"if i > 0 && !({fresh}) {{ y[i] += y[i - 1]; }}",
             f"if {fresh} {{ y[s] = x[i]; s += 1; }} else {{ y[n + at] = i; at -= 1; }}",
+            f"if y[i] > 999 {{ y[s] = y[{self.one('i', 'i', 'i / 2')}] + 1; s += {self.one('1', '1', '2')}; }}",
             "s = -s; is_on = !is_on;",
             f"is_on = {fresh} ? x[i] > 150 : is_on; s += i64(is_on);",
         ]
@@ -101,6 +107,9 @@ class Writer:
             f"if {fresh} {{ u = f[i]; }} else if f[i] {self.order()} u {{ u = f[i]; }}",
             f"if {fresh} {{ u = 0; }} u {self.one('+=', '-=')} f[i];",
             f"if {fresh} {{ u = f[i]; }}",
+            f"u = u {self.order()} f[i] ? u : f[i];",
+            f"if f[i / {self.one('1', '999')}] {self.order()} v {{ }} else {{ v = f[i / 999]; at = i; }}",
+            f"if x[i] {self.order()} t {{ continue; }} t = x[i]; at = i;",
             f"u = {fresh} ? f[i] : max(u, f[i]);",
             "v += isnan(u) ? 0 : u * f64(x[i]); u = f[i];",
         ]
@@ -121,6 +130,9 @@ class Writer:
             "h[k] += f64(x[i]); g[i] = h[k];",
             "s += p[k]; p[k] = max(p[k], x[i]);",
             "y[p[k]] = i; p[k] += 1;",
+            "if q[k] == -1 { q[k] = i; t += 1; }",
+            "p[k] = p[k] * 3 + x[i]; q[k] ^= p[k];",
+            "z[i] = b[x[i] % 5, k]; b[x[i] % 5, k] += 1;",
             most=2,
         )
         key = self.one("keys[i]", "keys[i]", "x[i] % m", "keys[i] / 9", "keys[i] + x[i] / 999")

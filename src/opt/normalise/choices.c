@@ -1,4 +1,5 @@
-// If-conversion of the branches that decide a running extreme, which then has the one form that recurrences.c knows.
+// If-conversion of the branches that decide a running extreme or flag, which then has the one form that recurrences.c
+// knows.
 //
 //   if !done[i] { if d[i] < best { best = d[i]; } }    becomes    best = select(!done[i] & d[i] < best, d[i], best)
 #include "analysis/traits.h"
@@ -57,6 +58,17 @@ static bool follow_choice(search *s, const ir_value *value) {
   return keeps;
 }
 
+// `ok = ok && test` or `any = any || test`, where the test is cheap and cannot fail.
+static bool follow_flag(search *s, const ir_value *next) {
+  if (!ir_is(next, IR_IF) || next->type != IR_BOOL || ir_node_contains(next->node, is_check) ||
+      ir_node_contains(next->node, is_loop) || !(ir_equals(side_of(next, 0), 1) || ir_equals(side_of(next, 1), 0)))
+    return false;
+  const ir_value *condition = ir_arg(next->node, 0);
+  if (condition != ir_carried(s->loop).items[s->member] && !follow_flag(s, condition)) return false;
+  PUSH(s->c->job, s->branches, next->node);
+  return true;
+}
+
 // The branch can be taken apart if nothing at its own level, or in the branches there, makes an array.
 static bool can_convert(const ir_node *branch) {
   if (makes_array(branch) || ir_node_contains(branch, keeps_its_order)) return false;
@@ -71,7 +83,9 @@ static bool can_convert(const ir_node *branch) {
 static void choose_branches(converter *c, const ir_node *loop, int member) {
   enum { MOST_STEPS = 64 };
   search s = {c, loop, member, MOST_STEPS, {0}, false};
-  if (!follow_choice(&s, ir_nexts(loop).items[member]) || !s.compares) return;
+  if (!follow_flag(&s, ir_nexts(loop).items[member]) &&
+      (!follow_choice(&s, ir_nexts(loop).items[member]) || !s.compares))
+    return;
   for (int i = 0; i < s.branches.count; i++)
     if (!can_convert(s.branches.items[i])) return;
   for (int i = 0; i < s.branches.count; i++) c->is_chosen[s.branches.items[i]->id] = c->changed = true;

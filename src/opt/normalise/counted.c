@@ -46,42 +46,79 @@ static bool only_searches(const counter *c, const facts *going_on, const ir_node
   return true;
 }
 
+// A member that moves by `step`, while `index + offset` has not passed `limit`.
+typedef struct course {
+  const ir_value *index, *limit;
+  int64_t step, offset;
+} course;
+
+static bool is_small(const counter *c, const ir_value *value, const ir_node *loop) {
+  return cannot_wrap(c->dependences, affine_add((affine){0}, affine_of(value), 4), loop);
+}
+
+static bool find_course(const counter *c, const ir_node *loop, const facts *going_on, const ir_value *condition,
+                        course *way) {
+  enum { MOST_OFFSET = 1 << 20 };
+  const ir_region *body = loop->regions[0];
+  if (!(ir_is(condition, IR_LT) || ir_is(condition, IR_LE) || ir_is(condition, IR_NE)) || condition->region != body)
+    return false;
+  bool is_first = ir_arg(condition->node, 0)->region == body;
+  const ir_value *limit = ir_arg(condition->node, is_first);
+  if (!ir_is_integer(limit->type) || limit->type == IR_U64 || limit->region == body) return false;
+  offset_value side = split_offset(ir_arg(condition->node, !is_first));
+  const ir_value *index = side.base;
+  if (!index || index->node || index->region != body || is_size_of_member(loop, index)) return false;
+  offset_value next = split_offset(given(going_on, ir_nexts(loop).items[index->index]));
+  if (next.base != index || next.offset == INT64_MIN || !next.offset) return false;
+  *way = (course){index, limit, next.offset, side.offset};
+  const ir_value *start = ir_starts(loop).items[index->index];
+  bool is_unit = next.offset == 1 || next.offset == -1;
+  // These must not get past the limit, or they would wrap.
+  if (ir_is(condition, IR_NE))
+    return is_unit && !side.offset && index->type == IR_I64 && is_small(c, start, loop) && is_small(c, limit, loop) &&
+           surely_not_negative(c->dependences,
+                               affine_add((affine){0}, affine_add(affine_of(limit), affine_of(start), -1), next.offset),
+                               loop->parent, loop);
+  if (is_first != (next.offset > 0)) return false;
+  if (index->type != IR_I64) return is_unit && !side.offset && ir_is(condition, IR_LT);
+  return !side.offset || (side.offset > -MOST_OFFSET && side.offset < MOST_OFFSET && is_small(c, start, loop) &&
+                          is_small(c, limit, loop));
+}
+
 // The condition is the loop's own; or in a search, which may end early, one that this implies.
 static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_on, const ir_value *condition) {
   counter *c = r->data;
   ir_builder *b = r->b;
-  const ir_region *body = node->regions[0];
-  bool is_search = condition != body->yields.items[0];
-  if (!(ir_is(condition, IR_LT) || ir_is(condition, IR_LE)) || condition->region != body ||
-      !ends_at_once(b->job, node, condition))
+  bool is_search = condition != node->regions[0]->yields.items[0];
+  course way;
+  if (!find_course(c, node, going_on, condition, &way) || !ends_at_once(b->job, node, condition) ||
+      (is_search && !only_searches(c, going_on, node, way.index->index)))
     return false;
-  bool rises = ir_arg(condition->node, 0)->region == body;
-  ir_value *index = ir_arg(condition->node, !rises), *limit = ir_arg(condition->node, rises);
-  if (index->node || index->region != body || limit->region == body || index->type != IR_I64 ||
-      is_size_of_member(node, index) || (is_search && !only_searches(c, going_on, node, index->index)))
-    return false;
-  offset_value next = split_offset(given(going_on, ir_nexts(node).items[index->index]));
-  if (next.base != index || next.offset == INT64_MIN || (rises ? next.offset <= 0 : next.offset >= 0)) return false;
+  const ir_value *index = way.index;
+  bool rises = way.step > 0;
   // One that falls is the complement of one that rises.
-  ir_value *from = ir_get(r, ir_starts(node).items[index->index]), *to = ir_get(r, limit), *last = ir_int(b, -1);
-  bool is_tame = is_size_at(c->dependences, limit, node) ||
-                 (ir_is_const(limit) && ir_const_word(limit).i > INT64_MIN && ir_const_word(limit).i < INT64_MAX);
+  ir_value *start = ir_cast(b, IR_I64, ir_get(r, ir_starts(node).items[index->index])), *from = start,
+           *last = ir_int(b, -1);
+  ir_value *to = ir_binary(b, IR_SUB, ir_cast(b, IR_I64, ir_get(r, way.limit)), ir_int(b, way.offset));
+  bool is_tame =
+      is_size_at(c->dependences, way.limit, node) ||
+      (ir_is_const(way.limit) && ir_const_word(way.limit).i > INT64_MIN && ir_const_word(way.limit).i < INT64_MAX);
   if (!rises) from = ir_binary(b, IR_SUB, last, from);
   if (!rises) to = ir_binary(b, IR_SUB, last, to);
   if (ir_is(condition, IR_LE))
     to = ir_binary(b, IR_ADD, is_tame ? to : ir_binary(b, IR_MIN, to, ir_int(b, INT64_MAX - 1)), ir_int(b, 1));
-  ir_value *step = ir_int(b, rises ? next.offset : -next.offset);
+  ir_value *step = ir_int(b, rises ? way.step : -way.step);
   ir_loop *loop = ir_begin_for(b, from, to, step);
   bool *skipped = NEW_ARRAY(b->job, bool, node->results.count);
   skipped[index->index] = !is_search;
   ir_values kept = carry_members(r, node, loop, skipped);
-  ir_bind(r, index, rises ? loop->index : ir_binary(b, IR_SUB, last, loop->index));
+  c->wide[index->id] = rises ? loop->index : ir_binary(b, IR_SUB, last, loop->index);
+  ir_bind(r, index, ir_cast(b, index->type, c->wide[index->id]));
   c->known[condition->id] = ir_bool(b, true);
   finish_loop(r, node, loop, kept);
   if (is_search) return true;
-  ir_value *moved = ir_binary(b, IR_MUL, trip_count(b, IR_VALUES(from, to, step), false), ir_int(b, next.offset));
-  ir_bind(r, ir_result(node, index->index),
-          ir_binary(b, IR_ADD, ir_get(r, ir_starts(node).items[index->index]), moved));
+  ir_value *moved = ir_binary(b, IR_MUL, trip_count(b, IR_VALUES(from, to, step), false), ir_int(b, way.step));
+  ir_bind(r, ir_result(node, index->index), ir_cast(b, index->type, ir_binary(b, IR_ADD, start, moved)));
   return true;
 }
 

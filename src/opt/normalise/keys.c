@@ -1,6 +1,6 @@
 // On a GPU, sorts the turns of a loop by their key. What the loop keeps for each key is then a scalar that starts
-// afresh with each, which a scan can follow. The rest of the loop runs in its own order, on what each turn would have
-// found.
+// afresh with each, which a scan can follow, or else a thread for each key. The rest of the loop runs in its own order,
+// on what each turn would have found.
 //
 //   for i in 0..n { out[next[key[i]]] = x[i]; next[key[i]] += 1; }          a sort, a scan and a scatter
 #include "opt/normalise/keys.h"
@@ -12,23 +12,32 @@ enum { MOST_STEPS = 32, MOST_TURNS = 1 << 28 };
 
 typedef struct keying {
   const ir_node *loop;
-  const ir_value *key, *size;
+  ir_values key, sizes; // an index for each axis of the arrays
+  bool is_scanned;
   taint members;
   ir_values versions;
   const ir_node *first; // the first node of the turn that touches one
 } keying;
 
-// The one index at which the turn touches the array, or NULL.
-static const ir_value *key_of(const web *w) {
-  if (w->fault || w->has_loops || !w->writes.count || w->versions.items[0]->rank != 1) return NULL;
-  const ir_value *key = w->writes.items[0].starts[0];
+// The one place at which the turn touches the array, or none.
+static ir_values key_of(const web *w) {
+  if (w->fault || w->has_loops || !w->writes.count) return IR_NONE;
+  int rank = w->versions.items[0]->rank;
   for (int k = 0; k < w->writes.count + w->reads.count; k++) {
-    access a = k < w->writes.count ? w->writes.items[k] : w->reads.items[k - w->writes.count];
-    if (a.starts[0] != key || (k < w->writes.count && a.node->op != IR_UPDATE)) return NULL;
-    for (const ir_node *around = a.node->parent->owner; around != w->loop; around = around->parent->owner)
-      if (around->op != IR_IF) return NULL;
+    const ir_node *node = k < w->writes.count ? w->writes.items[k].node : w->reads.items[k - w->writes.count].node;
+    if ((k < w->writes.count && node->op != IR_UPDATE) ||
+        !ir_same_values(ir_slice(node->args, 1, 1 + rank), ir_slice(w->writes.items[0].node->args, 1, 1 + rank)))
+      return IR_NONE;
+    for (const ir_node *around = node->parent->owner; around != w->loop; around = around->parent->owner)
+      if (around->op != IR_IF) return IR_NONE;
   }
-  return key;
+  return ir_slice(w->writes.items[0].node->args, 1, 1 + rank);
+}
+
+static bool follows_data(ir_values key, const ir_node *loop) {
+  for (int i = 0; i < key.count; i++)
+    if (!is_index_arithmetic(key.items[i], loop)) return true;
+  return false;
 }
 
 static taint taint_of(const keying *k, const taint *taints, const ir_value *value) {
@@ -45,20 +54,23 @@ static bool is_at_hand(const keying *k, const ir_value *value, int *steps) {
   return true;
 }
 
-// Whether the value is stored by no more than sums, extremes and choices of what the arrays held.
-static bool is_scannable(const keying *k, const taint *taints, const ir_value *value, bool may_round, int *steps) {
+// The operations that what the arrays held goes through, on its way to the value, as bits.
+enum { ADDS = 1, COMPARES = 2, DOES_MORE = 4 };
+
+static unsigned operations_in(const keying *k, const taint *taints, const ir_value *value, bool may_round, int *steps) {
   const ir_node *node = value->node;
-  if (!taint_of(k, taints, value) || !node) return true;
-  if (--*steps < 0) return false;
-  bool adds = (node->op == IR_ADD || node->op == IR_SUB) && (may_round || !ir_is_float(value->type));
-  if (!adds && node->op != IR_INDEX && node->op != IR_UPDATE && node->op != IR_IF && node->op != IR_SELECT &&
-      node->op != IR_MIN && node->op != IR_MAX && node->op != IR_LT && node->op != IR_LE && node->op != IR_AND)
-    return false;
-  for (int i = 0; i < node->args.count; i++)
-    if (!is_scannable(k, taints, ir_arg(node, i), may_round, steps)) return false;
+  if (!taint_of(k, taints, value) || !node) return 0;
+  if (--*steps < 0) return DOES_MORE;
+  unsigned found = DOES_MORE;
+  if (node->op == IR_INDEX || node->op == IR_UPDATE || node->op == IR_IF || node->op == IR_SELECT || node->op == IR_AND)
+    found = node->op == IR_INDEX && ir_find(k->versions, ir_arg(node, 0)) < 0 ? DOES_MORE : 0;
+  if ((node->op == IR_ADD || node->op == IR_SUB) && (may_round || !ir_is_float(value->type))) found = ADDS;
+  if (node->op == IR_MIN || node->op == IR_MAX || node->op == IR_LT || node->op == IR_LE) found = COMPARES;
+  if (node->op == IR_NOT && ir_is(ir_arg(node, 0), IR_INDEX) && value->type == IR_BOOL) found = 0;
+  for (int i = 0; i < node->args.count; i++) found |= operations_in(k, taints, ir_arg(node, i), may_round, steps);
   for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
-    if (!is_scannable(k, taints, node->regions[slot]->yields.items[value->index], may_round, steps)) return false;
-  return true;
+    found |= operations_in(k, taints, node->regions[slot]->yields.items[value->index], may_round, steps);
+  return found;
 }
 
 // The sorted turns have only the keyed members, and still make all the CHECKs.
@@ -94,25 +106,28 @@ static bool find_keying(const optimiser *o, const uses *u, taint *taints, keying
   for (int i = 0; i < loop->results.count; i++) {
     if (!ir_result(loop, i)->rank) continue;
     webs[i] = find_web(j, u, loop, i);
-    const ir_value *key = key_of(&webs[i]);
-    if (k->key || !key || !webs[i].reads.count || is_index_arithmetic(key, loop) ||
+    ir_values key = key_of(&webs[i]);
+    if (k->key.count || !webs[i].reads.count || !follows_data(key, loop) ||
         accumulating_operator(o, u, &webs[i]) != IR_OP_COUNT)
       continue;
     k->key = key;
-    k->size = ir_result(loop, i)->sizes[0];
+    k->sizes = ir_sizes(ir_result(loop, i));
   }
-  for (int i = 0; k->key && i < loop->results.count; i++)
-    if (key_of(&webs[i]) == k->key && ir_result(loop, i)->sizes[0] == k->size) add_member(j, k, &webs[i], i);
-  if (!k->key) return false;
+  if (!k->key.count) return false;
+  for (int i = 0; i < loop->results.count; i++)
+    if (ir_same_values(key_of(&webs[i]), k->key) && ir_same_values(ir_sizes(ir_result(loop, i)), k->sizes))
+      add_member(j, k, &webs[i], i);
   find_taints(loop, taints);
+  k->is_scanned = true;
   for (int i = 0; i < loop->results.count; i++) {
     const ir_value *next = ir_nexts(loop).items[i];
-    if (k->members >> i & 1 && (taint_of(k, taints, next) & ~k->members ||
-                                !is_scannable(k, taints, next, !o->target->exact, &(int){MOST_STEPS})))
-      return false;
+    if (!(k->members >> i & 1)) continue;
+    if (taint_of(k, taints, next) & ~k->members) return false;
+    k->is_scanned = k->is_scanned && operations_in(k, taints, next, !o->target->exact, &(int){MOST_STEPS}) <= COMPARES;
   }
-  return !taint_of(k, taints, k->key) && is_at_hand(k, k->key, &(int){MOST_STEPS}) &&
-         !checks_others(k, taints, loop->regions[0]);
+  for (int i = 0; i < k->key.count; i++)
+    if (taint_of(k, taints, k->key.items[i]) || !is_at_hand(k, k->key.items[i], &(int){MOST_STEPS})) return false;
+  return !checks_others(k, taints, loop->regions[0]) && (k->is_scanned || !ir_contains(loop->regions[0], is_parallel));
 }
 
 taint keyed_members(const optimiser *o, const uses *u, const ir_node *loop, taint *taints) {
@@ -162,10 +177,11 @@ static ir_value *fetch_key(ir_rewriter *r, const keying *k, const ir_value *valu
                                 : ir_scalar(r->b, value->node->op, value->type, args);
 }
 
-// Each turn's, in as few bytes as hold it. One that is out of bounds becomes the size.
+// Each turn's as a row-major place, in as few bytes as hold it. One that is out of bounds becomes the size.
 static ir_value *tabulate_keys(ir_rewriter *r, const keying *k, ir_value *trips) {
   ir_builder *b = r->b;
-  ir_value *size = ir_get(r, k->size);
+  ir_values sizes = ir_get_all(r, k->sizes), indices = {0};
+  ir_value *size = ir_product(b, sizes), *inside = ir_bool(b, true);
   ir_type type = surely(b, ir_binary(b, IR_LE, size, ir_int(b, UINT16_MAX)))   ? IR_U16
                  : surely(b, ir_binary(b, IR_LE, size, ir_int(b, UINT32_MAX))) ? IR_U32
                                                                                : IR_U64;
@@ -173,8 +189,13 @@ static ir_value *tabulate_keys(ir_rewriter *r, const keying *k, ir_value *trips)
   ir_bind(r, index_of(k->loop), index_at_turn(r, k->loop, body->params.items[0]));
   ir_bind_all(r, ir_carried(k->loop), ir_get_all(r, ir_starts(k->loop)));
   for (const ir_node *node = k->loop->regions[0]->first; node != k->first; node = node->next) ir_visit(r, node);
-  ir_value *key = ir_binary(b, IR_MIN, ir_cast(b, IR_U64, fetch_key(r, k, k->key)), ir_cast(b, IR_U64, size));
-  ir_close(b, IR_VALUES(ir_cast(b, type, key)));
+  for (int axis = 0; axis < sizes.count; axis++) {
+    PUSH(b->job, indices, fetch_key(r, k, k->key.items[axis]));
+    inside =
+        ir_binary(b, IR_AND, inside,
+                  ir_binary(b, IR_LT, ir_cast(b, IR_U64, indices.items[axis]), ir_cast(b, IR_U64, sizes.items[axis])));
+  }
+  ir_close(b, IR_VALUES(ir_cast(b, type, ir_select(b, inside, ir_flatten(b, sizes, indices), size))));
   b->at = k->loop->at;
   return ir_parallel(b, IR_TABULATE, IR_VALUES(trips), IR_NONE, body, NULL, IR_RAISED).items[0];
 }
@@ -183,7 +204,7 @@ static ir_value *tabulate_keys(ir_rewriter *r, const keying *k, ir_value *trips)
 static bool copy_for_key(ir_rewriter *r, const ir_node *node) {
   const keying *k = ((const sorter *)r->data)->active;
   if ((node->op != IR_INDEX && node->op != IR_UPDATE) || ir_find(k->versions, ir_arg(node, 0)) < 0) return false;
-  ir_bind(r, ir_result(node, 0), ir_get(r, ir_arg(node, node->op == IR_INDEX ? 0 : 2)));
+  ir_bind(r, ir_result(node, 0), ir_get(r, ir_arg(node, node->op == IR_INDEX ? 0 : node->args.count - 1)));
   return true;
 }
 
@@ -207,36 +228,67 @@ static ir_value *is_edge(ir_builder *b, ir_value *sorted, ir_value *place, int s
                    ir_binary(b, IR_NE, element_at(b, sorted, place), element_at(b, sorted, other)));
 }
 
-// The turns in that order. Gives three values for each keyed member: its last element, and arrays of the element before
-// and after each turn.
-static ir_values run_sorted(ir_rewriter *r, const keying *k, ir_values members, ir_value *order, ir_value *sorted) {
+// The turns in the order of their keys. A record is kept of what the keyed members hold before and after each.
+typedef struct sorting {
+  const keying *keying;
+  ir_values members, flat; // those results of the loop, and their starts as vectors
+  ir_value *order, *keys;
+} sorting;
+
+static ir_values first_elements(ir_builder *b, const sorting *s, ir_value *place) {
+  ir_value *key = ir_cast(b, IR_I64, element_at(b, s->keys, place));
+  ir_values elements = {0};
+  for (int i = 0; i < s->flat.count; i++)
+    PUSH(b->job, elements, ir_index_if_inside(b, s->flat.items[i], IR_VALUES(key)));
+  return elements;
+}
+
+static ir_values carry_all(ir_builder *b, ir_loop *loop, ir_values starts) {
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  return loop->carried;
+}
+
+// `records` has two arrays for each element. Gives them with this turn in them, and then the elements after it.
+static ir_values sorted_turn(ir_rewriter *r, const sorting *s, ir_value *place, ir_values records, ir_values befores) {
   ir_builder *b = r->b;
-  ir_values starts = ir_get_all(r, ir_starts(k->loop)), fresh = {0}, befores = {0}, nexts = {0};
-  for (int i = 0; i < members.count; i++) {
-    ir_type type = members.items[i]->type;
-    ir_value *before = ir_empty(b, type, ir_sizes(order));
-    fresh = ir_join(b->job, fresh, IR_VALUES(ir_number(b, type, 0), before, ir_empty(b, type, ir_sizes(order))));
-  }
-  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), order->sizes[0], ir_int(b, 1)), IR_BATCHED);
-  for (int i = 0; i < fresh.count; i++) ir_carry_sized(b, loop, fresh.items[i], ir_sizes(fresh.items[i]));
-  ir_bind_all(r, ir_carried(k->loop), starts);
-  ir_value *key = ir_cast(b, IR_I64, element_at(b, sorted, loop->index)),
-           *is_first = is_edge(b, sorted, loop->index, -1);
-  for (int i = 0; i < members.count; i++) {
-    int member = members.items[i]->index;
-    PUSH(b->job, befores,
-         ir_select(b, is_first, ir_index_if_inside(b, starts.items[member], IR_VALUES(key)),
-                   loop->carried.items[3 * i]));
-    ir_bind(r, ir_carried(k->loop).items[member], befores.items[i]);
-  }
-  ir_values afters = copy_turn_for_key(r, k, element_at(b, order, loop->index));
-  for (int i = 0; i < members.count; i++) {
-    ir_value *after = afters.items[members.items[i]->index];
-    PUSH(b->job, nexts, after);
-    PUSH(b->job, nexts, ir_update(b, loop->carried.items[3 * i + 1], IR_VALUES(loop->index), befores.items[i]));
-    PUSH(b->job, nexts, ir_update(b, loop->carried.items[3 * i + 2], IR_VALUES(loop->index), after));
-  }
-  return ir_end_loop(b, loop, ir_bool(b, true), nexts);
+  const ir_node *loop = s->keying->loop;
+  ir_values nexts = {0}, afters = {0};
+  ir_bind_all(r, ir_carried(loop), ir_get_all(r, ir_starts(loop)));
+  for (int i = 0; i < befores.count; i++)
+    ir_bind(r, ir_carried(loop).items[s->members.items[i]->index], befores.items[i]);
+  ir_values all = copy_turn_for_key(r, s->keying, element_at(b, s->order, place));
+  for (int i = 0; i < befores.count; i++) PUSH(b->job, afters, all.items[s->members.items[i]->index]);
+  for (int i = 0; i < records.count; i++)
+    PUSH(b->job, nexts, ir_update(b, records.items[i], IR_VALUES(place), (i % 2 ? afters : befores).items[i / 2]));
+  return ir_join(b->job, nexts, afters);
+}
+
+static ir_values run_as_one_loop(ir_rewriter *r, const sorting *s, ir_values records) {
+  ir_builder *b = r->b;
+  ir_values starts = ir_join(b->job, records, IR_NONE);
+  for (int i = 0; i < s->flat.count; i++) PUSH(b->job, starts, ir_number(b, s->flat.items[i]->type, 0));
+  ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), s->order->sizes[0], ir_int(b, 1)), IR_BATCHED);
+  ir_values carried = carry_all(b, loop, starts), befores = first_elements(b, s, loop->index);
+  ir_value *is_first = is_edge(b, s->keys, loop->index, -1);
+  for (int i = 0; i < befores.count; i++)
+    befores.items[i] = ir_select(b, is_first, befores.items[i], carried.items[records.count + i]);
+  return ir_end_loop(b, loop, ir_bool(b, true),
+                     sorted_turn(r, s, loop->index, ir_slice(carried, 0, records.count), befores));
+}
+
+// The thread at a key's first turn takes all of them.
+static ir_values run_by_key(ir_rewriter *r, const sorting *s, ir_values records) {
+  ir_builder *b = r->b;
+  ir_value *one = ir_int(b, 1), *count = s->order->sizes[0];
+  ir_loop *all = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), count, one), IR_INDEPENDENT | IR_LIBRARY);
+  ir_values starts = ir_join(b->job, carry_all(b, all, records), IR_NONE);
+  starts = ir_join(b->job, starts, first_elements(b, s, all->index));
+  ir_value *end = ir_select(b, is_edge(b, s->keys, all->index, -1), count, all->index);
+  ir_loop *own = ir_begin_loop(b, IR_VALUES(all->index, end, one), IR_LIBRARY);
+  ir_values carried = carry_all(b, own, starts);
+  ir_values nexts = sorted_turn(r, s, own->index, ir_slice(carried, 0, records.count), ir_rest(carried, records.count));
+  ir_values lasts = ir_end_loop(b, own, ir_unary(b, IR_NOT, is_edge(b, s->keys, own->index, 1)), nexts);
+  return ir_end_loop(b, all, ir_bool(b, true), ir_slice(lasts, 0, records.count));
 }
 
 // Closes the open region, which gives the place of each of the values.
@@ -282,13 +334,20 @@ static bool sort_node(ir_rewriter *r, const ir_node *node) {
   body = ir_open_indexed(b, 1);
   ir_close(b, IR_VALUES(element_at(b, keys, element_at(b, order, body->params.items[0]))));
   ir_value *sorted = ir_parallel(b, IR_TABULATE, IR_VALUES(trips), IR_NONE, body, NULL, IR_RAISED).items[0];
-  ir_values made = run_sorted(r, k, members, order, sorted);
+  sorting s = {k, members, IR_NONE, order, sorted};
+  ir_values records = {0}, sizes = ir_get_all(r, k->sizes);
+  for (int i = 0; i < members.count; i++) {
+    PUSH(b->job, s.flat,
+         ir_reshape(b, ir_get(r, ir_starts(node).items[members.items[i]->index]), IR_VALUES(ir_product(b, sizes))));
+    for (int side = 0; side < 2; side++) PUSH(b->job, records, ir_empty(b, members.items[i]->type, IR_VALUES(trips)));
+  }
+  records = (k->is_scanned ? run_as_one_loop : run_by_key)(r, &s, records);
   for (int i = 0; i < members.count; i++) {
     ir_value *room = ir_empty(b, members.items[i]->type, IR_VALUES(trips));
     ir_value *turn = element_at(b, order, ir_open_indexed(b, 1)->params.items[0]);
-    PUSH(b->job, found, place_values(b, room, turn, made.items[3 * i + 1]));
+    PUSH(b->job, found, place_values(b, room, turn, records.items[2 * i]));
     ir_bind(r, members.items[i],
-            store_lasts(b, ir_get(r, ir_starts(node).items[members.items[i]->index]), sorted, made.items[3 * i + 2]));
+            ir_reshape(b, store_lasts(b, s.flat.items[i], sorted, records.items[2 * i + 1]), sizes));
   }
   if (found.count) run_in_order(r, k, members, found);
   r->hook = sort_node;

@@ -4,7 +4,7 @@
 
 #include "opt/normalise/recurrences.h"
 
-// The members that are such arrays, if a scan could follow them through the turns of each key; or 0. It overwrites
+// The members that are such arrays, if the turns of each key need nothing of the others; or 0. It overwrites
 // `taints`.
 taint keyed_members(const optimiser *o, const uses *u, const ir_node *loop, taint *taints);
 

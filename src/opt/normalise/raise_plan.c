@@ -286,6 +286,37 @@ static const char *dependence_in_words(const raising *p, access read) {
                     position_origin(read.node->at).line);
 }
 
+// The most that a turn has added to the member in this value, if that is one at most; or else more.
+static int most_gained(const ir_value *value, const ir_value *member) {
+  const ir_node *node = value->node;
+  if (value == member || !node) return value == member ? 0 : 2;
+  if (node->op == IR_ADD) return ir_arg(node, 0) == member && ir_equals(ir_arg(node, 1), 1) ? 1 : 2;
+  int most = node->op == IR_IF || node->op == IR_SELECT ? 0 : 2;
+  for (int side = 0; side < 2 && most < 2; side++) {
+    int own = most_gained(node->op == IR_IF ? node->regions[side]->yields.items[value->index] : ir_arg(node, 1 + side),
+                          member);
+    most = own > most ? own : most;
+  }
+  return most;
+}
+
+// `if keep(x[i]) { x[k] = x[i]; k += 1; }`: a counter that is never ahead of the reads overwrites none that is to come.
+static bool compacts_in_place(const raising *p, const carried_array *a) {
+  const ir_node *loop = p->loop;
+  const ir_value *counter = a->writes->at.starts[0];
+  int member = ir_find(ir_carried(loop), counter);
+  if (!p->optimiser->target->gpu || a->w.writes.count != 1 || a->writes->at.offsets[0] || member < 0 ||
+      most_gained(ir_nexts(loop).items[member], counter) > 1)
+    return false;
+  affine lead = affine_add(affine_of(ir_arg(loop, 0)), affine_of(ir_starts(loop).items[member]), -1);
+  for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
+    affine ahead = affine_add(affine_of(read->starts[0]), affine_atom(index_of(loop)), -1);
+    if (ahead.count || !surely_not_negative(p->dependences, affine_add(lead, ahead, 1), loop->parent, loop))
+      return false;
+  }
+  return is_long(p->forecast, p->dependences, loop);
+}
+
 static const char *plan_array(raising *p, carried_array *a) {
   job *j = p->optimiser->job;
   access read;
@@ -305,7 +336,7 @@ static const char *plan_array(raising *p, carried_array *a) {
   if (is_elementwise(p, a)) return NULL;
   a->kind = ARRAY_BLOCKS;
   bool combines = a->w.writes.items[0].node->op == IR_SCATTER && a->w.writes.items[0].node->regions[1];
-  bool depends = has_flow_dependence(p->dependences, &a->w, p->loop, &read);
+  bool depends = has_flow_dependence(p->dependences, &a->w, p->loop, &read) && !compacts_in_place(p, a);
   a->op = accumulating_operator(p->optimiser, p->uses, &a->w);
   const ir_node *contest = a->op == IR_OP_COUNT && a->writes->scatters ? find_contest(p, a) : NULL;
   if (contest) a->op = ir_arg(contest, 0) == ir_result(a->w.reads.items[0].node, 0) ? IR_MAX : IR_MIN;
