@@ -50,7 +50,7 @@ soak: setup-test
 # Long proofs would run out of time, and the slow set's own tests have run already. So have those whose time goes to the
 # C compiler, which is not sanitized, and whose code the cases reach too.
 UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_(library|summary)|^synth_test|(bench|docs|large|viewer|package)_test|^arm$$
-UNSANITIZED := $(UNSANITIZED)|(emit_lanes|math|derived_forms|linalg|rules|signal|segments|tune|metal)_test
+UNSANITIZED := $(UNSANITIZED)|(emit_lanes|schedules|math|derived_forms|linalg|rules|signal|segments|tune|metal)_test
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')
 	HONE_TEST_DEVICES='ref cpu' $(CTEST) $(BUILD)/address --exclude-regex '$(UNSANITIZED)'

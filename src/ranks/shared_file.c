@@ -1,4 +1,5 @@
-// Rank 0 makes a hidden file, the others open it, and rank 0 renames it.
+// Rank 0 makes a hidden file, the others open it, and rank 0 renames it. All know its name before it exists, since a
+// launcher that ends the ranks may give only the first of them the time to remove it.
 #include "ranks/shared_file.h"
 
 #include <errno.h>
@@ -12,36 +13,38 @@ static bool cannot_write(const shared_file *f, failure *why) {
   return fail(why, FAILURE_RUN, "cannot write %s: %s", f->name, strerror(errno));
 }
 
-static bool create(shared_file *f, failure *why) {
+static void choose_name(shared_file *f, failure *why) {
   // A symbolic link stays one.
   if (!realpath(f->name, f->path)) snprintf(f->path, sizeof f->path, "%s", f->name);
   struct stat old;
-  bool exists = stat(f->path, &old) == 0;
-  if (exists && !S_ISREG(old.st_mode))
-    return fail(why, FAILURE_REFUSED, "cannot write %s: ranks can write only a regular file together", f->name);
+  if (stat(f->path, &old) == 0 && !S_ISREG(old.st_mode))
+    fail(why, FAILURE_REFUSED, "cannot write %s: ranks can write only a regular file together", f->name);
   const char *slash = strrchr(f->path, '/');
-  for (int attempt = 0; f->file < 0; attempt++) {
+  for (int attempt = 0; !attempt || lstat(f->temporary, &old) == 0; attempt++)
     snprintf(f->temporary, sizeof f->temporary, "%.*s.hone-%ld-%d.tmp", slash ? (int)(slash - f->path) + 1 : 0, f->path,
              (long)getpid(), attempt);
-    f->file = open(f->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
-    if (f->file < 0 && errno != EEXIST) return cannot_write(f, why);
-  }
-  atomic_store(&f->ranks->unfinished, f->temporary);
-  if (exists) fchmod(f->file, (old.st_mode & 0777) | S_IWUSR);
-  return true;
+}
+
+static void create(shared_file *f, failure *why) {
+  struct stat old;
+  bool exists = stat(f->path, &old) == 0;
+  f->file = open(f->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+  if (f->file < 0) cannot_write(f, why);
+  if (f->file >= 0 && exists) fchmod(f->file, (old.st_mode & 0777) | S_IWUSR);
 }
 
 bool shared_file_open(shared_file *f, ranks *r, const char *path, failure *why) {
   *f = (shared_file){r, path, .file = -1};
-  if (r->rank == 0 && !why->kind) create(f, why);
+  if (r->rank == 0 && !why->kind) choose_name(f, why);
   if (!ranks_agree(r, SITE_FILE, (position){0}, why) || !ranks_broadcast(r, 0, f->temporary, sizeof f->temporary, why))
     return false;
-  if (r->rank == 0) return true;
-  f->file = open(f->temporary, O_WRONLY | O_CLOEXEC);
-  if (f->file < 0)
+  atomic_store(&r->unfinished, f->temporary);
+  if (!ranks_agree(r, SITE_FILE, (position){0}, why)) return false;
+  if (r->rank == 0) create(f, why);
+  if (!ranks_agree(r, SITE_FILE, (position){0}, why)) return false;
+  if (r->rank != 0 && (f->file = open(f->temporary, O_WRONLY | O_CLOEXEC)) < 0)
     return fail(why, FAILURE_RUN, "cannot write %s: %s; its folder must be one that all ranks share", path,
                 strerror(errno));
-  atomic_store(&r->unfinished, f->temporary);
   return true;
 }
 

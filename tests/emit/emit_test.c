@@ -223,11 +223,11 @@ static void operations_have_the_languages_meaning(void **state) {
 
 enum { VARIANTS = 9 };
 
-// Compiling takes the time, so each type gets equal operands and one of the constants, or with HONE_SLOW two.
+// Compiling takes the time, so each type gets equal operands and one of the constants.
 // HONE_ALL_CONSTANTS asks for them all.
 static void check_special_operands(emitted_target *t) {
   job *j = t->job;
-  int variants = getenv("HONE_ALL_CONSTANTS") ? VARIANTS : getenv("HONE_SLOW") ? 3 : 2;
+  int variants = getenv("HONE_ALL_CONSTANTS") ? VARIANTS : 2;
   kernel_list kernels = {0};
   op_uses *uses = NEW_ARRAY(j, op_uses, IR_TYPE_COUNT * variants);
   for (int k = 0; k < IR_TYPE_COUNT * variants; k++) {

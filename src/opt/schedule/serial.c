@@ -129,10 +129,13 @@ static ir_values launch_turns_alone(ir_rewriter *r, const ir_node *node, ir_valu
   return values;
 }
 
+static bool is_array_step(const ir_node *node) { return is_parallel(node) && !(node->attr.flags & IR_RAISED); }
+
 // A GPU's kernel cannot be interrupted, and may have a watchdog. So a loop that is known to be long is launched a
-// stretch at a time. Gives the stretch, or NULL.
+// stretch at a time, which for whole-array steps stays within the turns that lavapipe allows. Gives the stretch, or
+// NULL.
 static ir_value *stretch_of(ir_rewriter *r, const ir_node *loop) {
-  enum { LAUNCH_WORK = 1 << 25, LARGEST_STEP = 1 << 20 };
+  enum { LAUNCH_WORK = 1 << 25, CAPPED_WORK = 1 << 15, LARGEST_STEP = 1 << 20 };
   const serialiser *s = r->data;
   ir_builder *b = r->b;
   if (!s->optimiser->target->gpu || loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64 ||
@@ -140,8 +143,9 @@ static ir_value *stretch_of(ir_rewriter *r, const ir_node *loop) {
       ir_const_word(ir_arg(loop, 2)).u > LARGEST_STEP || !b->oracle)
     return NULL;
   ir_values bounds = ir_get_all(r, ir_bounds(loop));
-  ir_value *stretch =
-      ir_int(b, (LAUNCH_WORK / (region_cost(loop->regions[0]) + 1) + 1) * ir_const_word(bounds.items[2]).i);
+  bool is_capped = !s->optimiser->target->persists && ir_contains(loop->regions[0], is_array_step);
+  ir_value *stretch = ir_int(b, ((is_capped ? CAPPED_WORK : LAUNCH_WORK) / (region_cost(loop->regions[0]) + 1) + 1) *
+                                    ir_const_word(bounds.items[2]).i);
   ir_value *is_long = ir_binary(b, IR_AND, ir_binary(b, IR_LT, bounds.items[0], bounds.items[1]),
                                 ir_binary(b, IR_LT, stretch, ir_binary(b, IR_SUB, bounds.items[1], bounds.items[0])));
   return ir_equals(ir_decide(b, is_long), 1) ? stretch : NULL;
@@ -176,7 +180,7 @@ static ir_values keep_on_host(ir_rewriter *r, const ir_node *node) {
 }
 
 static bool is_open_array_step(const ir_node *node) {
-  return is_parallel(node) && !(node->attr.flags & IR_RAISED) && constant_count(ir_space(node)) < 0;
+  return is_array_step(node) && constant_count(ir_space(node)) < 0;
 }
 
 // Where it cannot be cut into stretches, a loop of whole-array steps becomes a GPU's kernel only if it soon ends.
