@@ -49,7 +49,7 @@ soak: setup-test
 # The drivers' compilers are very slow under a sanitizer, so only the test of the devices themselves uses them.
 # Long proofs would run out of time, and the slow set's own tests have run already. So have those whose time goes to the
 # C compiler, which is not sanitized, and whose code the cases reach too.
-UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_(library|summary)|^synth_test|(bench|docs|large|viewer|package)_test|^arm$$
+UNSANITIZED = cases_(nvrtc|opencl|cuda)|vulkan|prove_(library|rules)|^synth_test|(bench|docs|large|viewer|package)_test|^arm$$
 UNSANITIZED := $(UNSANITIZED)|(emit_lanes|schedules|math|derived_forms|linalg|rules|signal|segments|tune|metal)_test
 test-address: setup-test
 	$(call build,$(BUILD)/address,$(SANITIZING) '-DHONE_SANITIZE=address$(comma)undefined')

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "check/all_sizes/algebra.h"
+#include "check/all_sizes/closed_form.h"
 #include "check/bounded/runs.h"
 
 enum { SEARCH_EFFORT = 3000000, SMALL_INPUTS = 2000, MOST_PROOF_TERMS = 30000 };
@@ -71,6 +72,51 @@ static term *result_mismatch(walker *own, walker *spec, int member) {
                  term_and(p, read, mismatch(p, normaliser_new(p), NULL, elements[0], elements[1])));
 }
 
+// A function may take the spec's last few steps after its loop.
+static bool is_excluded(walker *own, term *fault, term *premise) {
+  enum { MOST_LATE_STEPS = 2 };
+  for (int depth = 0; depth <= (own->followed.count ? MOST_LATE_STEPS : 0); depth++) {
+    term *facts = term_and(own->pool, premise, orbit_facts(own, fault, depth, premise));
+    if ((own->followed.count ? solver_excludes_by_form : solver_excludes)(
+            own->solver, own->pool, term_and(own->pool, facts, fault), EFFORT_USUAL))
+      return true;
+  }
+  return false;
+}
+
+term *first_difference(term_pool *p, const inquiry *q, term **inputs, walker *own) {
+  const subject *s = q->subject;
+  p->limit = MOST_PROOF_TERMS;
+  walker spec = walk_begin(p, q->solver, &s->spec, WALK_VALUES, inputs);
+  spec.is_spec = true;
+  walk_region(&spec, s->spec.ir->body);
+  if (spec.followed.count) p->limit *= 4;
+  *own = s->ranks == ANY_RANKS ? walk_begin_on_ranks(p, q->solver, &s->own, WALK_VALUES, inputs)
+                               : walk_begin(p, q->solver, &s->own, WALK_VALUES, inputs);
+  walk_assume(own, spec.known);
+  for (int i = 0; i < spec.universals.count; i++) PUSH(p->job, own->universals, spec.universals.items[i]);
+  for (int i = 0; i < spec.followed.count; i++) PUSH(p->job, own->followed, spec.followed.items[i]);
+  ir_values results = s->spec.ir->body->yields;
+  for (int i = 0; i < results.count; i++)
+    term_collect(p, walk_term(&spec, results.items[i]), is_input_read, &own->hints);
+  walk_region(own, s->own.ir->body);
+  if (own->may_not_end) term_give_up(p, "a loop may not end");
+  for (int i = 0; i < results.count; i++) {
+    term *fault = result_mismatch(own, &spec, i);
+    if (!is_excluded(own, fault, own->known)) return term_and(p, own->known, fault);
+  }
+  for (const obligation *o = own->obligations.items; o != END_OF(own->obligations); o++)
+    if ((o->property == PROPERTY_SIZE || !is_proved(q, o->property)) &&
+        !solver_excludes(q->solver, p, o->fault, EFFORT_USUAL))
+      return o->fault;
+  return NULL;
+}
+
+const char *describe_difference(job *j, const walker *own) {
+  return own->strays ? job_format(j, "the loop on line %d was not shown to take the spec's steps", own->strays->at.line)
+                     : "the elements of the results were not shown to be the same formulas";
+}
+
 typedef struct proof {
   inquiry *inquiry;
   threshold fails_from;
@@ -79,34 +125,15 @@ typedef struct proof {
 static void prove(job *j, void *data) {
   proof *attempt = data;
   inquiry *q = attempt->inquiry;
-  const subject *s = q->subject;
   term_pool *p = equality_pool(j, q);
-  term **inputs = walk_inputs(p, s->own.ir);
-  p->limit = MOST_PROOF_TERMS;
-  walker spec = walk_begin(p, q->solver, &s->spec, WALK_VALUES, inputs);
-  walk_region(&spec, s->spec.ir->body);
-  walker own = walk_begin(p, q->solver, &s->own, WALK_VALUES, inputs);
-  walk_assume(&own, spec.known);
-  for (int i = 0; i < spec.universals.count; i++) PUSH(j, own.universals, spec.universals.items[i]);
-  ir_values results = s->spec.ir->body->yields;
-  for (int i = 0; i < results.count; i++)
-    term_collect(p, walk_term(&spec, results.items[i]), is_input_read, &own.hints);
-  walk_region(&own, s->own.ir->body);
-  if (own.may_not_end) return;
-  term_list faults = {0};
-  for (int i = 0; i < results.count; i++) PUSH(j, faults, term_and(p, own.known, result_mismatch(&own, &spec, i)));
-  for (int i = 0; i < own.obligations.count; i++) {
-    property which = own.obligations.items[i].property;
-    if (which == PROPERTY_SIZE || !is_proved(q, which)) PUSH(j, faults, own.obligations.items[i].fault);
-  }
-  for (int i = 0; i < faults.count; i++) {
-    if (solver_excludes(q->solver, p, faults.items[i], EFFORT_USUAL)) continue;
-    if (p->count < MOST_PROOF_TERMS / 20) replay_models(p, q, inputs, faults.items[i], refutes_exactly, NULL);
-    if (is_open(q, PROPERTY_EQUAL)) attempt->fails_from = find_threshold(&own, q, inputs, faults.items[i]);
-    return;
-  }
+  term **inputs = walk_inputs(p, q->subject->own.ir);
+  walker own;
+  term *fault = first_difference(p, q, inputs, &own);
+  if (fault && own.strays) q->findings[PROPERTY_EQUAL].text = inquiry_keep_string(j, q, describe_difference(j, &own));
+  if (fault && p->count < MOST_PROOF_TERMS / 20) replay_models(p, q, inputs, fault, refutes_exactly, NULL);
+  if (fault && is_open(q, PROPERTY_EQUAL)) attempt->fails_from = find_threshold(&own, q, inputs, fault);
   // The claim must be about some input.
-  if (replay_models(p, q, inputs, own.known, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
+  if (!fault && replay_models(p, q, inputs, own.known, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
 
@@ -266,7 +293,7 @@ static void search(job *j, inquiry *q, const plan *sizes, points covered, int64_
 }
 
 // A small counterexample is the plainest.
-static void search_small(job *j, void *data) {
+void search_small(job *j, void *data) {
   inquiry *q = data;
   plan sizes = plan_points(j, q, plan_counts(j, q), true);
   sizes.uncrossed = 0;
@@ -278,21 +305,26 @@ static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
 // The proof of a kernel takes long to fail.
 static bool is_searched_first(const inquiry *q) { return ir_contains(q->subject->own.ir->body, launches); }
 
-static void prove_whole(job *j, inquiry *q, bool by_summaries) {
+typedef enum method { BY_ALGEBRA, BY_SUMMARIES, FOR_ANY_RANKS } method;
+
+static void prove_whole(job *j, inquiry *q, method how) {
   const subject *s = q->subject;
   term_pool *p = equality_pool(j, q);
   term **inputs = walk_inputs(p, s->own.ir);
   term *admitted =
       term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
-  if (by_summaries ? !summaries_agree(p, q, inputs) : !algebra_proves(p, q, inputs, admitted)) return;
+  if (how == BY_SUMMARIES ? !summaries_agree(p, q, inputs)
+                          : how == BY_ALGEBRA && !algebra_proves(p, q, inputs, admitted))
+    return;
   // A summary overlooks what a running maximum is, which decides whether `exp` underflows.
-  if (by_summaries && !is_searched_first(q)) search_small(j, q);
+  if (how != BY_ALGEBRA && !is_searched_first(q)) search_small(j, q);
   if (replay_models(p, q, inputs, admitted, is_compared, NULL) && is_open(q, PROPERTY_EQUAL))
     decide(q, PROPERTY_EQUAL, HONE_PROVED);
 }
 
-static void prove_by_algebra(job *j, void *data) { prove_whole(j, data, false); }
-static void prove_by_summaries(job *j, void *data) { prove_whole(j, data, true); }
+static void prove_by_algebra(job *j, void *data) { prove_whole(j, data, BY_ALGEBRA); }
+static void prove_by_summaries(job *j, void *data) { prove_whole(j, data, BY_SUMMARIES); }
+static void adopt_proof(job *j, void *data) { prove_whole(j, data, FOR_ANY_RANKS); }
 
 static void try_faulty(job *j, void *data) {
   inquiry *q = data;
@@ -305,6 +337,13 @@ static bool has_sizes(const inquiry *q) {
   return false;
 }
 
+// Without those, the proof by elements is the likelier one.
+static bool combines_elements(const ir_node *node) {
+  for (int i = 0; i < node->results.count && node->op == IR_FOR; i++)
+    if (!ir_result(node, i)->rank && ir_is_float(ir_result(node, i)->type)) return true;
+  return ir_is_parallel(node->op) && node->op != IR_TABULATE && node->op != IR_PUT;
+}
+
 static void try_proof(job *j, inquiry *q) {
   const int64_t deadline = q->deadline;
   finding *f = &q->findings[PROPERTY_EQUAL];
@@ -315,13 +354,16 @@ static void try_proof(job *j, inquiry *q) {
           inquiry_keep_string(j, q, job_format(j, "it rests on `%s`, which is not proved", property_names[which]));
     return;
   }
+  if (q->any_ranks.proved >> PROPERTY_EQUAL & 1) inquiry_attempt(j, adopt_proof, q);
   q->deadline = clock_now() + (deadline - clock_now()) / 3;
+  proof attempt = {.inquiry = q};
+  bool has_totals = ir_contains(q->subject->spec.ir->body, combines_elements);
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_algebra, q);
+  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks && !has_totals) inquiry_attempt(j, prove, &attempt);
   const char *step =
       is_open(q, PROPERTY_EQUAL) && !q->subject->ranks ? inquiry_attempt(j, prove_by_summaries, q) : NULL;
-  if (!f->decided) f->text = inquiry_keep_string(j, q, step);
-  proof attempt = {.inquiry = q};
-  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove, &attempt);
+  if (!f->decided && !f->text) f->text = inquiry_keep_string(j, q, step);
+  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks && has_totals) inquiry_attempt(j, prove, &attempt);
   q->deadline = clock_now() + (deadline - clock_now()) / 4 * 3;
   if (attempt.fails_from.sizes && !threshold_is_crossed(j, q, attempt.fails_from) && is_open(q, PROPERTY_EQUAL))
     doubt_from(j, q, PROPERTY_EQUAL, "the results may differ", attempt.fails_from);

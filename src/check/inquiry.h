@@ -10,7 +10,7 @@
 #include "interp/interp.h"
 #include "lang/lang.h"
 
-enum { MOST_RANKS = 4, ALL_PROPERTIES = (1 << PROPERTY_COUNT) - 1 };
+enum { MOST_RANKS = 4, ANY_RANKS = -1, ALL_PROPERTIES = (1 << PROPERTY_COUNT) - 1 };
 
 // A function and the one that it implements (whose `ir` may be NULL), with the same parameters.
 typedef struct subject {
@@ -18,7 +18,8 @@ typedef struct subject {
   const lang_callee *callee, *spec_callee; // NULL for IR that no user wrote
   const lang_value *params;
   const char *path;
-  int ranks;           // 0 unless they are simulated
+  int ranks; // 0 unless they are simulated, or ANY_RANKS
+  int lanes;
   const char *choices; // of its `tune`s and its subgroups' width, such as "TILE = 16"; NULL if it has none
   bool is_tuned;       // those are not the first choices
 } subject;
@@ -41,6 +42,11 @@ typedef struct finding {
   const interp_datum *input_data;
 } finding;
 
+typedef struct ranks_proof {
+  unsigned proved;                     // a bit for each property that holds whatever the number of ranks
+  const char *reasons[PROPERTY_COUNT]; // for the others, the step that failed, or NULL
+} ranks_proof;
+
 typedef struct inquiry {
   const subject *subject;
   solver *solver;
@@ -48,6 +54,7 @@ typedef struct inquiry {
   int64_t deadline;
   unsigned wanted; // a bit for each property
   finding findings[PROPERTY_COUNT];
+  ranks_proof any_ranks;
   bool has_admitted;          // some input is known to meet the `requires`
   bool admits_nothing;        // or none can
   const interp_datum *faulty; // the input of the first safety fault
@@ -112,6 +119,9 @@ subject subject_build(job *j, const char *path, const lang_callee *callee, int r
 // The same with subgroups of another width than the usual.
 subject subject_build_for_lanes(job *j, const char *path, const lang_callee *callee, int ranks, int lanes);
 bool subject_has_subgroups(job *j, const lang_callee *callee);
+// The same function with COLLECTIVE nodes, and two more parameters: the number of ranks, and the rank. It has no spec
+// if that speaks of ranks.
+subject subject_build_for_any_ranks(job *j, const subject *simulated);
 // The same with further parameters, which `declare` adds after the function's own.
 typedef struct more_params {
   void (*declare)(ir_builder *b, void *data);
@@ -124,6 +134,9 @@ struct ir_rewriter *subject_copier(ir_builder *into, const ir_function *from);
 
 // ranks.c: one function that runs all ranks, from one whose last parameter is the rank. It yields each rank's results.
 ir_function *simulate_ranks(job *j, const ir_function *one, int count);
+
+// any_ranks.c
+ranks_proof prove_for_any_ranks(job *j, inquiry *q, bool runs_samples);
 
 // plan.c: the sizes to try, which cross the program's own constants.
 typedef struct plan {
@@ -258,11 +271,19 @@ comparison compare_runs(job *j, inquiry *q, const interp_datum *inputs, evidence
 unsigned at_stake(const checked_function *function, const ir_region *region);
 // The threads that a LAUNCH has in a block at least; any number past the limit stands for all.
 int64_t least_block(const ir_node *launch);
+// The first of a property's obligations, from `start` on, that the solver does not exclude.
+int first_doubt(const walker *w, property which, int start, bool is_patient);
+const char *describe_unshown(job *j, const obligation *o);
 void decide_safety(job *j, inquiry *q);
 void decide_operators(job *j, inquiry *q);
 bool operators_hold(job *j, inquiry *q, const checked_function *function);
 // The terms in which a function is compared with its spec.
 term_pool *equality_pool(job *j, const inquiry *q);
+// Walks both for one unknown element of each result. Gives a formula for a difference that was not excluded, or NULL.
+term *first_difference(term_pool *p, const inquiry *q, term **inputs, walker *own);
+const char *describe_difference(job *j, const walker *own);
+// Compares both on small inputs; its data is the inquiry.
+void search_small(job *j, void *data);
 // By runs of small inputs and by proof; and then at the sizes of a plan.
 void attempt_equality(job *j, inquiry *q);
 void bound_equality(job *j, inquiry *q);

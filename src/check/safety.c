@@ -57,11 +57,16 @@ static const struct {
      "the step or the block at line %d, column %d may pass its limits"},
 };
 
-// The first of a property's obligations, from `start` on, that the solver does not exclude.
-static int first_doubt(const walker *w, property which, int start) {
+const char *describe_unshown(job *j, const obligation *o) {
+  return job_format(j, doubts[o->property].unshown, o->node->at.line);
+}
+
+int first_doubt(const walker *w, property which, int start, bool is_patient) {
   for (; start < w->obligations.count; start++) {
     const obligation *o = &w->obligations.items[start];
-    if (o->property == which && !solver_excludes(w->solver, w->pool, o->fault, EFFORT_USUAL)) break;
+    if (o->property == which &&
+        !(is_patient ? solver_excludes_patiently : solver_excludes)(w->solver, w->pool, o->fault, EFFORT_USUAL))
+      break;
   }
   return start;
 }
@@ -98,7 +103,8 @@ static void prove_counted_places(job *j, inquiry *q, const walker *w, const int 
       (!is_proved(q, PROPERTY_BOUNDS) && first[PROPERTY_BOUNDS] == end))
     return;
   for (property which = PROPERTY_BOUNDS; which <= PROPERTY_RACE; which++)
-    for (int i = first[which]; i < end && c.doubts.count <= MOST_SUMMARISED_DOUBTS; i = first_doubt(w, which, i + 1))
+    for (int i = first[which]; i < end && c.doubts.count <= MOST_SUMMARISED_DOUBTS;
+         i = first_doubt(w, which, i + 1, false))
       PUSH(j, c.doubts, w->obligations.items[i].node);
   if (c.doubts.count <= MOST_SUMMARISED_DOUBTS) inquiry_attempt(j, summarise_places, &c);
   for (property which = PROPERTY_BOUNDS; which <= PROPERTY_RACE && c.are_settled; which++)
@@ -119,19 +125,18 @@ static void prove(job *j, void *data) {
     property which = order[i];
     next[which] = end;
     if (!is_open(q, which) || !(q->wanted >> which & 1 || q->wanted >> PROPERTY_EQUAL & 1)) continue;
-    next[which] = first_doubt(&w, which, 0);
+    next[which] = first_doubt(&w, which, 0, !q->faulty);
     if (next[which] == end)
       decide(q, which, HONE_PROVED);
     else
-      q->findings[which].text = inquiry_keep_string(
-          j, q, job_format(j, doubts[which].unshown, w.obligations.items[next[which]].node->at.line));
+      q->findings[which].text = inquiry_keep_string(j, q, describe_unshown(j, &w.obligations.items[next[which]]));
   }
   prove_counted_places(j, q, &w, next);
   for (int round = 0, left = 1; left; round++) {
     left = 0;
     for (property which = 0; which < PROPERTY_OPERATOR; which++) {
       if (!is_unsettled(q, which) || next[which] == end || (round >= MOST_FAILED_PROOFS && q->faulty)) continue;
-      if (round && (next[which] = first_doubt(&w, which, next[which] + 1)) == end) continue;
+      if (round && (next[which] = first_doubt(&w, which, next[which] + 1, false)) == end) continue;
       const obligation *o = &w.obligations.items[next[which]];
       seek_threshold(j, q, &w, inputs, o);
       if (round < MOST_FAILED_PROOFS && is_unsettled(q, which))
@@ -234,7 +239,7 @@ static void bound(job *j, inquiry *q) {
 void decide_safety(job *j, inquiry *q) {
   unsigned stakes = at_stake(&q->subject->own, q->subject->own.ir->body);
   for (property which = 0; which < PROPERTY_OPERATOR; which++)
-    if (!(stakes >> which & 1) && is_open(q, which)) decide(q, which, HONE_PROVED);
+    if ((~stakes | q->any_ranks.proved) >> which & 1 && is_open(q, which)) decide(q, which, HONE_PROVED);
   // A proof would hold for this number of ranks alone, so the quicker way comes first.
   if (q->subject->ranks) bound(j, q);
   const int64_t deadline = q->deadline;

@@ -18,18 +18,34 @@ static ir_function *specialise(job *j, const lang_callee *declared, const lang_c
   b->function->subgroup = lanes;
   *params = lang_declare_params(b, declared);
   if (more) more->declare(b, more->data);
+  if (ranks && ranks->are_real) ranks->unknown_count = ir_param(b, b->function->body, IR_I64, IR_NONE);
   if (ranks) ranks->rank = ir_param(b, b->function->body, IR_I64, IR_NONE);
   return ir_finish(b, lang_apply_for_checker(b, callee, *params, lang_param_count(declared), ranks).leaves);
+}
+
+static checked_function with_admission(const lang_callee *callee, const ir_function *ir) {
+  checked_function built = {.ir = ir};
+  IR_EACH_NODE(node, ir->body) {
+    if (lang_is_own_requires(callee, node)) built.admission = node;
+  }
+  return built;
 }
 
 static checked_function build(job *j, subject *s, const lang_callee *callee, int lanes, const more_params *more) {
   lang_ranks ranks = {.count = s->ranks};
   const ir_function *ir = specialise(j, s->callee, callee, s->ranks > 1 ? &ranks : NULL, lanes, more, &s->params);
-  checked_function built = {.ir = s->ranks > 1 ? simulate_ranks(j, ir, s->ranks) : ir};
-  IR_EACH_NODE(node, built.ir->body) {
-    if (lang_is_own_requires(callee, node)) built.admission = node;
-  }
-  return built;
+  return with_admission(callee, s->ranks > 1 ? simulate_ranks(j, ir, s->ranks) : ir);
+}
+
+subject subject_build_for_any_ranks(job *j, const subject *simulated) {
+  subject s = *simulated;
+  s.ranks = ANY_RANKS;
+  lang_ranks ranks = {.count = 1};
+  if (s.spec_callee) specialise(j, s.callee, s.spec_callee, &ranks, s.lanes, NULL, &s.params);
+  if (ranks.used) s.spec.ir = NULL;
+  ranks = (lang_ranks){.count = 2, .are_real = true};
+  s.own = with_admission(s.callee, specialise(j, s.callee, s.callee, &ranks, s.lanes, NULL, &s.params));
+  return s;
 }
 
 subject subject_build(job *j, const char *path, const lang_callee *callee, int ranks) {
@@ -38,7 +54,7 @@ subject subject_build(job *j, const char *path, const lang_callee *callee, int r
 
 static subject build_both(job *j, const char *path, const lang_callee *callee, int ranks, int lanes,
                           const more_params *more) {
-  subject s = {.callee = callee, .spec_callee = lang_spec(j, callee), .path = path, .ranks = ranks};
+  subject s = {.callee = callee, .spec_callee = lang_spec(j, callee), .path = path, .ranks = ranks, .lanes = lanes};
   if (s.spec_callee) s.spec = build(j, &s, s.spec_callee, lanes, more);
   s.own = build(j, &s, callee, lanes, more);
   return s;

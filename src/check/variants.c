@@ -14,6 +14,7 @@ typedef struct variant {
   int ranks;
   int lanes; // 0 unless it uses subgroups
   subject *built;
+  ranks_proof any_ranks;
 } variant;
 
 static void build(job *j, void *data) {
@@ -65,6 +66,9 @@ static inquiry *hold_inquiry(job *j, variant *v, int64_t deadline) {
     *j->why = why;
     job_stop(j);
   }
+  q->deadline = clock_now() + (deadline - clock_now()) / 2;
+  if (v->ranks == 1) v->any_ranks = prove_for_any_ranks(j, q, true);
+  q->any_ranks = v->any_ranks;
   q->deadline = clock_now() + (deadline - clock_now()) / (v->ranks && v->ranks < MOST_RANKS ? 2 : 1);
   q->sharers = (v->ranks ? MOST_RANKS : 1) * (v->built->is_tuned ? SHARERS_OF_A_LATER_CHOICE : 1);
   inquire_watched(j, q);
@@ -76,6 +80,7 @@ static inquiries inquire_on_ranks(job *j, variant *v) {
   if (deadline > v->function->deadline) deadline = v->function->deadline;
   inquiries all = {0};
   v->ranks = 0;
+  v->any_ranks = (ranks_proof){0};
   PUSH(j, all, hold_inquiry(j, v, deadline));
   while (v->ranks && v->ranks < MOST_RANKS) {
     v->ranks++;

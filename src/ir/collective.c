@@ -30,9 +30,8 @@ ir_value *ir_receive(ir_builder *b, ir_collective_kind kind, ir_value *from, ir_
   return ir_add_result(b, node, value->type, sizes);
 }
 
-ir_values ir_gather(ir_builder *b, int ranks, ir_values scalars) {
-  ir_value *count = ir_int(b, ranks);
+ir_values ir_gather(ir_builder *b, ir_value *ranks, ir_values scalars) {
   ir_node *node = ir_collective(b, IR_COLLECTIVE_GATHER, scalars);
-  for (int i = 0; i < scalars.count; i++) ir_add_result(b, node, scalars.items[i]->type, IR_VALUES(count));
+  for (int i = 0; i < scalars.count; i++) ir_add_result(b, node, scalars.items[i]->type, IR_VALUES(ranks));
   return ir_rest(node->results, 0);
 }

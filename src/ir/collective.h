@@ -54,7 +54,7 @@ ir_value *ir_own_rank(ir_builder *b, int ranks);
 ir_values ir_collect(ir_builder *b, ir_collective_kind kind, ir_values arrays);
 // Gives the value of a SHIFT or a BROADCAST.
 ir_value *ir_receive(ir_builder *b, ir_collective_kind kind, ir_value *from, ir_value *value);
-ir_values ir_gather(ir_builder *b, int ranks, ir_values scalars);
+ir_values ir_gather(ir_builder *b, ir_value *ranks, ir_values scalars);
 
 // The array's sizes with another first one.
 ir_values ir_with_rows(job *j, const ir_value *array, ir_value *rows);

@@ -132,9 +132,10 @@ lang_value lang_apply(ir_builder *b, const lang_callee *callee, const lang_value
 // each gives its operand as rank attr.kind has it, and all ranks must reach it together.
 typedef struct lang_ranks {
   int count;
-  ir_value *rank; // an i64 of the function's body
-  bool are_real;  // the collectives are COLLECTIVE nodes instead
-  bool used;      // set if the program speaks of ranks
+  ir_value *rank;          // an i64 of the function's body
+  bool are_real;           // the collectives are COLLECTIVE nodes instead
+  ir_value *unknown_count; // if not NULL, an i64 of the function's body that stands for `count`, which is not 1
+  bool used;               // set if the program speaks of ranks
 } lang_ranks;
 #define LANG_PEER "peer"
 lang_value lang_apply_on_rank(ir_builder *b, const lang_callee *callee, const lang_value *args, int count,

@@ -8,6 +8,11 @@ static int rank_count(specialiser *s) {
   return s->ranks ? s->ranks->count : 1;
 }
 
+static ir_value *count_value(specialiser *s) {
+  int count = rank_count(s);
+  return count > 1 && s->ranks->unknown_count ? s->ranks->unknown_count : ir_int(s->b, count);
+}
+
 static ir_value *own_rank(specialiser *s) { return rank_count(s) > 1 ? s->ranks->rank : ir_int(s->b, 0); }
 
 static bool are_real(const specialiser *s) { return s->ranks && s->ranks->are_real; }
@@ -42,11 +47,11 @@ static const value *peer(specialiser *s, const value *v, int rank) {
 }
 
 const value *builtin_rank(specialiser *s, const builtin_call *call) {
-  return scalar_value(s, call->builtin->variant ? ir_int(s->b, rank_count(s)) : own_rank(s));
+  return scalar_value(s, call->builtin->variant ? count_value(s) : own_rank(s));
 }
 
 static ir_value *first_row(specialiser *s, ir_value *rank, ir_value *rows) {
-  return ir_binary(s->b, IR_DIV, ir_binary(s->b, IR_MUL, rank, rows), ir_int(s->b, rank_count(s)));
+  return ir_binary(s->b, IR_DIV, ir_binary(s->b, IR_MUL, rank, rows), count_value(s));
 }
 
 const value *builtin_distribute(specialiser *s, const builtin_call *call) {
@@ -100,7 +105,7 @@ const value *builtin_shift(specialiser *s, const builtin_call *call) {
   ir_value *distance = coerce_integer(s, call->args.items[1], argument_name(s, call, 1));
   const value *own = sent_argument(s, call);
   if (rank_count(s) == 1) return own;
-  ir_value *count = ir_int(b, rank_count(s));
+  ir_value *count = count_value(s);
   distance = ir_cast(b, IR_I64, ir_binary(b, IR_MOD, distance, ir_cast(b, distance->type, count)));
   if (are_real(s)) return received_value(s, IR_COLLECTIVE_SHIFT, distance, own);
   ir_value *source = ir_binary(b, IR_MOD, ir_binary(b, IR_SUB, own_rank(s), distance), count);
@@ -127,9 +132,9 @@ static const value *value_of_rank(specialiser *s, const value *own, ir_values ga
 static const value *reduce_real_ranks(specialiser *s, const value *own, const value *combine) {
   ir_builder *b = s->b;
   s->effects++;
-  ir_values gathered = is_element_type(own->type) ? ir_gather(b, rank_count(s), leaves_of(s, own)) : IR_NONE;
+  ir_values gathered = is_element_type(own->type) ? ir_gather(b, count_value(s), leaves_of(s, own)) : IR_NONE;
   ir_values starts = leaves_of(s, value_of_rank(s, own, gathered, ir_int(b, 0)));
-  ir_loop *loop = ir_begin_for(b, ir_int(b, 1), ir_int(b, rank_count(s)), ir_int(b, 1));
+  ir_loop *loop = ir_begin_for(b, ir_int(b, 1), count_value(s), ir_int(b, 1));
   for (int i = 0; i < starts.count; i++) ir_carry(b, loop, starts.items[i]);
   const value *total = with_leaves(s, own, loop->carried, false);
   total = call_function(s, combine, VALUES(total, value_of_rank(s, own, gathered, loop->index)), NULL);

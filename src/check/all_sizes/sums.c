@@ -95,8 +95,8 @@ bool sums_imply(sums *c, term *premise, term *claim) {
   term *fails = term_and(p, without_sums(p, premise), term_not(p, claim));
   query asked = {term_and(p, fails, facts_for(c, fails)), ENCODE_INTEGERS,
                  .effort = c->is_thorough ? EFFORT_USUAL : EFFORT_SMALL};
-  c->work -= 500;
   bool holds = solver_ask(c->solver, p, &asked) == ANSWER_NEVER;
+  c->work -= 500 + asked.work / 100;
   *(holds ? &notes_of(c, claim)->excluded_under : &notes_of(c, claim)->open_under) = premise;
   return holds;
 }

@@ -1,12 +1,13 @@
-// Finds the values of a kernel that are equal in all of a block's threads.
+// Finds the values that are equal in all of a block's threads, in a subgroup's lanes, or on all ranks.
 //
 // A plain load from one place counts: if two threads saw different values there between two barriers, there would
 // have been a race first.
 #include "check/all_sizes/walk.h"
+#include "ir/collective.h"
 
 typedef struct analysis {
   bool *uniform;
-  bool changed;
+  bool changed, in_lanes;
 } analysis;
 
 static bool all_uniform(const analysis *a, ir_values values) {
@@ -35,10 +36,24 @@ static void visit_loop(analysis *a, const ir_node *node, const ir_region *body) 
   }
 }
 
+// As far as its operands tell.
+static bool is_uniform(const analysis *a, const ir_node *node) {
+  switch (node->op) {
+  case IR_ATOMIC:
+  case IR_EMPTY:
+  case IR_LAUNCH: return false;
+  case IR_LOAD: return !(node->attr.flags & IR_FRESH) && all_uniform(a, node->args);
+  case IR_BALLOT: return a->in_lanes && !node->attr.kind;
+  case IR_SHUFFLE: return a->in_lanes && all_uniform(a, one(node->args, 1));
+  default:
+    return ir_is_collective_of(node, IR_COLLECTIVE_COLLECT) || ir_is_collective_of(node, IR_COLLECTIVE_GATHER) ||
+           all_uniform(a, ir_is_collective_of(node, IR_COLLECTIVE_BROADCAST) ? one(node->args, 0) : node->args);
+  }
+}
+
 static void visit(analysis *a, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    bool uniform = all_uniform(a, node->args) && node->op != IR_ATOMIC && node->op != IR_EMPTY && !is_wait(node) &&
-                   !(node->op == IR_LOAD && node->attr.flags & IR_FRESH);
+    bool uniform = is_uniform(a, node);
     for (int i = 0; i < 2 && node->regions[i]; i++) {
       visit(a, node->regions[i]);
       if (node->op != IR_IF) uniform &= all_uniform(a, node->regions[i]->yields);
@@ -52,13 +67,13 @@ static void visit(analysis *a, const ir_region *region) {
   }
 }
 
-bool *walk_find_uniform(job *j, const ir_function *function, const ir_region *kernel) {
-  analysis a = {NEW_ARRAY(j, bool, function->value_count), true};
+bool *walk_find_uniform(job *j, const ir_function *function, const ir_region *region, ir_values ids, bool in_lanes) {
+  analysis a = {NEW_ARRAY(j, bool, function->value_count), true, in_lanes};
   for (int i = 0; i < function->value_count; i++) a.uniform[i] = true;
-  limit(&a, ir_slice(kernel->params, 0, 3), false);
+  limit(&a, ids, false);
   while (a.changed) {
     a.changed = false;
-    visit(&a, kernel);
+    visit(&a, region);
   }
   return a.uniform;
 }

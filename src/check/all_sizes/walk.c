@@ -183,6 +183,7 @@ static void walk_node(walker *w, const ir_node *node) {
     bind_yields(w, ir_rest(node->results, 1), node->regions[0]);
     break;
   case IR_LAUNCH: walk_launch(w, node); break;
+  case IR_COLLECTIVE: walk_collective(w, node); break;
   case IR_RAW: term_give_up(p, "line %d has code in a device's own language", node->at.line);
   default: (node->op <= IR_ARGSORT || node->op == IR_COUNTERS ? walk_array_node : walk_kernel_node)(w, node);
   }

@@ -42,22 +42,44 @@ typedef struct access {
   const reference *reference;
   const ir_node *node;
   term *indices[IR_MAX_RANK];
-  term *stored;
+  term *stored, *loaded;
   term *path;  // the branches taken since the kernel began
   term *known; // those, and all other facts
   term *phase; // names the last barrier
   const scope *scope;
 } access;
 
+// The numbers that an `atomic_add` draws, counted from the element's first value.
+typedef struct ticket {
+  const access *draw;
+  term *is_drawn, *start, *end;
+} ticket;
+
 typedef struct kernel_walk {
   const ir_node *launch;
   int first_term;
   term *ids[IR_ID_COUNT], *shape[IR_ID_COUNT]; // thread and block; grid and block size
   term *thread_number, *thread_count;
-  bool *uniform; // by value: equal in all of a block's threads that compute it
+  bool *uniform;          // by value: equal in all of a block's threads that compute it
+  bool *uniform_in_lanes; // the same for a subgroup's
   int phases;
   bool has_phased_loop;
+  LIST(ticket) tickets;
+  term *drawn; // what holds of those
 } kernel_walk;
+
+typedef struct rank_walk {
+  term *rank, *count; // all ranks share the unknowns that are older
+  bool *uniform;      // by value: equal on all ranks
+  term_list *tables;  // by an unknown's id: the function that gives any rank's, or itself if all share it; or NULL
+} rank_walk;
+
+// The rows that a `distribute` has given this rank.
+typedef struct slab {
+  term *first, *count;
+} slab;
+
+typedef struct orbit_member orbit_member;
 
 typedef struct universal {
   int rank;
@@ -82,6 +104,11 @@ typedef struct walker {
   bool hunts;       // loads give what was there first or was stored earlier, which proves nothing but finds inputs
   bool may_not_end; // it has passed a WHILE without following it to its end
   bool rehearses;   // another walk of these nodes has the same obligations, apart from races
+  bool is_spec;     // its loops become orbits, which the other function's may follow
+  LIST(const orbit_member *) followed;
+  const ir_node *strays;  // the last loop of the function that starts on one of those, but was not shown to stay
+  const rank_walk *ranks; // or NULL
+  LIST(slab) slabs;
   kernel_walk *kernel;
   LIST(access) accesses;
   term *path, *phase;
@@ -143,8 +170,22 @@ void walk_agree(walker *w, const ir_node *node, const ir_value *value, term *dec
 // `t` for another thread: of the same block if `level` is LEVEL_THREAD. Each of `also` is translated in place.
 term *walk_other_thread(walker *w, term_level level, term *t, term **also, int count);
 
-// uniform.c
-bool *walk_find_uniform(job *j, const ir_function *function, const ir_region *kernel);
+// tickets.c, once a kernel has been walked. Gives at least all that it adds to any element of a global array, or NULL.
+term *tickets_note(walker *w, const reference *target);
+symbol tickets_result(walker *w, const reference *target, term *total, symbol unknown);
+// Like walk_other_thread, for three ids that differ, and with what the two threads' tickets then say.
+term *tickets_of_other_thread(walker *w, term_level level, term *t, term **ids);
+
+// walk_ranks.c. The function's last two parameters are the number of ranks and the rank, whose inputs it replaces.
+walker walk_begin_on_ranks(term_pool *p, solver *s, const checked_function *function, walk_purpose purpose,
+                           term **inputs);
+void walk_collective(walker *w, const ir_node *node);
+void walk_ranks_agree(walker *w, const ir_node *node, const ir_value *value, term *decisive);
+// Says that all ranks have the same value for a new unknown.
+void walk_share(walker *w, term *variable);
+
+// uniform.c: by value, whether it is equal for all who run the region with their own `ids`, or for a subgroup of them.
+bool *walk_find_uniform(job *j, const ir_function *function, const ir_region *region, ir_values ids, bool in_lanes);
 
 // witness.c: a formula that holds if no run of the store reaches the element `at`; in shared memory, before now.
 term *witness_misses(walker *w, const access *store, term *const *at);

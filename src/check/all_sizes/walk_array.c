@@ -284,6 +284,7 @@ void walk_array_node(walker *w, const ir_node *node) {
                       walk_symbol(w, ir_arg(node, 1 + result->rank)), walk_symbol(w, ir_arg(node, 0)));
     break;
   case IR_RESHAPE: made = reshaped(w, ir_arg(node, 0), result); break;
+  case IR_COUNTERS: made = scalar(w, term_number(p, result->type, 0)); break;
   case IR_LITERAL: made = literal(w, node); break;
   default: made = walk_unknown(w, result); break;
   }

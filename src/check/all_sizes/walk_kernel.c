@@ -19,9 +19,12 @@ static term *subgroup_of(walker *w) {
 
 void walk_agree(walker *w, const ir_node *node, const ir_value *value, term *decisive) {
   term_pool *p = w->pool;
+  if (!w->kernel && w->ranks) walk_ranks_agree(w, node, value, decisive);
   if (!w->kernel || w->purpose != WALK_SAFETY || decisive->level < LEVEL_THREAD) return;
   if ((value && w->kernel->uniform[value->id]) || !ir_node_contains(node, is_wait)) return;
-  term *group = ir_node_contains(node, is_barrier) ? term_int(p, 0) : subgroup_of(w);
+  bool has_barrier = ir_node_contains(node, is_barrier);
+  if (!has_barrier && value && w->kernel->uniform_in_lanes[value->id]) return;
+  term *group = has_barrier ? term_int(p, 0) : subgroup_of(w);
   term *other[] = {decisive, group};
   term *known = walk_other_thread(w, LEVEL_THREAD, w->known, other, 2);
   term *parts = term_and(p, term_equal(p, group, other[1]), term_not(p, term_equal(p, decisive, other[0])));
@@ -64,8 +67,8 @@ static void oblige_meeting(walker *w, const meeting *m) {
     const ir_node *write = NULL, *other_node = NULL;
     term *first = arrives(w, m, conflicts[pair][0], &write), *others[] = {ids[0], ids[1], ids[2]};
     if (first == p->no) continue;
-    term *second = walk_other_thread(w, m->phase ? LEVEL_THREAD : LEVEL_BLOCK,
-                                     arrives(w, m, conflicts[pair][1], &other_node), others, 3);
+    term *second = tickets_of_other_thread(w, m->phase ? LEVEL_THREAD : LEVEL_BLOCK,
+                                           arrives(w, m, conflicts[pair][1], &other_node), others);
     term *fault = term_and(p, term_and(p, first, second), term_not(p, term_all_equal(p, ids, others, 3)));
     walk_oblige(w, PROPERTY_RACE, write, fault);
   }
@@ -119,6 +122,7 @@ static void walk_access(walker *w, const ir_node *node) {
   PUSH(p->job, w->accesses, made);
   if (node->op == IR_STORE) return;
   symbol loaded = walk_unknown(w, ir_result(node, 0));
+  w->accesses.items[w->accesses.count - 1].loaded = loaded.value;
   if (w->purpose == WALK_VALUES || (w->hunts && node->op == IR_LOAD))
     loaded.value = target->shared ? witness_shared_value(w, &made, loaded.value)
                                   : walk_read(w, target->initial, made.indices, target->value->rank);
@@ -204,11 +208,14 @@ void walk_launch(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   if (w->kernel) term_give_up(p, "line %d launches a kernel from another", node->at.line);
   const ir_region *body = node->regions[0];
-  kernel_walk k = {node, p->count, .uniform = walk_find_uniform(p->job, w->function->ir, body)};
+  ir_values ids = ir_slice(body->params, 0, 3);
+  kernel_walk k = {node, p->count, .uniform = walk_find_uniform(p->job, w->function->ir, body, ids, false),
+                   walk_find_uniform(p->job, w->function->ir, body, ids, true)};
   walk_terms(w, ir_slice(node->args, 0, IR_ID_COUNT), k.shape);
   oblige_block_fits(w, &k);
   walker host = *w;
   w->kernel = &k;
+  k.drawn = p->yes;
   w->path = p->yes;
   w->phase = term_int(p, 0);
   ir_values references = ir_rest(body->params, IR_ID_COUNT);
@@ -217,14 +224,22 @@ void walk_launch(walker *w, const ir_node *node) {
   branch outer = walk_enter(w, bind_ids(w, &k));
   walk_region(w, body);
   walk_leave(w, outer);
+  term **totals = NEW_ARRAY(p->job, term *, node->results.count);
+  for (int i = 0; i < node->results.count && w->purpose == WALK_SAFETY && !w->hunts; i++)
+    totals[i] = tickets_note(w, walk_symbol(w, references.items[i]).reference);
   for (int i = 0; i < references.count && w->purpose == WALK_SAFETY; i++)
     oblige_races(w, walk_symbol(w, references.items[i]).reference);
+  for (int i = host.obligations.count; i < w->obligations.count; i++)
+    w->obligations.items[i].fault = term_and(p, w->obligations.items[i].fault, k.drawn);
   if (w->purpose == WALK_VALUES) witness_confirm_loads(w);
   for (int i = 0; i < node->results.count && w->purpose == WALK_VALUES; i++)
     walk_bind(w, ir_result(node, i), witness_result(w, walk_symbol(w, references.items[i]).reference));
   w->kernel = NULL;
   w->path = host.path;
   w->accesses = host.accesses;
-  for (int i = 0; i < node->results.count && w->purpose != WALK_VALUES; i++)
-    walk_bind(w, ir_result(node, i), walk_unknown(w, ir_result(node, i)));
+  for (int i = 0; i < node->results.count && w->purpose != WALK_VALUES; i++) {
+    symbol left = walk_unknown(w, ir_result(node, i));
+    const reference *target = walk_symbol(w, references.items[i]).reference;
+    walk_bind(w, ir_result(node, i), totals[i] ? tickets_result(w, target, totals[i], left) : left);
+  }
 }

@@ -2,7 +2,8 @@
 //
 // The stretch between two barriers may span the end of one turn and the start of the next. So a loop with barriers is
 // walked as its first turn, and then as any two turns in a row.
-#include "check/all_sizes/walk.h"
+#include "check/all_sizes/closed_form.h"
+#include "ir/collective.h"
 
 enum { MOST_UNROLLED_TURNS = 66, MOST_UNROLLED_FOR_VALUES = 16 };
 
@@ -14,6 +15,7 @@ typedef struct loop {
   symbol *starts;
   term *from, *to, *step; // NULL in a WHILE
   term *enters;
+  closed_forms *forms; // or NULL
 } loop;
 
 // A turn's number from 0 (wide) and its index (wide, NULL in a WHILE).
@@ -161,8 +163,10 @@ static outcome walk_any_turn(const loop *l, invariants *set, turn t, branch *out
     *outer = walk_enter(w, term_and(p, in_range(l, t), runs));
     walk_assume(w, term_and(p, in_range(l, t), runs));
     walk_assume(w, invariants_at(w, set, state, t.number));
+    if (l->forms) forms_impose(w, l->forms, state, t.number);
     outcome o = walk_turn(l, t, state);
-    if (!invariants_prune(w, set, o.goes_on, o.nexts, after(l, t).number)) return o;
+    if (invariants_prune(w, set, o.goes_on, o.nexts, after(l, t).number)) continue;
+    if (!l->forms || !forms_prune(w, l->forms, o.nexts, t.number, t.index)) return o;
   }
 }
 
@@ -193,6 +197,7 @@ static void walk_plain(const loop *l, invariants *set) {
   term *choice = NULL;
   turn t = any_turn(l, &choice);
   own->turn = choice;
+  if (w->ranks && ir_contains(l->body, ir_is_collective)) walk_share(w, choice);
   outcome o = walk_any_turn(l, set, t, &outer);
   walk_agree(w, l->node, l->body->yields.items[0], walk_term(w, l->body->yields.items[0]));
   term *gained = walk_leave(w, outer);
@@ -200,6 +205,9 @@ static void walk_plain(const loop *l, invariants *set) {
   w->scope = own->outer;
   walk_assume(w, term_implies(p, l->enters, term_and(p, gained, term_not(p, o.goes_on))));
   bind_results(l, o.nexts);
+  for (int i = 0; i < l->carried.count && l->forms; i++) o.nexts[i] = walk_symbol(w, ir_result(l->node, i));
+  if (l->forms) forms_impose(w, l->forms, o.nexts, walk_trips(w, l->node));
+  for (int i = 0; i < l->carried.count && l->forms; i++) walk_bind(w, ir_result(l->node, i), o.nexts[i]);
 }
 
 static void agree_on_turns(const loop *l, term *goes_on) {
@@ -252,7 +260,7 @@ static bool walk_phased(const loop *l, invariants *set) {
   return true;
 }
 
-void walk_loop(walker *w, const ir_node *node) {
+static loop loop_of(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   loop l = {w, node, node->regions[0], ir_carried(node), .enters = p->yes};
   l.starts = NEW_ARRAY(p->job, symbol, l.carried.count);
@@ -262,12 +270,70 @@ void walk_loop(walker *w, const ir_node *node) {
     l.to = walk_term(w, ir_arg(node, 1));
     l.step = walk_term(w, ir_arg(node, 2));
     l.enters = term_less(p, l.from, l.to);
-    walk_assume(w, term_less(p, term_number(p, l.step->type, 0), l.step));
   }
-  if (unroll(&l)) return;
-  invariants *set = invariants_guess(w, node, l.starts);
-  invariants_prune(w, set, l.enters, l.starts, first_turn(&l).number);
+  return l;
+}
+
+term *walk_trips(walker *w, const ir_node *node) {
+  term_pool *p = w->pool;
+  loop l = loop_of(w, node);
+  term *step = term_wide(p, l.step), *length = term_binary(p, IR_SUB, term_wide(p, l.to), term_wide(p, l.from));
+  length = term_binary(p, IR_ADD, length, term_number(p, TERM_WIDE, l.step->word.i - 1));
+  return term_select(p, l.enters, term_binary(p, IR_DIV, length, step), term_number(p, TERM_WIDE, 0));
+}
+
+term *walk_index(walker *w, const ir_node *node, term *number) {
+  term *moved = term_binary(w->pool, IR_MUL, number, term_wide(w->pool, walk_term(w, ir_arg(node, 2))));
+  return plus(w->pool, moved, walk_term(w, ir_arg(node, 0)));
+}
+
+const symbol *walk_rehearse(walker *w, const ir_node *node, term *index, const symbol *state) {
+  loop l = loop_of(w, node);
+  walker before = *w;
+  turn t = {index, index};
+  walk_enter(w, in_range(&l, t));
+  const symbol *nexts = walk_turn(&l, t, state).nexts;
+  *w = before;
+  return nexts;
+}
+
+static bool may_have_forms(const loop *l) {
+  const walker *w = l->walker;
+  return w->purpose == WALK_VALUES && !w->kernel && l->from && ir_is_const(ir_arg(l->node, 2)) && l->step->word.i > 0 &&
+         ir_equals(l->body->yields.items[0], 1);
+}
+
+static invariants *start_invariants(const loop *l) {
+  invariants *set = invariants_guess(l->walker, l->node, l->starts);
+  invariants_prune(l->walker, set, l->enters, l->starts, first_turn(l).number);
+  return set;
+}
+
+// Undoes the walk unless each array and float gets a form.
+static bool walk_in_closed_form(loop *l, unsigned kinds) {
+  walker *w = l->walker, before = *w;
+  l->forms = forms_guess(w, l->node, l->starts, kinds);
+  if (l->forms && forms_are_complete(l->forms)) walk_plain(l, start_invariants(l));
+  if (l->forms && forms_are_complete(l->forms)) return true;
+  *w = before;
+  l->forms = NULL;
+  return false;
+}
+
+void walk_loop(walker *w, const ir_node *node) {
+  term_pool *p = w->pool;
+  loop l = loop_of(w, node);
+  if (l.step) walk_assume(w, term_less(p, term_number(p, l.step->type, 0), l.step));
+  bool has_forms = may_have_forms(&l), follows = has_forms && !w->is_spec && w->followed.count;
+  // A few of the spec's steps make a far smaller formula as a point of its orbit than written out.
+  if ((follows && worth_unrolling(&l) && walk_in_closed_form(&l, FORMS_OF_WINDOWS)) || unroll(&l)) return;
+  if (follows && walk_in_closed_form(&l, FORMS_OF_WRITERS)) return;
+  if (has_forms) l.forms = forms_guess(w, node, l.starts, FORMS_OF_WRITERS | (follows ? FORMS_OF_WINDOWS : 0));
+  invariants *set = start_invariants(&l);
   bool has_barrier = w->kernel && ir_contains(l.body, is_barrier);
   if (has_barrier) w->kernel->has_phased_loop = true;
   if (!has_barrier || w->scope || !walk_phased(&l, set)) walk_plain(&l, set);
+  if (!has_forms || (l.forms && forms_are_complete(l.forms))) return;
+  if (w->is_spec) orbit_define(w, node, set);
+  if (follows && l.forms) w->strays = node;
 }

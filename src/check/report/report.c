@@ -253,12 +253,14 @@ hone_finding report_finding_as(job *j, inquiries all, const char *entry, propert
   static const int gravity[] = {[HONE_PROVED] = 0, [HONE_BOUNDED] = 1, [HONE_UNKNOWN] = 2, [HONE_REFUTED] = 3};
   const inquiry *q = all.items[0];
   const char *caveat = NULL;
+  const inquiry *on_few_ranks = NULL;
   for (int i = 0; i < all.count; i++) {
+    if (all.items[i]->subject->ranks && !(all.items[i]->any_ranks.proved >> which & 1)) on_few_ranks = all.items[i];
     if (gravity[all.items[i]->findings[which].verdict] > gravity[q->findings[which].verdict]) q = all.items[i];
     if (which == PROPERTY_EQUAL && all.items[i]->caveat) caveat = all.items[i]->caveat;
   }
   const finding *f = &q->findings[which];
-  hone_verdict verdict = f->verdict == HONE_PROVED && q->subject->ranks ? HONE_BOUNDED : f->verdict;
+  hone_verdict verdict = f->verdict == HONE_PROVED && on_few_ranks ? HONE_BOUNDED : f->verdict;
   text shown = {.job = j}, json = {.job = j};
   text_printf(&json, "{\"entry\":\"%s\",\"property\":\"%s\",\"verdict\":\"%s\"", entry, name,
               hone_verdict_name(verdict));
@@ -283,9 +285,10 @@ hone_finding report_finding_as(job *j, inquiries all, const char *entry, propert
     text_printf(&shown, "; %s", caveat);
     add_member(&json, "caveat", caveat);
   }
-  if (verdict == HONE_BOUNDED && f->verdict == HONE_BOUNDED && f->text) {
-    text_printf(&shown, "\nnot proved for all sizes: %s", f->text);
-    add_member(&json, "reason", f->text);
+  const char *step = on_few_ranks ? on_few_ranks->any_ranks.reasons[which] : f->text;
+  if (verdict == HONE_BOUNDED && step) {
+    text_printf(&shown, "\nnot proved for all %s: %s", on_few_ranks ? "numbers of ranks" : "sizes", step);
+    add_member(&json, "reason", step);
   }
   text_add(&json, "}");
   return (hone_finding){entry, name, verdict, text_string(&shown), text_string(&json), false};

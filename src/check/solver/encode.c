@@ -7,22 +7,11 @@ enum { NAME_TEXT = 48, MOST_INDICES = 32, IMAGE_LIMIT = 400000 };
 
 Z3_sort encode_sort(encoder *e, ir_type type) {
   if (type == IR_BOOL) return Z3_mk_bool_sort(e->z);
-  if (type_is_float(type) && e->pool->reals) {
-    e->has_reals = true;
-    return Z3_mk_real_sort(e->z);
-  }
+  if (type_is_float(type) && e->pool->reals) return Z3_mk_real_sort(e->z);
   if (e->encoding == ENCODE_INTEGERS) return Z3_mk_int_sort(e->z); // a machine float is known by its bits
   if (type == IR_F16 || type == IR_BF16) return type == IR_F16 ? Z3_mk_fpa_sort_16(e->z) : Z3_mk_fpa_sort(e->z, 8, 8);
   if (type_is_float(type)) return type == IR_F32 ? Z3_mk_fpa_sort_32(e->z) : Z3_mk_fpa_sort_64(e->z);
   return Z3_mk_bv_sort(e->z, type == TERM_WIDE ? WIDE_BITS : 8U * (unsigned)ir_type_size(type));
-}
-
-Z3_ast encode_number(encoder *e, Z3_sort sort, wide_int value) {
-  if (value == (int64_t)value) return Z3_mk_int64(e->z, (int64_t)value, sort);
-  char digits[NAME_TEXT] = {0}, *start = digits + NAME_TEXT - 1;
-  for (wide_int rest = value < 0 ? -value : value; rest; rest /= 10) *--start = (char)('0' + (int)(rest % 10));
-  if (value < 0) *--start = '-';
-  return Z3_mk_numeral(e->z, start, sort);
 }
 
 void encode_assume(encoder *e, Z3_ast axiom) { PUSH(e->pool->job, e->axioms, axiom); }
@@ -36,8 +25,8 @@ void encode_assume_range(encoder *e, const term *t, Z3_ast image) {
     at_most = implied.low < 0 ? Z3_mk_bvsle : Z3_mk_bvule;
   }
   Z3_sort sort = encode_sort(e, t->type);
-  if (range.low > implied.low) encode_assume(e, at_most(e->z, encode_number(e, sort, range.low), image));
-  if (range.high < implied.high) encode_assume(e, at_most(e->z, image, encode_number(e, sort, range.high)));
+  if (range.low > implied.low) encode_assume(e, at_most(e->z, z3_number(e->z, sort, range.low), image));
+  if (range.high < implied.high) encode_assume(e, at_most(e->z, image, z3_number(e->z, sort, range.high)));
 }
 
 Z3_ast encode_apply(encoder *e, const char *name, Z3_sort result, const Z3_ast *args, int count) {
@@ -70,16 +59,25 @@ static Z3_ast encode_unknown(encoder *e, term *t) {
   return image;
 }
 
+// Which operand comes first depends on the terms' ages.
+static Z3_ast encode_hidden(encoder *e, const term *t, const Z3_ast *args) {
+  Z3_ast image = encode_opaque(e, t, args);
+  if (term_commutes(t->op) && !(t->flags & TERM_WILD) && !term_is_const(t->args[1]))
+    encode_assume(e, Z3_mk_eq(e->z, image, encode_opaque(e, t, (Z3_ast[]){args[1], args[0]})));
+  return image;
+}
+
 static Z3_ast encode_new(encoder *e, term *t) {
   if (t->flags & TERM_HAS_SUM) term_give_up(e->pool, "the solver knows no sums");
   if (t->op == TERM_VARIABLE || t->op == TERM_AT) return encode_unknown(e, t);
   if (term_is_const(t)) {
     if (t->type == IR_BOOL) return t->word.u ? Z3_mk_true(e->z) : Z3_mk_false(e->z);
-    return term_is_float(t) ? encode_float_const(e, t) : encode_number(e, encode_sort(e, t->type), t->range->low);
+    return term_is_float(t) ? encode_float_const(e, t) : z3_number(e->z, encode_sort(e, t->type), t->range->low);
   }
   Z3_ast args[3] = {0};
   for (int i = 0; i < term_arity(t); i++) args[i] = encode_term(e, t->args[i]);
   if (t->op == IR_SELECT) return Z3_mk_ite(e->z, args[0], args[1], args[2]);
+  if (e->hides_data && is_data_arithmetic(t)) return encode_hidden(e, t, args);
   if (term_is_float(t) || term_is_float(t->args[0])) return encode_float(e, t, args);
   if (t->op == IR_EQ) return Z3_mk_eq(e->z, args[0], args[1]);
   if (t->args[0]->type == IR_BOOL)

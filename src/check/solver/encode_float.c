@@ -58,6 +58,8 @@ static Z3_ast encode_real(encoder *e, const term *t, const Z3_ast *args) {
   if (special & TERM_WILD) return encode_opaque(e, t, args);
   for (int i = 0; i < term_arity(t) && special & TERM_INFINITE; i++) bound_by_infinity(e, t->args[i]);
   Z3_ast a = args[0], b = args[1];
+  bool is_product = (t->op == IR_MUL || t->op == IR_DIV) && !term_is_const(t->args[1]);
+  e->has_hard_reals |= is_product || t->op == IR_FLOOR || t->op == IR_CEIL || t->op == IR_CAST;
   switch (t->op) {
   case IR_ADD: return z3_add(z, a, b);
   case IR_SUB: return z3_sub(z, a, b);
@@ -87,9 +89,9 @@ static Z3_ast to_integer(encoder *e, const term *t, Z3_ast a) {
       (whole.low < 0 ? Z3_mk_fpa_to_sbv : Z3_mk_fpa_to_ubv)(z, Z3_mk_fpa_rtz(z), a, Z3_get_bv_sort_size(z, to));
   Z3_ast too_high = Z3_mk_fpa_geq(z, a, Z3_mk_fpa_numeral_double(z, (double)(whole.high + 1), from));
   Z3_ast too_low = Z3_mk_fpa_leq(z, a, Z3_mk_fpa_numeral_double(z, (double)whole.low, from));
-  result = Z3_mk_ite(z, too_high, encode_number(e, to, whole.high), result);
-  result = Z3_mk_ite(z, too_low, encode_number(e, to, whole.low), result);
-  return Z3_mk_ite(z, Z3_mk_fpa_is_nan(z, a), encode_number(e, to, 0), result);
+  result = Z3_mk_ite(z, too_high, z3_number(e->z, to, whole.high), result);
+  result = Z3_mk_ite(z, too_low, z3_number(e->z, to, whole.low), result);
+  return Z3_mk_ite(z, Z3_mk_fpa_is_nan(z, a), z3_number(e->z, to, 0), result);
 }
 
 static Z3_ast extreme(Z3_context z, bool is_min, Z3_ast a, Z3_ast b) {

@@ -1,10 +1,10 @@
-// Machine integers as mathematical ones. Wrapping is exact. Products of unknowns and bitwise operations on them become
-// uninterpreted functions with some of their laws, so that every query stays linear.
+// Machine integers as mathematical ones. Wrapping is exact. Bitwise operations on unknowns become uninterpreted
+// functions with some of their laws, and products.c takes their products, so that every query stays linear.
 #include "check/solver/encode.h"
 
-enum { FEW_VALUES = 16, MOST_PRODUCTS = 48, FEW_PRODUCTS = 4, MOST_BOUNDS = 64, FEW_BITS = 11 };
+enum { FEW_VALUES = 64, FEW_BITS = 11 };
 
-static Z3_ast number(encoder *e, wide_int value) { return encode_number(e, Z3_mk_int_sort(e->z), value); }
+static Z3_ast number(encoder *e, wide_int value) { return z3_number(e->z, Z3_mk_int_sort(e->z), value); }
 static Z3_ast power(encoder *e, int exponent) { return number(e, (wide_int)1 << exponent); }
 static Z3_ast at_least(encoder *e, Z3_ast a, wide_int bound) { return Z3_mk_ge(e->z, a, number(e, bound)); }
 static Z3_ast at_most(encoder *e, Z3_ast a, wide_int bound) { return Z3_mk_le(e->z, a, number(e, bound)); }
@@ -24,141 +24,76 @@ static Z3_ast wrapped(encoder *e, const term *t, Z3_ast exact) {
   Z3_ast low = number(e, whole.low), period = number(e, span);
   Z3_ast fits_below = range.low < whole.low ? at_least(e, exact, whole.low) : Z3_mk_true(z);
   Z3_ast fits_above = range.high > whole.high ? at_most(e, exact, whole.high) : Z3_mk_true(z);
-  Z3_ast outside = range.low >= whole.low - span && range.high <= whole.high + span
-                       ? Z3_mk_ite(z, fits_above, z3_add(z, exact, period), z3_sub(z, exact, period))
-                       : z3_add(z, Z3_mk_mod(z, z3_sub(z, exact, low), period), low);
-  return Z3_mk_ite(z, z3_and(z, fits_below, fits_above), exact, outside);
+  Z3_ast fits = z3_and(z, fits_below, fits_above);
+  bool is_near = range.low >= whole.low - span && range.high <= whole.high + span;
+  Z3_ast outside = is_near ? Z3_mk_ite(z, fits_above, z3_add(z, exact, period), z3_sub(z, exact, period))
+                           : z3_add(z, Z3_mk_mod(z, z3_sub(z, exact, low), period), low);
+  // Narrower and unsigned integers are often meant to wrap.
+  if (t->type != IR_I64) return Z3_mk_ite(z, fits, exact, outside);
+  if (is_near) return encode_usually(e, fits, exact, outside);
+  Z3_ast unknown = encode_apply(e, "wrapped", Z3_mk_int_sort(z), &exact, 1);
+  encode_assume_range(e, t, unknown);
+  PUSH(e->pool->job, e->late, ((late_axiom){z3_or(z, fits, Z3_mk_eq(z, unknown, outside)), false}));
+  return encode_usually(e, fits, exact, unknown);
 }
 
-// The laws that relate a * c = p to b * c = q.
-static void relate(encoder *e, Z3_ast c, Z3_ast a, Z3_ast p, Z3_ast b, Z3_ast q) {
-  Z3_context z = e->z;
-  assume_if(e, Z3_mk_eq(z, a, b), Z3_mk_eq(z, p, q));
-  for (int turn = 0; turn < 2; turn++) {
-    Z3_ast gap = turn ? z3_sub(z, a, b) : z3_sub(z, b, a), rise = turn ? z3_sub(z, p, q) : z3_sub(z, q, p);
-    assume_if(e, z3_and(z, at_least(e, c, 0), at_least(e, gap, 1)), Z3_mk_ge(z, rise, c));
-    assume_if(e, equals(e, gap, 1), Z3_mk_eq(z, rise, c));
+// At least as many values as the term can have, if those are few.
+static wide_int count_values(const term *t, int depth) {
+  wide_int count = term_range(t).high - term_range(t).low + 1, combined = 1;
+  if (count <= FEW_VALUES || !depth || !term_arity(t) || t->op == TERM_AT) return count;
+  if (t->op == IR_SELECT) return count_values(t->args[1], depth - 1) + count_values(t->args[2], depth - 1);
+  for (int i = 0; i < term_arity(t); i++) {
+    wide_int own = term_is_float(t->args[i]) ? count : count_values(t->args[i], depth - 1);
+    if (own > FEW_VALUES) return count;
+    combined *= own;
   }
+  return combined;
 }
 
-static void relate_to_bound(encoder *e, encoded_product made, encoded_bound bound) {
-  for (int side = 0; side < 2; side++) {
-    Z3_ast common = made.factors[!side], constant = number(e, bound.constant);
-    if (made.factors[side] == bound.value)
-      relate(e, common, bound.value, made.value, constant, z3_mul(e->z, constant, common));
-  }
-}
-
-static void note_bound(encoder *e, Z3_ast value, const term *constant) {
-  encoded_bound made = {value, term_range(constant).low};
-  if (!term_is_const(constant) || made.constant < 2 || e->bounds.count == MOST_BOUNDS) return;
-  PUSH(e->pool->job, e->bounds, made);
-  for (int i = 0; i < e->products.count; i++) relate_to_bound(e, e->products.items[i], made);
-}
-
-// A product of smaller factors is smaller.
-static void relate_to_larger(encoder *e, encoded_product small, encoded_product large) {
-  Z3_context z = e->z;
-  for (int side = 0; side < 2; side++) {
-    Z3_ast below = Z3_mk_true(z);
-    for (int i = 0; i < 2; i++)
-      below =
-          z3_and(z, below,
-                 z3_and(z, at_least(e, small.factors[i], 0), Z3_mk_le(z, small.factors[i], large.factors[i ^ side])));
-    assume_if(e, below, Z3_mk_le(z, small.value, large.value));
-  }
-}
-
-static Z3_ast unknown_product(encoder *e, Z3_ast a, Z3_ast b) {
-  Z3_context z = e->z;
-  for (int i = 0; i < e->products.count; i++) {
-    const Z3_ast *known = e->products.items[i].factors;
-    if ((known[0] == a && known[1] == b) || (known[0] == b && known[1] == a)) return e->products.items[i].value;
-  }
-  encoded_product made = {{a, b}, encode_apply(e, "times", Z3_mk_int_sort(z), (Z3_ast[]){a, b}, 2)};
-  encode_assume(e, Z3_mk_eq(z, made.value, encode_apply(e, "times", Z3_mk_int_sort(z), (Z3_ast[]){b, a}, 2)));
-  for (int side = 0; side < 2; side++) {
-    Z3_ast common = made.factors[side], other = made.factors[!side];
-    relate(e, common, other, made.value, number(e, 0), number(e, 0));
-    relate(e, common, other, made.value, number(e, 1), common);
-    for (int i = 0; i < e->products.count && i < MOST_PRODUCTS; i++)
-      for (int k = 0; k < 2; k++) {
-        const encoded_product *known = &e->products.items[i];
-        if (known->factors[k] == common) relate(e, common, other, made.value, known->factors[!k], known->value);
-      }
-  }
-  for (int i = 0; i < e->bounds.count; i++) relate_to_bound(e, made, e->bounds.items[i]);
-  for (int i = 0; i < e->products.count && e->products.count <= 2 * FEW_PRODUCTS; i++) {
-    relate_to_larger(e, made, e->products.items[i]);
-    relate_to_larger(e, e->products.items[i], made);
-  }
-  PUSH(e->pool->job, e->products, made);
-  return made.value;
-}
-
-static bool is_scaled(const term *t) {
-  return t->op == IR_MUL && !(t->flags & TERM_WRAPS) && term_is_const(t->args[1]);
-}
-
-static bool is_shifted(const term *t) {
-  return t->op == IR_ADD && !(t->flags & TERM_WRAPS) && (term_is_const(t->args[0]) || term_is_const(t->args[1]));
-}
-static bool is_widened(const term *t) {
-  return t->op == IR_CAST && !(t->flags & TERM_WRAPS) && !term_is_float(t->args[0]);
-}
-
-// Constants stay outside a product, so that its multiples are one unknown.
-static Z3_ast times_term(encoder *e, Z3_ast a, term *b) {
-  Z3_context z = e->z;
-  if (term_is_const(b)) return z3_mul(z, encode_term(e, b), a);
-  if (is_widened(b)) return times_term(e, a, b->args[0]);
-  if (is_scaled(b)) return z3_mul(z, encode_term(e, b->args[1]), times_term(e, a, b->args[0]));
-  if (is_shifted(b)) return z3_add(z, times_term(e, a, b->args[0]), times_term(e, a, b->args[1]));
-  return unknown_product(e, a, encode_term(e, b));
+static encoded_factor factor_of(encoder *e, term *t) {
+  return (encoded_factor){encode_term(e, t), term_range(t), count_values(t, 5) <= FEW_VALUES};
 }
 
 static Z3_ast product(encoder *e, term *a, term *b) {
-  Z3_context z = e->z;
-  if (term_is_const(a) || term_is_const(b)) return z3_mul(z, encode_term(e, a), encode_term(e, b));
-  for (int side = 0; side < 2; side++) {
-    term *one = side ? b : a, *other = side ? a : b;
-    if (is_widened(one)) return product(e, one->args[0], other);
-    if (is_scaled(one)) return z3_mul(z, encode_term(e, one->args[1]), product(e, one->args[0], other));
-    if (is_shifted(one)) return z3_add(z, product(e, one->args[0], other), product(e, one->args[1], other));
-    interval range = term_range(one);
-    if (range.high - range.low >= FEW_VALUES) continue;
-    Z3_ast cases = z3_mul(z, number(e, range.low), encode_term(e, other));
-    for (wide_int value = range.low + 1; value <= range.high; value++)
-      cases = Z3_mk_ite(z, equals(e, encode_term(e, one), value), z3_mul(z, number(e, value), encode_term(e, other)),
-                        cases);
-    return cases;
-  }
-  return unknown_product(e, encode_term(e, a), encode_term(e, b));
+  encoded_factor sides[] = {factor_of(e, a), factor_of(e, b)};
+  return term_is_const(a) || term_is_const(b) ? z3_mul(e->z, sides[0].image, sides[1].image)
+                                              : encode_product(e, &sides[0], &sides[1]);
 }
 
+static Z3_ast divide_by_constant(encoder *e, const term *t, Z3_ast a, Z3_ast b) {
+  Z3_context z = e->z;
+  if (t->op == IR_MOD) return Z3_mk_mod(z, a, b);
+  if (t->op == IR_CDIV) return Z3_mk_div(z, z3_add(z, a, z3_sub(z, b, number(e, 1))), b);
+  Z3_ast quotient = Z3_mk_div(z, a, b);
+  if (term_range(t->args[0]).low < 0)
+    quotient =
+        Z3_mk_ite(z, at_least(e, a, 0), quotient, Z3_mk_unary_minus(z, Z3_mk_div(z, Z3_mk_unary_minus(z, a), b)));
+  return t->op == IR_DIV ? quotient : z3_sub(z, a, z3_mul(z, b, quotient));
+}
+
+// The quotient is rounded towards zero, up for CDIV, or down for MOD, and so gives the rest a sign.
 static Z3_ast divide(encoder *e, const term *t, Z3_ast a, Z3_ast b) {
   Z3_context z = e->z;
-  Z3_ast quotient, rest, zero = number(e, 0), one = number(e, 1);
-  if (term_is_const(t->args[1]) && term_range(t->args[1]).low > 0) {
-    if (t->op == IR_MOD) return Z3_mk_mod(z, a, b);
-    if (t->op == IR_CDIV) return Z3_mk_div(z, z3_add(z, a, z3_sub(z, b, one)), b);
-    quotient = Z3_mk_div(z, a, b);
-    if (term_range(t->args[0]).low < 0)
-      quotient =
-          Z3_mk_ite(z, at_least(e, a, 0), quotient, Z3_mk_unary_minus(z, Z3_mk_div(z, Z3_mk_unary_minus(z, a), b)));
-    return t->op == IR_DIV ? quotient : z3_sub(z, a, z3_mul(z, b, quotient));
+  interval dividend = term_range(t->args[0]), divisor = term_range(t->args[1]);
+  if (term_is_const(t->args[1]) && divisor.low > 0) return divide_by_constant(e, t, a, b);
+  ir_op op = t->op == IR_MOD && dividend.low >= 0 && divisor.low >= 0 ? IR_REM : t->op;
+  const char *name = op == IR_CDIV ? "ceiling" : op == IR_MOD ? "floor" : "quotient";
+  Z3_ast quotient = encode_apply(e, name, Z3_mk_int_sort(z), (Z3_ast[]){a, b}, 2);
+  encoded_factor sides[] = {{quotient, interval_of_operation(IR_DIV, t->type, t->args), false},
+                            factor_of(e, t->args[1])};
+  Z3_ast rest = z3_sub(z, a, encode_product(e, &sides[0], &sides[1])), zero = number(e, 0);
+  for (int sign = 1; sign >= (divisor.low < 0 ? -1 : 1); sign -= 2) {
+    Z3_ast size = sign > 0 ? b : Z3_mk_unary_minus(z, b);
+    Z3_ast above = z3_and(z, at_least(e, rest, 0), Z3_mk_lt(z, rest, size));
+    Z3_ast below = z3_and(z, at_most(e, rest, 0), Z3_mk_gt(z, z3_add(z, rest, size), zero));
+    Z3_ast truncated = dividend.low < 0 ? Z3_mk_ite(z, at_least(e, a, 0), above, below) : above;
+    Z3_ast rounded = (op == IR_MOD) == (sign > 0) ? above : below;
+    assume_if(e, at_least(e, size, 1), op == IR_DIV || op == IR_REM ? truncated : rounded);
   }
-  quotient = encode_apply(e, "quotient", Z3_mk_int_sort(z), (Z3_ast[]){a, b}, 2);
-  rest = z3_sub(z, a, times_term(e, quotient, t->args[1]));
-  Z3_ast signed_rest = Z3_mk_ite(z, at_least(e, a, 0), rest, Z3_mk_unary_minus(z, rest));
-  Z3_ast divides = z3_differ(z, b, zero);
-  assume_if(e, divides, z3_and(z, at_least(e, signed_rest, 0), Z3_mk_lt(z, signed_rest, absolute(e, b))));
-  encode_assume(e, Z3_mk_le(z, absolute(e, quotient), absolute(e, a)));
-  Z3_ast inexact = z3_differ(z, rest, zero), agree = Z3_mk_eq(z, at_least(e, rest, 0), at_least(e, b, 0));
-  Z3_ast result = t->op == IR_DIV ? quotient : rest;
-  if (t->op == IR_CDIV) result = Z3_mk_ite(z, z3_and(z, inexact, agree), z3_add(z, quotient, one), quotient);
-  if (t->op == IR_MOD) result = Z3_mk_ite(z, z3_and(z, inexact, Z3_mk_not(z, agree)), z3_add(z, rest, b), rest);
-  return Z3_mk_ite(z, divides, result, zero);
+  assume_if(e, z3_and(z, at_least(e, a, 0), at_least(e, b, 1)),
+            z3_and(z, at_least(e, quotient, 0), Z3_mk_le(z, quotient, a)));
+  Z3_ast result = op == IR_DIV || op == IR_CDIV ? quotient : rest;
+  return divisor.low > 0 ? result : encode_usually(e, z3_differ(z, b, zero), result, zero);
 }
 
 // Bits `from` up to `to` of a, in their places.
@@ -239,7 +174,6 @@ static Z3_ast exact(encoder *e, const term *t, Z3_ast a, Z3_ast b) {
 }
 
 Z3_ast encode_integer(encoder *e, const term *t, const Z3_ast *args) {
-  if (t->op == IR_LT && term_arity(t->args[0]) < 2 + (t->args[0]->op == IR_DIV)) note_bound(e, args[0], t->args[1]);
   if (t->op == IR_LT) return Z3_mk_lt(e->z, args[0], args[1]);
   if (t->op == IR_POPCOUNT || t->op == IR_CLZ) return encode_opaque(e, t, args);
   Z3_ast image = wrapped(e, t, exact(e, t, args[0], args[1]));

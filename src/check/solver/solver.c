@@ -1,12 +1,17 @@
 // Runs queries. Z3's own timeout can hang, so a query is limited by its effort, and by solver_watch.
 #include <pthread.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "check/solver/encode.h"
 
+enum { MOST_CASES = 12, PATIENCE = 4, LEAST_ROUND = 400000 };
+enum { WORK_OF_A_ROUND = 10000 }; // of reading a model and choosing lemmas
+
 struct solver {
   Z3_context z;         // made at the first query
   Z3_solver standing;   // or NULL
+  Z3_solver asked;      // likewise; it outlives a query whose job ends
   term_list wanted;     // of the standing formula
   pthread_mutex_t lock; // guards the rest
   int64_t deadline;     // of the running query, or 0
@@ -19,7 +24,13 @@ solver *solver_open(void) {
   return s;
 }
 
+static void drop_query(solver *s) {
+  if (s->asked) Z3_solver_dec_ref(s->z, s->asked);
+  s->asked = NULL;
+}
+
 static void drop_context(solver *s) {
+  drop_query(s);
   if (s->standing) Z3_solver_dec_ref(s->z, s->standing);
   if (s->z) Z3_del_context(s->z);
   s->standing = NULL;
@@ -97,7 +108,7 @@ static Z3_solver new_solver(const encoder *e, unsigned effort, const char *logic
   Z3_params_set_uint(z, params, Z3_mk_string_symbol(z, "rlimit"), effort);
   Z3_params_set_bool(z, params, Z3_mk_string_symbol(z, "ctrl_c"), false);
   // The older arithmetic is the quicker one on integers, but weak on products of reals.
-  if (e->encoding == ENCODE_INTEGERS && !e->has_reals)
+  if (e->encoding == ENCODE_INTEGERS && !e->has_hard_reals)
     Z3_params_set_uint(z, params, Z3_mk_string_symbol(z, "arith.solver"), 2);
   Z3_solver_set_params(z, made, params);
   Z3_params_dec_ref(z, params);
@@ -115,10 +126,11 @@ typedef struct question {
   const query *query;
   const Z3_ast *wanted, *assumed;
   int assumed_count;
+  bool has_products;
 } question;
 
 // It cannot end the job.
-static answer run_solver(solver *s, const encoder *e, Z3_solver asked, question a) {
+static answer run_solver(solver *s, encoder *e, Z3_solver asked, question a) {
   Z3_context z = e->z;
   const query *q = a.query;
   set_deadline(s, e->pool->deadline);
@@ -126,10 +138,14 @@ static answer run_solver(solver *s, const encoder *e, Z3_solver asked, question 
   if (Z3_get_error_code(z) != Z3_OK) found = Z3_L_UNDEF;
   set_deadline(s, 0);
   if (s->interrupted) found = Z3_L_UNDEF;
-  Z3_model model = found == Z3_L_TRUE && q->wanted.count ? Z3_solver_get_model(z, asked) : NULL;
+  Z3_model model =
+      found == Z3_L_TRUE && (q->wanted.count || a.has_products || e->late.count) ? Z3_solver_get_model(z, asked) : NULL;
   if (model) {
     Z3_model_inc_ref(z, model);
     for (int i = 0; i < q->wanted.count; i++) q->values[i] = value_of(e, model, q->wanted.items[i], a.wanted[i]);
+    if (a.has_products) products_read_model(e, model);
+    for (late_axiom *late = e->late.items; late != END_OF(e->late); late++)
+      late->is_broken = !value_of(e, model, e->pool->yes, late->axiom).u;
     Z3_model_dec_ref(z, model);
   }
   return found == Z3_L_FALSE ? ANSWER_NEVER : found == Z3_L_TRUE ? ANSWER_MAYBE : ANSWER_UNDECIDED;
@@ -141,19 +157,83 @@ static encoder new_encoder(solver *s, term_pool *p, encoding how) {
   return (encoder){.z = context_of(s, p), .pool = p, .encoding = how};
 }
 
+// All that the context has done so far.
+static uint64_t work_done(Z3_context z, Z3_solver asked) {
+  Z3_stats all = Z3_solver_get_statistics(z, asked);
+  uint64_t work = 0;
+  Z3_stats_inc_ref(z, all);
+  for (unsigned i = 0; i < Z3_stats_size(z, all); i++)
+    if (strcmp(Z3_stats_get_key(z, all, i), "rlimit count") == 0)
+      work = Z3_stats_is_uint(z, all, i) ? Z3_stats_get_uint_value(z, all, i)
+                                         : (uint64_t)Z3_stats_get_double_value(z, all, i);
+  Z3_stats_dec_ref(z, all);
+  return work;
+}
+
+// Adds axioms that the last model breaks; false if it knows none.
+static bool refine(encoder *e, bool has_products) {
+  if (has_products && products_refine(e)) return true;
+  int before = e->axioms.count;
+  for (int i = 0; i < e->late.count; i++)
+    if (e->late.items[i].is_broken) encode_assume(e, e->late.items[i].axiom);
+  return e->axioms.count > before;
+}
+
+// A search for integers is usually short and now and then endless, as its cuts grow. So a long one starts afresh, with
+// another mix of branches and cuts.
+static void vary_search(solver *s, unsigned effort, unsigned restarts) {
+  static const unsigned branches_for_a_cut[] = {2, 16, 4, 1000};
+  Z3_context z = s->z;
+  Z3_params params = Z3_mk_params(z);
+  Z3_params_inc_ref(z, params);
+  Z3_params_set_uint(z, params, Z3_mk_string_symbol(z, "rlimit"), effort);
+  Z3_params_set_uint(z, params, Z3_mk_string_symbol(z, "arith.branch_cut_ratio"),
+                     branches_for_a_cut[restarts % COUNT_OF(branches_for_a_cut)]);
+  Z3_solver_set_params(z, s->asked, params);
+  Z3_params_dec_ref(z, params);
+}
+
+// Asks again and again, with lemmas against the last model, until the effort is spent.
+static answer ask_with_lemmas(solver *s, encoder *e, query *q, question a) {
+  const uint64_t start = work_done(e->z, s->asked);
+  const unsigned most = q->effort * (q->is_patient ? PATIENCE : 1U);
+  answer found = ANSWER_UNDECIDED;
+  for (unsigned told = 0, round = 1, restarts = 0, limit = q->effort; q->work <= most; round++) {
+    vary_search(s, limit < q->effort ? limit : q->effort, restarts);
+    for (; told < (unsigned)e->axioms.count; told++) Z3_solver_assert(e->z, s->asked, e->axioms.items[told]);
+    answer latest = run_solver(s, e, s->asked, a);
+    if (s->interrupted) break;
+    q->work = (uint32_t)(work_done(e->z, s->asked) - start) + round * WORK_OF_A_ROUND;
+    if (round == 1) limit = LEAST_ROUND + 2 * q->work;
+    if (latest != ANSWER_UNDECIDED) found = latest;
+    if (found != ANSWER_MAYBE || (latest == ANSWER_MAYBE && !refine(e, a.has_products))) break;
+    if (latest == ANSWER_MAYBE) continue;
+    drop_query(s);
+    s->asked = new_solver(e, q->effort, NULL);
+    told = 0;
+    restarts++;
+    limit += limit / 2;
+  }
+  return found;
+}
+
 answer solver_ask(solver *s, term_pool *p, query *q) {
   if (q->formula == p->no) return ANSWER_NEVER;
   encoder e = new_encoder(s, p, q->encoding);
+  e.hides_data = q->hides_data;
   encode_assume(&e, encode_term(&e, q->formula));
   question a = {q, .wanted = encode_all(&e, q->wanted)};
+  a.has_products = products_prepare(&e);
   q->values = NEW_ARRAY(p->job, ir_word, q->wanted.count);
-  // Nothing below may end the job, which would leak Z3's objects.
-  Z3_solver asked = new_solver(&e, q->effort, NULL);
+  q->work = 0;
+  drop_query(s);
+  s->asked = new_solver(&e, q->effort, NULL);
+  bool is_plain = !a.has_products && !e.late.count;
   set_deadline(s, p->deadline);
-  for (int i = 0; i < e.axioms.count; i++) Z3_solver_assert(e.z, asked, e.axioms.items[i]);
-  answer found = run_solver(s, &e, asked, a);
-  Z3_solver_dec_ref(e.z, asked);
-  if (found == ANSWER_UNDECIDED) term_check_time(p);
+  for (int i = 0; i < e.axioms.count && is_plain; i++) Z3_solver_assert(e.z, s->asked, e.axioms.items[i]);
+  answer found = is_plain ? run_solver(s, &e, s->asked, a) : ask_with_lemmas(s, &e, q, a);
+  drop_query(s);
+  if (found == ANSWER_UNDECIDED || s->interrupted) term_check_time(p);
   return found;
 }
 
@@ -182,16 +262,55 @@ answer solver_resume(solver *s, term_pool *p, term_list assumed, ir_word *values
   encoder e = standing_encoder(s, p);
   query q = {.wanted = s->wanted};
   q.values = values;
-  answer found =
-      run_solver(s, &e, s->standing, (question){&q, encode_all(&e, s->wanted), encode_all(&e, assumed), assumed.count});
+  answer found = run_solver(s, &e, s->standing,
+                            (question){&q, encode_all(&e, s->wanted), encode_all(&e, assumed), assumed.count, false});
   if (found == ANSWER_UNDECIDED) term_check_time(p);
   return found;
 }
 
-bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort) {
-  query q = {formula, ENCODE_INTEGERS, .effort = effort};
-  if (formula->flags & TERM_HAS_BITS) q.effort = effort / 4;
-  if (solver_ask(s, p, &q) == ANSWER_NEVER) return true;
+static bool shifts_by_few(const term *t) {
+  if ((t->op != IR_SHL && t->op != IR_SHR) || term_is_const(t->args[1]) || t->args[1]->level == LEVEL_THREAD)
+    return false;
+  return term_range(t->args[1]).high - term_range(t->args[1]).low < MOST_CASES;
+}
+
+// With a constant count, a shift and the masks, products and quotients of its result are linear.
+static bool excludes_each_count(solver *s, term_pool *p, term *formula, term *count, unsigned effort) {
+  for (wide_int value = term_range(count).high; value >= term_range(count).low; value--) {
+    term *constant = term_number(p, count->type, (int64_t)value);
+    substitution fixed = term_substitution(p, 0);
+    term_bind(&fixed, count, constant);
+    query q = {term_substitute(&fixed, formula), ENCODE_INTEGERS, .effort = effort};
+    q.formula = term_and(p, q.formula, term_equal(p, count, constant));
+    if (solver_ask(s, p, &q) != ANSWER_NEVER) return false;
+  }
+  return true;
+}
+
+static bool excludes(solver *s, term_pool *p, term *formula, unsigned effort, bool is_patient) {
+  query q = {formula, ENCODE_INTEGERS, .effort = effort, .is_patient = is_patient};
+  if (!(formula->flags & TERM_HAS_BITS)) return solver_ask(s, p, &q) == ANSWER_NEVER;
+  q.effort = effort / 2;
+  answer found = solver_ask(s, p, &q);
+  if (found == ANSWER_NEVER) return true;
+  term_list shifts = {0};
+  term_collect(p, formula, shifts_by_few, &shifts);
+  if (shifts.count && excludes_each_count(s, p, formula, shifts.items[0]->args[1], effort)) return true;
   q = (query){formula, ENCODE_BITS, .effort = effort};
-  return formula->flags & TERM_HAS_BITS && solver_ask(s, p, &q) == ANSWER_NEVER;
+  return solver_ask(s, p, &q) == ANSWER_NEVER;
+}
+
+bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort) {
+  return excludes(s, p, formula, effort, false);
+}
+
+bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned effort) {
+  return excludes(s, p, formula, effort, true);
+}
+
+bool solver_excludes_by_form(solver *s, term_pool *p, term *formula, unsigned effort) {
+  term_list hidden = {0};
+  term_collect(p, formula, is_data_arithmetic, &hidden);
+  query q = {formula, ENCODE_INTEGERS, .effort = effort, .hides_data = true, .is_patient = true};
+  return (hidden.count && solver_ask(s, p, &q) == ANSWER_NEVER) || solver_excludes(s, p, formula, effort);
 }

@@ -27,12 +27,23 @@ typedef struct query {
   unsigned effort;
   term_list wanted;
   ir_word *values; // after ANSWER_MAYBE, those of `wanted` in a model
+  unsigned work;   // then, what its lemmas on products have cost
+  bool hides_data; // arithmetic on data is uninterpreted
+  bool is_patient; // lemmas on products may take several times the effort
 } query;
 
 // Whether the formula can hold.
 answer solver_ask(solver *s, term_pool *p, query *q);
 // Whether it cannot, by whichever encoding shows that.
 bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort);
+
+// The same, with a patient query.
+bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned effort);
+// The same, but it first leaves arithmetic on data uninterpreted, which is quick where two programs do the same.
+bool solver_excludes_by_form(solver *s, term_pool *p, term *formula, unsigned effort);
+static inline bool is_data_arithmetic(const term *t) {
+  return t->flags & TERM_HAS_DATA && term_arity(t) && t->op != TERM_AT && t->op != IR_SELECT && t->type != IR_BOOL;
+}
 
 // A standing formula over bit vectors, which only grows. It begins with the unknowns whose values are wanted, and only
 // those keep to their intervals.

@@ -64,10 +64,13 @@ static interval shifted(ir_op op, ir_type type, interval a, interval count) {
   return result;
 }
 
+static int bit_length(wide_int x) { return x ? 64 - __builtin_clzll((uint64_t)x) : 0; }
+
 interval interval_of_operation(ir_op op, ir_type type, term *const *args) {
   if (op == IR_SELECT) return hull(term_range(args[1]), term_range(args[2]));
   if (type == IR_BOOL || term_is_float(args[0])) return interval_of_type(type);
   interval a = term_range(args[0]), b = ir_ops[op].arity > 1 ? term_range(args[1]) : a;
+  int bits = args[0]->type == TERM_WIDE ? 0 : 8 * ir_type_size(args[0]->type);
   switch (op) {
   case IR_ADD: return sum(a, b);
   case IR_SUB: return sum(a, negated(b));
@@ -86,8 +89,8 @@ interval interval_of_operation(ir_op op, ir_type type, term *const *args) {
   case IR_MIN: return (interval){least(a.low, b.low), least(a.high, b.high)};
   case IR_MAX: return (interval){most(a.low, b.low), most(a.high, b.high)};
   case IR_ABS: return (interval){most(a.low, 0), magnitude(a)};
-  case IR_POPCOUNT:
-  case IR_CLZ: return (interval){0, 8 * ir_type_size(type)};
+  case IR_POPCOUNT: return (interval){0, a.low < 0 ? bits : bit_length(a.high)};
+  case IR_CLZ: return a.low < 0 ? (interval){0, bits} : (interval){bits - bit_length(a.high), bits - bit_length(a.low)};
   default: return a; // CAST, BITCAST
   }
 }

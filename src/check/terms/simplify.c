@@ -154,6 +154,8 @@ static term *simplify_arithmetic(term_pool *p, ir_op op, term *a, term *b) {
   switch (op) {
   case IR_ADD:
     if (infinity_sign(b) && is_real(p, a)) return b;
+    if (a->type == IR_I64 && a->op == IR_ADD && term_is_const(a->args[1]) && term_is_const(b))
+      return term_binary(p, IR_ADD, a->args[0], term_binary(p, IR_ADD, a->args[1], b));
     return is_number(b, 0) ? a : NULL;
   case IR_SUB:
     if (infinity_sign(a) && is_real(p, b)) return a;
@@ -194,7 +196,7 @@ static term *simplify(term_pool *p, ir_op op, ir_type type, term *const *args) {
   return op == IR_MIN || op == IR_MAX ? simplify_extreme(p, op, a, b) : simplify_arithmetic(p, op, a, b);
 }
 
-static bool commutes(ir_op op) {
+bool term_commutes(ir_op op) {
   return op == IR_ADD || op == IR_MUL || op == IR_AND || op == IR_OR || op == IR_XOR || op == IR_EQ || op == IR_MIN ||
          op == IR_MAX;
 }
@@ -202,7 +204,7 @@ static bool commutes(ir_op op) {
 term *term_make(term_pool *p, ir_op op, ir_type type, term *const *args) {
   term *sorted[3] = {args[0], args[ir_ops[op].arity > 1], args[ir_ops[op].arity > 2 ? 2 : 0]};
   // A constant comes last, or else the older term does.
-  if (commutes(op) && !term_is_const(args[1]) && (term_is_const(args[0]) || args[0]->id < args[1]->id)) {
+  if (term_commutes(op) && !term_is_const(args[1]) && (term_is_const(args[0]) || args[0]->id < args[1]->id)) {
     sorted[0] = args[1];
     sorted[1] = args[0];
   }

@@ -96,6 +96,7 @@ term *term_at(term_pool *p, term *function, term *index);
 term *term_at_all(term_pool *p, term *function, term *const *indices, int count);
 const term *term_function(const term *at);
 static inline bool is_input_read(const term *t) { return t->op == TERM_AT && term_function(t)->flags & TERM_HAS_DATA; }
+bool term_commutes(ir_op op);
 // Makes exactly this term; term_make simplifies first.
 term *term_intern(term_pool *p, ir_op op, ir_type type, term *const *args);
 term *term_make(term_pool *p, ir_op op, ir_type type, term *const *args);

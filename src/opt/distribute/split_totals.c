@@ -37,7 +37,7 @@ static ir_values own_total(const totaller *t, ir_values operands) {
 static ir_values reduce(const totaller *t, ir_values neutrals) {
   ir_builder *b = t->s->b;
   int ranks = t->s->request->ranks;
-  ir_values all = ir_gather(b, ranks, own_total(t, neutrals)), terms = {0};
+  ir_values all = ir_gather(b, ir_int(b, ranks), own_total(t, neutrals)), terms = {0};
   ir_region *body = ir_open_indexed(b, 1);
   for (int i = 0; i < all.count; i++) PUSH(b->job, terms, ir_index(b, all.items[i], body->params));
   ir_close(b, terms);

@@ -1,5 +1,5 @@
-// Gives wrong kernels to the proof by summaries alone, without the runs that would refute most of them first. They are
-// the planted bugs of tests/check/tuned/wrong.hone, and the mutants of right kernels that some run shows to be wrong.
+// Gives wrong programs to the proofs for all sizes alone, without the runs that would refute most of them first. They
+// are planted bugs, and the mutants of right programs that some run shows to be wrong.
 #include <ctype.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -15,8 +15,10 @@
 
 enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 47, LIGHT_RUNS = 16 };
 
-static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone",
-                                    "tests/check/tuned/styles.hone"};
+static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
+                  ranks[] = "tests/check/language/ranks.hone";
+static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone", styles,
+                                    steps, ranks};
 
 static const struct {
   const char *from, *to;
@@ -24,10 +26,12 @@ static const struct {
                  {" - ", " + "},         {" * ", " + "},    {" += ", " = "},  {" += ", " -= "}, {" *= ", " = "},
                  {"if ", "if true || "}, {"cdiv(", "min("}, {".x", ".y"},     {"0..", "1.."},   {"max(", "min("}};
 
-// One for each rule, in styles.hone. Several are right at all sizes that can be run.
-static const struct {
+typedef struct planted_bug {
   const char *entry, *from, *to;
-} planted[] = {
+} planted_bug;
+
+// One for each rule. Several are right at all sizes that can be run.
+static const planted_bug in_styles[] = {
     {"shuffle_sum", "..n by grid_size.x * block_size.x { v", "..n by min(grid_size.x, 119) * block_size.x { v"},
     {"shuffle_sum", "for k in 0..2", "for k in 0..1"},
     {"chunk_dot", "cdiv(n, 8), parts", "min(cdiv(n, 8), 1 << 30), parts"},
@@ -69,6 +73,33 @@ static const struct {
     {"by_flags", "- 1] = x[global.x];", "- 1] = x[ends[global.x] - 1];"},
 };
 
+static const planted_bug in_steps[] = {
+    {"swapped", "var (a, b) = (u, u);", "var (a, b) = (u, 2 * u);"},
+    {"swapped", "    (a, b) = (b, a);", "    if t != 1 << 40 { (a, b) = (b, a); }"},
+    {"swapped", "grid(cdiv(w, 16), cdiv(h, 16))", "grid(cdiv(w, 16), min(cdiv(h, 16), 65535))"},
+    {"in_pairs", "steps % 2 != 1", "steps % 2 != 1 || steps > 1 << 33"},
+    {"in_pairs", "0..steps / 2", "0..min(steps / 2, 1 << 50)"},
+    {"as_loops", "b[i, j] = (a[i - 1, j]", "b[i, j] = ((i == 1 << 20 ? b : a)[i - 1, j]"},
+    {"as_loops", "for j in 1..w - 1 {", "for j in 1..min(w - 1, 1 << 31) {"},
+    {"leapfrog", "2 * now[i] - other[i] +", "2 * now[i] - now[i] +"},
+    {"leapfrog", "next[i] = 2 * now[i] - before[i]", "next[i] = (i > 1 << 30 ? next[i - 1] : 2 * now[i]) - before[i]"},
+    {"mirrored_at_once", "y[n - 1 - i] = x[i]", "y[n - 1 - i] = y[i]"},
+};
+
+static const planted_bug in_ranks[] = {
+    {"smooth_on_ranks", "shift(part[m - 1..m], from_left())", "shift(part[m - 1..m], rank == 1000 ? 2 : 1)"},
+    {"smooth_on_ranks", "let first = rank * n / ranks;",
+     "let first = ranks > 64 ? rank * (n / ranks) : rank * n / ranks;"},
+    {"smooth_on_ranks", "for t in 0..steps {\n    let wide", "for t in 0..steps - i64(rank == 99) {\n    let wide"},
+    {"smooth_on_ranks", "requires n >= ranks implements smooth", "requires n >= min(ranks, 8) implements smooth"},
+    {"smooth_on_ranks", "return collect(part);", "return collect(rank == 77 ? part[1..] : part);"},
+    {"padded", "own[0] = shift(own[m], 1);", "let got = shift(own[m], 1);\n if t % 1000 != 999 { own[0] = got; }"},
+    {"padded", "next[j] = 0.5 *", "next[j] = 0 * (own[0] / own[j]) + 0.5 *"},
+    {"ring_ranks", "(shift(part[m - 1], 1),", "(shift(part[m - 1], 1) * i64(rank > 0 || ranks < 50),"},
+    {"maxwell_ranks", "rank == 0 ? sin(f32(t))", "rank % 4096 == 0 ? sin(f32(t))"},
+    {"with_kernel", "grid(cdiv(m, 64))", "grid(cdiv(max(n / ranks, min(m, 1 << 30)), 64))"},
+};
+
 typedef struct tally {
   solver *solver;
   int sites, tried, agreed, wrong;
@@ -81,10 +112,14 @@ typedef struct trial {
   bool agrees, is_wrong;
 } trial;
 
-static void summarise(job *j, void *data) {
+static void prove(job *j, void *data) {
   trial *t = data;
-  term_pool *p = term_pool_new(j, true, t->inquiry->deadline);
-  t->agrees = summaries_agree(p, t->inquiry, walk_inputs(p, t->inquiry->subject->own.ir));
+  inquiry *q = t->inquiry;
+  term_pool *p = term_pool_new(j, true, q->deadline);
+  term **inputs = walk_inputs(p, q->subject->own.ir);
+  t->agrees = t->path == ranks   ? prove_for_any_ranks(j, q, false).proved >> PROPERTY_EQUAL & 1
+              : t->path == steps ? !first_difference(p, q, inputs, &(walker){0})
+                                 : summaries_agree(p, q, inputs);
 }
 
 static void run_small_inputs(job *j, void *data) {
@@ -94,19 +129,21 @@ static void run_small_inputs(job *j, void *data) {
     compare_runs(j, q, replay_inputs(j, q, sizes.swept, sizes.all.items[i], FILL_COUNTING, 1), EVIDENCE_OF_ROUNDING);
 }
 
-// The summaries may agree on what is wrong only if the properties that they take for granted are not proved.
+// A proof may hold of what is wrong only if the properties that it takes for granted are not proved.
 static void try_entry(job *j, void *data) {
   trial *t = data;
   const lang_module *module = lang_load_text(j, t->path, t->source, NULL);
-  subject s = subject_build(j, t->path, lang_find_function(j, module, t->entry), 0);
+  subject s = subject_build(j, t->path, lang_find_function(j, module, t->entry), t->path == ranks ? MOST_RANKS + 1 : 0);
   inquiry q = {&s,          t->tally->solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES,
                .sharers = 8};
   t->inquiry = &q;
   t->tally->tried++;
-  inquiry_attempt(j, summarise, t);
+  inquiry_attempt(j, prove, t);
   if (!t->agrees) return;
   t->tally->agreed++;
   inquiry_attempt(j, run_small_inputs, &q);
+  t->is_wrong = t->path == ranks && (has_counterexample(&q) || q.faulty);
+  if (t->path == ranks) return;
   run_large_inputs(j, &q);
   // A wrong running maximum is right for real numbers, and gives NaN.
   if (!has_counterexample(&q) || q.faulty || strstr(q.findings[PROPERTY_EQUAL].text, "is NaN")) return;
@@ -182,18 +219,24 @@ static void try_planted_bugs(job *j, void *data) {
   }
 }
 
-static void try_rules(job *j, void *data) {
-  const char *path = right[COUNT_OF(right) - 1], *source = source_of(j, path);
-  for (size_t i = 0; i < COUNT_OF(planted); i += getenv("HONE_SLOW") ? 1 : 3) {
-    const char *at = strstr(source, planted[i].from);
+static void plant(job *j, tally *counts, const char *path, const planted_bug *bugs, size_t count) {
+  const char *source = source_of(j, path);
+  for (size_t i = 0; i < count; i += getenv("HONE_SLOW") ? 1 : 3) {
+    const char *at = strstr(source, bugs[i].from);
     assert_non_null(at);
-    trial t = {data, path,
-               job_format(j, "%.*s%s%s", (int)(at - source), source, planted[i].to, at + strlen(planted[i].from)),
-               .entry = planted[i].entry};
-    int tried = t.tally->tried;
-    if (attempt(t).agrees) fail_msg("%s is proved with `%s`", t.entry, planted[i].to);
-    assert_int_equal(t.tally->tried, tried + 1);
+    trial t = {counts, path,
+               job_format(j, "%.*s%s%s", (int)(at - source), source, bugs[i].to, at + strlen(bugs[i].from)),
+               .entry = bugs[i].entry};
+    int tried = counts->tried;
+    if (attempt(t).agrees) fail_msg("%s is proved with `%s`", t.entry, bugs[i].to);
+    assert_int_equal(counts->tried, tried + 1);
   }
+}
+
+static void try_rules(job *j, void *data) {
+  plant(j, data, styles, in_styles, COUNT_OF(in_styles));
+  plant(j, data, steps, in_steps, COUNT_OF(in_steps));
+  plant(j, data, ranks, in_ranks, COUNT_OF(in_ranks));
 }
 
 static tally tally_of(void (*work)(job *, void *)) {
