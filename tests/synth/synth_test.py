@@ -336,9 +336,13 @@ class OtherCommands(SynthTest):
         self.assertEqual(self.hone("run", user).stdout, "10\n")
 
     def test_a_bounded_answer_says_so_each_time(self) -> None:
+        source = (
+            "fn g(x: i64[n]) -> i64 { return reduce(x, 0, (a, b) => a + b); }\n"
+            "spmd fn f(x: i64[n]) -> i64 implements g { return ?? + allreduce(g(distribute(x)), (a, b) => a + b); }\n"
+        )
         for _ in range(2):
-            done = self.hone("run", str(SKETCHES / "ghosts.hone"), "smooth_ranks", "[0,8,0]", "1")
-            self.assertEqual(done.stdout, "[0,0,0]\n")
+            done = self.hone("run", self.write("a.hone", source), "f", "[1,8,3]")
+            self.assertEqual(done.stdout, "12\n")
             self.assertIn("only bounded", done.stderr)
 
     def test_a_bounded_answer_runs_only_where_it_was_checked(self) -> None:
