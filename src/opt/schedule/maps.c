@@ -26,10 +26,18 @@ static ir_values call_channels(void *data, ir_builder *b, ir_values args) {
   return call_body(data, b, ir_join(b->job, ir_slice(args, 0, args.count - 1), pixel));
 }
 
-static ir_values map_grid(task *t, const char *function, ir_values shape, ir_operand body) {
-  return CALL(device_file(t), function, AS(d, VALUE(shape.items[0])), AS(h, VALUE(shape.items[1])),
-              AS(w, VALUE(shape.items[2])), AS(start, ELEMENTS(t->outputs)), AS(cost, NUMBER(task_cost(t))),
-              AS(body, body));
+// The sizes as three, of which the first stands for all but the last two.
+static ir_values grid_of(const task *t, ir_values sizes) {
+  ir_builder *b = t->r->b;
+  int rows = sizes.count - 2;
+  return ir_join(b->job,
+                 IR_VALUES(ir_product(b, ir_slice(sizes, 0, rows)), rows < 0 ? ir_int(b, 1) : sizes.items[rows]),
+                 ir_rest(sizes, rows + 1));
+}
+
+static ir_values map_grid(task *t, ir_values shape, int64_t cost, ir_operand body) {
+  return CALL(device_file(t), "grid_map", AS(d, VALUE(shape.items[0])), AS(h, VALUE(shape.items[1])),
+              AS(w, VALUE(shape.items[2])), AS(start, ELEMENTS(t->outputs)), AS(cost, NUMBER(cost)), AS(body, body));
 }
 
 // A few long rows are worth a CPU's threads too.
@@ -52,10 +60,10 @@ ir_values build_map(task *t) {
     return CALL(device_file(t), "flat_map", VALUE(element_count(t)), ELEMENTS(t->outputs), VALUE(element_cost(t)),
                 FUNCTION(call_body));
   int inner = has_channels(t) ? 2 : 1, rows = rank - inner - 1;
-  return map_grid(t, "grid_map",
+  return map_grid(t,
                   IR_VALUES(ir_product(b, ir_slice(t->space, 0, rows)), rows < 0 ? ir_int(b, 1) : t->space.items[rows],
                             ir_product(b, ir_rest(t->space, rows + 1))),
-                  FUNCTION(inner == 2 ? call_channels : call_body));
+                  task_cost(t), FUNCTION(inner == 2 ? call_channels : call_body));
 }
 
 // A short axis whose index picks constants from a list, as the directions of a lattice do; or -1.
@@ -99,12 +107,49 @@ ir_value *suits_unrolled(task *t) {
 ir_values build_unrolled(task *t) {
   ir_builder *b = t->r->b;
   ir_values sizes = without(b->job, t->space, listed_axis(t));
-  int rows = sizes.count - 2;
   task_allocate(t);
-  return map_grid(t, "grid_map",
-                  IR_VALUES(ir_product(b, ir_slice(sizes, 0, rows)), rows < 0 ? ir_int(b, 1) : sizes.items[rows],
-                            sizes.items[rows + 1]),
-                  FUNCTION(call_unrolled));
+  return map_grid(t, grid_of(t, sizes), task_cost(t), FUNCTION(call_unrolled));
+}
+
+// How many of the last axes are a few cells, such as a point's coordinates, which a CPU's lanes cannot follow well.
+static int short_tail(const task *t) {
+  enum { MOST_CELLS = 16, MOST_CELLS_COST = 1000 };
+  const ir_region *body = t->node->regions[0];
+  if (t->target->gpu || t->target->scalar || yields_arrays(t->node) || ir_contains(body, is_loop) ||
+      ir_contains(body, is_pinned) || is_flat(t->s->uses, t->node) || has_channels(t))
+    return 0;
+  int first = t->space.count - 1;
+  while (first > 0 && ir_is_const(t->space.items[first - 1]) && ir_const_word(t->space.items[first - 1]).i < MOST_CELLS)
+    first--;
+  int64_t cells = constant_count(ir_rest(t->space, first));
+  bool fits = first > 0 && cells > 1 && cells <= MOST_CELLS && cells * task_cost(t) <= MOST_CELLS_COST;
+  return fits ? t->space.count - first : 0;
+}
+
+// (references, the other axes as three). The stores come last, so that the SIMD writer can join them.
+static ir_values call_cells(void *data, ir_builder *b, ir_values args) {
+  const task *t = data;
+  int rank = t->space.count - short_tail(t);
+  ir_values tail = ir_rest(t->space, rank), others = ir_rest(args, args.count - (rank < 3 ? rank : 3));
+  others = ir_join(b->job, ir_unflatten(b, ir_slice(t->space, 0, rank - others.count + 1), others.items[0]),
+                   ir_rest(others, 1));
+  int64_t cells = constant_count(tail);
+  ir_values *indices = NEW_ARRAY(b->job, ir_values, cells), *elements = NEW_ARRAY(b->job, ir_values, cells);
+  for (int64_t k = 0; k < cells; k++) {
+    indices[k] = ir_join(b->job, others, ir_unflatten(b, tail, ir_int(b, k)));
+    elements[k] = yields_for(t, args, &indices[k]);
+  }
+  for (int64_t k = 0; k < cells; k++) store_outputs(t, args, indices[k], elements[k]);
+  return IR_NONE;
+}
+
+ir_value *suits_cells(task *t) { return short_tail(t) ? ir_bool(t->r->b, true) : NULL; }
+
+ir_values build_cells(task *t) {
+  ir_values sizes = ir_slice(t->space, 0, t->space.count - short_tail(t));
+  int64_t cost = constant_count(ir_rest(t->space, sizes.count)) * task_cost(t);
+  task_allocate(t);
+  return map_grid(t, grid_of(t, sizes), cost, FUNCTION(call_cells));
 }
 
 // The axis along which an array is read in order, where the last axis goes across its rows; or -1.
@@ -167,7 +212,7 @@ ir_values build_transposition(task *t) {
   ir_values shape =
       IR_VALUES(ir_product(t->r->b, other_sizes(t, axis)), t->space.items[axis], t->space.items[t->space.count - 1]);
   // A GPU's thread reads its cells of a column side by side.
-  if (t->target->gpu || !t->outputs.count) return map_grid(t, "grid_map", shape, FUNCTION(call_crosswise));
+  if (t->target->gpu || !t->outputs.count) return map_grid(t, shape, task_cost(t), FUNCTION(call_crosswise));
   return CALL("cpu", "crosswise_map", VALUE(shape.items[0]), VALUE(shape.items[1]), VALUE(shape.items[2]),
               ELEMENTS(t->outputs), NUMBER(task_cost(t)), FUNCTION(call_cell), FUNCTION(call_put));
 }

@@ -37,6 +37,7 @@ static const schedule_row table[] = {
     ROW(NULL, OF(TABULATE), rows_in_turn),
     ROW("ragged", OF(TABULATE), ragged_rows),
     ROW("rows", OF(TABULATE), rows),
+    ROW("unrolled", OF(TABULATE), cells),
     ROW("transpose", MAPS, transposition),
     ROW("unrolled", OF(TABULATE), unrolled),
     {"map", MAPS, NULL, build_map, NULL},

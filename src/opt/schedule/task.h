@@ -134,6 +134,7 @@ SCHEDULE(ragged_rows);
 SCHEDULE(rows);
 SCHEDULE(transposition); // maps.c
 SCHEDULE(unrolled);
+SCHEDULE(cells);
 SCHEDULE(unique); // scatter.c
 SCHEDULE(privatised);
 SCHEDULE(digits);

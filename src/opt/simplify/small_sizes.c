@@ -1,20 +1,29 @@
-// A long sequential loop over tiny arrays, such as a filter's taps or an equation's state, wants them in registers. So
-// a parameter that gives such a size becomes a constant, in a version for that value.
+// A long sequential loop over tiny arrays, such as a filter's taps or an equation's state, wants them in registers, and
+// a CPU's large map of tiny products wants its lanes along the long axis. So a parameter that gives such a size becomes
+// a constant, in a version for that value.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
-enum { LARGEST = 8, LEAST_TURNS = 4096 };
+enum { LARGEST = 8, WIDEST_PRODUCT = 4, DEEPEST = 6, LEAST_TURNS = 4096, LEAST_ELEMENTS = 65536 };
+
+// The parameter that alone gives the size, or NULL.
+static const ir_value *source_of(ir_value *size) {
+  affine form = affine_of(without_clamp(size));
+  const ir_value *atom = form.count == 1 && !form.terms[0].of.atoms[1] ? form.terms[0].of.atoms[0] : NULL;
+  return atom && !atom->node && !atom->region->parent ? atom : NULL;
+}
+
+static void want_space(bool *is_wanted, const ir_node *node) {
+  for (int axis = 0; axis < node->attr.rank; axis++)
+    if (source_of(ir_arg(node, axis))) is_wanted[source_of(ir_arg(node, axis))->index] = true;
+}
 
 // `is_wanted` is by parameter.
 static void want_sizes(bool *is_wanted, const ir_region *region) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
-    for (int axis = 0; is_parallel(node) && axis < node->attr.rank; axis++) {
-      affine size = affine_of(without_clamp(ir_arg(node, axis)));
-      const ir_value *atom = size.count == 1 && !size.terms[0].of.atoms[1] ? size.terms[0].of.atoms[0] : NULL;
-      if (atom && !atom->node && !atom->region->parent) is_wanted[atom->index] = true;
-    }
+    if (is_parallel(node)) want_space(is_wanted, node);
     for (int slot = 0; slot < 2 && !is_launch(node); slot++) want_sizes(is_wanted, node->regions[slot]);
   }
 }
@@ -30,7 +39,6 @@ static ir_value *copy_arithmetic(ir_rewriter *r, const ir_value *value, int dept
 }
 
 static bool is_long(ir_rewriter *r, const ir_node *loop) {
-  enum { DEEPEST = 6 };
   if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64 || !ir_contains(loop->regions[0], is_parallel))
     return false;
   ir_value *from = copy_arithmetic(r, ir_arg(loop, 0), DEEPEST), *to = copy_arithmetic(r, ir_arg(loop, 1), DEEPEST);
@@ -44,13 +52,35 @@ static bool is_tiny(ir_rewriter *r, const ir_value *param) {
   return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, less, ir_number(r->b, IR_U64, LARGEST))), 1);
 }
 
+// Whether it is a large map of several axes, whose last one is tiny, as is a reduction in its body.
+static bool has_tiny_products(ir_rewriter *r, const ir_node *map) {
+  if (map->op != IR_TABULATE || map->attr.rank < 2 || ((const opt_target *)r->data)->gpu) return false;
+  const ir_node *sum = map->regions[0]->first;
+  while (sum && sum->op != IR_REDUCE) sum = sum->next;
+  const ir_value *depth = sum ? source_of(ir_arg(sum, 0)) : NULL, *width = source_of(ir_arg(map, map->attr.rank - 1));
+  if (!depth || !width) return false;
+  ir_value *count = ir_int(r->b, 1);
+  for (int axis = 0; axis < map->attr.rank; axis++) {
+    ir_value *size = copy_arithmetic(r, ir_arg(map, axis), DEEPEST);
+    if (!size) return false;
+    count = ir_binary(r->b, IR_MUL, count, size);
+  }
+  ir_value *widest = ir_binary(r->b, IR_MAX, ir_get(r, depth), ir_get(r, width));
+  ir_value *is_large = ir_binary(r->b, IR_LE, ir_int(r->b, LEAST_ELEMENTS), count);
+  return ir_equals(
+      ir_decide(r->b, ir_binary(r->b, IR_AND, is_large, ir_binary(r->b, IR_LE, widest, ir_int(r->b, WIDEST_PRODUCT)))),
+      1);
+}
+
 static void find_in(ir_rewriter *r, const ir_region *region, bool *is_fixed) {
   ir_values params = r->from->body->params;
   IR_EACH_NODE(node, region) {
-    if (is_parallel(node) || is_launch(node)) continue;
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) find_in(r, node->regions[slot], is_fixed);
-    if (!is_long(r, node)) continue;
+    if (is_launch(node)) continue;
+    for (int slot = 0; slot < 2 && node->regions[slot] && !is_parallel(node); slot++)
+      find_in(r, node->regions[slot], is_fixed);
+    if (!is_long(r, node) && !has_tiny_products(r, node)) continue;
     bool *is_wanted = NEW_ARRAY(r->b->job, bool, params.count);
+    if (is_parallel(node)) want_space(is_wanted, node);
     want_sizes(is_wanted, node->regions[0]);
     for (int i = 0; i < params.count; i++) is_fixed[i] = is_fixed[i] || (is_wanted[i] && is_tiny(r, params.items[i]));
   }
@@ -63,6 +93,7 @@ const ir_function *fix_small_sizes(const optimiser *o, const ir_function *functi
   ir_values params = function->body->params;
   bool *is_fixed = NEW_ARRAY(o->job, bool, params.count), changes = false;
   b->oracle = o->run->oracle;
+  r->data = (void *)o->target;
   ir_copy_params(r);
   find_in(r, function->body, is_fixed);
   for (int i = 0; i < params.count; i++) {
@@ -74,7 +105,7 @@ const ir_function *fix_small_sizes(const optimiser *o, const ir_function *functi
   }
   if (!changes) return function;
   for (int i = 0; i < params.count; i++)
-    if (params.items[i]->rank)
-      ir_bind(r, params.items[i], ir_reshape(b, ir_get(r, params.items[i]), ir_get_all(r, ir_sizes(params.items[i]))));
+    for (int axis = 0; axis < params.items[i]->rank; axis++)
+      ir_get(r, params.items[i])->sizes[axis] = ir_get(r, params.items[i]->sizes[axis]);
   return ir_finish(b, ir_inline(r, function->body, IR_NONE));
 }
