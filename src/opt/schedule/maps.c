@@ -66,6 +66,22 @@ ir_values build_map(task *t) {
                   task_cost(t), FUNCTION(inner == 2 ? call_channels : call_body));
 }
 
+// A last axis of size 1 would hide from the other schedules which way the lanes should run.
+ir_value *suits_squeezed(task *t) {
+  bool fits = !t->target->gpu && t->space.count > 1 && ir_equals(t->space.items[t->space.count - 1], 1) &&
+              !(t->node->attr.flags & IR_REARRANGED) && first_reduction(t);
+  return fits ? ir_bool(t->r->b, true) : NULL;
+}
+
+ir_values build_squeezed(task *t) {
+  ir_builder *b = t->r->b;
+  ir_values space = ir_slice(t->space, 0, t->space.count - 1);
+  ir_region *body = ir_open_indexed(b, space.count);
+  ir_values indices = ir_join(b->job, body->params, IR_VALUES(ir_int(b, 0)));
+  ir_close(b, ir_compact(b->job, ir_inline(t->r, t->node->regions[0], indices)));
+  return ir_parallel(b, IR_TABULATE, space, IR_NONE, body, NULL, t->node->attr.flags);
+}
+
 // A short axis whose index picks constants from a list, as the directions of a lattice do; or -1.
 static int listed_axis(const task *t) {
   enum { MOST_UNROLLED = 32, MOST_UNROLLED_COST = 8000 };
@@ -213,6 +229,6 @@ ir_values build_transposition(task *t) {
       IR_VALUES(ir_product(t->r->b, other_sizes(t, axis)), t->space.items[axis], t->space.items[t->space.count - 1]);
   // A GPU's thread reads its cells of a column side by side.
   if (t->target->gpu || !t->outputs.count) return map_grid(t, shape, task_cost(t), FUNCTION(call_crosswise));
-  return CALL("cpu", "crosswise_map", VALUE(shape.items[0]), VALUE(shape.items[1]), VALUE(shape.items[2]),
+  return CALL("transposes_cpu", "crosswise_map", VALUE(shape.items[0]), VALUE(shape.items[1]), VALUE(shape.items[2]),
               ELEMENTS(t->outputs), NUMBER(task_cost(t)), FUNCTION(call_cell), FUNCTION(call_put));
 }

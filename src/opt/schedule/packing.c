@@ -45,7 +45,8 @@ static bool read_copy(void *data, const ir_node *node) {
 ir_value *suits_packing(task *t) {
   const ir_value *found = t->target->gpu || t->target->scalar ? NULL : find_table(t->node, t->node->regions[0]);
   if (!found) return NULL;
-  return CALL("cpu", "transposing_pays", VALUE(element_count(t)), VALUE(ir_get(t->r, found)->sizes[0])).items[0];
+  return CALL("transposes_cpu", "transposing_pays", VALUE(element_count(t)), VALUE(ir_get(t->r, found)->sizes[0]))
+      .items[0];
 }
 
 // The copy is launched at once, since fusion would only undo it.
@@ -54,7 +55,8 @@ ir_values build_packing(task *t) {
   packing p = {t, find_table(t->node, t->node->regions[0]), NULL};
   ir_value *table = ir_get(r, p.table);
   p.copy =
-      CALL("cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1])).items[0];
+      CALL("transposes_cpu", "transposed", ELEMENTS(IR_VALUES(table)), VALUE(table->sizes[0]), VALUE(table->sizes[1]))
+          .items[0];
   override reads = {read_copy, &p, NULL};
   push_override(t, &reads);
   ir_region *body = ir_open_indexed(r->b, t->space.count);

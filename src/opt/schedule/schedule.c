@@ -25,6 +25,7 @@ static const schedule_row table[] = {
     ROW(NULL, OF(TABULATE), fission),
     ROW(NULL, ~OF(TABULATE), stored_terms),
     ROW(NULL, OF(TABULATE), rectangle),
+    ROW(NULL, OF(TABULATE), squeezed),
     ROW("chunks", OF(TABULATE), chunks),
     ROW("stages", OF(TABULATE), stages),
     PRODUCT_ROW(units),

@@ -135,6 +135,7 @@ SCHEDULE(rows);
 SCHEDULE(transposition); // maps.c
 SCHEDULE(unrolled);
 SCHEDULE(cells);
+SCHEDULE(squeezed);
 SCHEDULE(unique); // scatter.c
 SCHEDULE(privatised);
 SCHEDULE(digits);

@@ -29,7 +29,9 @@ static void unify_sizes(ir_rewriter *r) {
   ir_values old = r->from->body->params, params = r->b->function->body->params;
   IR_EACH_NODE(node, r->from->body) {
     if (node->op == IR_PRINT || ir_contains(node->regions[0], ir_has_effect)) break;
-    if (node->op != IR_CHECK || node->attr.kind != IR_CHECK_SIZE || !ir_is(ir_arg(node, 0), IR_EQ)) continue;
+    ir_check_kind kind = (ir_check_kind)node->attr.kind;
+    if (node->op != IR_CHECK || (kind != IR_CHECK_SIZE && kind != IR_CHECK_REQUIRES) || !ir_is(ir_arg(node, 0), IR_EQ))
+      continue;
     bool known = true;
     ir_values sides = ir_arg(node, 0)->node->args, needs = ir_join(r->b->job, sides, ir_rest(node->args, 1));
     for (int i = 0; i < needs.count; i++)
@@ -37,8 +39,7 @@ static void unify_sizes(ir_rewriter *r) {
     if (!known || sides.items[0]->type != IR_I64) continue;
     ir_value *kept = ir_get(r, sides.items[0]), *lost = ir_get(r, sides.items[1]);
     r->b->at = node->at;
-    ir_check(r->b, IR_CHECK_SIZE, ir_binary(r->b, IR_EQ, kept, lost), node->attr.text,
-             ir_get_all(r, ir_rest(needs, 2)));
+    ir_check(r->b, kind, ir_binary(r->b, IR_EQ, kept, lost), node->attr.text, ir_get_all(r, ir_rest(needs, 2)));
     if (ir_is_const(lost) || (!ir_is_const(kept) && lost->index < kept->index)) {
       ir_value *other = kept;
       kept = lost;
