@@ -96,6 +96,8 @@ opt_pass split_row_totals;
 opt_pass merge;
 // The same, only inside parallel nodes.
 opt_pass merge_inner;
+// On a CPU, reads a large matrix once for the totals along its rows and down its columns.
+opt_pass read_both_ways;
 // On a GPU, makes one map over rows of the maps and reductions that pass results on within each.
 opt_pass join_rows;
 

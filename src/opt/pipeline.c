@@ -210,7 +210,7 @@ static const struct {
     {"in-place", {tabulate_math, split_row_totals, put_past_slices}},
     {"skew", {skew_nests, block_substitutions}},
     {"persist", {persist_loops}},
-    {"schedule", {carry_with_sorts, schedule_chains, fuse_rows, schedule_fully}},
+    {"schedule", {carry_with_sorts, schedule_chains, read_both_ways, fuse_rows, schedule_fully}},
     {"sequentialise", {sequentialise, remove_checks, simplify, tabulate_bits}},
     {"host", {move_host_math, flatten_blocks, fit_blocks, size_shared, place_scalars}},
 };

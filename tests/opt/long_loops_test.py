@@ -1,4 +1,4 @@
-"""Runs random long loops that only seem sequential, in the forms that the optimiser has for them, against the reference.
+"""Runs random long loops that only seem sequential, in the optimiser's forms for them, against the reference.
 
 Floats hold small integers and NaNs, so all results are equal however they are regrouped.
 """
@@ -54,6 +54,7 @@ class Writer:
         before, after = (
             self.one("", "", self.one(*works, "assert(x[i] != 77);", "t ^= x[i + keys[i]];")) for _ in "ab"
         )
+        unset = self.one("at < 0", "at == -1", "at < 50")
         cell = self.one(f"w[i, j] == {k}", f"w[i, j] + w[i, m - 1 - j] == {k + 900}", f"w[i, j + i / 40] == {k}")
         inner = f"for i in 0..rows {{ for j in {self.one('0..m', '0..min(i, m)')} {{"
         return self.one(
@@ -65,7 +66,7 @@ class Writer:
             f" if {self.one('is_on', 'is_on', 'at > 20')} {{ break; }} }}",
             "for i in 0..n - 4 { var j = 0; while j < 4 && keys[i + j] % 7 == keys[j + 9] % 7 { j += 1; }"
             " if j == 4 && i > 9 { at = i; break; } }",
-            f"for i in {self.span()} {{ if {self.one('at < 0', 'at == -1', 'at < 50')} && ({hit}) {{ at = i - {k % 2}; }} }}",
+            f"for i in {self.span()} {{ if {unset} && ({hit}) {{ at = i - {k % 2}; }} }}",
             f"for i in 0..n {{ if !is_on && ({hit}) {{ is_on = true; at = i; }} {self.one('', after)} }}",
             f"for i in 0..n {{ is_on = is_on || {hit}; }}",
             f"var i: i32 = 2; while i < i32(n) && x[i] != {k} {{ i += 1; }} at = i64(i);",

@@ -81,6 +81,7 @@ static void measure(fuser *f, producer *p, const ir_node *tabulate, const ir_reg
 typedef struct route {
   bool repeats;     // it may read an element many times
   bool enters_simt; // it is in a kernel that the user wrote, whose reads are theirs to arrange
+  bool branches;    // it is under a condition inside a parallel node
   int levels;       // parallel nodes and loops
   const ir_node *consumer;
 } route;
@@ -139,6 +140,7 @@ static route route_of(const ir_node *read, const ir_node *tabulate, const produc
   route way = {.consumer = read};
   for (const ir_region *region = read->parent; region != tabulate->parent; region = region->parent) {
     way.consumer = region->owner;
+    way.branches = way.branches || (region->owner->op == IR_IF && runs_on_device(region));
     if (!region->repeats) continue;
     way.levels++;
     way.enters_simt = way.enters_simt || (is_launch(region->owner) && !reads_once(region->owner));
@@ -172,13 +174,31 @@ static int count_sites(node_list reads, int most) {
   return sites;
 }
 
+static bool is_long_reduction(const ir_node *node) {
+  return node->op == IR_REDUCE && (constant_count(ir_space(node)) < 0 || constant_count(ir_space(node)) > LOOP_TURNS);
+}
+
+// Under a condition, as in a `concat` or a `pad`, schedules find a reduction only as a product with a mask.
+static bool would_hide_reductions(const ir_node *tabulate, route way) {
+  const ir_node *map = way.consumer;
+  if (!way.branches || map->op != IR_TABULATE || map->attr.flags & IR_RAISED || runs_on_device(tabulate->parent))
+    return false;
+  IR_EACH_NODE(node, tabulate->regions[0]) {
+    if (is_long_reduction(node) && (!ir_same_values(ir_space(map), ir_space(tabulate)) ||
+                                    (tabulate->attr.rank == 1 && reads_down_columns(tabulate, node))))
+      return true;
+  }
+  return false;
+}
+
 // Whether computing the elements at all these reads costs about what making the array would.
 static bool pays_everywhere(const fuser *f, const producer *p, const ir_node *tabulate, node_list reads) {
   bool one_consumer = true;
   const ir_node *consumer = NULL;
   for (int i = 0; i < reads.count; i++) {
     route way = route_of(reads.items[i], tabulate, p);
-    if (way.repeats || way.enters_simt || (p->loops && way.levels > 1)) return false;
+    if (way.repeats || way.enters_simt || (p->loops && (way.levels > 1 || would_hide_reductions(tabulate, way))))
+      return false;
     if (source_changes(f, p, tabulate, reads.items[i]) || loops_overlap(f->job, reads.items[i], tabulate)) return false;
     one_consumer = one_consumer && (!consumer || consumer == way.consumer);
     consumer = way.consumer;

@@ -102,6 +102,7 @@ static samples *sample_operation(bit_chain *c, const ir_node *node, int depth) {
 // NULL unless it is affine.
 static samples *sample(bit_chain *c, ir_value *value, int depth) {
   int known = ir_find(c->values, value);
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each known value has its samples
   if (known >= 0) return c->of_value.items[known];
   if (ir_is_float(value->type) || c->values.count + depth >= MOST_NODES) return NULL;
   const ir_node *node = value->node;

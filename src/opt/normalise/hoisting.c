@@ -159,7 +159,7 @@ typedef LIST(const ir_node *) nodes;
 
 static void check_first_turn(ir_rewriter *r, const ir_node *check) {
   const ir_node *loop = check->parent->owner;
-  ir_values args = {0};
+  ir_values args = ir_list(r->b->job, check->args.count);
   if (loop->op == IR_FOR) ir_bind(r, index_of(loop), ir_get(r, ir_arg(loop, 0)));
   for (int axis = 0; axis < loop->attr.rank; axis++) ir_bind(r, check->parent->params.items[axis], ir_int(r->b, 0));
   for (int i = 0; i < check->args.count; i++) PUSH(r->b->job, args, rebuild_arithmetic(r, ir_arg(check, i), loop));

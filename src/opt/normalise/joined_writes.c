@@ -63,6 +63,7 @@ static bool join_node(ir_rewriter *r, const ir_node *node) {
   if (!result) return false;
   ir_builder *b = r->b;
   const ir_node *updates[] = {sole_update(all, result, 0), sole_update(all, result, 1)}, *one = updates[!updates[0]];
+  if (!one) return false;
   ir_value *array = ir_get(r, ir_arg(one, 0));
   bool is_one_place = !updates[0] || !updates[1] || ir_same_values(place_of(updates[0]), place_of(updates[1]));
   ir_region *sides[2];

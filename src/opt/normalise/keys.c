@@ -171,7 +171,7 @@ static void plan(sorter *all, const ir_region *region) {
 
 static ir_value *fetch_key(ir_rewriter *r, const keying *k, const ir_value *value) {
   if (value->region->depth <= k->loop->regions[0]->depth) return ir_get(r, value);
-  ir_values args = {0};
+  ir_values args = ir_list(r->b->job, value->node->args.count);
   for (int i = 0; i < value->node->args.count; i++) PUSH(r->b->job, args, fetch_key(r, k, ir_arg(value->node, i)));
   return ir_is(value, IR_INDEX) ? ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1))
                                 : ir_scalar(r->b, value->node->op, value->type, args);
@@ -255,6 +255,7 @@ static ir_values sorted_turn(ir_rewriter *r, const sorting *s, ir_value *place, 
   ir_values nexts = {0}, afters = {0};
   ir_bind_all(r, ir_carried(loop), ir_get_all(r, ir_starts(loop)));
   for (int i = 0; i < befores.count; i++)
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is an element for each member
     ir_bind(r, ir_carried(loop).items[s->members.items[i]->index], befores.items[i]);
   ir_values all = copy_turn_for_key(r, s->keying, element_at(b, s->order, place));
   for (int i = 0; i < befores.count; i++) PUSH(b->job, afters, all.items[s->members.items[i]->index]);

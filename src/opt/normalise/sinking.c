@@ -211,7 +211,7 @@ static bool sink_node(ir_rewriter *r, const ir_node *node) {
   if (!s->model_of[node->id]) return false;
   ir_builder *b = r->b;
   enter_loop(s, node, s->model_of[node->id]);
-  ir_values arrays = {0}, olds = {0};
+  ir_values arrays = {0}, olds = ir_list(b->job, node->results.count);
   for (int i = 0; i < node->results.count; i++) {
     if (!ir_result(node, i)->rank) continue;
     PUSH(b->job, arrays, ir_result(node, i));
