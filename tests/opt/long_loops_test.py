@@ -199,6 +199,13 @@ class Writer:
         start = "s = n - 2;" if "-" in step else ""
         return f"{start} for i in 0..rows {{ for j in {span} {{ {self.one(body + step, step + body)} }} {after} }}"
 
+    def sparse(self) -> str:
+        span = self.one("ends[i]..ends[i + 1]", "ends[i]..ends[i + 1] by 3", "0..keys[i]", "ends[i + 1]..ends[i + 2]")
+        term = f"x[k] * c[{self.one('x[k] % rows', 'x[k] % rows', 'keys[k] + r')}]"
+        row = f"{{ var d = 0; for k in {span} {{ d {self.one('+=', '= d * 3 +')} {term}; }} return d % 999; }}"
+        end = self.one("", "if sum(c) % 23 == 0 { break; }", "s += maximum(c);")
+        return f"var c = x[..rows]; for r in 0..17 {{ c = tabulate(rows, i => {row}); {end} }} y[..rows] = c;"
+
     def bits(self) -> str:
         type, width = self.chance.choice([("u8", 8), ("u16", 16), ("u32", 32), ("i32", 32), ("u64", 64), ("i64", 64)])
         poly, top = self.chance.getrandbits(width - 1), width - 1
@@ -225,6 +232,7 @@ KINDS: list[tuple[Callable[[Writer], str], str]] = [
     (Writer.tiles, ""),
     (Writer.counters, "scatter"),
     (Writer.bits, ""),
+    (Writer.sparse, ""),
 ]
 
 
@@ -248,7 +256,7 @@ class LongLoops(CommandTest):
         return set(done.stderr.split())
 
     def test_agree_with_the_reference(self) -> None:
-        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..60" if SLOW else "0..24").split(".."))
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..64" if SLOW else "0..24").split(".."))
         seen: Counter[str] = Counter()
         for seed in range(start, stop):
             kind, schedule = KINDS[seed % len(KINDS)]

@@ -30,7 +30,7 @@ typedef struct pairer {
 static const ir_value *index_in(const ir_node *node) { return node->regions[0]->params.items[0]; }
 
 static bool is_plain_map(const ir_node *node) {
-  return node->op == IR_TABULATE && node->regions[0] && node->attr.rank == 1 && !yields_arrays(node) &&
+  return node->op == IR_TABULATE && node->attr.rank == 1 && !yields_arrays(node) &&
          !ir_contains(node->regions[0], is_pinned) && !ir_contains(node->regions[0], makes_array);
 }
 
@@ -123,8 +123,8 @@ static void plan(pairer *all, const ir_region *region) {
   IR_EACH_NODE(map, region) {
     for (int slot = 0; slot < 2 && map->regions[slot] && !is_parallel(map) && !is_launch(map); slot++)
       if (!(map->attr.flags & IR_INDEPENDENT)) plan(all, map->regions[slot]);
-    for (const ir_node *down = is_plain_map(map) ? map->regions[0]->first : NULL; down && !all->of_node[map->id];
-         down = down->next) {
+    if (!map->regions[0] || !is_plain_map(map)) continue;
+    for (const ir_node *down = map->regions[0]->first; down && !all->of_node[map->id]; down = down->next) {
       pairing p = {map, down, .matrix = matrix_of(down, true, NULL)};
       if (!p.matrix || !stands_alone(all, down, map) || !find_rows(all, &p) || !pays(all, &p)) continue;
       pairing *kept = NEW(all->optimiser->job, pairing);

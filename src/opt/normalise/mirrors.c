@@ -83,7 +83,8 @@ static void plan(mirrorer *all, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     if (node->attr.flags & IR_IN_ORDER || is_launch(node)) continue;
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
-    for (int i = 0; node->op == IR_FOR && is_users_loop(node) && always_goes_on(node) && i < node->results.count; i++) {
+    bool is_counted = node->op == IR_FOR && node->regions[0] && is_users_loop(node) && always_goes_on(node);
+    for (int i = 0; is_counted && i < node->results.count; i++) {
       mirror m;
       if (!find_mirror(all, node, i, &m) || (ir_is_float(m.member->type) && !find_nest(all, &m))) continue;
       mirror *kept = all->of_node[m.comparison->id] = NEW(all->job, mirror);
