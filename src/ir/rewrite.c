@@ -150,8 +150,13 @@ void ir_unroll(ir_rewriter *r, const ir_node *loop, int64_t trips) {
 ir_values ir_copy_loop(ir_rewriter *r, const ir_node *node, ir_values bounds, ir_values starts) {
   ir_builder *b = r->b;
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags & ~(unsigned)IR_LANES);
-  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
-  ir_bind_all(r, ir_live_members(r, node->results, ir_carried(node)), loop->carried);
+  ir_values carried = ir_live_members(r, node->results, ir_carried(node));
+  for (int i = 0; i < starts.count; i++) {
+    ir_values sizes = ir_join(b->job, ir_sizes(starts.items[i]), IR_NONE), old = ir_sizes(carried.items[i]);
+    for (int axis = 0; axis < sizes.count && axis < old.count; axis++)
+      if (old.items[axis]->region == node->regions[0]) sizes.items[axis] = ir_get(r, old.items[axis]);
+    ir_bind(r, carried.items[i], ir_carry_sized(b, loop, starts.items[i], sizes));
+  }
   if (loop->index) ir_bind(r, node->regions[0]->params.items[0], ir_cast(b, ir_arg(node, 0)->type, loop->index));
   ir_values yields = inline_live(r, node->regions[0], IR_NONE);
   return ir_end_loop(b, loop, yields.items[0], ir_rest(yields, 1));

@@ -51,7 +51,7 @@ ir_values ir_live_members(ir_rewriter *r, ir_values results, ir_values members);
 ir_values ir_inline_operator(ir_rewriter *r, const ir_node *node, ir_values args);
 // The number of turns for a FOR's from, to and step, or -1 if it is not a constant.
 int64_t ir_trip_count(ir_values bounds);
-// Copies a loop whose arrays keep their sizes, with other bounds and other starts for its live members.
+// Copies a loop with other bounds and other starts for its live members.
 ir_values ir_copy_loop(ir_rewriter *r, const ir_node *loop, ir_values bounds, ir_values starts);
 // Copies a FOR as that many copies of its body.
 void ir_unroll(ir_rewriter *r, const ir_node *loop, int64_t trips);

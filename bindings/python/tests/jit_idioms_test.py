@@ -258,6 +258,14 @@ class Idioms(AgainstNumPy):
         x[1, 2] = np.nan
         self.agree(forms, (x, np.array([complex(1, np.nan), complex(-np.inf, 2)])))
 
+    def test_ranks_of_a_long_line(self) -> None:
+        def ranks(x):
+            places = np.argpartition(x, -7)
+            return np.median(x), np.percentile(x, [30, 31]), x[places[-7]], np.sort(x[places[-7:]])
+
+        x = floats(1 << 14)
+        self.agree(ranks, x, np.append(x, np.nan), np.append(x, -np.inf), x * 0)
+
     def test_more_of_scipy(self) -> None:
         def solvers(a, b):
             factors = scipy.linalg.lu_factor(a)

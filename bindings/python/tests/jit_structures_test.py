@@ -9,7 +9,7 @@ import unittest
 
 import hone
 import numpy as np
-from jit_support import DEVICE, AgainstNumPy, floats, whole
+from jit_support import DEVICE, AgainstNumPy, disagreement, floats, whole
 
 
 class Lists(AgainstNumPy):
@@ -53,8 +53,43 @@ class Lists(AgainstNumPy):
         def batches(x, n):
             return np.concatenate([x - x.mean() for x in [x[i : i + n] for i in range(0, len(x), n)]])
 
+        def halves(n):
+            queue = [n]
+            for k in queue:
+                if k > 1:
+                    queue.extend((k // 2, k - k // 2))
+                elif len(queue) > 30:
+                    break
+            else:
+                return queue
+            return queue[::-1]
+
+        self.agree(halves, 5, 40)
         self.agree(refine, (list(floats(3, 2)), 2))
         self.agree(batches, (floats(9), 4), (floats(9), 2))
+
+
+class Scratch(AgainstNumPy):
+    def test_a_loop_with_lists_is_one_kernel(self) -> None:
+        def smaller_before(x, copies):
+            stack, found = [], []
+            for v in x:
+                while stack and stack[-1] >= v:
+                    stack.pop()
+                for _ in range(copies + (len(found) > 0 and found[-1] < 0)):
+                    found.append(stack[-1] if stack else -1)
+                stack.append(v)
+                x[0] += 1
+            return np.array(found)
+
+        compiled, x = hone.jit(smaller_before, device="cpu"), np.cumsum(whole(500, low=-5))
+        self.assertIsNone(disagreement(smaller_before, compiled, (x, 1)))
+        self.assertNotIn("the host starts each turn", compiled.explain(x, 1))
+        # More than the first guess has room for.
+        self.assertEqual(
+            np.bincount(compiled(x := np.array([7, 9]), 1 << 21) + 1)[[0, 8]].tolist(), [1 << 21, (1 << 21) + 1]
+        )
+        self.assertEqual(x[0], 9)
 
 
 class Tables(AgainstNumPy):

@@ -2,6 +2,7 @@
 #include "analysis/bounds.h"
 #include "analysis/estimates.h"
 #include "analysis/traits.h"
+#include "analysis/uses.h"
 #include "opt/passes.h"
 
 // A parallel node of no more than SMALL_SPACE elements is not worth a launch of its own in each turn of a loop. Where
@@ -9,10 +10,13 @@
 enum { SMALL_SPACE = 256, SMALL_WORK = 1 << 15, SMALL_GPU_WORK = 1 << 13, SMALL_LOOP = 1024 };
 // A GPU's thread waits for memory after each element that it writes.
 enum { SMALL_GPU_MAP = 32 };
+// The elements that are set aside for a result whose size a loop finds. Only those that it has are touched.
+enum { GUESSED_RESULT = 1 << 21 };
 
 typedef struct serialiser {
   const optimiser *optimiser;
   const dependences *dependences;
+  const uses *uses;
   bool is_inside_rejected; // a loop around this place has too much work
 } serialiser;
 
@@ -59,6 +63,20 @@ static ir_value *likely_elements(const bounder *over, const ir_node *node) {
   return count ? ir_cast(b, IR_I64, ir_binary(b, IR_MIN, count, ir_number(b, IR_F64, 1 << 30))) : NULL;
 }
 
+static bool computes(const ir_node *node) {
+  return is_parallel(node) ||
+         (node->results.count && ir_is_float(ir_result(node, 0)->type) && ir_is_scalar_op(node->op));
+}
+
+// Whether it only copies, in a branch that gives an array another size. That is how room grows, which it seldom does.
+static bool makes_room(const ir_node *node) {
+  const ir_node *choice = node->parent->owner;
+  if ((node->op != IR_TABULATE && node->op != IR_PUT) || ir_contains(node->regions[0], computes)) return false;
+  for (int i = 0; choice && choice->op == IR_IF && i < choice->results.count; i++)
+    if (ir_result(choice, i)->rank && ir_result(choice, i)->sizes[0]->node == choice) return true;
+  return false;
+}
+
 // Whether all parallel nodes in the region are small, where each runs so many times for one of the outermost.
 static ir_value *are_small(bounder *over, const opt_target *target, const ir_region *region, ir_value *times) {
   ir_builder *b = over->r->b;
@@ -69,6 +87,7 @@ static ir_value *are_small(bounder *over, const opt_target *target, const ir_reg
     if (is_parallel(node) && !runs_on_device(region) && constant >= 0 && constant <= SMALL_SPACE &&
         !yields_arrays(node))
       continue;
+    if (!target->gpu && b->oracle && makes_room(node)) continue;
     // A program for all sizes is spared a second form of each of a GPU's loops.
     if (is_parallel(node) && constant < 0 && target->gpu && !b->oracle && !(node->attr.flags & IR_RAISED))
       return ir_bool(b, false);
@@ -97,36 +116,135 @@ static bool touches_elements(const ir_node *node) {
   return node->op == IR_INDEX || makes_array(node) || ir_is_parallel(node->op);
 }
 
-static bool may_be_serial(const ir_node *node, const opt_target *target) {
+// Of a loop's result.
+static bool resizes(const ir_value *result) {
+  return !ir_same_values(ir_sizes(result), ir_sizes(ir_starts(result->node).items[result->index])) &&
+         !ir_same_values(ir_sizes(result), ir_sizes(ir_carried(result->node).items[result->index]));
+}
+
+static bool prints(const ir_node *node) { return node->op == IR_PRINT; }
+
+// Whether the array is a changed form of one that a loop carries.
+static bool is_handed_on(const ir_value *array) {
+  for (const ir_node *node = array->node; node; node = array->node) {
+    if (node->op == IR_IF)
+      array = node->regions[1]->yields.items[array->index];
+    else if (node->op == IR_FOR || node->op == IR_WHILE)
+      array = ir_starts(node).items[array->index];
+    else if (node->op == IR_UPDATE || node->op == IR_PUT)
+      array = ir_arg(node, node->attr.rank);
+    else if (is_launch(node))
+      array = ir_arg(node, IR_ID_COUNT + array->index);
+    else
+      return false;
+  }
+  return array->region->repeats;
+}
+
+// A loop that may run again first has its arrays copied, which is too much for each turn of another.
+static bool may_run_again(const ir_node *loop) {
+  for (int i = 0; i < loop->results.count; i++)
+    if (ir_result(loop, i)->rank && is_handed_on(ir_starts(loop).items[i])) return false;
+  return !ir_contains(loop->regions[0], prints);
+}
+
+static bool may_be_serial(const ir_node *node, const opt_target *target, bool may_wait) {
   if ((node->op != IR_FOR && node->op != IR_WHILE) || runs_on_device(node->parent) ||
       ir_node_contains(node, needs_host))
     return false;
   for (int i = 0; i < node->results.count; i++)
-    if (!ir_same_values(ir_sizes(ir_result(node, i)), ir_sizes(ir_starts(node).items[i])) &&
-        !ir_same_values(ir_sizes(ir_result(node, i)), ir_sizes(ir_carried(node).items[i])))
-      return false;
+    if (resizes(ir_result(node, i)) && (target->gpu || !may_wait || !may_run_again(node))) return false;
   // The host does a GPU program's own arithmetic, which is no slower than one of its threads and needs no waiting.
   return !target->gpu || ir_contains(node->regions[0], touches_elements);
 }
 
-static ir_values launch_turns_alone(ir_rewriter *r, const ir_node *node, ir_values bounds, ir_values given) {
+// The first `count` elements of an array of any rank.
+static ir_value *first_elements(ir_builder *b, ir_value *array, ir_value *count) {
+  ir_value *flat = ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_close(b, IR_VALUES(ir_index(b, flat, body->params)));
+  return ir_parallel(b, IR_TABULATE, IR_VALUES(count), IR_NONE, body, NULL, 0).items[0];
+}
+
+// Whether the result is an array whose size only the loop finds, and which is needed after it.
+static bool needs_room(const ir_rewriter *r, const ir_value *result) {
+  return resizes(result) && ((const serialiser *)r->data)->uses->of[result->id].count;
+}
+
+// An array that changes its size lives in the thread's scratch memory, and comes back at the start of `room` elements.
+static ir_values launch_turns_alone(ir_rewriter *r, const ir_node *node, ir_values bounds, ir_values given,
+                                    ir_value *room) {
   ir_builder *b = r->b;
   job *j = b->job;
   ir_values results = ir_live_members(r, node->results, node->results), arrays = {0},
             starts = ir_join(j, given, IR_NONE);
+  for (int i = 0; i < starts.count; i++) {
+    ir_value *start = starts.items[i];
+    if (resizes(results.items[i]))
+      start = ir_empty(b, start->type, IR_VALUES(needs_room(r, results.items[i]) ? room : ir_int(b, 0)));
+    PUSH(j, arrays, start->rank ? start : new_cell(b, start->type));
+  }
+  ir_values references = ir_rest(ir_open_kernel(b, arrays)->params, IR_ID_COUNT);
   for (int i = 0; i < starts.count; i++)
-    PUSH(j, arrays, starts.items[i]->rank ? starts.items[i] : new_cell(b, starts.items[i]->type));
-  ir_region *kernel = ir_open_kernel(b, arrays);
-  for (int i = 0; i < starts.count; i++)
-    if (starts.items[i]->rank) starts.items[i] = take(b, kernel->params.items[IR_ID_COUNT + i]);
+    if (starts.items[i]->rank && !resizes(results.items[i])) starts.items[i] = take(b, references.items[i]);
   bool (*hook)(ir_rewriter *, const ir_node *) = r->hook;
   r->hook = NULL;
-  ir_values outputs = give_all(b, ir_copy_loop(r, node, bounds, starts), arrays);
+  ir_values lasts = ir_copy_loop(r, node, bounds, starts);
+  for (int i = 0; i < lasts.count; i++) {
+    if (!resizes(results.items[i])) continue;
+    ir_value *last = lasts.items[i];
+    lasts.items[i] = take(b, references.items[i]);
+    if (!needs_room(r, results.items[i])) continue;
+    last = first_elements(b, last, ir_binary(b, IR_MIN, ir_product(b, ir_sizes(last)), room));
+    lasts.items[i] = ir_put_block(b, lasts.items[i], IR_VALUES(ir_int(b, 0)), last);
+  }
+  ir_values outputs = give_all(b, lasts, arrays), values = {0};
   r->hook = hook;
-  ir_values values = {0};
   for (int i = 0; i < results.count; i++)
     PUSH(j, values, results.items[i]->rank ? outputs.items[i] : ir_index(b, outputs.items[i], IR_VALUES(ir_int(b, 0))));
   return values;
+}
+
+// Gives the resized results their shapes, from the scalars that the loop has left.
+static ir_values cut_to_size(ir_rewriter *r, const ir_node *node, ir_values values) {
+  ir_values results = ir_live_members(r, node->results, node->results);
+  ir_bind_live(r, node->results, values);
+  for (int i = 0; i < results.count; i++) {
+    if (!resizes(results.items[i])) continue;
+    ir_values sizes = ir_get_all(r, ir_sizes(results.items[i]));
+    values.items[i] = needs_room(r, results.items[i])
+                          ? ir_reshape(r->b, first_elements(r->b, values.items[i], ir_product(r->b, sizes)), sizes)
+                          : ir_empty(r->b, results.items[i]->type, sizes);
+  }
+  return values;
+}
+
+// If a result does not fit the guess, the loop runs again, with the room that it has turned out to need.
+static ir_values run_until_it_fits(ir_rewriter *r, const ir_node *node, ir_values bounds, ir_values starts) {
+  ir_builder *b = r->b;
+  ir_values results = ir_live_members(r, node->results, node->results);
+  bool guesses = false;
+  for (int i = 0; i < results.count; i++) guesses = guesses || needs_room(r, results.items[i]);
+  if (!guesses) return cut_to_size(r, node, launch_turns_alone(r, node, bounds, starts, NULL));
+  ir_values firsts = ir_join(b->job, starts, IR_NONE);
+  for (int i = 0; i < results.count; i++)
+    if (resizes(results.items[i]))
+      firsts.items[i] = ir_reshape(b, starts.items[i], IR_VALUES(ir_product(b, ir_sizes(starts.items[i]))));
+  ir_value *guess = ir_int(b, GUESSED_RESULT), *most = ir_int(b, 0);
+  ir_loop *attempts = ir_begin_loop(b, IR_NONE, IR_LIBRARY);
+  ir_value *room = ir_carry(b, attempts, guess);
+  for (int i = 0; i < results.count; i++)
+    if (resizes(results.items[i]))
+      ir_carry(b, attempts, firsts.items[i]);
+    else
+      ir_carry_sized(b, attempts, firsts.items[i], ir_sizes(firsts.items[i]));
+  ir_values values = launch_turns_alone(r, node, bounds, starts, room);
+  ir_bind_live(r, node->results, values);
+  for (int i = 0; i < results.count; i++)
+    if (needs_room(r, results.items[i]))
+      most = ir_binary(b, IR_MAX, most, ir_product(b, ir_get_all(r, ir_sizes(results.items[i]))));
+  values = ir_end_loop(b, attempts, ir_binary(b, IR_LT, room, most), ir_join(b->job, IR_VALUES(most), values));
+  return cut_to_size(r, node, ir_rest(values, 1));
 }
 
 static bool is_array_step(const ir_node *node) { return is_parallel(node) && !(node->attr.flags & IR_RAISED); }
@@ -156,12 +274,12 @@ static ir_values run_in_one_thread(ir_rewriter *r, const ir_node *node) {
   ir_values bounds = ir_get_all(r, ir_bounds(node)),
             starts = ir_get_all(r, ir_live_members(r, node->results, ir_starts(node)));
   ir_value *stretch = stretch_of(r, node);
-  if (!stretch) return launch_turns_alone(r, node, bounds, starts);
+  if (!stretch) return run_until_it_fits(r, node, bounds, starts);
   ir_loop *loop = ir_begin_loop(b, IR_VALUES(bounds.items[0], bounds.items[1], stretch), IR_LIBRARY | IR_VARIANT);
   for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
   ir_value *length = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, bounds.items[1], loop->index), stretch);
   bounds = ir_join(b->job, IR_VALUES(loop->index, ir_binary(b, IR_ADD, loop->index, length)), ir_rest(bounds, 2));
-  return ir_end_loop(b, loop, ir_bool(b, true), launch_turns_alone(r, node, bounds, loop->carried));
+  return ir_end_loop(b, loop, ir_bool(b, true), launch_turns_alone(r, node, bounds, loop->carried, NULL));
 }
 
 static bool is_sequential(const ir_node *node) {
@@ -198,7 +316,7 @@ static ir_value *ends_soon(ir_rewriter *r, const opt_target *target, const ir_no
 static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
   const serialiser *s = r->data;
   const opt_target *target = s->optimiser->target;
-  if (!may_be_serial(node, target) || node->attr.flags & IR_VARIANT) return false;
+  if (!may_be_serial(node, target, r->b->oracle) || node->attr.flags & IR_VARIANT) return false;
   ir_builder *b = r->b;
   bounder over = bounder_of(r, s->dependences, node);
   ir_value *is_small = ir_decide(b, are_small(&over, target, node->regions[0], ir_int(b, 1)));
@@ -222,7 +340,8 @@ static bool serialise_loop(ir_rewriter *r, const ir_node *node) {
 }
 
 const ir_function *serialise_loops(const optimiser *o, const ir_function *function) {
-  return opt_transform(o, function, serialise_loop, &(serialiser){o, dependences_new(o->job, function), false});
+  return opt_transform(o, function, serialise_loop,
+                       &(serialiser){o, dependences_new(o->job, function), find_uses(o->job, function), false});
 }
 
 // Whether the node needs only what is known before the kernel; `early` says so of values.

@@ -303,6 +303,8 @@ SHORTER = {
     "left_shift": {"iu": "{0} << {1}"},
     "right_shift": {"iu": "{0} >> {1}"},
 }
+# As NumPy divides by a real number, whose imaginary 0 makes NaN of an infinity.
+BY_REAL = "complex(({0}.re + {0}.im * 0) / {1}, ({0}.im - {0}.re * 0) / {1})"
 COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 
 
@@ -358,5 +360,7 @@ def universal(function: np.ufunc, operands: list[Any], dtype: DType | None = Non
         fits = [not is_python(x) or (type(x) in (int, bool) and limits.min <= x <= limits.max) for x in operands]
         if types[0] != types[1] or not all(fits):
             return compare_integers(name, *operands)
+    if name == "divide" and result.kind == "c" and dtype_of(operands[1]).kind != "c":
+        return apply(BY_REAL, operands, [result, np.finfo(result).dtype], result)
     can_fail = name == "power" and result.kind == "i"
     return apply(template_of(name, types[0], operands[-1]), operands, types, result, can_fail)

@@ -13,6 +13,8 @@ from .code import born, enclosed
 from .translation import Refusal, Restart, tr
 
 LIMIT = 1 << 63
+LONGEST = 1 << 47
+"""More turns than any loop takes."""
 MOST_STEPS = 60
 LONGEST_ATOM = 48
 

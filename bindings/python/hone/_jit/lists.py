@@ -230,6 +230,16 @@ def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any]]:
     return list(zip(vector.columns, map(present, value if vector.holds_tuples else [value]), strict=True))
 
 
+def make_room(column: Buffer, used: str, shape: tuple[Int, ...]) -> None:
+    """A column with a window doubles whenever it is full."""
+    name, (k, *rest) = column.name, [tr.name("i") for _ in column.shape]
+    old = f"{name}[{', '.join([f'min({k}, len({name}) - 1)', *rest])}]"
+    sizes = ", ".join([f"2 * len({name}) + 1", *map(str, shape)])
+    element = f"len({name}) == 0 ? {zeros_text((), column.dtype)} : {old}"
+    grow = f"{name} = tabulate({sizes}, ({', '.join([k, *rest])}) => {element});"
+    tr.emit(f"if {used} == len({name}) {{", body=[Line(grow, tr.place)])
+
+
 def append(target: Any, value: Any) -> None:
     if isinstance(target, Object):
         target = tr.inputs.tails.get(id(target.actual)) or tr.inputs.borrow(target, is_read=False)
@@ -241,27 +251,21 @@ def append(target: Any, value: Any) -> None:
     for column, given in members_of(target, value):
         member = item_array(given)
         name, text, shape = contents(column), tr.let(text_of(member, column.dtype)), shape_of(member)
-        if (
-            column.shape[0] == ONE
-            and column.line
-            and not column.is_written
-            and all(n.born < column.born for n in shape)
-        ):
+        if column.shape[0] == ONE and column.line and not column.has_items and all(n.born < column.born for n in shape):
             column.shape = (ZERO, *shape)
             column.line.text = zeros_text(column.shape, column.dtype)
-        is_known = column.shape[0] == ZERO
+        is_known, column.has_items = column.shape[0] == ZERO, True
         for k, size in enumerate(shape, 1):
             if not (is_known and equal(size, column.shape[k])):
                 old = f"len({name}, axis={k})"
                 excuse = "" if is_known else f"len({name}) == 0 || "
                 tr.require(f"{excuse}{old} == {size.operand}", NotImplementedError, RAGGED, old, size)
-        row = f"{text}[new]" if shape else f"[{text}]"
-        # With a window, the room doubles whenever it is full.
-        parts = f"{name}, {name}" if target.window else name
-        grow = f"{name} = {'' if is_known else f'len({name}) == 0 ? {row} : '}concat({parts}, {row});"
         if target.window:
-            tr.emit(f"if {target.window[1]} == len({name}) {{", body=[Line(grow, tr.place)])
-        tr.emit(f"{name}[{target.window[1]}] = {text};" if target.window else grow)
+            make_room(column, target.window[1], shape)
+            tr.emit(f"{name}[{target.window[1]}] = {text};")
+        else:
+            row = f"{text}[new]" if shape else f"[{text}]"
+            tr.emit(f"{name} = {'' if is_known else f'len({name}) == 0 ? {row} : '}concat({name}, {row});")
         note_change(column, given)
     if target.window:
         tr.emit(f"{target.window[1]} += 1;")
@@ -285,6 +289,7 @@ def pop(target: Any, index: Any = -1) -> Any:
         raise Restart(("window", target.site))
     size = columns_of(target)[0].shape[0]
     place = checked_index(form_of(index), size)
+    tr.facts += (place, size - place - 1)
     value = vector_item(target, place)
     value = copied_list(value) if isinstance(value, Vector) else value
     for name in (column.name for column in target.columns):

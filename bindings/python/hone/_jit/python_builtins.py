@@ -15,6 +15,7 @@ from .elementwise import apply, cast, folded, text_of, truncated, universal
 from .expressions import choose, entries_of, text_from
 from .instances import method_of
 from .integers import (
+    LONGEST,
     ONE,
     ZERO,
     Int,
@@ -270,8 +271,7 @@ def repeated(item: Any, times: Any) -> Any:
 
 @handles("itertools.count")
 def counter(start: Any = 0, step: Any = 1) -> Any:
-    """No loop gets to its end."""
-    return iterator(Sequence(Int(1 << 47), lambda k: binary(ast.Add, start, binary(ast.Mult, integer(k), step))))
+    return iterator(Sequence(Int(LONGEST), lambda k: binary(ast.Add, start, binary(ast.Mult, integer(k), step))))
 
 
 @handles("itertools.product")

@@ -12,19 +12,19 @@ from . import flow
 from .attributes import get_attribute, set_attribute
 from .cells import set_name
 from .code import Line, Place, enclosed
-from .containers import is_dict, is_list, iteration, range_of, static_items, unpacked
+from .containers import is_dict, is_list, iteration, length, range_of, static_items, unpacked
 from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript, used_up
 from .flow import Loop, Target
 from .indexing import put
 from .instances import method_of
-from .integers import ONE, ZERO, Int, atom_of, combined, holds
+from .integers import LONGEST, ONE, ZERO, Int, atom_of, combined, holds
 from .lists import new_list
 from .lookup import set_item
 from .memory import step_text
 from .operators import both, compare, in_place, negated, truth
 from .outputs import raise_exception
 from .syntax import Liveness, assigned_in
-from .translation import Jump, Raises, Refusal, tr
+from .translation import Jump, Raises, Refusal, Restart, tr
 from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, constant, integer, is_integer, present, watched
 
 CHANGED_LIST = "the rest of a list cannot be changed while a loop runs over it; use a `while` with an index"
@@ -180,13 +180,15 @@ def new_loop(node: ast.For | ast.While, site: object, runs_once: bool) -> Loop:
 
 def run_counted(node: ast.For, items: Sequence, site: object, leave: Callable[[], None]) -> None:
     frame = tr.frames[-1]
-    start, stop, step = items.bounds or (ZERO, items.size, ONE)
+    # Over a list that the loop lengthens or shortens, each turn first asks whether there is another item.
+    is_open = ("resized", site) in tr.lessons
+    start, stop, step = items.bounds or (ZERO, Int(LONGEST) if is_open else items.size, ONE)
     loop = new_loop(node, site, False)
     # An assumption is worth its guard only if a variable or its memory depends on it.
     matters = any(
         name in loop.unread or isinstance(frame.values.get(name), Array) for name in loop.assigned & loop.live
     )
-    loop.runs_once, loop.turns = matters and holds(items.size - 1), items.size
+    loop.runs_once, loop.turns = matters and not is_open and holds(items.size - 1), stop if is_open else items.size
 
     def turn(line: Line, enter: Callable[[], None]) -> None:
         enter()
@@ -204,11 +206,16 @@ def run_counted(node: ast.For, items: Sequence, site: object, leave: Callable[[]
         reach = combined("max({}, {})", max, start.reach, stop.reach)
         index = atom_of(name, lows=[low], highs=[high], reach=reach, loop=site if items.size.hint else None)
         frame.go_to(node)
+        if is_open:
+            is_past = compare(ast.GtE, integer(index), length(frame.held[-1]))
+            flow.branch(is_past, (lambda: loop.leave("break"), lambda: None), None)
         bind(node.target, integer(index) if items.bounds else items.at(index))
         run_turn(node, leave if node.orelse else lambda: loop.leave("break"), lambda: loop.leave("continue"))
 
     resized = loop.run(turn).resized
-    if any(isinstance(x, Vector) and not x.prefix and resized.intersection(x.columns) for x in items.sources):
+    if not is_open and any(isinstance(x, Vector) and not x.prefix and resized & {*x.columns} for x in items.sources):
+        if isinstance(frame.held[-1], Vector):
+            raise Restart(("resized", site))
         frame.go_to(node)
         raise Refusal(CHANGED_LIST)
 
@@ -240,7 +247,11 @@ def run_for(node: ast.For) -> None:
                     frame.go_to(node)
                     raise Refusal(CHANGED_LIST)
         if count < 0 and isinstance(items, Sequence):
-            is_peeled = ("peel", site) in tr.lessons and holds(items.size - 1, insists=True)
+            is_peeled = (
+                ("peel", site) in tr.lessons
+                and ("resized", site) not in tr.lessons
+                and holds(items.size - 1, insists=True)
+            )
             if is_peeled:
                 run_unrolled_turn(node, at(ZERO), leave)
             run_counted(node, without_first(items) if is_peeled else items, site, leave)

@@ -76,6 +76,8 @@ class Buffer:
     """NumPy would have it in row-major order if these arguments are. None if that is not known."""
     is_input: bool = False
     is_column: bool = False
+    has_items: bool = False
+    """Of a column: something has been appended."""
     is_written: bool = False
     tag: str | None = None
     refusal: str | None = None

@@ -8,12 +8,15 @@ import numpy as np
 from ..attributes import call
 from ..containers import as_array, range_of
 from ..elementwise import broadcast_text, cast, text_of
+from ..integers import holds
 from ..known import handles, primitive
 from ..maps import tabulated
 from ..memory import is_reshaped_in_place, layout_of
 from ..translation import Raises, Refusal
 from ..values import I64, Array, Scalar, array, constant, dtype_of, form_of, integer, is_integer, shape_of
 from .arguments import dtype_from, numpy_value, shape_from
+
+LONG = 1 << 14
 
 
 def layout_for(order: Any, like: Any = None) -> frozenset[str] | None:
@@ -121,6 +124,12 @@ def tabulate(shape: Any, function: Any) -> Any:
 @primitive
 def static(value: Any) -> Any:
     return constant(value, "this argument")
+
+
+@primitive
+def is_long(a: Any) -> bool:
+    """Whether the arguments tell that it has enough elements to be worth a second way."""
+    return isinstance(a, Array) and a.size.hint is not None and holds(a.size - LONG)
 
 
 @primitive

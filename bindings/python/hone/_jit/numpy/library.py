@@ -7,6 +7,7 @@ import numpy as np
 
 from ..known import handles
 from .creation import one_of, static, tabulate
+from .reductions import counts_of
 from .shapes import flattened as flat
 
 
@@ -404,7 +405,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     counts = np.broadcast_to(repeats, a.shape[k])
     if np.any(counts < 0):
         raise ValueError("repeats may not contain negative values.")
-    return a[along(k, a.ndim, np.searchsorted(np.cumsum(counts), np.arange(counts.sum()), "right"))]
+    return a[along(k, a.ndim, np.cumsum(counts_of(np.cumsum(counts), counts.sum())))]
 
 
 @handles("resize")

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .creation import one_of, static, tabulate
+from .creation import is_long, one_of, static, tabulate
 from .library import along, axes_of, inexact
 from .reductions import counts_of
 from .shapes import flattened as flat
+
+BINS = 4096
 
 
 def spread(a: Any, axes: Any, count: Any, ddof: Any, keepdims: Any) -> Any:
@@ -122,8 +124,30 @@ def sorted_lines(a: Any, axis: Any) -> tuple[Any, Any]:
     return np.sort(moved.reshape(kept + (math.prod(moved.shape[len(kept) :]),))), axes
 
 
+def is_one_long_line(a: Any, axis: Any) -> Any:
+    return (axis is None or np.ndim(a) == 1) and is_long(a) and a.dtype.kind in "iuf"
+
+
+def sides_of(line: Any, first: Any, last: Any) -> Any:
+    """Which elements are sure to be below those two ranks, and which above. With a NaN or an infinity, none is."""
+    low, high = float(line.min()), float(line.max())
+    keys = np.clip(((line.astype(float) - low) * np.divide(BINS, high - low)).astype(np.int32), 0, BINS - 1)
+    ends = np.cumsum(counts_of(keys, BINS))
+    return keys < np.sum(ends <= first), keys > np.sum(ends <= last)
+
+
+def around(line: Any, first: Any, last: Any) -> Any:
+    """A part of the sorted line that has those two ranks and any NaN, and the rank at which it starts."""
+    below, above = sides_of(line, first, last)
+    return np.sort(line[~(below | above)]), below.sum()
+
+
 @handles("median")
 def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    if is_one_long_line(a, axis) and not keepdims:
+        first, last = (a.size - 1) // 2, a.size // 2
+        part, start = around(inexact(flat(a)), first, last)
+        return np.where(np.isnan(part[-1]), part[-1], part[first - start : last + 1 - start].mean())
     lines, axes = sorted_lines(inexact(a), axis)
     n = lines.shape[-1]
     result = np.where(np.isnan(lines[..., -1:]).any(-1), np.nan, lines[..., (n - 1) // 2 : n // 2 + 1].mean(-1))
@@ -142,17 +166,23 @@ def nanmedian(a: Any, axis: Any = None) -> Any:
 @handles("quantile")
 def quantile(a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False) -> Any:
     picks = one_of(method, "linear", "midpoint", "lower", "higher", "nearest") not in ("linear", "midpoint")
-    lines, axes = sorted_lines(np.asarray(a) if picks else inexact(a), axis)
-    lines = np.moveaxis(lines, -1, 0)
+    a = np.asarray(a) if picks else inexact(a)
     if not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
-    place = (len(lines) - 1) * np.asarray(q, inexact(lines).dtype if isinstance(q, int | float) else None)
+    axes = axes_of(a, axis)
+    count = math.prod([a.shape[k] for k in axes])
+    place = (count - 1) * np.asarray(q, inexact(a).dtype if isinstance(q, int | float) else None)
     if method != "linear":
         ends = np.floor(place), np.ceil(place)
         place = {"midpoint": (ends[0] + ends[1]) / 2, "lower": ends[0], "higher": ends[1]}.get(method, np.rint(place))
-    low = np.floor(place).astype(np.int64)
+    low = np.minimum(np.floor(place).astype(np.int64), count - 1)
+    high = np.minimum(low + 1, count - 1)
+    if is_one_long_line(a, axis):
+        lines, start = around(flat(a), np.min(low, initial=count - 1), np.max(high, initial=0))
+    else:
+        lines, start = np.moveaxis(sorted_lines(a, axis)[0], -1, 0), 0
     part = (place - low.astype(place.dtype))[(...,) + (None,) * (lines.ndim - 1)]
-    below, above = lines[low], lines[np.minimum(low + 1, len(lines) - 1)]
+    below, above = lines[low - start], lines[high - start]
     result = np.where(part < 0.5, below + (above - below) * part, above - (above - below) * (1 - part))
     result = np.where(np.isnan(lines[-1]), lines[-1], below if picks else result)
     return np.expand_dims(result, [np.ndim(q) + k % np.ndim(a) for k in axes]) if keepdims else result
@@ -296,7 +326,8 @@ def unique(
 @handles("isin")
 def isin(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
     pool = np.sort(flat(test_elements))
-    found = (np.searchsorted(pool, element, "right") > np.searchsorted(pool, element)) & ~np.isnan(element)
+    places = np.searchsorted(pool, element)
+    found = (places < len(pool)) & (np.pad(pool, (0, 1))[places] == np.asarray(element))
     return ~found if invert else found
 
 
@@ -333,6 +364,8 @@ def check_ranks(a: Any, kth: Any, axis: Any) -> None:
 
 @handles("partition")
 def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    if is_one_long_line(a, axis):
+        return flat(a)[argpartition(a, kth, axis)]
     check_ranks(a, kth, axis)
     return np.sort(a, axis)
 
@@ -340,7 +373,14 @@ def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
 @handles("argpartition")
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
     check_ranks(a, kth, axis)
-    return np.argsort(a, axis)
+    if not is_one_long_line(a, axis):
+        return np.argsort(a, axis)
+    line, ranks = flat(a), np.asarray(kth) % a.size
+    below, above = sides_of(line, ranks.min(), ranks.max())
+    middle = np.flatnonzero(~(below | above))
+    return np.concatenate((np.flatnonzero(below), middle[np.argsort(line[middle])], np.flatnonzero(above))).reshape(
+        a.size
+    )
 
 
 @handles("diff")
