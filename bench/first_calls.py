@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the first call of NPBench's kernels under `hone.jit` and under Numba, each in a new process with an empty cache.
+"""Times first calls of NPBench's kernels under `hone.jit` and Numba, each in a new process with an empty cache.
 
 It counts processor time, with that of the C compiler, and takes off that of a second call.
 """

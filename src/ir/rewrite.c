@@ -151,7 +151,7 @@ ir_values ir_copy_loop(ir_rewriter *r, const ir_node *node, ir_values bounds, ir
   ir_builder *b = r->b;
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags & ~(unsigned)IR_LANES);
   ir_values carried = ir_live_members(r, node->results, ir_carried(node));
-  for (int i = 0; i < starts.count; i++) {
+  for (int i = 0; i < carried.count; i++) {
     ir_values sizes = ir_join(b->job, ir_sizes(starts.items[i]), IR_NONE), old = ir_sizes(carried.items[i]);
     for (int axis = 0; axis < sizes.count && axis < old.count; axis++)
       if (old.items[axis]->region == node->regions[0]) sizes.items[axis] = ir_get(r, old.items[axis]);

@@ -5,23 +5,24 @@ helpers python;
 
 typedef struct caller {
   PyObject_HEAD hone_ctx *ctx;
-  PyObject *source, *codes; // bytes
-  PyObject *lock;           // the context's
-  PyObject *state;          // the context's
+  PyObject *source, *codes;    // bytes
+  PyObject *acquire, *release; // the methods of the context's lock
+  PyObject *state;             // the context's
   PyObject *convert;
 } caller;
 
 static int caller_init(PyObject *object, PyObject *arguments, PyObject *named) {
   (void)named;
   caller *self = (caller *)object, given = {0};
-  PyObject *address = NULL;
-  if (self->source || !PyArg_ParseTuple(arguments, "OSSOO!O", &address, &given.source, &given.codes, &given.lock,
+  PyObject *address = NULL, *lock = NULL;
+  if (self->source || !PyArg_ParseTuple(arguments, "OSSOO!O", &address, &given.source, &given.codes, &lock,
                                         &PyList_Type, &given.state, &given.convert))
     return -1;
   self->ctx = PyLong_AsVoidPtr(address);
   self->source = Py_NewRef(given.source);
   self->codes = Py_NewRef(given.codes);
-  self->lock = Py_NewRef(given.lock);
+  self->acquire = PyObject_GetAttrString(lock, "acquire");
+  self->release = self->acquire ? PyObject_GetAttrString(lock, "release") : NULL;
   self->state = Py_NewRef(given.state);
   self->convert = Py_NewRef(given.convert);
   return PyErr_Occurred() ? -1 : 0;
@@ -32,7 +33,8 @@ static void caller_free(PyObject *object) {
   PyTypeObject *type = Py_TYPE(object);
   Py_XDECREF(self->source);
   Py_XDECREF(self->codes);
-  Py_XDECREF(self->lock);
+  Py_XDECREF(self->acquire);
+  Py_XDECREF(self->release);
   Py_XDECREF(self->state);
   Py_XDECREF(self->convert);
   PyObject_Free(object);
@@ -86,8 +88,8 @@ static PyObject *run_locked(caller *self, PyObject *const *given, bool is_hasty)
   Py_RETURN_NOTIMPLEMENTED;
 }
 
-static bool call_lock(caller *self, PyObject *name, PyObject *argument) {
-  PyObject *answer = PyObject_CallMethodObjArgs(self->lock, name, argument, NULL);
+static bool call_lock(PyObject *method, PyObject *arguments) {
+  PyObject *answer = PyObject_CallObject(method, arguments);
   Py_XDECREF(answer);
   return answer == Py_True;
 }
@@ -101,11 +103,11 @@ static PyObject *caller_hurry(PyObject *object, PyObject *const *arguments, Py_s
   caller *self = (caller *)object;
   PyObject *given[] = {Py_None, Py_None, Py_None, Py_None};
   for (int i = 0; i < count && i < 3; i++) given[i] = arguments[i];
-  if (!self->lock || !call_lock(self, python.acquire, Py_False))
+  if (!self->release || !call_lock(self->acquire, python.without_waiting))
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_NotImplemented);
   PyObject *result = run_locked(self, given, true), *type = NULL, *error = NULL, *traceback = NULL;
   PyErr_Fetch(&type, &error, &traceback);
-  call_lock(self, python.release, NULL);
+  call_lock(self->release, NULL);
   PyErr_Restore(type, error, traceback);
   return result;
 }
@@ -150,8 +152,7 @@ static PyObject *configure(PyObject *module, PyObject *arguments) {
     return NULL;
   Py_INCREF(arguments); // for good
   python.array_struct = PyUnicode_InternFromString("__array_struct__");
-  python.acquire = PyUnicode_InternFromString("acquire");
-  python.release = PyUnicode_InternFromString("release");
+  python.without_waiting = PyTuple_Pack(1, Py_False);
   watchdog_configure(main_thread);
   return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }

@@ -17,7 +17,8 @@ typedef struct helpers {
   PyObject *ndarray, *generic, *empty, *dtypes, *scalar_types; // NumPy's; the last two are tuples by hone_dtype
   PyObject *memory;                                            // the class that describes another library's array
   PyObject *failure;                                           // gives the exception for this thread's latest error
-  PyObject *array_struct, *acquire, *release;                  // names
+  PyObject *array_struct;                                      // a name
+  PyObject *without_waiting;                                   // the arguments of `acquire`
 } helpers;
 extern helpers python;
 

@@ -59,6 +59,7 @@ def standard_draws(n):
     return (
         (random.random(), random.uniform(1, n), random.randint(1, n), random.randrange(n, 1 << 40, 3), order),
         (random.choice((-1, 1)), random.gauss(1, 2), random.normalvariate(0, 1), random.expovariate(2)),
+        (random.sample(order, 6), random.sample(range(30), n - 2)),
     )
 
 

@@ -40,6 +40,27 @@ class Lists(AgainstNumPy):
         sources = {remember(np.full(2, k)) or remember.source() for k in range(3)}
         self.assertEqual((len(sources), np.array(history).tolist()), (1, [[0, 0], [2, 2], [4, 4]]))
 
+    def test_long_lists_dicts_and_sets_are_packed(self) -> None:
+        def graph(neighbours, edges, rows, weights, marked):
+            total = np.array(edges).sum(0)
+            for u, length in edges:
+                for v in neighbours[u]:
+                    total += weights.get(v, 0.5) * length * rows[v].sum(0) + (v in marked)
+            return total, np.concatenate(rows)
+
+        def given(n):
+            ragged = [whole(k % 4, below=n, seed=k).tolist() for k in range(n)]
+            rows = [floats(k % 3, 2) for k in range(n)]
+            return ragged, [(k // 2, k / 3) for k in range(n)], rows, {k: k / 7 for k in range(n, 0, -2)}, {1, n // 2}
+
+        def clears(rows, first):
+            first[:] = 0
+            return sum([row.sum() for row in rows])
+
+        rows = list(floats(17, 2))
+        self.agree(graph, given(300), given(20))
+        self.agree(clears, (rows, floats(2)), (rows, rows[3]))
+
     def test_lists_of_arrays(self) -> None:
         def refine(points, steps):
             for _ in range(steps):
@@ -193,6 +214,15 @@ class Recursions(AgainstNumPy):
         self.agree(join, whole(8, 2))
         self.agree(flood, whole(5, 5, below=3))
 
+    def test_halves_of_halves(self) -> None:
+        def place(a, v):
+            if len(a) < 2:
+                return 0
+            m = len(a) // 2
+            return m + place(a[m:], v) if a[m] <= v else place(a[:m], v)
+
+        self.agree(place, (np.sort(floats(9)), 0.1), (np.sort(floats(900)), 0.1))
+
     def test_one_without_end(self) -> None:
         def chase(links, k):
             return k if links[k] < 0 else chase(links, links[k])
@@ -214,12 +244,9 @@ class Meanings(AgainstNumPy):
             return best + 1
 
         empty, full = np.zeros(0, int), np.array([sys.maxsize])
-        for function, *given in [
-            (least, empty, sys.maxsize),
-            (lambda x: least(x, sys.maxsize), empty),
-            (lambda x: int(x[0]) + 1, full),
-        ]:
-            self.assertRaises(OverflowError, hone.jit(function, device=DEVICE), *given)
+        self.assertRaises(OverflowError, hone.jit(least, device=DEVICE), empty, sys.maxsize)
+        self.assertRaises(OverflowError, hone.jit(lambda x: least(x, sys.maxsize), device=DEVICE), empty)
+        self.assertRaises(OverflowError, hone.jit(lambda x: int(x[0]) + 1, device=DEVICE), full)
 
     def test_an_array_of_integers_is_one_in_the_first_turn(self) -> None:
         def shrink(y):
@@ -233,8 +260,22 @@ class Meanings(AgainstNumPy):
 
     def test_an_attribute_may_come_to_hide_a_method(self) -> None:
         plain, other = Forest(3), Forest(3)
-        other.root = abs
+        vars(other)["root"] = abs
         self.agree(lambda forest: forest.root(-2), plain, other)
+
+    def test_a_size_is_negative_where_its_array_is_not_made(self) -> None:
+        self.agree(lambda k: np.ones(k - 1) if k > 1 else None, 0, 3)
+
+    def test_short_calls_change_their_arguments(self) -> None:
+        def step(x):
+            x += 1
+            return x.sum(), x * 2
+
+        compiled, x = hone.jit(step, device="ref"), np.zeros(4)
+        totals = [compiled(view)[0] for view in (x, x, x, x[::2], x, x)]
+        self.assertEqual((totals, x.tolist()), ([4, 8, 12, 8, 18, 22], [6, 5, 6, 5]))
+        x.flags.writeable = False
+        self.assertRaisesRegex(ValueError, "read-only", compiled, x)
 
     def test_statements(self) -> None:
         def mixed(x, mode):

@@ -158,9 +158,13 @@ static bool may_be_serial(const ir_node *node, const opt_target *target, bool ma
   return !target->gpu || ir_contains(node->regions[0], touches_elements);
 }
 
+static ir_value *flattened(ir_builder *b, ir_value *array) {
+  return ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
+}
+
 // The first `count` elements of an array of any rank.
 static ir_value *first_elements(ir_builder *b, ir_value *array, ir_value *count) {
-  ir_value *flat = ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
+  ir_value *flat = flattened(b, array);
   ir_region *body = ir_open_indexed(b, 1);
   ir_close(b, IR_VALUES(ir_index(b, flat, body->params)));
   return ir_parallel(b, IR_TABULATE, IR_VALUES(count), IR_NONE, body, NULL, 0).items[0];
@@ -209,7 +213,7 @@ static ir_values launch_turns_alone(ir_rewriter *r, const ir_node *node, ir_valu
 static ir_values cut_to_size(ir_rewriter *r, const ir_node *node, ir_values values) {
   ir_values results = ir_live_members(r, node->results, node->results);
   ir_bind_live(r, node->results, values);
-  for (int i = 0; i < results.count; i++) {
+  for (int i = 0; i < values.count; i++) {
     if (!resizes(results.items[i])) continue;
     ir_values sizes = ir_get_all(r, ir_sizes(results.items[i]));
     values.items[i] = needs_room(r, results.items[i])
@@ -226,14 +230,13 @@ static ir_values run_until_it_fits(ir_rewriter *r, const ir_node *node, ir_value
   bool guesses = false;
   for (int i = 0; i < results.count; i++) guesses = guesses || needs_room(r, results.items[i]);
   if (!guesses) return cut_to_size(r, node, launch_turns_alone(r, node, bounds, starts, NULL));
-  ir_values firsts = ir_join(b->job, starts, IR_NONE);
+  ir_values firsts = ir_list(b->job, starts.count);
   for (int i = 0; i < results.count; i++)
-    if (resizes(results.items[i]))
-      firsts.items[i] = ir_reshape(b, starts.items[i], IR_VALUES(ir_product(b, ir_sizes(starts.items[i]))));
+    PUSH(b->job, firsts, resizes(results.items[i]) ? flattened(b, starts.items[i]) : starts.items[i]);
   ir_value *guess = ir_int(b, GUESSED_RESULT), *most = ir_int(b, 0);
   ir_loop *attempts = ir_begin_loop(b, IR_NONE, IR_LIBRARY);
   ir_value *room = ir_carry(b, attempts, guess);
-  for (int i = 0; i < results.count; i++)
+  for (int i = 0; i < firsts.count; i++)
     if (resizes(results.items[i]))
       ir_carry(b, attempts, firsts.items[i]);
     else

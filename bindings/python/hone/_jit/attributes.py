@@ -164,6 +164,15 @@ def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
     return choose(lookup.contains(mapping, key), lambda: lookup.get_item(mapping, key), lambda: default)
 
 
+def dict_pop(mapping: Any, key: Any, *default: Any) -> Any:
+    is_own = isinstance(mapping, Dict) and not mapping.refusal
+    if is_own and is_constant(key) and tr.is_certain(mapping.born) and not has_cell(mapping, key):
+        return folded(mapping.items.pop, key, *default)
+    if is_own and mapping.site:
+        raise Restart(("table", mapping.site))
+    raise Refusal("an entry cannot be taken out of this dict")
+
+
 def dict_update(mapping: Any, /, *others: Any, **named: Any) -> None:
     for key, value in call(dict, *others, **named).items.items():
         lookup.set_item(mapping, key, value)
@@ -186,6 +195,7 @@ def container_attribute(value: Any, name: str) -> Any:
             "items": lambda x: tuple((key, lookup.get_item(x, key)) for key in static_items(x)),
             "copy": lambda x: Dict({key: lookup.get_item(x, key) for key in static_items(x)}),
             "get": dict_get,
+            "pop": dict_pop,
             "update": dict_update,
             "setdefault": dict_default,
         }
@@ -204,8 +214,6 @@ def container_attribute(value: Any, name: str) -> Any:
             "reverse": lambda x: rearrange(x, lambda y: lookup.get_item(y, slice(None, None, -1))),
             "sort": lambda x, **named: rearrange(x, lambda y: call(sorted, y, **named)),
         }
-    if name == "pop" and getattr(value, "site", None) and is_dict(value):
-        raise Restart(("table", value.site))
     if name not in methods:
         raise Refusal(f"`.{name}` of {described(value)} is not supported")
     return method(name, methods[name], value)

@@ -25,7 +25,7 @@ from .recursion import without_recursion
 from .reporting import is_logging, log
 from .statements import Frame, run_block
 from .syntax import Definition, body_of, definition_of, liveness_of
-from .translation import Construct, Raises, Refusal, tr
+from .translation import Construct, Raises, Refusal, Restart, tr
 from .values import (
     Array,
     Closure,
@@ -44,6 +44,8 @@ from .values import (
 
 MOST_DEPTH = 24
 MOST_RECURSIONS = 512
+# Past these, the arguments decide its branches, and a stack is tried before more of it is written out.
+FEW_LEVELS, FEW_RECURSIONS = 5, 32
 # Functions of constants that are simply called.
 PURE_PACKAGES = {"math", "cmath", "_operator"}
 PURE = (
@@ -96,6 +98,12 @@ def parameters_of(
     return values
 
 
+def prefers_stacks() -> bool:
+    """Kernels, derivatives and the checker do better with the calls written out."""
+    is_plain = all(x.kind != "kernel" and x.site != "derivative" for x in tr.constructs)
+    return is_plain and not tr.is_for_checker and not tr.inputs.may_be_differentiated
+
+
 def note_recursion(node: Definition) -> None:
     """If the call that is being translated is one that stacks could stand for."""
     site: Any = tr.site
@@ -119,6 +127,12 @@ def inline(
         own[0].recursions += 1
         if spelling:
             raise Refusal("it also calls itself in a comprehension or through another function")
+        if len(own) > FEW_LEVELS and tr.could_decide and "decide" not in tr.lessons:
+            raise Restart("decide")
+        if own[0].recursions > FEW_RECURSIONS and "write out" not in tr.lessons and prefers_stacks():
+            note_recursion(node)
+            if tr.recursion:
+                raise Refusal(f"`{name}` calls itself often")
         if len(own) > MOST_DEPTH or own[0].recursions > MOST_RECURSIONS:
             note_recursion(node)
             how = (
@@ -236,9 +250,14 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(function)
 
 
+@functools.cache
+def check_form(function: Callable[..., Any], count: int, *names: str) -> None:
+    signature_of(function).bind(*range(count), **dict.fromkeys(names))
+
+
 def call_handler(name: str, handler: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
     try:
-        signature_of(handler).bind(*arguments, **named)
+        check_form(handler, len(arguments), *named)
     except TypeError as error:
         raise Refusal(f"this form of `{name}` is not supported: {error}") from None
     if is_library(handler) and handler not in HANDLERS.primitives:
@@ -274,7 +293,7 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         return Text(callee, (arguments[0],))
     if callee is super:
         return parents_of(*arguments or (tr.frames[-1].outer("__class__"), tr.frames[-1].receiver))
-    name = qualified_name(callee)
+    name = callee.__name__ if is_library(callee) else qualified_name(callee)
     handler = HANDLERS.find(callee)
     is_fixed = is_constant((*arguments, *named.values()))
     if is_fixed and (any(callee is x for x in PURE) or str(getattr(callee, "__module__", "")) in PURE_PACKAGES):

@@ -4,6 +4,7 @@ Every operation first gets a `let` of its own, named `t` and a serial number; pa
 drops the unused ones, puts those that are used once back into their expressions, and restores the user's names.
 """
 
+import functools
 import linecache
 import re
 from collections import Counter
@@ -74,6 +75,7 @@ def born(text: str) -> int:
     return max((int(name[1:]) for name in NAME.findall(text) if name[0] == "t"), default=0)
 
 
+@functools.lru_cache(4096)
 def is_atomic(text: str) -> bool:
     while (shorter := BRACKETS.sub("", text)) != text:
         text = shorter
@@ -133,7 +135,7 @@ def absorb(line: Line, before: list[Line], uses: Counter[str]) -> None:
             or last.place != line.place
         ):
             return
-        found = re.search(rf"\b{last.name}\b", line.text)
+        found = next((name for name in NAME.finditer(line.text) if name[0] == last.name), None)
         if not found or len(line.text) + len(last.text) > LONGEST_INLINED:
             return
         head, tail = line.text[: found.start()], line.text[found.end() :]

@@ -126,7 +126,9 @@ def iteration(value: Any) -> list[Any] | Sequence:
     if isinstance(value, Object) and isinstance(value.actual, list | dict):
         numbers = tr.inputs.numbers_of(value) if isinstance(value.actual, list) else None
         if numbers is None:
-            return tr.inputs.items_of(value)
+            from .packing import packed_items
+
+            return (isinstance(value.actual, list) and packed_items(value)) or tr.inputs.items_of(value)
         return Sequence(numbers.shape[0], lambda k: as_python(item(numbers, k), is_python(value.actual[0])))
     if isinstance(value, tuple | str | bytes | List) or type(value) is Dict:
         return list(
@@ -220,6 +222,10 @@ def as_array(value: Any, dtype: DType | None = None, *, if_empty: DType = F64, k
         return array(text_of(result, dtype), result.dtype if dtype is None else dtype, result.shape)
     if isinstance(value, Object) and is_list(value) and (numbers := tr.inputs.numbers_of(value)):
         return array(text_of(numbers, dtype), numbers.dtype if dtype is None else dtype, numbers.shape)
+    if isinstance(value, Object) and is_list(value) and isinstance(iteration(value), Sequence):
+        from .lists import copied_list
+
+        return as_array(copied_list(value), dtype)
     if isinstance(value, range) or (isinstance(value, Sequence) and value.bounds):
         span = iteration(value)
         assert isinstance(span, Sequence) and span.bounds

@@ -1,5 +1,6 @@
 """Conversions, broadcasting and NumPy's universal functions."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -304,7 +305,7 @@ SHORTER = {
     "right_shift": {"iu": "{0} >> {1}"},
 }
 # As NumPy divides by a real number, whose imaginary 0 makes NaN of an infinity.
-BY_REAL = "complex(({0}.re + {0}.im * 0) / {1}, ({0}.im - {0}.re * 0) / {1})"
+BY_REAL = "complex(({0}.re + select({1} == 0, 0, {0}.im * 0)) / {1}, ({0}.im - select({1} == 0, 0, {0}.re * 0)) / {1})"
 COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 
 
@@ -332,8 +333,13 @@ def loop_types(function: np.ufunc, operands: list[Any], dtype: DType | None = No
         given = [
             PYTHON_TYPES[t.kind] if is_python(x) and t != BOOL else t for x, t in zip(operands, given, strict=True)
         ]
+    return list(resolved(function, dtype, *given))
+
+
+@functools.lru_cache(1024, typed=True)
+def resolved(function: np.ufunc, dtype: DType | None, *given: Any) -> Any:
     named = {} if dtype is None else {"signature": (*[None] * len(given), dtype)}
-    return list(folded(function.resolve_dtypes, (*given, None), **named))
+    return folded(function.resolve_dtypes, (*given, None), **named)
 
 
 def compare_integers(name: str, a: Any, b: Any) -> Any:

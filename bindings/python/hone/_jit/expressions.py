@@ -403,7 +403,7 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.FormattedValue: of_field,
     ast.NamedExpr: of_named,
 }
-NAMES = {ast.GeneratorExp: "a generator that is neither unpacked nor a function's argument"}
+NAMES: dict[type, str] = {ast.GeneratorExp: "a generator that is neither unpacked nor a function's argument"}
 
 
 def evaluate(node: ast.expr) -> Any:

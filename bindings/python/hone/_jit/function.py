@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import _arrays
 from .._context import shared_context
+from .._direct import LEAST_ADOPTED_BYTES
 from .._errors import Error
 from .._function import Function
 from .._operators import key_for
@@ -21,6 +22,7 @@ from .._profile import Profile
 from .._program import Program, Stats, program_of
 from .code import Place
 from .errors import python_error, refusal_at
+from .outputs import first_leaf
 from .program import Translated, translate, translating
 from .syntax import source_of
 from .translation import Refusal, tr
@@ -29,6 +31,7 @@ ENTRY = "main"
 PLAIN = (np.ndarray, np.generic, int, float)
 MOST_SIZE_CLASSES = 4
 MOST_VERSIONS = 64
+NO_QUICK_WAY = -1, None, None, None, None
 
 
 @dataclass
@@ -39,13 +42,38 @@ class Version:
     text: str
     count: int
     """Of the arguments, or -1 if some are named."""
-    quick: Callable[[tuple[Any, ...]], Any] | None = None
-    """The shortest way to run it, while its calls are short."""
 
 
 def place_of(function: Any) -> Place:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return Place(code.co_filename, code.co_firstlineno, code.co_name) if code else Place("<unknown>", 1, "function")
+
+
+def quick_way(hurry: Callable[..., Any], version: Version) -> tuple[Any, ...]:
+    """For the latest version, while its calls are short: its count, guard, call and build, and itself."""
+    translated, build = version.translated, version.translated.build
+    if translated.written and any(leaf.dtype.kind == "c" for leaf in translated.leaves):
+        return NO_QUICK_WAY
+    run = changing_way(hurry, translated) if translated.written else hurry
+    if len(translated.leaves) == 1 and not translated.written:
+        build = None if build is first_leaf else lambda leaf, kept: translated.build((leaf,), kept)  # type: ignore[assignment]
+    return version.count, translated.guard.enter, run, build, version
+
+
+def changing_way(hurry: Callable[..., Any], translated: Translated) -> Callable[[tuple[Any, ...]], Any]:
+    places = [translated.written.get(k) for k in range(len(translated.leaves))]
+
+    def changing(inputs: tuple[Any, ...]) -> Any:
+        targets = tuple([None if k is None else inputs[k] for k in places])
+        for x in targets:
+            if x is not None and (x.nbytes >= LEAST_ADOPTED_BYTES or not x.flags.writeable):
+                return NotImplemented
+        if (rest := hurry(inputs, targets)) is NotImplemented:
+            return rest
+        others = iter(rest)
+        return [next(others) if x is None else x for x in targets] if rest else targets
+
+    return changing
 
 
 class Jit:
@@ -60,6 +88,7 @@ class Jit:
         self._history: dict[str, Any] = {}
         self._key, self._latest_device = key_for(self), device
         self._latest: Version | None = None
+        self._quick: tuple[Any, ...] = NO_QUICK_WAY
         if isinstance(function, types.FunctionType):
             source_of(function)  # while the file is as it was loaded
 
@@ -128,21 +157,19 @@ class Jit:
             from .._dynamo import traced
 
             return traced(self._key, *arguments, **named)
-        version = self._latest
-        if version and version.quick and len(arguments) == version.count and not named:
-            translated = version.translated
-            if found := translated.guard.enter(*arguments):
-                try:
-                    leaves = version.quick(found[0])
-                except Error as error:
-                    raise python_error(error, translated.listing, version.name) from None
-                if leaves is not NotImplemented:
-                    return translated.build(leaves if len(translated.leaves) > 1 else (leaves,), found[1])
+        count, enter, run, build, version = self._quick
+        if len(arguments) == count and not named and (found := enter(*arguments)):
+            try:
+                leaves = run(found[0])
+            except Error as error:
+                raise python_error(error, version.translated.listing, version.name) from None
+            if leaves is not NotImplemented:
+                return build(leaves, found[1]) if build else leaves
         return self._call(arguments, named)
 
     def _call(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
         version, inputs, kept = self._find(arguments, named)
-        translated, self._latest = version.translated, version
+        translated, self._latest, self._quick = version.translated, version, NO_QUICK_WAY
         try:
             function = self._function(version, inputs)
             if translated.written or translated.prints:
@@ -157,8 +184,8 @@ class Jit:
                         raise context.raised[0]
             else:
                 leaves = function(*inputs)
-            is_plain = function._is_quick and not translated.written and all(isinstance(x, PLAIN) for x in inputs)
-            version.quick = function._caller.hurry if is_plain else None
+            is_plain = function._is_quick and all(isinstance(x, PLAIN) for x in inputs)
+            self._quick = quick_way(function._caller.hurry, version) if is_plain else NO_QUICK_WAY
         except Error as error:
             raise python_error(error, translated.listing, version.name) from None
         return translated.build(leaves if len(translated.leaves) > 1 else (leaves,), kept)

@@ -7,7 +7,7 @@ import random
 import re
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -71,6 +71,11 @@ class Inputs:
         self.actual: dict[str, Any] = {}
         self.parameters: list[str] = []
         self.equals: dict[str, tuple[str, int]] = {}
+        self.abbreviations: dict[str, str] = {}
+        self.packs: dict[str, str] = {}
+        """By the name of a container of the caller's, that of what it is packed into."""
+        self.copies: dict[Buffer, Object] = {}
+        """The buffers that hold the arrays or lists in such a list."""
         self.arrays: dict[str, Any] = {}
         self.whole_paths: dict[str, str] = {}
         self.borrowed: dict[int, Any] = {}
@@ -90,6 +95,17 @@ class Inputs:
         name = f"c{id(thing)}"
         self.namespace[name] = thing
         return name
+
+    def abbreviated(self, expression: str) -> str:
+        """The guard's name for it, which it computes before the first line that needs it."""
+        return self.abbreviations.setdefault(expression, f"_h{len(self.abbreviations)}")
+
+    def spelt_out(self, lines: list[str], unused: dict[str, str]) -> Iterator[str]:
+        for line in lines:
+            for name in re.findall(r"\b_h\d+", line):
+                if name in unused:
+                    yield from self.spelt_out([f"{name} = {unused.pop(name)}"], unused)
+            yield line
 
     def test(self, condition: str) -> None:
         self.lines.append(f"if not ({condition}): return None")
@@ -258,7 +274,7 @@ class Inputs:
         if id(owner.actual) in self.tails:
             self.borrow(owner, is_read=True)
         if len(owner.actual) > MOST_ITEMS:
-            raise Refusal(f"a list of more than {MOST_ITEMS} items must hold numbers of one type")
+            raise Refusal(f"a list of more than {MOST_ITEMS} items must hold items of one type, which it cannot change")
         self.test(f"len({owner.path}) == {len(owner.actual)}")
         return [self.item(owner, i) for i in range(len(owner.actual))]
 
@@ -332,7 +348,8 @@ class Inputs:
         assumed = sorted(self.assumed.items(), key=lambda entry: entry[1])
         tests = [f"if not ({condition}): return {False if is_size else None}" for condition, is_size in assumed]
         given = ["".join(f"{name}, " for name in names) for names in (self.parameters, kept)]
-        body = [*self.lines, *tests, f"return ({given[0]}), ({given[1]})"]
+        lines = [*self.lines, *tests, f"return ({given[0]}), ({given[1]})"]
+        body = self.spelt_out(lines, {name: text for text, name in self.abbreviations.items()})
         head = f"def enter({', '.join(f'a{i}' for i in range(self.count))}):\n  try:\n"
         tail = "  except (LookupError, AttributeError, ArithmeticError, ValueError):\n    return None\n"
         return Guard(head + "".join(f"    {line}\n" for line in body) + tail, self.namespace)

@@ -17,6 +17,8 @@ LONGEST = 1 << 47
 """More turns than any loop takes."""
 MOST_STEPS = 60
 LONGEST_ATOM = 48
+LONGEST_HINT = 100
+MANY_FACTS = 10
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ def combined(form: str, function: Callable[..., Any], *hints: Hint | None) -> Hi
     except (ArithmeticError, ValueError):
         return None
     is_fixed = all(hint.python == repr(hint.value) for hint in given)
-    return Hint(value, repr(value) if is_fixed else f"({form.format(*(hint.python for hint in given))})")
+    python = repr(value) if is_fixed else f"({form.format(*(hint.python for hint in given))})"
+    # Sizes that are halved again and again would otherwise double in length each time.
+    return Hint(
+        value, tr.inputs.abbreviated(python) if len(python) > LONGEST_HINT and not tr.is_for_checker else python
+    )
 
 
 def fixed(value: int) -> Hint:
@@ -206,7 +212,11 @@ class Proof:
 
 def proves(goal: Int) -> bool:
     """Whether `goal >= 0` for all arguments."""
-    return Proof(False).conditions(goal) is not None
+    proof = Proof(False)
+    # Among many facts each step is dear, and a guard can settle what is about the arguments alone.
+    if len(tr.facts) > MANY_FACTS and all(atom.hint for atom, _ in goal.terms):
+        proof.steps //= 10
+    return proof.conditions(goal) is not None
 
 
 def holds(goal: Int, insists: bool = False) -> bool:

@@ -181,6 +181,8 @@ def widened(value: Any, mark: int) -> Any:
         return Members(
             form, [kind_of(part, mark) for part in parts_of(value)], [value] if isinstance(value, List) else []
         )
+    if isinstance(value, Vector) and value.copy_of:
+        raise Restart(("unpacked", id(value.copy_of.actual)))
     if isinstance(value, Vector) and not value.prefix:
         columns = [Elements(x.dtype, (None,) * len(x.shape), None) for x in value.columns]
         return Members((Vector, value.holds_tuples, value.depth, *value.are_python), columns, [value])

@@ -187,7 +187,11 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
         if not learn_form(target.site, common_form(list(map(form_of_item, target.items + more)))):
             raise Refusal(target.refusal or "this list cannot be changed here")
         raise Restart("lists")
+    if target.copy_of:
+        raise Restart(("unpacked", id(target.copy_of.actual)))
     own = form_of_vector(target)
+    if target.prefix and target.columns[0].refusal:
+        raise Refusal(target.columns[0].refusal)
     if target.prefix and more:
         number = form_of_item(more[0]).members[0][0]
         if not is_number(more[0]) or len(target.prefix) < len(target.columns[0].shape) - 1:
@@ -211,10 +215,16 @@ def note_change(column: Buffer, member: Any = None) -> None:
 
 
 def note_member(column: Buffer, member: Any) -> None:
-    if isinstance(member, Array | Vector):
+    loop = tr.within("loop")
+    if is_list(member) and (
+        isinstance(member, Object) or getattr(member, "copy_of", None) or loop and is_older(member, loop.mark)
+    ):
+        column.refusal = "this inner list may also be another item or have another name; append a copy of it"
+    if isinstance(member, Array):
         # No list changes its arrays, so two that share some need not mind each other.
-        is_array = isinstance(member, Array)
-        may_overlap(column, member.buffer if is_array else member.columns[0], spares_lists=is_array)
+        may_overlap(column, member.buffer, spares_lists=True)
+    elif isinstance(member, Vector):
+        may_overlap(column, member.columns[0])
     elif isinstance(member, List):
         member.refusal = "a list that is in another cannot be changed by its own name"
 
@@ -374,6 +384,8 @@ def borrow_lists() -> None:
     for key, (actual, path, namespace, is_read) in tr.lessons.get("borrowed", {}).items():
         inputs.namespace |= namespace
         owner, tr.site = inputs.take(actual, path, "items"), f"the list {path}"
+        if is_read and actual and type(actual[0]) is not tuple:
+            tr.lessons["unpacked", key] = True
         own = copied_list(owner) if is_read else new_list([])
         (inputs.borrowed if is_read else inputs.tails)[key] = own
         inputs.changes.append((owner, own, replace_items if is_read else list.extend))

@@ -83,6 +83,18 @@ def has_default(mapping: Any) -> bool:
     return isinstance(mapping, Object) and hasattr(mapping.actual, "__missing__")
 
 
+def packed_table(table: Any, key: Any) -> tuple[Any, ...] | None:
+    """The sorted keys of the caller's dict or set, and any values with whether they are Python's."""
+    from .packing import pack_table, packed
+
+    if not (isinstance(table, Object) and type(table.actual) in (dict, set) and is_number(key)):
+        return None
+    if is_dict(table) and (is_constant(key) or any(has_cell(table, own) for own in table.actual)):
+        return None
+    found = packed(table, pack_table)
+    return found and (*found[1], found[0][-1] in (bool, int, float, complex))
+
+
 def is_table_of_numbers(mapping: Any, key: Any) -> bool:
     """Whether a computed key is best compared with all of this dict's, at run time."""
     return is_computed(key) and all(is_number(get_item(mapping, own)) for own in static_items(mapping))
@@ -93,11 +105,14 @@ def contains(container: Any, value: Any) -> Any:
     from .instances import method_of
     from .operators import binary, both, negated, truth
     from .python_library import contains as by_loop
+    from .tables_library import has_key
 
     if isinstance(container, frozenset):
         container = tuple(container)
     if own := method_of(container, "__contains__"):
         return as_python(truth(own.call(value)))
+    if table := packed_table(container, value):
+        return as_python(call(has_key, [table[0], value], {}))
     if is_dict(container) and is_computed(value):
         container = tuple(static_items(container))
     if isinstance(container, str) or is_dict(container):
@@ -141,10 +156,12 @@ def chosen_item(items: list[Any], index: Int) -> Any:
 def get_item(container: Any, key: Any) -> Any:
     if isinstance(container, Array):
         return get(container, key)
-    if is_dict(container) and is_table_of_numbers(container, key) and not has_default(container):
-        from .calls import call
-        from .tables_library import looked_up
+    from .calls import call
+    from .tables_library import looked_up, value_at
 
+    if is_dict(container) and (table := packed_table(container, key)):
+        return as_python(call(value_at, [*table[:2], key], {}), table[2])
+    if is_dict(container) and is_table_of_numbers(container, key) and not has_default(container):
         keys = tuple(static_items(container))
         return call(looked_up, [keys, tuple(get_item(container, own) for own in keys), key], {})
     if is_dict(container):
@@ -195,6 +212,8 @@ def set_item(container: Any, key: Any, value: Any) -> None:
         key = key_for(container, key, value)
         if isinstance(container, Dict):
             set_entry(container, key, value)
+        elif any(tr.inputs.actual[name] is container.actual for name in tr.inputs.packs):
+            raise Restart(("unpacked", id(container.actual)))
         elif key in tr.inputs.items_of(container):
             set_cell(container, key, value, tr.inputs.item(container, key), 0)
         else:

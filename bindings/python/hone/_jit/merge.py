@@ -9,7 +9,7 @@ import numpy as np
 from .cells import cells_in, resume
 from .code import Line, Place
 from .elementwise import text_of
-from .integers import ONE, ZERO, Int, atom_of, size_of
+from .integers import ONE, ZERO, Int, atom_of, not_negative, size_of
 from .kinds import (
     Conflict,
     Elements,
@@ -83,7 +83,10 @@ class Variable:
             self.name = self.declare(*(("false", "bool") if isinstance(kind, Optional) else ("i64(0)", "i64")))
         elif isinstance(kind, Elements):
             shape = tuple(ZERO if size is None else size for size in kind.shape)
-            name = self.declare(zeros_text(shape, kind.dtype), array_type(kind.dtype, len(shape)))
+            # A size may be negative on the paths that do not make the array.
+            name = self.declare(
+                zeros_text(tuple(map(not_negative, shape)), kind.dtype), array_type(kind.dtype, len(shape))
+            )
             self.buffer = buffers.setdefault(path, Buffer(name, kind.dtype, shape, tr.serial))
             self.buffer.name, self.buffer.dtype, self.buffer.layout = name, kind.dtype, kind.layout
             self.buffer.tag = self.declare("i64(0)", "i64") if "tags" in tr.lessons else None

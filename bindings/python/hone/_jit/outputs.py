@@ -13,6 +13,7 @@ import numpy as np
 from .cells import entries, get_cell, settled
 from .containers import columns_of
 from .elementwise import text_of
+from .inputs import MOST_ITEMS
 from .instances import revived
 from .memory import bases, partners, read, tag_of
 from .translation import Refusal, Restart, tr
@@ -41,6 +42,14 @@ from .values import (
 
 Build = Callable[[Any, Any], Any]
 """Makes Python's object from the leaves' values and the caller's objects."""
+
+
+def first_leaf(leaves: Any, _: Any) -> Any:
+    return leaves[0]
+
+
+def leaf_at(place: int) -> Build:
+    return (lambda leaves, _: leaves[place]) if place else first_leaf
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ class Outline:
         place = self.leaf(read(whole(buffer)), buffer.dtype, len(buffer.shape), buffer)
         arguments = [other for other in partners(tr.sharing.same, buffer) if other.is_input]
         if not arguments:
-            return lambda leaves, _: leaves[place]
+            return leaf_at(place)
         if "tags" not in tr.lessons:
             raise Restart("tags")
         tag = self.leaf(f"i64({tag_of(buffer)})", I64)
@@ -91,7 +100,7 @@ class Outline:
         buffer = view.buffer
         if buffer.lens and not buffer.lens.show:
             place = self.leaf(read(view), view.dtype, view.ndim)
-            return lambda leaves, _: leaves[place]
+            return leaf_at(place)
         if buffer.lens and (show := buffer.lens.show):
             parent, shape = self.of_view(buffer.lens.parent), self.of(tuple(map(integer, buffer.shape)))
             base: Build = lambda leaves, kept: show(parent(leaves, kept), shape(leaves, kept))  # noqa: E731
@@ -119,10 +128,12 @@ class Outline:
 
     def of_array(self, view: Array) -> Build:
         root = view.buffer.root
+        if self.keeps_identity and root in tr.inputs.copies and len(tr.inputs.copies[root].actual) <= MOST_ITEMS:
+            raise Restart(("unpacked", id(tr.inputs.copies[root].actual)))
         if self.keeps_identity and (root.is_input or (view.is_whole and not view.buffer.lens)):
             return self.of_view(view)
         place = self.leaf(read(view), view.dtype, view.ndim)
-        return lambda leaves, _: leaves[place]
+        return leaf_at(place)
 
     def of_vector(self, vector: Vector) -> Build:
         columns = [self.leaf(read(x), x.dtype, x.ndim) for x in columns_of(vector)]
@@ -174,9 +185,7 @@ class Outline:
     def contents_of(self, value: Any) -> Build:
         if isinstance(value, Scalar):
             place = self.leaf(text_of(value), value.dtype)
-            return (
-                (lambda leaves, _: python_number(leaves[place])) if value.is_python else lambda leaves, _: leaves[place]
-            )
+            return (lambda leaves, _: python_number(leaves[place])) if value.is_python else leaf_at(place)
         if isinstance(value, List | Vector) and ("deque", value.site) in tr.lessons:
             raise Refusal("a deque cannot leave the compiled function; make a list of it")
         if isinstance(value, Array | Vector):

@@ -20,6 +20,7 @@ from .lists import borrow_lists
 from .memory import read
 from .operators import store_result
 from .outputs import Build, Leaf, Outline
+from .packing import check_copies
 from .statements import Frame
 from .syntax import Liveness
 from .translation import Refusal, Restart, Sharing, tr
@@ -141,6 +142,7 @@ def attempt_call(function: Any, entry: str, arguments: tuple[Any, ...], keywords
         if buffer.is_written
     }
     finish_function(body, outline)
+    check_copies()
     inputs.separate_arrays()
     listing = listing_of(declaration(entry, body, outline.leaves))
     return Translated(
@@ -162,7 +164,6 @@ def alone() -> Iterator[None]:
 
 def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], is_general: bool) -> Any:
     lessons: dict[object, Any] = {}
-    too_deep: Refusal | None = None
     if int(np.__version__.partition(".")[0]) < 2:
         start(place, count, lessons, history, is_general)
         raise Refusal("it follows the promotion rules of NumPy 2, and this NumPy is older")
@@ -178,14 +179,15 @@ def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], i
         except Refusal as refusal:
             if tr.could_decide and "decide" not in lessons:
                 lessons["decide"] = True
-            elif tr.recursion:
+            elif tr.recursion and "write out" not in lessons:
                 # What the inlined calls have taught, such as loops to unroll, no longer holds.
                 stacks = {key: x for key, x in lessons.items() if isinstance(key, tuple) and key[0] == "stack"}
-                lessons, too_deep = stacks | {("stack", tr.recursion[0]): tr.recursion[1]}, refusal
-            elif too_deep:
-                too_deep.args = (f"{too_deep}; and as a loop, at line {refusal.place.line}: {refusal}",)
-                raise too_deep from None
+                lessons = stacks | {("stack", tr.recursion[0]): tr.recursion[1]}
+            elif any(isinstance(key, tuple) and key[0] == "stack" for key in lessons):
+                lessons = {"write out": f"; and as a loop, at line {refusal.place.line}: {refusal}"}
             else:
+                if tr.recursion:
+                    refusal.args = (f"{refusal}{lessons['write out']}",)
                 raise
     raise Refusal("its translation does not settle")
 

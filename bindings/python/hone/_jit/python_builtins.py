@@ -90,6 +90,8 @@ def new_deque(iterable: Any = ()) -> Any:
 
 @handles("builtins.dict")
 def new_dict(items: Any = (), /, **named: Any) -> Any:
+    if isinstance(items, Instance) and issubclass(type_of(items), dict) and not named:
+        tr.lessons["table", tr.site], items = True, call(get_attribute(items, "items"))
     if ("table", tr.site) in tr.lessons and not named and not is_dict(items):
         return lookup.new_dict(items)
     pairs: Any = entries_of(items).items() if is_dict(items) else [tuple(static_items(x)) for x in static_items(items)]
@@ -99,6 +101,13 @@ def new_dict(items: Any = (), /, **named: Any) -> Any:
 @primitive
 def refuse(reason: str) -> NoReturn:
     raise Refusal(reason)
+
+
+@primitive
+def integer_list(*items: Any) -> Any:
+    """One that can change at run time, which spares the translation a new start to learn that."""
+    lists.learn_form(tr.site, lists.form_of_item(0))
+    return lists.new_list(list(items))
 
 
 @primitive

@@ -9,6 +9,7 @@ import numpy as np
 from .known import handles
 from .numpy.creation import static
 from .python_builtins import choices, extreme, natural_log
+from .tables_library import members
 
 
 def extend(target: Any, items: Any) -> None:
@@ -74,7 +75,9 @@ def all_of(iterable: Any) -> Any:
 
 
 def best(given: Any, key: Any, default: Any, is_least: bool) -> Any:
-    items = given if len(given) > 1 else given[0] if isinstance(given[0], np.ndarray | tuple) else list(given[0])
+    items = (
+        given if len(given) > 1 else given[0] if isinstance(given[0], np.ndarray | tuple) else list(members(given[0]))
+    )
     if len(items) == 0:
         if default is ...:
             raise ValueError("the sequence is empty")
@@ -104,7 +107,7 @@ def most(*given: Any, key: Any = None, default: Any = ...) -> Any:
 
 @handles("builtins.sorted")
 def in_order(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    items = iterable.left_of(iterable.order) if isinstance(iterable, set) else list(iterable)  # type: ignore[attr-defined]
+    items = list(members(iterable))
     keys = np.array(items if key is None else [key(item) for item in items])
     keys = keys[::-1] if reverse else keys
     order = np.argsort(keys) if keys.ndim == 1 else np.lexsort(keys.T[::-1])

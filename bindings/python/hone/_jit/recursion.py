@@ -1,7 +1,7 @@
 """Rewrites a function that calls itself as one loop with stacks, for when the data decide how deep it goes.
 
-First each such call becomes a statement of its own, and each `for` around one a `while`. Then the body is cut into blocks
-at the calls. A turn of the loop runs one block, and a call pushes the numbers that are still needed after it.
+First each such call becomes a statement of its own, and each `for` around one a `while`. Then the body is cut into
+blocks at the calls, which the loop runs. A call pushes the numbers that are still needed after it.
 """
 
 import ast
@@ -84,12 +84,12 @@ class Rewriting:
         if isinstance(node, ast.IfExp | ast.BoolOp):
             name = next(self.names)
             if isinstance(node, ast.IfExp):
-                text, parts = f"if A: {name} = B\nelse: {name} = C", [node.test, node.body, node.orelse]
+                text, sides = f"if A: {name} = B\nelse: {name} = C", [node.test, node.body, node.orelse]
             else:
                 first, *rest = node.values
                 text = f"{name} = A\nif {'not' * isinstance(node.op, ast.Or)} {name}: {name} = B"
-                parts = [first, ast.copy_location(ast.BoolOp(node.op, rest), node) if rest[1:] else rest[0]]
-            lines += self.separated(filled(text, node, **dict(zip("ABC", parts, strict=False))))
+                sides = [first, ast.copy_location(ast.BoolOp(node.op, rest), node) if rest[1:] else rest[0]]
+            lines += self.separated(filled(text, node, **dict(zip("ABC", sides, strict=False))))
             return filled(name, node)[0].value
         if isinstance(node, (*COMPREHENSIONS, ast.Lambda)) or len(getattr(node, "ops", ())) > 1:
             raise Refusal("such a call cannot stand in a comprehension, a lambda or a chain of comparisons")

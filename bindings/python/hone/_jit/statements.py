@@ -172,10 +172,13 @@ def run_unrolled_turn(node: ast.For, value: Any, leave: Callable[[], None]) -> N
     run_scope(lambda go_on: run_turn(node, leave, go_on), tr.frames[-1].liveness.at_head[node])
 
 
+assigned_by = functools.lru_cache(4096)(assigned_in)
+
+
 def new_loop(node: ast.For | ast.While, site: object, runs_once: bool) -> Loop:
     liveness = tr.frames[-1].liveness
     live = liveness.at_head[node] | (set() if node.orelse else liveness.after[node])
-    return Loop(site, live, live - liveness.in_turn[node], assigned_in(node), runs_once)
+    return Loop(site, live, live - liveness.in_turn[node], set(assigned_by(node)), runs_once)
 
 
 def run_counted(node: ast.For, items: Sequence, site: object, leave: Callable[[], None]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .known import handles
-from .python_builtins import number_key, refuse
+from .python_builtins import integer_list, number_key, refuse
 
 END, REMOVED = -1, -2
 
@@ -20,14 +20,20 @@ def hash_of(key: Any) -> Any:
     return np.int64(total >> 24)
 
 
+def members(items: Any) -> Any:
+    """For one to whom their order does not matter."""
+    own = items
+    return own.left_of(own.order) if isinstance(items, set) else own
+
+
 class Keys:
     """In the order of their arrival. Those with one hash are chained by `links`, from an item of `heads`."""
 
     def __init__(self) -> None:
         self.order: Any = []
-        self.links: Any = []
-        self.heads = [END]
-        self.count = [0]
+        self.links = integer_list()
+        self.heads = integer_list(END)
+        self.count = integer_list(0)
 
     def place(self, key: Any) -> Any:
         k = self.heads[hash_of(key) & len(self.heads) - 1]
@@ -94,7 +100,7 @@ class Set(Keys):
             self.admit(key)
 
     def update(self, keys: Any) -> None:
-        for key in keys.left_of(keys.order) if isinstance(keys, set) else keys:
+        for key in members(keys):
             self.add(key)
 
     def discard(self, key: Any) -> None:
@@ -102,6 +108,32 @@ class Set(Keys):
 
     def remove(self, key: Any) -> None:
         del self[key]
+
+    def copy(self) -> Any:
+        return new_set(self)
+
+    def __or__(self, other: Any) -> Any:
+        return new_set(members(self) + list(members(other)))
+
+    def __and__(self, other: Any) -> Any:
+        return new_set([key for key in members(other) if key in self])
+
+    def __sub__(self, other: Any) -> Any:
+        return new_set([key for key in members(self) if key not in other])
+
+    union, intersection, difference = __or__, __and__, __sub__
+
+    def __ior__(self, other: Any) -> Any:
+        self.update(other)
+        return self
+
+    def __isub__(self, other: Any) -> Any:
+        for key in members(other):
+            self.unlink(key)
+        return self
+
+    def __iand__(self, other: Any) -> Any:
+        return self.__isub__(self.difference(other))
 
 
 class Table(Keys):
@@ -146,6 +178,11 @@ class Table(Keys):
     def pop(self, key: Any, *default: Any) -> Any:
         k = self.unlink(key)
         return self.stored[k] if k >= 0 else default[0] if default else Table.missing(self, key)
+
+    def copy(self) -> Any:
+        if self.STANDS_FOR is not dict:
+            refuse("only a plain dict can be copied")
+        return new_table(self.items())
 
     def keys(self) -> Any:
         return self.left_of(self.order)
@@ -201,6 +238,17 @@ def looked_up(keys: Any, values: Any, key: Any) -> Any:
     if key not in keys:
         raise KeyError(key)
     return values[sum([k * int(key == keys[k]) for k in tuple(range(len(keys)))])]
+
+
+def has_key(keys: Any, key: Any) -> Any:
+    """Among the sorted keys of a dict or set of the caller's, of which there is at least one."""
+    return keys[min(np.searchsorted(keys, key), len(keys) - 1)] == key
+
+
+def value_at(keys: Any, values: Any, key: Any) -> Any:
+    if not has_key(keys, key):
+        raise KeyError(key)
+    return values[np.searchsorted(keys, key)]
 
 
 @handles("builtins.set")

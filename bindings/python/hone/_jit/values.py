@@ -179,6 +179,8 @@ class Vector(Value):
     """Of an inner list: its place in the outermost."""
     window: tuple[str, str] | None = None
     """If items are taken out of it: the variables that say where its items start and stop in the columns."""
+    copy_of: "Object | None" = None
+    """The caller's packed list, if this is one of its inner lists."""
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from ..known import handles, primitive
 from ..translation import Raises, Refusal, tr
 from ..values import Instance, Object, constant, form_of, is_integer, stood_for
 
-# The Mersenne Twister's state is its words, how many have been used, and a normal deviate with the flag that it is there.
+# The Mersenne Twister's state is its words, how many have been used, and a spare normal deviate after its flag.
 WORDS = 624
 USED, HAS_SPARE, SPARE = WORDS, WORDS + 1, WORDS + 2
 LAYERS = 256
@@ -21,7 +21,7 @@ LAYERS = 256
 
 def twister_state(words: Any, used: int, spare: float | None) -> Any:
     rest = used, spare is not None, np.float64(spare or 0).view(np.int64)
-    return np.concatenate((np.asarray(words, np.int64), rest))
+    return np.append(np.asarray(words, np.int64), np.array(rest, np.int64))
 
 
 def state_of(generator: Any) -> Any:
@@ -43,7 +43,7 @@ def state_of(generator: Any) -> Any:
 def restore(generator: Any, state: Any) -> None:
     numbers = state.tolist()
     if isinstance(generator, np.random.PCG64):
-        own = {"state": numbers[0] << 64 | numbers[1], "inc": numbers[2] << 64 | numbers[3]}
+        own: Any = {"state": numbers[0] << 64 | numbers[1], "inc": numbers[2] << 64 | numbers[3]}
         generator.state = {"bit_generator": "PCG64", "state": own, "has_uint32": numbers[4], "uinteger": numbers[5]}
         return
     # Words are made one at a time here. Any 624 in a row, all used, are a state from which the others go on alike.
@@ -58,7 +58,7 @@ def restore(generator: Any, state: Any) -> None:
 def stand_in(kind: type, state: Any) -> Instance:
     from .random_library import Modern, Standard, Twister
 
-    own = {random.Random: Standard, np.random.RandomState: Twister}.get(kind, Modern)
+    own = Standard if kind is random.Random else Twister if kind is np.random.RandomState else Modern
     return Instance({"state": state}, kind=own)
 
 
@@ -128,7 +128,7 @@ handles("numpy.random.ranf", "numpy.random.sample")(global_method("random"))
 
 @functools.cache
 def layers(is_normal: bool) -> Any:
-    """Marsaglia and Tsang's ziggurat: each layer's bound for accepting at once, its scale, and the density at its edge."""
+    """Marsaglia and Tsang's ziggurat: each layer's bound for accepting at once, its scale, and its edge's density."""
     edge, scale = (3.6541528853610088, 2.0**52) if is_normal else (7.69711747013104972, 2.0**53)
     height = math.exp(-edge * edge / 2 if is_normal else -edge)
     area = edge * height + (math.sqrt(math.pi / 2) * math.erfc(edge / math.sqrt(2)) if is_normal else height)

@@ -288,7 +288,7 @@ class Twister(Distributions):
 
 
 class Modern(Distributions):
-    """With PCG64, whose state is two words each for its number and its increment, and a spare half word with its flag."""
+    """PCG64's state is two words each for its number and its increment, and a spare half word after its flag."""
 
     STANDS_FOR = np.random.Generator
 
@@ -437,6 +437,25 @@ class Standard:
         for i in range(len(x) - 1, 0, -1):
             j = self.below(i + 1)
             x[i], x[j] = x[j], x[i]
+
+    def sample(self, population: Any, k: Any) -> Any:
+        """Python draws from a shrinking pool where that takes less memory than a set of those that it has drawn."""
+        n = len(population)
+        if not 0 <= k <= n:
+            raise ValueError("Sample larger than population or is negative")
+        uses_pool = n <= 21 + (4.0 ** math.ceil(math.log(k * 3, 4)) if k > 5 else 0)
+        pool, places = np.arange(n if uses_pool else 0), np.empty(k, np.int64)
+        seen: Any = set()
+        for i in range(k):
+            j = self.below(n - i if uses_pool else n)
+            while j in seen:
+                j = self.below(n)
+            if uses_pool:
+                places[i], pool[j] = pool[j], pool[n - i - 1]
+            else:
+                places[i] = j
+                seen.add(j)
+        return [population[j] for j in places]
 
     def gauss(self, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
         """Box and Muller's method, which makes two at a time."""

@@ -13,6 +13,7 @@ from ..integers import ONE, ZERO, Int, equal, holds, least, not_negative, produc
 from ..known import handles, primitive
 from ..lookup import get_item
 from ..memory import bases, is_reshaped_in_place, is_row_major, layout_of, may_overlap, read
+from ..packing import end_to_end
 from ..translation import Raises, Refusal, tr
 from ..values import (
     BOOL,
@@ -350,6 +351,8 @@ def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
 
     if isinstance(arrays, Vector | Array):
         return call(joined_rows, as_array(arrays), axis)
+    if type(axis) is int and axis == 0 and (joined := end_to_end(arrays)):
+        return astype(joined, dtype_from(dtype, joined.dtype))
     parts = [
         flattened(x) if axis is None else require_axes(as_array(x), 1, "concatenate") for x in static_items(arrays)
     ]
@@ -371,7 +374,7 @@ def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
     from ..containers import is_list, stacked
     from ..values import Vector
 
-    if isinstance(arrays, Vector | Array) or not (isinstance(arrays, tuple) or is_list(arrays)):
+    if isinstance(arrays, Vector | Array) or end_to_end(arrays) or not (isinstance(arrays, tuple) or is_list(arrays)):
         whole_stack = astype(arrays, dtype_from(dtype, as_array(arrays).dtype))
         return moveaxis(whole_stack, 0, axis)
     parts = [numpy_value(part) for part in static_items(arrays)]
