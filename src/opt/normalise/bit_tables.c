@@ -1,8 +1,8 @@
 // Tables a long chain of steps on a loop's integer, if each bit of the outcome is an exclusive or of bits that go in.
 // The outcome is then the exclusive or of what each byte gives alone, and those lookups do not wait for one another.
 //
-//   for bit in 0..8 { crc = crc & 1 != 0 ? (crc >> 1) ^ 0x8408 : crc >> 1; }     becomes     low[crc & 255] ^ high[crc
-//   >> 8]
+//   for bit in 0..8 { crc = crc & 1 != 0 ? (crc >> 1) ^ 0x8408 : crc >> 1; }
+//   crc = table[crc & 255] ^ (crc >> 8);
 #include <string.h>
 
 #include "analysis/traits.h"
@@ -130,15 +130,39 @@ static ir_value *look_up(ir_builder *b, ir_type type, const samples *s, int firs
   return ir_index(b, ir_literal(b, type, table), IR_VALUES(ir_cast(b, IR_I64, bits)));
 }
 
-static ir_value *look_up_all(ir_rewriter *r, const bit_chain *c, const samples *s, ir_type type) {
+// Most of a source is usually just shifted by a byte, which needs no table. Gives that part, and takes it out of the
+// samples; or NULL.
+static ir_value *take_out_shift(ir_builder *b, samples *s, int first, ir_value *source) {
+  int width = 8 * ir_type_size(source->type);
+  for (int side = 0; side < 2; side++) {
+    ir_op op = side ? IR_SHL : IR_SHR;
+    samples rest = *s;
+    int cleared = 0;
+    for (int bit = 0; bit < width; bit++) {
+      ir_word operands[3] = {ir_word_of_bits(source->type, (uint64_t)1 << bit), {.u = 8}};
+      rest.at[1 + first + bit].u ^= ir_eval(op, source->type, source->type, operands).u;
+      cleared += !change(&rest, first + bit) - !change(s, first + bit);
+    }
+    if (cleared < 8) continue;
+    *s = rest;
+    return ir_binary(b, op, source, ir_number(b, source->type, 8));
+  }
+  return NULL;
+}
+
+static ir_value *look_up_all(ir_rewriter *r, const bit_chain *c, samples *s, ir_type type) {
   ir_builder *b = r->b;
   ir_values parts = {0};
   PUSH(b->job, parts, ir_const(b, type, s->at[0]));
-  for (int i = 0, first = 0; i < c->sources.count; i++)
-    for (int byte = 0; byte < ir_type_size(c->sources.items[i]->type); byte++, first += 8) {
-      ir_value *part = look_up(b, type, s, first, ir_get(r, c->sources.items[i]), byte);
+  for (int i = 0, first = 0; i < c->sources.count; i++) {
+    ir_value *source = ir_get(r, c->sources.items[i]);
+    ir_value *shifted = source->type == type ? take_out_shift(b, s, first, source) : NULL;
+    if (shifted) PUSH(b->job, parts, shifted);
+    for (int byte = 0; byte < ir_type_size(source->type); byte++, first += 8) {
+      ir_value *part = look_up(b, type, s, first, source, byte);
       if (part) PUSH(b->job, parts, part);
     }
+  }
   // In a tree, since the next turn waits for it.
   for (int at = 0; at + 1 < parts.count; at += 2) {
     ir_value *both = ir_binary(b, IR_XOR, parts.items[at], parts.items[at + 1]);
@@ -167,7 +191,7 @@ static bool table_node(ir_rewriter *r, const ir_node *node) {
       ir_find(ir_nexts(loop), ir_result(node, 0)) < 0)
     return false;
   bit_chain c = {.job = r->b->job, .loop = loop};
-  const samples *s = sample(&c, ir_result(node, 0), 0);
+  samples *s = sample(&c, ir_result(node, 0), 0);
   if (!s || s->depth < LEAST_DEPTH || s->depth < c.bits / 4 || is_short(r, loop)) return false;
   ir_bind(r, ir_result(node, 0), look_up_all(r, &c, s, ir_result(node, 0)->type));
   return true;

@@ -1,8 +1,7 @@
 // Loop interchange for several arrays at once. Where the turns are maps over one box, each element of which needs only
 // the same element of the others, the loop moves inside one map and carries scalars, whose recurrences then show.
 //
-//   for i in 0..n { for j in 0..d { if x[i, j] > best[j] { best[j] = x[i, j]; at[j] = i; } } }     a reduction for each
-//   j
+//   for i in 0..n { for j in 0..d { if x[i, j] > best[j] { best[j] = x[i, j]; at[j] = i; } } }
 #include "analysis/traits.h"
 #include "opt/normalise/recurrences.h"
 #include "opt/normalise/webs.h"
