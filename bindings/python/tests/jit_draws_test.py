@@ -23,11 +23,14 @@ def shared_draws(source, x):
             source.normal(x, 2, (2, n)),
         ),
         (source.standard_normal(40 * n), source.exponential(2, 40 * n), source.lognormal(size=2), order),
-        (source.gamma([0.3, 1, 0, 4.5], 2, (n, 4)), source.poisson([0, 0.5, 7, 10, 300], (n, 5))),
         (source.binomial([0, 1, 9, 50, 3], [0.5, 0.3, 0.9, 0.2, 0], (n, 5)), source.binomial(1, 0.5)),
         (source.permutation(n), source.permutation(np.outer(x, x)), source.choice(n), source.choice(x, (2, 2))),
         (source.choice(x, 3, False), source.choice([5, 6, 7], n, p=[0.2, 0.5, 0.3]), source.choice(2, p=(0.5, 0.5))),
     )
+
+
+def rejections(source, n):
+    return source.gamma([0.3, 1, 0, 4.5], 2, (n, 4)), source.poisson([0, 0.5, 7, 10, 300], (n, 5))
 
 
 def legacy_draws(n):
@@ -78,6 +81,7 @@ class Draws(AgainstNumPy):
     def test_distributions(self) -> None:
         self.same_streams(lambda x: shared_draws(np.random, x), lambda rng: [floats(7)])
         self.same_streams(shared_draws, lambda rng: [rng, floats(7)])
+        self.same_streams(rejections, lambda rng: [rng, 7])
         self.same_streams(legacy_draws, lambda rng: [7])
         self.same_streams(modern_draws, lambda rng: [rng, 7])
         self.same_streams(standard_draws, lambda rng: [7])

@@ -195,7 +195,8 @@ def call_python(function: Object, arguments: list[Any], named: dict[str, Any]) -
     if function.path not in inputs.called:
         inputs.called.add(function.path)
         inputs.test(f"{function.path}.__code__ is {inputs.held(code)}")
-        inputs.test(f"{function.path}.__globals__ is {inputs.held(actual.__globals__)}")
+        if not inputs.is_fixed_function(function.path):
+            inputs.test(f"{function.path}.__globals__ is {inputs.held(actual.__globals__)}")
 
     def default(name: str) -> Any:
         value, way = default_of(actual, name)

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _arrays
 from .._function import Function
 from .._kernels import Ids
-from .code import Line
+from .code import NAME, Line
 from .integers import LIMIT, ZERO, Hint, Int, atom_of, note_integer
 from .translation import Raises, Refusal, Restart, tr
 from .values import MOST_AXES, Buffer, Object, Scalar, array_type, class_member, dtype_of, integer, type_name, whole
@@ -72,6 +72,8 @@ class Inputs:
         self.parameters: list[str] = []
         self.equals: dict[str, tuple[str, int]] = {}
         self.abbreviations: dict[str, str] = {}
+        self.shapes: dict[str, list[str]] = {}
+        """The lines that name sizes, which the guard leaves out if it needs none of those."""
         self.packs: dict[str, str] = {}
         """By the name of a container of the caller's, that of what it is packed into."""
         self.copies: dict[Buffer, Object] = {}
@@ -169,7 +171,8 @@ class Inputs:
                 return self.number(thing, name)
             self.test(f"same({name}, {self.held(thing)})")
             return thing
-        self.test(f"type({name}) is {kind}")
+        if not self.is_fixed_function(name):
+            self.test(f"type({name}) is {kind}")
         if isinstance(thing, tuple):
             self.test(f"len({name}) == {len(thing)}")
             items = [self.take(item, f"{name}[{i}]", label, varies) for i, item in enumerate(thing)]
@@ -193,6 +196,10 @@ class Inputs:
             self.seen[f"owner of {path}"] = owner = Object(thing, name)
             return borrowed_generator(owner)
         return Object(thing, name)
+
+    def is_fixed_function(self, name: str) -> bool:
+        """Whether the guard holds it itself. It then keeps its type and its globals."""
+        return isinstance(self.actual[name], types.FunctionType) and self.whole_paths[name] in self.namespace
 
     def borrow(self, owner: Object, is_read: bool) -> NoReturn:
         """Starts again, with a list of the function's own for this one of the caller's."""
@@ -234,7 +241,8 @@ class Inputs:
         self.may_be_differentiated |= _arrays.is_traced(thing) or hasattr(thing, "requires_grad")
         if thing.ndim > MOST_AXES:
             raise Refusal(f"`{tr.labels[name]}` has {thing.ndim} axes; the most is {MOST_AXES}")
-        self.test(f"{name}.dtype == {self.held(thing.dtype)} and {name}.ndim == {thing.ndim}")
+        own = self.held(thing.dtype)
+        self.test(f"({name}.dtype is {own} or {name}.dtype == {own}) and {name}.ndim == {thing.ndim}")
         for other in self.buffers:
             if ("one array", other.name, name) in tr.lessons:
                 self.test(f"one_array({other.name}, {name})")
@@ -247,6 +255,7 @@ class Inputs:
         tr.types[name] = array_type(dtype, thing.ndim)
         sizes = [self.name("n") for _ in thing.shape]
         tr.types |= dict.fromkeys(sizes, "i64")
+        self.shapes[f"{', '.join(sizes)}, = {name}.shape"] = sizes
         self.lines.append(f"{', '.join(sizes)}, = {name}.shape")
         shape = tuple(
             atom_of(n, hint=Hint(int(size), n), lows=[ZERO]) for n, size in zip(sizes, thing.shape, strict=True)
@@ -349,7 +358,9 @@ class Inputs:
         tests = [f"if not ({condition}): return {False if is_size else None}" for condition, is_size in assumed]
         given = ["".join(f"{name}, " for name in names) for names in (self.parameters, kept)]
         lines = [*self.lines, *tests, f"return ({given[0]}), ({given[1]})"]
-        body = self.spelt_out(lines, {name: text for text, name in self.abbreviations.items()})
+        body = list(self.spelt_out(lines, {name: text for text, name in self.abbreviations.items()}))
+        used = {name for line in body if line not in self.shapes for name in NAME.findall(line)}
+        body = [line for line in body if line not in self.shapes or used.intersection(self.shapes[line])]
         head = f"def enter({', '.join(f'a{i}' for i in range(self.count))}):\n  try:\n"
         tail = "  except (LookupError, AttributeError, ArithmeticError, ValueError):\n    return None\n"
         return Guard(head + "".join(f"    {line}\n" for line in body) + tail, self.namespace)

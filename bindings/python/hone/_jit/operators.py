@@ -209,7 +209,9 @@ def goes_negative(exponent: Int) -> bool:
     """Whether it is so in the first or the last turn of its loops. The powers of all turns are then floats."""
     if exponent.hint or not all(atom.hint or atom.loop for atom, _ in exponent.terms):
         return False
-    return not holds(exponent, insists=True)
+    # Where a branch or a jump may skip those turns, an exponent that is ever positive is taken never to be negative.
+    may_skip = any(x.kind == "branch" or x.latest_jump >= 0 for x in tr.constructs if x.kind != "scope")
+    return not holds(exponent, insists=True) and (not may_skip or holds(-exponent, insists=True))
 
 
 def require_nonzero(divisor: Any, message: str) -> None:
