@@ -7,7 +7,8 @@
 static ir_values plan(const task *t) {
   const ir_node *reduction = first_reduction(t);
   return CALL("rows", "chunks_for", VALUE(ir_get(t->r, ir_arg(reduction, 0))), VALUE(element_count(t)),
-              VALUE(t->space.items[t->space.count - 1]), TRUTH(contraction_of(t) == reduction));
+              VALUE(t->space.items[t->space.count - 1]), TRUTH(contraction_of(t) == reduction),
+              TRUTH(reads_down_columns(t->node, reduction)));
 }
 
 // The reduction's operator over `terms`, a closed region of one index.

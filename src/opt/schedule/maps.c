@@ -127,12 +127,24 @@ ir_values build_unrolled(task *t) {
   return map_grid(t, grid_of(t, sizes), task_cost(t), FUNCTION(call_unrolled));
 }
 
+// Whether some read does not move with the last two axes as one, so that lanes along both would have to gather.
+static bool reads_across_channels(const ir_region *region, const ir_value *channel) {
+  if (!region) return false;
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_INDEX && (node->args.count < 3 || ir_arg(node, node->args.count - 1) != channel)) return true;
+    if (reads_across_channels(node->regions[0], channel) || reads_across_channels(node->regions[1], channel))
+      return true;
+  }
+  return false;
+}
+
 // How many of the last axes are a few cells, such as a point's coordinates, which a CPU's lanes cannot follow well.
 static int short_tail(const task *t) {
   enum { MOST_CELLS = 16, MOST_CELLS_COST = 1000 };
   const ir_region *body = t->node->regions[0];
   if (t->target->gpu || t->target->scalar || yields_arrays(t->node) || ir_contains(body, is_loop) ||
-      ir_contains(body, is_pinned) || is_flat(t->s->uses, t->node) || has_channels(t))
+      ir_contains(body, is_pinned) || is_flat(t->s->uses, t->node) ||
+      (has_channels(t) && !reads_across_channels(body, body->params.items[t->space.count - 1])))
     return 0;
   int first = t->space.count - 1;
   while (first > 0 && ir_is_const(t->space.items[first - 1]) && ir_const_word(t->space.items[first - 1]).i < MOST_CELLS)
