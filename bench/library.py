@@ -32,8 +32,8 @@ class Work:
 class Bench:
     """Each public method is one row. Its inputs are on the device, and `scale` multiplies their first size."""
 
-    def __init__(self, device: str, scale: float) -> None:
-        self.is_gpu, self.scale = device == "cuda", scale
+    def __init__(self, device: str, scale: float, one_core: bool = False) -> None:
+        self.is_gpu, self.scale, self.one_core = device == "cuda", scale, one_core
         self.xp: Any = importlib.import_module("cupy" if self.is_gpu else "numpy")
         self.draw = self.xp.random.default_rng(0)
 
@@ -48,7 +48,7 @@ class Bench:
         z, call = (re + 1j * im).astype("c8"), getattr(self._scipy("fft"), peer)
         if self.is_gpu:
             return Work(function, [re, im], "cuFFT", lambda: call(z), 1.3)
-        return Work(function, [re, im], "SciPy", lambda: call(z, workers=-1), 1.0)
+        return Work(function, [re, im], "SciPy", lambda: call(z, workers=1 if self.one_core else -1), 1.0)
 
     def fft_batch(self) -> Work:
         return self._fourier("transform", "fft", 65536, 1024)
@@ -175,17 +175,19 @@ class Bench:
 ROWS = [name for name in vars(Bench) if not name.startswith("_")]
 
 
-def measure(call: Callable[[], Any], wait: Callable[[], None]) -> tuple[Any, float, float]:
-    """The result, and the milliseconds of the median call and of the first."""
+def measure(call: Callable[[], Any], wait: Callable[[], None], one_core: bool) -> tuple[Any, float, float]:
+    """The result, and the milliseconds of the median call and of the first. On one core, the least processor time."""
     times: list[float] = []
+    busy: list[float] = []
     while len(times) < 3 or (len(times) <= RUNS and sum(times[1:]) < SECONDS):
         result = None
         wait()
-        start = time.perf_counter()
+        start, spent = time.perf_counter(), time.process_time()
         result = call()
         wait()
         times.append(time.perf_counter() - start)
-    return result, 1e3 * statistics.median(times[1:]), 1e3 * times[0]
+        busy.append(time.process_time() - spent)
+    return result, 1e3 * (min(busy[1:]) if one_core else statistics.median(times[1:])), 1e3 * times[0]
 
 
 def compare(name: str, bench: Bench, program: hone.Program) -> bool:
@@ -193,8 +195,8 @@ def compare(name: str, bench: Bench, program: hone.Program) -> bool:
     xp, work = bench.xp, getattr(bench, name)()
     wait = xp.cuda.Device().synchronize if bench.is_gpu else lambda: None
     function = program[work.function]
-    ours, our_time, first = measure(lambda: function(*work.arguments), wait)
-    theirs, their_time, _ = measure(work.peer, wait)
+    ours, our_time, first = measure(lambda: function(*work.arguments), wait, bench.one_core)
+    theirs, their_time, _ = measure(work.peer, wait, bench.one_core)
     if isinstance(ours, tuple):
         ours = ours[0] + 1j * ours[1] if ours[0].dtype.kind == "f" else ours[1]
     theirs = xp.from_dlpack(theirs)
@@ -205,6 +207,15 @@ def compare(name: str, bench: Bench, program: hone.Program) -> bool:
     return agree
 
 
+def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The parser's own, and `--one-core`."""
+    parser.add_argument("--one-core", action="store_true", help="times one thread, by its least processor time")
+    options = parser.parse_intermixed_args()
+    if options.one_core and not os.environ.get("HONE_THREADS") == os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+        parser.error("--one-core needs HONE_THREADS=1 and OPENBLAS_NUM_THREADS=1")
+    return options
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", choices=["cpu", "cuda"])
@@ -212,10 +223,10 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the first size of each input")
     parser.add_argument("--cache", help="a folder of compiled kernels to use, in place of an empty one")
     parser.add_argument("--profile", action="store_true", help="also prints where Hone's time goes")
-    options = parser.parse_intermixed_args()
+    options = parse_options(parser)
     if unknown := [name for name in options.names if name not in ROWS]:
         parser.error(f"no work named {', '.join(unknown)}")
-    bench, agree = Bench(options.device, options.scale), True
+    bench, agree = Bench(options.device, options.scale, options.one_core), True
     print(
         "| work | Hone, ms | peer, ms | ratio | target | Hone's first call, ms |\n|---|---|---|---|---|---|", flush=True
     )

@@ -50,6 +50,13 @@ class FftTest(LibraryTest):
             for call in ["fft(x)", "rfft(x, axis=1)", "rfft(x, 9)", "rfft2(x)", "rfftn(x)", "ifftshift(x, axes=1)"]:
                 self.check(device, x, call)
 
+    def test_lengths_that_are_not_known_when_compiling(self) -> None:
+        function = "x => { var y = x; for n in 1000..4001 by 3000 { y[..n] = fft(y[..n]); } return y; }"
+        x = drawn(4000, np.complex64)
+        wanted = scipy.fft.fft(np.concatenate([scipy.fft.fft(exact(x[:1000])), x[1000:]]))
+        for device in CHOSEN_CASES:
+            self.assert_near(self.call(device, function, x), wanted, 4)
+
     def test_each_kind_of_kernel(self) -> None:
         for device in CHOSEN_CASES:
             self.check(device, drawn((5, 1024), np.complex64), "fft(x)")

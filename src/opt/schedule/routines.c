@@ -21,11 +21,13 @@ typedef struct chooser {
 
 static bool is_routine(const ir_node *node) { return node->op == IR_ROUTINE; }
 
-static void name_launches_from(ir_node *node) {
+// Launches behind a condition get the flags `if_chosen`.
+static void name_launches_from(ir_node *node, unsigned flags, unsigned if_chosen) {
   for (; node; node = node->next) {
     if (is_launch(node) && !node->attr.schedule) node->attr.schedule = "routine";
+    if (is_launch(node)) node->attr.flags |= flags;
     for (int slot = 0; slot < 2 && !is_launch(node) && node->regions[slot]; slot++)
-      name_launches_from(node->regions[slot]->first);
+      name_launches_from(node->regions[slot]->first, node->op == IR_IF ? if_chosen : flags, if_chosen);
   }
 }
 
@@ -47,7 +49,9 @@ static ir_values call_version(ir_rewriter *r, const ir_node *node, ir_values arg
   r->b->at = node->at;
   ir_values results = library->call(library, r->b, job_string(j, name, (size_t)(colon - name)), colon + 1,
                                     operands.items, operands.count);
-  name_launches_from(last ? last->next : r->b->region->first);
+  // A C compiler takes seconds over a transform of unknown length, so only the kernels that are reached are built.
+  bool is_gpu = ((const chooser *)r->data)->optimiser->target->gpu;
+  name_launches_from(last ? last->next : r->b->region->first, 0, is_gpu ? 0 : IR_VARIANT);
   return results;
 }
 

@@ -54,7 +54,8 @@ static bool is_tiny(ir_rewriter *r, const ir_value *param) {
 
 // Whether it is a large map of several axes, whose last one is tiny, as is a reduction in its body.
 static bool has_tiny_products(ir_rewriter *r, const ir_node *map) {
-  if (map->op != IR_TABULATE || map->attr.rank < 2 || ((const opt_target *)r->data)->gpu) return false;
+  if (!map->regions[0] || map->op != IR_TABULATE || map->attr.rank < 2 || ((const opt_target *)r->data)->gpu)
+    return false;
   const ir_node *sum = map->regions[0]->first;
   while (sum && sum->op != IR_REDUCE) sum = sum->next;
   const ir_value *depth = sum ? source_of(ir_arg(sum, 0)) : NULL, *width = source_of(ir_arg(map, map->attr.rank - 1));
