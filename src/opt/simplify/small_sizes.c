@@ -52,7 +52,7 @@ static bool is_tiny(ir_rewriter *r, const ir_value *param) {
   return ir_equals(ir_decide(r->b, ir_binary(r->b, IR_LT, less, ir_number(r->b, IR_U64, LARGEST))), 1);
 }
 
-// Whether it is a large map of several axes, whose last one is tiny, as is a reduction in its body.
+// Whether it is a large map of several axes, with a reduction in its body, whose last axis is 1 or both are tiny.
 static bool has_tiny_products(ir_rewriter *r, const ir_node *map) {
   if (!map->regions[0] || map->op != IR_TABULATE || map->attr.rank < 2 || ((const opt_target *)r->data)->gpu)
     return false;
@@ -66,11 +66,14 @@ static bool has_tiny_products(ir_rewriter *r, const ir_node *map) {
     if (!size) return false;
     count = ir_binary(r->b, IR_MUL, count, size);
   }
-  ir_value *widest = ir_binary(r->b, IR_MAX, ir_get(r, depth), ir_get(r, width));
-  ir_value *is_large = ir_binary(r->b, IR_LE, ir_int(r->b, LEAST_ELEMENTS), count);
-  return ir_equals(
-      ir_decide(r->b, ir_binary(r->b, IR_AND, is_large, ir_binary(r->b, IR_LE, widest, ir_int(r->b, WIDEST_PRODUCT)))),
-      1);
+  ir_builder *b = r->b;
+  ir_value *widest = ir_binary(b, IR_MAX, ir_get(r, depth), ir_get(r, width));
+  ir_value *is_small = ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, LEAST_ELEMENTS), count),
+                                 ir_binary(b, IR_LE, widest, ir_int(b, WIDEST_PRODUCT)));
+  ir_value *is_column = ir_binary(
+      b, IR_AND, ir_binary(b, IR_LE, ir_int(b, LEAST_ELEMENTS), ir_binary(b, IR_MUL, count, ir_get(r, depth))),
+      ir_binary(b, IR_EQ, ir_get(r, width), ir_int(b, 1)));
+  return ir_equals(ir_decide(b, ir_binary(b, IR_OR, is_small, is_column)), 1);
 }
 
 static void find_in(ir_rewriter *r, const ir_region *region, bool *is_fixed) {
