@@ -2,6 +2,7 @@
 // whole arrays; or else at the sizes of a plan, by the identity of terms, then by their normal forms, and by the solver
 // last.
 #include <math.h>
+#include <string.h>
 
 #include "check/all_sizes/algebra.h"
 #include "check/all_sizes/closed_form.h"
@@ -355,7 +356,7 @@ static void try_proof(job *j, inquiry *q) {
     return;
   }
   if (q->any_ranks.proved >> PROPERTY_EQUAL & 1) inquiry_attempt(j, adopt_proof, q);
-  q->deadline = clock_now() + (deadline - clock_now()) / 3;
+  q->deadline = clock_now() + (deadline - clock_now()) / 2;
   proof attempt = {.inquiry = q};
   bool has_totals = ir_contains(q->subject->spec.ir->body, combines_elements);
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_algebra, q);
@@ -392,6 +393,10 @@ void bound_equality(job *j, inquiry *q) {
   if (!has_sizes(q) && (reason || !s.is_whole)) try_proof(j, q);
   if (reason) run_special_values(j, q, true);
   search(j, q, &s.plan, s.covered, SEARCH_EFFORT / (reason ? 1 : 6));
-  if (is_open(q, PROPERTY_EQUAL) && reason) f->text = inquiry_keep_string(j, q, reason);
+  if (is_open(q, PROPERTY_EQUAL) && reason)
+    f->text = inquiry_keep_string(j, q,
+                                  f->text && !strstr(f->text, "time limit") && !f->is_doubted
+                                      ? job_format(j, "%s; not proved for all sizes: %s", reason, f->text)
+                                      : reason);
   if (is_open(q, PROPERTY_EQUAL) && !reason) sweep_decide(j, q, &s, PROPERTY_EQUAL);
 }

@@ -14,7 +14,9 @@ typedef struct form {
   term *time, *offsets[IR_MAX_RANK]; // at the start
   const slab *rows;                  // if not NULL, the window holds only these
   int pace, lag;                     // the spec's turns in each of its own, and those that it is behind
-  int halves;                        // of what it loses in size, so many are at its front
+  bool alternates; // it is one turn behind after an odd number of them, or with `lag` after an even one
+  bool is_late;    // it holds only once a turn has run
+  int halves;      // of what it loses in size, so many are at its front
 } form;
 typedef LIST(form) forms;
 
@@ -22,7 +24,8 @@ struct closed_forms {
   const ir_node *loop;
   const symbol *starts;
   const bool *never_changes;
-  forms *guesses; // by carried value; the first is the one in use
+  bool takes_turns; // a branch may give an array back as it was, as with two buffers and `t % 2`
+  forms *guesses;   // by carried value; the first is the one in use
 };
 
 // Where `holds` does, the element at the places is `value`.
@@ -62,7 +65,10 @@ static claim claim_of(walker *w, const closed_forms *all, const form *f, int car
   if (!f->member) return written_claim(w, all, f, carried, turns);
   term *time = term_binary(p, IR_ADD, f->time, term_binary(p, IR_MUL, turns, wide(p, f->pace)));
   time = least(p, time, f->member->orbit->turns);
-  if (f->lag) time = term_select(p, term_less(p, f->time, time), term_binary(p, IR_SUB, time, wide(p, 1)), time);
+  term *is_behind = f->lag ? p->yes : p->no;
+  if (f->alternates) is_behind = term_equal(p, term_binary(p, IR_REM, turns, wide(p, 2)), wide(p, !f->lag));
+  time = term_select(p, term_and(p, is_behind, term_less(p, f->time, time)), term_binary(p, IR_SUB, time, wide(p, 1)),
+                     time);
   term *indices[IR_MAX_RANK] = {0};
   int rank = f->member->like->rank;
   for (int axis = 0; axis < rank; axis++) {
@@ -72,6 +78,7 @@ static claim claim_of(walker *w, const closed_forms *all, const form *f, int car
     indices[axis] = term_binary(p, IR_ADD, p->places[axis], term_binary(p, IR_ADD, f->offsets[axis], lost));
   }
   term *holds = term_inside(p, indices, f->member->sizes, rank);
+  if (f->is_late) holds = term_and(p, holds, term_less(p, wide(p, 0), turns));
   if (f->rows && rank) {
     term *row = term_binary(p, IR_SUB, indices[0], f->rows->first);
     holds = term_and(p, holds, term_inside(p, &row, &f->rows->count, 1));
@@ -88,7 +95,7 @@ static term *differ(term_pool *p, term *a, term *b) {
 
 static bool has_lag(const closed_forms *all) {
   for (int i = 0; i < all->loop->results.count; i++)
-    if (all->guesses[i].count && all->guesses[i].items[0].lag) return true;
+    if (all->guesses[i].count && (all->guesses[i].items[0].lag || all->guesses[i].items[0].alternates)) return true;
   return false;
 }
 
@@ -205,12 +212,14 @@ static void add_motions(walker *w, closed_forms *all, int carried, form f) {
   for (int i = 0; i < all->loop->results.count; i++) arrays += ir_result(all->loop, i)->rank && !all->never_changes[i];
   const ir_value *value = ir_carried(all->loop).items[carried];
   for (int axis = 0; axis < value->rank; axis++) resizes |= ir_find(ir_carried(all->loop), value->sizes[axis]) >= 0;
-  for (f.pace = likely_pace(all->loop, f.member->orbit); f.pace; f.pace = f.pace > 1)
-    for (f.lag = 0; f.lag <= (arrays > 1); f.lag++)
-      for (int i = 0; i < (resizes ? 3 : 1); i++) {
-        f.halves = (i + 1) % 3;
-        PUSH(w->pool->job, all->guesses[carried], f);
-      }
+  for (int way = arrays > 1 && all->takes_turns; way >= 0; way--)
+    for (f.pace = likely_pace(all->loop, f.member->orbit); f.pace; f.pace = f.pace > 1)
+      for (f.lag = 0; f.lag <= (arrays > 1); f.lag++)
+        for (int i = 0; i < (resizes ? 3 : 1); i++) {
+          f.alternates = way;
+          f.halves = (i + 1) % 3;
+          PUSH(w->pool->job, all->guesses[carried], f);
+        }
 }
 
 // A window that lacks the rank's rows would hold for want of elements.
@@ -283,10 +292,32 @@ static void guess_writers(walker *w, closed_forms *all) {
     if (ir_result(loop, i)->rank && !all->never_changes[i]) guess_writer(w, &all->guesses[i], index, nexts[i].value);
 }
 
+static bool takes_turns(const ir_node *loop) {
+  for (int i = 0; i < loop->results.count; i++) {
+    const ir_value *next = ir_nexts(loop).items[i];
+    for (int side = 0; side < 2 && next->rank && ir_is(next, IR_IF); side++)
+      if (next->node->regions[side]->yields.items[next->index] == ir_carried(loop).items[i]) return true;
+  }
+  return false;
+}
+
+// A buffer that starts empty gets the window of the one that it takes turns with.
+static void borrow_windows(walker *w, closed_forms *all, int carried) {
+  const ir_value *own = ir_result(all->loop, carried);
+  for (int i = 0; i < all->loop->results.count && !all->guesses[carried].count; i++)
+    for (const form *f = all->guesses[i].items; f != END_OF(all->guesses[i]); f++) {
+      if (!f->member || !f->lag || f->member->like->type != own->type || f->member->like->rank != own->rank) continue;
+      form late = *f;
+      late.is_late = true;
+      PUSH(w->pool->job, all->guesses[carried], late);
+    }
+}
+
 closed_forms *forms_guess(walker *w, const ir_node *loop, const symbol *starts, unsigned kinds) {
   job *j = w->pool->job;
   closed_forms *all = NEW(j, closed_forms);
-  *all = (closed_forms){loop, starts, ir_invariants(j, loop), NEW_ARRAY(j, forms, loop->results.count)};
+  *all =
+      (closed_forms){loop, starts, ir_invariants(j, loop), takes_turns(loop), NEW_ARRAY(j, forms, loop->results.count)};
   if (kinds & FORMS_OF_WRITERS) guess_writers(w, all);
   bool has_any = false;
   for (int i = 0; i < loop->results.count; i++) {
@@ -294,6 +325,8 @@ closed_forms *forms_guess(walker *w, const ir_node *loop, const symbol *starts, 
       guess_windows(w, all, i);
     has_any |= all->guesses[i].count > 0;
   }
+  for (int i = 0; i < loop->results.count && all->takes_turns; i++)
+    if (ir_result(loop, i)->rank && !all->never_changes[i]) borrow_windows(w, all, i);
   return has_any ? all : NULL;
 }
 

@@ -208,6 +208,38 @@ static meaning summarise_reshape(summariser *s, const ir_node *node, const meani
   return (meaning){.formula = read_meaning(s, meaning_of(s, frame, from), indices, from->rank)};
 }
 
+// Where the element is made from a loop's unknown state of it, that is spelt at the places, as a scalar's would be.
+static meaning assigned(summariser *s, meaning array, term *const *indices, int rank, term *given) {
+  term_pool *p = s->pool;
+  term *old = read_meaning(s, array, p->places, rank), *is_it = term_all_equal(p, p->places, indices, rank);
+  if (!(given->flags & old->flags & TERM_HAS_OPAQUE)) return (meaning){.formula = term_select(p, is_it, given, old)};
+  term *read = read_meaning(s, array, indices, rank);
+  substitution placed = term_substitution(p, read->id);
+  term_bind(&placed, read, old);
+  return (meaning){.formula = merge_terms(p, is_it, term_substitute(&placed, given), old)};
+}
+
+static meaning summarise_put(summariser *s, const ir_node *node, meaning *frame) {
+  term_pool *p = s->pool;
+  int rank = node->attr.rank;
+  term *indices[IR_MAX_RANK], *offsets[IR_MAX_RANK], *is_inside = p->yes;
+  run_anywhere(s, node, frame, indices);
+  term *element = with_statistics(s, formula_of(s, frame, node->regions[0]->yields.items[0]));
+  for (int axis = 0; axis < rank; axis++) {
+    term *size = formula_of(s, frame, ir_arg(node, axis)), *start = formula_of(s, frame, ir_arg(node, rank + 1 + axis));
+    if (start->flags & TERM_HAS_SUM) return (meaning){.formula = summary_opaque(s, element->type, rank)};
+    bool is_one = size == term_int(p, 1);
+    offsets[axis] = is_one ? term_int(p, 0) : term_binary(p, IR_SUB, p->places[axis], start);
+    is_inside = term_and(p, is_inside,
+                         is_one ? term_equal(p, p->places[axis], start) : term_inside(p, &offsets[axis], &size, 1));
+  }
+  substitution placed = term_substitution(p, indices[0]->id);
+  for (int axis = 0; axis < rank; axis++) term_bind(&placed, indices[axis], offsets[axis]);
+  element = term_substitute(&placed, element);
+  return (meaning){.formula = term_select(p, is_inside, element,
+                                          read_meaning(s, meaning_of(s, frame, ir_arg(node, rank)), p->places, rank))};
+}
+
 static meaning summarise_element(summariser *s, const ir_node *node, const meaning *frame) {
   term_pool *p = s->pool;
   meaning array = meaning_of(s, frame, ir_arg(node, 0));
@@ -223,13 +255,11 @@ static meaning summarise_element(summariser *s, const ir_node *node, const meani
     term *total = !is_all ? NULL
                           : (term_is_const(size) ? total_of_source : total_of_array)(
                                 s, gathering_operation(s, array.formula), array.formula, size);
-    return (meaning){.formula = total ? total : read_meaning(s, array, indices, rank)};
+    return (meaning){.formula = total ? total : without_stale(s, read_meaning(s, array, indices, rank))};
   }
   term *given = formula_of(s, frame, ir_arg(node, 1 + rank));
   int cell = array.cells ? cell_at(array.cells, indices, rank) : -1;
-  if (cell < 0)
-    return (meaning){.formula = term_select(p, term_all_equal(p, p->places, indices, rank), given,
-                                            read_meaning(s, array, p->places, rank))};
+  if (cell < 0) return assigned(s, array, indices, rank, given);
   array.cells = cells_copy(s, array.cells);
   array.cells->items[cell] = given;
   return array;
@@ -358,6 +388,7 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
   case IR_RESHAPE: *result = summarise_reshape(s, node, frame); break;
   case IR_LITERAL: *result = summarise_literal(s, node, frame); break;
   case IR_TABULATE: summarise_tabulate(s, node, frame); break;
+  case IR_PUT: *result = summarise_put(s, node, frame); break;
   case IR_LAUNCH: summarise_launch(s, node, frame); break;
   case IR_LOAD:
   case IR_STORE:

@@ -59,6 +59,7 @@ typedef struct summariser {
   ir_values packed, unpacked; // the references of the launches
   LIST(made_check) checks;    // of the host; and of kernels, unless floats are read as reals
   LIST(const ir_region *) skipped;
+  const char *gap; // why the first array of a launch that has no formula has none
   int64_t work;
 } summariser;
 
@@ -68,6 +69,8 @@ static inline term *formula_of(summariser *s, const meaning *frame, const ir_val
   return meaning_of(s, frame, value).formula;
 }
 term *read_meaning(summariser *s, meaning array, term *const *indices, int rank);
+// What an earlier turn has left in an element does not matter if the running one must have written it.
+term *without_stale(summariser *s, term *read);
 void indices_of_cell(term_pool *p, const cells *all, int cell, term **indices, int rank);
 // Whether the indices name the cell.
 term *names_cell(term_pool *p, const cells *all, int cell, term *const *indices, int rank);

@@ -47,6 +47,17 @@ static term *load_global(summariser *s, const ir_node *node, written *w, update 
   return element;
 }
 
+// Adding zero may as well happen.
+static term *unless_zero(term_pool *p, term *condition, term *added) {
+  while (added->op == IR_CAST && term_is_float(added) == term_is_float(added->args[0]) &&
+         added->args[0]->type != IR_BOOL)
+    added = added->args[0];
+  term *is_zero = term_equal(p, added, term_number(p, added->type, 0));
+  substitution decided = term_substitution(p, is_zero->id);
+  term_bind(&decided, is_zero, p->no);
+  return term_substitute(&decided, condition);
+}
+
 void summarise_access(summariser *s, const ir_node *node, meaning *frame, int thread) {
   meaning target = frame[ir_arg(node, 0)->id];
   int rank = ir_arg(node, 0)->rank;
@@ -60,11 +71,7 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
   if (node->op == IR_LOAD) {
     term *loaded =
         target.cells ? read_meaning(s, target, made.indices, rank) : load_global(s, node, target.global, made);
-    // What an earlier turn has left in a cell does not matter if this one must have written it.
-    while (loaded->op == IR_SELECT && loaded->args[2]->flags & TERM_HAS_OPAQUE &&
-           sums_imply(s->sums, s->path, loaded->args[0]))
-      loaded = loaded->args[1];
-    frame[ir_result(node, 0)->id] = (meaning){.formula = loaded};
+    frame[ir_result(node, 0)->id] = (meaning){.formula = without_stale(s, loaded)};
     return;
   }
   made.value = formula_of(s, frame, ir_arg(node, node->args.count - 1));
@@ -75,6 +82,8 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
     return;
   }
   made.value = with_statistics(s, made.value);
+  if (node->op == IR_ATOMIC && node->attr.kind == IR_ATOMIC_ADD)
+    made.condition = unless_zero(s->pool, made.condition, made.value);
   solve_indices(s, &made, rank);
   note_operation(s, node, &target.global->op, !target.global->updates.count);
   target.global->loop_writes |= s->open_loops > 0;
@@ -109,11 +118,18 @@ void forget_writes(summariser *s, const int *counts) {
   }
 }
 
-static void settle_writes(summariser *s, const ir_node *launch, written *w) {
+// An array that has no formula need not matter, unless the kernel has read it.
+static bool lacks_formula(summariser *s, const written *w, const ir_node *node, const char *what) {
+  if (w->is_loaded) summary_give_up(s, node, what);
+  if (!s->gap) s->gap = job_format(s->pool->job, "line %d has %s", node->at.line, what);
+  return false;
+}
+
+static bool settle_writes(summariser *s, const ir_node *launch, written *w) {
   for (const update *u = w->updates.items; u != END_OF(w->updates); u++)
     if (flags_of_update(u, w->rank) & TERM_HAS_OPAQUE)
-      summary_give_up(s, u->node, "a write of a value that has no formula");
-  if (!find_layout(w)) summary_give_up(s, launch, "a kernel whose indices do not tell who writes an element");
+      return lacks_formula(s, w, u->node, "a write of a value that has no formula");
+  if (!find_layout(w)) return lacks_formula(s, w, launch, "a kernel whose indices do not tell who writes an element");
   written both = *w;
   both.updates.capacity = 0;
   for (int i = 0; i < w->loads_in_loops.count && w->loop_writes; i++) {
@@ -122,6 +138,7 @@ static void settle_writes(summariser *s, const ir_node *launch, written *w) {
   }
   if ((w->updates.count && w->op != IR_CONST && w->is_loaded) || !find_layout(&both))
     summary_give_up(s, launch, "a kernel that reads what it may have written");
+  return true;
 }
 
 // An array has fewer than 2^48 elements, which bounds a grid that is a product of its sizes.
@@ -139,7 +156,7 @@ static void bind_shared(summariser *s, const ir_region *region, meaning *frame) 
   IR_EACH_NODE(node, region) {
     if (node->op == IR_SHARED) {
       cells *memory = cells_new(s, frame, ir_sizes(ir_result(node, 0)));
-      if (!memory) summary_give_up(s, node, "too much shared memory");
+      if (!memory) summary_give_up(s, node, "shared memory whose size is large or not a constant");
       for (int i = 0; i < memory->count; i++) memory->items[i] = term_number(s->pool, ir_result(node, 0)->type, 0);
       frame[ir_result(node, 0)->id] = (meaning){.cells = memory};
     }
@@ -209,7 +226,8 @@ void summarise_launch(summariser *s, const ir_node *node, meaning *host) {
     PUSH(p->job, *references, params.items[IR_ID_COUNT + i]);
     host[result->id] = (meaning){.formula = packed};
     if (packed) continue;
-    settle_writes(s, node, &all[i]);
+    host[result->id].formula = summary_opaque(s, result->type, result->rank);
+    if (!settle_writes(s, node, &all[i])) continue;
     note_sources(s, node, host, &all[i], result->type);
     all[i].function = term_variable(p, result->type, LEVEL_HOST, TERM_HAS_DATA);
     host[result->id] = (meaning){.formula = term_at_all(p, all[i].function, p->places, result->rank)};

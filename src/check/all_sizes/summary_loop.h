@@ -39,6 +39,21 @@ typedef struct any_turn {
   term *next_runs, *count;
 } any_turn;
 
+// summary_turns.c: what a turn combines with the state, and how; NULL if it does something else.
+term *contribution(summariser *s, const slot *value, ir_op *op);
+
+// An array of the host that a loop may change, by its formulas at the places.
+typedef struct array_slot {
+  int carried, rank;
+  term *start, *state, *next;
+  // Where each turn changes only a part of its own: whether the element is this turn's, or any's, and whose it is.
+  term *is_own, *is_owned, *owner;
+} array_slot;
+
+// summary_arrays.c. If it finds one, the state tells more, and the turn is worth running again.
+bool find_owner(const any_turn *turn, array_slot *a);
+term *last_array(const any_turn *turn, const array_slot *a);
+
 // summary_rescaled.c: the last values of running maxima, and of the totals that they rescale.
 void find_rescaled_totals(const any_turn *turn, slots all);
 

@@ -84,6 +84,7 @@ static void compare_member(sums *c, side sides[2], int member) {
     given.premise = term_inside(p, indices, sizes, rank);
     term *own = element_at(&sides[0], member, indices), *wanted = element_at(&sides[1], member, indices);
     if (own && rank == 1) own = with_packings_of(&sides[0].summariser, &sides[1].summariser, own, indices[0], sizes[0]);
+    if (own && own->flags & TERM_HAS_OPAQUE && sides[0].summariser.gap) term_give_up(p, "%s", sides[0].summariser.gap);
     const char *why =
         !own || !wanted                ? "is read from a kernel's array at an index that does not tell its writer"
         : own->flags & TERM_HAS_OPAQUE ? "has no formula: it comes of a loop or an operator that makes no sum"

@@ -13,6 +13,7 @@ typedef struct turns {
   bool *stays; // by carried value
   LIST(cells *) shared;
   slots all;
+  LIST(array_slot) arrays;
 } turns;
 
 static bool follows_turn(const loop *l, const ir_value *value, int depth) {
@@ -102,6 +103,21 @@ static void restore_results(const turns *t, const meaning *starts) {
       t->loop->team.frames[thread][results.items[i]->id] = starts[thread * results.count + i];
 }
 
+static meaning *result_of(const turns *t, const array_slot *a) {
+  return &t->loop->team.frames[0][ir_result(t->loop->node, a->carried)->id];
+}
+
+static void find_arrays(turns *t, const meaning *starts) {
+  summariser *s = t->turn.summariser;
+  for (int i = 0; i < t->loop->node->results.count && !s->in_kernel; i++) {
+    const ir_value *result = ir_result(t->loop->node, i);
+    if (!result->rank || t->stays[i] || starts[i].cells) continue;
+    term *state = term_variable(s->pool, result->type, LEVEL_HOST, TERM_HAS_OPAQUE);
+    state = term_at_all(s->pool, state, s->pool->places, result->rank);
+    PUSH(s->pool->job, t->arrays, ((array_slot){i, result->rank, starts[i].formula, .state = state}));
+  }
+}
+
 static void run_unknown_turn(turns *t, const meaning *starts) {
   summariser *s = t->turn.summariser;
   term_pool *p = s->pool;
@@ -112,6 +128,8 @@ static void run_unknown_turn(turns *t, const meaning *starts) {
     *at.items[i] = value->state =
         value->known ? value->known : term_variable(p, value->start->type, LEVEL_HOST, TERM_HAS_OPAQUE);
   }
+  for (const array_slot *a = t->arrays.items; a != END_OF(t->arrays); a++)
+    *result_of(t, a) = (meaning){.formula = a->state};
   conditions outer = summary_enter(s, t->turn.runs);
   s->guard = p->yes;
   PUSH(p->job, s->open, t->turn.number);
@@ -123,12 +141,13 @@ static void run_unknown_turn(turns *t, const meaning *starts) {
   s->open_loops--;
   s->open.count--;
   summary_leave(s, outer);
+  for (array_slot *a = t->arrays.items; a != END_OF(t->arrays); a++)
+    a->next = read_meaning(s, *result_of(t, a), p->places, a->rank);
   at = find_places(t, starts, NULL);
   for (int i = 0; i < at.count; i++) t->all.items[i].next = *at.items[i];
 }
 
-// What a turn combines with the state, and how; NULL if it does something else.
-static term *contribution(summariser *s, const slot *value, ir_op *op) {
+term *contribution(summariser *s, const slot *value, ir_op *op) {
   for (int i = 0; i < (s->keeps_extremes ? SUM_KINDS : 1); i++) {
     *op = sum_kinds[i];
     term *more =
@@ -209,7 +228,12 @@ static bool solve_states(turns *t, term_list written) {
     term *more = value->known ? NULL : contribution(s, value, &op);
     if (more || (value->thread >= 0 && !value->known)) PUSH(s->pool->job, written, more ? more : value->next);
   }
-  bool *is_needed = NEW_ARRAY(s->pool->job, bool, s->pool->count), has_found = false;
+  bool has_found = false;
+  for (array_slot *a = t->arrays.items; a != END_OF(t->arrays); a++) {
+    has_found |= find_owner(&t->turn, a);
+    PUSH(s->pool->job, written, a->next);
+  }
+  bool *is_needed = NEW_ARRAY(s->pool->job, bool, s->pool->count);
   for (int i = 0; i < written.count; i++) mark_states(written.items[i], is_needed);
   for (const slot *value = t->all.items; value != END_OF(t->all); value++)
     if (is_needed[value->state->id]) mark_states(value->next, is_needed);
@@ -262,6 +286,7 @@ void sum_turns(const loop *l) {
   for (int i = 0; i < l->team.count * results.count; i++)
     starts[i] = l->team.frames[i / results.count][results.items[i % results.count]->id];
   find_places(&t, starts, &t.all);
+  find_arrays(&t, starts);
   const int *writes = count_writes(s), barriers = s->barriers;
   for (int rehearsals = 0;; rehearsals++) {
     run_unknown_turn(&t, starts);
@@ -275,6 +300,8 @@ void sum_turns(const loop *l) {
   restore_results(&t, starts);
   places at = find_places(&t, starts, NULL);
   for (int i = 0; i < at.count; i++) *at.items[i] = t.all.items[i].last;
+  for (const array_slot *a = t.arrays.items; a != END_OF(t.arrays); a++)
+    *result_of(&t, a) = (meaning){.formula = last_array(&t.turn, a)};
   for (int thread = 0; thread < l->team.count; thread++) {
     for (int i = 0; i < results.count; i++)
       if (t.stages == 2 && toggles(l, i))

@@ -70,6 +70,12 @@ term *read_meaning(summariser *s, meaning array, term *const *indices, int rank)
   return value;
 }
 
+term *without_stale(summariser *s, term *read) {
+  while (read->op == IR_SELECT && read->args[2]->flags & TERM_HAS_OPAQUE && sums_imply(s->sums, s->path, read->args[0]))
+    read = read->args[1];
+  return read;
+}
+
 static term *increment_within(term_pool *p, term *t, term *base) {
   if (t == base) return term_number(p, t->type, 0);
   if (t->id < base->id || (t->op != IR_ADD && t->op != IR_SUB) || t->stamp == p->stamp) return NULL;
@@ -125,8 +131,8 @@ meaning merge_meanings(summariser *s, term *condition, meaning yes, meaning no, 
   term_pool *p = s->pool;
   if (!rank) return (meaning){.formula = merge_terms(p, condition, yes.formula, no.formula)};
   if (!yes.cells || !no.cells || !same_shape(yes.cells, no.cells, rank))
-    return (meaning){.formula = term_select(p, condition, read_meaning(s, yes, p->places, rank),
-                                            read_meaning(s, no, p->places, rank))};
+    return (meaning){.formula = (s->open_loops ? merge_terms : term_select)(
+                         p, condition, read_meaning(s, yes, p->places, rank), read_meaning(s, no, p->places, rank))};
   cells *merged = cells_copy(s, yes.cells);
   for (int i = 0; i < merged->count; i++)
     merged->items[i] = merge_terms(p, condition, merged->items[i], no.cells->items[i]);

@@ -60,10 +60,16 @@ ir_op extreme_of(const sums *c, const term *t) {
   return sum_operation(c, t) == IR_CONST ? IR_ADD : sum_operation(c, t);
 }
 
-// What the `requires` say of each element that the formula reads.
+static term *without(term_pool *p, term *premise, unsigned flags) {
+  if (!(premise->flags & flags)) return premise;
+  return premise->op != IR_AND ? p->yes
+                               : term_and(p, without(p, premise->args[0], flags), without(p, premise->args[1], flags));
+}
+
+// What the `requires` say of each element that the formula reads. Facts on products would only slow a linear one.
 static term *facts_for(sums *c, term *formula) {
   term_pool *p = c->pool;
-  term *facts = c->facts;
+  term *facts = without(p, c->facts, ~formula->flags & TERM_HAS_PRODUCT);
   term_list reads = {0};
   if (c->admission->universals.count) term_collect(p, formula, is_input_read, &reads);
   for (int i = 0; i < reads.count && i < MOST_INSTANCES; i++) {
@@ -82,11 +88,7 @@ static term *facts_for(sums *c, term *formula) {
   return facts;
 }
 
-term *without_sums(term_pool *p, term *premise) {
-  if (!(premise->flags & (TERM_HAS_SUM | TERM_HAS_OPAQUE))) return premise;
-  if (premise->op != IR_AND) return p->yes;
-  return term_and(p, without_sums(p, premise->args[0]), without_sums(p, premise->args[1]));
-}
+term *without_sums(term_pool *p, term *premise) { return without(p, premise, TERM_HAS_SUM | TERM_HAS_OPAQUE); }
 
 bool sums_imply(sums *c, term *premise, term *claim) {
   term_pool *p = c->pool;

@@ -201,7 +201,10 @@ static void describe_sizes(job *j, inquiries all, property which, text *shown, t
     add_ranges(&list, values[i].items, values[i].count);
   }
   text_printf(shown, "%s%s", axes > 1 ? job_format(j, "%d combinations of ", total) : "", text_string(&list));
-  if (all.items[0]->subject->choices) text_add(shown, ", shared out among the choices of `tune`");
+  if (all.items[0]->subject->choices)
+    text_add(shown, strstr(all.items[0]->subject->choices, "subgroup_size =") == all.items[0]->subject->choices
+                        ? ", shared out among the widths of subgroups"
+                        : ", shared out among the choices of `tune`");
 }
 
 static void add_member(text *json, const char *name, const char *string) {

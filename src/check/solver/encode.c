@@ -77,7 +77,7 @@ static Z3_ast encode_new(encoder *e, term *t) {
   Z3_ast args[3] = {0};
   for (int i = 0; i < term_arity(t); i++) args[i] = encode_term(e, t->args[i]);
   if (t->op == IR_SELECT) return Z3_mk_ite(e->z, args[0], args[1], args[2]);
-  if (e->hides_data && is_data_arithmetic(t)) return encode_hidden(e, t, args);
+  if (e->hides && e->hides(t)) return encode_hidden(e, t, args);
   if (term_is_float(t) || term_is_float(t->args[0])) return encode_float(e, t, args);
   if (t->op == IR_EQ) return Z3_mk_eq(e->z, args[0], args[1]);
   if (t->args[0]->type == IR_BOOL)

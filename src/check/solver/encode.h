@@ -21,7 +21,7 @@ typedef struct encoder {
   LIST(Z3_ast) axioms;
   LIST(late_axiom) late;
   products *products; // or NULL
-  bool hides_data;
+  bool (*hides)(const term *);
   bool has_hard_reals; // their products, or their conversions
 } encoder;
 

@@ -220,7 +220,7 @@ static answer ask_with_lemmas(solver *s, encoder *e, query *q, question a) {
 answer solver_ask(solver *s, term_pool *p, query *q) {
   if (q->formula == p->no) return ANSWER_NEVER;
   encoder e = new_encoder(s, p, q->encoding);
-  e.hides_data = q->hides_data;
+  e.hides = q->hides;
   encode_assume(&e, encode_term(&e, q->formula));
   question a = {q, .wanted = encode_all(&e, q->wanted)};
   a.has_products = products_prepare(&e);
@@ -308,9 +308,17 @@ bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned 
   return excludes(s, p, formula, effort, true);
 }
 
+static bool is_real_product(const term *t) {
+  return (t->op == IR_MUL || t->op == IR_DIV) && term_is_float(t) && !term_is_const(t->args[1]);
+}
+
 bool solver_excludes_by_form(solver *s, term_pool *p, term *formula, unsigned effort) {
-  term_list hidden = {0};
-  term_collect(p, formula, is_data_arithmetic, &hidden);
-  query q = {formula, ENCODE_INTEGERS, .effort = effort, .hides_data = true, .is_patient = true};
-  return (hidden.count && solver_ask(s, p, &q) == ANSWER_NEVER) || solver_excludes(s, p, formula, effort);
+  term_list arithmetic = {0}, products = {0};
+  term_collect(p, formula, is_data_arithmetic, &arithmetic);
+  term_collect(p, formula, is_real_product, &products);
+  query q = {formula, ENCODE_INTEGERS, .effort = effort, .hides = is_data_arithmetic, .is_patient = true};
+  if (arithmetic.count && solver_ask(s, p, &q) == ANSWER_NEVER) return true;
+  if (!products.count) return solver_excludes(s, p, formula, effort);
+  q = (query){normal_form(normaliser_new(p), formula), ENCODE_INTEGERS, .effort = effort, .hides = is_real_product};
+  return solver_ask(s, p, &q) == ANSWER_NEVER;
 }

@@ -26,10 +26,10 @@ typedef struct query {
   encoding encoding;
   unsigned effort;
   term_list wanted;
-  ir_word *values; // after ANSWER_MAYBE, those of `wanted` in a model
-  unsigned work;   // then, what its lemmas on products have cost
-  bool hides_data; // arithmetic on data is uninterpreted
-  bool is_patient; // lemmas on products may take several times the effort
+  ir_word *values;             // after ANSWER_MAYBE, those of `wanted` in a model
+  unsigned work;               // then, what its lemmas on products have cost
+  bool (*hides)(const term *); // the operations that stay uninterpreted; may be NULL
+  bool is_patient;             // lemmas on products may take several times the effort
 } query;
 
 // Whether the formula can hold.
@@ -39,7 +39,8 @@ bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort);
 
 // The same, with a patient query.
 bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned effort);
-// The same, but it first leaves arithmetic on data uninterpreted, which is quick where two programs do the same.
+// The same, but it first leaves arithmetic on data uninterpreted, which is quick where two programs do the same, and
+// then still the products of reals, which Z3 cannot be stopped in.
 bool solver_excludes_by_form(solver *s, term_pool *p, term *formula, unsigned effort);
 static inline bool is_data_arithmetic(const term *t) {
   return t->flags & TERM_HAS_DATA && term_arity(t) && t->op != TERM_AT && t->op != IR_SELECT && t->type != IR_BOOL;

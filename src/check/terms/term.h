@@ -23,13 +23,14 @@ typedef enum term_level { LEVEL_HOST, LEVEL_BLOCK, LEVEL_THREAD } term_level;
 
 enum term_flags {
   // These hold for a term if they hold for any part of it.
-  TERM_HAS_PLACE = 1,   // one of the pool's `places`
-  TERM_HAS_DATA = 2,    // an element of an input, or a float input
-  TERM_HAS_OPAQUE = 4,  // an unknown that stands for something that the analysis does not follow
-  TERM_HAS_PARTIAL = 8, // a float operation whose operands may lie outside its domain
-  TERM_HAS_BITS = 16,   // something that only bit vectors model exactly
-  TERM_HAS_SUM = 256,   // a sum over indices; see all_sizes/sums.h
-  TERM_INHERITED = 31 | TERM_HAS_SUM,
+  TERM_HAS_PLACE = 1,      // one of the pool's `places`
+  TERM_HAS_DATA = 2,       // an element of an input, or a float input
+  TERM_HAS_OPAQUE = 4,     // an unknown that stands for something that the analysis does not follow
+  TERM_HAS_PARTIAL = 8,    // a float operation whose operands may lie outside its domain
+  TERM_HAS_BITS = 16,      // something that only bit vectors model exactly
+  TERM_HAS_SUM = 256,      // a sum over indices; see all_sizes/sums.h
+  TERM_HAS_PRODUCT = 2048, // or a quotient, of integers that are no constants
+  TERM_INHERITED = 31 | TERM_HAS_SUM | TERM_HAS_PRODUCT,
   // These describe the term alone.
   TERM_WRAPS = 32,         // the exact result may not fit the type
   TERM_INFINITE = 64,      // read as a real, it may be an infinity

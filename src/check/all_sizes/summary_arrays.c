@@ -1,0 +1,96 @@
+// Summarises what a loop makes of an array that it assigns to. Either each turn has a row or element of its own, which
+// it finds as the loop did; or the turns only add to the elements, each of which is then a sum like any scalar.
+#include "check/all_sizes/summary_loop.h"
+
+static term *replaced(term_pool *p, term *t, term *part, term *by) {
+  substitution change = term_substitution(p, part->id);
+  term_bind(&change, part, by);
+  return term_substitute(&change, t);
+}
+
+static bool is_place(const term *t) { return t->op == TERM_VARIABLE && t->flags & TERM_HAS_PLACE; }
+static bool names_place(const term *t) { return t->op == IR_EQ && is_place(t->args[0]) != is_place(t->args[1]); }
+
+// Whether the test is `place == first + stride * turn`, which no other turn's is.
+static bool read_owner(const any_turn *turn, term *test, array_slot *a) {
+  term_pool *p = turn->summariser->pool;
+  normaliser *n = turn->summariser->sums->normaliser;
+  int side = is_place(test->args[1]);
+  term *place = test->args[side], *index = test->args[!side];
+  if (index->flags & (TERM_HAS_OPAQUE | TERM_HAS_PLACE | TERM_HAS_SUM)) return false;
+  term *first = replaced(p, index, turn->number, term_int(p, 0));
+  term *stride = normal_form(n, term_binary(p, IR_SUB, replaced(p, index, turn->number, term_int(p, 1)), first));
+  if (!term_is_const(stride) || !stride->word.i || stride->word.i < -LARGEST_TILE || stride->word.i > LARGEST_TILE ||
+      !normaliser_equal(n, index, term_binary(p, IR_ADD, first, term_binary(p, IR_MUL, turn->number, stride))))
+    return false;
+  bool falls = stride->word.i < 0;
+  term *distance = normal_form(n, term_binary(p, IR_SUB, falls ? first : place, falls ? place : first));
+  stride = term_int(p, falls ? -stride->word.i : stride->word.i);
+  a->owner = term_binary(p, IR_DIV, distance, stride);
+  a->is_owned = term_inside(p, &a->owner, (term *[]){term_int(p, IR_SIZE_LIMIT)}, 1);
+  if (stride->word.i > 1)
+    a->is_owned = term_and(p, a->is_owned, term_equal(p, term_binary(p, IR_REM, distance, stride), term_int(p, 0)));
+  return true;
+}
+
+bool find_owner(const any_turn *turn, array_slot *a) {
+  term_pool *p = turn->summariser->pool;
+  term_list tests = {0};
+  if (!a->is_own) term_collect(p, a->next, names_place, &tests);
+  for (int i = 0; i < tests.count; i++) {
+    if (replaced(p, a->next, tests.items[i], p->no) != a->state || !read_owner(turn, tests.items[i], a)) continue;
+    a->is_own = tests.items[i];
+    a->state = term_select(p, a->is_own, a->start, a->state);
+    return true;
+  }
+  return false;
+}
+
+static term *of_one_turn(const substitution *change, term *variable) {
+  const any_turn *turn = change->data;
+  return variable->flags & TERM_HAS_OPAQUE ? term_at(change->pool, variable, turn->number) : variable;
+}
+
+// The loop's states that were not solved for differ from turn to turn.
+static term *left_by_owner(const any_turn *turn, const array_slot *a) {
+  term_pool *p = turn->summariser->pool;
+  substitution apart = term_substitution(p, turn->number->id);
+  apart.replace = of_one_turn;
+  apart.data = turn;
+  term_bind(&apart, a->is_own, p->yes);
+  term *left = replaced(p, term_substitute(&apart, a->next), turn->number, a->owner);
+  return merge_terms(p, term_and(p, a->is_owned, replaced(p, turn->runs, turn->number, a->owner)), left, a->start);
+}
+
+// Parts a condition into what is the same in all turns, and the rest.
+static void split_condition(const any_turn *turn, term *condition, term **steady, term **varying) {
+  term_pool *p = turn->summariser->pool;
+  for (int i = 0; i < 2 && condition->op == IR_AND; i++) split_condition(turn, condition->args[i], steady, varying);
+  if (condition->op == IR_AND) return;
+  bool varies = condition->flags & TERM_HAS_OPAQUE || replaced(p, condition, turn->number, term_int(p, 0)) != condition;
+  *(varies ? varying : steady) = term_and(p, *(varies ? varying : steady), condition);
+}
+
+// What tells the element stays outside the sum, where a loop around this one looks for it.
+static term *summed(const any_turn *turn, ir_op op, term *more, term *runs, int rank) {
+  summariser *s = turn->summariser;
+  term_pool *p = s->pool;
+  term *neutral = neutral_term(p, op, more->type), *steady = p->yes;
+  if (more->op == op && more->args[0]->flags & more->args[1]->flags & TERM_HAS_PLACE)
+    return term_binary(p, op, summed(turn, op, more->args[0], runs, rank), summed(turn, op, more->args[1], runs, rank));
+  if (more->op == IR_SELECT && more->args[2] == neutral) {
+    split_condition(turn, more->args[0], &steady, &runs);
+    return term_select(p, steady, summed(turn, op, more->args[1], runs, rank), neutral);
+  }
+  if (!((more->flags | runs->flags) & TERM_HAS_OPAQUE)) return sum_over(s->sums, op, turn->number, runs, more);
+  return summary_opaque(s, more->type, rank);
+}
+
+term *last_array(const any_turn *turn, const array_slot *a) {
+  summariser *s = turn->summariser;
+  if (a->is_own) return left_by_owner(turn, a);
+  ir_op op = IR_ADD;
+  term *more = contribution(s, &(slot){.state = a->state, .next = a->next}, &op);
+  if (!more) return summary_opaque(s, a->start->type, a->rank);
+  return term_binary(s->pool, op, a->start, summed(turn, op, more, turn->runs, a->rank));
+}
