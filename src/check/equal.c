@@ -127,7 +127,7 @@ static void prove(job *j, void *data) {
   proof *attempt = data;
   inquiry *q = attempt->inquiry;
   term_pool *p = equality_pool(j, q);
-  term **inputs = walk_inputs(p, q->subject->own.ir);
+  term **inputs = walk_admitted_inputs(p, q->solver, &q->subject->own);
   walker own;
   term *fault = first_difference(p, q, inputs, &own);
   if (fault && own.strays) q->findings[PROPERTY_EQUAL].text = inquiry_keep_string(j, q, describe_difference(j, &own));

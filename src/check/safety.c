@@ -114,7 +114,7 @@ static void prove_counted_places(job *j, inquiry *q, const walker *w, const int 
 static void prove(job *j, void *data) {
   inquiry *q = data;
   term_pool *p = term_pool_new(j, false, q->deadline);
-  term **inputs = walk_inputs(p, q->subject->own.ir);
+  term **inputs = walk_admitted_inputs(p, q->solver, &q->subject->own);
   walker w = walk_begin(p, q->solver, &q->subject->own, WALK_SAFETY, inputs);
   walk_region(&w, q->subject->own.ir->body);
   // What is quick comes first, so that the time limit takes as little as it can.

@@ -16,9 +16,9 @@
 enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 47, LIGHT_RUNS = 16 };
 
 static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
-                  ranks[] = "tests/check/language/ranks.hone";
-static const char *const right[] = {"tests/check/tuned/right.hone", "tests/check/language/summaries.hone", styles,
-                                    steps, ranks};
+                  ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone";
+static const char *const right[] = {
+    "tests/check/tuned/right.hone", "tests/check/language/summaries.hone", styles, steps, ranks, assignments};
 
 static const struct {
   const char *from, *to;
@@ -83,7 +83,19 @@ static const planted_bug in_steps[] = {
     {"as_loops", "for j in 1..w - 1 {", "for j in 1..min(w - 1, 1 << 31) {"},
     {"leapfrog", "2 * now[i] - other[i] +", "2 * now[i] - now[i] +"},
     {"leapfrog", "next[i] = 2 * now[i] - before[i]", "next[i] = (i > 1 << 30 ? next[i - 1] : 2 * now[i]) - before[i]"},
+    {"by_parity", "return steps % 2 == 0 ?", "return steps % 2 == 0 || steps == 1000001 ?"},
     {"mirrored_at_once", "y[n - 1 - i] = x[i]", "y[n - 1 - i] = y[i]"},
+};
+
+static const planted_bug in_assignments[] = {
+    {"scanned", "total += x[i]; y[i] = total;", "y[i] = total; total += x[i];"},
+    {"scanned", "y[i] = total;", "y[i] = total; y[i % (1 << 32)] = total;"},
+    {"by_cells", "c[i, j] += a[i, l]", "c[i, j] += c[i, 0] * f32(l == 1 << 30) + a[i, l]"},
+    {"by_cells", "c[i, j] += a[i, l]", "c[i, j] = a[i, l]"},
+    {"by_cells", "for i in 0..m {", "for i in 0..min(m, 1 << 33) {"},
+    {"counted", "if own[thread.x] != 0", "if own[thread.x] != 0 && own[thread.x] != 1 << 32"},
+    {"counted", "counts[x[i] >> 4] += 1;", "counts[x[i] >> 4] += 1 + (counts[0] >> 40);"},
+    {"by_rows", "total += y[m - 1 - i, j]", "total += y[min(m - 1 - i + (i >> 30), m - 1), j]"},
 };
 
 static const planted_bug in_ranks[] = {
@@ -235,6 +247,7 @@ static void plant(job *j, tally *counts, const char *path, const planted_bug *bu
 
 static void try_rules(job *j, void *data) {
   plant(j, data, styles, in_styles, COUNT_OF(in_styles));
+  plant(j, data, assignments, in_assignments, COUNT_OF(in_assignments));
   plant(j, data, steps, in_steps, COUNT_OF(in_steps));
   plant(j, data, ranks, in_ranks, COUNT_OF(in_ranks));
 }

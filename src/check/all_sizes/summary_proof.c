@@ -99,7 +99,7 @@ static void compare_member(sums *c, side sides[2], int member) {
 // What the summaries take for granted, beyond the properties that are proved.
 static void exclude_faults(job *j, inquiry *q, summariser *summary) {
   term_pool *p = term_pool_new(j, false, q->deadline);
-  term **inputs = walk_inputs(p, q->subject->own.ir);
+  term **inputs = walk_admitted_inputs(p, q->solver, &q->subject->own);
   walker spec = walk_begin(p, q->solver, &q->subject->spec, WALK_SAFETY, inputs);
   walk_region(&spec, q->subject->spec.ir->body);
   walker own = walk_begin(p, q->solver, &q->subject->own, WALK_SAFETY, inputs);

@@ -203,6 +203,31 @@ walker walk_requires(term_pool *p, solver *s, const checked_function *function, 
   return w;
 }
 
+static void narrow(const term *input, const term *fact, interval *range) {
+  for (int i = 0; i < 2 && fact->op == IR_AND; i++) narrow(input, fact->args[i], range);
+  const term *test = fact->op == IR_NOT ? fact->args[0] : fact;
+  for (int side = 0; side < 2 && test->op == IR_LT; side++) {
+    if (test->args[side] != input || !term_is_const(test->args[!side])) continue;
+    wide_int bound = term_range(test->args[!side]).low, gap = test == fact;
+    if ((side == 0) == (test == fact))
+      range->high = bound - gap < range->high ? bound - gap : range->high;
+    else
+      range->low = bound + gap > range->low ? bound + gap : range->low;
+  }
+}
+
+term **walk_admitted_inputs(term_pool *p, solver *s, const checked_function *function) {
+  term **inputs = walk_inputs(p, function->ir);
+  const term *admitted = function->admission ? walk_admission(p, s, function, inputs) : p->yes;
+  for (int i = 0; i < function->ir->body->params.count; i++) {
+    if (function->ir->body->params.items[i]->rank || !ir_is_integer(inputs[i]->type)) continue;
+    interval range = term_range(inputs[i]);
+    narrow(inputs[i], admitted, &range);
+    if (range.low < range.high) inputs[i] = term_ranged(p, inputs[i]->type, LEVEL_HOST, 0, range);
+  }
+  return inputs;
+}
+
 term *walk_admission(term_pool *p, solver *s, const checked_function *function, term *const *inputs) {
   return walk_requires(p, s, function, inputs).known;
 }

@@ -118,6 +118,8 @@ typedef struct walker {
 // walk.c. `inputs` has an unknown for each parameter: a scalar, or a function of an array's indices.
 walker walk_begin(term_pool *p, solver *s, const checked_function *function, walk_purpose purpose, term *const *inputs);
 term **walk_inputs(term_pool *p, const ir_function *function);
+// The same, with the bounds of the `requires` in the integers' intervals, so that less arithmetic seems to wrap.
+term **walk_admitted_inputs(term_pool *p, solver *s, const checked_function *function);
 // Walks as far as the end of the function's `requires`.
 walker walk_requires(term_pool *p, solver *s, const checked_function *function, term *const *inputs);
 // What must hold of inputs that meet the function's `requires`.

@@ -107,7 +107,11 @@ Z3_ast encode_product(encoder *e, const encoded_factor *a, const encoded_factor 
   PUSH(s->all->job, s->made, made);
   tell(e, (polynomial[]){sides[0]->sum, sides[1]->sum}, (int[]){1, 1});
   Z3_ast condition = z3_both(e->z, sides[0]->condition, sides[1]->condition), image = polynomial_image(s->all, product);
-  return condition ? encode_usually(e, condition, image, unknown) : image;
+  if (!condition) return image;
+  Z3_ast zero = z3_number(e->z, Z3_mk_int_sort(e->z), 0);
+  Z3_ast has_zero = z3_or(e->z, Z3_mk_eq(e->z, a->image, zero), Z3_mk_eq(e->z, b->image, zero));
+  encode_assume(e, Z3_mk_implies(e->z, has_zero, Z3_mk_eq(e->z, unknown, zero)));
+  return encode_usually(e, condition, image, unknown);
 }
 
 static bool is_integer(Z3_context z, Z3_ast a) { return Z3_get_sort_kind(z, Z3_get_sort(z, a)) == Z3_INT_SORT; }
