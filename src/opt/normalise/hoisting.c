@@ -133,6 +133,8 @@ static void choose_in(mover *m, const ir_region *region, const ir_node *loop) {
     if ((is_check(node) || ir_node_contains(node, is_assert)) && m->can_move[node->id] == STAYS &&
         !is_foreseen_check(node, loop))
       always_runs = false;
+    // Nor may an error come before the line that the first turn prints.
+    if (ir_node_contains(node, prints)) always_runs = false;
     for (int slot = 0; slot < 2 && node->op == IR_IF && m->can_move[node->id] == STAYS; slot++)
       choose_in(m, node->regions[slot], loop);
     if (m->can_move[node->id] == STAYS || !is_worth_moving(m, node)) continue;

@@ -74,6 +74,11 @@ static bool frees_outer_loop(localiser *all, const local *l) {
   return false;
 }
 
+// Whether the form is not negative before the loop.
+static bool is_sure(const localiser *all, const local *l, affine form) {
+  return surely_not_negative(all->dependences, form, l->w.loop->parent, l->w.loop);
+}
+
 static bool plan_local(localiser *all, local *l, bool takes_rows) {
   if (l->w.fault || !l->w.writes.count || !find_fixed_axes(l) || (l->rank && !(takes_rows && frees_outer_loop(all, l))))
     return false;
@@ -83,17 +88,20 @@ static bool plan_local(localiser *all, local *l, bool takes_rows) {
     if (!reads_part(l, l->w.reads.items[i]) &&
         may_meet(all->dependences, part_of(l), l->w.reads.items[i], l->w.loop->parent))
       return false;
-  // Other elements are read from the array as it was, which the loop must then not hold up.
-  for (int i = 0; i < l->w.reads.count; i++)
-    all->reads_outer[l->w.reads.items[i].node->id] = !reads_part(l, l->w.reads.items[i]);
   l->is_inside = true;
   for (int axis = 0; axis < l->sizes.count; axis++) {
     if (!l->fixed[axis]) continue;
     affine index = affine_of(l->fixed[axis]),
            room = affine_add(affine_add(affine_of(l->sizes.items[axis]), index, -1), (affine){.constant = 1}, -1);
-    l->is_inside = l->is_inside && surely_not_negative(all->dependences, index, l->w.loop->parent, l->w.loop) &&
-                   surely_not_negative(all->dependences, room, l->w.loop->parent, l->w.loop);
+    // Nothing would need a loop whose part is sure not to exist, and its CHECK would go with it.
+    if (is_sure(all, l, affine_add((affine){.constant = -1}, index, -1)) ||
+        is_sure(all, l, affine_add((affine){.constant = -1}, room, -1)))
+      return false;
+    l->is_inside = l->is_inside && is_sure(all, l, index) && is_sure(all, l, room);
   }
+  // Other elements are read from the array as it was, which the loop must then not hold up.
+  for (int i = 0; i < l->w.reads.count; i++)
+    all->reads_outer[l->w.reads.items[i].node->id] = !reads_part(l, l->w.reads.items[i]);
   return true;
 }
 

@@ -14,6 +14,7 @@ bool is_in_kernel(const ir_node *node);
 bool keeps_its_order(const ir_node *node);
 // The user's, or a CHECK that has been taken out of the nest after it.
 static inline bool is_assert(const ir_node *node) { return node->op == IR_CHECK && node->attr.kind == IR_CHECK_ASSERT; }
+static inline bool prints(const ir_node *node) { return node->op == IR_PRINT; }
 static inline bool always_goes_on(const ir_node *loop) { return ir_equals(loop->regions[0]->yields.items[0], 1); }
 static inline const ir_value *index_of(const ir_node *loop) { return loop->regions[0]->params.items[0]; }
 // Whether the value is defined outside the node.

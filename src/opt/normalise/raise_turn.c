@@ -245,13 +245,31 @@ static bool makes_version(const raising *p, const ir_node *node) {
   return false;
 }
 
+static bool has_unknown(const turn_copier *t, ir_values values) {
+  for (int i = 0; i < values.count; i++)
+    if (!is_before(values.items[i], t->p->loop) && t->p->taints[values.items[i]->id] & t->unknown) return true;
+  return false;
+}
+
+// Whether a prefix that is not known yet decides if the CHECK holds, or if it is reached.
+static bool checks_unknown(const turn_copier *t, const ir_node *check) {
+  for (const ir_node *node = check; t->unknown && node != t->p->loop; node = node->parent->owner) {
+    bool repeats = node->op == IR_FOR || node->op == IR_WHILE;
+    if (has_unknown(t, repeats             ? ir_bounds(node)
+                       : is_parallel(node) ? ir_space(node)
+                                           : ir_slice(node->args, 0, 1)) ||
+        (repeats && has_unknown(t, ir_slice(node->regions[0]->yields, 0, 1))))
+      return true;
+  }
+  return false;
+}
+
 static bool copy_turn_node(ir_rewriter *r, const ir_node *node) {
   const turn_copier *t = r->data;
   const raising *p = t->p;
   if (node->op == IR_INDEX) return copy_read(t, node);
   // It would be made of the wrong value; what it guards is not among the terms.
-  if (is_check(node))
-    return t->unknown && !is_before(ir_arg(node, 0), p->loop) && p->taints[ir_arg(node, 0)->id] & t->unknown;
+  if (is_check(node)) return checks_unknown(t, node);
   for (int i = 0; i < p->loop->results.count && (node->op == IR_LT || node->op == IR_LE); i++) {
     if (p->scalars[i].comparison != ir_result(node, 0)) continue;
     ir_bind(r, ir_result(node, 0), replace_comparison(r, p->loop, i, p->scalars));

@@ -350,6 +350,13 @@ static ir_value *beats_start(ir_rewriter *r, const ir_node *loop, const recurren
                    ir_binary(b, all[member].comparison->node->op, rises ? start : total[0], rises ? total[0] : start));
 }
 
+static bool chooses(const ir_node *node) { return node->op == IR_IF || node->op == IR_SELECT; }
+
+// A turn that adds nothing has the term -0. A few terms are written out without their neutral, and would sum to that.
+static bool may_lose_zero(const ir_node *loop, const ir_value *start, const ir_value *trips) {
+  return ir_is_float(start->type) && ir_is_const(trips) && ir_contains(loop->regions[0], chooses);
+}
+
 void reduce_recurrences(ir_rewriter *r, const ir_node *loop, const recurrence *all, ir_value *trips, ir_region *terms) {
   ir_builder *b = r->b;
   ir_values neutrals = {0}, combined = {0};
@@ -360,7 +367,8 @@ void reduce_recurrences(ir_rewriter *r, const ir_node *loop, const recurrence *a
     ir_value *start = ir_get(r, ir_starts(loop).items[i]), *zero = ir_number(b, start->type, 0);
     // A sum from zero needs no other addition, as `sum` has none.
     PUSH(b->job, neutrals,
-         all[i].kind == RECURRENCE_LATEST || (all[i].op == IR_ADD && start == zero)
+         all[i].kind == RECURRENCE_LATEST ||
+                 (all[i].op == IR_ADD && start == zero && !may_lose_zero(loop, start, trips))
              ? zero
              : ir_identity(b, all[i].op, start->type));
     if (needs_turn(loop, all, i)) PUSH(b->job, neutrals, no_turn(b, &all[i]));

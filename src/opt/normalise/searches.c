@@ -20,6 +20,7 @@ typedef struct search {
   bool *stays;    // by member: in the turns that go on
   taint unknown;  // the members that a turn cannot be told beforehand
   bool only_ends; // a turn that goes on leaves nothing that the next one sees
+  bool grows;     // the test has a loop whose length follows the index
   bool is_whole;  // it takes one stretch, which the host need not wait for
 } search;
 
@@ -57,20 +58,25 @@ static bool is_plain(const searcher *all, const search *s, const ir_node *node) 
   return are_foreseen(all, s, node->results) && !ir_node_contains(node, is_check) && !ir_node_contains(node, is_pinned);
 }
 
-// Turns past the end see data that the loop never would, so their work must not depend on those.
-static bool is_bounded(const ir_node *node, const ir_node *loop) {
+// Turns past the end see data that the loop never would, so their work must not depend on those. Nor may it grow with
+// the index past any estimate, as `1 << level` does.
+static bool is_bounded(const searcher *all, search *s, const ir_node *node) {
   ir_values limits = node->op == IR_FOR ? ir_bounds(node) : is_parallel(node) ? ir_space(node) : IR_NONE;
-  for (int i = 0; i < limits.count; i++)
-    if (!is_index_arithmetic(limits.items[i], loop)) return false;
+  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(s->loop));
+  for (int i = 0; i < limits.count; i++) {
+    if (is_before(limits.items[i], s->loop)) continue;
+    if (!is_index_arithmetic(limits.items[i], s->loop) || !estimate_turns(&about, node)) return false;
+    s->grows = true;
+  }
   return node->op != IR_WHILE;
 }
 
-static bool can_probe(const searcher *all, const search *s, const ir_region *region) {
+static bool can_probe(const searcher *all, search *s, const ir_region *region) {
   if (!region) return true;
   IR_EACH_NODE(node, region) {
     ir_values results = foreseen_among(all, s, node->results);
     if (!results.count && !ir_node_contains(node, is_check)) continue;
-    if (!has_foreseen_course(all, s, node) || !is_bounded(node, s->loop) || !can_probe(all, s, node->regions[0]) ||
+    if (!has_foreseen_course(all, s, node) || !is_bounded(all, s, node) || !can_probe(all, s, node->regions[0]) ||
         !can_probe(all, s, node->regions[1]))
       return false;
     if (is_check(node) || is_plain(all, s, node)) continue;
@@ -82,7 +88,6 @@ static bool can_probe(const searcher *all, const search *s, const ir_region *reg
 }
 
 static bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
-static bool prints(const ir_node *node) { return node->op == IR_PRINT; }
 
 static bool describe(searcher *all, search *s) {
   job *j = all->optimiser->job;
@@ -131,7 +136,7 @@ static bool pays(const searcher *all, search *s) {
   if (!surely(b, ir_binary(b, IR_LE, power_of_two(b, target->gpu ? GPU_LEAST : CPU_LEAST), work)) ||
       !surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LEAST_TURNS), turns)) ||
       !(has_tame_bounds(all->dependences, s->loop) || surely(b, ir_binary(b, IR_LT, turns, power_of_two(b, 42)))) ||
-      (ir_contains(turn, is_parallel) && !surely(b, ir_binary(b, IR_LT, each, first))))
+      ((ir_contains(turn, is_parallel) || (s->grows && target->gpu)) && !surely(b, ir_binary(b, IR_LT, each, first))))
     return false;
   if (runs_seldom(&about, s->loop)) {
     s->is_whole = target->gpu && surely(b, ir_binary(b, IR_LE, work, first));
