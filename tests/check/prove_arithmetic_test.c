@@ -50,10 +50,8 @@ static term *true_formula(generator *g) {
     interval range = interval_of_type(type);
     if (pick(g, 2)) range.low = term_range(point[i]).low;
     term *x = g->unknowns[i] = term_ranged(p, type, LEVEL_HOST, 0, range);
-    term *gap = term_binary(p, IR_SUB, term_wide(p, x), term_wide(p, point[i])),
-         *reach = term_number(p, TERM_WIDE, pick(g, 2));
-    box =
-        term_and(p, box, term_and(p, term_at_most(p, term_number(p, TERM_WIDE, 0), gap), term_at_most(p, gap, reach)));
+    term *gap = term_binary(p, IR_SUB, term_wide(p, x), term_wide(p, point[i])), *reach = term_exact(p, pick(g, 2));
+    box = term_and(p, box, term_and(p, term_at_most(p, term_exact(p, 0), gap), term_at_most(p, gap, reach)));
   }
   term *t = any_term(g, 3);
   substitution at = term_substitution(p, 0);

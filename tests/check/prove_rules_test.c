@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 47, LIGHT_RUNS = 16 };
+enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 83, LIGHT_RUNS = 16 };
 
 static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
                   ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone";

@@ -76,7 +76,7 @@ bool split_index(term_pool *p, term *index, int64_t stride, term **quotient, int
   return true;
 }
 
-static term *wide_number(term_pool *p, wide_int value) { return term_number(p, TERM_WIDE, (int64_t)value); }
+static term *wide_number(term_pool *p, wide_int value) { return term_exact(p, (int64_t)value); }
 
 term *literal_term(term_pool *p, literal l) {
   if (l.form->type == IR_BOOL) return l.low ? l.form : term_not(p, l.form);

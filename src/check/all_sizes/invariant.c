@@ -58,7 +58,7 @@ static void add_step(guesser *g, const ir_node *node, int side) {
   int carried = moved->index - (g->loop->op == IR_FOR);
   if (moved->node || moved->region != g->loop->regions[0] || carried < 0 || !is_outer(g, step)) return;
   term *by = term_wide(p, walk_term(g->walker, step));
-  if (node->op == IR_SUB) by = term_binary(p, IR_SUB, term_number(p, TERM_WIDE, 0), by);
+  if (node->op == IR_SUB) by = term_binary(p, IR_SUB, term_exact(p, 0), by);
   add(g, (guess){STEPS_BY, carried, .bound = by});
   add(g, (guess){COUNTS, carried, .bound = by});
 }

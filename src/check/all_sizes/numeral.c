@@ -48,14 +48,13 @@ static term *exact(sums *c, term *t) { return term_wide(c->pool, t); }
 // That each weight exceeds all that follows it, and the whole is an index.
 static term *is_unambiguous(sums *c, const numeral *n) {
   term_pool *p = c->pool;
-  term *tail = term_number(p, TERM_WIDE, n->offset), *holds = p->yes, *limit = term_number(p, TERM_WIDE, IR_SIZE_LIMIT);
+  term *tail = term_exact(p, n->offset), *holds = p->yes, *limit = term_exact(p, IR_SIZE_LIMIT);
   for (int i = n->count - 1; i >= 0; i--) {
     holds = term_and(p, holds, term_less(p, tail, exact(c, n->weights[i])));
     tail = term_binary(p, IR_ADD, tail, term_binary(p, IR_MUL, exact(c, n->variables[i]), exact(c, n->weights[i])));
   }
   tail = term_binary(p, IR_ADD, tail, exact(c, n->base));
-  return term_and(p, holds,
-                  term_and(p, term_at_most(p, term_number(p, TERM_WIDE, 0), tail), term_less(p, tail, limit)));
+  return term_and(p, holds, term_and(p, term_at_most(p, term_exact(p, 0), tail), term_less(p, tail, limit)));
 }
 
 static term *without_data(term_pool *p, term *guard) {
@@ -138,17 +137,17 @@ static bool compares_integers(const term *t) {
 static term *with_tail(sums *c, const numeral *n, term *tail, term *test) {
   term_pool *p = c->pool;
   term_list last = {(term **)&n->variables[n->count - 1], 1, 0};
-  term *weight = exact(c, n->weights[n->count - 1]), *zero = term_number(p, TERM_WIDE, 0);
+  term *weight = exact(c, n->weights[n->count - 1]), *zero = term_exact(p, 0);
   for (int side = 0; side < 2; side++)
     if (test->args[side]->type == IR_I64 && in_terms_of(c, n, n->index, test->args[side])) return test;
   term *gap = term_binary(p, IR_SUB, exact(c, test->args[0]), exact(c, test->args[1]));
   linear_form form = linear_form_of(p, gap, true);
   if (!form.constant || form.constant != (int32_t)form.constant) return test;
-  term *rest = term_number(p, TERM_WIDE, (int64_t)form.constant), *moved = NULL;
+  term *rest = term_exact(p, (int64_t)form.constant), *moved = NULL;
   for (const multiple *part = form.parts.items; part != END_OF(form.parts); part++) {
-    term *scale = term_number(p, TERM_WIDE, (int64_t)part->coefficient);
+    term *scale = term_exact(p, (int64_t)part->coefficient);
     if (part->atom == last.items[0])
-      moved = term_binary(p, IR_MUL, term_binary(p, IR_SUB, tail, term_number(p, TERM_WIDE, n->offset)), scale);
+      moved = term_binary(p, IR_MUL, term_binary(p, IR_SUB, tail, term_exact(p, n->offset)), scale);
     else
       rest = term_binary(p, IR_ADD, rest, term_binary(p, IR_MUL, exact(c, part->atom), scale));
   }
@@ -169,12 +168,12 @@ static void put_tail(sums *c, const numeral *n, term *tail, term **terms, int co
 
 term *numeral_replace(sums *c, const numeral *n, term *whole, term **terms, int count) {
   term_pool *p = c->pool;
-  term *zero = term_number(p, TERM_WIDE, 0), *digits[MOST_DIGITS];
+  term *zero = term_exact(p, 0), *digits[MOST_DIGITS];
   term *left = term_binary(p, IR_SUB, exact(c, whole), exact(c, n->base)), *exist = term_at_most(p, zero, left);
   for (int i = 0; i < n->count; i++) {
     term *weight = exact(c, n->weights[i]), *digit = term_binary(p, IR_DIV, left, weight);
     exist = term_and(p, exist, term_less(p, zero, weight));
-    exist = term_and(p, exist, term_less(p, digit, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
+    exist = term_and(p, exist, term_less(p, digit, term_exact(p, IR_SIZE_LIMIT)));
     digits[i] = term_cast(p, IR_I64, digit);
     if (i == n->count - 1) put_tail(c, n, left, terms, count);
     left = term_binary(p, IR_REM, left, weight);
@@ -191,7 +190,7 @@ term *numeral_replace(sums *c, const numeral *n, term *whole, term **terms, int 
   for (int i = 0; i < parts.count; i++)
     if (images.items[i]) term_bind(&change, parts.items[i], images.items[i]);
   for (int i = 0; i < count; i++) terms[i] = term_substitute(&change, terms[i]);
-  return term_and(p, exist, term_equal(p, left, term_number(p, TERM_WIDE, n->offset)));
+  return term_and(p, exist, term_equal(p, left, term_exact(p, n->offset)));
 }
 
 term *split_variable(term_pool *p, term *flat, term *divisor, term *const row_and_column[2], term **terms, int count) {
@@ -205,5 +204,5 @@ term *split_variable(term_pool *p, term *flat, term *divisor, term *const row_an
   for (int i = 0; i < 3; i++) term_bind(&change, parts[i], i ? column : row);
   term_bind(&change, flat, whole);
   for (int i = 0; i < count; i++) terms[i] = term_substitute(&change, terms[i]);
-  return term_and(p, term_less(p, column, divisor), term_less(p, wide, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
+  return term_and(p, term_less(p, column, divisor), term_less(p, wide, term_exact(p, IR_SIZE_LIMIT)));
 }

@@ -4,8 +4,6 @@
 
 enum { MOST_UNFOLDED = 400 };
 
-static term *wide(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
-
 term *orbit_at(term_pool *p, const orbit_member *m, term *time, term *const *indices) {
   return term_at_all(p, term_at(p, m->function, time), indices, m->like->rank);
 }
@@ -35,7 +33,7 @@ void orbit_define(walker *w, const ir_node *loop, const invariants *set) {
   ir_values carried = ir_carried(loop);
   orbit *o = NEW(p->job, orbit);
   o->loop = loop;
-  o->turns = term_select(p, w->path, walk_trips(w, loop), wide(p, 0));
+  o->turns = term_select(p, w->path, walk_trips(w, loop), term_exact(p, 0));
   symbol *state = NEW_ARRAY(p->job, symbol, carried.count);
   for (int i = 0; i < carried.count; i++) {
     const ir_value *start = ir_starts(loop).items[i];
@@ -113,15 +111,15 @@ static term *recurrence_at(unfolding *u, term *read, bool steps) {
   term_pool *p = u->walker->pool;
   term *time = NULL, *indices[IR_MAX_RANK];
   const orbit_member *m = orbit_read(u->walker, read, &time, indices);
-  term *holds = term_implies(p, term_equal(p, time, wide(p, 0)),
+  term *holds = term_implies(p, term_equal(p, time, term_exact(p, 0)),
                              stands_for(p, read, term_place(p, m->start, indices, m->like->rank)));
   if (steps) {
-    term *before = term_binary(p, IR_SUB, time, wide(p, 1));
+    term *before = term_binary(p, IR_SUB, time, term_exact(p, 1));
     substitution change = term_substitution(p, 0);
     term_bind(&change, m->orbit->time, before);
     for (int axis = 0; axis < m->like->rank; axis++) term_bind(&change, p->places[axis], indices[axis]);
     term *value = note_reads(u, term_substitute(&change, m->step));
-    term *has_run = term_and(p, term_less(p, wide(p, 0), time), term_at_most(p, time, m->orbit->turns));
+    term *has_run = term_and(p, term_less(p, term_exact(p, 0), time), term_at_most(p, time, m->orbit->turns));
     holds = term_and(p, holds, term_implies(p, has_run, stands_for(p, read, value)));
   }
   return term_implies(p, term_inside(p, indices, m->sizes, m->like->rank), holds);

@@ -268,9 +268,9 @@ static term *count_to_zero(sums *c, const entry *group, int count, bool trims) {
     if (place == guards.count) PUSH(p->job, guards, ((multiple){guard, 0}));
     guards.items[place].coefficient += group[i].coefficient;
   }
-  term *zero = term_number(p, TERM_WIDE, 0), *total = zero;
+  term *zero = term_exact(p, 0), *total = zero;
   for (int i = 0; i < guards.count; i++) {
-    term *coefficient = term_number(p, TERM_WIDE, (int64_t)guards.items[i].coefficient);
+    term *coefficient = term_exact(p, (int64_t)guards.items[i].coefficient);
     total = term_binary(p, IR_ADD, total, term_select(p, guards.items[i].atom, coefficient, zero));
   }
   return term_equal(p, total, zero);

@@ -144,10 +144,10 @@ static bool settle_writes(summariser *s, const ir_node *launch, written *w) {
 // An array has fewer than 2^48 elements, which bounds a grid that is a product of its sizes.
 static void note_sizes(summariser *s, const ir_value *array, const meaning *host) {
   term_pool *p = s->pool;
-  term *count = term_number(p, TERM_WIDE, 1);
+  term *count = term_exact(p, 1);
   for (int axis = 0; axis < array->rank; axis++)
     count = term_binary(p, IR_MUL, count, term_wide(p, formula_of(s, host, array->sizes[axis])));
-  term *fact = term_implies(p, s->path, term_less(p, count, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
+  term *fact = term_implies(p, s->path, term_less(p, count, term_exact(p, IR_SIZE_LIMIT)));
   if (!(fact->flags & (TERM_HAS_SUM | TERM_HAS_OPAQUE))) s->sums->facts = term_and(p, s->sums->facts, fact);
 }
 

@@ -195,8 +195,7 @@ static bool find_counter(loop *l) {
   term *from = agreed(s, l->team, ir_starts(l->node).items[counter->index]), *to = agreed(s, l->team, end);
   term *step = agreed(s, l->team, ir_arg(moved->node, !side));
   // Neither the counter nor what is compared may wrap, whether or not a turn runs.
-  term *further = term_number(p, TERM_WIDE, ahead + 1),
-       *highest = term_wide(p, term_const(p, to->type, ir_word_highest(to->type)));
+  term *further = term_exact(p, ahead + 1), *highest = term_wide(p, term_const(p, to->type, ir_word_highest(to->type)));
   term *past = term_binary(p, IR_ADD, term_binary(p, IR_ADD, term_wide(p, to), term_wide(p, step)), further);
   term *fits = term_and(p, term_at_most(p, past, highest), term_less(p, term_number(p, step->type, 0), step));
   term *shift = term_number(p, to->type, ir_is(test, IR_LE) - ahead);

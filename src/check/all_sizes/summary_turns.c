@@ -248,8 +248,8 @@ static bool solve_states(turns *t, term_list written) {
 
 static term *count_turns(const loop *l, int stages) {
   term_pool *p = l->summariser->pool;
-  term *one = term_number(p, TERM_WIDE, 1), *span = term_binary(p, IR_SUB, term_wide(p, l->to), term_wide(p, l->from));
-  term *step = term_binary(p, IR_MUL, term_wide(p, l->step), term_number(p, TERM_WIDE, stages));
+  term *one = term_exact(p, 1), *span = term_binary(p, IR_SUB, term_wide(p, l->to), term_wide(p, l->from));
+  term *step = term_binary(p, IR_MUL, term_wide(p, l->step), term_exact(p, stages));
   term *count = term_binary(p, IR_ADD, term_binary(p, IR_DIV, term_binary(p, IR_SUB, span, one), step), one);
   return term_select(p, term_less(p, l->from, l->to), term_cast(p, IR_I64, count), term_int(p, 0));
 }

@@ -2,15 +2,13 @@
 // does, between the element's first value and that plus all that is ever added. The thread with the last may reset it.
 #include "check/all_sizes/walk.h"
 
-static term *wide(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
-
 static bool draws(const access *a) {
-  return a->node->op == IR_ATOMIC && a->node->attr.kind == IR_ATOMIC_ADD && !term_is_float(a->stored) &&
+  return a->stored && a->node->op == IR_ATOMIC && a->node->attr.kind == IR_ATOMIC_ADD && !term_is_float(a->stored) &&
          term_range(a->stored).low >= 0 && term_range(a->stored).high < IR_SIZE_LIMIT;
 }
 
 static term *all_threads(walker *w) {
-  term *count = wide(w->pool, 1);
+  term *count = term_exact(w->pool, 1);
   for (int i = 0; i < IR_ID_COUNT; i++)
     count = term_binary(w->pool, IR_MUL, count, term_wide(w->pool, w->kernel->shape[i]));
   return count;
@@ -42,8 +40,8 @@ static term *limit_in(walker *w, const access *a, term *path) {
   }
   if (path->op != IR_LT || term_is_float(path->args[0]) || path->args[1]->level != LEVEL_HOST) return NULL;
   if (!tells_runs_apart(w, a, path->args[0])) return NULL;
-  return term_select(w->pool, term_less(w->pool, term_wide(w->pool, path->args[1]), wide(w->pool, 0)), wide(w->pool, 0),
-                     term_wide(w->pool, path->args[1]));
+  return term_select(w->pool, term_less(w->pool, term_wide(w->pool, path->args[1]), term_exact(w->pool, 0)),
+                     term_exact(w->pool, 0), term_wide(w->pool, path->args[1]));
 }
 
 // At least the number of the access's runs; or NULL.
@@ -55,12 +53,13 @@ static term *most_runs(walker *w, const access *a) {
 // At least all that is added to any element; or NULL.
 static term *most_added(walker *w, const reference *target) {
   term_pool *p = w->pool;
-  term *total = wide(p, 0);
+  term *total = term_exact(p, 0);
   for (const access *a = w->accesses.items; a != END_OF(w->accesses); a++) {
     if (a->reference != target || !draws(a)) continue;
     term *runs = most_runs(w, a);
     if (!runs) return NULL;
-    total = term_binary(p, IR_ADD, total, term_binary(p, IR_MUL, runs, wide(p, (int64_t)term_range(a->stored).high)));
+    total =
+        term_binary(p, IR_ADD, total, term_binary(p, IR_MUL, runs, term_exact(p, (int64_t)term_range(a->stored).high)));
   }
   return total;
 }
@@ -117,7 +116,7 @@ term *tickets_note(walker *w, const reference *target) {
     ticket made = {a, term_and(p, a->known, fits(p, first_value(w, a), total)), drawn_before(p, a, first_value(w, a)),
                    NULL};
     made.end = term_binary(p, IR_ADD, made.start, term_wide(p, a->stored));
-    term *is_inside = term_and(p, term_at_most(p, wide(p, 0), made.start), term_at_most(p, made.end, total));
+    term *is_inside = term_and(p, term_at_most(p, term_exact(p, 0), made.start), term_at_most(p, made.end, total));
     w->kernel->drawn = term_and(p, w->kernel->drawn, term_implies(p, made.is_drawn, is_inside));
     PUSH(p->job, w->kernel->tickets, made);
   }
@@ -128,7 +127,7 @@ symbol tickets_result(walker *w, const reference *target, term *total, symbol un
   term_pool *p = w->pool;
   term *added = term_binary(p, IR_SUB, term_wide(p, unknown.value), term_wide(p, target->initial.value));
   unknown.fact = term_implies(p, fits(p, target->initial.value, total),
-                              term_and(p, term_at_most(p, wide(p, 0), added), term_at_most(p, added, total)));
+                              term_and(p, term_at_most(p, term_exact(p, 0), added), term_at_most(p, added, total)));
   return unknown;
 }
 

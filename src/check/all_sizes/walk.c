@@ -40,10 +40,10 @@ term **walk_inputs(term_pool *p, const ir_function *function) {
 
 static void assume_count_fits(walker *w, const ir_value *array) {
   term_pool *p = w->pool;
-  term *count = term_number(p, TERM_WIDE, 1);
+  term *count = term_exact(p, 1);
   for (int axis = 0; axis < array->rank; axis++)
     count = term_binary(p, IR_MUL, count, term_wide(p, walk_term(w, array->sizes[axis])));
-  walk_assume(w, term_less(p, count, term_number(p, TERM_WIDE, IR_SIZE_LIMIT)));
+  walk_assume(w, term_less(p, count, term_exact(p, IR_SIZE_LIMIT)));
 }
 
 walker walk_begin(term_pool *p, solver *s, const checked_function *function, walk_purpose purpose,

@@ -188,7 +188,7 @@ static term *bind_ids(walker *w, kernel_walk *k) {
   }
   for (int axis = 2; axis >= 0; axis--) {
     term *threads = term_binary(p, IR_MUL, term_wide(p, limits[axis]), term_wide(p, limits[3 + axis]));
-    walk_assume(w, term_less(p, threads, term_number(p, TERM_WIDE, (int64_t)1 << 62)));
+    walk_assume(w, term_less(p, threads, term_exact(p, (int64_t)1 << 62)));
     walk_assume(w, term_less(p, limits[3 + axis], term_int(p, IR_SIZE_LIMIT)));
     k->thread_number = term_binary(p, IR_ADD, term_binary(p, IR_MUL, k->thread_number, limits[axis]), k->ids[axis]);
     k->thread_count = term_binary(p, IR_MUL, k->thread_count, limits[axis]);

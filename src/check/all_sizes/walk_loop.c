@@ -32,7 +32,7 @@ static term *plus(term_pool *p, term *a, term *b) { return term_binary(p, IR_ADD
 
 static turn first_turn(const loop *l) {
   term_pool *p = l->walker->pool;
-  return (turn){term_number(p, TERM_WIDE, 0), l->from ? term_wide(p, l->from) : NULL};
+  return (turn){term_exact(p, 0), l->from ? term_wide(p, l->from) : NULL};
 }
 
 static turn after(const loop *l, turn t) {
@@ -141,13 +141,13 @@ static term *count_turns(const loop *l, const invariants *set, turn t, symbol *s
   const ir_value *counter = ir_arg(test->node, 0), *end = ir_arg(test->node, 1);
   if (counter->node || counter->region != l->body || end->region == l->body) return NULL;
   term *step = invariants_step(set, counter->index);
-  if (!step || !solver_excludes(w->solver, p, term_and(p, w->known, term_less(p, step, term_number(p, TERM_WIDE, 1))),
-                                EFFORT_SMALL))
+  if (!step ||
+      !solver_excludes(w->solver, p, term_and(p, w->known, term_less(p, step, term_exact(p, 1))), EFFORT_SMALL))
     return NULL;
   term *value = plus(p, term_binary(p, IR_MUL, t.number, step), l->starts[counter->index].value);
   state[counter->index].value = term_cast(p, counter->type, value);
   term *went_on = term_less(p, term_binary(p, IR_SUB, value, step), term_wide(p, walk_term(w, end)));
-  return term_or(p, term_equal(p, t.number, term_number(p, TERM_WIDE, 0)), went_on);
+  return term_or(p, term_equal(p, t.number, term_exact(p, 0)), went_on);
 }
 
 // Enters and walks an unknown turn, again with fewer invariants until it keeps those that it assumes.
@@ -276,10 +276,10 @@ static loop loop_of(walker *w, const ir_node *node) {
 
 term *walk_trips(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
-  loop l = loop_of(w, node);
-  term *step = term_wide(p, l.step), *length = term_binary(p, IR_SUB, term_wide(p, l.to), term_wide(p, l.from));
-  length = term_binary(p, IR_ADD, length, term_number(p, TERM_WIDE, l.step->word.i - 1));
-  return term_select(p, l.enters, term_binary(p, IR_DIV, length, step), term_number(p, TERM_WIDE, 0));
+  term *from = walk_term(w, ir_arg(node, 0)), *to = walk_term(w, ir_arg(node, 1));
+  int64_t step = ir_const_word(ir_arg(node, 2)).i;
+  term *length = plus(p, term_binary(p, IR_SUB, term_wide(p, to), term_wide(p, from)), term_int(p, step - 1));
+  return term_select(p, term_less(p, from, to), term_binary(p, IR_DIV, length, term_exact(p, step)), term_exact(p, 0));
 }
 
 term *walk_index(walker *w, const ir_node *node, term *number) {
@@ -299,8 +299,8 @@ const symbol *walk_rehearse(walker *w, const ir_node *node, term *index, const s
 
 static bool may_have_forms(const loop *l) {
   const walker *w = l->walker;
-  return w->purpose == WALK_VALUES && !w->kernel && l->from && ir_is_const(ir_arg(l->node, 2)) && l->step->word.i > 0 &&
-         ir_equals(l->body->yields.items[0], 1);
+  return w->purpose == WALK_VALUES && !w->kernel && l->node->op == IR_FOR && ir_is_const(ir_arg(l->node, 2)) &&
+         ir_const_word(ir_arg(l->node, 2)).i > 0 && ir_equals(l->body->yields.items[0], 1);
 }
 
 static invariants *start_invariants(const loop *l) {

@@ -30,7 +30,7 @@ walker walk_begin_on_ranks(term_pool *p, solver *s, const checked_function *func
   for (int i = 0; i < params.count; i++) {
     if (!sizes_an_input(params.items[i])) continue;
     term *product = term_binary(p, IR_MUL, term_wide(p, inputs[i]), term_wide(p, r->count));
-    walk_assume(&w, term_less(p, product, term_number(p, TERM_WIDE, (int64_t)1 << 62)));
+    walk_assume(&w, term_less(p, product, term_exact(p, (int64_t)1 << 62)));
   }
   return w;
 }
@@ -140,7 +140,7 @@ static bool counts_rows_before(walker *w, term *first, term *rows) {
   term *end = term_binary(p, IR_ADD, term_wide(p, first), term_wide(p, rows));
   term *starts = term_equal(p, on_rank(w, term_int(p, 0), first), term_int(p, 0));
   term *follows = term_implies(p, is_rank(w, next), term_equal(p, term_wide(p, on_rank(w, next, first)), end));
-  term *fits = term_less(p, end, term_number(p, TERM_WIDE, IR_SIZE_LIMIT));
+  term *fits = term_less(p, end, term_exact(p, IR_SIZE_LIMIT));
   term *claim = term_and(p, term_and(p, starts, follows), fits);
   return solver_excludes(w->solver, p, term_and(p, w->known, term_not(p, claim)), EFFORT_USUAL);
 }

@@ -25,8 +25,6 @@ typedef struct guesser {
   bool splits_digits;
 } guesser;
 
-static term *wide(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
-
 static guesser new_guesser(walker *w, const access *store) {
   guesser g = {w, w->pool, store, .phase = store->reference->shared ? w->phase : NULL};
   for (int i = 0; i < (store->reference->shared ? 3 : IR_ID_COUNT); i++)
@@ -58,14 +56,14 @@ static void note_digit(guesser *g, term *t) {
     is_new |= g->choices[i].variable == whole && !g->choices[i].guess && !g->choices[i].whole;
   }
   if (is_new && g->count < MOST_CHOICES)
-    g->choices[g->count++] = (choice){t, NULL, wide(g->pool, 0), whole, unit ? unit : 1};
+    g->choices[g->count++] = (choice){t, NULL, term_exact(g->pool, 0), whole, unit ? unit : 1};
 }
 
 static void join_digits(guesser *g, choice *c) {
   term_pool *p = g->pool;
   for (const choice *digit = g->choices; digit < g->choices + g->count; digit++) {
     if (digit->whole != c->variable || !digit->guess) continue;
-    term *part = term_binary(p, IR_MUL, digit->guess, wide(p, digit->unit));
+    term *part = term_binary(p, IR_MUL, digit->guess, term_exact(p, digit->unit));
     c->guess = c->guess ? term_binary(p, IR_ADD, c->guess, part) : part;
   }
 }
@@ -86,7 +84,7 @@ static bool linearise(guesser *g, term *t, term *scale) {
     g->rest = term_binary(p, IR_ADD, g->rest, term_binary(p, IR_MUL, scale, fixed));
     return true;
   }
-  term *a = t->args[0], *b = t->args[1], *negated = term_binary(p, IR_SUB, wide(p, 0), scale);
+  term *a = t->args[0], *b = t->args[1], *negated = term_binary(p, IR_SUB, term_exact(p, 0), scale);
   switch (t->op) {
   case IR_ADD: return linearise(g, a, scale) && linearise(g, b, scale);
   case IR_SUB: return linearise(g, a, scale) && linearise(g, b, negated);
@@ -94,7 +92,7 @@ static bool linearise(guesser *g, term *t, term *scale) {
   case IR_CAST: return !term_is_float(a) && linearise(g, a, scale);
   case IR_SHL:
     return term_is_const(b) && b->word.u < 32 &&
-           linearise(g, a, term_binary(p, IR_MUL, scale, wide(p, (int64_t)1 << b->word.u)));
+           linearise(g, a, term_binary(p, IR_MUL, scale, term_exact(p, (int64_t)1 << b->word.u)));
   case IR_MUL:
     if (varies(g, a) && varies(g, b)) return false;
     return linearise(g, varies(g, a) ? a : b, term_binary(p, IR_MUL, scale, term_wide(p, varies(g, a) ? b : a)));
@@ -123,7 +121,8 @@ static term *undo(const guesser *g, term **t, term *target) {
     term *a = (*t)->args[0], *b = (*t)->args[1];
     bool by_constant = term_arity(*t) == 2 && (*t)->op != TERM_AT && term_is_const(b) && !term_is_float(b);
     if (by_constant && ((*t)->op == IR_DIV || ((*t)->op == IR_SHR && b->word.u < 32)))
-      target = term_binary(p, IR_MUL, term_wide(p, target), wide(p, (*t)->op == IR_DIV ? b->word.i : 1LL << b->word.u));
+      target = term_binary(p, IR_MUL, term_wide(p, target),
+                           term_exact(p, (*t)->op == IR_DIV ? b->word.i : 1LL << b->word.u));
     else if (by_constant && (*t)->op == IR_XOR)
       target = term_binary(p, IR_XOR, term_cast(p, a->type, target), b);
     else
@@ -134,24 +133,24 @@ static term *undo(const guesser *g, term **t, term *target) {
 // Reads the choices in `t = target` as the digits of a number. False if t is not linear in them.
 static bool solve(guesser *g, term *t, term *target) {
   term_pool *p = g->pool;
-  g->rest = wide(p, 0);
-  for (int i = 0; i < g->count; i++) g->choices[i].coefficient = wide(p, 0);
-  if (term_is_float(t) || t->type == IR_BOOL || !linearise(g, t, wide(p, 1))) return false;
+  g->rest = term_exact(p, 0);
+  for (int i = 0; i < g->count; i++) g->choices[i].coefficient = term_exact(p, 0);
+  if (term_is_float(t) || t->type == IR_BOOL || !linearise(g, t, term_exact(p, 1))) return false;
   term *left = term_binary(p, IR_SUB, term_wide(p, target), g->rest);
   bool flips = heaviest(g) && is_negative(heaviest(g)), backwards[MOST_CHOICES] = {0};
-  if (flips) left = term_binary(p, IR_SUB, wide(p, 0), left);
+  if (flips) left = term_binary(p, IR_SUB, term_exact(p, 0), left);
   for (int i = 0; i < g->count; i++) {
     choice *c = &g->choices[i];
     if (!weight(c)) continue;
     backwards[i] = is_negative(c) != flips;
-    if (is_negative(c)) c->coefficient = term_binary(p, IR_SUB, wide(p, 0), c->coefficient);
-    term *span = term_binary(p, IR_MUL, c->coefficient, wide(p, (int64_t)term_range(c->variable).high));
+    if (is_negative(c)) c->coefficient = term_binary(p, IR_SUB, term_exact(p, 0), c->coefficient);
+    term *span = term_binary(p, IR_MUL, c->coefficient, term_exact(p, (int64_t)term_range(c->variable).high));
     if (backwards[i]) left = term_binary(p, IR_ADD, left, span);
   }
   for (choice *c; (c = heaviest(g));) {
     c->guess = term_binary(p, IR_DIV, left, c->coefficient);
     if (backwards[c - g->choices])
-      c->guess = term_binary(p, IR_SUB, wide(p, (int64_t)term_range(c->variable).high), c->guess);
+      c->guess = term_binary(p, IR_SUB, term_exact(p, (int64_t)term_range(c->variable).high), c->guess);
     left = term_binary(p, IR_REM, left, c->coefficient);
   }
   return true;
@@ -221,9 +220,10 @@ static term *guess_misses(guesser *g, term *const *at) {
     if (c->whole) continue;
     if (!c->guess) join_digits(g, c);
     interval range = term_range(c->variable);
-    term *guess = c->guess ? c->guess : wide(p, (int64_t)range.low);
-    term *fits = term_at_most(p, wide(p, (int64_t)range.low), guess);
-    fits = term_and(p, fits, term_at_most(p, guess, wide(p, range.high > INT64_MAX ? INT64_MAX : (int64_t)range.high)));
+    term *guess = c->guess ? c->guess : term_exact(p, (int64_t)range.low);
+    term *fits = term_at_most(p, term_exact(p, (int64_t)range.low), guess);
+    fits = term_and(p, fits,
+                    term_at_most(p, guess, term_exact(p, range.high > INT64_MAX ? INT64_MAX : (int64_t)range.high)));
     term *chosen = term_wide(p, term_substitute(&run, c->variable));
     defined = term_and(p, defined, term_implies(p, fits, term_equal(p, chosen, guess)));
   }

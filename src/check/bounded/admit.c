@@ -27,8 +27,7 @@ bool may_be_admitted(const admitter *a, const int64_t *at) { return at_point(a, 
 static bool allows(const admitter *a, term *admitted, int axis, int64_t low, int64_t high) {
   term_pool *p = a->pool;
   term *value = term_wide(p, a->inputs[axis]);
-  term *inside = term_and(p, term_at_most(p, term_number(p, TERM_WIDE, low), value),
-                          term_at_most(p, value, term_number(p, TERM_WIDE, high)));
+  term *inside = term_and(p, term_at_most(p, term_exact(p, low), value), term_at_most(p, value, term_exact(p, high)));
   query asked = {term_and(p, admitted, inside), ENCODE_INTEGERS, .effort = EFFORT_SMALL};
   return solver_ask(a->inquiry->solver, p, &asked) == ANSWER_MAYBE;
 }

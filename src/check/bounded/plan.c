@@ -272,8 +272,8 @@ static void add_solved(planner *p) {
     query q = {p->admitter.admitted, ENCODE_INTEGERS, .effort = EFFORT_SMALL};
     for (int i = 0; i < p->axes.count; i++) {
       term *input = term_wide(pool, p->admitter.inputs[p->axes.items[i]]);
-      q.formula = term_and(pool, q.formula, term_less(pool, input, term_number(pool, TERM_WIDE, limit)));
-      q.formula = term_and(pool, q.formula, term_less(pool, term_number(pool, TERM_WIDE, 0), input));
+      q.formula = term_and(pool, q.formula, term_less(pool, input, term_exact(pool, limit)));
+      q.formula = term_and(pool, q.formula, term_less(pool, term_exact(pool, 0), input));
       PUSH(p->job, q.wanted, input);
     }
     if (solver_ask(p->inquiry->solver, pool, &q) != ANSWER_MAYBE) continue;

@@ -189,8 +189,8 @@ static term *within(term_pool *p, const inquiry *q, term *const *inputs, int64_t
     const ir_value *param = params_of(q).items[i];
     if (param->rank || !ir_is_integer(param->type) || !(scalars_too || sizes_an_input(param))) continue;
     term *value = term_wide(p, inputs[i]);
-    all = term_and(p, all, term_at_most(p, value, term_number(p, TERM_WIDE, limit)));
-    all = term_and(p, all, term_at_most(p, term_number(p, TERM_WIDE, -limit), value));
+    all = term_and(p, all, term_at_most(p, value, term_exact(p, limit)));
+    all = term_and(p, all, term_at_most(p, term_exact(p, -limit), value));
   }
   return all;
 }

@@ -54,9 +54,10 @@ monomial *monomial_find(const monomial *a, const monomial *b) {
 }
 
 static monomial *monomial_product(polynomials *all, const monomial *a, const monomial *b) {
+  int degree = a->degree + b->degree;
   monomial *made = monomial_find(a, b);
-  if (made || a->degree + b->degree > MOST_DEGREE) return made;
-  made = new_monomial(all, a->degree + b->degree, Z3_mk_fresh_const(all->z, "product", Z3_mk_int_sort(all->z)));
+  if (made || degree > MOST_DEGREE || degree < 2) return made;
+  made = new_monomial(all, degree, Z3_mk_fresh_const(all->z, "product", Z3_mk_int_sort(all->z)));
   merge_atoms(a, b, made->atoms);
   PUSH(all->job, made->atoms[0]->multiples, made);
   return made;

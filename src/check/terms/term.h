@@ -109,6 +109,7 @@ term *term_cast(term_pool *p, ir_type type, term *a);
 term *term_select(term_pool *p, term *condition, term *yes, term *no);
 term *term_not(term_pool *p, term *a);
 static inline term *term_int(term_pool *p, int64_t value) { return term_number(p, IR_I64, value); }
+static inline term *term_exact(term_pool *p, int64_t value) { return term_number(p, TERM_WIDE, value); }
 static inline term *term_wide(term_pool *p, term *a) { return term_cast(p, TERM_WIDE, a); }
 static inline term *term_and(term_pool *p, term *a, term *b) { return term_binary(p, IR_AND, a, b); }
 static inline term *term_or(term_pool *p, term *a, term *b) { return term_binary(p, IR_OR, a, b); }
