@@ -20,6 +20,7 @@ from .values import (
     UNBOUND,
     Array,
     Dict,
+    Entries,
     Instance,
     List,
     Native,
@@ -184,15 +185,21 @@ def dict_default(mapping: Any, key: Any, default: Any = None) -> Any:
     return lookup.get_item(mapping, key)
 
 
+def entries_view(mapping: Any, at: Callable[[Any], Any]) -> Entries:
+    view = Entries(map(at, static_items(mapping)))
+    view.owner, view.at = mapping, at
+    return view
+
+
 def container_attribute(value: Any, name: str) -> Any:
     from . import python_library
 
     methods: dict[str, Callable[..., Any]] = {}
     if is_dict(value):
         methods = {
-            "keys": lambda x: tuple(static_items(x)),
-            "values": lambda x: tuple(lookup.get_item(x, key) for key in static_items(x)),
-            "items": lambda x: tuple((key, lookup.get_item(x, key)) for key in static_items(x)),
+            "keys": lambda x: entries_view(x, lambda key: key),
+            "values": lambda x: entries_view(x, lambda key: lookup.get_item(x, key)),
+            "items": lambda x: entries_view(x, lambda key: (key, lookup.get_item(x, key))),
             "copy": lambda x: Dict({key: lookup.get_item(x, key) for key in static_items(x)}),
             "get": dict_get,
             "pop": dict_pop,

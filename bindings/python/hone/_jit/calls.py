@@ -7,6 +7,7 @@ import inspect
 import sys
 import types
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ import numpy as np
 from .._function import Function
 from . import flow
 from .attributes import get_attribute
+from .boxes import is_boxed
 from .containers import as_array
 from .elementwise import TEMPLATES, folded
 from .expressions import either, entries_of, look_up, usable
 from .inputs import is_generator, is_provided
 from .instances import construct, is_plain, method_of, parents_of
 from .known import HANDLERS, is_library, qualified_name
+from .mixed import by_type, is_mixed
 from .operators import store_result
 from .recursion import without_recursion
 from .reporting import is_logging, log
@@ -301,6 +304,8 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         result = folded(callee, *arguments, **named)
         if is_number(result) or not handler:
             return result
+    if any(map(is_mixed, arguments)) and (isinstance(callee, np.ufunc) or callee is np.where or callee is np.clip):
+        return by_type(lambda *given: call_known(callee, list(given), dict(named)), *arguments)
     if isinstance(callee, np.ufunc) and (handler or callee.__name__ in TEMPLATES):
         return call_ufunc(
             callee, handler and (lambda *given: call_handler(name, handler, list(given), {})), arguments, named
@@ -311,7 +316,8 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
     if handler or is_library(callee):
         return call_handler(name, handler or callee, arguments, named)
     if isinstance(callee, type) and issubclass(callee, np.generic) and len(arguments) == 1:
-        return call(np.asarray if isinstance(arguments[0], Array) else np.array, arguments, {"dtype": callee})
+        made = call(np.asarray if isinstance(arguments[0], Array) else np.array, arguments, {"dtype": callee})
+        return replace(made, is_boxed=False) if is_boxed(made) else made
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return folded(callee, *arguments, **named)
     if (own := normal_method(callee)) is not None:

@@ -1,6 +1,7 @@
 """The items of tuples, lists, dicts and ranges, and the arrays that NumPy makes of them."""
 
 from collections import Counter, defaultdict
+from collections.abc import MappingView
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +20,15 @@ from .values import (
     Buffer,
     Dict,
     DType,
+    Entries,
     Instance,
     List,
+    Mixed,
     Native,
     Object,
     Scalar,
     Sequence,
+    Stream,
     Vector,
     array,
     described,
@@ -69,7 +73,7 @@ def as_python(value: Any, is_python: bool = True) -> Any:
             form.atom.is_element = True
         return integer(form)
     wide = cast(value, np.dtype({"b": "?", "f": "f8", "c": "c16"}[value.dtype.kind]))
-    return replace(wide, is_python=True, is_boxed=False)
+    return replace(wide, is_python=True, is_boxed=False, box=None)
 
 
 def range_of(start: Int, stop: Int, step: Int) -> Sequence:
@@ -103,20 +107,27 @@ def columns_of(vector: Vector) -> list[Array]:
 def vector_item(vector: Vector, index: Int) -> Any:
     if len(vector.prefix) < vector.depth:
         return replace(vector, prefix=(*vector.prefix, index))
-    items = [as_python(item(x, index), y) for x, y in zip(columns_of(vector), vector.are_python, strict=True)]
+    items = [as_python(item(x, index), bool(y)) for x, y in zip(columns_of(vector), vector.are_python, strict=True)]
+    items = [
+        replace(x, mixed=Mixed(x.dtype, None)) if y is None and isinstance(x, Scalar) else x
+        for x, y in zip(items, vector.are_python, strict=True)
+    ]
     return tuple(items) if vector.holds_tuples else items[0]
 
 
 def iteration(value: Any) -> list[Any] | Sequence:
     """Its items; a list of them if their number is fixed."""
     value = present(value)
+    if isinstance(value, Stream):
+        if value.is_used or any(x.kind in ("loop", "lambda") and x.mark >= value.born for x in tr.constructs):
+            raise Refusal("an iterator can be used only once; make a list of it")
+        value.require_unchanged()
+        value.is_used = True
+        return iteration(value.source)
     if isinstance(value, Sequence):
-        if value.is_iterator:
-            if value.sources[:1] == ("used",) or any(x.kind == "loop" and x.mark >= value.born for x in tr.constructs):
-                raise Refusal("an iterator can be used only once")
-            fresh, value.sources = replace(value, is_iterator=False), ("used", *value.sources)
-            return fresh
         return value
+    if isinstance(value, Entries):
+        return [value.at(key) for key in static_items(value.owner)]
     if isinstance(value, Array):
         return Sequence(value.shape[0], lambda k: item(value, k), sources=(value,))
     if isinstance(value, Vector):
@@ -140,7 +151,7 @@ def iteration(value: Any) -> list[Any] | Sequence:
         )
     if isinstance(value, Native) and value.name == "flat" and (at := value.get):
         return Sequence(value.sources[0].size, lambda k: at(integer(k)), sources=value.sources)
-    if isinstance(value, Instance) and stood_for(value.kind) in (set, dict, defaultdict, Counter):
+    if isinstance(value, Instance) and stood_for(value.kind) in (set, dict, defaultdict, Counter, MappingView):
         from .instances import method_of
 
         return iteration(method_of(value, "__iter__").call())
@@ -171,7 +182,7 @@ def unpacked(value: Any, count: int) -> list[Any]:
 
 
 def length(value: Any) -> Any:
-    if is_number(value) or (isinstance(value, Sequence) and value.is_iterator):
+    if is_number(value) or isinstance(value, Stream):
         raise Raises(TypeError, f"{described(value)} has no len()")
     items = iteration(value)
     return len(items) if isinstance(items, list) else integer(items.size)

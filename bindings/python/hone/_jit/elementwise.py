@@ -32,6 +32,8 @@ from .values import (
     type_name,
 )
 
+TOO_WIDE = "this variable or list also holds {1}, which the Python integer {0} does not fit; use `int(…)` for those"
+
 
 def folded(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
     """Python's own result, for constants."""
@@ -44,13 +46,18 @@ def folded(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
         raise Raises(kind, str(error)) from None
 
 
-def require_fit(value: Scalar, dtype: DType) -> None:
+def require_fit(
+    value: Scalar,
+    dtype: DType,
+    kind: type[Exception] = OverflowError,
+    message: str = "Python integer {} out of bounds for {}",
+) -> None:
     limits, form = np.iinfo(dtype), form_of(value)
     tests = [] if dtype == I64 or holds(form - int(limits.min)) else [f"{form.operand} >= {limits.min}"]
     if dtype.itemsize < 8 and not holds(-form + int(limits.max)):
         tests.append(f"{form.operand} <= {limits.max}")
     if tests:
-        tr.require(" && ".join(tests), OverflowError, f"Python integer {{}} out of bounds for {dtype}", form)
+        tr.require(" && ".join(tests), kind, message.format("{}", dtype), form)
 
 
 def converted(text: str, source: DType, target: DType) -> str:
@@ -73,6 +80,8 @@ def text_of(value: Any, dtype: DType | None = None, is_typed: bool = True) -> st
     if isinstance(value, Scalar):
         if value.is_python and value.dtype.kind in "if" and dtype.kind in "iu":
             require_fit(value if value.dtype == I64 else truncated(value), dtype)
+        if value.mixed and value.dtype != dtype == value.mixed.dtype:
+            require_fit(value, dtype, NotImplementedError, TOO_WIDE)
         return converted(value.text, value.dtype, dtype)
     type_name(dtype)
     if type(value) is int:
@@ -91,7 +100,7 @@ def truncated(value: Scalar) -> Scalar:
 def cast(value: Any, dtype: DType) -> Any:
     """The value itself, if it is NumPy's and of this type."""
     if not is_python(value) and dtype_of(value) == dtype:
-        return value
+        return replace(value, mixed=None) if isinstance(value, Scalar) and value.mixed else value
     if not isinstance(value, Scalar | Array):
         return folded(dtype.type, value) if is_python(value) else folded(value.astype, dtype)
     if isinstance(value, Scalar) and dtype == I64 and value.dtype.kind in "iu" and value.dtype != U64:

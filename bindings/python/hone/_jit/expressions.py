@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from .._kernels import Kernel
 from . import flow
 from .attributes import get_attribute
+from .boxes import is_boxed, result_of
 from .cells import get_cell, has_cell, set_name
 from .code import flattened
 from .containers import as_python, is_dict, iteration, static_items
@@ -24,6 +26,7 @@ from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
     UNBOUND,
+    Array,
     Closure,
     Maybe,
     Native,
@@ -36,6 +39,7 @@ from .values import (
     is_constant,
     is_python,
     present,
+    streamed,
 )
 
 RESULT = "#result"
@@ -226,13 +230,32 @@ def of_call(node: ast.Call) -> Any:
     function = evaluate(node.func)
     if node.args and isinstance(node.args[0], ast.GeneratorExp) and any(function is f for f in (any, all, next)):
         return of_comprehension(node.args[0], function.__name__, node.args[1:])
-    arguments = items_of(node, [as_list(x) for x in node.args])
+    arguments = []
+    for part in node.args:
+        if isinstance(part, ast.GeneratorExp) and not uses_up(function):
+            arguments.append(streamed(functools.partial(used_up, part)))
+        else:
+            arguments += items_of(node, [as_list(part)])
     named: dict[str, Any] = {}
     for keyword in node.keywords:
         value = evaluate(keyword.value)
         named |= {keyword.arg: value} if keyword.arg else entries_of(value)
     tr.frames[-1].go_to(node)
-    return call(function, arguments, named)
+    result = call(function, arguments, named)
+    if tr.frames[-1].file is None:
+        return result
+    if isinstance(function, Native) and function.sources and isinstance(function.sources[0], Array | Scalar):
+        owner = function.sources[0]
+        return result_of(function.name, result, owner) if isinstance(owner, Array) or is_boxed(owner) else result
+    is_numpy = getattr(function, "__module__", None) == "numpy" and is_constant(function) and arguments
+    return result_of(function.__name__, result, arguments[0]) if is_numpy else result
+
+
+def uses_up(function: Any) -> bool:
+    """Whether it takes all the items of an iterator at once."""
+    return any(
+        function is f for f in (sum, min, max, sorted, list, tuple, set, dict, math.prod, math.fsum, np.fromiter)
+    )
 
 
 @functools.lru_cache(4096)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .boxes import UNCHANGEABLE, is_boxed, viewed
 from .elementwise import Masked, broadcast_shape, cast, fitted, identity_of, masked, text_of, truncated
 from .integers import ONE, ZERO, Int, atom_of, equal, holds, least, most, not_negative, size_of, steps_in
-from .memory import bases, may_overlap, read, subscripted, subscripts, update, write
+from .memory import bases, read, subscripted, subscripts, update, write
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -15,7 +16,6 @@ from .values import (
     U64,
     Array,
     Axis,
-    Buffer,
     Maybe,
     Scalar,
     array,
@@ -268,9 +268,7 @@ def get(view: Array, key: Any) -> Any:
     if not any(isinstance(part, Array) for part in parts):
         result = element(basic(view, [part for part in parts if part is not ...]))
         if isinstance(result, Scalar) and any(part is ... for part in parts):
-            box = Buffer(tr.name(), view.dtype, (), tr.serial)
-            result = replace(result, is_boxed=True, box=box)
-            may_overlap(box, view.buffer)
+            return viewed(result, view)
         return result
     view, texts, shape = advanced(view, parts)
     source = tr.let(read(view)) if len(bases(view)) < view.ndim or not view.is_whole else read(view)
@@ -302,6 +300,8 @@ def stored(value: Any, view: Array, shape: tuple[Int, ...]) -> tuple[str, int]:
 
 
 def assign(view: Array, value: Any) -> None:
+    if is_boxed(view):
+        raise Refusal(UNCHANGEABLE)
     write(view, *stored(value, view, view.shape))
 
 

@@ -332,6 +332,10 @@ class Inputs:
                     names = f"`{tr.labels[a.name]}` and `{tr.labels[b.name]}`"
                     raise Refusal(f"{names} overlap in memory, and one is changed; pass their array, and slice it here")
         written = [buffer.name for buffer in self.buffers if buffer.is_written]
+        for name in (name for name in self.numbers if written and isinstance(self.actual[name], np.ndarray)):
+            if not _arrays.are_apart(tuple(self.actual[x] for x in written), (self.actual[name],)):
+                raise Refusal(f"`{tr.labels[name]}` is a view without axes of an array that is changed; pass a copy")
+            self.test(f"{self.held(_arrays.are_apart)}(({', '.join(written)},), ({name},))")
         if written and len(self.buffers) > 1:
             others = "".join(f"{buffer.name}, " for buffer in self.buffers if not buffer.is_written)
             self.test(f"{self.held(_arrays.are_apart)}(({', '.join(written)},), ({others}))")

@@ -13,6 +13,7 @@ from .translation import Restart, tr
 from .values import (
     I64,
     PYTHON_TYPES,
+    U64,
     UNBOUND,
     Array,
     Buffer,
@@ -25,6 +26,7 @@ from .values import (
     Scalar,
     Sequence,
     Snapshot,
+    Stream,
     Text,
     Unusable,
     Value,
@@ -41,7 +43,7 @@ def identical(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, Scalar):
-        return (a.text, a.dtype, a.is_python) == (b.text, b.dtype, b.is_python)
+        return all(getattr(a, x) == getattr(b, x) for x in ("text", "dtype", "is_python", "is_boxed", "mixed"))
     if isinstance(a, Array):
         return (a.buffer, a.starts, a.axes) == (b.buffer, b.starts, b.axes)
     if isinstance(a, tuple):
@@ -58,7 +60,7 @@ def parts_of(value: Any) -> list[Any]:
         return [value.start, value.stop, value.step]
     if isinstance(value, Sequence | Native | Text):
         return list(value.parts if isinstance(value, Text) else value.sources)
-    return [value.value] if isinstance(value, Maybe) else []
+    return [value.value] if isinstance(value, Maybe) else [value.source] if isinstance(value, Stream) else []
 
 
 def is_older(value: Any, mark: int) -> bool:
@@ -68,7 +70,7 @@ def is_older(value: Any, mark: int) -> bool:
     if isinstance(value, Array):
         forms = [*value.starts, *value.shape, *(axis.step for axis in value.axes)]
         return value.buffer.born <= mark and all(form.born <= mark for form in forms)
-    if isinstance(value, List | Dict | Sequence | Native | Buffer):
+    if isinstance(value, List | Dict | Sequence | Stream | Native | Buffer):
         return value.born <= mark
     if isinstance(value, Vector):
         return value.columns[0].born <= mark and all(index.born <= mark for index in value.prefix)
@@ -107,6 +109,22 @@ class Number:
     reach: Hint | None = None
     constants: tuple[int, ...] = field(default=(), compare=False)
     """Python's integers that it must hold."""
+    narrow: DType | None = None
+    """Its type on the paths where it is not Python's integer, if there are both kinds."""
+    is_untold: bool = False
+    """No flag can say which."""
+    is_boxed: bool = False
+
+
+def number_kind(value: Any) -> Number:
+    kind = Number(dtype_of(value), is_python(value))
+    if isinstance(value, Scalar):
+        kind.narrow, kind.is_boxed = value.mixed.dtype if value.mixed else None, value.is_boxed
+        kind.is_untold = value.mixed is not None and value.mixed.flag is None
+    if kind.dtype == I64 and not (type(value) is int and abs(value) >= LIMIT):
+        kind.is_natural, kind.reach = proves(form_of(value)), form_of(value).reach
+        kind.constants = (value,) * (type(value) is int)
+    return kind
 
 
 @dataclass
@@ -158,11 +176,9 @@ def kind_of(value: Any, mark: int) -> Any:
 
 def widened(value: Any, mark: int) -> Any:
     if is_number(value):
-        if dtype_of(value) != I64 or (type(value) is int and abs(value) >= LIMIT):
-            return Number(dtype_of(value), is_python(value))
-        return Number(
-            I64, is_python(value), proves(form_of(value)), form_of(value).reach, (value,) * (type(value) is int)
-        )
+        if isinstance(value, Scalar) and value.box:
+            return Conflict("it is a view without axes; take a `.copy()` of it")
+        return number_kind(value)
     if isinstance(value, Array):
         shape = tuple(size if size.born <= mark else None for size in value.shape)
         if value.buffer.born <= mark and all(axis.step.born <= mark for axis in value.axes):
@@ -196,11 +212,24 @@ def widened(value: Any, mark: int) -> Any:
 
 
 def joined_numbers(a: Number, b: Number) -> Number:
+    kind = replace(common_number(a, b), is_boxed=a.is_boxed or b.is_boxed)
+    own = [x.narrow or x.dtype for x in (a, b) if not x.is_python]
+    if own and kind.dtype.kind in "iu" and any(x.narrow or (x.is_python and x.dtype == I64) for x in (a, b)):
+        narrow = np.result_type(*own)
+        if narrow.kind in "iu" and narrow != I64 and (narrow != U64 or kind.dtype == U64):
+            kind.narrow, kind.is_untold = narrow, a.is_untold or b.is_untold
+    return kind
+
+
+def common_number(a: Number, b: Number) -> Number:
     if a.is_python and not b.is_python:
         a, b = b, a
     dtype = np.result_type(a.dtype, PYTHON_TYPES[b.dtype.kind](0) if b.is_python and not a.is_python else b.dtype)
     constants = a.constants + b.constants
     if dtype.kind in "iu" and not all(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in constants):
+        dtype = I64
+    # Nor need one fit that is computed from the arguments.
+    if dtype.kind in "iu" and dtype != U64 and b.is_python and b.reach and not b.constants:
         dtype = I64
     tr.has_widened |= dtype.kind == "f" and not a.dtype.kind == b.dtype.kind == "f"
     if dtype != I64:

@@ -67,4 +67,6 @@ def qualified_name(function: Any) -> str:
     module = getattr(function, "__module__", None) or "numpy"
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", type(function).__name__)
     public = module.partition("._")[0]
+    if isinstance(getattr(function, "__self__", None), set | dict | list):
+        return name
     return name if module == "builtins" else f"{public}.{name}"

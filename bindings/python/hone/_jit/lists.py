@@ -20,10 +20,12 @@ from .indexing import checked_index
 from .integers import ONE, ZERO, Int, equal, is_below, pinned
 from .kinds import Number, is_older, joined_numbers
 from .memory import contents, may_overlap, note_write, partners
+from .mixed import is_mixed
 from .translation import Raises, Refusal, Restart, tr
 from .values import (
     Array,
     Buffer,
+    DType,
     List,
     Object,
     Sequence,
@@ -57,7 +59,7 @@ class Form:
     """The type and rank of each."""
 
 
-def list_depth(value: Any) -> tuple[int, bool]:
+def list_depth(value: Any) -> tuple[int, bool | None]:
     """How many levels are lists, and whether the numbers in them are Python's."""
     if isinstance(value, Vector):
         return value.depth - len(value.prefix) + 1, value.are_python[0]
@@ -82,16 +84,30 @@ def item_array(item: Any) -> Any:
     return found
 
 
+def stored_kind(dtype: DType, is_python: bool | None) -> Number:
+    return Number(dtype, bool(is_python), narrow=dtype if is_python is None else None, is_untold=is_python is None)
+
+
+def python_mark(kind: Number) -> bool | None:
+    return None if kind.narrow is not None and kind.narrow == kind.dtype else kind.is_python
+
+
 def form_of_item(value: Any) -> Form:
     members = [present(x) for x in (value if isinstance(value, tuple) else [value])]
     if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in members):
         raise Refusal("a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists")
-    types = [(Number(dtype_of(y), list_depth(x)[1]), len(shape_of(y))) for x in members for y in [item_array(x)]]
+    types = [
+        (stored_kind(*((x.mixed.dtype, None) if is_mixed(x) else (dtype_of(y), list_depth(x)[1]))), len(shape_of(y)))
+        for x in members
+        for y in [item_array(x)]
+    ]
     return Form(isinstance(value, tuple), list_depth(value)[0], types)
 
 
 def form_of_vector(vector: Vector) -> Form:
-    types = [(Number(x.dtype, y), len(x.shape) - 1) for x, y in zip(vector.columns, vector.are_python, strict=True)]
+    types = [
+        (stored_kind(x.dtype, y), len(x.shape) - 1) for x, y in zip(vector.columns, vector.are_python, strict=True)
+    ]
     return Form(vector.holds_tuples, vector.depth, types)
 
 
@@ -104,7 +120,9 @@ def common_form(forms: list[Form]) -> Form:
     ]
     return replace(
         forms[0],
-        members=[(Number(x.dtype, x.is_python), rank) for x, (_, rank) in zip(types, forms[0].members, strict=True)],
+        members=[
+            (stored_kind(x.dtype, python_mark(x)), rank) for x, (_, rank) in zip(types, forms[0].members, strict=True)
+        ],
     )
 
 
@@ -126,7 +144,7 @@ def unify_lists(lists: list[Any]) -> None:
 
 
 def vector_in(buffers: list[Buffer], form: Form, site: object) -> Vector:
-    vector = Vector(buffers, [own.is_python for own, _ in form.members], form.holds_tuples, site, form.depth)
+    vector = Vector(buffers, [python_mark(own) for own, _ in form.members], form.holds_tuples, site, form.depth)
     if ("window", site) in tr.lessons:
         start, stop = (str(tr.define(x, "i64", is_var=True).name) for x in ("i64(0)", f"len({buffers[0].name})"))
         vector.window = start, stop
@@ -378,10 +396,18 @@ def repeated(items: Any, count: Any) -> Any:
     return tuple(members) if isinstance(items, tuple) else new_list(members)
 
 
+def nesting(thing: Any, most: int = 8) -> int:
+    if not isinstance(thing, list | tuple) or not most:
+        return 0
+    return 1 + max((nesting(item, most - 1) for item in thing), default=0)
+
+
 def borrow_lists() -> None:
     """Copies the caller's lists that the function changes, or starts lists for what it only appends to them."""
     inputs = tr.inputs
-    for key, (actual, path, namespace, is_read) in tr.lessons.get("borrowed", {}).items():
+    # Inner lists go first, so that an outer one holds what stands for them.
+    borrowed = sorted(tr.lessons.get("borrowed", {}).items(), key=lambda entry: nesting(entry[1][0]))
+    for key, (actual, path, namespace, is_read) in borrowed:
         inputs.namespace |= namespace
         owner, tr.site = inputs.take(actual, path, "items"), f"the list {path}"
         if is_read and actual and type(actual[0]) is not tuple:

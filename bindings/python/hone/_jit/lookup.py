@@ -1,10 +1,12 @@
 """Subscripts and `in`, for everything but arrays."""
 
 import ast
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .boxes import is_boxed, viewed
 from .cells import entries, get_cell, has_cell, set_cell, set_entry, settled
 from .containers import (
     as_python,
@@ -33,9 +35,11 @@ from .translation import Raises, Refusal, Restart, tr
 from .values import (
     Array,
     Dict,
+    Instance,
     List,
     Object,
     Sequence,
+    Stream,
     array,
     constant,
     described,
@@ -113,6 +117,9 @@ def contains(container: Any, value: Any) -> Any:
         return as_python(truth(own.call(value)))
     if table := packed_table(container, value):
         return as_python(call(has_key, [table[0], value], {}))
+    if isinstance(container, Object) and type(container.actual) is set and not container.actual:
+        tr.inputs.test(f"not {container.path}")
+        return False
     if is_dict(container) and is_computed(value):
         container = tuple(static_items(container))
     if isinstance(container, str) or is_dict(container):
@@ -183,11 +190,13 @@ def get_item(container: Any, key: Any) -> Any:
         if not all(part is None or part is ... for part in key):
             raise Raises(IndexError, "invalid index to scalar variable")
         shape = (ONE,) * key.count(None)
-        return (
-            array(f"fill({sizes_text(shape)}, {text_of(container)})", dtype_of(container), shape)
-            if shape
-            else container
-        )
+        if shape:
+            return viewed(
+                array(f"fill({sizes_text(shape)}, {text_of(container)})", dtype_of(container), shape), container
+            )
+        return replace(container, is_boxed=False, box=None) if is_boxed(container) and not key else container
+    if isinstance(container, Stream | Instance):
+        raise Raises(TypeError, f"{described(container)} is not subscriptable")
     items = iteration(container)
     if isinstance(key, slice):
         if isinstance(items, list):

@@ -8,7 +8,7 @@ import numpy as np
 
 from .cells import cells_in, resume
 from .code import Line, Place
-from .elementwise import text_of
+from .elementwise import TOO_WIDE, require_fit, text_of
 from .integers import ONE, ZERO, Int, atom_of, not_negative, size_of
 from .kinds import (
     Conflict,
@@ -27,6 +27,7 @@ from .kinds import (
 from .memory import is_between_threads, partners, tag_of
 from .translation import Refusal, Sharing, tr
 from .values import (
+    BOOL,
     I64,
     UNBOUND,
     Array,
@@ -35,11 +36,13 @@ from .values import (
     Instance,
     List,
     Maybe,
+    Mixed,
     Scalar,
     Text,
     Unusable,
     Vector,
     array_type,
+    flag_of,
     form_of,
     integer,
     type_name,
@@ -76,6 +79,8 @@ class Variable:
         inner = kind.kinds if isinstance(kind, Members) else [kind.kind] if isinstance(kind, Optional) else []
         if isinstance(kind, View):
             inner = [Same(None) if form is not None else Number(I64, True) for form in (*kind.starts, *kind.shape)]
+        if isinstance(kind, Number) and kind.narrow and not kind.is_untold and "mixed" in tr.lessons:
+            inner = [Number(BOOL, True)]
         self.members = [Variable(member, (*path, k), buffers) for k, member in enumerate(inner)]
         if isinstance(kind, Number):
             self.name = self.declare(zeros_text((), kind.dtype), type_name(kind.dtype))
@@ -105,9 +110,15 @@ class Variable:
         if isinstance(kind, Same | Conflict):
             return kind.value if isinstance(kind, Same) else Unusable(kind.reason)
         if isinstance(kind, Number):
-            if kind.dtype != I64:
-                return Scalar(self.name, kind.dtype, kind.is_python)
-            return integer(atom_of(self.name, lows=[ZERO] * kind.is_natural, reach=kind.reach), kind.is_python)
+            number = Scalar(self.name, kind.dtype, kind.is_python)
+            if kind.dtype == I64:
+                number = integer(atom_of(self.name, lows=[ZERO] * kind.is_natural, reach=kind.reach), kind.is_python)
+            mixed = (
+                Mixed(kind.narrow, None if kind.is_untold else members[0].text if members else "")
+                if kind.narrow
+                else None
+            )
+            return replace(number, is_boxed=kind.is_boxed, mixed=mixed)
         if isinstance(kind, Optional):
             return Maybe(self.name, members[0], kind.absent)
         if isinstance(kind, Elements):
@@ -157,6 +168,8 @@ class Variable:
                 yield from member.moves(part)
         elif isinstance(kind, Number | Elements):
             yield self, value
+            for flag in self.members:
+                yield flag, Scalar(flag_of(value), BOOL, True)
 
 
 def is_move(variable: Variable, source: Array) -> bool:
@@ -232,6 +245,8 @@ class Junction:
                     if buffer.tag:
                         pairs.append((buffer.tag, tag_of(value.buffer) if is_move(variable, value) else "0"))
                 else:
+                    if getattr(variable.kind, "narrow", None) and isinstance(value, Scalar) and value.is_python:
+                        require_fit(value, variable.kind.dtype, NotImplementedError, TOO_WIDE)
                     pairs.append((variable.name, text_of(value, getattr(variable.kind, "dtype", None))))
         tr.sharing, tr.place = sharing, place
         return [(name, text) for name, text in pairs if name != text]

@@ -1,11 +1,13 @@
 """Python's operators: with its own rules among its own numbers, and else as NumPy's universal functions."""
 
 import ast
+import math
 import operator
 from typing import Any
 
 import numpy as np
 
+from .boxes import UNCHANGEABLE, is_boxed
 from .code import enclosed
 from .containers import as_array, is_list, length, static_items
 from .elementwise import apply, folded, text_of, universal
@@ -30,6 +32,7 @@ from .integers import (
 from .lists import joined_lists, repeated
 from .lookup import contains
 from .memory import same_tags
+from .mixed import by_type, is_alike, is_mixed
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -46,6 +49,7 @@ from .values import (
     Object,
     Scalar,
     Sequence,
+    Stream,
     Text,
     Vector,
     described,
@@ -132,7 +136,7 @@ def truth(value: Any) -> Any:
         return truth(length(value))
     if isinstance(value, Text):
         raise Refusal("a string that is made at run time can only be printed or raised")
-    return True if isinstance(value, Closure | Native | Object | Sequence) else bool(value)
+    return True if isinstance(value, Closure | Native | Object | Sequence | Stream) else bool(value)
 
 
 def negated(test: Any) -> Any:
@@ -292,8 +296,30 @@ def float_binary(kind: type, a: Any, b: Any) -> Any:
     return Scalar(result.text, result.dtype, True)
 
 
+def is_exact(number: Any) -> bool:
+    """Whether rounding an integer to a float cannot change how it compares with, or as, this number."""
+    if isinstance(number, Scalar):
+        return number.dtype == I64 and is_below(form_of(number).reach, 1 << 53)
+    return not 1 << 53 <= abs(number) < math.inf
+
+
+def compared_exactly(kind: type, a: Any, b: Any) -> Any:
+    """An integer with a float. Rounding keeps their order, unless it makes them equal."""
+    rounded = float_binary(kind, a, b)
+    whole, real = (a, b) if dtype_of(a) == I64 else (b, a)
+    if isinstance(whole, Scalar):
+        tied = f"i64(min({text_of(real)}, {math.nextafter(2.0**63, 0)!r}))"
+        gap = scalar(f"select({text_of(real)} >= {2.0**63!r}, i64(-1), i64({whole.text}) - {tied})", I64, True)
+    else:
+        gap = whole - int(float(whole))
+    if_tied = binary(kind, gap, 0) if whole is a else binary(kind, 0, gap)
+    return scalar(f"select({float_binary(ast.Eq, a, b).text}, {text_of(if_tied)}, {rounded.text})", BOOL, True)
+
+
 def python_binary(kind: type, a: Any, b: Any) -> Any:
     kinds = {dtype_of(a).kind, dtype_of(b).kind}
+    if kinds == {"i", "f"} and kind in SIGNS and not (is_exact(a) or is_exact(b) or wraps()):
+        return compared_exactly(kind, a, b)
     if kinds == {"b"} and (kind in BITWISE or kind in SIGNS):
         return Scalar(universal(BINARY[kind][1], [a, b]).text, BOOL, True)
     return integer_binary(kind, a, b) if kinds <= {"b", "i"} and kind is not ast.Div else float_binary(kind, a, b)
@@ -337,6 +363,8 @@ def sequence_binary(kind: type, a: Any, b: Any) -> Any:
         is_tied = truth(binary(ast.Eq, a[0], b[0]))
         decides = both(negated(is_tied), truth(binary(kind, a[0], b[0])))
         return negated(both(negated(decides), negated(both(is_tied, truth(binary(kind, a[1:], b[1:]))))))
+    if any(isinstance(x, Stream | Sequence) for x in (a, b)) and kind in (ast.Eq, ast.NotEq):
+        raise Refusal(f"comparing {described(a)} with {described(b)} is not supported")
     if kind in (ast.Eq, ast.NotEq):
         items = [static_items(x) if isinstance(x, tuple | List) else None for x in (a, b)]
         if any(isinstance(x, Vector | Dict | Text | Object) for x in (a, b)):
@@ -370,6 +398,8 @@ def binary(kind: type, a: Any, b: Any) -> Any:
             either(a, lambda x: binary(kind, x, b)) if isinstance(a, Maybe) else either(b, lambda x: binary(kind, a, x))
         )
     a, b = present(a), present(b)
+    if kind not in SIGNS and any(is_mixed(x) and not is_alike(x, y) for x, y in ((a, b), (b, a))):
+        return by_type(lambda x, y: binary(kind, x, y), a, b)
     word = BINARY[kind][0].__name__.strip("_")
     if own := method_of(a, f"__{word}__"):
         return own.call(b)
@@ -436,6 +466,8 @@ def unary(kind: type, value: Any) -> Any:
     value = present(value)
     if is_constant(value):
         return folded(UNARY[kind][0], value)
+    if is_mixed(value):
+        return by_type(lambda x: unary(kind, x), value)
     if own := method_of(value, f"__{UNARY[kind][0].__name__}__"):
         return own.call()
     if not isinstance(value, Scalar | Array):
@@ -449,6 +481,8 @@ def unary(kind: type, value: Any) -> Any:
 
 def store_result(target: Any, result: Any, name: str) -> None:
     """As for `out=`."""
+    if is_boxed(target):
+        raise Refusal(UNCHANGEABLE)
     if not isinstance(target, Array):
         raise Raises(TypeError, "return arrays must be of ArrayType")
     if not np.can_cast(dtype_of(result), target.dtype, "same_kind"):
@@ -464,8 +498,8 @@ def in_place(kind: type, target: Any, operand: Any, is_copy: bool) -> Any:
     from .lists import extend
 
     target = present(target)
-    if isinstance(target, Scalar) and target.is_boxed:
-        raise Refusal("an array without axes cannot be changed in place")
+    if is_boxed(target):
+        raise Refusal(UNCHANGEABLE)
     if own := method_of(target, f"__i{BINARY[kind][0].__name__.strip('_')}__"):
         return own.call(operand)
     if is_list(target):

@@ -35,6 +35,7 @@ from .values import (
     Value,
     Vector,
     described,
+    flag_of,
     integer,
     is_stand_in,
     whole,
@@ -151,6 +152,16 @@ class Outline:
 
         return build
 
+    def of_mixed(self, value: Scalar, narrow: Any) -> Build:
+        place, flag = self.leaf(text_of(value), value.dtype), self.leaf(flag_of(value), BOOL)
+
+        def build(leaves: Any, _: Any) -> Any:
+            if not isinstance(leaves[place], np.generic):
+                return leaves[place]
+            return int(leaves[place]) if leaves[flag] else narrow(leaves[place])
+
+        return build
+
     def of_stand_in(self, value: Instance) -> Build:
         if not hasattr(value.kind, "revive"):
             raise Refusal(f"{described(value)} cannot leave the compiled function")
@@ -183,6 +194,10 @@ class Outline:
         return self.keep(owner.path) if owner and self.keeps_identity else self.contents_of(value)
 
     def contents_of(self, value: Any) -> Build:
+        # A flag would keep a loop from being a reduction, so none is asked for where the narrow type holds the value.
+        mixed = value.mixed if isinstance(value, Scalar) and self.keeps_identity else None
+        if mixed and (mixed.flag or (mixed.flag == "" and mixed.dtype != value.dtype)):
+            return self.of_mixed(value, mixed.dtype.type)
         if isinstance(value, Scalar):
             place = self.leaf(text_of(value), value.dtype)
             return (lambda leaves, _: python_number(leaves[place])) if value.is_python else leaf_at(place)

@@ -3,6 +3,8 @@
 import ast
 import functools
 import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -31,6 +33,7 @@ from .integers import (
     size_of,
 )
 from .known import handles, primitive
+from .mixed import by_type, is_mixed, marked
 from .operators import BINARY, UNARY, binary, truth, unary
 from .outputs import emit_print
 from .translation import Raises, Refusal, tr
@@ -49,6 +52,7 @@ from .values import (
     Scalar,
     Sequence,
     Snapshot,
+    Stream,
     Text,
     Value,
     Vector,
@@ -62,6 +66,7 @@ from .values import (
     is_number,
     is_python,
     stood_for,
+    streamed,
     watched,
 )
 
@@ -163,6 +168,8 @@ def to_complex(real: Any = 0, imag: Any = 0) -> Any:
 def magnitude(value: Any) -> Any:
     if is_constant(value):
         return folded(abs, value)
+    if is_mixed(value):
+        return by_type(magnitude, value)
     if is_python(value) and value.dtype.kind in "bi":
         form = form_of(value)
         if holds(form):
@@ -180,7 +187,7 @@ def magnitude(value: Any) -> Any:
 @primitive
 def extreme(a: Any, b: Any, is_least: bool) -> Any:
     """Python's `min` or `max` of two, which keeps the first unless the second beats it."""
-    from .kinds import Number, joined_numbers
+    from .kinds import joined_numbers, number_kind
 
     if is_constant((a, b)):
         return folded(min if is_least else max, a, b)
@@ -190,14 +197,17 @@ def extreme(a: Any, b: Any, is_least: bool) -> Any:
         limits = np.iinfo(dtype_of(x)) if dtype_of(x).kind in "iu" and type(y) is int else None
         if limits and (y > limits.max if is_least else y < limits.min):
             return x
-    kind = joined_numbers(*(Number(dtype_of(x), is_python(x), constants=(x,) * (type(x) is int)) for x in (a, b)))
+    kind = joined_numbers(number_kind(a), number_kind(b))
+    if kind.narrow and "mixed" in tr.lessons:
+        return choose(truth(binary(ast.Lt if is_least else ast.Gt, b, a)), lambda: b, lambda: a)
     if kind.dtype == I64:
-        return integer((least if is_least else most)(form_of(a), form_of(b)), kind.is_python)
+        found = integer((least if is_least else most)(form_of(a), form_of(b)), kind.is_python)
+        return marked(found, kind)
     if kind.dtype.kind == "c":
         raise Raises(TypeError, "complex numbers have no order")
     types = [kind.dtype] * 2
     if kind.dtype.kind in "iu":
-        return apply("min({0}, {1})" if is_least else "max({0}, {1})", [a, b], types, kind.dtype)
+        return marked(apply("min({0}, {1})" if is_least else "max({0}, {1})", [a, b], types, kind.dtype), kind)
     template = {
         "b": "{0} & {1}" if is_least else "{0} | {1}",
         "f": f"select({{1}} {'<' if is_least else '>'} {{0}}, {{1}}, {{0}})",
@@ -216,14 +226,35 @@ def new_range(start: Any, stop: Any = None, step: Any = 1) -> Any:
     return Sequence(count, lambda k: integer(first + k * gap))
 
 
-def snapshot(items: Any, *sources: Any, is_reversed: bool = False) -> Snapshot:
+def snapshot(items: Any, *sources: Any, is_reversed: bool = False) -> Stream:
     made = Snapshot(items)
     made.lists = [entry for source in sources for entry in watched(source, is_reversed)]
-    return made
+    return iterator(made, *sources)
 
 
-def iterator(items: Sequence, *sources: Any) -> Any:
-    return Sequence(items.size, items.at, items.bounds, (*sources, *items.sources), items.is_downward, is_iterator=True)
+def iterator(items: Any, *sources: Any) -> Stream:
+    if isinstance(items, Sequence):
+        items = replace(items, sources=(*sources, *items.sources))
+    inner = [x for x in sources if isinstance(x, Stream)]
+    return Stream(items, frozenset().union(*(x.reads for x in inner)), has_effects=any(x.has_effects for x in inner))
+
+
+@primitive
+def stream(make: Any) -> Any:
+    """An iterator over the list that the function makes."""
+    return streamed(lambda: call(make))
+
+
+@handles("builtins.map")
+def lazy_map(function: Any, /, *iterables: Any) -> Any:
+    pairs = zipped(*iterables)
+    items = iteration(pairs)
+    if isinstance(items, list):
+        made = streamed(lambda: snapshot([call(function, *item) for item in items], pairs).source)
+        return replace(made, reads=made.reads | pairs.reads, has_effects=made.has_effects or pairs.has_effects)
+    return iterator(
+        Sequence(items.size, lambda k: call(function, *items.at(k)), sources=items.sources), pairs, function
+    )
 
 
 @handles("builtins.enumerate")
@@ -231,7 +262,7 @@ def enumerated(iterable: Any, start: Any = 0) -> Any:
     items, first = iteration(iterable), form_of(start)
     if isinstance(items, list):
         return snapshot([(integer(first + k), item) for k, item in enumerate(items)], iterable)
-    return iterator(Sequence(items.size, lambda k: (integer(first + k), items.at(k)), sources=items.sources))
+    return iterator(Sequence(items.size, lambda k: (integer(first + k), items.at(k)), sources=items.sources), iterable)
 
 
 @handles("builtins.zip")
@@ -259,11 +290,16 @@ def zipped(*iterables: Any, strict: Any = False) -> Any:
         )
     sequences = [part for part in parts if isinstance(part, Sequence)]
     sources = tuple(source for part in sequences for source in part.sources)
-    return iterator(Sequence(count, lambda k: tuple(part.at(k) for part in sequences), sources=sources))
+    return iterator(
+        Sequence(count, lambda k: tuple(part.at(k) for part in sequences), sources=sources),
+        *(x for x in iterables if isinstance(x, Stream)),
+    )
 
 
 @handles("builtins.reversed")
 def backwards(sequence: Any) -> Any:
+    if isinstance(sequence, Stream):
+        raise Raises(TypeError, "an iterator is not reversible")
     items = iteration(sequence)
     if isinstance(items, list):
         return snapshot(items[::-1], sequence, is_reversed=True)
@@ -287,7 +323,7 @@ def counter(start: Any = 0, step: Any = 1) -> Any:
 def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
     parts = [iteration(iterable) for iterable in iterables] * constant(repeat, "`repeat`")
     if any(isinstance(part, list) for part in parts) or not parts:
-        return tuple(itertools.product(*map(static_items, parts)))
+        return iterator(tuple(itertools.product(*map(static_items, parts))))
     sequences = [part for part in parts if isinstance(part, Sequence)]
 
     def at(k: Int) -> tuple[Any, ...]:
@@ -327,8 +363,8 @@ def all_elements(arr: Any) -> Any:
 def type_of(value: Any) -> type:
     if isinstance(value, Array) or getattr(value, "is_boxed", False):
         return np.ndarray
-    if isinstance(value, Instance):
-        return stood_for(value.kind)
+    if isinstance(value, Instance | Stream):
+        return stood_for(value.kind) if isinstance(value, Instance) else Iterator
     if isinstance(value, Scalar | Object):
         return type(example_of(value) if isinstance(value, Scalar) else value.actual)
     kinds: dict[type, type] = {List: list, Vector: list, Dict: dict, Text: str, Closure: type(type_of), Sequence: range}

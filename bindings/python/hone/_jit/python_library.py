@@ -8,8 +8,10 @@ import numpy as np
 
 from .known import handles
 from .numpy.creation import static
-from .python_builtins import choices, extreme, natural_log
+from .python_builtins import choices, extreme, natural_log, stream
 from .tables_library import members
+
+TIED = "items of the set have equal keys, and are in an order that only Python knows; use `sorted` on the set first"
 
 
 def extend(target: Any, items: Any) -> None:
@@ -87,11 +89,15 @@ def best(given: Any, key: Any, default: Any, is_least: bool) -> Any:
         for item in items[1:]:
             found = extreme(found, item, is_least)
         return found
-    score = key(found)
+    score, is_tied = key(found), False
     for item in items[1:]:
         other = key(item)
         if other < score if is_least else other > score:
-            found, score = item, other
+            found, score, is_tied = item, other, False
+        elif isinstance(given[0], set) and other == score:
+            is_tied = True
+    if isinstance(given[0], set) and is_tied:
+        raise NotImplementedError(TIED)
     return found
 
 
@@ -111,17 +117,16 @@ def in_order(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     keys = np.array(items if key is None else [key(item) for item in items])
     keys = keys[::-1] if reverse else keys
     order = np.argsort(keys) if keys.ndim == 1 else np.lexsort(keys.T[::-1])
+    if isinstance(iterable, set) and key is not None:
+        ties = keys[order[1:]] == keys[order[:-1]]
+        if np.any(ties if ties.ndim == 1 else ties.all(1)):
+            raise NotImplementedError(TIED)
     return [items[k] for k in (len(items) - 1 - order[::-1] if reverse else order)]
-
-
-@handles("builtins.map")
-def mapped(function: Any, *iterables: Any) -> Any:
-    return [function(*items) for items in zip(*iterables, strict=False)]
 
 
 @handles("builtins.filter")
 def filtered(function: Any, iterable: Any) -> Any:
-    return [item for item in iterable if (item if function is None else function(item))]
+    return stream(lambda: [item for item in iterable if (item if function is None else function(item))])
 
 
 @handles("functools.reduce")
@@ -135,11 +140,12 @@ def folded(function: Any, iterable: Any, *initial: Any) -> Any:
 
 @handles("itertools.chain")
 def chain(*iterables: Any) -> Any:
-    return [item for iterable in iterables for item in iterable]
+    return stream(lambda: [item for iterable in iterables for item in iterable])
 
 
 @handles("itertools.pairwise")
-def pairwise(items: Any) -> Any:
+def pairwise(iterable: Any) -> Any:
+    items = iterable if isinstance(iterable, np.ndarray | tuple | range) else list(iterable)
     return zip(items[:-1], items[1:], strict=True)
 
 
@@ -275,6 +281,10 @@ def ldexp(x: Any, i: Any) -> Any:
 
 @handles("itertools.accumulate")
 def accumulated(iterable: Any, func: Any = None) -> Any:
+    return stream(lambda: running_totals(iterable, func))
+
+
+def running_totals(iterable: Any, func: Any) -> Any:
     totals: list[Any] = []
     for item in iterable:
         totals.append(item if not totals else totals[-1] + item if func is None else func(totals[-1], item))
@@ -284,6 +294,10 @@ def accumulated(iterable: Any, func: Any = None) -> Any:
 @handles("itertools.combinations")
 def combinations(iterable: Any, r: Any) -> Any:
     items = iterable if isinstance(iterable, np.ndarray | range) else list(iterable)
+    return stream(lambda: subsets(items, r))
+
+
+def subsets(items: Any, r: Any) -> Any:
     n = len(items)
     if static(r) not in (2, 3):
         return [tuple([items[k] for k in places]) for places in choices(n, r, itertools.combinations)]
@@ -295,16 +309,15 @@ def combinations(iterable: Any, r: Any) -> Any:
 @handles("itertools.combinations_with_replacement")
 def combinations_with_replacement(iterable: Any, r: Any) -> Any:
     items = tuple(iterable)
-    return [
-        tuple([items[k] for k in places]) for places in choices(len(items), r, itertools.combinations_with_replacement)
-    ]
+    every = choices(len(items), r, itertools.combinations_with_replacement)
+    return stream(lambda: [tuple([items[k] for k in places]) for places in every])
 
 
 @handles("itertools.permutations")
 def permutations(iterable: Any, r: Any = None) -> Any:
     items = tuple(iterable)
     every = choices(len(items), len(items) if r is None else r, itertools.permutations)
-    return [tuple([items[k] for k in places]) for places in every]
+    return stream(lambda: [tuple([items[k] for k in places]) for places in every])
 
 
 @handles("heapq.heappush")

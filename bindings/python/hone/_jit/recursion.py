@@ -10,6 +10,7 @@ import functools
 import itertools
 from typing import Any
 
+from .containers import is_list
 from .syntax import COMPREHENSIONS, assigned_in, liveness_of, own_nodes
 from .translation import Refusal, tr
 from .values import UNBOUND, Maybe, Native, described, is_number
@@ -28,12 +29,19 @@ def saved(name: str) -> Any:
     return False if value is UNBOUND else value
 
 
-BUILT_IN = {"SAVED": Native("saved", saved, born=0), "LEN": len, "TOO_DEEP": RecursionError}
+def uncopied(value: Any) -> Any:
+    if is_list(value):
+        raise Refusal("a loop around such a call cannot run over a slice of a list that is changed")
+    return value
+
+
+BUILT_IN: dict[str, Any] = {"SAVED": Native("saved", saved, born=0), "UNCOPIED": Native("uncopied", uncopied, born=0)}
+BUILT_IN |= {"LEN": len, "TOO_DEEP": RecursionError}
 
 
 def filled(text: str, like: ast.AST, **parts: Any) -> list[Any]:
     """The statements of the text, at the node's line, with the parts for their names."""
-    given = {name: ast.Constant(value) for name, value in BUILT_IN.items()} | parts  # type: ignore[arg-type]
+    given = {name: ast.Constant(value) for name, value in BUILT_IN.items()} | parts
     tree = ast.parse(text)
     for node in ast.walk(tree):
         ast.copy_location(node, like)
@@ -66,6 +74,14 @@ class Rewriting:
 
     def is_cut(self, node: ast.AST) -> bool:
         return any(self.is_call(x) or isinstance(x, ast.Return) for x in (node, *own_nodes(node)))
+
+    def may_change(self, owner: ast.expr) -> bool:
+        """Whether the function assigns to its items or calls its methods."""
+        return any(
+            ast.dump(x.value) == ast.dump(owner)
+            for x in own_nodes(self.function)
+            if isinstance(x, ast.Attribute) or (isinstance(x, ast.Subscript) and not isinstance(x.ctx, ast.Load))
+        )
 
     def kept(self, value: Any, lines: list[ast.stmt]) -> Any:
         """An expression that a later call does not change."""
@@ -113,10 +129,17 @@ class Rewriting:
             parts = [part and self.named(part, lines) for part in (node.lower, node.upper, node.step)]
             return ast.copy_location(ast.Slice(*parts), node)
         if isinstance(node, ast.Tuple | ast.List):
-            return ast.copy_location(ast.Tuple([self.fixed(x, lines) for x in node.elts], ast.Load()), node)
+            items = [
+                (self.named if isinstance(x, ast.Subscript | ast.Attribute) else self.fixed)(x, lines)
+                for x in node.elts
+            ]
+            return ast.copy_location(ast.Tuple(items, ast.Load()), node)
         if isinstance(node, ast.Subscript):
             index = self.named(node.slice, lines) if isinstance(node.slice, ast.Name) else self.fixed(node.slice, lines)
-            return filled("A[B]", node, A=self.fixed(node.value, lines), B=index)[0].value
+            is_copy = isinstance(index, ast.Slice) and self.may_change(node.value)
+            return filled("UNCOPIED(A)[B]" if is_copy else "A[B]", node, A=self.fixed(node.value, lines), B=index)[
+                0
+            ].value
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "range":
             return ast.copy_location(ast.Call(node.func, [self.named(x, lines) for x in node.args], []), node)
         return self.named(node, lines)

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import flow
 from .attributes import get_attribute, set_attribute
-from .cells import set_name
+from .cells import entries, set_name
 from .code import Line, Place, enclosed
 from .containers import is_dict, is_list, iteration, length, range_of, static_items, unpacked
 from .expressions import closure_of, condition, conjunction, evaluate, is_unchanged, subscript, used_up
@@ -23,9 +23,27 @@ from .lookup import set_item
 from .memory import step_text
 from .operators import both, compare, in_place, negated, truth
 from .outputs import raise_exception
+from .recursion import jumps_out
 from .syntax import Liveness, assigned_in
 from .translation import Jump, Raises, Refusal, Restart, tr
-from .values import UNBOUND, Array, Native, Scalar, Sequence, Vector, constant, integer, is_integer, present, watched
+from .values import (
+    UNBOUND,
+    Array,
+    Dict,
+    Entries,
+    Instance,
+    Native,
+    Scalar,
+    Sequence,
+    Stream,
+    Vector,
+    constant,
+    integer,
+    is_integer,
+    is_stand_in,
+    present,
+    watched,
+)
 
 CHANGED_LIST = "the rest of a list cannot be changed while a loop runs over it; use a `while` with an index"
 
@@ -239,11 +257,21 @@ def run_for(node: ast.For) -> None:
     else:
         count, at = (len(items), lambda k: items[k.constant]) if isinstance(items, list) else (-1, items.at)
 
-    lists = watched(source)
+    lists, mapping = watched(source), source.owner if isinstance(source, Entries) else source
+    if isinstance(source, Entries):
+        keys = static_items(mapping)
+        at = lambda k: source.at(keys[k.constant])  # noqa: E731
+    may_stop = any(isinstance(x, ast.Break | ast.Return) for x in ast.walk(node))
+    if isinstance(source, Stream) and source.has_effects and (frame.file or may_stop):
+        raise Refusal("making this iterator's items changes something; make a list of it, or do that in the loop")
+    is_table = isinstance(source, Instance) and is_stand_in(source.kind) and hasattr(source.kind, "check_size")
+    size = method_of(source, "__len__").call() if is_table else None
 
     def run(leave: Callable[[], None]) -> None:
         for k in range(count):
             run_unrolled_turn(node, at(Int(k)), leave)
+            if type(mapping) is Dict and len(entries(mapping)) != count:
+                raise Raises(RuntimeError, "dictionary changed size during iteration")
             for own, old, is_reversed in lists:
                 later = slice(-k - 1) if is_reversed else slice(k + 1, None)
                 if len(own.items) != len(old) or not all(map(operator.is_, own.items[later], old[later])):
@@ -258,6 +286,8 @@ def run_for(node: ast.For) -> None:
             if is_peeled:
                 run_unrolled_turn(node, at(ZERO), leave)
             run_counted(node, without_first(items) if is_peeled else items, site, leave)
+        if is_table and (node.orelse or not any(map(jumps_out, node.body))):
+            method_of(source, "check_size").call(size)
         run_block(node.orelse)
 
     frame.held.append(source)
@@ -265,6 +295,9 @@ def run_for(node: ast.For) -> None:
         run_scope(run, frame.liveness.after[node])
     finally:
         frame.held.pop()
+    if isinstance(source, Stream):
+        frame.go_to(node)
+        source.require_unchanged()
 
 
 def run_while(node: ast.While) -> None:

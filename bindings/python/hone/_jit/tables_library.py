@@ -1,6 +1,6 @@
 """Dicts and sets whose keys are computed at run time, as hash tables in lists. They are translated, never run."""
 
-import collections
+import collections.abc
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,9 @@ class Keys:
         return k
 
     def admit(self, key: Any) -> None:
+        for part in key if isinstance(key, tuple) else (key,):
+            if np.isnan(part):
+                raise NotImplementedError("NaN cannot be a key, since Python tells such keys apart by their identity")
         self.order.append(key)
         self.links.append(END)
         self.count[0] += 1
@@ -164,7 +167,23 @@ class Table(Keys):
             self.admit(key)
 
     def __iter__(self) -> Any:
-        return self.keys()
+        return self.walk(lambda k: self.order[k])
+
+    def check_size(self, count: Any) -> None:
+        if len(self) != count:
+            raise RuntimeError("dictionary changed size during iteration")
+
+    def walk(self, at: Any) -> Any:
+        """Each entry is read when its turn comes."""
+        count, admitted = len(self), len(self.order)
+
+        def checked(k: Any) -> Any:
+            self.check_size(count)
+            if len(self.order) != admitted:
+                raise NotImplementedError("a dict's keys cannot be replaced while a loop runs over it")
+            return at(k)
+
+        return map(checked, self.left_of(range(admitted)))
 
     def get(self, key: Any, default: Any = None) -> Any:
         k = self.place(key)
@@ -185,13 +204,29 @@ class Table(Keys):
         return new_table(self.items())
 
     def keys(self) -> Any:
-        return self.left_of(self.order)
+        return View(self, lambda k: self.order[k])
 
     def values(self) -> Any:
-        return self.left_of(self.stored)
+        return View(self, lambda k: self.stored[k])
 
     def items(self) -> Any:
-        return list(zip(self.keys(), self.values(), strict=True))
+        return View(self, lambda k: (self.order[k], self.stored[k]))
+
+
+class View:
+    STANDS_FOR = collections.abc.MappingView
+
+    def __init__(self, table: Any, at: Any) -> None:
+        self.table, self.at = table, at
+
+    def __len__(self) -> Any:
+        return len(self.table)
+
+    def check_size(self, count: Any) -> None:
+        self.table.check_size(count)
+
+    def __iter__(self) -> Any:
+        return self.table.walk(self.at)
 
 
 class DefaultTable(Table):

@@ -104,6 +104,9 @@ class Translation(threading.local):
         self.frames: list[Any] = []
         self.known: dict[object, Any] = {}
         """Values that have been computed since the last write or jump."""
+        self.reads: list[Buffer] = []
+        self.writes: list[Buffer] = []
+        """Both in the order of the translation."""
         self.prints: list[Any] = []
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""

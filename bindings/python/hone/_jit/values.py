@@ -10,7 +10,7 @@ import numpy as np
 
 from .code import Line, enclosed
 from .integers import LIMIT, ONE, ZERO, Hint, Int, atom_of, fixed, note_integer, pinned, product
-from .translation import Raises, Refusal, tr
+from .translation import Raises, Refusal, Restart, tr
 
 DType = np.dtype[Any]
 BOOL, I64, U64, F32, F64, C128 = (np.dtype(code) for code in ["?", "i8", "u8", "f4", "f8", "c16"])
@@ -33,6 +33,15 @@ class Value:
     """Not known until the program runs, or not Python's own object."""
 
 
+@dataclass(frozen=True)
+class Mixed:
+    """Of an integer that is Python's where `flag` holds, and else of `dtype`. There are flags once one is needed."""
+
+    dtype: DType
+    flag: str | None = ""
+    """None if it has been in a list, which does not keep that."""
+
+
 @dataclass(eq=False)
 class Scalar(Value):
     text: str
@@ -48,6 +57,16 @@ class Scalar(Value):
     """An array without axes, which NumPy could change in place."""
     box: "Buffer | None" = None
     """If it is a view: what a write to its array spoils."""
+    mixed: Mixed | None = None
+
+
+def flag_of(value: Any) -> str:
+    """Whether the number is Python's."""
+    if not isinstance(value, Scalar) or not value.mixed:
+        return literal(is_python(value), BOOL)
+    if not value.mixed.flag:
+        raise Restart("mixed")
+    return value.mixed.flag
 
 
 @dataclass(frozen=True)
@@ -160,7 +179,39 @@ class Snapshot(tuple[Any, ...]):
     """Each with its items as they were, and whether it is read backwards."""
 
 
+class Entries(Snapshot):
+    """A view of a dict whose keys are known when compiling. `at` gives the item for a key, as it is now."""
+
+    owner: Any
+    at: Callable[[Any], Any]
+
+
+@dataclass(eq=False)
+class Stream(Value):
+    """An iterator over the items of `source`."""
+
+    source: Any
+    reads: frozenset[Buffer] = frozenset()
+    """What they have been made from beforehand, which Python would read only as each is asked for."""
+    writes: int = field(default_factory=lambda: len(tr.writes))
+    born: int = field(default_factory=lambda: tr.serial)
+    is_used: bool = False
+    has_effects: bool = False
+
+    def require_unchanged(self) -> None:
+        if self.reads.intersection(tr.writes[self.writes :]):
+            raise Refusal("what this iterator reads is changed before it has ended; make a list of it, or use a loop")
+
+
+def streamed(make: Callable[[], Any]) -> Stream:
+    reads, writes, prints, mark = len(tr.reads), len(tr.writes), len(tr.prints), tr.serial
+    source = make()
+    has_effects = len(tr.prints) > prints or any(buffer.born <= mark for buffer in tr.writes[writes:])
+    return Stream(source, frozenset(x for x in tr.reads[reads:] if x.born <= mark), has_effects=has_effects)
+
+
 def watched(source: Any, is_reversed: bool = False) -> list[tuple[List, list[Any], bool]]:
+    source = source.source if isinstance(source, Stream) else source
     found = [(source, list(source.items), False)] if isinstance(source, List) else getattr(source, "lists", [])
     return [(own, items, is_reversed != was_reversed) for own, items, was_reversed in found]
 
@@ -170,7 +221,8 @@ class Vector(Value):
     """A list whose length is not: a buffer for each member of its items, which are all of one form."""
 
     columns: list[Buffer]
-    are_python: list[bool]
+    are_python: list[bool | None]
+    """None where Python's integers are among narrow ones of NumPy's."""
     holds_tuples: bool
     site: object = None
     depth: int = 0
@@ -220,7 +272,6 @@ class Sequence(Value):
     bounds: tuple[Int, Int, Int] | None = None
     sources: tuple[Any, ...] = ()
     is_downward: bool = False
-    is_iterator: bool = False
     born: int = field(default_factory=lambda: tr.serial)
 
 
@@ -328,7 +379,8 @@ def described(value: Any) -> str:
         Dict: "dict",
         Closure: "function",
         Text: "str",
-        Sequence: "range or iterator",
+        Sequence: "range",
+        Stream: "iterator",
     }
     kind = (
         stood_for(value.kind)

@@ -61,6 +61,10 @@ def multi_dot(arrays: Any) -> Any:
 
 @handles("numpy.linalg.matrix_power")
 def matrix_power(a: Any, n: Any) -> Any:
+    if np.ndim(a) < 2 or np.shape(a)[-1] != np.shape(a)[-2]:
+        raise np.linalg.LinAlgError("the last 2 dimensions of the array must be square")
+    if not static(n < 0) and n == 1:
+        return np.asarray(a)
     base = np.linalg.inv(a) if static(n < 0) else np.array(a)
     result, rest = np.broadcast_to(np.eye(base.shape[-1], dtype=base.dtype), base.shape).copy(), abs(n)
     while rest:

@@ -46,9 +46,14 @@ def restore(generator: Any, state: Any) -> None:
         own: Any = {"state": numbers[0] << 64 | numbers[1], "inc": numbers[2] << 64 | numbers[3]}
         generator.state = {"bit_generator": "PCG64", "state": own, "has_uint32": numbers[4], "uinteger": numbers[5]}
         return
-    # Words are made one at a time here. Any 624 in a row, all used, are a state from which the others go on alike.
-    cut, used = numbers[USED] % WORDS if numbers[USED] > WORDS else 0, min(numbers[USED], WORDS)
-    words, spare = numbers[cut:WORDS] + numbers[:cut], float(state[SPARE].view(np.float64))
+    words, used = numbers[:WORDS], numbers[USED]
+    spare = float(state[SPARE].view(np.float64)) if numbers[HAS_SPARE] else 0.0
+    if used > WORDS:
+        # Words are made one at a time here, and all at once there. Any 624 in a row give those that follow.
+        used, twister = used - WORDS, random.Random(0)
+        twister.setstate((3, (*words[used:], *words[:used], WORDS), None))
+        twister.getrandbits(1)
+        words[used:] = twister.getstate()[1][: WORDS - used]
     if isinstance(generator, random.Random):
         generator.setstate((3, (*words, used), spare if numbers[HAS_SPARE] else None))
     else:

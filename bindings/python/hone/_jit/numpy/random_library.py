@@ -33,15 +33,16 @@ def real(x: Any) -> Any:
 
 
 def not_negative(x: Any) -> Any:
-    if np.any(real(x) < 0):
+    if np.any(np.signbit(real(x)) & ~np.isnan(real(x))):
         raise ValueError("a parameter of the distribution is negative")
     return real(x)
 
 
 def common_size(size: Any, *parameters: Any) -> Any:
-    if size is not None or sum([np.ndim(x) for x in parameters]) == 0:
+    if sum([np.ndim(x) for x in parameters]) == 0:
         return size
-    return np.broadcast_shapes(*[np.shape(x) for x in parameters])
+    shape = np.broadcast_shapes(*[np.shape(x) for x in parameters])
+    return shape if size is None else np.broadcast_to(np.empty(shape, bool), size).shape
 
 
 def high_product(a: Any, b: Any) -> Any:
@@ -104,9 +105,11 @@ class Distributions:
         if np.any((last < first) | (first < np.iinfo(kind).min) | (last > np.iinfo(kind).max)) and not is_empty:
             raise ValueError("low >= high, or a bound does not fit the type")
         values = drawn(lambda a, b: kind.type(a + self.up_to(b - a)), kind, size, first, last)
-        return int(values) if dtype is int and np.ndim(values) == 0 else values
+        return int(values) if dtype is int and size is None and np.ndim(values) == 0 else values
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        if not np.all(np.isfinite(real(high) - real(low))):
+            raise OverflowError("high - low range exceeds valid bounds")
         return real(low) + (real(high) - real(low)) * drawn(self.fraction, float, common_size(size, low, high))
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
@@ -138,7 +141,7 @@ class Distributions:
         while True:
             x = self.gauss()
             v = 1 + 1 / np.sqrt(9 * b) * x
-            if v > 0:
+            if not v <= 0:
                 u, v = self.fraction(), v * v * v
                 if u < 1 - 0.0331 * (x * x) * (x * x) or np.log(u) < 0.5 * x * x + b * (1 - v + np.log(v)):
                     return float(b * v)
@@ -187,13 +190,13 @@ class Distributions:
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
         if not np.all((real(p) >= 0) & (real(p) <= 1) & (np.asarray(n) >= 0)):
             raise ValueError("n is negative, or p is not within 0 and 1")
-        return drawn(self.one_binomial, np.int64, size, n, real(p))
+        return drawn(self.one_binomial, np.int64, size, n if np.ndim(n) else int(n), real(p))
 
     def one_binomial(self, n: Any, p: Any) -> Any:
         return self.inverted_binomial(n, p)
 
     def shuffle(self, x: Any) -> None:
-        if np.ndim(x) > 1:
+        if isinstance(x, np.ndarray) and x.ndim > 1:
             x[...] = x[self.permutation(len(x))]
             return
         for i in range(len(x) - 1, 0, -1):
@@ -212,7 +215,9 @@ class Distributions:
         count = len(a) if np.ndim(a) else a
         if p is not None:
             one_of(replace, True)
-            sums = np.cumsum(not_negative(p))
+            sums = np.cumsum(real(p))
+            if np.ndim(p) != 1 or np.any(real(p) < 0):
+                raise ValueError("the probabilities must have one axis, and not be negative")
             if len(sums) != count or not abs(sums[-1] - 1) <= np.sqrt(np.finfo(np.result_type(np.asarray(p), 1.0)).eps):
                 raise ValueError("the probabilities must be as many as the choices, and sum to 1")
             places = np.searchsorted(sums / sums[-1], drawn(self.fraction, float, size), "right")
@@ -276,6 +281,11 @@ class Twister(Distributions):
         return drawn(self.fraction, float, size)
 
     random_sample = random
+
+    def choice(self, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+        if np.ndim(a) > 1:
+            raise ValueError("a must be 1-dimensional")
+        return Distributions.choice(self, a, size, replace, p)
 
     def rand(self, *sizes: Any) -> Any:
         return drawn(self.fraction, float, sizes or None)
@@ -358,7 +368,8 @@ class Modern(Distributions):
                 return x
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        not_negative(real(high) - real(low))
+        if np.all(np.isfinite(real(high) - real(low))):
+            not_negative(real(high) - real(low))
         return Distributions.uniform(self, low, high, size)
 
     def one_binomial(self, n: Any, p: Any) -> Any:

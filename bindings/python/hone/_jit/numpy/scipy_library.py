@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
+from ..python_builtins import refuse
 from .algebra import solve_triangular
 from .creation import one_of, static
 from .library import inexact
@@ -15,6 +16,11 @@ def finite(a: Any, check_finite: Any) -> Any:
     if check_finite and not np.all(np.isfinite(a)):
         raise ValueError("array must not contain infs or NaNs")
     return np.asarray(a)
+
+
+def require_matrix(a: Any) -> None:
+    if np.ndim(a) != 2:
+        refuse("this function is supported for one matrix, with two axes")
 
 
 @handles("scipy.linalg.solve")
@@ -76,7 +82,8 @@ def eigvalsh(a: Any, *, lower: Any = True, check_finite: Any = True) -> Any:
 
 @handles("scipy.linalg.lu_factor")
 def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
-    lu = inexact(finite(a, check_finite)).copy()
+    require_matrix(a)
+    lu = finite(a, check_finite).astype(np.result_type(np.asarray(a), np.float32))
     pivots = np.empty(min(lu.shape), np.int32)
     for k in range(len(pivots)):
         pivots[k] = p = k + np.argmax(np.abs(lu[k:, k].real) + np.abs(lu[k:, k].imag))
@@ -90,10 +97,19 @@ def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any
 @handles("scipy.linalg.lu_solve")
 def lu_solve(lu_and_piv: Any, b: Any, *, overwrite_b: Any = False, check_finite: Any = True) -> Any:
     lu, pivots = lu_and_piv
+    one_of(np.ndim(b), 1, 2)
+    if len(b) != len(lu):
+        raise ValueError("the shapes of lu and b do not fit")
     order = np.arange(len(b))
     for k, p in enumerate(pivots):
         order[k], order[p] = order[p], order[k]
-    return solve_triangular(lu, solve_triangular(lu, finite(b, check_finite)[order], 0, True, True))
+    x = solve_triangular(lu, finite(b, check_finite)[order], 0, True, True)
+    if np.all(np.diagonal(lu) != 0):
+        return solve_triangular(lu, x)
+    # LAPACK divides by the zero.
+    for k in range(len(x) - 1, -1, -1):
+        x[k] = (x[k] - lu[k, k + 1 :] @ x[k + 1 :]) / lu[k, k]
+    return x
 
 
 @handles("scipy.linalg.solve_banded")
@@ -111,7 +127,7 @@ def solve_banded(
         p = k
         for i in range(k + 1, min(k + below + 1, n)):
             p = i if abs(band[k, reach + i - k]) > abs(band[k, reach + p - k]) else p
-        if band[k, reach + p - k] == 0:
+        if band[k, reach + p - k] == 0 and n > 1:
             raise np.linalg.LinAlgError("singular matrix")
         for j in range(k, min(k + reach + 1, n)):
             band[j, reach + k - j], band[j, reach + p - j] = band[j, reach + p - j], band[j, reach + k - j]
@@ -132,16 +148,24 @@ def solve_banded(
 def expm(A: Any) -> Any:
     """Taylor's series of the matrix halved until its norm is below 1, and then squared as often."""
     a = inexact(A)
-    one_of(a.ndim, 2)
+    require_matrix(a)
+    if a.shape[0] != a.shape[1]:
+        raise np.linalg.LinAlgError("the last 2 dimensions of the array must be square")
+    if not np.any((a != 0) & ~np.eye(len(a), dtype=bool)):
+        return np.diag(np.exp(np.diagonal(a)))
     halvings = max(int(np.frexp(np.abs(a).sum(0).max(initial=0))[1]), 0)
     a = a * 0.5**halvings
     # Without the identity, which would round small elements away.
     rest = np.zeros_like(a)
     for k in range(18, 0, -1):
         rest = (a + a @ rest) / k
+    ones = np.ones(len(a), a.dtype)
     for _ in range(halvings):
-        rest = 2 * rest + rest @ rest
-    return rest + np.eye(len(a), dtype=a.dtype)
+        # An element of the diagonal that has left 1 takes it in, since it may go on to be far smaller.
+        moved = ones * (np.abs(np.diagonal(rest)) > 0.5)
+        rest, ones = rest + np.diag(moved), ones - moved
+        rest = (ones[:, None] + ones) * rest + rest @ rest
+    return rest + np.diag(ones)
 
 
 @handles("scipy.integrate.cumulative_trapezoid")
