@@ -8,13 +8,14 @@
 typedef struct counter {
   const uses *uses;
   dependences *dependences;
+  taint *taints;
   ir_value **known; // by value: what a WHILE's condition is in its new body
   ir_value **wide;  // by value: a narrow index as an i64
 } counter;
 
-// Whether a turn that finds the condition false does nothing, and is the last.
-static bool ends_at_once(job *j, const ir_node *loop, const ir_value *condition) {
-  facts f = facts_if(j, condition, false);
+// Whether a turn that finds the condition so does nothing, and is the last.
+static bool ends_at_once(job *j, const ir_node *loop, const ir_value *condition, bool truth) {
+  facts f = facts_if(j, condition, truth);
   IR_EACH_NODE(node, loop->regions[0]) {
     bool is_skipped = false;
     for (int slot = 0; slot < 2 && node->op == IR_IF; slot++)
@@ -26,10 +27,18 @@ static bool ends_at_once(job *j, const ir_node *loop, const ir_value *condition)
   return facts_show(&f, loop->regions[0]->yields.items[0], false);
 }
 
-static void finish_loop(ir_rewriter *r, const ir_node *node, ir_loop *loop, ir_values kept) {
+// The loop also ends once one of the `flags`, which are among its results, has changed.
+static void finish_loop(ir_rewriter *r, const ir_node *node, ir_loop *loop, ir_values kept, ir_values flags) {
+  ir_builder *b = r->b;
   ir_values yields = ir_inline(r, node->regions[0], IR_NONE), nexts = {0};
-  for (int i = 0; i < kept.count; i++) PUSH(r->b->job, nexts, yields.items[1 + kept.items[i]->index]);
-  ir_bind_all(r, kept, ir_end_loop(r->b, loop, yields.items[0], nexts));
+  ir_value *goes_on = yields.items[0];
+  for (int i = 0; i < kept.count; i++) PUSH(b->job, nexts, yields.items[1 + kept.items[i]->index]);
+  for (int i = 0; i < flags.count; i++) {
+    ir_value *next = yields.items[1 + flags.items[i]->index];
+    bool starts_true = ir_equals(ir_starts(node).items[flags.items[i]->index], 1);
+    goes_on = ir_binary(b, IR_AND, goes_on, starts_true ? next : ir_unary(b, IR_NOT, next));
+  }
+  ir_bind_all(r, kept, ir_end_loop(b, loop, goes_on, nexts));
 }
 
 static bool is_size_of_member(const ir_node *loop, const ir_value *value) {
@@ -38,10 +47,13 @@ static bool is_size_of_member(const ir_node *loop, const ir_value *value) {
   return false;
 }
 
-// Whether the turns that go on change nothing but that member.
+// Whether the turns that go on change nothing but that member, and sums of terms that follow from it.
 static bool only_searches(const counter *c, const facts *going_on, const ir_node *loop, int member) {
+  if (loop->results.count > MOST_MEMBERS) return false;
+  find_taints(loop, c->taints);
   for (int i = 0; i < loop->results.count; i++)
-    if (i != member && !stays_as_it_starts(going_on, loop, i) && c->uses->of[ir_carried(loop).items[i]->id].count)
+    if (i != member && c->uses->of[ir_carried(loop).items[i]->id].count && !stays_as_it_starts(going_on, loop, i) &&
+        !is_sentinel(going_on, loop, i) && !only_adds(going_on, loop, i, c->taints, ~((taint)1 << member)))
       return false;
   return true;
 }
@@ -86,12 +98,13 @@ static bool find_course(const counter *c, const ir_node *loop, const facts *goin
 }
 
 // The condition is the loop's own; or in a search, which may end early, one that this implies.
-static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_on, const ir_value *condition) {
+static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_on, const ir_value *condition,
+                        ir_values flags) {
   counter *c = r->data;
   ir_builder *b = r->b;
   bool is_search = condition != node->regions[0]->yields.items[0];
   course way;
-  if (!find_course(c, node, going_on, condition, &way) || !ends_at_once(b->job, node, condition) ||
+  if (!find_course(c, node, going_on, condition, &way) || !ends_at_once(b->job, node, condition, false) ||
       (is_search && !only_searches(c, going_on, node, way.index->index)))
     return false;
   const ir_value *index = way.index;
@@ -115,17 +128,28 @@ static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_
   c->wide[index->id] = rises ? loop->index : ir_binary(b, IR_SUB, last, loop->index);
   ir_bind(r, index, ir_cast(b, index->type, c->wide[index->id]));
   c->known[condition->id] = ir_bool(b, true);
-  finish_loop(r, node, loop, kept);
+  finish_loop(r, node, loop, kept, flags);
   if (is_search) return true;
   ir_value *moved = ir_binary(b, IR_MUL, trip_count(b, IR_VALUES(from, to, step), false), ir_int(b, way.step));
   ir_bind(r, ir_result(node, index->index), ir_cast(b, index->type, ir_binary(b, IR_ADD, start, moved)));
   return true;
 }
 
+// In `while i < n && !found`, the turn that sets the flag may as well be the last.
 static bool count_while(ir_rewriter *r, const ir_node *node) {
-  facts going_on = facts_if_going_on(r->b->job, node);
+  job *j = r->b->job;
+  facts going_on = facts_if_going_on(j, node);
+  ir_values flags = {0};
+  for (int i = 0; i < node->results.count; i++) {
+    const ir_value *start = ir_starts(node).items[i], *carried = ir_carried(node).items[i];
+    if (start->type != IR_BOOL || !ir_is_const(start) || !r->live_value[carried->id] ||
+        !ends_at_once(j, node, carried, ir_equals(start, 0)))
+      continue;
+    PUSH(j, flags, ir_result(node, i));
+    facts_add(j, &going_on, ir_nexts(node).items[i], ir_equals(start, 1));
+  }
   for (int i = 0; i < going_on.known[true].count; i++)
-    if (count_up_to(r, node, &going_on, going_on.known[true].items[i])) return true;
+    if (count_up_to(r, node, &going_on, going_on.known[true].items[i], flags)) return true;
   return false;
 }
 
@@ -188,7 +212,7 @@ static bool count_by_clock(ir_rewriter *r, const ir_node *node) {
   ir_value *condition = node->regions[0]->yields.items[0], *most = ir_int(b, STRETCH);
   bool *is_clock = NEW_ARRAY(b->job, bool, node->results.count);
   if (runs_on_device(node->parent) || is_before(condition, node) || !condition->node ||
-      !ends_at_once(b->job, node, condition) || !ir_contains(node->regions[0], is_whole_array_step) ||
+      !ends_at_once(b->job, node, condition, false) || !ir_contains(node->regions[0], is_whole_array_step) ||
       !find_clocks(node, condition, is_clock, &(int){MOST_STEPS}))
     return false;
   for (int i = 0; i < node->results.count; i++)
@@ -204,7 +228,7 @@ static bool count_by_clock(ir_rewriter *r, const ir_node *node) {
     loop->carried.items[i]->variable = start->variable;
   }
   c->known[condition->id] = ir_bool(b, true);
-  finish_loop(r, node, loop, node->results);
+  finish_loop(r, node, loop, node->results, IR_NONE);
   // These stay on the host.
   for (int i = 0, next = 1; i < node->results.count; i++)
     if (is_clock[i]) ir_bind(r, ir_result(node, i), ahead.items[next++]);
@@ -286,7 +310,7 @@ static bool close_counters(ir_rewriter *r, const ir_node *node) {
     ir_bind(r, ir_carried(node).items[i], after_turns(r, node, i, increments[i], turn));
     ir_bind(r, ir_result(node, i), after_turns(r, node, i, increments[i], trips));
   }
-  finish_loop(r, node, loop, kept);
+  finish_loop(r, node, loop, kept, IR_NONE);
   return true;
 }
 
@@ -302,7 +326,7 @@ static bool count_node(ir_rewriter *r, const ir_node *node) {
 const ir_function *count_loops(const optimiser *o, const ir_function *function) {
   if (!ir_contains(function->body, is_users_loop)) return function;
   job *j = o->job;
-  counter c = {find_uses(j, function), dependences_new(j, function), NEW_ARRAY(j, ir_value *, function->value_count),
-               NEW_ARRAY(j, ir_value *, function->value_count)};
+  counter c = {find_uses(j, function), dependences_new(j, function), NEW_ARRAY(j, taint, function->value_count),
+               NEW_ARRAY(j, ir_value *, function->value_count), NEW_ARRAY(j, ir_value *, function->value_count)};
   return ir_transform(j, function, count_node, &c);
 }

@@ -49,7 +49,7 @@ static void assume(job *j, facts *f, const ir_value *value, bool truth, const ir
   for (int side = 0; side < 2 && node->op == (truth ? IR_AND : IR_OR); side++)
     assume(j, f, ir_arg(node, side), truth, scope, depth);
   for (int slot = 0; slot < 2 && node->op == IR_IF; slot++) {
-    if (!ir_equals(branch_yield(value, !slot), !truth)) continue;
+    if (!ir_equals(branch_yield(value, !slot), !truth) && !facts_show(f, ir_arg(node, 0), !slot)) continue;
     assume(j, f, ir_arg(node, 0), !slot, scope, depth);
     assume(j, f, branch_yield(value, slot), truth, scope, depth);
   }
@@ -61,9 +61,13 @@ static void assume(job *j, facts *f, const ir_value *value, bool truth, const ir
   if (facts_show(&at_end, ir_nexts(node).items[value->index], !truth)) assume(j, f, goes_on, true, node, depth - 1);
 }
 
+void facts_add(job *j, facts *f, const ir_value *condition, bool truth) {
+  assume(j, f, condition, truth, NULL, DEEPEST);
+}
+
 facts facts_if(job *j, const ir_value *condition, bool truth) {
   facts f = {0};
-  assume(j, &f, condition, truth, NULL, DEEPEST);
+  facts_add(j, &f, condition, truth);
   return f;
 }
 
@@ -82,6 +86,57 @@ bool stays_as_it_starts(const facts *f, const ir_node *loop, int member) {
   if (start->type == IR_BOOL && ir_is_const(start) && facts_show(f, next, ir_equals(start, 1))) return true;
   next = given(f, next);
   return next == ir_carried(loop).items[member] || next == start;
+}
+
+static bool may_keep(const ir_value *value, const ir_value *carried, int depth) {
+  if (value == carried || !depth || !(ir_is(value, IR_IF) || ir_is(value, IR_SELECT))) return value == carried;
+  return may_keep(branch_yield(value, 0), carried, depth - 1) || may_keep(branch_yield(value, 1), carried, depth - 1);
+}
+
+bool is_sentinel(const facts *f, const ir_node *loop, int member) {
+  const ir_value *carried = ir_carried(loop).items[member];
+  if (carried->rank || !ir_is_integer(carried->type) || !ir_is_const(ir_starts(loop).items[member]) ||
+      !may_keep(given(f, ir_nexts(loop).items[member]), carried, DEEPEST))
+    return false;
+  for (int i = 0; i < f->known[true].count; i++) {
+    const ir_node *test = f->known[true].items[i]->node;
+    if (!test || (test->op != IR_LT && test->op != IR_EQ) || ir_arg(test, 0) != carried ||
+        !ir_is_const(ir_arg(test, 1)))
+      continue;
+    if (test->op == IR_EQ || ir_const_word(ir_arg(test, 1)).i <= 0) return true;
+  }
+  return false;
+}
+
+typedef struct running_sum {
+  const facts *facts;
+  const ir_node *loop;
+  const ir_value *carried;
+  const taint *taints;
+  taint unknown;
+} running_sum;
+
+static bool is_known(const running_sum *s, const ir_value *value) {
+  return is_before(value, s->loop) || !(s->taints[value->id] & s->unknown);
+}
+
+static bool adds_to(const running_sum *s, ir_value *value, int depth) {
+  value = given(s->facts, value);
+  const ir_node *node = value->node;
+  if (!node || !depth--) return value == s->carried;
+  if (node->op == IR_IF || node->op == IR_SELECT)
+    return is_known(s, ir_arg(node, 0)) && adds_to(s, branch_yield(value, 0), depth) &&
+           adds_to(s, branch_yield(value, 1), depth);
+  if (node->op != IR_ADD && node->op != IR_SUB) return false;
+  int own = node->op == IR_ADD && is_known(s, ir_arg(node, 0));
+  const ir_value *term = ir_arg(node, !own);
+  return is_known(s, term) && !(ir_is_float(term->type) && is_before(term, s->loop)) &&
+         adds_to(s, ir_arg(node, own), depth);
+}
+
+bool only_adds(const facts *f, const ir_node *loop, int member, const taint *taints, taint unknown) {
+  running_sum s = {f, loop, ir_carried(loop).items[member], taints, unknown | (taint)1 << member};
+  return !s.carried->rank && adds_to(&s, ir_nexts(loop).items[member], DEEPEST);
 }
 
 void bind_known(ir_rewriter *r, const facts *f, const ir_node *node) {

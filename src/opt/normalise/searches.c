@@ -5,6 +5,8 @@
 //   for i in 0..n { if x[i] < 0 { break; } s += x[i]; }
 //   let stop = minimum(tabulate(n, i => x[i] < 0 ? i : n));  for i in 0..stop { s += x[i]; }  for i in stop..n { … }
 //
+// A test may look at running sums. A stretch is then a loop that always goes on, which raising makes a scan.
+//
 // The search takes stretches that grow, so that it costs in proportion to the turns that the loop would have taken.
 #include "analysis/traits.h"
 #include "opt/normalise/facts.h"
@@ -17,11 +19,13 @@ enum { LEAST_TURNS = 32, GPU_THREADS = 4096 };
 typedef struct search {
   const ir_node *loop;
   facts going_on;
-  bool *stays;    // by member: in the turns that go on
-  taint unknown;  // the members that a turn cannot be told beforehand
-  bool only_ends; // a turn that goes on leaves nothing that the next one sees
-  bool grows;     // the test has a loop whose length follows the index
-  bool is_whole;  // it takes one stretch, which the host need not wait for
+  bool *stays;         // by member: in the turns that go on
+  taint unknown;       // the members that a turn cannot be told beforehand
+  ir_values sentinels; // the results that are taken to stay: the search stops where one does not
+  ir_values sums;      // the results that are running sums, if the search needs those
+  bool only_ends;      // a turn that goes on leaves nothing that the next one sees
+  bool grows;          // the test has a loop whose length follows the index
+  bool is_whole;       // it takes one stretch, which the host need not wait for
 } search;
 
 typedef struct searcher {
@@ -89,6 +93,53 @@ static bool can_probe(const searcher *all, search *s, const ir_region *region) {
 
 static bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
 
+// A region's yields for those of its node's results that are `kept`.
+static ir_values yields_for(job *j, const ir_region *region, ir_values kept) {
+  int first = region->owner->op == IR_FOR;
+  ir_values yields = ir_join(j, ir_slice(region->yields, 0, first), IR_NONE);
+  for (int i = 0; i < kept.count; i++) PUSH(j, yields, region->yields.items[first + kept.items[i]->index]);
+  return yields;
+}
+
+static bool can_search(const searcher *all, search *s) {
+  const ir_region *turn = s->loop->regions[0];
+  return are_foreseen(all, s, yields_for(all->optimiser->job, turn, s->sentinels)) && can_probe(all, s, turn);
+}
+
+// Whether it might go wrong without its CHECKs, other than by a read.
+static bool needs_checks(const ir_node *node) {
+  if (ir_is_scalar_op(node->op)) return may_trap(node);
+  return node->op != IR_CONST && node->op != IR_IF && node->op != IR_INDEX && node->op != IR_UPDATE &&
+         node->op != IR_LITERAL && !is_check(node) && !prints(node);
+}
+
+static bool picks_places(const searcher *all, const search *s, const ir_region *region, int member) {
+  IR_EACH_NODE(node, region) {
+    for (int axis = 0; (node->op == IR_INDEX || node->op == IR_UPDATE) && axis < ir_arg(node, 0)->rank; axis++)
+      if (!is_before(ir_arg(node, 1 + axis), s->loop) && all->taints[ir_arg(node, 1 + axis)->id] >> member & 1)
+        return true;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
+      if (picks_places(all, s, node->regions[slot], member)) return true;
+  }
+  return false;
+}
+
+// Floats round otherwise in the search than in the turns below its stop, so the test cannot vouch for a place there.
+static bool may_regroup(const searcher *all, const search *s, int member) {
+  ir_type type = ir_result(s->loop, member)->type;
+  return !ir_is_float(type) ||
+         !(all->optimiser->target->exact || ir_is_half(type) || picks_places(all, s, s->loop->regions[0], member));
+}
+
+static void follow_sums(const searcher *all, search *s) {
+  taint unknown = s->unknown;
+  for (int i = 0; i < s->loop->results.count; i++) {
+    if (s->stays[i] || !only_adds(&s->going_on, s->loop, i, all->taints, unknown) || !may_regroup(all, s, i)) continue;
+    s->unknown &= ~((taint)1 << i);
+    PUSH(all->optimiser->job, s->sums, ir_result(s->loop, i));
+  }
+}
+
 static bool describe(searcher *all, search *s) {
   job *j = all->optimiser->job;
   const ir_node *loop = s->loop;
@@ -99,11 +150,17 @@ static bool describe(searcher *all, search *s) {
     const ir_value *carried = ir_carried(loop).items[i];
     if (!ir_same_values(ir_sizes(carried), ir_sizes(ir_starts(loop).items[i]))) return false;
     s->stays[i] = stays_as_it_starts(&s->going_on, loop, i);
+    if (!s->stays[i] && is_sentinel(&s->going_on, loop, i)) {
+      s->stays[i] = true;
+      PUSH(j, s->sentinels, ir_result(loop, i));
+    }
     s->unknown |= (taint)(carried->rank || !s->stays[i]) << i;
     s->only_ends = s->only_ends && (s->stays[i] || !all->uses->of[carried->id].count);
   }
   find_taints(loop, all->taints);
-  return has_foreseen_course(all, s, loop) && can_probe(all, s, loop->regions[0]);
+  if (can_search(all, s)) return true;
+  if (!ir_contains(loop->regions[0], needs_checks)) follow_sums(all, s);
+  return s->sums.count && can_search(all, s);
 }
 
 static ir_value *power_of_two(ir_builder *b, int exponent) { return ir_number(b, IR_F64, (int64_t)1 << exponent); }
@@ -165,14 +222,6 @@ static void plan(searcher *all, const ir_region *region) {
 
 static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted);
 
-// A region's yields for those of its node's results that are `kept`.
-static ir_values yields_for(job *j, const ir_region *region, ir_values kept) {
-  int first = region->owner->op == IR_FOR;
-  ir_values yields = ir_join(j, ir_slice(region->yields, 0, first), IR_NONE);
-  for (int i = 0; i < kept.count; i++) PUSH(j, yields, region->yields.items[first + kept.items[i]->index]);
-  return yields;
-}
-
 // Binds the foreseen results of an IF or a FOR, and gives whether it has passed its CHECKs.
 static ir_value *probe_inside(ir_rewriter *r, const ir_node *node) {
   const searcher *all = r->data;
@@ -225,21 +274,72 @@ static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted) {
   return ir_join(b->job, IR_VALUES(ir_bool(b, true)), ir_get_all(r, wanted));
 }
 
-// The first of so many turns from number `from` on at which the loop stops, or else the greatest i64.
-static ir_value *search_stretch(ir_rewriter *r, const search *s, ir_value *from, ir_value *count) {
+// Binds the turn's index. Gives its number if the loop stops there, and else the greatest i64.
+static ir_value *try_turn(ir_rewriter *r, const search *s, ir_value *turn) {
   ir_builder *b = r->b;
   const ir_region *old = s->loop->regions[0];
+  ir_bind(r, index_of(s->loop), index_at_turn(r, s->loop, turn));
+  ir_values made = probe(r, old->first, yields_for(b->job, old, s->sentinels));
+  b->at = s->loop->at;
+  ir_value *goes_on = ir_binary(b, IR_AND, made.items[0], made.items[1]);
+  for (int i = 0; i < s->sentinels.count; i++) {
+    ir_value *start = ir_get(r, ir_starts(s->loop).items[s->sentinels.items[i]->index]);
+    goes_on = ir_binary(b, IR_AND, goes_on, ir_binary(b, IR_EQ, made.items[2 + i], start));
+  }
+  return ir_select(b, goes_on, ir_identity(b, IR_MIN, IR_I64), turn);
+}
+
+static bool copy_safely(ir_rewriter *r, const ir_node *node) {
+  if (node->op != IR_INDEX) return is_check(node) || prints(node);
+  ir_values args = ir_get_all(r, node->args);
+  ir_bind(r, ir_result(node, 0), ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1)));
+  return true;
+}
+
+static bool copy_safely_going_on(ir_rewriter *r, const ir_node *node) {
+  if (!copy_safely(r, node)) ir_copy_node(r, node);
+  bind_known(r, &((const searcher *)r->data)->active->going_on, node);
+  return true;
+}
+
+// The sums are those of turns that all go on. Past the first stop they mean nothing, and no later stop counts; but
+// neither does anything that the loop has found to be in bounds.
+static ir_values search_with_sums(ir_rewriter *r, const search *s, ir_value *from, ir_value *count, ir_values sums) {
+  ir_builder *b = r->b;
+  const ir_region *old = s->loop->regions[0];
+  ir_loop *loop = ir_begin_for(b, ir_int(b, 0), count, ir_int(b, 1));
+  ir_value *first = ir_carry(b, loop, ir_identity(b, IR_MIN, IR_I64));
+  for (int i = 0; i < sums.count; i++)
+    ir_bind(r, ir_carried(s->loop).items[s->sums.items[i]->index], ir_carry(b, loop, sums.items[i]));
+  r->hook = copy_safely;
+  first = ir_binary(b, IR_MIN, first, try_turn(r, s, ir_binary(b, IR_ADD, from, loop->index)));
+  r->hook = copy_safely_going_on;
+  ir_visit_nodes(r, old);
+  ir_values nexts = ir_get_all(r, yields_for(b->job, old, s->sums));
+  r->hook = NULL;
+  b->at = s->loop->at;
+  return ir_end_loop(b, loop, ir_bool(b, true), ir_join(b->job, IR_VALUES(first), ir_rest(nexts, 1)));
+}
+
+// The first of so many turns from number `from` on at which the loop stops, or else the greatest i64. Then what the
+// `sums` have become.
+static ir_values search_stretch(ir_rewriter *r, const search *s, ir_value *from, ir_value *count, ir_values sums) {
+  ir_builder *b = r->b;
+  ir_bind_all(r, ir_carried(s->loop), ir_get_all(r, ir_starts(s->loop)));
+  if (sums.count) return search_with_sums(r, s, from, count, sums);
   ir_value *none = ir_identity(b, IR_MIN, IR_I64);
   ir_region *body = ir_open_indexed(b, 1);
-  ir_value *turn = ir_binary(b, IR_ADD, from, body->params.items[0]);
-  ir_bind(r, index_of(s->loop), index_at_turn(r, s->loop, turn));
-  ir_bind_all(r, ir_carried(s->loop), ir_get_all(r, ir_starts(s->loop)));
-  ir_values made = probe(r, old->first, ir_slice(old->yields, 0, 1));
-  b->at = s->loop->at;
-  ir_close(b, IR_VALUES(ir_select(b, ir_binary(b, IR_AND, made.items[0], made.items[1]), none, turn)));
+  ir_close(b, IR_VALUES(try_turn(r, s, ir_binary(b, IR_ADD, from, body->params.items[0]))));
   ir_region *op = ir_open_operator(b, IR_VALUES(none));
   ir_close(b, IR_VALUES(ir_binary(b, IR_MIN, op->params.items[0], op->params.items[1])));
-  return ir_parallel(b, IR_REDUCE, IR_VALUES(count), IR_VALUES(none), body, op, IR_COMMUTES | IR_RAISED).items[0];
+  return ir_parallel(b, IR_REDUCE, IR_VALUES(count), IR_VALUES(none), body, op, IR_COMMUTES | IR_RAISED);
+}
+
+static ir_values first_sums(ir_rewriter *r, const search *s) {
+  ir_values starts = {0};
+  for (int i = 0; i < s->sums.count; i++)
+    PUSH(r->b->job, starts, ir_get(r, ir_starts(s->loop).items[s->sums.items[i]->index]));
+  return starts;
 }
 
 static ir_value *turns_for(ir_builder *b, int work_bits, ir_value *each, int64_t least) {
@@ -259,12 +359,15 @@ static ir_value *search_in_stretches(ir_rewriter *r, const search *s, ir_value *
   ir_loop *loop = ir_begin_loop(b, IR_NONE, IR_LIBRARY | IR_VARIANT);
   ir_value *done = ir_carry(b, loop, ir_int(b, 0));
   ir_carry(b, loop, none);
+  ir_values sums = first_sums(r, s);
+  for (int i = 0; i < sums.count; i++) sums.items[i] = ir_carry(b, loop, sums.items[i]);
   // A CPU's launches are cheap, and its turns are not.
   ir_value *count = ir_binary(b, IR_MAX, ir_binary(b, IR_SHR, done, ir_int(b, target->gpu ? 0 : 2)), shortest);
   count = ir_binary(b, IR_MIN, ir_binary(b, IR_MIN, count, longest), ir_binary(b, IR_SUB, trips, done));
-  ir_value *found = search_stretch(r, s, done, count), *next = ir_binary(b, IR_ADD, done, count);
-  ir_value *goes_on = ir_binary(b, IR_AND, ir_binary(b, IR_EQ, found, none), ir_binary(b, IR_LT, next, trips));
-  return ir_end_loop(b, loop, goes_on, IR_VALUES(next, found)).items[1];
+  ir_values found = search_stretch(r, s, done, count, sums);
+  ir_value *next = ir_binary(b, IR_ADD, done, count);
+  ir_value *goes_on = ir_binary(b, IR_AND, ir_binary(b, IR_EQ, found.items[0], none), ir_binary(b, IR_LT, next, trips));
+  return ir_end_loop(b, loop, goes_on, ir_join(b->job, IR_VALUES(next), found)).items[1];
 }
 
 static bool copy_going_on(ir_rewriter *r, const ir_node *node) {
@@ -299,7 +402,8 @@ static bool search_node(ir_rewriter *r, const ir_node *node) {
   ir_value *trips = trip_count(b, bounds, has_tame_bounds(all->dependences, node)), *zero = ir_int(b, 0);
   find_taints(node, all->taints);
   r->hook = NULL;
-  ir_value *stop = s->is_whole ? search_stretch(r, s, zero, trips) : search_in_stretches(r, s, trips);
+  ir_value *stop =
+      s->is_whole ? search_stretch(r, s, zero, trips, first_sums(r, s)).items[0] : search_in_stretches(r, s, trips);
   // The last turn always runs as written, and gives the members that no turn reads.
   stop = ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, stop, ir_binary(b, IR_SUB, trips, ir_int(b, 1))), zero);
   bounds.items[0] = index_at_turn(r, node, stop);
