@@ -112,15 +112,33 @@ static const ir_function *normalise(const optimiser *o, const ir_function *funct
   return function;
 }
 
+// For a function that has just been simplified. Each pass copies all its kernels, which is most of the time to compile.
+static const ir_function *simplify_if_changed(const optimiser *o, const ir_function *function, opt_pass *pass) {
+  version made = run_passes(o, (version){function, NULL}, (opt_pass *const[]){pass, NULL});
+  return made.function == function ? function : run_passes(o, made, (opt_pass *const[]){simplify, NULL}).function;
+}
+
+static const ir_function *split_arrays(const optimiser *o, const ir_function *function) {
+  return simplify_if_changed(o, function, keep_in_registers);
+}
+
 // Each round can open the way for the next: a fused producer has fewer readers, and a nest may have become one map.
-static const ir_function *fuse_fully(const optimiser *o, const ir_function *function) {
+static const ir_function *fuse_in_rounds(const optimiser *o, const ir_function *function, bool is_simplified) {
   for (int round = 0; round < MOST_FUSION_ROUNDS && ir_contains(function->body, is_parallel); round++) {
     int before = function->node_count;
-    function = RUN(o, function, fuse, simplify);
+    function = round || is_simplified ? simplify_if_changed(o, function, fuse) : RUN(o, function, fuse, simplify);
     if (function->node_count == before || round == MOST_FUSION_ROUNDS - 1) function = RUN(o, function, merge, simplify);
     if (function->node_count == before) break;
   }
   return function;
+}
+
+static const ir_function *fuse_fully(const optimiser *o, const ir_function *function) {
+  return fuse_in_rounds(o, function, false);
+}
+
+static const ir_function *fuse_again(const optimiser *o, const ir_function *function) {
+  return fuse_in_rounds(o, function, true);
 }
 
 static const ir_function *share_sums(const optimiser *o, const ir_function *function) {
@@ -130,7 +148,7 @@ static const ir_function *share_sums(const optimiser *o, const ir_function *func
 
 static const ir_function *fuse_rows(const optimiser *o, const ir_function *function) {
   const ir_function *joined = RUN(o, function, join_rows);
-  return joined == function ? function : RUN(o, joined, simplify, fuse_fully);
+  return joined == function ? function : RUN(o, joined, simplify, fuse_again);
 }
 
 // A product and its sum must meet before they can fuse, and must have fused before either is copied.
@@ -143,7 +161,7 @@ static const ir_function *contract(const optimiser *o, const ir_function *functi
 static const ir_function *make_stencils(const optimiser *o, const ir_function *function) {
   const ir_function *mapped = RUN(o, function, map_assignments);
   if (mapped == function) return function;
-  mapped = RUN(o, mapped, simplify, fuse_fully, remove_checks, simplify);
+  mapped = RUN(o, mapped, simplify, fuse_again, remove_checks, simplify);
   return count_stencils(o, mapped) > count_stencils(o, function) ? mapped : function;
 }
 
@@ -160,7 +178,7 @@ static int count_steps(const ir_region *region) {
 static const ir_function *absorb_edges(const optimiser *o, const ir_function *function) {
   const ir_function *mapped = RUN(o, function, map_touch_ups);
   if (mapped == function) return function;
-  mapped = RUN(o, mapped, simplify, fuse_fully, remove_checks, simplify);
+  mapped = RUN(o, mapped, simplify, fuse_again, remove_checks, simplify);
   return count_steps(mapped->body) < count_steps(function->body) ? mapped : function;
 }
 
@@ -177,18 +195,18 @@ static bool host_has_parallel_nodes(const ir_region *region) {
 // A schedule may leave simpler parallel nodes, which get schedules in their turn.
 static const ir_function *schedule_fully(const optimiser *o, const ir_function *function) {
   for (int round = 0;; round++) {
-    function = RUN(o, function, simplify, serialise_loops);
+    function = round ? RUN(o, function, serialise_loops) : RUN(o, function, simplify, serialise_loops);
     if (!host_has_parallel_nodes(function->body)) return function;
     if (round == MOST_SCHEDULING_ROUNDS)
       job_fail(o->job, FAILURE_REFUSED, (position){0}, "parallel operations nest more than %d deep",
                MOST_SCHEDULING_ROUNDS);
-    function = RUN(o, function, schedule, simplify, keep_in_registers, simplify, fuse_fully);
+    function = RUN(o, function, schedule, simplify, split_arrays, fuse_again);
   }
 }
 
 static const ir_function *sequentialise(const optimiser *o, const ir_function *function) {
   if (!ir_contains(function->body, is_parallel)) return function;
-  return RUN(o, function, schedule_inner, simplify, keep_in_registers, simplify);
+  return RUN(o, function, schedule_inner, simplify, split_arrays);
 }
 
 // `hone emit --after` takes these names, and docs/architecture.md describes them.
@@ -205,7 +223,7 @@ static const struct {
     {"normalise", {put_in_place, normalise, privatise_loops, simplify}},
     {"interiors", {map_interiors}},
     {"contract", {contract}},
-    {"fuse", {fuse_fully, share_sums, fuse_epilogues, remove_checks, simplify, keep_in_registers, simplify}},
+    {"fuse", {fuse_fully, share_sums, fuse_epilogues, remove_checks, simplify, split_arrays}},
     {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
     {"in-place", {tabulate_math, split_row_totals, put_past_slices}},
     {"skew", {skew_nests, block_substitutions}},
@@ -230,6 +248,6 @@ const ir_function *optimise(const optimiser *o, const ir_function *function) {
 const ir_function *opt_before_deriving(job *j, const ir_function *function) {
   const optimiser o = {.job = j, .target = &(opt_target){.gpu = true}, .run = &(opt_run){0}};
   return RUN(&o, function, settle_invariants, tidy, count_loops, remove_checks, tidy, hoist_all_checks, tidy,
-             put_in_place, normalise, simplify, fuse, simplify, keep_in_registers, simplify, normalise, fuse, simplify,
-             share_sums, remove_checks, tidy);
+             put_in_place, normalise, simplify, fuse, simplify, split_arrays, normalise, fuse, simplify, share_sums,
+             remove_checks, tidy);
 }

@@ -286,7 +286,9 @@ static const ir_function *fuse_all(const optimiser *o, const ir_function *functi
              NEW_ARRAY(j, producer *, function->node_count),
              NEW_ARRAY(j, bool, function->node_count)};
   decide_all(&f, function->body);
-  return ir_transform(j, function, fuse_node, &f);
+  for (int id = 0; id < function->node_count; id++)
+    if (f.fused[id] || (f.producers[id] && f.producers[id]->vanishes)) return ir_transform(j, function, fuse_node, &f);
+  return function;
 }
 
 const ir_function *fuse(const optimiser *o, const ir_function *function) { return fuse_all(o, function, true); }

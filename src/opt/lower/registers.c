@@ -160,12 +160,23 @@ static bool split_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
+static bool splits_any(webs *w, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    for (int i = 0; i < node->results.count; i++)
+      if (is_split(w, ir_result(node, i))) return true;
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
+      if (splits_any(w, node->regions[slot])) return true;
+  }
+  return false;
+}
+
 const ir_function *keep_in_registers(const optimiser *o, const ir_function *function) {
   job *j = o->job;
   int count = function->value_count;
   webs w = {j, NEW_ARRAY(j, int, count), NEW_ARRAY(j, bool, count), NEW_ARRAY(j, ir_values, count)};
   pin_all(&w, function->body->params);
   find_webs(&w, function->body, false);
+  if (!splits_any(&w, function->body)) return function;
   ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
   ir_keep_everything(r);
   r->hook = split_node;
