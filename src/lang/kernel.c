@@ -148,13 +148,13 @@ void enter_kernel_function(specialiser *s) {
 static void check_shared_sizes(specialiser *s, ir_values sizes) {
   LIST(ir_region *) left = {0};
   while (ir_within(s->b->region, s->kernel->body)) PUSH(s->job, left, ir_close(s->b, IR_NONE));
-  ir_value *count = ir_number(s->b, IR_F64, 1);
+  ir_value *room = ir_int(s->b, IR_SIZE_LIMIT - 1), *one = ir_int(s->b, 1);
   for (int axis = 0; axis < sizes.count; axis++) {
     add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LE, ir_int(s->b, 0), sizes.items[axis]), "the size {} is negative",
               IR_VALUES(sizes.items[axis]));
-    count = ir_binary(s->b, IR_MUL, count, ir_cast(s->b, IR_F64, sizes.items[axis]));
+    room = ir_binary(s->b, IR_DIV, room, ir_binary(s->b, IR_MAX, sizes.items[axis], one));
   }
-  add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LT, count, ir_number(s->b, IR_F64, IR_SIZE_LIMIT)),
+  add_check(s, IR_CHECK_LIMIT, ir_binary(s->b, IR_LE, one, room),
             "this size is too large; an array has fewer than 2^48 elements", IR_NONE);
   while (left.count) ir_reopen(s->b, left.items[--left.count]);
 }
