@@ -6,7 +6,7 @@ import unittest
 import hone
 import numpy as np
 import scipy.linalg
-from jit_support import DEVICE, AgainstNumPy, difference
+from jit_support import DEVICE, AgainstNumPy, difference, floats
 from numpy.testing import assert_allclose
 
 
@@ -170,6 +170,11 @@ class Edges(AgainstNumPy):
         self.agree(lambda a: np.random.default_rng(0).uniform(0, a), 1.0, np.inf, -1.0)
         self.agree(lambda a: np.random.default_rng(0).normal(a, 1, (3, 1)), np.ones(1), np.ones(2))
         self.agree(lambda n: np.random.default_rng(0).binomial(n, 0.5), 2.5)
+
+    def test_interpolation_at_many_points(self) -> None:
+        x = np.append(floats(1 << 14), [np.nan, np.inf, -np.inf, 0, 1])
+        knots = [np.sort(floats(99) ** 5), np.array([0, 0, 0, 1, 1.0]), np.zeros(2), np.array([-1e308, 0, 1e308])]
+        self.agree(lambda x, xp, fp: np.interp(x, xp, fp), *[(x, xp, floats(len(xp))) for xp in knots])
 
     def test_scipys_edges(self) -> None:
         def solved(a, b):

@@ -441,16 +441,46 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return (steps * (y[..., 1:] + y[..., :-1]) / 2.0).sum(-1)
 
 
+def places_among(knots: Any, x: Any) -> Any:
+    """As `searchsorted` on the right. A grid over the knots leaves each of many points only a few to search."""
+    cells = 2 * len(knots)
+    low, scale = knots[0], cells / (knots[-1] - knots[0])
+
+    def cell(value: Any) -> Any:
+        return np.fmin(np.fmax((value - low) * scale, 0), cells).astype(np.int64)
+
+    starts = np.cumsum(counts_of(cell(knots) + 1, cells + 2))
+
+    def place(*at: Any) -> Any:
+        value = x[at]
+        first, end = starts[cell(value)], starts[cell(value) + 1]
+        while end - first > 1:
+            middle = (first + end) >> 1
+            first, end = (middle, end) if knots[middle] <= value else (first, middle)
+        return first + ((first < end) & (knots[min(first, len(knots) - 1)] <= value))
+
+    return tabulate(x.shape, place)
+
+
 @handles("interp")
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp, np.result_type(np.asarray(fp), float))
     if len(xp) != len(fp) or len(xp) == 0:
         raise ValueError("fp and xp must have the same length, which is not 0")
-    k = np.clip(np.searchsorted(xp, x, "right") - 1, 0, len(xp) - 1)
-    after = np.minimum(k + 1, len(xp) - 1)
-    between = np.where(
-        (x == xp[k]) | (len(xp) == 1), fp[k], (fp[after] - fp[k]) / (xp[after] - xp[k]) * (x - xp[k]) + fp[k]
-    )
+
+    def slope(k: Any) -> Any:
+        after = np.minimum(k + 1, len(xp) - 1)
+        return (fp[after] - fp[k]) / np.where(xp[after] == xp[k], 1, xp[after] - xp[k])
+
+    def on_line(k: Any, slopes: Any) -> Any:
+        return np.where((x == xp[k]) | (len(xp) == 1), fp[k], slopes * (x - xp[k]) + fp[k])
+
+    if is_long(x) and x.size >= len(xp):
+        k = np.maximum(places_among(xp, x) - 1, 0)
+        between = on_line(k, slope(np.arange(len(xp)))[k])
+    else:
+        k = np.maximum(np.searchsorted(xp, x, "right") - 1, 0)
+        between = on_line(k, slope(k))
     above = np.where(x > xp[-1], fp[-1] if right is None else right, between)
     return np.where(x < xp[0], fp[0] if left is None else left, above)
 
