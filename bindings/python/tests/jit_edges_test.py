@@ -61,6 +61,18 @@ class Edges(AgainstNumPy):
             for k in filter(lambda k: x[k] > 0, range(len(x) - 1)):
                 x[k + 1] = 0
 
+        def rebound(x):
+            best = 0.0
+            for v in filter(lambda v: v > best, x):
+                best += v
+            return best
+
+        def late(x):
+            items = [1.0]
+            pairs = enumerate(items)
+            items.append(x[0])
+            return list(pairs)
+
         def cut_short(x):
             for v in map(np.random.normal, (1, 2)):
                 return v
@@ -70,7 +82,8 @@ class Edges(AgainstNumPy):
         self.refuses("only once", lambda x: twice(zip((1, 2), (3, 4), strict=True)), x)
         self.refuses("only once", lambda x: twice(map(abs, x)), x)
         self.refuses("only once", lambda x: twice(v for v in x), x)
-        self.refuses("changed before it has ended", changed, x)
+        for function in (changed, rebound, late):
+            self.refuses("changed before it has ended", function, x)
         self.refuses("changes something", cut_short, x)
 
     def test_arrays_without_axes(self) -> None:

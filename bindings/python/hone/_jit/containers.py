@@ -44,6 +44,7 @@ from .values import (
     shape_of,
     sizes_text,
     stood_for,
+    watched,
     windowed,
     zeros_text,
 )
@@ -121,7 +122,8 @@ def iteration(value: Any) -> list[Any] | Sequence:
     if isinstance(value, Stream):
         if value.is_used or any(x.kind in ("loop", "lambda") and x.mark >= value.born for x in tr.constructs):
             raise Refusal("an iterator can be used only once; make a list of it")
-        value.require_unchanged()
+        columns = [x for own in getattr(value.source, "sources", ()) if isinstance(own, Vector) for x in own.columns]
+        value.require_unchanged(*columns, *(own for own, *_ in watched(value)))
         value.is_used = True
         return iteration(value.source)
     if isinstance(value, Sequence):
@@ -141,6 +143,8 @@ def iteration(value: Any) -> list[Any] | Sequence:
 
             return (isinstance(value.actual, list) and packed_items(value)) or tr.inputs.items_of(value)
         return Sequence(numbers.shape[0], lambda k: as_python(item(numbers, k), is_python(value.actual[0])))
+    if isinstance(value, List):
+        tr.reads.append((value, None))
     if isinstance(value, tuple | str | bytes | List) or type(value) is Dict:
         return list(
             value

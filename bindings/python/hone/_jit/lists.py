@@ -197,6 +197,7 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
     if isinstance(target, List):
         if is_static_here(target) and not is_needed:
             tr.escaped += more
+            tr.writes.append((target, target.born))
             return target
         if not is_static_here(target) and not all(map(is_number, target.items + more)):
             unroll_around(target)

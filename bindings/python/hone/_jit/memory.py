@@ -54,7 +54,7 @@ def bases(view: Array) -> list[int]:
 
 
 def touch(buffer: Buffer) -> None:
-    tr.reads.append(buffer)
+    tr.reads.append((buffer, None))
     for construct in tr.constructs:
         construct.touched.add(buffer)
 
@@ -138,7 +138,7 @@ def partners(pairs: Pairs, buffer: Buffer) -> list[Buffer]:
 
 def note_write(buffer: Buffer) -> None:
     tr.forget()
-    tr.writes.append(buffer)
+    tr.writes.append((buffer, buffer.born))
     buffer.is_written = True
     if buffer.line:
         buffer.line.is_var = True

@@ -24,6 +24,7 @@ from .values import (
     Buffer,
     Dict,
     DType,
+    Entries,
     Instance,
     List,
     Maybe,
@@ -228,6 +229,8 @@ def python_number(leaf: Any) -> Any:
 
 def maker_of(value: Any) -> tuple[Any, Any]:
     """A function that makes such an object from its parts, and those."""
+    if isinstance(value, Entries):
+        raise Refusal("a view of a dict cannot leave the compiled function; make a list of it")
     if isinstance(value, tuple):
         return type(value) if hasattr(value, "_fields") else lambda *parts: parts, value
     if isinstance(value, List):

@@ -3,7 +3,7 @@
 import ast
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, MappingView
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -97,6 +97,8 @@ def new_deque(iterable: Any = ()) -> Any:
 def new_dict(items: Any = (), /, **named: Any) -> Any:
     if isinstance(items, Instance) and issubclass(type_of(items), dict) and not named:
         tr.lessons["table", tr.site], items = True, call(get_attribute(items, "items"))
+    if isinstance(items, Instance) and type_of(items) is MappingView:
+        tr.lessons["table", tr.site] = True
     if ("table", tr.site) in tr.lessons and not named and not is_dict(items):
         return lookup.new_dict(items)
     pairs: Any = entries_of(items).items() if is_dict(items) else [tuple(static_items(x)) for x in static_items(items)]
@@ -321,7 +323,8 @@ def counter(start: Any = 0, step: Any = 1) -> Any:
 
 @handles("itertools.product")
 def all_choices(*iterables: Any, repeat: Any = 1) -> Any:
-    parts = [iteration(iterable) for iterable in iterables] * constant(repeat, "`repeat`")
+    stored = [lists.copied_list(x) if isinstance(x, Stream) else x for x in iterables]
+    parts = [iteration(iterable) for iterable in stored] * constant(repeat, "`repeat`")
     if any(isinstance(part, list) for part in parts) or not parts:
         return iterator(tuple(itertools.product(*map(static_items, parts))))
     sequences = [part for part in parts if isinstance(part, Sequence)]

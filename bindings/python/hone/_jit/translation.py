@@ -104,9 +104,10 @@ class Translation(threading.local):
         self.frames: list[Any] = []
         self.known: dict[object, Any] = {}
         """Values that have been computed since the last write or jump."""
-        self.reads: list[Buffer] = []
-        self.writes: list[Buffer] = []
-        """Both in the order of the translation."""
+        self.reads: list[tuple[object, object]] = []
+        """Each buffer, list, variable or entry that has been read, with the owner whose identity it may hold."""
+        self.writes: list[tuple[object, int]] = []
+        """Each that has been changed, with its birth."""
         self.prints: list[Any] = []
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable
+from collections.abc import Callable, MappingView
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -191,23 +191,24 @@ class Stream(Value):
     """An iterator over the items of `source`."""
 
     source: Any
-    reads: frozenset[Buffer] = frozenset()
+    reads: frozenset[object] = frozenset()
     """What they have been made from beforehand, which Python would read only as each is asked for."""
     writes: int = field(default_factory=lambda: len(tr.writes))
     born: int = field(default_factory=lambda: tr.serial)
     is_used: bool = False
     has_effects: bool = False
 
-    def require_unchanged(self) -> None:
-        if self.reads.intersection(tr.writes[self.writes :]):
+    def require_unchanged(self, *more: object) -> None:
+        if self.reads.union(more).intersection(changed for changed, _ in tr.writes[self.writes :]):
             raise Refusal("what this iterator reads is changed before it has ended; make a list of it, or use a loop")
 
 
 def streamed(make: Callable[[], Any]) -> Stream:
     reads, writes, prints, mark = len(tr.reads), len(tr.writes), len(tr.prints), tr.serial
+    tr.serial += 1
     source = make()
-    has_effects = len(tr.prints) > prints or any(buffer.born <= mark for buffer in tr.writes[writes:])
-    return Stream(source, frozenset(x for x in tr.reads[reads:] if x.born <= mark), has_effects=has_effects)
+    has_effects = len(tr.prints) > prints or any(born <= mark for _, born in tr.writes[writes:])
+    return Stream(source, frozenset(x for x, _ in tr.reads[reads:]), has_effects=has_effects)
 
 
 def watched(source: Any, is_reversed: bool = False) -> list[tuple[List, list[Any], bool]]:
@@ -381,6 +382,7 @@ def described(value: Any) -> str:
         Text: "str",
         Sequence: "range",
         Stream: "iterator",
+        MappingView: "dict view",
     }
     kind = (
         stood_for(value.kind)
