@@ -344,6 +344,32 @@ static void tame(dependences *d, access a) {
   }
 }
 
+// Delinearisation: equal indices `row * width + column`, with columns in `0..width`, have equal rows and columns.
+static bool split_rows(dependences *d, const affine forms[2], const ir_value *width) {
+  question *q = &d->q;
+  inequality gap = {0};
+  if (!q->common || !ir_within(q->common, width->region)) return false;
+  for (int instance = 0; instance < 2; instance++) {
+    affine row, column;
+    if (!affine_split(forms[instance], width, &row, &column) || !extend(q, &gap, row, instance, instance ? 1 : -1))
+      return false;
+    complete(d);
+    affine room = affine_add(affine_add(affine_atom(width), column, -1), (affine){.constant = 1}, -1);
+    if (!implies(q, column, instance) || !implies(q, room, instance)) return false;
+  }
+  assume_zero(q, gap);
+  return true;
+}
+
+static void delinearise(dependences *d, access first, access second, int axis) {
+  const affine forms[] = {index_form(d, first, axis, true), index_form(d, second, axis, true)};
+  for (int i = 0; i < forms[0].count; i++) {
+    const ir_value *const *atoms = forms[0].terms[i].of.atoms;
+    for (int k = 0; atoms[1] && k < MONOMIAL_ATOMS && atoms[k]; k++)
+      if (split_rows(d, forms, atoms[k])) return;
+  }
+}
+
 static question *suppose_meeting(dependences *d, access first, access second, const ir_region *common,
                                  const ir_node *place) {
   question *q = begin(d, common, place);
@@ -360,6 +386,8 @@ static question *suppose_meeting(dependences *d, access first, access second, co
   }
   enter(d, first.region, NULL, 0);
   enter(d, second.region, common, 1);
+  for (int axis = 0; axis < first.array->rank; axis++)
+    if (is_known(first, axis) && is_known(second, axis)) delinearise(d, first, second, axis);
   return q;
 }
 

@@ -194,7 +194,10 @@ class Writer:
             self.one("t = t * 3 + j;", "q[j] = i;", "b[i, j] += i0;", "if w[i, j] > at { at = w[i, j]; t = i; }"),
             most=2,
         )
-        return f"{' '.join(outer + inner)} {body} {'}' * 2 * len(outer)}"
+        steps = ["a[i, j] *= 3;", "b[i, j] += a[max(i - 1, 0), j];", "y[j * rows + i] = a[i, j];", "z[i * 39 + j] = i;"]
+        bodies = [body, *self.chance.sample(steps, self.chance.randrange(3))]
+        nests = " ".join(f"{' '.join(inner)} {one} {'}' * len(inner)}" for one in bodies)
+        return f"{' '.join(outer)} {nests} {'}' * len(outer)}"
 
     def counters(self) -> str:
         span = self.one("i + 1..m", "0..min(i, m)", "i / 2..m", "0..i64(u8(keys[i]))", "0..i % 9 - 2", "keys[i]..m")

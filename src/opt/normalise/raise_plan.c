@@ -228,14 +228,25 @@ static bool reads_for_each(const raising *p, const ir_region *region, const ir_n
   return false;
 }
 
+// Whether all the turns together scatter no more values than the array has elements, as a flat transpose does.
+static bool fills_at_most(const raising *p, const write *w) {
+  const ir_node *node = w->at.node, *loop = p->loop;
+  if (!p->optimiser->target->gpu || node->op != IR_SCATTER || w->at.array->rank != 1) return false;
+  affine turns = affine_add(affine_of(ir_arg(loop, 1)), affine_of(ir_arg(loop, 0)), -1),
+         values = affine_multiply(turns, affine_of(without_clamp(ir_arg(node, 0))));
+  estimator about = estimator_of(p->forecast, p->dependences, outermost_loop(loop));
+  return surely(p->forecast->b,
+                estimate_within(&about, affine_add(affine_of(w->at.array->sizes[0]), values, -1), 0, IR_SIZE_LIMIT));
+}
+
 static const char *plan_scatter(raising *p, const carried_array *a, write *w) {
   const ir_node *node = w->at.node;
   w->scatters = true;
   w->is_unique = node->op != IR_SCATTER && !may_meet_later(p->dependences, w->at, w->at, p->loop);
   int64_t count = node->op == IR_UPDATE ? 1 : constant_count(ir_space(node));
   if (runs_on_device(p->loop->parent)) return "it scatters inside a map, where one thread does so";
-  if (has_extent(w, EXTENT_HULL) ||
-      (!w->is_unique && (count < 0 || count > SMALL_BLOCK) && !reads_for_each(p, p->loop->regions[0], node)))
+  if (has_extent(w, EXTENT_HULL) || (!w->is_unique && (count < 0 || count > SMALL_BLOCK) &&
+                                     !reads_for_each(p, p->loop->regions[0], node) && !fills_at_most(p, w)))
     return "its turns assign to stretches that overlap";
   if (w->stores_mask && count > MASKED_BLOCK) return "only some turns assign, each to many places";
   if (a->kind == ARRAY_BLOCKS && node->op == IR_SCATTER && node->regions[1])

@@ -1,6 +1,8 @@
 // Takes out the loops over tiles that a user has written for the sake of a cache, since the schedules choose their own.
 //
 //   for t in 0..n by 32 { for j { for i in t..min(t + 32, n) { f(i, j); } } }     becomes     for j { for i in 0..n {
+//
+// A loop over independent tiles that holds several nests first becomes a loop for each.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/accumulators.h"
@@ -20,6 +22,7 @@ typedef struct untiler {
   ir_rewriter *forecast;
   taint *taints;
   tiling **of_loop; // by either loop
+  bool *is_split;   // by loop
   bool changed;
 } untiler;
 
@@ -178,6 +181,52 @@ static bool find_tiling(const untiler *all, tiling *t) {
   return false;
 }
 
+// Whether it has, or is, a loop over the points of a tile.
+static bool has_points(const ir_node *node, const ir_node *tiles) {
+  if (node->op != IR_FOR) return false;
+  const ir_value *from = ir_arg(node, 0), *to = ir_arg(node, 1);
+  if (is_linear_in(from, index_of(tiles)) && follows_tiles(from, tiles) &&
+      (ir_is(to, IR_MIN) || from == index_of(tiles)))
+    return !is_before(to, tiles);
+  IR_EACH_NODE(inner, node->regions[0]) {
+    if (has_points(inner, tiles)) return true;
+  }
+  return false;
+}
+
+// Whether the nest needs no array of the turn but the `latest` versions, which it then replaces by its own.
+static bool takes_latest(job *j, const ir_node *nest, ir_values latest) {
+  ir_values captures = ir_captures(j, nest);
+  for (int i = 0; i < captures.count; i++)
+    if (captures.items[i]->rank && captures.items[i]->region == nest->parent && ir_find(latest, captures.items[i]) < 0)
+      return false;
+  for (int i = 0; i < nest->results.count; i++) {
+    int member = ir_find(latest, ir_starts(nest).items[i]);
+    if (member < 0) return false;
+    latest.items[member] = ir_result(nest, i);
+  }
+  return true;
+}
+
+static bool can_split(const untiler *all, const ir_node *tiles) {
+  job *j = all->optimiser->job;
+  if (!is_counted(tiles) || ir_contains(tiles->regions[0], keeps_its_order)) return false;
+  ir_values latest = ir_join(j, ir_carried(tiles), IR_NONE);
+  int nests = 0;
+  IR_EACH_NODE(node, tiles->regions[0]) {
+    if (ir_is_scalar_op(node->op) && !may_trap(node)) continue;
+    if (!is_counted(node) || !has_points(node, tiles) || !takes_latest(j, node, latest)) return false;
+    nests++;
+  }
+  if (nests < 2 || !ir_same_values(latest, ir_nexts(tiles))) return false;
+  for (int i = 0; i < tiles->results.count; i++) {
+    if (!ir_result(tiles, i)->rank) return false;
+    web w = find_web(j, all->uses, tiles, i);
+    if (w.fault || !keeps_tiles_apart(all, &w)) return false;
+  }
+  return true;
+}
+
 static void plan(untiler *all, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     tiling t = {.tiles = node};
@@ -185,15 +234,42 @@ static void plan(untiler *all, const ir_region *region) {
       all->of_loop[node->id] = all->of_loop[t.points->id] = NEW(all->optimiser->job, tiling);
       *all->of_loop[node->id] = t;
       all->changed = true;
+    } else if (can_split(all, node)) {
+      all->is_split[node->id] = all->changed = true;
     } else if (!is_launch(node)) {
       for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
     }
   }
 }
 
+// Loop distribution. Each version of an array stands for what all the tiles have made of it so far.
+static void split_tiles(ir_rewriter *r, const ir_node *tiles) {
+  ir_builder *b = r->b;
+  ir_bind_all(r, ir_carried(tiles), ir_get_all(r, ir_starts(tiles)));
+  IR_EACH_NODE(nest, tiles->regions[0]) {
+    if (nest->op != IR_FOR) continue;
+    ir_loop *loop = ir_begin_loop(b, ir_get_all(r, ir_bounds(tiles)), tiles->attr.flags);
+    ir_bind(r, index_of(tiles), loop->index);
+    for (int i = 0; i < nest->results.count; i++) {
+      ir_value *start = ir_get(r, ir_starts(nest).items[i]);
+      ir_bind(r, ir_starts(nest).items[i], ir_carry_sized(b, loop, start, ir_sizes(start)));
+    }
+    for (const ir_node *node = tiles->regions[0]->first; node != nest->next; node = node->next)
+      if (node == nest || node->op != IR_FOR) ir_visit(r, node);
+    b->at = tiles->at;
+    ir_bind_all(r, nest->results, ir_end_loop(b, loop, ir_bool(b, true), ir_get_all(r, nest->results)));
+  }
+  ir_bind_all(r, tiles->results, ir_get_all(r, ir_nexts(tiles)));
+}
+
 // The first tile becomes the only one, with all the points.
 static bool untile_node(ir_rewriter *r, const ir_node *node) {
-  const tiling *t = ((const untiler *)r->data)->of_loop[node->id];
+  const untiler *all = r->data;
+  if (all->is_split[node->id]) {
+    split_tiles(r, node);
+    return true;
+  }
+  const tiling *t = all->of_loop[node->id];
   if (!t) return false;
   ir_builder *b = r->b;
   ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
@@ -226,7 +302,8 @@ const ir_function *untile_nests(const optimiser *o, const ir_function *source) {
                  dependences_new(j, function),
                  begin_forecast(o, function),
                  NEW_ARRAY(j, taint, function->value_count),
-                 .of_loop = NEW_ARRAY(j, tiling *, function->node_count)};
+                 .of_loop = NEW_ARRAY(j, tiling *, function->node_count),
+                 .is_split = NEW_ARRAY(j, bool, function->node_count)};
   plan(&all, function->body);
   return all.changed ? transform_all(o, function, untile_node, &all) : source;
 }
