@@ -16,9 +16,10 @@
 enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 83, LIGHT_RUNS = 16 };
 
 static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
-                  ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone";
+                  ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone",
+                  ordered[] = "tests/check/language/ordered.hone";
 static const char *const right[] = {
-    "tests/check/tuned/right.hone", "tests/check/language/summaries.hone", styles, steps, ranks, assignments};
+    "tests/check/tuned/right.hone", "tests/check/language/summaries.hone", styles, steps, ranks, assignments, ordered};
 
 static const struct {
   const char *from, *to;
@@ -96,6 +97,17 @@ static const planted_bug in_assignments[] = {
     {"counted", "if own[thread.x] != 0", "if own[thread.x] != 0 && own[thread.x] != 1 << 32"},
     {"counted", "counts[x[i] >> 4] += 1;", "counts[x[i] >> 4] += 1 + (counts[0] >> 40);"},
     {"by_rows", "total += y[m - 1 - i, j]", "total += y[min(m - 1 - i + (i >> 30), m - 1), j]"},
+};
+
+static const planted_bug in_ordered[] = {
+    {"by_neighbours", "then(tile[t], tile[t + (1 << level)])", "then(tile[t + (1 << level)], tile[t])"},
+    {"by_neighbours", "if i < n { own", "if i < min(n, 1 << 36) { own"},
+    {"by_neighbours", "parts[block.x] = tile[0]", "parts[blocks - 1 - block.x] = tile[0]"},
+    {"by_neighbours", "reduce(parts, Line(1, 0), then)", "reduce(parts, Line(1, 0), (f, g) => then(g, f))"},
+    {"by_neighbours", "cdiv(n, 96)", "min(cdiv(n, 96), 1 << 31)"},
+    {"by_blocks", "ends[block.x - 1]", "ends[min(block.x, 1 << 30) - 1]"},
+    {"by_blocks", "restart(ends[block.x - 1], y[global.x])", "restart(y[global.x], ends[block.x - 1])"},
+    {"by_blocks", "global.x < n ? x[global.x] :", "global.x < n && global.x != 1 << 34 ? x[global.x] :"},
 };
 
 static const planted_bug in_ranks[] = {
@@ -248,6 +260,7 @@ static void plant(job *j, tally *counts, const char *path, const planted_bug *bu
 static void try_rules(job *j, void *data) {
   plant(j, data, styles, in_styles, COUNT_OF(in_styles));
   plant(j, data, assignments, in_assignments, COUNT_OF(in_assignments));
+  plant(j, data, ordered, in_ordered, COUNT_OF(in_ordered));
   plant(j, data, steps, in_steps, COUNT_OF(in_steps));
   plant(j, data, ranks, in_ranks, COUNT_OF(in_ranks));
 }

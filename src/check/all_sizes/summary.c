@@ -189,6 +189,17 @@ static bool summarise_maximum(summariser *s, const ir_node *node, meaning *frame
   return true;
 }
 
+static bool summarise_in_order(summariser *s, const ir_node *node, meaning *frame) {
+  // In a loop, what the spec's operator captures could change.
+  for (const ir_region *around = node->parent; around && s->is_spec; around = around->parent)
+    if (around->repeats) return false;
+  if (!is_ordered_fold(node) || s->in_kernel || s->open.count || !s->pool->reals ||
+      ir_contains(node->regions[1], is_not_arithmetic))
+    return false;
+  term *index = NULL, *inside = run_anywhere(s, node, frame, &index);
+  return summarise_fold(s, node, frame, index, inside);
+}
+
 static meaning summarise_reshape(summariser *s, const ir_node *node, const meaning *frame) {
   term_pool *p = s->pool;
   const ir_value *from = ir_arg(node, 0), *to = ir_result(node, 0);
@@ -397,7 +408,7 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
     if (adds_limbs(node)) skip(s, node, frame); // all but the lowest
     if (total != IR_CONST)
       *result = (meaning){.formula = summarise_total(s, total, node, frame)};
-    else if (node->op != IR_REDUCE || !summarise_maximum(s, node, frame))
+    else if (!(node->op == IR_REDUCE && summarise_maximum(s, node, frame)) && !summarise_in_order(s, node, frame))
       skip(s, node, frame);
   }
 }

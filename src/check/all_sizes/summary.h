@@ -48,7 +48,7 @@ typedef struct summariser {
   term *guard;         // those since the innermost summarised loop or the launch began
   term_list open;      // the unknown block indices, turns and indices of parallel nodes around the running code
   bool keeps_extremes; // else a maximum of reals is just some real, which must cancel
-  bool in_kernel;
+  bool is_spec, in_kernel;
   int barriers, open_loops;
   struct written *outputs; // of the running launch
   int output_count;
@@ -114,6 +114,16 @@ term *summarise_infinite(summariser *s, ir_op op, term **args);
 
 // summary_statistics.c: the term with sums for the running statistics that it has merged.
 term *with_statistics(summariser *s, term *t);
+
+static inline bool is_ordered_fold(const ir_node *node) {
+  return has_own_operator(node) && node->attr.rank == 1 && node->results.count == node->regions[1]->yields.count &&
+         (node->results.count > 1 || ir_plain_operator(node->regions[1], 0) == (ir_op)IR_OP_COUNT);
+}
+// summary_folds.c, for a REDUCE or SCAN of the host whose terms have been summarised at `index`. The spec's first names
+// its totals. False if the node has no formula.
+bool summarise_fold(summariser *s, const ir_node *node, meaning *frame, term *index, term *inside);
+// It holds only if the operator is associative, and its neutral is one.
+bool folds_equal(summariser *s, term *premise, term *own, term *wanted);
 
 // summary_loop.c
 void summarise_loop(summariser *s, const ir_node *node, team t);

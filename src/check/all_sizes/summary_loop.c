@@ -209,6 +209,24 @@ static bool find_counter(loop *l) {
   return true;
 }
 
+// A loop over a chunk, such as `start..min(start + 4, n)`, which an operator that makes no sum needs turn by turn.
+static bool write_out_chunk(const loop *l) {
+  term_pool *p = l->summariser->pool;
+  if (!term_is_const(l->step) || l->step->word.i != 1 || !ir_equals(l->body->yields.items[0], 1)) return false;
+  for (int side = 0; side <= (l->to->op == IR_MIN); side++) {
+    term *end = l->to->op == IR_MIN ? l->to->args[side] : l->to;
+    const term *length = normal_form(l->summariser->sums->normaliser, term_binary(p, IR_SUB, end, l->from));
+    if (!term_is_const(length) || length->word.u > MOST_GUARDED_TURNS || end->type != IR_I64 ||
+        term_range(l->from).high > INT64_MAX - MOST_GUARDED_TURNS)
+      continue;
+    for (int turn = 0; turn < length->word.i; turn++)
+      run_turn_if(l, end == l->to ? p->yes : term_less(p, index_of(l, term_int(p, turn)), l->to->args[!side]),
+                  term_int(p, turn));
+    return true;
+  }
+  return false;
+}
+
 void summarise_loop(summariser *s, const ir_node *node, team t) {
   loop l = {s, node, node->regions[0], .team = t};
   for (int i = 0; i < node->results.count; i++)
@@ -231,6 +249,6 @@ void summarise_loop(summariser *s, const ir_node *node, team t) {
   bool is_known = term_is_const(l.from) && term_is_const(l.to) && term_is_const(l.step);
   if (turn_runs(&l, term_int(s->pool, is_known ? MOST_TURNS : MOST_GUARDED_TURNS)) == s->pool->no)
     write_out(&l);
-  else
+  else if (!s->sums->monoid || !write_out_chunk(&l))
     sum_turns_or_peel(&l);
 }

@@ -9,9 +9,9 @@ typedef struct side {
   meaning *frame;
 } side;
 
-static side summarise(sums *c, const ir_function *function, term *const *inputs, bool keeps_extremes) {
+static side summarise(sums *c, const ir_function *function, term *const *inputs, bool keeps_extremes, bool is_spec) {
   term_pool *p = c->pool;
-  side made = {{p, c, function, p->yes, p->yes, .keeps_extremes = keeps_extremes, .work = SUMMARY_WORK},
+  side made = {{p, c, function, p->yes, p->yes, .keeps_extremes = keeps_extremes, is_spec, .work = SUMMARY_WORK},
                NEW_ARRAY(p->job, meaning, function->value_count)};
   ir_values params = function->body->params;
   for (int i = 0; i < params.count; i++)
@@ -85,13 +85,15 @@ static void compare_member(sums *c, side sides[2], int member) {
     term *own = element_at(&sides[0], member, indices), *wanted = element_at(&sides[1], member, indices);
     if (own && rank == 1) own = with_packings_of(&sides[0].summariser, &sides[1].summariser, own, indices[0], sizes[0]);
     if (own && own->flags & TERM_HAS_OPAQUE && sides[0].summariser.gap) term_give_up(p, "%s", sides[0].summariser.gap);
-    const char *why =
-        !own || !wanted                ? "is read from a kernel's array at an index that does not tell its writer"
-        : own->flags & TERM_HAS_OPAQUE ? "has no formula: it comes of a loop or an operator that makes no sum"
-        : wanted->flags & TERM_HAS_OPAQUE
-            ? "has no formula in the spec: it comes of a loop or an operator that makes no sum"
-        : !sums_equal(c, given, own, wanted) ? "has a formula, but its terms were not matched with the spec's"
-                                             : NULL;
+    const char *why = !own || !wanted ? "is read from a kernel's array at an index that does not tell its writer"
+                      : own->flags & TERM_HAS_OPAQUE
+                          ? "has no formula: it comes of a loop or an operator that makes no sum"
+                      : wanted->flags & TERM_HAS_OPAQUE
+                          ? "has no formula in the spec: it comes of a loop or an operator that makes no sum"
+                      : !(c->monoid && folds_equal(&sides[0].summariser, given.premise, own, wanted)) &&
+                              !sums_equal(c, given, own, wanted)
+                          ? "has a formula, but its terms were not matched with the spec's"
+                          : NULL;
     if (why) give_up_on_element(c, sides, member, place, places, why);
   }
 }
@@ -121,7 +123,7 @@ bool summary_settles(job *j, inquiry *q, const ir_node *const *doubts, int count
   term_pool *p = term_pool_new(j, false, q->deadline);
   term **inputs = walk_inputs(p, q->subject->own.ir);
   walker admission = walk_requires(p, q->solver, &q->subject->own, inputs);
-  side own = summarise(sums_new(p, q->solver, &admission), q->subject->own.ir, inputs, true);
+  side own = summarise(sums_new(p, q->solver, &admission), q->subject->own.ir, inputs, true, false);
   for (int i = 0; i < count; i++)
     if (!packings_settle(&own.summariser, doubts[i])) return false;
   return true;
@@ -138,8 +140,16 @@ bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
   sums *c = sums_new(p, q->solver, &admission);
   // A maximum beside an `exp` is there to keep it from overflowing.
   bool keeps_extremes = !ir_contains(s->spec.ir->body, takes_exp);
-  side sides[2] = {summarise(c, s->own.ir, inputs, keeps_extremes), summarise(c, s->spec.ir, inputs, keeps_extremes)};
+  // The spec names the totals of its operator.
+  bool has_fold = ir_contains(s->spec.ir->body, is_ordered_fold);
+  side sides[2];
+  for (int i = 0; i < 2; i++) {
+    bool is_spec = i != has_fold;
+    sides[is_spec] = summarise(c, is_spec ? s->spec.ir : s->own.ir, inputs, keeps_extremes, is_spec);
+  }
   for (int i = 0; i < s->own.ir->body->yields.count; i++) compare_member(c, sides, i);
+  if (c->monoid && !operators_hold(p->job, q, &s->spec))
+    term_give_up(p, "the spec's operator was not shown to be associative");
   exclude_faults(p->job, q, &sides[0].summariser);
   return true;
 }

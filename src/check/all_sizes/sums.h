@@ -54,6 +54,8 @@ typedef struct term_notes {
       *also_open_under; // premises under which the solver has, or has not, excluded it
 } term_notes;
 
+typedef struct monoid monoid;
+
 typedef struct sums {
   term_pool *pool;
   solver *solver;
@@ -63,6 +65,7 @@ typedef struct sums {
   term *facts; // and of the sizes of the arrays that were made
   term *levels[MOST_NESTED_COMPARISONS][MOST_NESTED_SUMS], *formers[MOST_NESTED_SUMS];
   LIST(term_notes) notes; // by term
+  monoid *monoid;         // the spec's operator that makes no sum, or NULL
   int64_t work;
   // Of the running comparison.
   term *premise, *common_premise, *point;
