@@ -69,7 +69,7 @@ static shape linear_shape(const finder *f, const ir_node *node) {
   case IR_SUB: {
     if (!has_known_stride(a) || !has_known_stride(b)) return affine(0);
     int64_t stride = node->op == IR_ADD ? a.stride + b.stride : a.stride - b.stride;
-    return stride ? affine(stride) : (shape){SHAPE_UNIFORM};
+    return stride ? affine(stride) : (shape){.kind = SHAPE_UNIFORM};
   }
   case IR_NEG:
   case IR_NOT: return affine(-a.stride);
