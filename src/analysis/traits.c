@@ -30,6 +30,7 @@ bool is_check(const ir_node *node) { return node->op == IR_CHECK; }
 bool is_parallel(const ir_node *node) { return ir_is_parallel(node->op); }
 bool is_loop(const ir_node *node) { return node->op == IR_FOR || node->op == IR_WHILE || ir_is_parallel(node->op); }
 bool is_launch(const ir_node *node) { return node->op == IR_LAUNCH; }
+bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
 bool waits_for_block(const ir_node *node) {
   return node->op == IR_BARRIER || node->op == IR_VOTE || ir_is_subgroup_op(node);
 }

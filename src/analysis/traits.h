@@ -13,6 +13,7 @@ bool is_check(const ir_node *node);
 bool is_parallel(const ir_node *node);
 bool is_loop(const ir_node *node); // parallel nodes too
 bool is_launch(const ir_node *node);
+bool needs_host(const ir_node *node); // a LAUNCH or a COLLECTIVE
 bool makes_array(const ir_node *node);
 bool is_put(const ir_node *node);
 // It loops or makes an array, so doing it again is worse than keeping its result.

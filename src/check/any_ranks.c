@@ -29,8 +29,8 @@ static void prove_safety(job *j, void *data) {
 static void prove_equality(job *j, void *data) {
   attempt *a = data;
   inquiry q = {a->subject, a->inquiry->solver, .deadline = a->inquiry->deadline};
-  term_pool *p = a->subject->spec.ir ? equality_pool(j, &q) : term_pool_new(j, true, q.deadline);
-  if (!a->subject->spec.ir) term_give_up(p, "the spec itself speaks of ranks");
+  if (!a->subject->spec.ir) job_fail(j, FAILURE_REFUSED, (position){0}, "the spec itself speaks of ranks");
+  term_pool *p = equality_pool(j, &q);
   for (property which = 0; which < PROPERTY_OPERATOR; which++) {
     if (!(a->found->proved >> which & 1))
       term_give_up(p, "it rests on `%s`, which is not proved", property_names[which]);
@@ -76,9 +76,6 @@ static void attempt_proofs(job *j, void *data) { explain(j, data, ALL_PROPERTIES
 ranks_proof prove_for_any_ranks(job *j, inquiry *q, bool runs_samples) {
   ranks_proof found = {0};
   attempt a = {q, .found = &found, runs_samples};
-  arena memory = {0};
-  bool succeeded = run_watched(&(watched_work){q->solver, &memory, attempt_proofs, .data = &a}, j->why);
-  arena_free(&memory);
-  if (!succeeded) job_stop(j);
+  job_watched(j, q->solver, attempt_proofs, &a);
   return found;
 }

@@ -301,10 +301,8 @@ void search_small(job *j, void *data) {
   search(j, q, &sizes, (points){0}, SEARCH_EFFORT / 4);
 }
 
-static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
-
 // The proof of a kernel takes long to fail.
-static bool is_searched_first(const inquiry *q) { return ir_contains(q->subject->own.ir->body, launches); }
+static bool is_searched_first(const inquiry *q) { return ir_contains(q->subject->own.ir->body, is_launch_node); }
 
 typedef enum method { BY_ALGEBRA, BY_SUMMARIES, FOR_ANY_RANKS } method;
 

@@ -90,6 +90,8 @@ typedef struct watched_work {
   void *tick_data;
 } watched_work;
 bool run_watched(const watched_work *task, failure *why);
+// The same in memory of its own, where a failure ends `j`.
+void job_watched(job *j, solver *s, void (*task)(job *, void *), void *data);
 
 // inquiry.c
 extern const char *const property_names[PROPERTY_COUNT];

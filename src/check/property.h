@@ -48,6 +48,7 @@ static inline bool adds_limbs(const ir_node *node) {
   const ir_value *lowest = node->regions[1]->yields.items[0];
   return ir_is_integer(lowest->type) && ir_is(lowest, IR_ADD);
 }
+static inline bool is_launch_node(const ir_node *node) { return node->op == IR_LAUNCH; }
 static inline bool is_barrier(const ir_node *node) { return node->op == IR_BARRIER; }
 static inline bool is_wait(const ir_node *node) {
   return node->op == IR_BARRIER || node->op == IR_SHUFFLE || node->op == IR_BALLOT;

@@ -57,11 +57,13 @@ bool run_watched(const watched_work *task, failure *why) {
   return w.succeeded;
 }
 
-static void inquire_in(job *j, void *data) { inquire(j, data); }
-
-void inquire_watched(job *j, inquiry *q) {
+void job_watched(job *j, solver *s, void (*task)(job *, void *), void *data) {
   arena memory = {0};
-  bool succeeded = run_watched(&(watched_work){q->solver, &memory, inquire_in, .data = q}, j->why);
+  bool succeeded = run_watched(&(watched_work){s, &memory, task, .data = data}, j->why);
   arena_free(&memory);
   if (!succeeded) job_stop(j);
 }
+
+static void inquire_in(job *j, void *data) { inquire(j, data); }
+
+void inquire_watched(job *j, inquiry *q) { job_watched(j, q->solver, inquire_in, q); }

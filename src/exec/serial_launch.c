@@ -129,10 +129,6 @@ static bool raise_node(ir_rewriter *r, const ir_node *node) {
   }
 }
 
-static ir_value *flatten(ir_builder *b, ir_value *array) {
-  return ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
-}
-
 // Runs the kernel for the block at `offset`, and gives the new contents of the LAUNCH's flattened `arrays`.
 static ir_values run_block(ir_rewriter *host, const lowered *code, ir_value *const offset[3], ir_values arrays) {
   ir_builder *b = host->b;
@@ -148,7 +144,7 @@ static ir_values run_block(ir_rewriter *host, const lowered *code, ir_value *con
     ir_value *param = params.items[IR_ID_COUNT + i];
     switch (input->kind) {
     case INPUT_SCALAR: ir_bind(r, param, ir_get(host, input->value)); break;
-    case INPUT_ARRAY: add_reference(r, param, flatten(b, ir_get(host, input->value))); break;
+    case INPUT_ARRAY: add_reference(r, param, ir_ravel(b, ir_get(host, input->value))); break;
     case INPUT_MUTABLE: add_reference(r, changed.items[input->index] = param, arrays.items[input->index]); break;
     case INPUT_SCRATCH: {
       ir_value *each = ir_product(b, ir_get_all(host, ir_slice(code->launch->args, 3, IR_ID_COUNT)));
@@ -183,7 +179,7 @@ static bool raise_launch(ir_rewriter *r, const ir_node *node) {
         ir_binary(b, IR_MUL, threads, ir_binary(b, IR_MIN, args.items[3 + axis], ir_binary(b, IR_ADD, limit, limit)));
   ir_check(b, IR_CHECK_SIZE, ir_binary(b, IR_LE, threads, limit), "the block exceeds the limit of {} threads a block",
            IR_VALUES(limit));
-  for (int i = 0; i < given.count; i++) PUSH(b->job, arrays, flatten(b, given.items[i]));
+  for (int i = 0; i < given.count; i++) PUSH(b->job, arrays, ir_ravel(b, given.items[i]));
   ir_loop *loops[3];
   for (int axis = 2; axis >= 0; axis--) {
     loops[axis] = ir_begin_for(b, ir_int(b, 0), args.items[axis], ir_int(b, 1));

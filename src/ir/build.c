@@ -17,6 +17,10 @@ ir_values ir_join(job *j, ir_values first, ir_values second) {
   return both;
 }
 
+ir_values ir_without(job *j, ir_values values, int place) {
+  return ir_join(j, ir_slice(values, 0, place), ir_rest(values, place + 1));
+}
+
 static ir_region *open_region(ir_builder *b, bool repeats) {
   ir_region *region = NEW(b->job, ir_region);
   *region = (ir_region){.parent = b->region, .depth = b->region ? b->region->depth + 1 : 0, .repeats = repeats};
@@ -318,6 +322,10 @@ ir_value *ir_reshape(ir_builder *b, ir_value *array, ir_values sizes) {
   return add_pure(b, b->region, IR_RESHAPE, array->type, ir_join(b->job, IR_VALUES(array), sizes), (ir_word){0});
 }
 
+ir_value *ir_ravel(ir_builder *b, ir_value *array) {
+  return ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
+}
+
 static bool surely_differ(ir_values a, ir_values b) {
   for (int i = 0; i < a.count; i++)
     if (ir_is_const(a.items[i]) && ir_is_const(b.items[i]) && a.items[i] != b.items[i]) return true;
@@ -343,6 +351,12 @@ ir_value *ir_index(ir_builder *b, ir_value *array, ir_values indices) {
   ir_value *known = known_element(array, indices);
   if (known) return known;
   return add_pure(b, b->region, IR_INDEX, array->type, ir_join(b->job, IR_VALUES(array), indices), (ir_word){0});
+}
+
+ir_values ir_index_each(ir_builder *b, ir_values arrays, ir_values indices) {
+  ir_values elements = ir_list(b->job, arrays.count);
+  for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
+  return elements;
 }
 
 ir_value *ir_subgroup_size(ir_builder *b) {

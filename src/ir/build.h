@@ -99,7 +99,9 @@ void ir_check(ir_builder *b, ir_check_kind kind, ir_value *condition, const char
 ir_value *ir_empty(ir_builder *b, ir_type type, ir_values sizes);
 ir_value *ir_literal(ir_builder *b, ir_type type, ir_values elements);
 ir_value *ir_reshape(ir_builder *b, ir_value *array, ir_values sizes);
+ir_value *ir_ravel(ir_builder *b, ir_value *array);
 ir_value *ir_index(ir_builder *b, ir_value *array, ir_values indices);
+ir_values ir_index_each(ir_builder *b, ir_values arrays, ir_values indices);
 // The element if the bool holds, or if its indices are in bounds; else zero.
 ir_value *ir_index_if(ir_builder *b, ir_value *condition, ir_value *array, ir_values indices);
 ir_value *ir_index_if_inside(ir_builder *b, ir_value *array, ir_values indices);
@@ -136,5 +138,6 @@ ir_value *ir_add_result(ir_builder *b, ir_node *node, ir_type type, ir_values si
 
 // `first` followed by `second`, in a new list.
 ir_values ir_join(job *j, ir_values first, ir_values second);
+ir_values ir_without(job *j, ir_values values, int place);
 
 #endif

@@ -14,11 +14,9 @@ term *algebra_next_index(algebra *a) {
   return a->indices[a->depth++];
 }
 
-static bool is_index(const term *t) { return t->op == TERM_VARIABLE && t->flags & TERM_HAS_PLACE; }
-
 static bool depends_on(algebra *a, term *t, const term *index) {
   term_list found = {0};
-  if (t->flags & TERM_HAS_PLACE) term_collect(a->pool, t, is_index, &found);
+  if (t->flags & TERM_HAS_PLACE) term_collect(a->pool, t, term_is_place, &found);
   for (int i = 0; i < found.count; i++)
     if (found.items[i] == index) return true;
   return false;

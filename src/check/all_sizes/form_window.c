@@ -31,8 +31,6 @@ form_claim window_claim(walker *w, const closed_forms *all, const form *f, int c
   return (form_claim){holds, orbit_at(p, f->member, time, indices)};
 }
 
-static bool is_application(const term *t) { return t->op == TERM_AT; }
-
 // The window in which the element at the places is this read.
 static bool window_of(walker *w, const orbit_member *m, const term *read, form *f) {
   term_pool *p = w->pool;
@@ -64,7 +62,7 @@ static forms possible_windows(walker *w, const orbit_member *m, term *start) {
   term_list reads = {0};
   forms list = {0};
   form f = {.member = m};
-  term_collect(p, start, is_application, &reads);
+  term_collect(p, start, term_is_application, &reads);
   for (int i = 0; i < reads.count; i++)
     if (window_of(w, m, reads.items[i], &f)) add_window(p->job, &list, &f);
   f.time = term_exact(p, 0);

@@ -3,9 +3,7 @@
 #include "ir/collective.h"
 
 static term *at_index(term_pool *p, term *t, term *index, term *value) {
-  substitution change = term_substitution(p, index->id);
-  term_bind(&change, index, term_cast(p, index->type, value));
-  return term_substitute(&change, t);
+  return term_replace(p, t, index, term_cast(p, index->type, value));
 }
 
 form_claim writer_claim(walker *w, const closed_forms *all, const form *f, int carried, term *turns) {
@@ -27,10 +25,8 @@ form_claim writer_claim_after(walker *w, const closed_forms *all, const form *f,
       p->yes, term_select(p, term_equal(p, f->writer, m.index), at_index(p, f->next, f->index, m.index), before)};
 }
 
-static bool is_place(const term *t) { return t->op == TERM_VARIABLE && t->flags & TERM_HAS_PLACE; }
-
 static bool locates(const term *t) {
-  return (t->op == IR_EQ || t->op == IR_SUB) && (is_place(t->args[0]) || is_place(t->args[1])) &&
+  return (t->op == IR_EQ || t->op == IR_SUB) && (term_is_place(t->args[0]) || term_is_place(t->args[1])) &&
          !(t->args[0]->flags & t->args[1]->flags & TERM_HAS_PLACE);
 }
 
@@ -40,7 +36,7 @@ static void guess_writer(walker *w, forms *guesses, term *index, term *next) {
   term_list tests = {0};
   term_collect(p, next, locates, &tests);
   for (int i = 0; i < tests.count && !guesses->count; i++) {
-    int side = is_place(tests.items[i]->args[1]);
+    int side = term_is_place(tests.items[i]->args[1]);
     term *place = tests.items[i]->args[side], *target = tests.items[i]->args[!side];
     term *first = at_index(p, target, index, term_number(p, index->type, 0));
     term *second = at_index(p, target, index, term_number(p, index->type, 1));

@@ -84,13 +84,11 @@ typedef struct unfolding {
   term_list reads; // in the order in which they were met
 } unfolding;
 
-static bool is_application(const term *t) { return t->op == TERM_AT; }
-
 // Gives the term with the orbits' indices in normal form, so that few reads are distinct.
 static term *note_reads(unfolding *u, term *t) {
   term_pool *p = u->walker->pool;
   term_list found = {0}, normal = {0};
-  term_collect(p, t, is_application, &found);
+  term_collect(p, t, term_is_application, &found);
   for (int i = 0; i < found.count; i++) {
     term *time = NULL, *indices[IR_MAX_RANK], *read = found.items[i];
     const orbit_member *m = orbit_read(u->walker, read, &time, indices);

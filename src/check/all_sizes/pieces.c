@@ -20,16 +20,10 @@ void pieces_spend(sums *c) {
   if (--c->work < 0) term_give_up(c->pool, "its sums have too many terms");
 }
 
-static term *replaced(term_pool *p, term *t, term *variable, term *value) {
-  substitution change = term_substitution(p, variable->id);
-  term_bind(&change, variable, value);
-  return term_substitute(&change, t);
-}
-
 // The body of a sum, in the next level's variable.
 static term *opened(sums *c, const term *sum, piece *around) {
   if (around->depth == MOST_NESTED_SUMS) term_give_up(c->pool, "its sums nest too deeply");
-  return replaced(c->pool, sum->args[1], sum->args[0]->args[1], c->levels[c->nesting][around->depth++]);
+  return term_replace(c->pool, sum->args[1], sum->args[0]->args[1], c->levels[c->nesting][around->depth++]);
 }
 
 static void expand(sums *c, term *t, piece around, pieces *out) {

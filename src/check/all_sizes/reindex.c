@@ -18,13 +18,11 @@ static key key_of(const term *read) {
 
 static bool same_key(key a, key b) { return a.array == b.array && a.axes_after == b.axes_after; }
 
-static bool is_application(const term *t) { return t->op == TERM_AT; }
-
 // Those whose last index does not belong to a sum inside the piece.
 static term_list reads_of(term_pool *p, piece from) {
   term_list all = {0}, inner = {0}, reads = {0};
-  term_collect(p, from.factor, is_application, &all);
-  term_collect(p, from.guard, is_application, &all);
+  term_collect(p, from.factor, term_is_application, &all);
+  term_collect(p, from.guard, term_is_application, &all);
   for (int i = 0; i < all.count; i++)
     if (all.items[i]->args[0]->op == TERM_VARIABLE && all.items[i]->args[0]->flags & TERM_HAS_SUM)
       PUSH(p->job, inner, all.items[i]->args[1]);

@@ -225,9 +225,7 @@ static meaning assigned(summariser *s, meaning array, term *const *indices, int 
   term *old = read_meaning(s, array, p->places, rank), *is_it = term_all_equal(p, p->places, indices, rank);
   if (!(given->flags & old->flags & TERM_HAS_OPAQUE)) return (meaning){.formula = term_select(p, is_it, given, old)};
   term *read = read_meaning(s, array, indices, rank);
-  substitution placed = term_substitution(p, read->id);
-  term_bind(&placed, read, old);
-  return (meaning){.formula = merge_terms(p, is_it, term_substitute(&placed, given), old)};
+  return (meaning){.formula = merge_terms(p, is_it, term_replace(p, given, read, old), old)};
 }
 
 static meaning summarise_put(summariser *s, const ir_node *node, meaning *frame) {

@@ -2,24 +2,19 @@
 // it finds as the loop did; or the turns only add to the elements, each of which is then a sum like any scalar.
 #include "check/all_sizes/summary_loop.h"
 
-static term *replaced(term_pool *p, term *t, term *part, term *by) {
-  substitution change = term_substitution(p, part->id);
-  term_bind(&change, part, by);
-  return term_substitute(&change, t);
+static bool names_place(const term *t) {
+  return t->op == IR_EQ && term_is_place(t->args[0]) != term_is_place(t->args[1]);
 }
-
-static bool is_place(const term *t) { return t->op == TERM_VARIABLE && t->flags & TERM_HAS_PLACE; }
-static bool names_place(const term *t) { return t->op == IR_EQ && is_place(t->args[0]) != is_place(t->args[1]); }
 
 // Whether the test is `place == first + stride * turn`, which no other turn's is.
 static bool read_owner(const any_turn *turn, term *test, array_slot *a) {
   term_pool *p = turn->summariser->pool;
   normaliser *n = turn->summariser->sums->normaliser;
-  int side = is_place(test->args[1]);
+  int side = term_is_place(test->args[1]);
   term *place = test->args[side], *index = test->args[!side];
   if (index->flags & (TERM_HAS_OPAQUE | TERM_HAS_PLACE | TERM_HAS_SUM)) return false;
-  term *first = replaced(p, index, turn->number, term_int(p, 0));
-  term *stride = normal_form(n, term_binary(p, IR_SUB, replaced(p, index, turn->number, term_int(p, 1)), first));
+  term *first = term_replace(p, index, turn->number, term_int(p, 0));
+  term *stride = normal_form(n, term_binary(p, IR_SUB, term_replace(p, index, turn->number, term_int(p, 1)), first));
   if (!term_is_const(stride) || !stride->word.i || stride->word.i < -LARGEST_TILE || stride->word.i > LARGEST_TILE ||
       !normaliser_equal(n, index, term_binary(p, IR_ADD, first, term_binary(p, IR_MUL, turn->number, stride))))
     return false;
@@ -38,7 +33,7 @@ bool find_owner(const any_turn *turn, array_slot *a) {
   term_list tests = {0};
   if (!a->is_own) term_collect(p, a->next, names_place, &tests);
   for (int i = 0; i < tests.count; i++) {
-    if (replaced(p, a->next, tests.items[i], p->no) != a->state || !read_owner(turn, tests.items[i], a)) continue;
+    if (term_replace(p, a->next, tests.items[i], p->no) != a->state || !read_owner(turn, tests.items[i], a)) continue;
     a->is_own = tests.items[i];
     a->state = term_select(p, a->is_own, a->start, a->state);
     return true;
@@ -58,8 +53,8 @@ static term *left_by_owner(const any_turn *turn, const array_slot *a) {
   apart.replace = of_one_turn;
   apart.data = turn;
   term_bind(&apart, a->is_own, p->yes);
-  term *left = replaced(p, term_substitute(&apart, a->next), turn->number, a->owner);
-  return merge_terms(p, term_and(p, a->is_owned, replaced(p, turn->runs, turn->number, a->owner)), left, a->start);
+  term *left = term_replace(p, term_substitute(&apart, a->next), turn->number, a->owner);
+  return merge_terms(p, term_and(p, a->is_owned, term_replace(p, turn->runs, turn->number, a->owner)), left, a->start);
 }
 
 // Parts a condition into what is the same in all turns, and the rest.
@@ -67,7 +62,8 @@ static void split_condition(const any_turn *turn, term *condition, term **steady
   term_pool *p = turn->summariser->pool;
   for (int i = 0; i < 2 && condition->op == IR_AND; i++) split_condition(turn, condition->args[i], steady, varying);
   if (condition->op == IR_AND) return;
-  bool varies = condition->flags & TERM_HAS_OPAQUE || replaced(p, condition, turn->number, term_int(p, 0)) != condition;
+  bool varies =
+      condition->flags & TERM_HAS_OPAQUE || term_replace(p, condition, turn->number, term_int(p, 0)) != condition;
   *(varies ? varying : steady) = term_and(p, *(varies ? varying : steady), condition);
 }
 

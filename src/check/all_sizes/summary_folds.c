@@ -282,12 +282,6 @@ static bool is_same_monoid(summariser *s, const ir_node *node, meaning *frame) {
   return true;
 }
 
-static term *at_index(term_pool *p, term *t, term *index, term *value) {
-  substitution change = term_substitution(p, index->id);
-  term_bind(&change, index, value);
-  return term_substitute(&change, t);
-}
-
 // Where the stretch starts that the terms at `index` are the total of, if the next one starts at its end; or NULL.
 static term *find_stretches(summariser *s, term *index, term *inside, term **terms) {
   term_pool *p = s->pool;
@@ -300,7 +294,7 @@ static term *find_stretches(summariser *s, term *index, term *inside, term **ter
   fold last = all.items[all.count - 1];
   for (int k = 0; k < m->width; k++)
     claim = term_and(p, claim, term_same(p, terms[k], total_over(p, m, k, last.from, last.to)));
-  term *next = at_index(p, last.from, index, term_binary(p, IR_ADD, index, term_int(p, 1)));
+  term *next = term_replace(p, last.from, index, term_binary(p, IR_ADD, index, term_int(p, 1)));
   return normaliser_equal(s->sums->normaliser, next, last.to) && follows(s, premise, claim) ? last.from : NULL;
 }
 
@@ -310,14 +304,14 @@ bool summarise_fold(summariser *s, const ir_node *node, meaning *frame, term *in
   term **terms = NEW_ARRAY(p->job, term *, width), *from = index;
   for (int k = 0; k < width; k++) terms[k] = formula_of(s, frame, node->regions[0]->yields.items[k]);
   if (s->is_spec && !s->sums->monoid) {
-    for (int k = 0; k < width; k++) terms[k] = at_index(p, terms[k], index, p->places[0]);
+    for (int k = 0; k < width; k++) terms[k] = term_replace(p, terms[k], index, p->places[0]);
     if (!(s->sums->monoid = new_monoid(s, node, frame, terms))) return false;
   } else if (!s->sums->monoid || !is_same_monoid(s, node, frame) || !(from = find_stretches(s, index, inside, terms))) {
     return false;
   }
   term *count = node->op == IR_SCAN ? term_binary(p, IR_ADD, p->places[0], term_int(p, 1))
                                     : formula_of(s, frame, ir_arg(node, 0));
-  term *first = at_index(p, from, index, term_int(p, 0)), *end = at_index(p, from, index, count);
+  term *first = term_replace(p, from, index, term_int(p, 0)), *end = term_replace(p, from, index, count);
   if (count->flags & (TERM_HAS_SUM | TERM_HAS_OPAQUE)) return false;
   for (int k = 0; k < width; k++)
     frame[ir_result(node, k)->id] = (meaning){.formula = total_over(p, s->sums->monoid, k, first, end)};

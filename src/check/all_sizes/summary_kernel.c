@@ -53,9 +53,7 @@ static term *unless_zero(term_pool *p, term *condition, term *added) {
          added->args[0]->type != IR_BOOL)
     added = added->args[0];
   term *is_zero = term_equal(p, added, term_number(p, added->type, 0));
-  substitution decided = term_substitution(p, is_zero->id);
-  term_bind(&decided, is_zero, p->no);
-  return term_substitute(&decided, condition);
+  return term_replace(p, condition, is_zero, p->no);
 }
 
 void summarise_access(summariser *s, const ir_node *node, meaning *frame, int thread) {

@@ -19,9 +19,7 @@ typedef struct packing {
 } packing;
 
 static term *in_group(term_pool *p, const packing *k, term *t, term *group) {
-  substitution change = term_substitution(p, k->group->id);
-  term_bind(&change, k->group, group);
-  return term_substitute(&change, t);
+  return term_replace(p, t, k->group, group);
 }
 
 // How many the groups below `end` keep; all of them if that is NULL.

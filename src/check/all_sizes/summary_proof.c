@@ -117,7 +117,6 @@ static void exclude_faults(job *j, inquiry *q, summariser *summary) {
 }
 
 static bool takes_exp(const ir_node *node) { return node->op == IR_EXP; }
-static bool launches(const ir_node *node) { return node->op == IR_LAUNCH; }
 
 bool summary_settles(job *j, inquiry *q, const ir_node *const *doubts, int count) {
   term_pool *p = term_pool_new(j, false, q->deadline);
@@ -132,7 +131,7 @@ bool summary_settles(job *j, inquiry *q, const ir_node *const *doubts, int count
 bool summaries_agree(term_pool *p, inquiry *q, term *const *inputs) {
   const subject *s = q->subject;
   // Only the function's own kernels are known to be free of races.
-  if (ir_contains(s->spec.ir->body, launches)) term_give_up(p, "the spec launches kernels");
+  if (ir_contains(s->spec.ir->body, is_launch_node)) term_give_up(p, "the spec launches kernels");
   walker admission = walk_requires(p, q->solver, &s->own, inputs),
          of_spec = walk_requires(p, q->solver, &s->spec, inputs);
   walk_assume(&admission, of_spec.known);

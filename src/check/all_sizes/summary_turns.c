@@ -158,9 +158,7 @@ term *contribution(summariser *s, const slot *value, ir_op *op) {
 }
 
 static term *in_turn(const any_turn *turn, term *t, term *number) {
-  substitution change = term_substitution(turn->summariser->pool, turn->number->id);
-  term_bind(&change, turn->number, number);
-  return term_substitute(&change, t);
+  return term_replace(turn->summariser->pool, t, turn->number, number);
 }
 
 // A shared cell changes only if the loop is reached at all.

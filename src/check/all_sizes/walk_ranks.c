@@ -59,11 +59,9 @@ static term *on_rank(walker *w, term *number, term *t) {
   return term_substitute(&s, t);
 }
 
-static bool is_variable(const term *t) { return t->op == TERM_VARIABLE; }
-
 static term_list own_unknowns(walker *w, term *t) {
   term_list all = {0}, own = {0};
-  term_collect(w->pool, t, is_variable, &all);
+  term_collect(w->pool, t, term_is_variable, &all);
   for (int i = 0; i < all.count; i++)
     if (all.items[i]->id > w->ranks->rank->id && *table_of(w->ranks, w->pool, all.items[i]) != all.items[i])
       PUSH(w->pool->job, own, all.items[i]);

@@ -46,8 +46,6 @@ static void run_tracer(job *j, void *data) {
   trace_run(task->tracer, task->inputs);
 }
 
-static bool is_variable(const term *t) { return t->op == TERM_VARIABLE; }
-
 // False if a check fails whatever the unknowns are.
 static bool trace(job *j, visit *v, tracer *t, const cell *inputs) {
   failure why = {0};
@@ -55,7 +53,7 @@ static bool trace(job *j, visit *v, tracer *t, const cell *inputs) {
   t->pool->job = j;
   if (ended || t->certain_fault) return ended;
   term_list needed = {0};
-  if (t->unfixed) term_collect(t->pool, t->unfixed, is_variable, &needed);
+  if (t->unfixed) term_collect(t->pool, t->unfixed, term_is_variable, &needed);
   for (int i = 0; i < params_of(v->inquiry).count; i++)
     for (int k = 0; k < needed.count; k++)
       if (inputs[i].term == needed.items[k]) v->swept[i] = v->restarts = true;

@@ -13,9 +13,7 @@ static bool shifts_by_few(const term *t) {
 static bool excludes_each_count(solver *s, term_pool *p, term *formula, term *count, unsigned effort) {
   for (wide_int value = term_range(count).high; value >= term_range(count).low; value--) {
     term *constant = term_number(p, count->type, (int64_t)value);
-    substitution fixed = term_substitution(p, 0);
-    term_bind(&fixed, count, constant);
-    query q = {term_substitute(&fixed, formula), ENCODE_INTEGERS, .effort = effort};
+    query q = {term_replace(p, formula, count, constant), ENCODE_INTEGERS, .effort = effort};
     q.formula = term_and(p, q.formula, term_equal(p, count, constant));
     if (solver_ask(s, p, &q) != ANSWER_NEVER) return false;
   }

@@ -258,6 +258,12 @@ term *term_substitute(const substitution *s, term *t) {
   return image;
 }
 
+term *term_replace(term_pool *p, term *t, term *part, term *by) {
+  substitution s = term_substitution(p, part->id);
+  term_bind(&s, part, by);
+  return term_substitute(&s, t);
+}
+
 term *term_place(term_pool *p, term *t, term *const *indices, int count) {
   substitution s = term_substitution(p, 0);
   s.needed = TERM_HAS_PLACE;

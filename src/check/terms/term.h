@@ -77,6 +77,9 @@ _Noreturn void term_give_up(term_pool *p, const char *format, ...) PRINTF_LIKE(2
 void term_check_time(term_pool *p);
 
 static inline bool term_is_const(const term *t) { return t->op == IR_CONST; }
+static inline bool term_is_variable(const term *t) { return t->op == TERM_VARIABLE; }
+static inline bool term_is_place(const term *t) { return term_is_variable(t) && t->flags & TERM_HAS_PLACE; }
+static inline bool term_is_application(const term *t) { return t->op == TERM_AT; }
 static inline bool type_is_float(ir_type type) { return ir_is_float(type) && type != TERM_WIDE; }
 static inline bool term_is_float(const term *t) { return type_is_float(t->type); }
 static inline int term_arity(const term *t) {
@@ -149,6 +152,8 @@ typedef struct substitution {
 substitution term_substitution(term_pool *p, int first);
 void term_bind(const substitution *s, term *variable, term *value);
 term *term_substitute(const substitution *s, term *t);
+// `t` with `by` for an unknown, or for any other part.
+term *term_replace(term_pool *p, term *t, term *part, term *by);
 // `t` with these indices for the pool's places.
 term *term_place(term_pool *p, term *t, term *const *indices, int count);
 // Adds each distinct part for which `wanted` holds, without looking inside those, unless they are applications.

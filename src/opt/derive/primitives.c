@@ -59,14 +59,8 @@ static ir_values tabulated(ir_rewriter *r, const ir_node *node) {
   return ir_parallel(r->b, IR_TABULATE, ir_get_all(r, ir_space(node)), IR_NONE, body, NULL, 0);
 }
 
-static ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices) {
-  ir_values elements = ir_list(b->job, arrays.count);
-  for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
-  return elements;
-}
-
 static ir_region *loading_body(ir_builder *b, ir_values arrays) {
-  return ir_close(b, elements_at(b, arrays, ir_open_indexed(b, arrays.items[0]->rank)->params));
+  return ir_close(b, ir_index_each(b, arrays, ir_open_indexed(b, arrays.items[0]->rank)->params));
 }
 
 static ir_region *copied_operator(ir_rewriter *r, const ir_node *node) {
@@ -88,7 +82,7 @@ static ir_values over_arrays(ir_rewriter *r, const ir_node *node, ir_values arra
 
 static ir_values gathered(ir_builder *b, ir_values arrays, ir_value *places) {
   ir_region *body = ir_open_indexed(b, 1);
-  ir_close(b, elements_at(b, arrays, IR_VALUES(ir_index(b, places, body->params))));
+  ir_close(b, ir_index_each(b, arrays, IR_VALUES(ir_index(b, places, body->params))));
   return ir_parallel(b, IR_TABULATE, ir_sizes(places), IR_NONE, body, NULL, 0);
 }
 
@@ -167,7 +161,7 @@ static ir_values scan_in_order(ir_rewriter *r, const ir_node *node, ir_values te
   ir_values starts = ir_join(b->job, operands_of(r, node), outputs);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), size.items[0], ir_int(b, 1));
   for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
-  ir_values index = IR_VALUES(loop->index), term = elements_at(b, terms, index);
+  ir_values index = IR_VALUES(loop->index), term = ir_index_each(b, terms, index);
   ir_value *is_first = ir_binary(b, IR_EQ, loop->index, ir_int(b, 0));
   ir_open_branch(b);
   ir_region *first = ir_close(b, term);
@@ -238,12 +232,12 @@ static ir_values scatter_in_order(ir_rewriter *r, const ir_node *node, ir_values
   ir_values targets = operands_of(r, node), changed = ir_list(b->job, targets.count);
   ir_loop *loop = ir_begin_for(b, ir_int(b, 0), arrays.items[0]->sizes[0], ir_int(b, 1));
   for (int i = 0; i < targets.count; i++) ir_carry_sized(b, loop, targets.items[i], ir_sizes(targets.items[i]));
-  ir_values yields = elements_at(b, arrays, IR_VALUES(loop->index));
+  ir_values yields = ir_index_each(b, arrays, IR_VALUES(loop->index));
   ir_value *is_used = is_place(b, yields.items[0]);
   ir_open_branch(b);
   ir_values at = ir_unflatten(b, ir_sizes(targets.items[0]), yields.items[0]);
   ir_values combined =
-      ir_inline(r, node->regions[1], ir_join(b->job, elements_at(b, loop->carried, at), ir_rest(yields, 1)));
+      ir_inline(r, node->regions[1], ir_join(b->job, ir_index_each(b, loop->carried, at), ir_rest(yields, 1)));
   for (int i = 0; i < targets.count; i++)
     PUSH(b->job, changed, ir_update(b, loop->carried.items[i], at, combined.items[i]));
   ir_region *used = ir_close(b, changed);

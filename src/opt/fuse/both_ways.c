@@ -143,17 +143,11 @@ static ir_values values_of_row(ir_rewriter *r, const pairing *p, ir_value *row) 
   return ir_get_all(r, p->along->results);
 }
 
-static ir_values elements_of(ir_builder *b, ir_values arrays, ir_values indices) {
-  ir_values elements = {0};
-  for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
-  return elements;
-}
-
 // The columns' totals with the terms of the band from row `top` on, whose values are `own`.
 static ir_values add_band(ir_rewriter *r, pairing *p, ir_values totals, ir_value *top, const ir_values own[BAND]) {
   ir_builder *b = r->b;
   ir_region *body = ir_open_indexed(b, 1);
-  ir_values sums = elements_of(b, totals, body->params);
+  ir_values sums = ir_index_each(b, totals, body->params);
   ir_bind(r, index_in(p->columns), body->params.items[0]);
   for (int k = 0; k < BAND; k++) {
     p->row = ir_binary(b, IR_ADD, top, ir_int(b, k));
@@ -227,7 +221,7 @@ static ir_values total_of_column(ir_rewriter *r, const pairing *p) {
   ir_value *height = ir_get(r, ir_arg(p->down, 0)), *left = ir_binary(b, IR_REM, height, ir_int(b, BAND));
   ir_value *task = ir_open_indexed(b, 1)->params.items[0];
   ir_values most = total_of(r, p, p->of_tasks.items[0]->sizes[0],
-                            elements_of(b, p->of_tasks, IR_VALUES(task, ir_get(r, index_in(p->columns)))));
+                            ir_index_each(b, p->of_tasks, IR_VALUES(task, ir_get(r, index_in(p->columns)))));
   ir_value *first = ir_binary(b, IR_SUB, height, left), *offset = ir_open_indexed(b, 1)->params.items[0];
   ir_values rest =
       total_of(r, p, left, ir_inline(r, p->down->regions[0], IR_VALUES(ir_binary(b, IR_ADD, first, offset))));
@@ -244,7 +238,7 @@ static bool pair_node(ir_rewriter *r, const ir_node *node) {
   else if (node == p->down)
     ir_bind_all(r, node->results, total_of_column(r, p));
   else if (node == p->along)
-    ir_bind_all(r, node->results, elements_of(r->b, p->of_rows, IR_VALUES(ir_get(r, index_in(p->rows)))));
+    ir_bind_all(r, node->results, ir_index_each(r->b, p->of_rows, IR_VALUES(ir_get(r, index_in(p->rows)))));
   else if (node == p->columns)
     run_tasks(r, p);
   return node != p->columns && (node != p->rows || p->moves_whole);

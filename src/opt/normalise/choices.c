@@ -26,11 +26,6 @@ static bool is_tainted(const search *s, const ir_value *value) {
   return !is_before(value, s->loop) && s->c->taints[value->id] >> s->member & 1;
 }
 
-static const ir_value *side_of(const ir_value *choice, int side) {
-  const ir_node *node = choice->node;
-  return node->op == IR_IF ? node->regions[side]->yields.items[choice->index] : ir_arg(node, 1 + side);
-}
-
 // Whether the condition is a conjunction with a comparison that depends on the member.
 static bool follow_condition(search *s, const ir_value *condition) {
   const ir_node *node = condition->node;

@@ -15,7 +15,7 @@ bool is_users_loop(const ir_node *node) {
   return (node->op == IR_FOR || node->op == IR_WHILE) && !(node->attr.flags & IR_LIBRARY) && !is_in_kernel(node);
 }
 
-bool keeps_its_order(const ir_node *node) { return is_pinned(node) || is_launch(node) || node->op == IR_COLLECTIVE; }
+bool keeps_its_order(const ir_node *node) { return is_pinned(node) || needs_host(node); }
 
 bool has_tame_bounds(dependences *d, const ir_node *loop) {
   if (ir_type_size(ir_arg(loop, 0)->type) < 8) return true;

@@ -17,6 +17,11 @@ static inline bool is_assert(const ir_node *node) { return node->op == IR_CHECK 
 static inline bool prints(const ir_node *node) { return node->op == IR_PRINT; }
 static inline bool always_goes_on(const ir_node *loop) { return ir_equals(loop->regions[0]->yields.items[0], 1); }
 static inline const ir_value *index_of(const ir_node *loop) { return loop->regions[0]->params.items[0]; }
+// What an IF's or a SELECT's result is if the condition holds, on side 0, or does not.
+static inline ir_value *side_of(const ir_value *choice, int side) {
+  const ir_node *node = choice->node;
+  return node->op == IR_IF ? node->regions[side]->yields.items[choice->index] : ir_arg(node, 1 + side);
+}
 // Whether the value is defined outside the node.
 static inline bool is_before(const ir_value *value, const ir_node *node) {
   return value->region->depth <= node->parent->depth;

@@ -28,11 +28,6 @@ static bool is_free_choice(const reader *r, const ir_value *value) {
   return (ir_is(value, IR_IF) || ir_is(value, IR_SELECT)) && !is_own(r, ir_arg(value->node, 0));
 }
 
-static ir_value *side_of(const ir_value *choice, int side) {
-  const ir_node *node = choice->node;
-  return node->op == IR_IF ? node->regions[side]->yields.items[choice->index] : ir_arg(node, 1 + side);
-}
-
 // The one operand that depends on the member, or -1.
 static int own_operand(const reader *r, const ir_node *node) {
   int found = -1;

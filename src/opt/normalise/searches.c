@@ -91,8 +91,6 @@ static bool can_probe(const searcher *all, search *s, const ir_region *region) {
   return true;
 }
 
-static bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
-
 // A region's yields for those of its node's results that are `kept`.
 static ir_values yields_for(job *j, const ir_region *region, ir_values kept) {
   int first = region->owner->op == IR_FOR;

@@ -49,10 +49,6 @@ static int short_axis(const ir_node *node) {
 
 static bool has_short_axis(const ir_node *node) { return short_axis(node) >= 0; }
 
-static ir_values without(job *j, ir_values values, int axis) {
-  return ir_join(j, ir_slice(values, 0, axis), ir_rest(values, axis + 1));
-}
-
 static bool write_out_axis(ir_rewriter *r, const ir_node *node) {
   int axis = short_axis(node);
   if (axis < 0) return false;
@@ -64,11 +60,11 @@ static bool write_out_axis(ir_rewriter *r, const ir_node *node) {
         ir_join(b->job, ir_join(b->job, ir_slice(others, 0, axis), IR_VALUES(ir_int(b, place))), ir_rest(others, axis));
     yields = ir_join(b->job, yields, ir_compact(b->job, ir_inline(r, node->regions[0], indices)));
   }
-  ir_values planes =
-      ir_parallel(b, IR_TABULATE, without(b->job, space, axis), IR_NONE, ir_close(b, yields), NULL, node->attr.flags);
+  ir_values planes = ir_parallel(b, IR_TABULATE, ir_without(b->job, space, axis), IR_NONE, ir_close(b, yields), NULL,
+                                 node->attr.flags);
   ir_values indices = ir_open_indexed(b, space.count)->params, chosen = ir_list(b->job, planes.count);
   for (int i = 0, count = planes.count / size; i < planes.count; i++) {
-    ir_value *element = ir_index(b, planes.items[i], without(b->job, indices, axis));
+    ir_value *element = ir_index(b, planes.items[i], ir_without(b->job, indices, axis));
     if (i < count)
       PUSH(b->job, chosen, element);
     else

@@ -121,10 +121,6 @@ static bool build_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-static ir_value *flattened(ir_builder *b, ir_value *array) {
-  return ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
-}
-
 static bool lives_at_home(const family *f) { return f->home && f->in_global; }
 
 // Opens the kernel. Its arrays are one for each of `starts`, and then the families' own.
@@ -133,7 +129,7 @@ static ir_values open_kernel(team *t, ir_values starts) {
   ir_values arrays = {0};
   for (int i = 0; i < starts.count; i++)
     PUSH(t->job, arrays,
-         starts.items[i]->rank ? flattened(b, starts.items[i])
+         starts.items[i]->rank ? ir_ravel(b, starts.items[i])
                                : ir_empty(b, starts.items[i]->type, IR_VALUES(ir_int(b, 1))));
   for (int i = 0; i < t->families.count; i++) {
     const family *f = t->families.items[i];

@@ -170,7 +170,7 @@ static ir_values whole_array(const builder *at, const formula *factor, unsigned 
       if (axis == read->count || read->operands[axis++]->follows != (left & -left)) return IR_NONE;
   ir_builder *b = at->t->r->b;
   ir_value *array = ir_get(at->t->r, read->value);
-  return axis == read->count ? one(b, ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))))) : IR_NONE;
+  return axis == read->count ? one(b, ir_ravel(b, array)) : IR_NONE;
 }
 
 static const char *chain_file(const task *t) { return t->target->gpu ? "chain_gpu" : "chain_cpu"; }

@@ -53,7 +53,7 @@ ir_values build_chunks(task *t) {
   body = ir_open_indexed(b, t->space.count);
   copy_body_before(t, reduction, body->params);
   ir_region *terms = ir_open_indexed(b, 1);
-  ir_close(b, elements_at(b, parts, ir_join(b->job, terms->params, body->params)));
+  ir_close(b, ir_index_each(b, parts, ir_join(b->job, terms->params, body->params)));
   ir_values most = total_of(t, reduction, chunks, terms);
   ir_values rest = total_from(t, reduction, done, ir_binary(b, IR_SUB, count, done));
   ir_values totals = ir_inline_operator(t->r, reduction, ir_join(b->job, most, rest));
@@ -64,7 +64,7 @@ ir_values build_chunks(task *t) {
   totals = ir_parallel(b, IR_TABULATE, t->space, IR_NONE, body, NULL, IR_REARRANGED);
   body = ir_open_indexed(b, t->space.count);
   copy_body_before(t, reduction, body->params);
-  return finish_map(t, reduction, elements_at(b, totals, body->params), body, 0);
+  return finish_map(t, reduction, ir_index_each(b, totals, body->params), body, 0);
 }
 
 ir_value *suits_chunks(task *t) {

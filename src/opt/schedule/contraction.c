@@ -541,7 +541,7 @@ static view view_of(contraction *c, int side) {
       stride_along(c, read, c->reduce->regions[0]->params, ir_get_all(c->t->r, ir_space(c->reduce)), &is_regular)};
   bool along_k = runs_along_turns(c, side);
   is_regular = ir_binary(b, IR_AND, is_regular, ir_binary(b, IR_EQ, strides[along_k], ir_int(b, 1)));
-  return (view){ir_join(b->job, IR_VALUES(ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))))), IR_NONE),
+  return (view){ir_join(b->job, IR_VALUES(ir_ravel(b, array)), IR_NONE),
                 ir_join(b->job, IR_VALUES(place_at(c, read, NULL), apart, strides[!along_k], is_regular), IR_NONE)};
 }
 

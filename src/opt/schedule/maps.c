@@ -96,16 +96,12 @@ static int listed_axis(const task *t) {
   return -1;
 }
 
-static ir_values without(job *j, ir_values values, int axis) {
-  return ir_join(j, ir_slice(values, 0, axis), ir_rest(values, axis + 1));
-}
-
 // (references, the other axes as three)
 static ir_values call_unrolled(void *data, ir_builder *b, ir_values args) {
   const task *t = data;
   int axis = listed_axis(t), rank = t->space.count - 1, outer = rank > 2 ? rank - 2 : 0;
   ir_values indices =
-      outer ? ir_unflatten(b, ir_slice(without(b->job, t->space, axis), 0, outer), args.items[args.count - 3])
+      outer ? ir_unflatten(b, ir_slice(ir_without(b->job, t->space, axis), 0, outer), args.items[args.count - 3])
             : IR_NONE;
   indices = ir_join(b->job, indices, ir_rest(args, args.count - (rank - outer)));
   for (int64_t k = 0; k < ir_const_word(t->space.items[axis]).i; k++) {
@@ -122,7 +118,7 @@ ir_value *suits_unrolled(task *t) {
 
 ir_values build_unrolled(task *t) {
   ir_builder *b = t->r->b;
-  ir_values sizes = without(b->job, t->space, listed_axis(t));
+  ir_values sizes = ir_without(b->job, t->space, listed_axis(t));
   task_allocate(t);
   return map_grid(t, grid_of(t, sizes), task_cost(t), FUNCTION(call_unrolled));
 }

@@ -73,6 +73,6 @@ ir_values build_scans(task *t) {
   ir_region *view = ir_open_indexed(b, rank + 1);
   ir_values at = ir_join(b->job, ir_slice(view->params, 0, rank - 1),
                          IR_VALUES(view->params.items[rank], view->params.items[rank - 1]));
-  ir_close(b, elements_at(b, results, at));
+  ir_close(b, ir_index_each(b, results, at));
   return ir_parallel(b, IR_TABULATE, ir_join(b->job, t->space, IR_VALUES(length)), IR_NONE, view, NULL, 0);
 }

@@ -38,8 +38,6 @@ static ir_values give_all(ir_builder *b, ir_values values, ir_values arrays) {
   return launch_one_thread(b, arrays, "serial");
 }
 
-static bool needs_host(const ir_node *node) { return is_launch(node) || node->op == IR_COLLECTIVE; }
-
 // The most elements that the node has in any turn, or NULL.
 static ir_value *most_elements(bounder *over, const ir_node *node) {
   ir_builder *b = over->r->b;
@@ -158,13 +156,9 @@ static bool may_be_serial(const ir_node *node, const opt_target *target, bool ma
   return !target->gpu || ir_contains(node->regions[0], touches_elements);
 }
 
-static ir_value *flattened(ir_builder *b, ir_value *array) {
-  return ir_reshape(b, array, IR_VALUES(ir_product(b, ir_sizes(array))));
-}
-
 // The first `count` elements of an array of any rank.
 static ir_value *first_elements(ir_builder *b, ir_value *array, ir_value *count) {
-  ir_value *flat = flattened(b, array);
+  ir_value *flat = ir_ravel(b, array);
   ir_region *body = ir_open_indexed(b, 1);
   ir_close(b, IR_VALUES(ir_index(b, flat, body->params)));
   return ir_parallel(b, IR_TABULATE, IR_VALUES(count), IR_NONE, body, NULL, 0).items[0];
@@ -232,7 +226,7 @@ static ir_values run_until_it_fits(ir_rewriter *r, const ir_node *node, ir_value
   if (!guesses) return cut_to_size(r, node, launch_turns_alone(r, node, bounds, starts, NULL));
   ir_values firsts = ir_list(b->job, starts.count);
   for (int i = 0; i < results.count; i++)
-    PUSH(b->job, firsts, resizes(results.items[i]) ? flattened(b, starts.items[i]) : starts.items[i]);
+    PUSH(b->job, firsts, resizes(results.items[i]) ? ir_ravel(b, starts.items[i]) : starts.items[i]);
   ir_value *guess = ir_int(b, GUESSED_RESULT), *most = ir_int(b, 0);
   ir_loop *attempts = ir_begin_loop(b, IR_NONE, IR_LIBRARY);
   ir_value *room = ir_carry(b, attempts, guess);

@@ -361,7 +361,7 @@ static ir_values call_cell(void *data, ir_builder *b, ir_values args) {
   s->centre = given[CENTRE];
   s->is_inside = ir_equals(given[INSIDE], 1);
   for (int axis = 0; axis < s->space.count; axis++) PUSH(b->job, indices, given[INDICES + schedule_axis(s, axis)]);
-  ir_values clocks = elements_at(b, s->histories, IR_VALUES(given[STEP]));
+  ir_values clocks = ir_index_each(b, s->histories, IR_VALUES(given[STEP]));
   begin_turn(r, s, given[STEP], clocks);
   ((blocker *)r->data)->active = s;
   for (int i = 0; i < s->fields.count; i++)

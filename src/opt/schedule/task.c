@@ -49,12 +49,6 @@ ir_values zeros_like(ir_builder *b, ir_values samples) {
   return zeros;
 }
 
-ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices) {
-  ir_values elements = {0};
-  for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));
-  return elements;
-}
-
 int64_t bytes_of(ir_values scalars) {
   int64_t bytes = 0;
   for (int i = 0; i < scalars.count; i++) bytes += ir_type_size(scalars.items[i]->type);
@@ -88,7 +82,7 @@ ir_values yields_at(const task *t, ir_values *indices) {
   while (indices->count > t->space.count) *indices = ir_rest(*indices, 1);
   ir_values leading = ir_slice(t->space, 0, t->space.count - indices->count + 1);
   *indices = ir_join(b->job, ir_unflatten(b, leading, indices->items[0]), ir_rest(*indices, 1));
-  return t->stored.count ? elements_at(b, t->stored, *indices)
+  return t->stored.count ? ir_index_each(b, t->stored, *indices)
                          : ir_compact(b->job, ir_inline(t->r, t->node->regions[0], *indices));
 }
 

@@ -96,7 +96,6 @@ const ir_node *next_loop(const task *t, const ir_node *node);
 // The body's first loop, if that is a reduction of one length for all rows with no loop inside; else NULL.
 const ir_node *first_reduction(const task *t);
 ir_values zeros_like(ir_builder *b, ir_values samples);
-ir_values elements_at(ir_builder *b, ir_values arrays, ir_values indices);
 int64_t bytes_of(ir_values scalars);
 // Function operands: (references of the outputs, indices) -> terms, and (left, right) -> combined.
 operand_call call_body, call_operator;
