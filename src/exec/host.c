@@ -12,6 +12,13 @@ static ir_values unused_among(job *j, const uses *u, ir_values values) {
   return unused;
 }
 
+static bool is_only_filled(const uses *u, const ir_value *array) {
+  use_list list = u->of[array->id];
+  for (const use *site = list.items; site != END_OF(list); site++)
+    if (!site->node || site->node->op != IR_LAUNCH) return false;
+  return true;
+}
+
 static void prepare_region(job *j, program *p, const ir_region *region) {
   const uses *u = p->lowering->uses;
   IR_EACH_NODE(node, region) {
@@ -26,9 +33,7 @@ static void prepare_region(job *j, program *p, const ir_region *region) {
     if (node->regions[0]) s->passing = NEW_ARRAY(j, datum, node->results.count);
     if (node->op == IR_COLLECTIVE) s->passing = NEW_ARRAY(j, datum, node->args.count + node->results.count);
     if (node->op == IR_LITERAL) s->elements = NEW_ARRAY(j, ir_word, node->args.count);
-    use_list list = node->op == IR_EMPTY ? u->of[ir_result(node, 0)->id] : (use_list){0};
-    s->deferred =
-        list.count == 1 && list.items[0].node && list.items[0].node->op == IR_LAUNCH && list.items[0].region == region;
+    s->deferred = node->op == IR_EMPTY && is_only_filled(u, ir_result(node, 0));
     if (node->op == IR_LAUNCH) s->label = launch_label(j, node);
     for (int slot = 0; slot < 2 && node->regions[slot] && node->op != IR_LAUNCH; slot++) {
       s->unused[slot] = unused_among(j, u, node->regions[slot]->params);
@@ -42,6 +47,7 @@ void host_prepare(job *j, program *p) {
   p->words = NEW_ARRAY(j, ir_word, p->function->value_count);
   p->buffers = NEW_ARRAY(j, buffer *, p->function->value_count);
   p->unused_params = unused_among(j, p->lowering->uses, p->function->body->params);
+  p->sources = NEW_ARRAY(j, int64_t, p->function->body->yields.count);
   prepare_region(j, p, p->function->body);
 }
 
@@ -92,6 +98,20 @@ static position find_holder(const program *p, const ir_node *node, const ir_valu
   return held->holder;
 }
 
+// Branches, loops and writes in place hide where an array will end up, but it is nearly always where it did last time.
+// A wrong guess costs a copy.
+buffer *host_allocate(program *p, const ir_value *array, uint64_t bytes, failure *why) {
+  machine *m = p->machine;
+  ir_values results = p->function->body->yields;
+  int64_t number = (int64_t)(++m->births - m->base_birth);
+  buffer *made = NULL;
+  for (int i = 0; i < results.count && !made; i++)
+    if (results.items[i] == array || p->sources[i] == number) made = engine_take_offer(m->engine, bytes, i);
+  if (!made) made = engine_alloc(m->engine, bytes, why);
+  if (made) made->birth = m->births;
+  return made;
+}
+
 buffer *host_take(program *p, const ir_node *node, int index, failure *why) {
   engine *e = p->machine->engine;
   const ir_value *array = ir_arg(node, index);
@@ -108,7 +128,7 @@ buffer *host_take(program *p, const ir_node *node, int index, failure *why) {
   if (bytes && hooks->copy && !hooks->copy(hooks->data, bytes, node->at, find_holder(p, node, array, is_last_use), why))
     return NULL;
   engine_counters(e)->copies += bytes != 0;
-  buffer *copy = engine_alloc(e, bytes, why);
+  buffer *copy = host_allocate(p, array, bytes, why);
   if (copy && (!bytes || engine_copy(e, copy, 0, held, 0, bytes, why))) return copy;
   engine_release(e, copy);
   return NULL;
@@ -203,7 +223,7 @@ static bool run_array(program *p, const ir_node *node, failure *why) {
            write_bytes(p, *made, element_offset(p, node), &p->words[ir_arg(node, node->args.count - 1)->id], size, why);
   default:
     if (s->deferred) return true;
-    *made = host_array_bytes(p, result, &bytes, why) ? engine_alloc(p->machine->engine, bytes, why) : NULL;
+    *made = host_array_bytes(p, result, &bytes, why) ? host_allocate(p, result, bytes, why) : NULL;
     if (!*made || node->op == IR_EMPTY) return *made != NULL;
     for (int i = 0; i < node->args.count; i++)
       ir_word_store(result->type, s->elements, i, p->words[ir_arg(node, i)->id]);
@@ -301,10 +321,13 @@ bool host_run(program *p, datum *args, datum *results, failure *why) {
   const ir_region *body = p->function->body;
   hand_over(p, args, body->params);
   release(p, p->unused_params);
+  uint64_t base = p->machine->base_birth = p->machine->births;
   if (run_region(p, body, 0, results, why)) {
-    for (int i = 0; i < body->yields.count; i++)
+    for (int i = 0; i < body->yields.count; i++) {
       for (int axis = 0; axis < body->yields.items[i]->rank; axis++)
         results[i].sizes[axis] = p->words[body->yields.items[i]->sizes[axis]->id].i;
+      p->sources[i] = results[i].buffer ? (int64_t)(results[i].buffer->birth - base) : 0;
+    }
     return true;
   }
   for (int i = 0; i < body->yields.count; i++) results[i] = (datum){0};

@@ -46,6 +46,8 @@ struct program {
   ir_values unused_params;
   ir_word *words;   // by value
   buffer **buffers; // by value; all NULL between runs
+  // By result: which of the last run's new arrays it ended up in, counted from 1; less for none.
+  int64_t *sources;
 };
 
 struct machine {
@@ -54,10 +56,11 @@ struct machine {
   buffer *status, *counters;
   bool pending; // kernels that can fail have been queued since the status was read
   uint64_t failures;
-  failure found;           // by a wait that had nobody to tell
-  uint64_t runs, base_run; // how many have started, and the last that started with nothing pending
-  uint64_t first_spoiled;  // 0 for none
-  program **programs;      // by ticket
+  failure found;               // by a wait that had nobody to tell
+  uint64_t runs, base_run;     // how many have started, and the last that started with nothing pending
+  uint64_t births, base_birth; // how many arrays programs have made, and how many before this run
+  uint64_t first_spoiled;      // 0 for none
+  program **programs;          // by ticket
   int program_capacity;
   collective_handler *collective;
   void *collective_data;
@@ -82,6 +85,8 @@ bool program_build(program *p, const ir_node *launch, kernel_form form, failure 
 void host_prepare(job *j, program *p);
 bool host_run(program *p, datum *args, datum *results, failure *why);
 bool host_array_bytes(const program *p, const ir_value *array, uint64_t *bytes, failure *why);
+// Memory for a new array: the caller's own, if the array is expected to become a result that the caller has room for.
+buffer *host_allocate(program *p, const ir_value *array, uint64_t bytes, failure *why);
 // The array's memory, for the node to write: taken over if nothing else can see it, or else a copy.
 buffer *host_take(program *p, const ir_node *node, int index, failure *why);
 bool host_print(const program *p, const char *format, const ir_printed *values, failure *why);

@@ -102,30 +102,14 @@ static bool use_form(launching *l, kernel_form form, failure *why) {
   return l->form->kernel || explain_refusal(l, why);
 }
 
-// The caller's memory for a result. Where it is not plain which kernel makes that, the first array of its size gets it.
-static buffer *offered_output(const launching *l, const ir_value *result, uint64_t bytes) {
-  engine *e = l->p->machine->engine;
-  const ir_region *body = result->region;
-  while (body->parent) body = body->parent;
-  int place = ir_find(body->yields, result);
-  for (int i = 0; place < 0 && i < body->yields.count; i++) {
-    const ir_value *other = body->yields.items[i];
-    if (ir_is(other, IR_LAUNCH) && ir_is(ir_arg(other->node, IR_ID_COUNT + other->index), IR_EMPTY)) return NULL;
-  }
-  return engine_take_offer(e, bytes, place);
-}
-
 static buffer *new_output(launching *l, int index, const kernel_input *donor, failure *why) {
   uint64_t bytes = 0;
   if (!host_array_bytes(l->p, ir_arg(l->node, IR_ID_COUNT + index), &bytes, why)) return NULL;
-  buffer *offered =
-      engine_has_offers(l->p->machine->engine) ? offered_output(l, ir_result(l->node, index), bytes) : NULL;
-  if (offered) return offered;
   buffer *spent = donor ? l->p->buffers[donor->value->id] : NULL;
   if (spent && spent->owners == 1 && !spent->read_only && spent->capacity >= bytes &&
       spent->capacity <= 2 * bytes + SPARE_BYTES)
     return buffer_share(spent);
-  return engine_alloc(l->p->machine->engine, bytes, why);
+  return host_allocate(l->p, ir_result(l->node, index), bytes, why);
 }
 
 // Gives each result the buffer that the kernel is to write.

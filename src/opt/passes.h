@@ -84,6 +84,8 @@ opt_pass fuse;
 opt_pass fuse_sole_readers;
 // Moves a map into the library's kernel whose results it reads.
 opt_pass fuse_epilogues;
+// Moves a map of elements into the map of rows that it reads.
+opt_pass move_into_rows;
 // Decides which products are fused into the sums that they are added to.
 opt_pass fuse_products;
 // Computes a PUT's elements inside it, where it reads nothing that another of them overwrites.

@@ -141,6 +141,13 @@ static const ir_function *fuse_again(const optimiser *o, const ir_function *func
   return fuse_in_rounds(o, function, true);
 }
 
+// Each round goes one level of rows deeper.
+static const ir_function *fuse_into_rows(const optimiser *o, const ir_function *function) {
+  for (const ir_function *moved; (moved = RUN(o, function, move_into_rows)) != function;)
+    function = RUN(o, moved, fuse_fully);
+  return function;
+}
+
 static const ir_function *share_sums(const optimiser *o, const ir_function *function) {
   const ir_function *written = RUN(o, function, write_out_short_axes);
   return written == function ? function : RUN(o, written, merge_inner, fuse, simplify);
@@ -192,6 +199,11 @@ static bool host_has_parallel_nodes(const ir_region *region) {
   return false;
 }
 
+// Fission may bring a chain to light. Without a call's sizes, one that does not always pay would be tried in each part.
+static const ir_function *schedule_later_chains(const optimiser *o, const ir_function *function) {
+  return o->run->oracle && host_has_parallel_nodes(function->body) ? schedule_chains(o, function) : function;
+}
+
 // A schedule may leave simpler parallel nodes, which get schedules in their turn.
 static const ir_function *schedule_fully(const optimiser *o, const ir_function *function) {
   for (int round = 0;; round++) {
@@ -200,13 +212,13 @@ static const ir_function *schedule_fully(const optimiser *o, const ir_function *
     if (round == MOST_SCHEDULING_ROUNDS)
       job_fail(o->job, FAILURE_REFUSED, (position){0}, "parallel operations nest more than %d deep",
                MOST_SCHEDULING_ROUNDS);
-    function = RUN(o, function, schedule, simplify, split_arrays, fuse_again);
+    function = RUN(o, function, schedule, simplify, split_arrays, fuse_again, schedule_later_chains);
   }
 }
 
 static const ir_function *sequentialise(const optimiser *o, const ir_function *function) {
-  if (!ir_contains(function->body, is_parallel)) return function;
-  return RUN(o, function, schedule_inner, simplify, split_arrays);
+  if (ir_contains(function->body, is_parallel)) function = RUN(o, function, schedule_inner, simplify);
+  return split_arrays(o, function);
 }
 
 // `hone emit --after` takes these names, and docs/architecture.md describes them.
@@ -223,7 +235,7 @@ static const struct {
     {"normalise", {put_in_place, normalise, privatise_loops, simplify}},
     {"interiors", {map_interiors}},
     {"contract", {contract}},
-    {"fuse", {fuse_fully, share_sums, fuse_epilogues, remove_checks, simplify, split_arrays}},
+    {"fuse", {fuse_fully, fuse_into_rows, share_sums, fuse_epilogues, remove_checks, simplify, split_arrays}},
     {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
     {"in-place", {tabulate_math, split_row_totals, put_past_slices}},
     {"skew", {skew_nests, block_substitutions}},

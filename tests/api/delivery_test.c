@@ -1,4 +1,6 @@
 // The calls that write their results into the caller's memory, and that tell the sizes beforehand.
+#include <string.h>
+
 #include "support/api.h"
 
 enum { COUNT = 64 };
@@ -22,6 +24,32 @@ TEST(targets_may_be_the_arguments) {
         hone_call_into(ctx, "(a, b) => (b + 1, a, flip(a), b[3])", 2, given, &(hone_delivery){4, .targets = targets});
     assert_true(number(hone_member(rest, 0)) == 1 && a[5] == 2 && b[5] == 5 && c[0] == COUNT - 1);
   }
+}
+
+static bool copies(const char *source, float *x, float *y) {
+  hone_value given[] = {wrap(x, false), hone_i64(ctx, 3)};
+  const hone_target target = {y, COUNT * sizeof *y, false};
+  assert_ok(hone_profile_clear(ctx) || hone_profile_start(ctx));
+  hone_drop(hone_call_into(ctx, source, 2, given, &(hone_delivery){1, .targets = &target}));
+  assert_ok(hone_profile_stop(ctx));
+  char *report = hone_profile_text(ctx, HONE_PROFILE_CSV);
+  bool found = strstr(report, "copy") != NULL;
+  hone_free(report);
+  return found;
+}
+
+TEST(a_result_is_made_in_its_target_whatever_its_way_there) {
+  _Alignas(64) float x[COUNT] = {1}, y[COUNT];
+  const char *const sources[] = {"(x, k) => k > 2 ? flip(flip(x) * 8) : x + 1",
+                                 "(x, k) => { var y = x * 8; y[k] = 5; return y; }",
+                                 "(x, k) => reshape(reshape(x, 8, 8) * 8, 64)"};
+  for (int i = 0; i < 3 && device_is("cpu"); i++) {
+    copies(sources[i], x, y);
+    y[0] = 0;
+    assert_false(copies(sources[i], x, y));
+    assert_true(y[0] == 8);
+  }
+  assert_true(!device_is("cpu") || copies("(x, k) => x", x, y));
 }
 
 TEST(wrong_targets_are_refused) {
@@ -58,6 +86,7 @@ TEST(a_function_stays_compiled_when_more_is_loaded) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       DEVICE_TEST(targets_may_be_the_arguments),
+      DEVICE_TEST(a_result_is_made_in_its_target_whatever_its_way_there),
       DEVICE_TEST(wrong_targets_are_refused),
       DEVICE_TEST(sizes_are_known_without_a_run),
       DEVICE_TEST(a_function_stays_compiled_when_more_is_loaded),

@@ -12,6 +12,7 @@
 #include "exec/program.h"
 #include "interp/interp.h"
 #include "lang/lang.h"
+#include "opt/passes.h"
 #include "support/random_program.h"
 #include "support/test_devices.h"
 
@@ -96,6 +97,8 @@ static void try_in_interpreter(job *j, const trial *t, const struct gpu *gpu, in
   for (const int64_t *n = t->sizes; *n >= 0 && *n < (needs_units(t) ? 2000 : limit); n++) {
     if (needs_units(t)) host = for_units(j, t, target, *n);
     if (needs_units(t) && *n == 33) assert_true(ir_contains(host->body, is_on_units));
+    // Small arrays that were left in memory would keep a CPU's loops out of its SIMD lanes.
+    assert_ptr_equal(keep_in_registers(&(optimiser){.job = j}, host), host);
     interp_datum found[MOST_RESULTS];
     if (!interp_run(host, &(interp_datum){.word.i = *n}, found, &limits, j->why)) job_stop(j);
     compare(j, t, job_format(j, "the interpreter's subgroups of %d", gpu->lanes), *n, found);
@@ -186,13 +189,14 @@ static void matches_the_reference(void **state) {
 int main(int count, char **words) {
   if (count > 1) cmocka_set_test_filter(words[1]);
   const struct CMUnitTest tests[] = {
-      ENTRY(map),        ENTRY(grid),        ENTRY(reductions),     ENTRY(scans),
-      ENTRY(filters),    ENTRY(histograms),  ENTRY(sort),           ENTRY(argsort),
-      ENTRY(scatters),   ENTRY(rows),        ENTRY(device_scalars), ENTRY(long_rows),
-      ENTRY(products),   ENTRY(line),        ENTRY(wave),           ENTRY(stages),
-      ENTRY(cube),       ENTRY(pairs),       ENTRY(interiors),      ENTRY(channels),
-      ENTRY(columns),    ENTRY(tables),      ENTRY(windows),        ENTRY(row_sorts),
-      ENTRY(privatised), ENTRY(grid_totals), ENTRY(units),          ENTRY(stages_of_products),
-      ENTRY(chains),     ENTRY(half_chains), ENTRY(sorts_of_rows),  ENTRY(joined_rows)};
+      ENTRY(map),         ENTRY(grid),        ENTRY(reductions),     ENTRY(scans),
+      ENTRY(filters),     ENTRY(histograms),  ENTRY(sort),           ENTRY(argsort),
+      ENTRY(scatters),    ENTRY(rows),        ENTRY(device_scalars), ENTRY(long_rows),
+      ENTRY(products),    ENTRY(line),        ENTRY(wave),           ENTRY(stages),
+      ENTRY(cube),        ENTRY(pairs),       ENTRY(interiors),      ENTRY(channels),
+      ENTRY(columns),     ENTRY(tables),      ENTRY(windows),        ENTRY(row_sorts),
+      ENTRY(privatised),  ENTRY(grid_totals), ENTRY(units),          ENTRY(stages_of_products),
+      ENTRY(chains),      ENTRY(half_chains), ENTRY(sorts_of_rows),  ENTRY(joined_rows),
+      ENTRY(half_results)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

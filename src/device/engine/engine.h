@@ -17,6 +17,7 @@ typedef struct buffer {
   position holder;         // where a caller last shared it, for the report of a forced copy
   void (*release)(void *); // for a caller's memory: called with `release_data` instead of a return to the pool
   void *release_data;
+  uint64_t birth;      // its number among the arrays that programs have made, or 0
   bool pooled;         // false for a caller's memory, which has no slack after it
   struct buffer *next; // the pool's
 } buffer;
@@ -122,8 +123,7 @@ typedef struct engine_offer {
 
 // The offers stay the caller's, until it sets others.
 void engine_set_offers(engine *e, engine_offer *offers, int count);
-bool engine_has_offers(const engine *e);
-// A buffer over an offer of just that size, for that result or with -1 for any; or NULL. Each is taken once.
+// A buffer over an offer of just that size for that result, or NULL. Each is taken once.
 buffer *engine_take_offer(engine *e, uint64_t bytes, int result);
 
 // Between these two, a CUDA device queues its work on the caller's stream, after all that it has queued before.

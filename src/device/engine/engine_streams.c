@@ -9,15 +9,13 @@ void engine_set_offers(engine *e, engine_offer *offers, int count) {
 buffer *engine_take_offer(engine *e, uint64_t bytes, int result) {
   for (int i = 0; i < e->offer_count; i++) {
     engine_offer *offer = &e->offers[i];
-    if (!offer->memory || offer->bytes != bytes || (result >= 0 && offer->result != result)) continue;
+    if (!offer->memory || offer->bytes != bytes || offer->result != result) continue;
     buffer *taken = engine_wrap(e, offer->memory, bytes, NULL, NULL, &(failure){0});
     offer->memory = NULL;
     return taken;
   }
   return NULL;
 }
-
-bool engine_has_offers(const engine *e) { return e->offer_count > 0; }
 
 // What a capture cannot hold, such as an upload, is done at once on Hone's own stream. So the call is first recorded.
 bool engine_borrow_stream(engine *e, void *stream, bool *is_captured, failure *why) {

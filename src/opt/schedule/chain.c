@@ -50,7 +50,7 @@ static const ir_value *range_of_index(const chain *c, const formula *f) {
 }
 
 static bool is_plain_read(const chain *c, const formula *read) {
-  for (int axis = 0; axis < read->count; axis++)
+  for (int axis = 0; read->kind == FORMULA_READ && axis < read->count; axis++)
     if (range_of_index(c, read->operands[axis]) != read->value->sizes[axis]) return false;
   return read->kind == FORMULA_READ;
 }
@@ -148,21 +148,33 @@ static const formula *stored_form(const formula *f) {
   return f->kind == FORMULA_SCALAR && f->op == IR_CAST && ir_is_half(f->operands[0]->type) ? f->operands[0] : f;
 }
 
+// Weights of a softmax that the program leaves in f32 can enter the matrix units as the sum of two half floats, if the
+// results are rounded to one.
+static ir_type half_of_weights(const builder *at) {
+  const chain *c = at->c;
+  if (ir_is_half(c->rounded) || !c->rescales || at->t->target->matrix_units != 90) return c->rounded;
+  for (int i = 0; i < c->root->results.count; i++)
+    if (ir_result(c->root, i)->type != ir_result(c->root, 0)->type) return c->rounded;
+  return ir_result(c->root, 0)->type;
+}
+
 // The half float that all factors of both products are, or else their type.
-static ir_type factor_type(const chain *c) {
-  if (!ir_is_half(c->rounded)) return c->score->type;
+static ir_type factor_type(const builder *at) {
+  const chain *c = at->c;
+  ir_type half = half_of_weights(at);
+  if (!ir_is_half(half)) return c->score->type;
   const formula *factors[] = {c->score->operands[0], c->score->operands[1], c->value};
   for (size_t i = 0; i < COUNT_OF(factors); i++)
-    if (stored_form(factors[i])->type != c->rounded &&
-        !(factors[i]->kind == FORMULA_READ && converted_from(factors[i]->value) == c->rounded))
+    if (stored_form(factors[i])->type != half &&
+        !(factors[i]->kind == FORMULA_READ && converted_from(factors[i]->value) == half))
       return c->score->type;
-  return c->rounded;
+  return half;
 }
 
 // The flat array that holds just the factor's batches of matrices, whose rows and columns follow these; or none.
 static ir_values whole_array(const builder *at, const formula *factor, unsigned rows, unsigned columns) {
   const formula *read = stored_form(factor);
-  if (!is_plain_read(at->c, read) || read->type != factor_type(at->c)) return IR_NONE;
+  if (!is_plain_read(at->c, read) || read->type != factor_type(at)) return IR_NONE;
   unsigned groups[] = {batch_axes(at->c) & ((1U << at->c->sizes.count) - 1), rows, columns};
   int axis = 0;
   for (size_t i = 0; i < COUNT_OF(groups); i++)
@@ -182,7 +194,8 @@ static ir_values description(const builder *at) {
   return ir_join(r->b->job,
                  IR_VALUES(ir_product(r->b, sizes_of(at, batch_axes(c))), ir_product(r->b, sizes_of(at, c->row)),
                            ir_get(r, c->keys), ir_get(r, c->score->value), ir_product(r->b, sizes_of(at, c->columns)),
-                           ir_bool(r->b, c->rescales), ir_bool(r->b, c->normalises)),
+                           ir_bool(r->b, c->rescales), ir_bool(r->b, c->normalises),
+                           ir_int(r->b, ir_is_half(c->rounded) ? 1 : 2)),
                  IR_NONE);
 }
 
@@ -195,7 +208,7 @@ static ir_values build_together(builder *at) {
     PUSH(b->job, t->outputs, ir_empty(b, ir_result(c->root, i)->type, sizes_of(at, ALL_AXES)));
   ir_values results =
       CALL(chain_file(t), "run_chain", AS(members, ELEMENTS(description(at))), AS(start, ELEMENTS(t->outputs)),
-           AS(sample, VALUE(ir_number(b, factor_type(c), 0))), AS(query, function_operand(at, call_query, true)),
+           AS(sample, VALUE(ir_number(b, factor_type(at), 0))), AS(query, function_operand(at, call_query, true)),
            AS(key, function_operand(at, call_key, true)), AS(value, function_operand(at, call_value, true)),
            AS(query_array, ELEMENTS(whole_array(at, c->score->operands[0], c->row, BY_DEPTH))),
            AS(key_array, ELEMENTS(whole_array(at, c->score->operands[1], BY_KEY, BY_DEPTH))),
@@ -227,7 +240,7 @@ static bool schedule_chain(ir_rewriter *r, const ir_node *node) {
   task whole = task_of(r, node), *t = &whole;
   builder at = {.t = t, .c = c};
   ir_value *pays = ir_decide(
-      r->b, CALL(chain_file(t), "chain_pays", ELEMENTS(description(&at)), VALUE(ir_number(r->b, factor_type(c), 0)))
+      r->b, CALL(chain_file(t), "chain_pays", ELEMENTS(description(&at)), VALUE(ir_number(r->b, factor_type(&at), 0)))
                 .items[0]);
   if (ir_is_const(pays)) {
     ir_bind_live(r, node->results, ir_equals(pays, 1) ? build_together(&at) : build_apart(r, c));

@@ -4,7 +4,8 @@
 //
 // The grid is taken as a torus: a window's cell beyond an edge is the one that the edge wraps to. Reads that stay
 // inside the grid never see such a cell, and periodic ones see the right one, so every kind of border is the user's own
-// code. Away from the edges a copy of the turn runs in which comparisons with the edges are decided.
+// code. Away from the edges a copy of the turn runs in which comparisons with the edges are decided. So are
+// those with a *mark*: a fixed row or plane, such as that of a source, which the copy avoids too.
 #include <stdlib.h>
 
 #include "opt/schedule/task.h"
@@ -17,7 +18,8 @@ enum {
   MOST_TURN_COST = 2000,
   MOST_EDGE_COST = 6000,
   MOST_SELECTED_COST = 200,
-  EDGE_SLACK = 2
+  EDGE_SLACK = 2,
+  MOST_MARKS = 4, // on an axis
 };
 
 // The distances from a cell's own index at which an index may lie.
@@ -33,6 +35,13 @@ typedef struct stage {
   int64_t cost, edge_cost;           // of a cell away from the edges, and of the code for any cell
 } stage;
 
+// A comparison that finds its operands equal only where the index is `place - offset`.
+typedef struct mark {
+  const ir_node *comparison;
+  const ir_value *place;
+  int64_t offset;
+} mark;
+
 typedef struct stencil {
   const ir_node *loop;
   ir_values space;
@@ -43,6 +52,7 @@ typedef struct stencil {
   int stage_count;
   bool wraps[AXES];
   int64_t edge; // a cell is away from the edges if it is this far from each
+  LIST(mark) marks[AXES];
   // While a cell is being built:
   const task *task;
   ir_values window;
@@ -277,6 +287,35 @@ static int order_inside(const stencil *s, const ir_value *a, const ir_value *b) 
   return limit.base == size.base && beyond < IR_SIZE_LIMIT && index.offset - margin - 1 < beyond ? -1 : 0;
 }
 
+static int order_of_operands(const stencil *s, const ir_node *comparison) {
+  int order = order_inside(s, ir_arg(comparison, 0), ir_arg(comparison, 1));
+  return order ? order : -order_inside(s, ir_arg(comparison, 1), ir_arg(comparison, 0));
+}
+
+// The last axis has none, since a row is not divided.
+static void find_marks(job *j, stencil *s, const ir_region *region) {
+  IR_EACH_NODE(node, region) {
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) find_marks(j, s, node->regions[slot]);
+    if ((node->op != IR_EQ && node->op != IR_NE) || ir_arg(node, 0)->type != IR_I64 || order_of_operands(s, node))
+      continue;
+    for (int side = 0; side < 2; side++) {
+      offset_value index = split_offset(ir_arg(node, side));
+      const ir_value *place = ir_arg(node, !side);
+      int axis = ir_find(s->current->regions[0]->params, index.base);
+      if (axis >= 0 && axis < s->space.count - 1 && s->marks[axis].count < MOST_MARKS &&
+          !ir_within(place->region, s->loop->regions[0]))
+        PUSH(j, s->marks[axis], ((mark){node, place, index.offset}));
+    }
+  }
+}
+
+static bool is_marked(const stencil *s, const ir_node *comparison) {
+  for (int axis = 0; axis < AXES; axis++)
+    for (int i = 0; i < s->marks[axis].count; i++)
+      if (s->marks[axis].items[i].comparison == comparison) return true;
+  return false;
+}
+
 static bool reads_only_window(const stencil *s, const ir_region *branch) {
   IR_EACH_NODE(node, branch) {
     if (node->op == IR_INDEX && (!is_turn_array(s, ir_arg(node, 0)) || ir_arg(node, 0)->node)) return false;
@@ -305,8 +344,7 @@ static bool build_cell_node(ir_rewriter *r, stencil *s, const ir_node *node) {
   }
   if (!s->is_inside || !s->current || node->op < IR_EQ || node->op > IR_LE || ir_arg(node, 0)->type != IR_I64)
     return false;
-  int order = order_inside(s, ir_arg(node, 0), ir_arg(node, 1));
-  if (!order) order = -order_inside(s, ir_arg(node, 1), ir_arg(node, 0));
+  int order = is_marked(s, node) ? 1 : order_of_operands(s, node);
   if (order) ir_bind(r, ir_result(node, 0), ir_bool(r->b, node->op == IR_NE || (node->op != IR_EQ && order < 0)));
   return order != 0;
 }
@@ -370,7 +408,7 @@ static ir_values call_cell(void *data, ir_builder *b, ir_values args) {
   return cells;
 }
 
-// For each of the schedules' axes: its size, reach before and after, whether it wraps, and the margin of its edges.
+// The members of an Axis in std/internal/stencil.hone, for each of the schedules' axes.
 static ir_values describe_axes(const stencil *s) {
   const task *t = s->task;
   ir_builder *b = t->r->b;
@@ -379,10 +417,14 @@ static ir_values describe_axes(const stencil *s) {
     ir_value *size = NULL;
     for (int axis = 0; axis < t->space.count; axis++)
       if (schedule_axis(s, axis) == to) size = t->space.items[axis];
-    ir_values axis =
-        IR_VALUES(size ? size : ir_int(b, 1), ir_int(b, s->whole.before[to]), ir_int(b, s->whole.after[to]),
-                  ir_bool(b, s->wraps[to]), ir_int(b, size ? 2 * s->edge + EDGE_SLACK : 0));
+    ir_values axis = IR_VALUES(size ? size : ir_int(b, 1), ir_int(b, s->whole.before[to]),
+                               ir_int(b, s->whole.after[to]), ir_bool(b, s->wraps[to]),
+                               ir_int(b, size ? 2 * s->edge + EDGE_SLACK : 0), ir_int(b, s->marks[to].count));
     axes = ir_join(b->job, axes, axis);
+    for (int i = 0; i < MOST_MARKS; i++) {
+      const mark *m = i < s->marks[to].count ? &s->marks[to].items[i] : NULL;
+      PUSH(b->job, axes, m ? ir_binary(b, IR_SUB, ir_get(t->r, m->place), ir_int(b, m->offset)) : ir_int(b, 0));
+    }
   }
   return axes;
 }
@@ -456,6 +498,11 @@ static bool block_node(ir_rewriter *r, const ir_node *node) {
   if (fits && o->target->gpu && !o->target->subgroup) fits = object(&s, "this GPU has no subgroups");
   if (s.objection && reads_neighbours(node->regions[0], &s)) opt_remark_on(o, node->at, "stencil", s.objection);
   if (!fits) return false;
+  for (int i = 0; i < s.stage_count; i++) {
+    s.current = s.stages[i].node;
+    find_marks(o->job, &s, s.current->regions[0]);
+  }
+  s.current = NULL;
   const ir_node *last = r->b->region->last;
   block_loop(r, &s);
   mark_variants(r->b, last);
