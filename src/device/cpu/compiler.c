@@ -42,6 +42,8 @@ static const char *const flags[] = {
 #if defined(__x86_64__)
     "-march=native",
     "-mprefer-vector-width=512",
+    // It makes shuffles of scalar loads, and gcc 12 takes some of eight doubles for ones that stay in their lanes.
+    "-fno-tree-slp-vectorize",
 #elif defined(__aarch64__) && !defined(__APPLE__)
     "-march=native",
 #endif
