@@ -2,6 +2,7 @@
 
 import random
 import unittest
+from types import SimpleNamespace
 
 import hone
 import numpy as np
@@ -39,8 +40,7 @@ class Edges(AgainstNumPy):
 
         self.agree(greatest, octets(1, 255), octets(0, 0), octets())
         self.agree(either, (octets(1, 255), 300), (octets(0, 0), 300), (octets(0, 0), -4))
-        self.agree(listed, octets(0, 5))
-        self.refuses("wraps round", listed, octets(1, 5), kind=NotImplementedError)
+        self.agree(listed, octets(0, 200), octets(1, 5))
 
     def test_integers_and_floats_compare_exactly(self) -> None:
         def compare(n, x):
@@ -77,7 +77,17 @@ class Edges(AgainstNumPy):
             for v in map(np.random.normal, (1, 2)):
                 return v
 
+        def paired(x, y):
+            rng = np.random.default_rng(0)
+            return (
+                list(zip(y, map(rng.normal, x), strict=False)),
+                list(zip(map(rng.normal, x), y, strict=False)),
+                rng.random(),
+            )
+
         x = np.arange(4.0)
+        self.agree(paired, (x, x), (x[1:], x))
+        self.refuses("longer than another", paired, x, x[1:], kind=NotImplementedError)
         self.agree(lazily, x)
         self.refuses("only once", lambda x: twice(zip((1, 2), (3, 4), strict=True)), x)
         self.refuses("only once", lambda x: twice(map(abs, x)), x)
@@ -103,11 +113,77 @@ class Edges(AgainstNumPy):
             a[0] = 7
             return z + 1
 
-        for function in (in_a_loop, by_another_name, through_a_view):
+        def in_a_list(a):
+            items = [a for _ in range(int(a))]
+            items[0] += 1
+            return a
+
+        def chosen(a):
+            [a, a][int(a)] += 1
+
+        def listed(x):
+            views = [x[k, ...] for k in range(len(x))]
+            x[0] = 5
+            return views[0]
+
+        def in_a_fixed_list(x):
+            [x[0, ...]][0] += 1
+
+        for function in (in_a_loop, by_another_name, through_a_view, in_a_list, chosen):
             self.refuses("without axes", function, np.array(1.0))
         x = np.ones(1)
+        self.refuses("without axes", listed, x)
+        self.refuses("without axes", in_a_fixed_list, x)
         self.refuses("without axes", lambda a: stale(a, a.squeeze()), x)
         self.refuses("without axes", stale, x, x[0, ...])
+
+    def test_an_exception_keeps_the_changes_before_it(self) -> None:
+        def search(log, model, rng, x):
+            assert x[0] < 9, "too large"
+            for k in range(len(x)):
+                if x[k] < 0:
+                    raise ValueError(f"{x[k]} at {k}")
+                log.append(rng.random())
+                model.count += 1
+                model.last = x[k]
+            return x[int(x[0])]
+
+        def fresh():
+            return [], SimpleNamespace(count=0), np.random.default_rng(0)
+
+        compiled = hone.jit(search, device=DEVICE)
+        for x in ([1, 2, -1.5], [-1.0], [9.0], [1.0, 2]):
+            found = []
+            for run in (compiled, search):
+                log, model, rng = fresh()
+                try:
+                    result = run(log, model, rng, np.array(x))
+                except (ValueError, AssertionError) as error:
+                    result = repr(error)
+                found.append((result, log, model, rng.random()))
+            self.assertIsNone(difference(*found))
+        self.refuses("before this IndexError are lost", search, *fresh(), np.array([5.0]), kind=NotImplementedError)
+        self.assertRaises(IndexError, compiled, *fresh(), np.ones(0))
+
+    def test_an_array_of_one_row(self) -> None:
+        def rows(a, b):
+            return np.array([[a, b]]), np.stack([[a, b]], 1), np.concatenate([[a, b]]), np.vstack([[a, b]])
+
+        self.agree(rows, (1.0, 2.0))
+
+    def test_what_has_gone_wrong_only_in_compiled_kernels(self) -> None:
+        def mirrored(a, b, c, d):
+            lower = np.array([[a, 0, 0, 0], [b, c, 0, 0], [d, a, b, 0], [a, b, c, d]]) / 3
+            return np.linalg.eigvalsh(lower)
+
+        def chained(r, z, s):
+            return r @ (np.diag(z) @ np.eye(int(s)))
+
+        for function, arguments in (
+            (mirrored, (1.0, 2.0, 3.0, 4.0)),
+            (chained, (floats(3, 3), floats(3), 3.0)),
+        ):
+            self.assertIsNone(difference(hone.jit(function, device="cpu")(*arguments), function(*arguments)))
 
     def test_a_first_power_is_the_matrix(self) -> None:
         def changed(a, n):

@@ -16,11 +16,14 @@ from .inputs import PACKAGES
 from .integers import ONE, equal
 from .kinds import Number
 from .translation import Raises, Refusal, Restart, tr
+from .typecodes import PYTHON, class_of
 from .values import (
     UNBOUND,
     Array,
     Dict,
+    Either,
     Entries,
+    Form,
     Instance,
     List,
     Native,
@@ -35,9 +38,12 @@ from .values import (
     integer,
     integers,
     is_constant,
+    is_mixed,
     is_number,
     is_python,
+    present,
     shape_of,
+    types_of,
 )
 
 # The methods of an array that do what NumPy's functions of these names do.
@@ -73,7 +79,7 @@ def array_list(value: Any) -> Any:
     wide = np.dtype(type(value.dtype.type(0).item()))
     if value.dtype == np.uint64:
         raise Refusal("`tolist` of uint64 is not supported")
-    return lists.vector_of([value], lists.Form(False, value.ndim - 1, [(Number(wide, True), value.ndim - 1)]), tr.site)
+    return lists.vector_of([value], Form(False, value.ndim - 1, [(Number(wide, True), value.ndim - 1)]), tr.site)
 
 
 def flat_of(value: Any) -> Native:
@@ -263,7 +269,27 @@ def constant_attribute(value: Any, name: str) -> Any:
     return found
 
 
+def undecided_attribute(value: Any, name: str) -> Any:
+    """Of a number or an array whose type depends on the data."""
+    from .mixed import by_type
+
+    if name == "dtype" and is_mixed(value):
+        own = [x for x in types_of(value) if class_of(x) not in PYTHON]
+        if len(own) != 1:
+            raise Refusal("the dtype of this number depends on the data")
+        return np.dtype(own[0])
+    if name in ("dtype", "flat"):
+        return get_attribute(present(value), name)
+    if callable(getattr(np.ndarray, name, None) or getattr(float, name, None) or getattr(int, name, None)):
+        return Native(
+            name, lambda *given, **named: by_type(lambda x: call(get_attribute(x, name), *given, **named), value)
+        )
+    return by_type(lambda x: get_attribute(x, name), value)
+
+
 def get_attribute(value: Any, name: str) -> Any:
+    if isinstance(value, Either) or is_mixed(value):
+        return undecided_attribute(value, name)
     if isinstance(value, Array) or (is_number(value) and (not is_constant(value) or name in AS_FUNCTIONS)):
         return array_attribute(value, name)
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):

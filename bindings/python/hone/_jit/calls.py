@@ -16,23 +16,25 @@ from .._function import Function
 from . import flow
 from .attributes import get_attribute
 from .boxes import is_boxed
-from .containers import as_array
+from .containers import as_array, typed_array
 from .elementwise import TEMPLATES, folded
 from .expressions import either, entries_of, look_up, usable
 from .inputs import is_generator, is_provided
 from .instances import construct, is_plain, method_of, parents_of
 from .known import HANDLERS, is_library, qualified_name
-from .mixed import by_type, is_mixed
+from .mixed import alike_operands, by_type, is_undecided
 from .operators import store_result
 from .recursion import without_recursion
 from .reporting import is_logging, log
 from .statements import Frame, run_block
 from .syntax import Definition, body_of, definition_of, liveness_of
 from .translation import Construct, Raises, Refusal, Restart, tr
+from .typecodes import dtype_for
 from .values import (
     Array,
     Closure,
     Dict,
+    Either,
     Maybe,
     Native,
     Object,
@@ -40,9 +42,12 @@ from .values import (
     Value,
     described,
     is_constant,
+    is_mixed,
     is_number,
     is_stand_in,
+    not_none,
     present,
+    types_of,
 )
 
 MOST_DEPTH = 24
@@ -66,6 +71,11 @@ PURE = (
     hex,
     format,
 )
+# How functions treat a number or an array whose type depends on the data.
+SHAPE_ONLY = {"ndim", "shape", "size", "isscalar", "len"}
+CONVERTING = {"array", "asarray", "asanyarray"}
+FROM_SIZES = {"zeros", "ones", "empty", "ndarray", "arange", "eye", "identity", "tri", "indices", "ndindex"}
+TAKE_EITHER = {"abs", "callable", "hasattr", "isinstance", "print", "type", "bool"}
 TAKE_NONE = {"bool", "callable", "getattr", "hasattr", "isinstance", "numpy.isscalar", "print", "type"}
 
 
@@ -277,7 +287,7 @@ def call_handler(name: str, handler: Any, arguments: list[Any], named: dict[str,
     for key, value in named.items():
         if isinstance(value, Maybe) and key in parameters and parameters[key].default is None:
             return either(value, lambda x, key=key: call_handler(name, handler, arguments, named | {key: x}))
-    return handler(*map(present, arguments), **named)
+    return handler(*map(not_none if name in TAKE_EITHER else present, arguments), **named)
 
 
 def normal_method(callee: Any) -> Any:
@@ -286,6 +296,28 @@ def normal_method(callee: Any) -> Any:
 
     is_normal = getattr(callee, "__self__", None) is getattr(sys.modules.get("scipy.stats"), "norm", ...)
     return NORMAL.get(callee.__name__) if is_normal else None
+
+
+def undecided_in(callee: Any, arguments: list[Any], named: dict[str, Any]) -> tuple[list[Any], list[int]]:
+    """All arguments of one of NumPy's functions, and the places of those for each of whose types it is called apart."""
+    name, given = callee.__name__, [*arguments, *named.values()]
+    if name in SHAPE_ONLY:
+        return given, [k for k, x in enumerate(given) if isinstance(x, Either)]
+    is_converted = named.get("dtype", arguments[1] if len(arguments) > 1 else None) is not None and name in CONVERTING
+    first = -1 if name in FROM_SIZES else 1 if name == "full" else 0
+    given = given if is_converted else [typed_array(x, k == first) for k, x in enumerate(given)]
+    places = [k for k, x in enumerate(given) if is_undecided(x)]
+    if places and (isinstance(callee, np.ufunc) or callee is np.where):
+        alike = None if named.keys() - {"out"} else alike_operands(callee, given[: len(arguments)])
+        return (given, places) if alike is None else (alike + given[len(alike) :], [])
+
+    def matters(k: int) -> bool:
+        if not is_mixed(given[k]) or is_converted:
+            return not is_mixed(given[k])
+        dtypes = set(map(dtype_for, types_of(given[k])))
+        return len(dtypes) > 1 and (k == first or any(dtype.kind in "fc" for dtype in dtypes)) or name == "result_type"
+
+    return given, list(filter(matters, places))
 
 
 def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
@@ -304,8 +336,20 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
         result = folded(callee, *arguments, **named)
         if is_number(result) or not handler:
             return result
-    if any(map(is_mixed, arguments)) and (isinstance(callee, np.ufunc) or callee is np.where or callee is np.clip):
-        return by_type(lambda *given: call_known(callee, list(given), dict(named)), *arguments)
+    arguments = [
+        not_none(x) if isinstance(x, Maybe) and isinstance(x.value, Either) and name not in TAKE_NONE else x
+        for x in arguments
+    ]
+    if isinstance(callee, np.ufunc) or (handler and name.startswith(("numpy.", "scipy."))) or callee is len:
+        given, matter = undecided_in(callee, arguments, named)
+        arguments, named = given[: len(arguments)], dict(zip(named, given[len(arguments) :], strict=True))
+        if matter:
+            count, keys = len(arguments), list(named)
+            return by_type(
+                lambda *own: call_known(callee, list(own[:count]), dict(zip(keys, own[count:], strict=True))),
+                *given,
+                only=matter.__contains__,
+            )
     if isinstance(callee, np.ufunc) and (handler or callee.__name__ in TEMPLATES):
         return call_ufunc(
             callee, handler and (lambda *given: call_handler(name, handler, list(given), {})), arguments, named
@@ -316,7 +360,7 @@ def call_known(callee: Any, arguments: list[Any], named: dict[str, Any]) -> Any:
     if handler or is_library(callee):
         return call_handler(name, handler or callee, arguments, named)
     if isinstance(callee, type) and issubclass(callee, np.generic) and len(arguments) == 1:
-        made = call(np.asarray if isinstance(arguments[0], Array) else np.array, arguments, {"dtype": callee})
+        made = call(np.asarray if isinstance(arguments[0], Array | Either) else np.array, arguments, {"dtype": callee})
         return replace(made, is_boxed=False) if is_boxed(made) else made
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return folded(callee, *arguments, **named)

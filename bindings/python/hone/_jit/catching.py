@@ -6,12 +6,11 @@ ends the call. Any other is refused, unless nothing in the body can reach it.
 
 import ast
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .code import Failure, Line, Place, flattened
+from .code import Failure, Line, Place, lines_in
 from .expressions import evaluate
 from .statements import run_block
 from .syntax import own_nodes
@@ -21,13 +20,6 @@ from .values import Unusable, constant
 # What Hone's own checks raise, and the text that may have one.
 IMPLICIT = (IndexError, ValueError, np.linalg.LinAlgError)
 MAY_FAIL = re.compile(r"[\[@]|\b(?!(assert|print|len|fill|[iuf]\d+)\()\w+\(|^launch")
-
-
-def lines_in(block: list[Line]) -> Iterator[Line]:
-    for line in flattened(block):
-        yield line
-        for inner in (line.body, line.orelse, line.test):
-            yield from lines_in(inner or [])
 
 
 def caught_by(handler: ast.ExceptHandler) -> Any:

@@ -45,7 +45,7 @@ def set_cell(owner: Any, key: Any, value: Any, first: Any, born: int) -> Cell:
             raise Refusal("a function that is mapped, differentiated or launched cannot assign to what is outside it")
     cell = tr.all_cells.setdefault(identity(owner, key), Cell(f"@{len(tr.all_cells)}", owner, key, first, born))
     tr.cells = tr.cells | {cell.name: value}
-    tr.writes.append((identity(owner, key), born))
+    tr.note_write(identity(owner, key), born)
     tr.escaped.append(cell.first)
     return cell
 
@@ -87,7 +87,7 @@ def set_entry(mapping: Dict, key: Any, value: Any) -> None:
         set_cell(mapping, key, value, mapping.items.setdefault(key, UNBOUND), mapping.born)
     else:
         mapping.items[key] = value
-        tr.writes.append((identity(mapping, key), mapping.born))
+        tr.note_write(identity(mapping, key), mapping.born)
         tr.escaped.append(value)
 
 
@@ -100,4 +100,4 @@ def set_name(frame: Any, name: str, value: Any) -> None:
         set_cell(frame, name, value, frame.values.get(name, UNBOUND), frame.mark + 1)
     else:
         frame.values[name] = value
-        tr.writes.append((identity(frame, name), frame.mark + 1))
+        tr.note_write(identity(frame, name), frame.mark + 1)

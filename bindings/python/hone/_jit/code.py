@@ -6,9 +6,10 @@ drops the unused ones, puts those that are used once back into their expressions
 
 import functools
 import linecache
+import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,6 +60,9 @@ class Line:
     rescues: tuple[list[tuple[Any, Failure | None]], ...] = ()
     """For each `try` around it, from the innermost: what each handler catches, and what it raises instead."""
 
+    step: float = math.inf
+    """How many lines had been emitted before it."""
+
     def rescued(self, kind: type[BaseException]) -> Failure | None:
         """What takes the place of such an exception, if anything does."""
         found = None
@@ -95,6 +99,13 @@ def flattened(block: list[Line]) -> list[Line]:
             lines.append(line)
         lines += flattened(line.after)
     return lines
+
+
+def lines_in(block: list[Line]) -> Iterator[Line]:
+    for line in flattened(block):
+        yield line
+        for inner in (line.body, line.orelse, line.test):
+            yield from lines_in(inner or [])
 
 
 def names_in(block: list[Line]) -> Counter[str]:
@@ -177,6 +188,8 @@ class Listing:
         self.names: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         self.place: Place | None = None
+        self.first_change: tuple[float, str] = math.inf, ""
+        """From which step on one of the caller's objects may have been changed, and its name."""
 
     def spelling(self, name: str) -> str:
         if name not in self.names:

@@ -1,5 +1,6 @@
 """The items of tuples, lists, dicts and ranges, and the arrays that NumPy makes of them."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import MappingView
 from dataclasses import replace
@@ -9,21 +10,25 @@ import numpy as np
 
 from .cells import entries
 from .elementwise import cast, folded, text_of
+from .holding import with_types
 from .indexing import basic, direction_of, item
 from .integers import ZERO, Int, atom_of, equal, fixed, pinned, size_of, steps_in
-from .memory import contents, may_overlap
+from .kinds import by_width
+from .memory import contents, may_overlap, read
 from .translation import Raises, Refusal, tr
+from .typecodes import dtype_for, integer_text, is_among, wide_among
 from .values import (
-    F64,
+    BOOL,
     I64,
+    UNDECIDED,
     Array,
     Buffer,
     Dict,
     DType,
+    Either,
     Entries,
     Instance,
     List,
-    Mixed,
     Native,
     Object,
     Scalar,
@@ -44,6 +49,7 @@ from .values import (
     shape_of,
     sizes_text,
     stood_for,
+    types_of,
     watched,
     windowed,
     zeros_text,
@@ -96,6 +102,13 @@ def column_of(buffer: Buffer) -> Array:
     return tr.known["column", buffer]  # type: ignore[no-any-return]
 
 
+def members_in(vector: Vector) -> list[tuple[Array, Array | None]]:
+    """The column of each member, and any codes of its types."""
+    views, kinds = columns_of(vector), vector.form.kinds
+    codes = iter(views[len(kinds) :])
+    return [(view, next(codes, None) if kind.types else None) for view, kind in zip(views, kinds, strict=False)]
+
+
 def columns_of(vector: Vector) -> list[Array]:
     views = [column_of(column) for column in vector.columns]
     if vector.window:
@@ -105,15 +118,36 @@ def columns_of(vector: Vector) -> list[Array]:
     return [basic(view, list(vector.prefix)) for view in views]
 
 
+def converted_as(value: Array, dtype: DType) -> Array:
+    """A list's array, which is held in a wider type."""
+    if value.dtype == dtype:
+        return value
+    result: Array = array(text_of(value, dtype), dtype, value.shape)
+    result.buffer.refusal = value.buffer.refusal
+    may_overlap(result.buffer, value.buffer)
+    return result
+
+
+def member_at(view: Array, codes: Array | None, kind: Any, index: Int) -> Any:
+    found = item(view, index)
+    code = scalar(f"i64({item(codes, index).text})", I64).text if codes else ""
+    if not isinstance(found, Array):
+        return with_types(as_python(found, kind.is_python), kind, code)
+    if not kind.types:
+        return found
+    types = sorted(kind.types, key=lambda own: by_width(dtype_for(own)))
+    place = " + ".join(f"{k} * i64({is_among(code, [own])})" for k, own in enumerate(types) if k)
+    return Either(tr.let(place, "i64"), tuple(converted_as(found, dtype_for(own)) for own in types))
+
+
 def vector_item(vector: Vector, index: Int) -> Any:
-    if len(vector.prefix) < vector.depth:
-        return replace(vector, prefix=(*vector.prefix, index))
-    items = [as_python(item(x, index), bool(y)) for x, y in zip(columns_of(vector), vector.are_python, strict=True)]
-    items = [
-        replace(x, mixed=Mixed(x.dtype, None)) if y is None and isinstance(x, Scalar) else x
-        for x, y in zip(items, vector.are_python, strict=True)
-    ]
-    return tuple(items) if vector.holds_tuples else items[0]
+    form = vector.form
+    if len(vector.prefix) < form.depth:
+        inner = replace(vector, prefix=(*vector.prefix, index))
+        is_tuple = form.width and len(inner.prefix) == form.depth
+        return tuple(vector_item(inner, Int(k)) for k in range(form.width)) if is_tuple else inner
+    items = [member_at(*pair, kind, index) for pair, kind in zip(members_in(vector), form.kinds, strict=True)]
+    return tuple(items) if form.holds_tuples else items[0]
 
 
 def iteration(value: Any) -> list[Any] | Sequence:
@@ -209,7 +243,7 @@ def plain(value: Any) -> Any:
 
 
 def stacked(items: list[Any], dtype: DType | None) -> Any:
-    items = [as_array(part, dtype) for part in items]
+    items = [as_array(part, dtype, is_index=dtype is None and plain(part) is None) for part in items]
     dtype = np.result_type(*map(dtype_of, items)) if dtype is None else dtype
     shape = shape_of(items[0])
     for part in items[1:]:
@@ -221,18 +255,93 @@ def stacked(items: list[Any], dtype: DType | None) -> Any:
                     f"i64({a}) == {b.operand}", ValueError, "the parts of the array have the sizes {} and {}", a, b
                 )
     texts = ", ".join(text_of(part, dtype) for part in items)
-    return array(f"stack({texts})" if shape else f"[{texts}]", dtype, (Int(len(items)), *shape))
+    # Hone takes the one argument of `stack` for a list of the parts, if it is written in brackets.
+    text = f"[{texts}]" if not shape else f"stack({texts})" if len(items) > 1 else f"fill(1, {texts})"
+    return array(text, dtype, (Int(len(items)), *shape))
 
 
-def as_array(value: Any, dtype: DType | None = None, *, if_empty: DType = F64, keeps_type: bool = False) -> Any:
-    """An array or a number stays as it is. Anything else becomes an array, of `dtype` if that is given."""
+def leaves_in(value: Any) -> list[tuple[tuple[Any, ...], Any]] | None:
+    """For each number or column of a nest of lists: its types, and what tests that it has only some. Else None."""
+    if isinstance(value, Vector):
+        return [
+            (kind.all_types, lambda own, k=k: f"all({is_among(codes_text(value, k), own)})")
+            for k, kind in enumerate(value.form.kinds)
+        ]
+    if isinstance(value, tuple | List):
+        parts = [leaves_in(part) for part in (value if isinstance(value, tuple) else value.items)]
+        return None if None in parts else [leaf for part in parts for leaf in part or []]
+    if is_number(value):
+        return [(types_of(value), lambda own: is_among(value.mixed.code, own))]
+    return None
+
+
+def codes_text(vector: Vector, member: int) -> str:
+    codes = members_in(vector)[member][1]
+    return read(codes) if codes else ""
+
+
+def dtypes_of(value: Any) -> list[DType]:
+    """Those that NumPy may give an array of this list, from the narrowest, if that depends on the data."""
+    leaves = leaves_in(value) if isinstance(value, tuple | List | Vector) else None
+    if not leaves or all(len(types) == 1 for types, _ in leaves):
+        return []
+    found = {BOOL}
+    for own in {frozenset(map(dtype_for, types)) for types, _ in leaves}:
+        choices = [x for k in range(len(own)) for x in itertools.combinations(own, k + 1)]
+        found = {np.result_type(old, *more) for old in found for more in choices}
+    return sorted(found, key=by_width)
+
+
+def has_dtype(value: Any, dtype: DType) -> str:
+    """Whether an array of the list has at most this one."""
+    tests = ["true"]
+    for types, test in leaves_in(value) or []:
+        fits = [own for own in types if np.can_cast(dtype_for(own), dtype)]
+        tests += [] if len(fits) == len(types) else [test(fits) if fits else "false"]
+    return " & ".join(tests)
+
+
+def typed_array(value: Any, is_data: bool = True) -> Any:
+    """The array of a list, if its dtype depends on the data. Unless it `is_data`, integers are taken for sizes."""
+    from .expressions import choose
+
+    dtypes = dtypes_of(value)
+    if len(dtypes) < 2 or not (is_data or dtypes[-1].kind in "fc"):
+        return value
+
+    def from_on(k: int) -> Any:
+        if k == len(dtypes) - 1:
+            return as_array(value, dtypes[k])
+        test = scalar(has_dtype(value, dtypes[k]), BOOL, True)
+        return choose(test, lambda: as_array(value, dtypes[k]), lambda: from_on(k + 1))
+
+    return from_on(0)
+
+
+def column_array(view: Array, codes: Array | None, kind: Any, dtype: DType | None) -> Any:
+    if dtype is None or dtype.kind not in "iu" or not wide_among(kind.types):
+        return view
+    return array(integer_text(read(view), read(codes) if codes else "", kind.types), I64, view.shape)
+
+
+def as_array(value: Any, dtype: DType | None = None, *, is_index: bool = False) -> Any:
+    """An array or a number stays as it is. Anything else becomes an array, of `dtype` if that is given.
+
+    That of an index only has to hold the items, which spares asking for their types.
+    """
     value = present(value)
     if isinstance(value, Array) or is_number(value):
         return value
+    if dtype is None and not is_index and (dtypes := dtypes_of(value)):
+        dtype = dtypes[-1]
+        for other in dtypes[:-1]:
+            tr.require(f"!({has_dtype(value, other)})", NotImplementedError, UNDECIDED.format(dtype))
     if isinstance(value, Vector):
-        columns = columns_of(value)
-        result = stacked(columns, dtype) if value.holds_tuples else columns[0]
-        if value.holds_tuples:
+        columns = [
+            column_array(*pair, kind, dtype) for pair, kind in zip(members_in(value), value.form.kinds, strict=True)
+        ]
+        result = stacked(columns, dtype) if value.form.holds_tuples else columns[0]
+        if value.form.holds_tuples:
             result = replace(result, axes=(result.axes[1], result.axes[0], *result.axes[2:]))
         return array(text_of(result, dtype), result.dtype if dtype is None else dtype, result.shape)
     if isinstance(value, Object) and is_list(value) and (numbers := tr.inputs.numbers_of(value)):
@@ -250,5 +359,5 @@ def as_array(value: Any, dtype: DType | None = None, *, if_empty: DType = F64, k
     if not (isinstance(value, tuple) or is_list(value)):
         raise Refusal(f"{described(value)} cannot be used as an array")
     if (numbers := plain(value)) is not None:
-        return constant_array(folded(np.array, numbers, if_empty if dtype is None and not numbers else dtype))
+        return constant_array(folded(np.array, numbers, I64 if is_index and dtype is None and not numbers else dtype))
     return stacked(static_items(value), dtype)

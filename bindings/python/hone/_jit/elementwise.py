@@ -12,6 +12,7 @@ from .code import NAME, enclosed, is_atomic
 from .integers import ONE, ZERO, Int, atom_of, combined, equal, holds, note_integer, proves
 from .memory import layout_of, read
 from .translation import Raises, Refusal, tr
+from .typecodes import integer_text, is_among, wide_among
 from .values import (
     BOOL,
     I64,
@@ -32,8 +33,6 @@ from .values import (
     type_name,
 )
 
-TOO_WIDE = "this variable or list also holds {1}, which the Python integer {0} does not fit; use `int(…)` for those"
-
 
 def folded(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
     """Python's own result, for constants."""
@@ -46,18 +45,15 @@ def folded(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
         raise Raises(kind, str(error)) from None
 
 
-def require_fit(
-    value: Scalar,
-    dtype: DType,
-    kind: type[Exception] = OverflowError,
-    message: str = "Python integer {} out of bounds for {}",
-) -> None:
+def require_fit(value: Scalar, dtype: DType) -> None:
+    """Where it is Python's integer."""
     limits, form = np.iinfo(dtype), form_of(value)
     tests = [] if dtype == I64 or holds(form - int(limits.min)) else [f"{form.operand} >= {limits.min}"]
     if dtype.itemsize < 8 and not holds(-form + int(limits.max)):
         tests.append(f"{form.operand} <= {limits.max}")
     if tests:
-        tr.require(" && ".join(tests), kind, message.format("{}", dtype), form)
+        excuse = f" || !{is_among(value.mixed.code, [int])}" if value.mixed and not value.is_python else ""
+        tr.require(" && ".join(tests) + excuse, OverflowError, f"Python integer {{}} out of bounds for {dtype}", form)
 
 
 def converted(text: str, source: DType, target: DType) -> str:
@@ -78,10 +74,13 @@ def text_of(value: Any, dtype: DType | None = None, is_typed: bool = True) -> st
     if isinstance(value, Array):
         return converted(read(value), value.dtype, dtype)
     if isinstance(value, Scalar):
+        mixed = value.mixed if dtype.kind in "iu" else None
+        if mixed and value.dtype.kind == "f" and wide_among(mixed.types):
+            return converted(integer_text(value.text, mixed.code, mixed.types), I64, dtype)
         if value.is_python and value.dtype.kind in "if" and dtype.kind in "iu":
             require_fit(value if value.dtype == I64 else truncated(value), dtype)
-        if value.mixed and value.dtype != dtype == value.mixed.dtype:
-            require_fit(value, dtype, NotImplementedError, TOO_WIDE)
+        elif mixed and value.dtype == I64 and int in mixed.types and not mixed.is_zero:
+            require_fit(value, dtype)
         return converted(value.text, value.dtype, dtype)
     type_name(dtype)
     if type(value) is int:
@@ -91,10 +90,14 @@ def text_of(value: Any, dtype: DType | None = None, is_typed: bool = True) -> st
 
 def truncated(value: Scalar) -> Scalar:
     """Python's `int` of a float."""
+    is_wide = value.mixed and wide_among(value.mixed.types)
+    excuse = f" || {is_among(value.mixed.code, is_wide)}" if value.mixed and is_wide else ""
     tr.require(f"!isnan({value.text})", ValueError, "cannot convert float NaN to integer")
     wide = converted(value.text, value.dtype, np.dtype("f8"))
-    tr.require(f"abs({wide}) < {2.0**63!r}", OverflowError, "cannot convert this float to an integer of 64 bits")
-    return scalar(f"i64({value.text})", I64, True)
+    tr.require(
+        f"abs({wide}) < {2.0**63!r}{excuse}", OverflowError, "cannot convert this float to an integer of 64 bits"
+    )
+    return scalar(text_of(value, I64) if is_wide else f"i64({value.text})", I64, True)
 
 
 def cast(value: Any, dtype: DType) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import Error, RefusedError, RunError
-from .code import Listing, Place
+from .code import Line, Listing, Place
 
 # The first that is found in Hone's message decides.
 KINDS: list[tuple[str, Any]] = [
@@ -66,6 +66,16 @@ def python_error(error: Error, listing: Listing, name: str) -> BaseException:
         return refusal_at(origin.place, message)
     if not isinstance(error, RunError):
         return error
+    raised, (step, label) = exception_at(origin, message), listing.first_change
+    if origin.step < step or isinstance(raised, NotImplementedError):
+        return raised
+    # A handler of NumPy's exception would go on with the objects as they were before the call.
+    place, text = origin.place, str(raised).removeprefix(f"{origin.place.file}:{origin.place.line}: ")
+    reason = f"the changes to `{label}` before this {type(raised).__name__} are lost ({text}); test for it and `raise`"
+    return located(run_error(NotImplementedError)(f"{place.file}:{place.line}: {reason}"), place)
+
+
+def exception_at(origin: Line, message: str) -> BaseException:
     place, kind = origin.place, next(kind for words, kind in KINDS if re.search(words, message))
     if failure := origin.rescued(origin.failure.kind if origin.failure else kind) or origin.failure:
         arguments = failure.arguments([int(number) for number in re.findall(r" = (-?\d+)", message)] + [0] * 5)

@@ -20,6 +20,7 @@ from .instances import method_of
 from .integers import combined, is_below
 from .lists import FEW_TURNS, mapped, new_list
 from .lookup import get_item, new_dict
+from .mixed import by_type
 from .operators import BINARY, binary, compare, negated, truth, unary
 from .syntax import named_in
 from .translation import Raises, Refusal, tr
@@ -28,6 +29,7 @@ from .values import (
     UNBOUND,
     Array,
     Closure,
+    Either,
     Maybe,
     Native,
     Object,
@@ -38,7 +40,7 @@ from .values import (
     dtype_of,
     is_constant,
     is_python,
-    present,
+    not_none,
     streamed,
 )
 
@@ -153,7 +155,7 @@ def of_logic(node: ast.BoolOp, k: int = 0) -> Any:
     if k == len(node.values) - 1:
         return value
     sides = [lambda: of_logic(node, k + 1), lambda: value]
-    return choose(truth(value), *(sides if isinstance(node.op, ast.And) else [lambda: present(value), sides[0]]))
+    return choose(truth(value), *(sides if isinstance(node.op, ast.And) else [lambda: not_none(value), sides[0]]))
 
 
 def of_comparison(node: ast.Compare) -> Any:
@@ -208,7 +210,9 @@ def of_set(node: ast.Set | ast.SetComp) -> Any:
 def subscript(container: Any, key: Any) -> Any:
     from .numpy.creation import index_trick
 
-    container = present(container)
+    container = not_none(container)
+    if isinstance(container, Either):
+        return by_type(lambda x: subscript(x, key), container)
     if isinstance(container, Native) and container.get:
         return container.get(key)
     if isinstance(container, Object) and isinstance(container.actual, Kernel):
@@ -417,7 +421,7 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.IfExp: lambda node: choose(condition(node.test), lambda: evaluate(node.body), lambda: evaluate(node.orelse)),
     ast.Subscript: lambda node: subscript(*after(node, node.value, node.slice)),
     ast.Slice: lambda node: slice(*(x and evaluate(x) for x in (node.lower, node.upper, node.step))),
-    ast.Attribute: lambda node: get_attribute(present(after(node, node.value)[0]), node.attr),
+    ast.Attribute: lambda node: get_attribute(not_none(after(node, node.value)[0]), node.attr),
     ast.Call: of_call,
     ast.Lambda: closure_of,
     ast.ListComp: of_comprehension,

@@ -10,12 +10,13 @@ from typing import Any
 
 from .cells import cells_in, resume
 from .code import Line, enclosed
-from .integers import Int
-from .kinds import Elements, Same, has_conflict, joined, kind_of, widened, without_reach
+from .holding import narrowed
+from .integers import Int, holds
+from .kinds import Choice, Number, Same, first_mixed, has_conflict, joined, kind_of, widened, without_reach
 from .memory import copy_if_same
 from .merge import Edge, Junction, edge_here, is_move, merge
 from .translation import Construct, Jump, Raises, Refusal, Restart, Sharing, tr
-from .values import UNBOUND, Array, Scalar, is_number
+from .values import UNBOUND, Array, Either, Scalar, is_mixed, is_number, is_python
 
 MOST_ATTEMPTS = 40
 
@@ -180,7 +181,7 @@ class Loop:
         return kinds
 
     def next_kinds(self, kinds: dict[str, Any], heads: dict[str, Any], entry: Edge, mark: int) -> dict[str, Any]:
-        kinds, facts = dict(kinds), tr.facts
+        before, kinds, facts = kinds, dict(kinds), tr.facts
         for name, first in cells_in([edge.values for edge in self.edges], mark).items():
             self.live.add(name)
             kinds.setdefault(name, Same(entry.values.setdefault(name, first)))
@@ -190,11 +191,28 @@ class Loop:
                 if name in heads and edge.values[name] is heads[name] and not isinstance(heads[name], Array):
                     continue
                 kinds[name] = without_reach(joined(kinds.get(name), kind_of(edge.values[name], mark), mark))
-                is_first_apart = has_conflict(kinds[name]) or turns_inexact(entry.values.get(name), kinds[name])
+                is_first_apart = has_conflict(kinds[name]) or changes_type(entry.values.get(name), kinds[name])
                 if is_first_apart and ("peel", self.site) not in tr.lessons:
                     raise Restart(("peel", self.site))
         tr.facts = facts
+        for name, old in before.items():
+            first, new = entry.values.get(name), kinds[name]
+            if isinstance(old, Number) and isinstance(new, Number) and new.types and not old.types and is_python(first):
+                kinds[name] = first_mixed(first, new)
         return kinds
+
+    def later_kinds(self, heads: dict[str, Any], mark: int) -> dict[str, Number]:
+        """Of the mixed numbers that have fewer types after a turn, as a sum that starts at 0 has."""
+        found, facts = {}, tr.facts
+        for name, head in heads.items():
+            kind = None
+            for edge in self.edges if is_mixed(head) else ():
+                tr.facts = edge.facts
+                kind = joined(kind, widened(edge.values.get(name, head), mark), mark)
+            if isinstance(kind, Number) and len(kind.all_types) < len(head.mixed.types):
+                found[name] = kind
+        tr.facts = facts
+        return found
 
     def only_swaps(self, junction: Junction, construct: Construct) -> bool:
         shared = {
@@ -240,22 +258,28 @@ class Loop:
             elif (more := united(sharing, junction.sharing(self.edges))) != sharing:
                 sharing = more
             else:
+                settled = self.later_kinds(heads, mark)
+                if ("peel", self.site) not in tr.lessons and any(heads[x].text in tr.dispatched for x in settled):
+                    raise Restart(("peel", self.site))
                 with tr.inside([], construct):
                     for edge in self.edges:
                         junction.assign(edge)
                 if self.only_swaps(junction, construct):
-                    self.finish(junction, construct, entry)
+                    self.finish(junction, construct, entry, settled)
                     return construct
                 may_defer = False
         raise Refusal("the types of this loop's variables do not settle")
 
-    def finish(self, junction: Junction, construct: Construct, entry: Edge) -> None:
+    def finish(self, junction: Junction, construct: Construct, entry: Edge, settled: dict[str, Number]) -> None:
         starts = dict(junction.assignments(entry))
         for declaration in junction.declarations():
             entry.block.append(replace(declaration, text=typed(starts.get(str(declaration.name), declaration.text))))
         if self.runs_once:
             tr.sharing = junction.sharing(self.edges) if not construct.deferred else tr.sharing
-        tr.frames[-1].values = resume(junction.values())
+        values = junction.values()
+        if settled and (self.runs_once or (self.turns and holds(self.turns - 1))):
+            values |= {name: narrowed(values[name], kind) for name, kind in settled.items()}
+        tr.frames[-1].values = resume(values)
         for other in sorted(construct.deferred, key=lambda buffer: buffer.name):
             for buffer in sorted(construct.carried, key=lambda buffer: buffer.name):
                 if frozenset((other, buffer)) in tr.sharing.same:
@@ -265,14 +289,9 @@ class Loop:
             raise Jump
 
 
-def turns_inexact(first: Any, kind: Any) -> bool:
-    """Whether an array of integers, which truncates what it is given, is one of floats in later turns."""
-    return (
-        isinstance(first, Array)
-        and isinstance(kind, Elements)
-        and first.dtype.kind in "biu"
-        and kind.dtype.kind in "fc"
-    )
+def changes_type(first: Any, kind: Any) -> bool:
+    """Whether an array may have one type in the first turn, and another later."""
+    return isinstance(kind, Choice) and isinstance(first, Array | Either)
 
 
 def typed(text: str) -> str:

@@ -19,12 +19,13 @@ from .values import (
     Maybe,
     Scalar,
     array,
+    as_integer,
+    described,
     dtype_of,
     form_of,
     is_integer,
     is_number,
     is_python,
-    not_an_integer,
     present,
     scalar,
     shape_of,
@@ -179,16 +180,16 @@ def parts_of(view: Array, key: Any) -> list[Any]:
 
     given = []
     for part in key if isinstance(key, tuple) else (key,):
-        part = present(part)
+        part = as_integer(present(part), IndexError, "is not a valid index")
         if is_number(part) and dtype_of(part) == BOOL:
             raise Refusal("a single bool as an index is not supported")
         if is_integer(part):
             part = form_of(part)
         elif not (part is None or part is ... or isinstance(part, slice)):
             if not is_number(part):
-                part = as_array(part, if_empty=I64)
+                part = as_array(part, is_index=True)
             if not isinstance(part, Array) or part.dtype.kind not in "biu":
-                raise not_an_integer(part, IndexError, "is not a valid index")
+                raise Raises(IndexError, f"{described(part)} is not a valid index")
         given.append(part)
     widths = [0 if x is None or x is ... else x.ndim if isinstance(x, Array) and x.dtype == BOOL else 1 for x in given]
     if sum(widths) > view.ndim:
@@ -280,7 +281,7 @@ def stored(value: Any, view: Array, shape: tuple[Int, ...]) -> tuple[str, int]:
     """The text and rank of a value that is assigned to a place of this shape."""
     from .containers import as_array
 
-    value = as_array(value, view.dtype, keeps_type=True)
+    value = as_array(value, view.dtype)
     if dtype_of(value).kind == "c" and view.dtype.kind != "c" and is_number(value):
         raise Raises(TypeError, f"a complex number cannot be assigned to an array of {view.dtype}")
     if not shape and isinstance(value, Array):

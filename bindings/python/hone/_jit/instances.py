@@ -84,7 +84,7 @@ def instance_attribute(owner: Instance, name: str) -> Any:
 
 def require_assignable(kind: type, name: str) -> None:
     member = class_member(kind, name)
-    if class_member(kind, "__setattr__") or (
+    if class_member(kind, "__setattr__") not in (None, class_member(types.SimpleNamespace, "__setattr__")) or (
         hasattr(member, "__set__") and not isinstance(member, types.MemberDescriptorType)
     ):
         raise Refusal(f"assigning to `.{name}` of a {kind.__name__} runs code of its class, which is not supported")

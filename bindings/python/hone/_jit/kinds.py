@@ -1,5 +1,7 @@
 """What a variable must be able to hold, if several values may reach it."""
 
+import functools
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,8 +11,10 @@ from .cells import has_cell
 from .code import born
 from .inputs import is_same_number
 from .integers import LIMIT, ZERO, Hint, Int, combined, equal, fixed, proves
-from .translation import Restart, tr
+from .translation import Restart
+from .typecodes import EXACT, PYTHON, class_of, dtype_for, in_order
 from .values import (
+    BOOL,
     I64,
     PYTHON_TYPES,
     U64,
@@ -20,6 +24,7 @@ from .values import (
     Closure,
     Dict,
     DType,
+    Either,
     List,
     Maybe,
     Native,
@@ -34,6 +39,7 @@ from .values import (
     described,
     dtype_of,
     form_of,
+    is_mixed,
     is_number,
     is_python,
 )
@@ -58,6 +64,8 @@ def parts_of(value: Any) -> list[Any]:
         )
     if isinstance(value, slice):
         return [value.start, value.stop, value.step]
+    if isinstance(value, Either):
+        return list(value.options)
     if isinstance(value, Sequence | Native | Text):
         return list(value.parts if isinstance(value, Text) else value.sources)
     return [value.value] if isinstance(value, Maybe) else [value.source] if isinstance(value, Stream) else []
@@ -65,8 +73,10 @@ def parts_of(value: Any) -> list[Any]:
 
 def is_older(value: Any, mark: int) -> bool:
     """Whether it was there before the construct that began at this mark, and so still is after it."""
-    if isinstance(value, Scalar | Maybe):
-        return born(value.text if isinstance(value, Scalar) else value.flag) <= mark
+    if isinstance(value, Scalar):
+        return born(f"{value.text} {value.mixed.code if value.mixed else ''}") <= mark
+    if isinstance(value, Maybe | Either):
+        return born(value.flag if isinstance(value, Maybe) else value.index) <= mark
     if isinstance(value, Array):
         forms = [*value.starts, *value.shape, *(axis.step for axis in value.axes)]
         return value.buffer.born <= mark and all(form.born <= mark for form in forms)
@@ -107,23 +117,36 @@ class Number:
     is_python: bool
     is_natural: bool = False
     reach: Hint | None = None
-    constants: tuple[int, ...] = field(default=(), compare=False)
-    """Python's integers that it must hold."""
-    narrow: DType | None = None
-    """Its type on the paths where it is not Python's integer, if there are both kinds."""
-    is_untold: bool = False
-    """No flag can say which."""
+    constants: tuple[Any, ...] = field(default=(), compare=False)
+    """Python's numbers that it must hold."""
+    is_open: bool = field(default=True, compare=False)
+    """It may be a number of Python's that is none of those."""
+    types: tuple[Any, ...] = ()
+    """If it has several."""
+    is_zero: bool = False
+    """It has several types, and is 0 where it is Python's."""
     is_boxed: bool = False
+
+    @property
+    def all_types(self) -> tuple[Any, ...]:
+        return self.types or (PYTHON_TYPES[self.dtype.kind] if self.is_python else np.dtype(self.dtype.str).type,)
+
+    @property
+    def starts_at_zero(self) -> bool:
+        if self.types or not self.is_python:
+            return self.is_zero or all(class_of(own) not in PYTHON for own in self.all_types)
+        return not self.is_open and all(repr(x) in ("0", "0.0", "False") for x in self.constants)
 
 
 def number_kind(value: Any) -> Number:
-    kind = Number(dtype_of(value), is_python(value))
-    if isinstance(value, Scalar):
-        kind.narrow, kind.is_boxed = value.mixed.dtype if value.mixed else None, value.is_boxed
-        kind.is_untold = value.mixed is not None and value.mixed.flag is None
+    kind = Number(dtype_of(value), is_python(value), is_boxed=getattr(value, "is_boxed", False))
+    if is_mixed(value):
+        kind.types, kind.is_zero = value.mixed.types, value.mixed.is_zero
+        kind.is_open = not kind.is_zero
+    elif not isinstance(value, Scalar) and kind.is_python:
+        kind.constants, kind.is_open = (value,), False
     if kind.dtype == I64 and not (type(value) is int and abs(value) >= LIMIT):
         kind.is_natural, kind.reach = proves(form_of(value)), form_of(value).reach
-        kind.constants = (value,) * (type(value) is int)
     return kind
 
 
@@ -152,6 +175,13 @@ class Members:
     kinds: list[Any]
     lists: list[Any] = field(default_factory=list, compare=False)
     """The lists that it is the kind of."""
+
+
+@dataclass
+class Choice:
+    """Arrays of several types, each with a variable of its own."""
+
+    kinds: list[Any]
 
 
 @dataclass
@@ -201,9 +231,11 @@ def widened(value: Any, mark: int) -> Any:
         raise Restart(("unpacked", id(value.copy_of.actual)))
     if isinstance(value, Vector) and not value.prefix:
         columns = [Elements(x.dtype, (None,) * len(x.shape), None) for x in value.columns]
-        return Members((Vector, value.holds_tuples, value.depth, *value.are_python), columns, [value])
+        return Members((Vector, value.form), columns, [value])
     if isinstance(value, str) or (isinstance(value, Text) and value.options):
         return OneOf((value,) if isinstance(value, str) else value.options)
+    if isinstance(value, Either):
+        return Choice([unviewed(widened(option, mark)) for option in value.options])
     if isinstance(value, Maybe):
         return Optional(value.absent, kind_of(value.value, mark))
     return Conflict(
@@ -211,33 +243,45 @@ def widened(value: Any, mark: int) -> Any:
     )
 
 
+def is_held(number: Any, dtype: DType) -> bool:
+    """Exactly."""
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            return bool(dtype.type(number).item() == number or number != number)
+    except OverflowError:
+        return False
+
+
+def common_dtype(a: Number, b: Number) -> DType:
+    """One that holds the values of both. Only large integers may not fit it, for which each assignment tests."""
+    if a.is_python == b.is_python:
+        return np.result_type(a.dtype, b.dtype)
+    a, b = (b, a) if a.is_python else (a, b)
+    dtype = np.result_type(a.dtype, PYTHON_TYPES[b.dtype.kind](0))
+    if b.dtype == BOOL or ((dtype == U64 or not b.is_open) and all(is_held(x, dtype) for x in b.constants)):
+        return dtype
+    return I64 if dtype.kind in "iu" else np.result_type(dtype, b.dtype)
+
+
 def joined_numbers(a: Number, b: Number) -> Number:
-    kind = replace(common_number(a, b), is_boxed=a.is_boxed or b.is_boxed)
-    own = [x.narrow or x.dtype for x in (a, b) if not x.is_python]
-    if own and kind.dtype.kind in "iu" and any(x.narrow or (x.is_python and x.dtype == I64) for x in (a, b)):
-        narrow = np.result_type(*own)
-        if narrow.kind in "iu" and narrow != I64 and (narrow != U64 or kind.dtype == U64):
-            kind.narrow, kind.is_untold = narrow, a.is_untold or b.is_untold
+    kind = Number(common_dtype(a, b), a.is_python and b.is_python, is_boxed=a.is_boxed or b.is_boxed)
+    kind.constants = a.constants + tuple(x for x in b.constants if repr(x) not in map(repr, a.constants))
+    kind.is_open = a.is_open or b.is_open
+    wide = [x for x in kind.constants if type(x) is int and abs(x) > EXACT and kind.dtype.kind in "fc"]
+    if len(types := in_order((*a.all_types, *b.all_types, *wide))) > 1:
+        kind.types, kind.is_zero = types, a.starts_at_zero and b.starts_at_zero
+    if kind.dtype == I64:
+        reaches = [fixed(1) if x.dtype.kind == "b" else x.reach for x in (a, b)]
+        kind.is_natural = all(x.is_natural or x.dtype.kind in "bu" for x in (a, b))
+        kind.reach = reaches[0] if reaches[0] == reaches[1] else combined("max({}, {})", max, *reaches)
     return kind
 
 
-def common_number(a: Number, b: Number) -> Number:
-    if a.is_python and not b.is_python:
-        a, b = b, a
-    dtype = np.result_type(a.dtype, PYTHON_TYPES[b.dtype.kind](0) if b.is_python and not a.is_python else b.dtype)
-    constants = a.constants + b.constants
-    if dtype.kind in "iu" and not all(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in constants):
-        dtype = I64
-    # Nor need one fit that is computed from the arguments.
-    if dtype.kind in "iu" and dtype != U64 and b.is_python and b.reach and not b.constants:
-        dtype = I64
-    tr.has_widened |= dtype.kind == "f" and not a.dtype.kind == b.dtype.kind == "f"
-    if dtype != I64:
-        return Number(dtype, a.is_python)
-    reaches = [fixed(1) if x.dtype.kind == "b" else x.reach for x in (a, b)]
-    is_natural = all(x.is_natural or x.dtype.kind in "bu" for x in (a, b))
-    reach = reaches[0] if reaches[0] == reaches[1] else combined("max({}, {})", max, *reaches)
-    return Number(dtype, a.is_python, is_natural, reach, tuple(set(constants)))
+def first_mixed(first: Any, kind: Number) -> Number:
+    """A turn that took the start for any of Python's numbers may have asked for a wider type than later ones need."""
+    own = [Number(dtype_for(x), False, is_boxed=kind.is_boxed) for x in kind.types if class_of(x) not in PYTHON]
+    return without_reach(functools.reduce(joined_numbers, own, number_kind(first))) if own else kind  # type: ignore[no-any-return]
 
 
 def common(a: tuple[Int | None, ...], b: tuple[Int | None, ...]) -> tuple[Int | None, ...]:
@@ -245,11 +289,31 @@ def common(a: tuple[Int | None, ...], b: tuple[Int | None, ...]) -> tuple[Int | 
 
 
 def summary(kind: Any) -> str:
+    kind = kind.kinds[0] if isinstance(kind, Choice) else kind
     if isinstance(kind, Elements):
         return f"an array with {len(kind.shape)} ax{'i' if len(kind.shape) == 1 else 'e'}s"
     if isinstance(kind, Number | OneOf):
         return "a number" if isinstance(kind, Number) else "a string"
     return "a list" if kind.form[0] is Vector else f"a {kind.form[0].__name__.lower()} of {len(kind.kinds)}"
+
+
+def unviewed(kind: Any) -> Any:
+    if not isinstance(kind, View):
+        return kind
+    return Elements(kind.like.dtype, kind.shape, kind.like.buffer.layout if kind.like.is_whole else None)
+
+
+def by_width(dtype: DType) -> tuple[int, int]:
+    return "buifc".index(dtype.kind), dtype.itemsize
+
+
+def joined_arrays(kinds: list[Elements]) -> Any:
+    found: dict[DType, Elements] = {}
+    for b in kinds:
+        a = found.setdefault(b.dtype, b)
+        layout = None if a.layout is None or b.layout is None else a.layout | b.layout
+        found[b.dtype] = a if a is b else Elements(b.dtype, common(a.shape, b.shape), layout)
+    return Choice([found[dtype] for dtype in sorted(found, key=by_width)]) if len(found) > 1 else found[kinds[0].dtype]
 
 
 def without(absent: Any, kind: Any) -> Any:
@@ -260,7 +324,8 @@ def without(absent: Any, kind: Any) -> Any:
 
 
 def joined(a: Any, b: Any, mark: int) -> Any:
-    if a is None or b is None or a == b:
+    # What equal kinds of numbers leave out of their comparison must still be joined.
+    if a is None or b is None or (a == b and not isinstance(a, Number | Members | Optional)):
         return b if a is None else a
     a, b = (widened(x.value, mark) if isinstance(x, Same) and isinstance(x.value, Maybe) else x for x in (a, b))
     for absent in (UNBOUND, None):
@@ -272,17 +337,14 @@ def joined(a: Any, b: Any, mark: int) -> Any:
         forms = [[replace(axis, size=ZERO) for axis in x.like.axes] for x in (a, b)]
         if forms[0] == forms[1]:
             return View(a.like, common(a.starts, b.starts), common(a.shape, b.shape))
-    a, b = (
-        Elements(x.like.dtype, x.shape, x.like.buffer.layout if x.like.is_whole else None) if isinstance(x, View) else x
-        for x in (a, b)
-    )
+    a, b = unviewed(a), unviewed(b)
     if isinstance(a, Conflict) or isinstance(b, Conflict):
         return a if isinstance(a, Conflict) else b
     if isinstance(a, Number) and isinstance(b, Number):
         return joined_numbers(a, b)
-    if isinstance(a, Elements) and isinstance(b, Elements) and len(a.shape) == len(b.shape):
-        layout = None if a.layout is None or b.layout is None else a.layout | b.layout
-        return Elements(np.result_type(a.dtype, b.dtype), common(a.shape, b.shape), layout)
+    arrays = [x for own in (a, b) for x in (own.kinds if isinstance(own, Choice) else [own])]
+    if all(isinstance(x, Elements) and len(x.shape) == len(arrays[0].shape) for x in arrays):
+        return joined_arrays(arrays)
     if isinstance(a, OneOf) and isinstance(b, OneOf):
         return OneOf(tuple(dict.fromkeys(a.options + b.options)))
     if isinstance(a, Members) and isinstance(b, Members):

@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from .code import Failure, Line
 from .containers import (
@@ -12,107 +14,173 @@ from .containers import (
     columns_of,
     is_list,
     iteration,
+    members_in,
+    stacked,
     static_items,
     vector_item,
 )
 from .elementwise import folded, text_of
+from .holding import held, held_code
 from .indexing import checked_index
 from .integers import ONE, ZERO, Int, equal, is_below, pinned
-from .kinds import Number, is_older, joined_numbers
-from .memory import contents, may_overlap, note_write, partners
-from .mixed import is_mixed
+from .kinds import Number, is_older, joined_numbers, number_kind
+from .memory import contents, may_overlap, note_write, partners, read
 from .translation import Raises, Refusal, Restart, tr
+from .typecodes import EXACT, code_of, has_codes
 from .values import (
     Array,
     Buffer,
     DType,
+    Either,
+    Form,
     List,
     Object,
+    Scalar,
     Sequence,
     Vector,
     array,
     array_type,
+    code_text,
     constant,
     dtype_of,
     form_of,
     is_constant,
     is_number,
-    is_python,
-    present,
+    not_none,
     shape_of,
+    sizes_text,
     zeros_text,
 )
 
 FEW_TURNS = 12
 
 
+HOLDS = "a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists"
+UNEVEN = "in a list of lists that changes at run time, the items of an inner list must have one shape"
 RAGGED = "the arrays in a list that grows at run time must have one shape, but an axis has the sizes {} and {}"
 
 
-@dataclass
-class Form:
-    """Of the items of a list that changes at run time."""
-
-    holds_tuples: bool
-    depth: int
-    members: list[tuple[Number, int]]
-    """The type and rank of each."""
+CODE = np.dtype("u1")
 
 
-def list_depth(value: Any) -> tuple[int, bool | None]:
-    """How many levels are lists, and whether the numbers in them are Python's."""
-    if isinstance(value, Vector):
-        return value.depth - len(value.prefix) + 1, value.are_python[0]
-    if not is_list(value):
-        return 0, is_python(value)
-    items = iteration(value)
-    depth, are_python = list_depth(items.at(ZERO) if isinstance(items, Sequence) else items[0] if items else 0)
-    return depth + 1, are_python
-
-
-def item_array(item: Any) -> Any:
-    """An inner list is stored as an array. Where its items make none, that is Hone's limit and not the user's error."""
-    reason = "in a list of lists that changes at run time, the items of an inner list must have one shape"
+def item_array(item: Any, dtype: DType | None) -> Any:
+    """Where an inner list's items make no array, that is Hone's limit and not the user's error."""
     start = len(tr.block)
     try:
-        found = as_array(item)
+        found = as_array(item, dtype)
     except Raises:
-        raise Refusal(reason) from None
+        raise Refusal(UNEVEN) from None
     for line in tr.block[start:]:
         if line.failure and line.failure.kind is ValueError:
-            line.failure = Failure(NotImplementedError, lambda _: (reason,))
+            line.failure = Failure(NotImplementedError, lambda _: (UNEVEN,))
     return found
 
 
-def stored_kind(dtype: DType, is_python: bool | None) -> Number:
-    return Number(dtype, bool(is_python), narrow=dtype if is_python is None else None, is_untold=is_python is None)
+def stored_kind(kind: Number) -> Number:
+    """A list keeps nothing that is known of its numbers but their types."""
+    wide = tuple(x for x in kind.constants if type(x) is int and abs(x) > EXACT)
+    return Number(kind.dtype, kind.is_python, constants=wide, types=kind.types, is_boxed=kind.is_boxed)
 
 
-def python_mark(kind: Number) -> bool | None:
-    return None if kind.narrow is not None and kind.narrow == kind.dtype else kind.is_python
+def inner_form(value: Any) -> Form:
+    """Of an item that is a list, or of something in one."""
+    value = not_none(value)
+    if isinstance(value, Vector):
+        own = value.form
+        kind, rank = functools.reduce(joined_numbers, own.kinds), own.members[0][1] - len(value.prefix)
+        if own.holds_tuples and any(rank for _, rank in own.members):
+            raise Refusal(HOLDS)
+        if own.holds_tuples:
+            return Form(False, 2, [(stored_kind(kind), 2)], len(own.members))
+        return Form(False, own.depth - len(value.prefix) + 1, [(kind, rank + 1)], own.width)
+    if is_list(value) or isinstance(value, tuple):
+        items = iteration(value)
+        forms = list(map(inner_form, [items.at(ZERO)] if isinstance(items, Sequence) else items or [0.0]))
+        if len({x.members[0][1] for x in forms}) > 1:
+            raise Refusal(UNEVEN)
+        own = common_form(forms)
+        if isinstance(value, tuple) and (own.members[0][1] or not value):
+            raise Refusal(HOLDS)
+        width = len(value) if isinstance(value, tuple) else own.width
+        return Form(False, own.depth + 1, [(own.kinds[0], own.members[0][1] + 1)], width)
+    if isinstance(value, Array | Either):
+        options = value.options if isinstance(value, Either) else [value]
+        return common_form([Form(False, 0, [(Number(x.dtype, False), x.ndim)]) for x in options])
+    if not is_number(value):
+        raise Refusal(HOLDS)
+    if isinstance(value, Scalar) and value.box:
+        raise Refusal("a list that changes at run time cannot hold a view without axes; take a `.copy()` of it")
+    return Form(False, 0, [(stored_kind(number_kind(value)), 0)])
 
 
 def form_of_item(value: Any) -> Form:
-    members = [present(x) for x in (value if isinstance(value, tuple) else [value])]
-    if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in members):
-        raise Refusal("a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists")
-    types = [
-        (stored_kind(*((x.mixed.dtype, None) if is_mixed(x) else (dtype_of(y), list_depth(x)[1]))), len(shape_of(y)))
-        for x in members
-        for y in [item_array(x)]
-    ]
-    return Form(isinstance(value, tuple), list_depth(value)[0], types)
+    if not isinstance(value, tuple):
+        return inner_form(value)
+    if any(is_list(x) or isinstance(x, tuple) for x in value):
+        raise Refusal(HOLDS)
+    return Form(True, 0, [inner_form(x).members[0] for x in value])
 
 
-def form_of_vector(vector: Vector) -> Form:
-    types = [
-        (stored_kind(x.dtype, y), len(x.shape) - 1) for x, y in zip(vector.columns, vector.are_python, strict=True)
-    ]
-    return Form(vector.holds_tuples, vector.depth, types)
+def layout_for(form: Form) -> list[tuple[DType, int]]:
+    """The type and rank of an item's part in each column."""
+    codes = [(CODE, form.depth) for kind in form.kinds if kind.types and has_codes()]
+    return [(kind.dtype, rank) for kind, rank in form.members] + codes
+
+
+def in_kind(value: Any, codes: Any, kind: Number, shape: tuple[Int, ...]) -> tuple[Any, Any]:
+    """Numbers and the text of their codes, which have that shape, as a column of that kind has them."""
+    own = value if dtype_of(value) == kind.dtype else array(held(value, kind), kind.dtype, shape_of(value))
+    if not (kind.types and has_codes()):
+        return own, None
+    code = held_code(value, codes(), kind) if len(shape) == len(shape_of(value)) else codes()
+    return own, array(f"u8({code})", CODE, shape)
+
+
+def column_in(view: Array, codes: Array | None, own: Number, kind: Number, depth: int) -> tuple[Any, Any]:
+    shape = view.shape[:depth]
+    return in_kind(
+        view,
+        lambda: f"i64({read(codes)})" if codes else f"fill({sizes_text(shape)}, i64({code_of(own.all_types[0])}))",
+        kind,
+        shape,
+    )
+
+
+def stored(value: Any, kind: Number) -> tuple[Any, Any]:
+    """An item's member in a column of that kind, and any codes. An inner list is stored as an array."""
+    from .mixed import by_type
+    from .numpy.shapes import transpose
+
+    value = not_none(value)
+    if isinstance(value, Either):
+        return by_type(lambda x: stored(x, kind), value)  # type: ignore[no-any-return]
+    if isinstance(value, Array) or is_number(value):
+        return in_kind(value, lambda: code_text(value), kind, ())
+    if isinstance(value, Vector):
+        depth = value.form.depth - len(value.prefix) + 1
+        parts = [column_in(*x, own, kind, depth) for x, own in zip(members_in(value), value.form.kinds, strict=True)]
+        if not value.form.holds_tuples:
+            return parts[0]
+        rows, row_codes = (None if x[0] is None else stacked(list(x), None) for x in zip(*parts, strict=True))
+        return transpose(rows), row_codes and transpose(row_codes)
+    if isinstance(value, Object) or not kind.types:
+        form = inner_form(value)
+        return column_in(item_array(value, None if kind.types else kind.dtype), None, form.kinds[0], kind, form.depth)
+    parts = [stored(x, kind) for x in static_items(value)]
+    if not parts:
+        return column_in(as_array((), kind.dtype), None, kind, kind, 1)
+    values, codes = zip(*parts, strict=True)
+    return item_array(values, kind.dtype), None if codes[0] is None else item_array(codes, CODE)
+
+
+def parts_for(value: Any, form: Form) -> list[Any]:
+    """What an item puts in each column."""
+    pairs = [stored(x, kind) for x, kind in zip(value if form.holds_tuples else [value], form.kinds, strict=True)]
+    return [own for own, _ in pairs] + [codes for _, codes in pairs if codes is not None]
 
 
 def common_form(forms: list[Form]) -> Form:
-    if len({(x.holds_tuples, x.depth, *(rank for _, rank in x.members)) for x in forms}) > 1:
+    if len({(x.holds_tuples, x.depth, x.width, *(rank for _, rank in x.members)) for x in forms}) > 1:
         raise Refusal("the items of a list that changes at run time must all have one form")
     types = [
         functools.reduce(joined_numbers, [x for x, _ in column])
@@ -120,9 +188,7 @@ def common_form(forms: list[Form]) -> Form:
     ]
     return replace(
         forms[0],
-        members=[
-            (stored_kind(x.dtype, python_mark(x)), rank) for x, (_, rank) in zip(types, forms[0].members, strict=True)
-        ],
+        members=[(stored_kind(x), rank) for x, (_, rank) in zip(types, forms[0].members, strict=True)],
     )
 
 
@@ -138,26 +204,28 @@ def learn_form(site: object, form: Form) -> bool:
 def unify_lists(lists: list[Any]) -> None:
     """Restarts with all as lists of one form that can change at run time, if that is possible."""
     items = [item for x in lists if isinstance(x, List) for item in x.items]
-    forms = [*map(form_of_item, items), *(form_of_vector(x) for x in lists if isinstance(x, Vector))]
+    forms = [*map(form_of_item, items), *(x.form for x in lists if isinstance(x, Vector))]
     if forms and learn_form(tuple(x.site for x in lists if x.site), common_form(forms)):
         raise Restart("lists")
 
 
 def vector_in(buffers: list[Buffer], form: Form, site: object) -> Vector:
-    vector = Vector(buffers, [python_mark(own) for own, _ in form.members], form.holds_tuples, site, form.depth)
+    vector = Vector(buffers, form, site)
     if ("window", site) in tr.lessons:
         start, stop = (str(tr.define(x, "i64", is_var=True).name) for x in ("i64(0)", f"len({buffers[0].name})"))
         vector.window = start, stop
     return vector
 
 
-def vector_of(columns: list[Array], form: Form, site: object) -> Vector:
+def vector_of(columns: list[Array], given: Form, site: object) -> Vector:
     """It takes over the arrays. A buffer's first size is 0 if its others are known, else 1."""
-    form = common_form([form, tr.lessons.get(("vector", site), form)])
-    buffers = [
-        array(text_of(x, own.dtype), own.dtype, x.shape).buffer
-        for x, (own, _) in zip(columns, form.members, strict=True)
+    form, codes = common_form([given, tr.lessons.get(("vector", site), given)]), iter(columns[len(given.members) :])
+    pairs = [
+        column_in(view, next(codes, None) if own.types else None, own, kind, form.depth + 1)
+        for view, own, kind in zip(columns, given.kinds, form.kinds, strict=False)
     ]
+    views = [view for view, _ in pairs] + [view for _, view in pairs if view is not None]
+    buffers = [array(read(x), x.dtype, x.shape).buffer for x in views]
     for buffer in buffers:
         buffer.shape, buffer.is_column = (ZERO, *buffer.shape[1:]), True
     return vector_in(buffers, form, site)
@@ -168,9 +236,9 @@ def new_list(items: list[Any]) -> List | Vector:
     if not (form := tr.lessons.get(("vector", site))):
         return List(items, site)
     buffers = []
-    for own, rank in form.members:
-        line = tr.define(zeros_text((ZERO,) * (rank + 1), own.dtype), array_type(own.dtype, rank + 1))
-        buffers.append(Buffer(str(line.name), own.dtype, (ONE,) * (rank + 1), tr.serial, line, is_column=True))
+    for dtype, rank in layout_for(form):
+        line = tr.define(zeros_text((ZERO,) * (rank + 1), dtype), array_type(dtype, rank + 1))
+        buffers.append(Buffer(str(line.name), dtype, (ONE,) * (rank + 1), tr.serial, line, is_column=True))
     vector = vector_in(buffers, form, site)
     for value in items:
         append(vector, value)
@@ -197,7 +265,7 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
     if isinstance(target, List):
         if is_static_here(target) and not is_needed:
             tr.escaped += more
-            tr.writes.append((target, target.born))
+            tr.note_write(target, target.born)
             return target
         if not is_static_here(target) and not all(map(is_number, target.items + more)):
             unroll_around(target)
@@ -208,7 +276,7 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
         raise Restart("lists")
     if target.copy_of:
         raise Restart(("unpacked", id(target.copy_of.actual)))
-    own = form_of_vector(target)
+    own = target.form
     if target.prefix and target.columns[0].refusal:
         raise Refusal(target.columns[0].refusal)
     if target.prefix and more:
@@ -239,9 +307,10 @@ def note_member(column: Buffer, member: Any) -> None:
         isinstance(member, Object) or getattr(member, "copy_of", None) or loop and is_older(member, loop.mark)
     ):
         column.refusal = "this inner list may also be another item or have another name; append a copy of it"
-    if isinstance(member, Array):
+    if isinstance(member, Array | Either):
         # No list changes its arrays, so two that share some need not mind each other.
-        may_overlap(column, member.buffer, spares_lists=True)
+        for option in getattr(member, "options", [member]):
+            may_overlap(column, option.buffer, spares_lists=True)
     elif isinstance(member, Vector):
         may_overlap(column, member.columns[0])
     elif isinstance(member, List):
@@ -255,8 +324,10 @@ def note_resize(vector: Vector) -> None:
         raise Refusal("the inner lists of a list that changes at run time must keep their length")
 
 
-def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any]]:
-    return list(zip(vector.columns, map(present, value if vector.holds_tuples else [value]), strict=True))
+def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any, Any]]:
+    """Each column, what the item puts in it, and the item's own member."""
+    given = [*(value if vector.form.holds_tuples else [value]), *[None] * len(vector.columns)]
+    return list(zip(vector.columns, parts_for(value, vector.form), map(not_none, given), strict=False))
 
 
 def make_room(column: Buffer, used: str, shape: tuple[Int, ...]) -> None:
@@ -277,8 +348,7 @@ def append(target: Any, value: Any) -> None:
         target.items.append(value)
         return
     note_resize(target)
-    for column, given in members_of(target, value):
-        member = item_array(given)
+    for column, member, given in members_of(target, value):
         name, text, shape = contents(column), tr.let(text_of(member, column.dtype)), shape_of(member)
         if column.shape[0] == ONE and column.line and not column.has_items and all(n.born < column.born for n in shape):
             column.shape = (ZERO, *shape)
@@ -341,7 +411,7 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
     forms, mark = [], tr.serial
 
     def checked(k: Int) -> Any:
-        value = present(at(k))
+        value = not_none(at(k))
         parts = value if isinstance(value, tuple) else [value]
         # The list would share what it holds with the rest of the function.
         shared = [x for x in parts if not is_number(x) and is_older(x.buffer.root if isinstance(x, Array) else x, mark)]
@@ -353,10 +423,9 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
         if may_be_ragged and ("unroll", site) not in tr.lessons and is_below(size.hint, FEW_TURNS + 1):
             raise Restart(("unroll", site))
         forms.append((form_of_item(value), shared))
-        return value
+        return tuple(parts_for(value, forms[-1][0]))
 
-    value = tabulated((size,), checked, site)[0]
-    vector = vector_of(list(value) if isinstance(value, tuple) else [value], forms[-1][0], site)
+    vector = vector_of(list(tabulated((size,), checked, site)[0]), forms[-1][0], site)
     for column in vector.columns:
         for member in forms[-1][1]:
             note_member(column, member)
@@ -365,8 +434,8 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
 
 def copied_list(value: Any) -> List | Vector:
     if isinstance(value, Vector) and len(value.columns[0].shape) == len(value.prefix) + 1:
-        members = [(own, rank - len(value.prefix)) for own, rank in form_of_vector(value).members]
-        return vector_of(columns_of(value), Form(value.holds_tuples, 0, members), tr.site)
+        members = [(own, rank - len(value.prefix)) for own, rank in value.form.members]
+        return vector_of(columns_of(value), Form(value.form.holds_tuples, 0, members), tr.site)
     items = iteration(value)
     if isinstance(items, list) or (not items.size.terms and items.size.constant <= MOST_UNROLLED):
         return new_list(static_items(items))
@@ -418,6 +487,7 @@ def borrow_lists() -> None:
         inputs.changes.append((owner, own, replace_items if is_read else list.extend))
         if is_read:
             inputs.seen[f"owner of {path}"], inputs.seen[path] = owner, own
+    tr.first_writes.clear()
 
 
 def replace_items(target: list[Any], items: list[Any]) -> None:

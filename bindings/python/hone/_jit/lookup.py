@@ -50,6 +50,7 @@ from .values import (
     is_number,
     is_python,
     sizes_text,
+    types_of,
 )
 
 
@@ -145,7 +146,7 @@ def chosen_item(items: list[Any], index: Int) -> Any:
         return folded(items.__getitem__, index.constant)
     if not items:
         raise Raises(IndexError, "index out of range")
-    if all(is_number(x) and (dtype_of(x), is_python(x)) == (dtype_of(items[0]), is_python(items[0])) for x in items):
+    if all(is_number(x) and not is_boxed(x) for x in items) and len({own for x in items for own in types_of(x)}) == 1:
         return as_python(item(stacked(items, None), index), is_python(items[0]))
     unroll_loops_of(index)
     if index.hint:
@@ -245,11 +246,14 @@ def set_item(container: Any, key: Any, value: Any) -> None:
     if isinstance(target, List):
         folded(target.items.__setitem__, index.constant, value)
         return
-    if target.depth > len(target.prefix):
+    if target.form.depth > len(target.prefix):
         raise Refusal("in a list of lists that changes at run time, only the numbers can be assigned")
     place = checked_index(index, columns_of(target)[0].shape[0], not target.window)
     first, *rest = map(str, (*target.prefix, place))
     at = ", ".join([f"{target.window[0]} + ({first})" if target.window else first, *rest])
-    for column, member in members_of(target, value):
-        tr.emit(f"{contents(column)}[{at}] = {text_of(member, column.dtype)};")
-        note_change(column, member)
+    parts = [
+        (column, tr.let(text_of(member, column.dtype)), given) for column, member, given in members_of(target, value)
+    ]
+    for column, text, given in parts:
+        tr.emit(f"{contents(column)}[{at}] = {text};")
+        note_change(column, given)

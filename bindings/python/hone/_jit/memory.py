@@ -138,7 +138,7 @@ def partners(pairs: Pairs, buffer: Buffer) -> list[Buffer]:
 
 def note_write(buffer: Buffer) -> None:
     tr.forget()
-    tr.writes.append((buffer, buffer.born))
+    tr.note_write(buffer, buffer.born)
     buffer.is_written = True
     if buffer.line:
         buffer.line.is_var = True

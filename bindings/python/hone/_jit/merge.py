@@ -8,9 +8,11 @@ import numpy as np
 
 from .cells import cells_in, resume
 from .code import Line, Place
-from .elementwise import TOO_WIDE, require_fit, text_of
+from .elementwise import text_of
+from .holding import held, held_code, with_types
 from .integers import ONE, ZERO, Int, atom_of, not_negative, size_of
 from .kinds import (
+    Choice,
     Conflict,
     Elements,
     Members,
@@ -26,23 +28,23 @@ from .kinds import (
 )
 from .memory import is_between_threads, partners, tag_of
 from .translation import Refusal, Sharing, tr
+from .typecodes import has_codes
 from .values import (
-    BOOL,
     I64,
     UNBOUND,
     Array,
     Buffer,
     Dict,
+    Either,
     Instance,
     List,
     Maybe,
-    Mixed,
     Scalar,
     Text,
     Unusable,
     Vector,
     array_type,
-    flag_of,
+    code_text,
     form_of,
     integer,
     type_name,
@@ -76,15 +78,16 @@ class Variable:
         self.kind, self.label = kind, path[0] if path[0].isidentifier() else "result"
         self.name = ""
         self.lines: list[Line] = []
-        inner = kind.kinds if isinstance(kind, Members) else [kind.kind] if isinstance(kind, Optional) else []
+        inner = kind.kinds if isinstance(kind, Members | Choice) else [kind.kind] if isinstance(kind, Optional) else []
         if isinstance(kind, View):
             inner = [Same(None) if form is not None else Number(I64, True) for form in (*kind.starts, *kind.shape)]
-        if isinstance(kind, Number) and kind.narrow and not kind.is_untold and "mixed" in tr.lessons:
-            inner = [Number(BOOL, True)]
-        self.members = [Variable(member, (*path, k), buffers) for k, member in enumerate(inner)]
+        if isinstance(kind, Number) and kind.types and has_codes():
+            inner = [Number(I64, True)]
+        keys = [x.dtype.name for x in inner] if isinstance(kind, Choice) else range(len(inner))
+        self.members = [Variable(member, (*path, k), buffers) for k, member in zip(keys, inner, strict=True)]
         if isinstance(kind, Number):
             self.name = self.declare(zeros_text((), kind.dtype), type_name(kind.dtype))
-        elif isinstance(kind, Optional | OneOf):
+        elif isinstance(kind, Optional | OneOf | Choice):
             self.name = self.declare(*(("false", "bool") if isinstance(kind, Optional) else ("i64(0)", "i64")))
         elif isinstance(kind, Elements):
             shape = tuple(ZERO if size is None else size for size in kind.shape)
@@ -113,12 +116,9 @@ class Variable:
             number = Scalar(self.name, kind.dtype, kind.is_python)
             if kind.dtype == I64:
                 number = integer(atom_of(self.name, lows=[ZERO] * kind.is_natural, reach=kind.reach), kind.is_python)
-            mixed = (
-                Mixed(kind.narrow, None if kind.is_untold else members[0].text if members else "")
-                if kind.narrow
-                else None
-            )
-            return replace(number, is_boxed=kind.is_boxed, mixed=mixed)
+            return with_types(number, kind, members[0].text if members else "")
+        if isinstance(kind, Choice):
+            return Either(self.name, tuple(members))
         if isinstance(kind, Optional):
             return Maybe(self.name, members[0], kind.absent)
         if isinstance(kind, Elements):
@@ -138,7 +138,7 @@ class Variable:
         if maker is Vector:
             for column in members:
                 column.buffer.shape, column.buffer.is_column = (ONE,) * column.ndim, True
-            return Vector([x.buffer for x in members], list(keys[1:]), detail, kind.lists[0].site, keys[0])
+            return Vector([x.buffer for x in members], detail, kind.lists[0].site)
         if maker is List:
             return List(members, tuple(x.site for x in kind.lists), refusal=refusal)
         if maker in (Dict, Instance):
@@ -159,6 +159,11 @@ class Variable:
                 self,
                 table[0] if isinstance(value, str) else Scalar(f"i64({table}[{value.parts[0].text}])", I64, True),
             )
+        elif isinstance(kind, Choice):
+            options = value.options if isinstance(value, Either) else (value,)
+            table = [[x.dtype for x in kind.kinds].index(option.dtype) for option in options]
+            yield self, Scalar(f"i64({table}[{value.index}])", I64, True) if isinstance(value, Either) else table[0]
+            yield from ((self.members[k], option) for k, option in zip(table, options, strict=True))
         elif isinstance(value, Vector) and isinstance(kind, Members):
             for member, column in zip(self.members, map(whole, value.columns), strict=True):
                 yield member, windowed(column, *map(atom_of, value.window)) if value.window else column
@@ -166,17 +171,17 @@ class Variable:
             parts = parts_of(value) if isinstance(kind, Members) else [*map(integer, (*value.starts, *value.shape))]
             for member, part in zip(self.members, parts, strict=True):
                 yield from member.moves(part)
-        elif isinstance(kind, Number | Elements):
+        elif isinstance(kind, Elements):
             yield self, value
-            for flag in self.members:
-                yield flag, Scalar(flag_of(value), BOOL, True)
+        elif isinstance(kind, Number):
+            yield self, value
+            for code in self.members:
+                yield code, Scalar(held_code(value, code_text(value), kind), I64, True)
 
 
 def is_move(variable: Variable, source: Array) -> bool:
     """Whether the variable becomes that very array, and not a copy of a view."""
-    return (
-        source.is_whole and not (source.buffer.lens or source.buffer.is_column) and source.dtype == variable.kind.dtype
-    )
+    return source.is_whole and not (source.buffer.lens or source.buffer.is_column)
 
 
 class Junction:
@@ -241,13 +246,12 @@ class Junction:
                         raise Refusal("in a kernel, which array a name stands for cannot depend on a branch or a loop")
                     buffer = variable.buffer
                     buffer.refusal = buffer.refusal or value.buffer.refusal
-                    pairs.append((buffer.name, text_of(value, buffer.dtype)))
+                    pairs.append((buffer.name, text_of(value)))
                     if buffer.tag:
                         pairs.append((buffer.tag, tag_of(value.buffer) if is_move(variable, value) else "0"))
                 else:
-                    if getattr(variable.kind, "narrow", None) and isinstance(value, Scalar) and value.is_python:
-                        require_fit(value, variable.kind.dtype, NotImplementedError, TOO_WIDE)
-                    pairs.append((variable.name, text_of(value, getattr(variable.kind, "dtype", None))))
+                    is_number = isinstance(variable.kind, Number)
+                    pairs.append((variable.name, held(value, variable.kind) if is_number else text_of(value)))
         tr.sharing, tr.place = sharing, place
         return [(name, text) for name, text in pairs if name != text]
 

@@ -1,6 +1,7 @@
 """Python's operators: with its own rules among its own numbers, and else as NumPy's universal functions."""
 
 import ast
+import functools
 import math
 import operator
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from .boxes import UNCHANGEABLE, is_boxed
 from .code import enclosed
-from .containers import as_array, is_list, length, static_items
+from .containers import as_array, is_list, length, static_items, typed_array
 from .elementwise import apply, folded, text_of, universal
 from .indexing import assign, item
 from .instances import method_of
@@ -32,7 +33,7 @@ from .integers import (
 from .lists import joined_lists, repeated
 from .lookup import contains
 from .memory import same_tags
-from .mixed import by_type, is_alike, is_mixed
+from .mixed import by_type, is_undecided, mixed_binary, mixed_unary
 from .translation import Raises, Refusal, tr
 from .values import (
     BOOL,
@@ -42,6 +43,7 @@ from .values import (
     Array,
     Closure,
     Dict,
+    Either,
     Instance,
     List,
     Maybe,
@@ -57,8 +59,10 @@ from .values import (
     form_of,
     integer,
     is_constant,
+    is_mixed,
     is_number,
     is_python,
+    not_none,
     present,
     scalar,
 )
@@ -114,8 +118,10 @@ def compared(kind: type, a: Int, b: Int) -> Any:
 def truth(value: Any) -> Any:
     """A bool, or a Scalar that is one."""
     if isinstance(value, Maybe):
-        inner = truth(value.value) if not isinstance(value.value, Array) else truth(present(value))
+        inner = truth(not_none(value) if isinstance(value.value, Array | Either) else value.value)
         return scalar(f"{value.flag} & {text_of(inner)}", BOOL, True)
+    if isinstance(value, Either):
+        return truth(by_type(truth, value))
     if isinstance(value, Array):
         if not equal(value.size, ONE):
             message = "The truth value of an array with {} elements is ambiguous. Use a.any() or a.all()"
@@ -210,7 +216,7 @@ def integer_power(a: Int, b: Int) -> Int:
 
 
 def goes_negative(exponent: Int) -> bool:
-    """Whether it is so in the first or the last turn of its loops. The powers of all turns are then floats."""
+    """Whether it is so in the first or the last turn of its loops."""
     if exponent.hint or not all(atom.hint or atom.loop for atom, _ in exponent.terms):
         return False
     # Where a branch or a jump may skip those turns, an exponent that is ever positive is taken never to be negative.
@@ -241,9 +247,12 @@ def integer_binary(kind: type, x: Any, y: Any) -> Any:
         return integer(quotient(a, b) if kind is ast.FloorDiv else remainder(a, b))
     if kind in BITWISE:
         return integer(bitwise(kind, a, b))
-    if kind is ast.Pow and (holds(-b - 1, insists=True) or goes_negative(b)):
-        tr.has_widened = True
+    if kind is ast.Pow and holds(-b - 1, insists=True):
         return float_binary(kind, x, y)
+    if kind is ast.Pow and goes_negative(b):
+        from .expressions import choose
+
+        return choose(compared(ast.Lt, b, ZERO), lambda: float_binary(kind, x, y), lambda: integer(integer_power(a, b)))
     if not holds(b):
         is_power = kind is ast.Pow
         message = "a negative power of an integer, which is a float, must be known when compiling"
@@ -397,9 +406,12 @@ def binary(kind: type, a: Any, b: Any) -> Any:
         return (
             either(a, lambda x: binary(kind, x, b)) if isinstance(a, Maybe) else either(b, lambda x: binary(kind, a, x))
         )
-    a, b = present(a), present(b)
-    if kind not in SIGNS and any(is_mixed(x) and not is_alike(x, y) for x, y in ((a, b), (b, a))):
-        return by_type(lambda x, y: binary(kind, x, y), a, b)
+    a, b = not_none(a), not_none(b)
+    if any(isinstance(x, Array | Either) for x in (a, b)):
+        a, b = typed_array(a), typed_array(b)
+    are_numeric = kind is not ast.MatMult and all(isinstance(x, Array) or is_number(x) for x in (a, b))
+    if any(isinstance(x, Either) or (is_mixed(x) and are_numeric) for x in (a, b)):
+        return mixed_binary(functools.partial(binary, kind), kind, BINARY[kind], a, b)
     word = BINARY[kind][0].__name__.strip("_")
     if own := method_of(a, f"__{word}__"):
         return own.call(b)
@@ -447,7 +459,9 @@ def compare(kind: type, a: Any, b: Any) -> Any:
         return binary(kind, a, b)
     a, b = (b, a) if is_constant(a) else (a, b)
     same: Any
-    if isinstance(a, Maybe) and b is None:
+    if is_mixed(a) and isinstance(b, bool):
+        same = truth(by_type(lambda x: compare(ast.Is, x, b), a))
+    elif isinstance(a, Maybe) and b is None:
         same = negated(Scalar(a.flag, BOOL, True))
     elif isinstance(a, Scalar) and isinstance(b, bool):
         same = a.dtype == BOOL and a.is_python and (a if b else negated(a))
@@ -463,11 +477,11 @@ def compare(kind: type, a: Any, b: Any) -> Any:
 def unary(kind: type, value: Any) -> Any:
     if kind is ast.Not:
         return negated(truth(value))
-    value = present(value)
+    value = not_none(value)
     if is_constant(value):
         return folded(UNARY[kind][0], value)
-    if is_mixed(value):
-        return by_type(lambda x: unary(kind, x), value)
+    if is_undecided(value):
+        return mixed_unary(functools.partial(unary, kind), value)
     if own := method_of(value, f"__{UNARY[kind][0].__name__}__"):
         return own.call()
     if not isinstance(value, Scalar | Array):
@@ -481,6 +495,9 @@ def unary(kind: type, value: Any) -> Any:
 
 def store_result(target: Any, result: Any, name: str) -> None:
     """As for `out=`."""
+    if isinstance(target, Either) or isinstance(result, Either):
+        by_type(lambda x, y: store_result(x, y, name), target, result)
+        return
     if is_boxed(target):
         raise Refusal(UNCHANGEABLE)
     if not isinstance(target, Array):
@@ -497,9 +514,12 @@ def in_place(kind: type, target: Any, operand: Any, is_copy: bool) -> Any:
     """The value of `target op= operand`. What nothing else can see need not be changed."""
     from .lists import extend
 
-    target = present(target)
+    target = not_none(target)
     if is_boxed(target):
         raise Refusal(UNCHANGEABLE)
+    if isinstance(target, Either):
+        by_type(lambda x: in_place(kind, x, operand, False) and None, target)
+        return target
     if own := method_of(target, f"__i{BINARY[kind][0].__name__.strip('_')}__"):
         return own.call(operand)
     if is_list(target):
@@ -508,7 +528,9 @@ def in_place(kind: type, target: Any, operand: Any, is_copy: bool) -> Any:
         extend(target, operand)
         return target
     result = binary(kind, target, operand)
-    if not isinstance(target, Array) or (is_copy and (result.dtype, result.shape) == (target.dtype, target.shape)):
+    if not isinstance(target, Array):
+        return result
+    if is_copy and isinstance(result, Array) and (result.dtype, result.shape) == (target.dtype, target.shape):
         return result
     store_result(target, result, BINARY[kind][1].__name__)
     return target

@@ -10,20 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from .cells import entries, get_cell, settled
-from .containers import columns_of
+from .cells import Cell, entries, get_cell, settled
+from .containers import members_in
 from .elementwise import text_of
 from .inputs import MOST_ITEMS
 from .instances import revived
 from .memory import bases, partners, read, tag_of
 from .translation import Refusal, Restart, tr
+from .typecodes import class_of, code_of, require_codes
 from .values import (
     BOOL,
     I64,
+    UNBOUND,
     Array,
     Buffer,
     Dict,
     DType,
+    Either,
     Entries,
     Instance,
     List,
@@ -35,10 +38,12 @@ from .values import (
     Unusable,
     Value,
     Vector,
+    code_text,
     described,
-    flag_of,
     integer,
+    is_mixed,
     is_stand_in,
+    present,
     whole,
 )
 
@@ -52,6 +57,27 @@ def first_leaf(leaves: Any, _: Any) -> Any:
 
 def leaf_at(place: int) -> Build:
     return (lambda leaves, _: leaves[place]) if place else first_leaf
+
+
+def tells_types() -> bool:
+    """A traced result, and one that the checker compares, has one type."""
+    return not tr.is_for_checker and not tr.inputs.may_be_differentiated
+
+
+def restorer(types: tuple[Any, ...]) -> dict[int, Callable[[Any], Any]]:
+    """By its code, what gives a number or an array its type back."""
+
+    def restore(own: Any, held: Any) -> Any:
+        if isinstance(own, int):
+            return own
+        held = held if class_of(own) is complex or np.dtype(own).kind == "c" else held.real
+        return held.astype(own, copy=False) if isinstance(held, np.ndarray) else own(held)
+
+    return {code_of(own): functools.partial(restore, own) for own in types}
+
+
+def restored(values: Any, codes: Any, restore: dict[int, Callable[[Any], Any]]) -> list[Any]:
+    return [restore[code](value) for value, code in zip(values, codes.tolist(), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -137,31 +163,49 @@ class Outline:
         place = self.leaf(read(view), view.dtype, view.ndim)
         return leaf_at(place)
 
+    def of_column(self, view: Array, codes: Array | None, kind: Any, levels: int, width: int) -> Build:
+        place = self.leaf(read(view), view.dtype, view.ndim)
+        if kind.types and tells_types():
+            require_codes()
+        own = self.leaf(read(codes), codes.dtype, codes.ndim) if codes and tells_types() else None
+        restore = restorer(kind.types)
+
+        def listed(values: Any, codes: Any, levels: int) -> list[Any]:
+            if codes is None and kind.is_python and not width:
+                return list(values.tolist())
+            if levels:
+                rows = [listed(row, None if codes is None else codes[k], levels - 1) for k, row in enumerate(values)]
+                return list(map(tuple, rows)) if width and levels == 1 else rows
+            return (
+                list(values.tolist() if kind.is_python else values)
+                if codes is None
+                else restored(values, codes, restore)
+            )
+
+        return lambda leaves, _: listed(leaves[place], None if own is None else leaves[own], levels)
+
     def of_vector(self, vector: Vector) -> Build:
-        columns = [self.leaf(read(x), x.dtype, x.ndim) for x in columns_of(vector)]
-        are_python, holds_tuples, depth = vector.are_python, vector.holds_tuples, vector.depth - len(vector.prefix)
+        form = vector.form
+        columns = [
+            self.of_column(*pair, kind, form.depth - len(vector.prefix), form.width)
+            for pair, kind in zip(members_in(vector), form.kinds, strict=True)
+        ]
+        if form.holds_tuples:
+            return lambda leaves, kept: list(zip(*[column(leaves, kept) for column in columns], strict=True))
+        return columns[0]
 
-        def listed(array: Any, levels: int) -> list[Any]:
-            return [listed(row, levels - 1) for row in array] if levels else list(array)
+    def of_mixed(self, value: Any) -> Build:
+        code, place = self.leaf(code_text(value), I64), self.leaf(text_of(value), value.dtype)
+        restore = restorer(value.mixed.types)
+        return lambda leaves, _: (
+            restore[int(leaves[code])](leaves[place]) if isinstance(leaves[place], np.generic) else leaves[place]
+        )
 
-        def build(leaves: Any, _: Any) -> Any:
-            lists = [
-                leaves[k].tolist() if own else listed(leaves[k], depth)
-                for k, own in zip(columns, are_python, strict=True)
-            ]
-            return list(zip(*lists, strict=True)) if holds_tuples else lists[0]
-
-        return build
-
-    def of_mixed(self, value: Scalar, narrow: Any) -> Build:
-        place, flag = self.leaf(text_of(value), value.dtype), self.leaf(flag_of(value), BOOL)
-
-        def build(leaves: Any, _: Any) -> Any:
-            if not isinstance(leaves[place], np.generic):
-                return leaves[place]
-            return int(leaves[place]) if leaves[flag] else narrow(leaves[place])
-
-        return build
+    def of_either(self, value: Either) -> Build:
+        if not tells_types():
+            return self.of(present(value))
+        index, options = self.leaf(value.index, I64), [self.of(option) for option in value.options]
+        return lambda leaves, kept: options[int(leaves[index])](leaves, kept)
 
     def of_stand_in(self, value: Instance) -> Build:
         if not hasattr(value.kind, "revive"):
@@ -169,24 +213,42 @@ class Outline:
         parts = self.of(tuple(entries(value)[name] for name in value.kind.KEPT))  # type: ignore[attr-defined]
         return lambda leaves, kept: value.kind.revive(*parts(leaves, kept))  # type: ignore[attr-defined]
 
+    def changes(self, changed: list[tuple[Object, Any, Any]]) -> Build:
+        """What brings the caller's lists and generators up to date."""
+        parts = [(self.of(owner), self.contents_of(own), change) for owner, own, change in changed]
+        return lambda leaves, kept: [change(owner(leaves, kept), own(leaves, kept)) for owner, own, change in parts]
+
+    def assignment(self, cell: Cell) -> Build:
+        """An attribute may be new, and set on only some paths."""
+        value, owner, key = get_cell(cell.owner, cell.key), self.of(cell.owner), cell.key
+        is_maybe = isinstance(value, Maybe) and value.absent is UNBOUND
+        flag = self.leaf(value.flag, BOOL) if is_maybe else None
+        build = self.of(None if value is UNBOUND else settled(value.value if is_maybe else value, key))
+
+        def assign(leaves: Any, kept: Any) -> None:
+            if value is not UNBOUND and (flag is None or leaves[flag]):
+                own = owner(leaves, kept)
+                (own.__setitem__ if isinstance(own, dict) else functools.partial(setattr, own))(
+                    key, build(leaves, kept)
+                )
+
+        return assign
+
     def with_assignments(self, build: Build) -> Build:
         """It also makes the assignments to the caller's objects."""
         if tr.inputs.changes and not self.keeps_identity:
             raise Refusal("a function that is checked cannot draw random numbers")
         cells = [x for x in tr.all_cells.values() if isinstance(x.owner, Object) and x.name in tr.cells]
-        parts = self.of(tuple((x.owner, x.key, settled(get_cell(x.owner, x.key), x.key)) for x in cells))
-        changes = [(self.of(owner), self.contents_of(own), change) for owner, own, change in tr.inputs.changes]
+        steps = [*map(self.assignment, cells), self.changes(tr.inputs.changes)]
         for owner in [*(cell.owner for cell in cells), *(owner for owner, *_ in tr.inputs.changes)]:
             tr.inputs.tell_apart(owner)
 
         def finish(leaves: Any, kept: Any) -> Any:
-            for owner, key, value in parts(leaves, kept):
-                owner.__setitem__(key, value) if isinstance(owner, dict) else setattr(owner, key, value)
-            for owner, contents, change in changes:
-                change(owner(leaves, kept), contents(leaves, kept))
+            for step in steps:
+                step(leaves, kept)
             return build(leaves, kept)
 
-        return finish if cells or changes else build
+        return finish if cells or tr.inputs.changes else build
 
     def of(self, value: Any) -> Build:
         owner = next(
@@ -195,10 +257,10 @@ class Outline:
         return self.keep(owner.path) if owner and self.keeps_identity else self.contents_of(value)
 
     def contents_of(self, value: Any) -> Build:
-        # A flag would keep a loop from being a reduction, so none is asked for where the narrow type holds the value.
-        mixed = value.mixed if isinstance(value, Scalar) and self.keeps_identity else None
-        if mixed and (mixed.flag or (mixed.flag == "" and mixed.dtype != value.dtype)):
-            return self.of_mixed(value, mixed.dtype.type)
+        if is_mixed(value) and tells_types():
+            return self.of_mixed(value)
+        if isinstance(value, Either):
+            return self.of_either(value)
         if isinstance(value, Scalar):
             place = self.leaf(text_of(value), value.dtype)
             return (lambda leaves, _: python_number(leaves[place])) if value.is_python else leaf_at(place)

@@ -10,9 +10,9 @@ from .containers import as_python
 from .indexing import item
 from .integers import ZERO, Int, atom_of, fixed
 from .kinds import Number
-from .lists import Form, vector_of
+from .lists import vector_of
 from .translation import Restart, tr
-from .values import Array, Object, Sequence, dtype_of, form_of, windowed
+from .values import Array, Form, Object, Sequence, dtype_of, form_of, windowed
 
 FEWEST = 17
 Packed = tuple[object, list[Any]] | None

@@ -24,6 +24,7 @@ from .packing import check_copies
 from .statements import Frame
 from .syntax import Liveness
 from .translation import Refusal, Restart, Sharing, tr
+from .unwinding import exits_in, first_change, with_exits
 from .values import BOOL, Native, array_type, type_name, whole
 
 MOST_RESTARTS = 200
@@ -141,10 +142,13 @@ def attempt_call(function: Any, entry: str, arguments: tuple[Any, ...], keywords
         for buffer in inputs.buffers
         if buffer.is_written
     }
+    if exits := exits_in(body):
+        build = with_exits(exits, outline, build, set(written))
     finish_function(body, outline)
     check_copies()
     inputs.separate_arrays()
     listing = listing_of(declaration(entry, body, outline.leaves))
+    listing.first_change = first_change()
     return Translated(
         listing, entry, inputs.guard(outline.kept), inputs.parameters, outline.leaves, build, written, tr.prints
     )
@@ -177,7 +181,9 @@ def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], i
         except RecursionError:
             raise Refusal("its calls, branches or expressions are nested too deeply") from None
         except Refusal as refusal:
-            if tr.could_decide and "decide" not in lessons:
+            if lessons.get("exits"):
+                lessons["exits"] = set()
+            elif tr.could_decide and "decide" not in lessons:
                 lessons["decide"] = True
             elif tr.recursion and "write out" not in lessons:
                 # What the inlined calls have taught, such as loops to unroll, no longer holds.

@@ -15,6 +15,7 @@ from .cells import entries, get_cell, has_cell, settled
 from .containers import as_python, is_dict, is_list, iteration, range_of, static_items
 from .elementwise import apply, cast, folded, text_of, truncated, universal
 from .expressions import choose, entries_of, text_from
+from .holding import held, held_code, with_types
 from .instances import method_of
 from .integers import (
     LONGEST,
@@ -33,10 +34,11 @@ from .integers import (
     size_of,
 )
 from .known import handles, primitive
-from .mixed import by_type, is_mixed, marked
+from .mixed import by_type, is_undecided, mixed_unary
 from .operators import BINARY, UNARY, binary, truth, unary
 from .outputs import emit_print
-from .translation import Raises, Refusal, tr
+from .translation import Raises, Refusal, Restart, tr
+from .typecodes import class_of, has_codes
 from .values import (
     C128,
     F64,
@@ -45,6 +47,7 @@ from .values import (
     Array,
     Closure,
     Dict,
+    Either,
     Instance,
     List,
     Native,
@@ -56,6 +59,7 @@ from .values import (
     Text,
     Value,
     Vector,
+    code_text,
     constant,
     described,
     dtype_of,
@@ -63,11 +67,15 @@ from .values import (
     form_of,
     integer,
     is_constant,
+    is_mixed,
     is_number,
     is_python,
+    scalar,
     stood_for,
     streamed,
+    types_of,
     watched,
+    with_effects,
 )
 
 handles("builtins.print")(emit_print)
@@ -118,6 +126,12 @@ def integer_list(*items: Any) -> Any:
 
 
 @primitive
+def key_array(items: Any) -> Any:
+    """In one type, whichever they have, since only their order matters."""
+    return containers.as_array(items, is_index=True)
+
+
+@primitive
 def number_key(key: Any) -> Any:
     if not is_number(key) or dtype_of(key).kind == "c":
         raise Refusal(
@@ -148,7 +162,7 @@ def to_int(value: Any = 0) -> Any:
     if is_constant(value):
         return folded(int, value)
     if one_number(value).dtype.kind in "fc":
-        return truncated(real_number(value))
+        return truncated(value if value.dtype == F64 else real_number(value))
     return integer(form_of(as_python(value)))
 
 
@@ -170,8 +184,8 @@ def to_complex(real: Any = 0, imag: Any = 0) -> Any:
 def magnitude(value: Any) -> Any:
     if is_constant(value):
         return folded(abs, value)
-    if is_mixed(value):
-        return by_type(magnitude, value)
+    if is_undecided(value):
+        return mixed_unary(magnitude, value, is_magnitude=True)
     if is_python(value) and value.dtype.kind in "bi":
         form = form_of(value)
         if holds(form):
@@ -200,21 +214,24 @@ def extreme(a: Any, b: Any, is_least: bool) -> Any:
         if limits and (y > limits.max if is_least else y < limits.min):
             return x
     kind = joined_numbers(number_kind(a), number_kind(b))
-    if kind.narrow and "mixed" in tr.lessons:
-        return choose(truth(binary(ast.Lt if is_least else ast.Gt, b, a)), lambda: b, lambda: a)
-    if kind.dtype == I64:
-        found = integer((least if is_least else most)(form_of(a), form_of(b)), kind.is_python)
-        return marked(found, kind)
     if kind.dtype.kind == "c":
         raise Raises(TypeError, "complex numbers have no order")
-    types = [kind.dtype] * 2
-    if kind.dtype.kind in "iu":
-        return marked(apply("min({0}, {1})" if is_least else "max({0}, {1})", [a, b], types, kind.dtype), kind)
-    template = {
-        "b": "{0} & {1}" if is_least else "{0} | {1}",
-        "f": f"select({{1}} {'<' if is_least else '>'} {{0}}, {{1}}, {{0}})",
-    }
-    return as_python(apply(template[kind.dtype.kind], [a, b], types, kind.dtype), kind.is_python)
+
+    def beats() -> str:
+        return text_of(truth(binary(ast.Lt if is_least else ast.Gt, b, a)))
+
+    x, y, code = held(a, kind), held(b, kind), ""
+    if kind.dtype == I64:
+        found = integer((least if is_least else most)(form_of(a), form_of(b)), kind.is_python)
+    elif kind.dtype.kind == "f":
+        found = scalar(f"select({beats()}, {y}, {x})", kind.dtype, kind.is_python)
+    else:
+        forms = ("{} & {}", "{} | {}") if kind.dtype.kind == "b" else ("min({}, {})", "max({}, {})")
+        found = scalar(forms[not is_least].format(x, y), kind.dtype, kind.is_python)
+    if kind.types and has_codes():
+        first, second = (held_code(z, code_text(z), kind) for z in (a, b))
+        code = tr.let(f"select({beats()}, {second}, {first})", "i64")
+    return with_types(found, kind, code)
 
 
 @handles("builtins.range")
@@ -238,7 +255,8 @@ def iterator(items: Any, *sources: Any) -> Stream:
     if isinstance(items, Sequence):
         items = replace(items, sources=(*sources, *items.sources))
     inner = [x for x in sources if isinstance(x, Stream)]
-    return Stream(items, frozenset().union(*(x.reads for x in inner)), has_effects=any(x.has_effects for x in inner))
+    reads = frozenset().union(*(x.reads for x in inner))
+    return Stream(items, reads, has_effects=any(x.has_effects for x in inner), is_lazy=any(x.is_lazy for x in inner))
 
 
 @primitive
@@ -254,9 +272,16 @@ def lazy_map(function: Any, /, *iterables: Any) -> Any:
     if isinstance(items, list):
         made = streamed(lambda: snapshot([call(function, *item) for item in items], pairs).source)
         return replace(made, reads=made.reads | pairs.reads, has_effects=made.has_effects or pairs.has_effects)
-    return iterator(
-        Sequence(items.size, lambda k: call(function, *items.at(k)), sources=items.sources), pairs, function
-    )
+    lesson = "has effects", tr.site
+
+    def at(k: Int) -> Any:
+        value, has_effects = with_effects(lambda: call(function, *items.at(k)))
+        if has_effects and lesson not in tr.lessons:
+            raise Restart(lesson)
+        return value
+
+    made = iterator(Sequence(items.size, at, sources=items.sources), pairs, function)
+    return replace(made, is_lazy=made.is_lazy or lesson in tr.lessons)
 
 
 @handles("builtins.enumerate")
@@ -265,6 +290,18 @@ def enumerated(iterable: Any, start: Any = 0) -> Any:
     if isinstance(items, list):
         return snapshot([(integer(first + k), item) for k, item in enumerate(items)], iterable)
     return iterator(Sequence(items.size, lambda k: (integer(first + k), items.at(k)), sources=items.sources), iterable)
+
+
+def require_used_up(iterables: tuple[Any, ...], sizes: list[Int], count: Int) -> None:
+    """Python's `zip` takes one more item from each that comes before the first to end, and then no more."""
+    active = [k for k, x in enumerate(iterables) if isinstance(x, Stream) and (x.has_effects or x.is_lazy)]
+    if len(active) > 1 and any(iterables[k].has_effects for k in active):
+        raise Refusal("making the items of several of these iterators changes something; make lists of them")
+    reason = "making this iterator's items changes something, and it is longer than another; give them one length"
+    for k in active:
+        ended = sizes[: k + 1] if iterables[k].is_lazy and not iterables[k].has_effects else [sizes[k]]
+        if k < len(sizes) - 1 or iterables[k].has_effects:
+            tr.require(" || ".join(f"i64({size}) == {count.operand}" for size in ended), NotImplementedError, reason)
 
 
 @handles("builtins.zip")
@@ -279,6 +316,7 @@ def zipped(*iterables: Any, strict: Any = False) -> Any:
                     f"i64({count}) == {size.operand}", ValueError, "the arguments of zip() have different lengths"
                 )
             count = (size if count.terms else count) if strict else least(count, size)
+    require_used_up(iterables, sizes, count)
     if any(isinstance(part, list) for part in parts) or not parts:
         turns = range(constant(integer(count), "the length of a `zip` with a tuple or list"))
         if any(isinstance(x, Sequence) and x.sources for x in parts):
@@ -364,7 +402,7 @@ def all_elements(arr: Any) -> Any:
 
 
 def type_of(value: Any) -> type:
-    if isinstance(value, Array) or getattr(value, "is_boxed", False):
+    if isinstance(value, Array | Either) or getattr(value, "is_boxed", False):
         return np.ndarray
     if isinstance(value, Instance | Stream):
         return stood_for(value.kind) if isinstance(value, Instance) else Iterator
@@ -376,8 +414,20 @@ def type_of(value: Any) -> type:
     return kinds.get(type(value), type(value))
 
 
-handles("builtins.type")(type_of)
-handles("builtins.isinstance")(lambda value, kinds: folded(issubclass, type_of(value), kinds))
+@handles("builtins.isinstance")
+def is_instance(value: Any, kinds: Any) -> Any:
+    types = map(class_of, types_of(value)) if is_mixed(value) and not value.is_boxed else [type_of(value)]
+    answers = {folded(issubclass, own, kinds) for own in types}
+    return answers.pop() if len(answers) == 1 else by_type(lambda x: is_instance(x, kinds), value)
+
+
+@handles("builtins.type")
+def one_type(value: Any) -> type:
+    if is_mixed(value):
+        raise Refusal("the type of this number depends on the data; use `isinstance`")
+    return type_of(value)
+
+
 handles("builtins.callable")(lambda value: isinstance(value, Closure | Native) or "__call__" in dir(type_of(value)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .known import handles
 from .numpy.creation import static
-from .python_builtins import choices, extreme, natural_log, stream
+from .python_builtins import choices, extreme, key_array, natural_log, stream
 from .tables_library import members
 
 TIED = "items of the set have equal keys, and are in an order that only Python knows; use `sorted` on the set first"
@@ -114,7 +114,7 @@ def most(*given: Any, key: Any = None, default: Any = ...) -> Any:
 @handles("builtins.sorted")
 def in_order(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = list(members(iterable))
-    keys = np.array(items if key is None else [key(item) for item in items])
+    keys = key_array(items if key is None else [key(item) for item in items])
     keys = keys[::-1] if reverse else keys
     order = np.argsort(keys) if keys.ndim == 1 else np.lexsort(keys.T[::-1])
     if isinstance(iterable, set) and key is not None:
@@ -152,7 +152,7 @@ def pairwise(iterable: Any) -> Any:
 @handles("builtins.round")
 def rounded(number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
-        return int(number if np.asarray(number).dtype.kind in "biu" else np.rint(number))
+        return int(number) if isinstance(number, int | np.integer | np.bool_) else int(np.rint(number))
     if isinstance(number, np.generic):
         return np.round(number, ndigits)
     if isinstance(number, int):

@@ -21,15 +21,17 @@ from .integers import LONGEST, ONE, ZERO, Int, atom_of, combined, holds
 from .lists import new_list
 from .lookup import set_item
 from .memory import step_text
+from .mixed import by_type
 from .operators import both, compare, in_place, negated, truth
-from .outputs import raise_exception
 from .recursion import jumps_out
 from .syntax import Liveness, assigned_in
-from .translation import Jump, Raises, Refusal, Restart, tr
+from .translation import Raises, Refusal, Restart, tr
+from .unwinding import leave_by
 from .values import (
     UNBOUND,
     Array,
     Dict,
+    Either,
     Entries,
     Instance,
     Native,
@@ -41,6 +43,7 @@ from .values import (
     integer,
     is_integer,
     is_stand_in,
+    not_none,
     present,
     watched,
 )
@@ -98,7 +101,7 @@ def bind(target: ast.expr, value: Any) -> None:
         for part, member in zip(target.elts, items, strict=True):
             bind(part.value if isinstance(part, ast.Starred) else part, member)
     elif isinstance(target, ast.Subscript):
-        container, key = present(evaluate(target.value)), evaluate(target.slice)
+        container, key = not_none(evaluate(target.value)), evaluate(target.slice)
         frame.go_to(target)
         store(container, key, value)
     else:
@@ -107,7 +110,9 @@ def bind(target: ast.expr, value: Any) -> None:
 
 
 def store(container: Any, key: Any, value: Any) -> None:
-    if isinstance(container, Array):
+    if isinstance(container, Either) or (isinstance(container, Array) and isinstance(value, Either)):
+        by_type(lambda x, y: put(x, key, y), container, value, only=lambda k: isinstance((container, value)[k], Either))
+    elif isinstance(container, Array):
         put(container, key, value)
     elif isinstance(container, Native) and container.put:
         container.put(key, value)
@@ -127,15 +132,20 @@ def run_assign(node: ast.Assign | ast.AnnAssign) -> None:
 
 
 def run_update(node: ast.AugAssign) -> None:
-    target, frame = node.target, tr.frames[-1]
-    owner = None if isinstance(target, ast.Name) else present(evaluate(target.value))
+    target = node.target
+    owner = None if isinstance(target, ast.Name) else not_none(evaluate(target.value))
     key = evaluate(target.slice) if isinstance(target, ast.Subscript) else None
+    by_type(lambda own: update(node, own, key), owner)
+
+
+def update(node: ast.AugAssign, owner: Any, key: Any) -> None:
+    target, frame = node.target, tr.frames[-1]
     frame.go_to(node)
     if isinstance(target, ast.Name):
         old = evaluate(target)
     else:
         old = subscript(owner, key) if isinstance(target, ast.Subscript) else get_attribute(owner, target.attr)
-    if isinstance(old, Scalar) and old.box and owner is not None:
+    if isinstance(old, Scalar) and old.box and isinstance(owner, Array):
         old = replace(old, is_boxed=False, box=None)
     operand = evaluate(node.value)
     frame.go_to(node)
@@ -360,16 +370,14 @@ def run_raise(node: ast.Raise) -> None:
         raise Refusal("`raise` must be followed by an exception's class, and its arguments")
     arguments = tuple(evaluate(argument) for argument in call.args) if call else ()
     tr.frames[-1].go_to(node)
-    raise_exception("false", kind, arguments)
-    raise Jump
+    leave_by(kind, arguments)
 
 
 def run_assert(node: ast.Assert) -> None:
     def fail() -> None:
         arguments = (evaluate(node.msg),) if node.msg else ()
         tr.frames[-1].go_to(node)
-        raise_exception("false", AssertionError, arguments)
-        raise Jump
+        leave_by(AssertionError, arguments)
 
     test = condition(node.test) if __debug__ else True
     if isinstance(test, Scalar):

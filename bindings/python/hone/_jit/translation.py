@@ -28,7 +28,7 @@ class Raises(Exception):
     def __init__(self, kind: type[BaseException], message: str) -> None:
         super().__init__(message)
         self.kind = kind
-        self.line = Line("assert(false);", tr.place, failure=Failure(kind, lambda _: (message,)))
+        self.line = Line("assert(false);", tr.place, failure=Failure(kind, lambda _: (message,)), step=tr.steps)
 
 
 class Jump(Exception):
@@ -63,6 +63,7 @@ class Construct:
     kind: str
     site: object = None
     mark: int = field(default_factory=lambda: int(tr.name()[1:]) - 1)
+    step: int = field(default_factory=lambda: tr.steps)
     counter: str | None = None
     """Of a function's own, for the tags of its buffers."""
     latest_jump: int = -1
@@ -90,6 +91,8 @@ class Translation(threading.local):
         self.is_general = is_general
         """It assumes nothing about sizes that it can do without."""
         self.serial = 0
+        self.steps: int = 0
+        """The lines that have been emitted."""
         self.block: list[Line] = []
         self.declarations: dict[object, Line] = {}
         self.is_for_checker = False
@@ -108,14 +111,18 @@ class Translation(threading.local):
         """Each buffer, list, variable or entry that has been read, with the owner whose identity it may hold."""
         self.writes: list[tuple[object, int]] = []
         """Each that has been changed, with its birth."""
+        self.first_writes: dict[object, int] = {}
+        """For each of those, the first step that may come after a change."""
+        self.raises: dict[Line, Any] = {}
+        """For each `raise` of the user's, its site, or the outline of what the function returns there."""
         self.prints: list[Any] = []
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""
         self.could_decide = False
         self.recursion: tuple[object, object] | None = None
         """A function that has proved too deep to inline, and what it calls itself by."""
-        self.has_widened = False
-        """An integer has become a float because one variable or list holds both."""
+        self.dispatched: set[str] = set()
+        """The mixed numbers for whose types an operation has needed a branch."""
         self.is_catching = False
         """A handler could act on a failed check, so none may be left to the place where its value is used."""
         self.cells: dict[str, Any] = {}
@@ -130,7 +137,8 @@ class Translation(threading.local):
         return name
 
     def emit(self, text: str, **fields: Any) -> Line:
-        line = Line(text, self.place, **fields)
+        line = Line(text, self.place, step=self.steps, **fields)
+        self.steps += 1
         self.block.append(line)
         return line
 
@@ -161,6 +169,10 @@ class Translation(threading.local):
         names = tuple(self.let(f"i64({value})") for value in shown)
         text = " | ".join([*(f"({name} != {name})" for name in names), enclosed(condition) if names else condition])
         self.emit(f"assert({text});", failure=Failure(kind, arguments, names, is_users))
+
+    def note_write(self, thing: object, born: int) -> None:
+        self.writes.append((thing, born))
+        self.first_writes.setdefault(thing, next((x.step for x in self.constructs if x.kind == "loop"), self.steps))
 
     def forget(self) -> None:
         self.known = {}

@@ -10,7 +10,8 @@ import numpy as np
 
 from .code import Line, enclosed
 from .integers import LIMIT, ONE, ZERO, Hint, Int, atom_of, fixed, note_integer, pinned, product
-from .translation import Raises, Refusal, Restart, tr
+from .translation import Raises, Refusal, tr
+from .typecodes import Mixed, class_of, code_of, dtype_for, integer_text, is_among, require_codes
 
 DType = np.dtype[Any]
 BOOL, I64, U64, F32, F64, C128 = (np.dtype(code) for code in ["?", "i8", "u8", "f4", "f8", "c16"])
@@ -33,15 +34,6 @@ class Value:
     """Not known until the program runs, or not Python's own object."""
 
 
-@dataclass(frozen=True)
-class Mixed:
-    """Of an integer that is Python's where `flag` holds, and else of `dtype`. There are flags once one is needed."""
-
-    dtype: DType
-    flag: str | None = ""
-    """None if it has been in a list, which does not keep that."""
-
-
 @dataclass(eq=False)
 class Scalar(Value):
     text: str
@@ -60,13 +52,21 @@ class Scalar(Value):
     mixed: Mixed | None = None
 
 
-def flag_of(value: Any) -> str:
-    """Whether the number is Python's."""
-    if not isinstance(value, Scalar) or not value.mixed:
-        return literal(is_python(value), BOOL)
-    if not value.mixed.flag:
-        raise Restart("mixed")
-    return value.mixed.flag
+def is_mixed(value: Any) -> bool:
+    return isinstance(value, Scalar) and value.mixed is not None
+
+
+def types_of(value: Any) -> tuple[Any, ...]:
+    """Those that a number, or an array's elements, may have."""
+    if is_mixed(value):
+        return tuple(value.mixed.types)
+    dtype = dtype_of(value)
+    return (PYTHON_TYPES[dtype.kind] if is_python(value) else np.dtype(dtype.str).type,)
+
+
+def code_text(value: Any) -> str:
+    require_codes()
+    return value.mixed.code if is_mixed(value) else f"i64({code_of(types_of(value)[0])})"
 
 
 @dataclass(frozen=True)
@@ -197,17 +197,26 @@ class Stream(Value):
     born: int = field(default_factory=lambda: tr.serial)
     is_used: bool = False
     has_effects: bool = False
+    """Making its items, which has been done beforehand, has changed something."""
+    is_lazy: bool = False
+    """Making an item, which is done when it is asked for, changes something."""
 
     def require_unchanged(self, *more: object) -> None:
         if self.reads.union(more).intersection(changed for changed, _ in tr.writes[self.writes :]):
             raise Refusal("what this iterator reads is changed before it has ended; make a list of it, or use a loop")
 
 
-def streamed(make: Callable[[], Any]) -> Stream:
-    reads, writes, prints, mark = len(tr.reads), len(tr.writes), len(tr.prints), tr.serial
+def with_effects(make: Callable[[], Any]) -> tuple[Any, bool]:
+    """The value, and whether making it has changed something that was there before."""
+    writes, prints, mark = len(tr.writes), len(tr.prints), tr.serial
     tr.serial += 1
-    source = make()
-    has_effects = len(tr.prints) > prints or any(born <= mark for _, born in tr.writes[writes:])
+    value = make()
+    return value, len(tr.prints) > prints or any(born <= mark for _, born in tr.writes[writes:])
+
+
+def streamed(make: Callable[[], Any]) -> Stream:
+    reads = len(tr.reads)
+    source, has_effects = with_effects(make)
     return Stream(source, frozenset(x for x, _ in tr.reads[reads:]), has_effects=has_effects)
 
 
@@ -217,17 +226,31 @@ def watched(source: Any, is_reversed: bool = False) -> list[tuple[List, list[Any
     return [(own, items, is_reversed != was_reversed) for own, items, was_reversed in found]
 
 
+@dataclass
+class Form:
+    """Of the items of a list that changes at run time."""
+
+    holds_tuples: bool
+    depth: int
+    """How many further axes of its column are lists, and not arrays."""
+    members: list[tuple[Any, int]]
+    """The kind of number and the rank of each."""
+    width: int = 0
+    """If the innermost of those lists are tuples: their length."""
+
+    @property
+    def kinds(self) -> list[Any]:
+        return [kind for kind, _ in self.members]
+
+
 @dataclass(eq=False)
 class Vector(Value):
     """A list whose length is not: a buffer for each member of its items, which are all of one form."""
 
     columns: list[Buffer]
-    are_python: list[bool | None]
-    """None where Python's integers are among narrow ones of NumPy's."""
-    holds_tuples: bool
+    """After those come the codes of each member of several types, if there are codes."""
+    form: Form
     site: object = None
-    depth: int = 0
-    """How many further axes of its column are lists, and not arrays."""
     prefix: tuple[Int, ...] = ()
     """Of an inner list: its place in the outermost."""
     window: tuple[str, str] | None = None
@@ -325,6 +348,14 @@ class Maybe(Value):
 
 
 @dataclass(eq=False)
+class Either(Value):
+    """The option at `index`. They are arrays of several types, and the last has the common one if any has."""
+
+    index: str
+    options: tuple[Any, ...]
+
+
+@dataclass(eq=False)
 class Unusable(Value):
     reason: str
 
@@ -332,12 +363,27 @@ class Unusable(Value):
 UNBOUND = Unusable("it has no value")
 
 
-def present(value: Any) -> Any:
+UNDECIDED = (
+    "the type of this array depends on the data, and here it is not {}; give it that one with `astype` or `dtype=`"
+)
+
+
+def not_none(value: Any) -> Any:
     """The value, where None would be an error."""
     if isinstance(value, Maybe):
         tr.require(value.flag, TypeError, "the value is None")
         return value.value
     return value
+
+
+def present(value: Any) -> Any:
+    """Likewise, for an operation that is not translated once for each type of an array."""
+    value = not_none(value)
+    if not isinstance(value, Either):
+        return value
+    last = value.options[-1]
+    tr.require(f"{value.index} == {len(value.options) - 1}", NotImplementedError, UNDECIDED.format(last.dtype))
+    return last
 
 
 def is_number(value: Any) -> bool:
@@ -377,6 +423,7 @@ def described(value: Any) -> str:
     names = {
         List: "list",
         Vector: "list",
+        Either: "ndarray",
         Dict: "dict",
         Closure: "function",
         Text: "str",
@@ -426,19 +473,20 @@ def is_integer(value: Any) -> bool:
     return is_number(value) and dtype_of(value).kind in "iu"
 
 
-def not_an_integer(value: Any, kind: type[Exception], message: str) -> Exception:
-    if tr.has_widened and isinstance(value, Scalar) and value.dtype.kind == "f" and value.text not in tr.inputs.numbers:
-        return Refusal(
-            "this needs an integer, but gets a float, as is a variable or list that holds both; use `int(…)`"
-        )
-    return Raises(kind, f"{described(value)} {message}")
+def as_integer(value: Any, kind: type[Exception], message: str) -> Any:
+    """A number that is an integer on some paths, and a float on others, must be one here."""
+    types = [own for own in types_of(value) if dtype_for(own).kind in "iu"] if is_mixed(value) else []
+    if not types or value.dtype.kind != "f":
+        return value
+    tr.require(is_among(value.mixed.code, types), kind, f"a float {message}")
+    return scalar(integer_text(value.text, value.mixed.code, types), I64, all(class_of(own) is int for own in types))
 
 
 def form_of(value: Any) -> Int:
     """An index, a size or a count."""
-    value = present(value)
+    value = as_integer(present(value), TypeError, "cannot be interpreted as an integer")
     if not is_number(value) or dtype_of(value).kind not in "biu":
-        raise not_an_integer(value, TypeError, "cannot be interpreted as an integer")
+        raise Raises(TypeError, f"{described(value)} cannot be interpreted as an integer")
     if not isinstance(value, Scalar):
         if not -LIMIT <= int(value) < LIMIT:
             raise Refusal(f"the integer {value} does not fit in 64 bits")

@@ -8,12 +8,31 @@ import numpy as np
 from ..attributes import call
 from ..containers import as_array, range_of
 from ..elementwise import broadcast_text, cast, text_of
-from ..integers import holds
+from ..integers import holds, product
 from ..known import handles, primitive
+from ..lookup import get_item
 from ..maps import tabulated
 from ..memory import is_reshaped_in_place, layout_of
-from ..translation import Raises, Refusal
-from ..values import I64, Array, Scalar, array, constant, dtype_of, form_of, integer, is_integer, shape_of
+from ..mixed import by_type
+from ..translation import Raises, Refusal, tr
+from ..typecodes import Mixed, dtype_for
+from ..values import (
+    I64,
+    Array,
+    Scalar,
+    array,
+    code_text,
+    constant,
+    dtype_of,
+    form_of,
+    integer,
+    is_integer,
+    is_mixed,
+    not_none,
+    scalar,
+    shape_of,
+    types_of,
+)
 from .arguments import dtype_from, numpy_value, shape_from
 
 LONG = 1 << 14
@@ -119,6 +138,26 @@ def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -
 def tabulate(shape: Any, function: Any) -> Any:
     """The array of `function(i, j…)`."""
     return tabulated(shape_from(shape), lambda *indices: numpy_value(call(function, *map(integer, indices))))[0]
+
+
+@primitive
+def tabulate_as_first(shape: Any, function: Any) -> Any:
+    """Likewise, in the type of the first result, as NumPy does where it calls a function."""
+    sizes, found = shape_from(shape), []
+
+    def at(*indices: Any) -> Any:
+        found.append(not_none(call(function, *map(integer, indices))))
+        is_plain = not is_mixed(found[0]) or len(set(map(dtype_for, types_of(found[0])))) == 1
+        return numpy_value(found[0]) if is_plain else (numpy_value(found[0]), scalar(code_text(found[0]), I64))
+
+    result = tabulated(sizes, at)[0]
+    if not isinstance(result, tuple):
+        return result
+    if not holds(product(sizes) - 1):
+        tr.require(f"i64({product(sizes)}) > 0", ValueError, "cannot call a function for its type on no elements")
+    first, code = (get_item(x, (0,) * len(sizes)) for x in result)
+    first = replace(first, mixed=Mixed(types_of(found[0]), code.text))
+    return by_type(lambda x: cast(result[0], dtype_of(x)), first)
 
 
 @primitive

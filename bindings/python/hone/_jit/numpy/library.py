@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..known import handles
-from .creation import one_of, static, tabulate
+from .creation import one_of, static, tabulate, tabulate_as_first
 from .reductions import counts_of
 from .shapes import flattened as flat
 
@@ -196,7 +196,8 @@ def vectorized(function: Any, types: Any, *args: Any) -> Any:
     views = broadcast_arrays(*args)
     if views[0].ndim == 0:
         return np.asarray(function(*args), None if types is None else types[0])
-    result = tabulate(views[0].shape, lambda *at: function(*[x[at].item() for x in views]))
+    make = tabulate_as_first if types is None else tabulate
+    result = make(views[0].shape, lambda *at: function(*[x[at].item() for x in views]))
     return result if types is None else result.astype(types[0])
 
 
@@ -223,7 +224,7 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **named: Any)
     lines = np.moveaxis(np.asarray(arr), axis, -1)
     if lines.ndim == 1:
         return np.asarray(func1d(lines, *args, **named))
-    result = tabulate(lines.shape[:-1], lambda *at: func1d(lines[at], *args, **named))
+    result = tabulate_as_first(lines.shape[:-1], lambda *at: func1d(lines[at], *args, **named))
     first, outer = static(axis) % lines.ndim, lines.ndim - 1
     return np.moveaxis(result, tuple(range(outer, result.ndim)), tuple(range(first, first + result.ndim - outer)))
 

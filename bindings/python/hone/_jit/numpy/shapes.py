@@ -365,7 +365,8 @@ def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
             if other != k:
                 require_same(shape[other], part.shape[other], "concatenate")
         shape[k] += part.shape[k]
-    text = f"concat({', '.join(text_of(part, dtype) for part in parts)}, axis={k})"
+    texts = ", ".join(text_of(part, dtype) for part in parts)
+    text = f"concat({texts}, axis={k})" if len(parts) > 1 else texts
     return array(text, dtype, tuple(shape), layout_of(*parts))
 
 
@@ -382,8 +383,8 @@ def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
         raise Raises(ValueError, "stack needs at least one array, and all with the same shape")
     dtype, shape = dtype_from(dtype, np.result_type(*map(dtype_of, parts))), list(shape_of(parts[0]))
     k = axis_from(axis, len(shape) + 1)
-    if not k:
-        return stacked(parts, dtype)
+    if not k or len(parts) == 1:
+        return moveaxis(stacked(parts, dtype), 0, k) if k else stacked(parts, dtype)
     for part in parts[1:]:
         for a, b in zip(shape, part.shape, strict=True):
             require_same(a, b, "stack")
