@@ -276,6 +276,9 @@ int64_t least_block(const ir_node *launch);
 // The first of a property's obligations, from `start` on, that the solver does not exclude.
 int first_doubt(const walker *w, property which, int start, bool is_patient);
 const char *describe_unshown(job *j, const obligation *o);
+// With running sums, and what kernels store.
+walker walk_thoroughly(term_pool *p, const inquiry *q);
+bool is_thoroughly_excluded(const walker *w, const obligation *o);
 void decide_safety(job *j, inquiry *q);
 void decide_operators(job *j, inquiry *q);
 bool operators_hold(job *j, inquiry *q, const checked_function *function);

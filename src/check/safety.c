@@ -1,4 +1,5 @@
 // Decides the safety properties: by proof, by a fault that the interpreter shows, or at the sizes of a plan.
+#include "check/all_sizes/running_sum.h"
 #include "check/inquiry.h"
 
 enum { SEARCH_EFFORT = 3000000, MOST_FAILED_PROOFS = 3, MOST_SUMMARISED_DOUBTS = 32, MOST_HUNTING_TERMS = 30000 };
@@ -61,14 +62,18 @@ const char *describe_unshown(job *j, const obligation *o) {
   return job_format(j, doubts[o->property].unshown, o->node->at.line);
 }
 
-int first_doubt(const walker *w, property which, int start, bool is_patient) {
+typedef bool exclusion(solver *, term_pool *, term *, unsigned);
+
+static int next_doubt(const walker *w, property which, int start, exclusion *excludes) {
   for (; start < w->obligations.count; start++) {
     const obligation *o = &w->obligations.items[start];
-    if (o->property == which &&
-        !(is_patient ? solver_excludes_patiently : solver_excludes)(w->solver, w->pool, o->fault, EFFORT_USUAL))
-      break;
+    if (o->property == which && !excludes(w->solver, w->pool, o->fault, EFFORT_USUAL)) break;
   }
   return start;
+}
+
+int first_doubt(const walker *w, property which, int start, bool is_patient) {
+  return next_doubt(w, which, start, is_patient ? solver_excludes_patiently : solver_excludes);
 }
 
 static bool is_unsettled(const inquiry *q, property which) {
@@ -111,25 +116,89 @@ static void prove_counted_places(job *j, inquiry *q, const walker *w, const int 
     decide(q, which, HONE_PROVED);
 }
 
+// What a first walk has left open: by property, its obligations from `first` on.
+typedef struct leftovers {
+  inquiry *inquiry;
+  const walker *walker;
+  const int *first;
+} leftovers;
+
+static const ir_node *launch_around(const ir_node *node) {
+  while (node && node->op != IR_LAUNCH) node = node->parent->owner;
+  return node;
+}
+
+static bool is_left_over(const leftovers *left, const obligation *o) {
+  for (int i = left->first[o->property]; i < left->walker->obligations.count; i++) {
+    const obligation *old = &left->walker->obligations.items[i];
+    if (old->property == o->property &&
+        (old->node == o->node || (o->property == PROPERTY_RACE && launch_around(old->node) == launch_around(o->node))))
+      return true;
+  }
+  return false;
+}
+
+bool is_thoroughly_excluded(const walker *w, const obligation *o) {
+  for (int is_whole = !o->gist; is_whole < 2; is_whole++) {
+    query q = {is_whole ? o->fault : o->gist, ENCODE_INTEGERS, .effort = EFFORT_USUAL, .is_patient = true};
+    if (solver_ask(w->solver, w->pool, &q) == ANSWER_NEVER) return true;
+  }
+  return false;
+}
+
+walker walk_thoroughly(term_pool *p, const inquiry *q) {
+  const checked_function *own = &q->subject->own;
+  walker w = walk_begin(p, q->solver, own, WALK_SAFETY, walk_admitted_inputs(p, q->solver, own));
+  w.sums = running_sums_new(p, false);
+  walk_region(&w, own->ir->body);
+  return w;
+}
+
+// Following totals and contents takes time, so it is done only where the plain walk fails.
+static void prove_thoroughly(job *j, void *data) {
+  const leftovers *left = data;
+  inquiry *q = left->inquiry;
+  walker w = walk_thoroughly(term_pool_new(j, false, clock_now() + (q->deadline - clock_now()) / 3 * 2), q);
+  for (property which = 0; which < PROPERTY_OPERATOR; which++) {
+    bool holds = is_open(q, which) && left->first[which] < left->walker->obligations.count;
+    for (const obligation *o = w.obligations.items; o != END_OF(w.obligations) && holds; o++)
+      holds = o->property != which || !is_left_over(left, o) || is_thoroughly_excluded(&w, o);
+    if (holds) decide(q, which, HONE_PROVED);
+  }
+}
+
+// Sets each property's first obligation that stays in doubt, or the end; true if there is one.
+static bool settle(job *j, inquiry *q, const walker *w, int *next, exclusion *excludes) {
+  // What is quick comes first, so that the time limit takes as little as it can.
+  static const property order[] = {PROPERTY_BARRIER, PROPERTY_ASSERT, PROPERTY_DIVISION, PROPERTY_REQUIRES,
+                                   PROPERTY_LIMITS,  PROPERTY_BOUNDS, PROPERTY_INIT,     PROPERTY_RACE};
+  bool has_doubt = false;
+  for (size_t i = 0; i < COUNT_OF(order); i++) {
+    property which = order[i];
+    if (!is_open(q, which) || !(q->wanted >> which & 1 || q->wanted >> PROPERTY_EQUAL & 1)) {
+      next[which] = w->obligations.count;
+      continue;
+    }
+    next[which] = next_doubt(w, which, next[which], excludes);
+    has_doubt |= next[which] < w->obligations.count;
+    if (next[which] == w->obligations.count)
+      decide(q, which, HONE_PROVED);
+    else
+      q->findings[which].text = inquiry_keep_string(j, q, describe_unshown(j, &w->obligations.items[next[which]]));
+  }
+  return has_doubt;
+}
+
 static void prove(job *j, void *data) {
   inquiry *q = data;
   term_pool *p = term_pool_new(j, false, q->deadline);
   term **inputs = walk_admitted_inputs(p, q->solver, &q->subject->own);
   walker w = walk_begin(p, q->solver, &q->subject->own, WALK_SAFETY, inputs);
   walk_region(&w, q->subject->own.ir->body);
-  // What is quick comes first, so that the time limit takes as little as it can.
-  static const property order[] = {PROPERTY_BARRIER, PROPERTY_ASSERT, PROPERTY_DIVISION, PROPERTY_REQUIRES,
-                                   PROPERTY_LIMITS,  PROPERTY_BOUNDS, PROPERTY_INIT,     PROPERTY_RACE};
-  int next[PROPERTY_OPERATOR], end = w.obligations.count;
-  for (size_t i = 0; i < COUNT_OF(order); i++) {
-    property which = order[i];
-    next[which] = end;
-    if (!is_open(q, which) || !(q->wanted >> which & 1 || q->wanted >> PROPERTY_EQUAL & 1)) continue;
-    next[which] = first_doubt(&w, which, 0, !q->faulty);
-    if (next[which] == end)
-      decide(q, which, HONE_PROVED);
-    else
-      q->findings[which].text = inquiry_keep_string(j, q, describe_unshown(j, &w.obligations.items[next[which]]));
+  int next[PROPERTY_OPERATOR] = {0}, end = w.obligations.count;
+  if (settle(j, q, &w, next, q->faulty ? solver_excludes : solver_excludes_on_integers) && !q->faulty) {
+    inquiry_attempt(j, prove_thoroughly, &(leftovers){q, &w, next});
+    settle(j, q, &w, next, solver_excludes_patiently);
   }
   prove_counted_places(j, q, &w, next);
   for (int round = 0, left = 1; left; round++) {

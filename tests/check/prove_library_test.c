@@ -42,14 +42,15 @@ typedef struct use {
   const lang_callee *callee;
   size_t device;
   LIST(const char *) kernels; // the names of those that were seen
+  LIST(const char *) claims;  // that have been examined
   int surprises, proved, excused;
 } use;
 
 static void note_kernels(use *u, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    bool is_new = node->op == IR_LAUNCH && node->attr.text;
-    for (int i = 0; i < u->kernels.count && is_new; i++) is_new = strcmp(u->kernels.items[i], node->attr.text) != 0;
-    if (is_new) PUSH(u->job, u->kernels, job_format(u->job, "%s", node->attr.text));
+    bool is_first = node->op == IR_LAUNCH && node->attr.text;
+    for (int i = 0; i < u->kernels.count && is_first; i++) is_first = strcmp(u->kernels.items[i], node->attr.text) != 0;
+    if (is_first) PUSH(u->job, u->kernels, job_format(u->job, "%s", node->attr.text));
     for (int i = 0; i < 2 && node->regions[i]; i++) note_kernels(u, node->regions[i]);
   }
 }
@@ -68,6 +69,17 @@ static void examine(job *j, use *u, const subject *scheduled, unsigned wanted, b
   }
 }
 
+// Several kinds of device may get the same program.
+static bool is_new(job *j, use *u, const ir_function *scheduled, unsigned left_out) {
+  text printed = {.job = j};
+  ir_print(&printed, scheduled);
+  const char *claim = job_format(u->job, "%u %s", left_out, text_string(&printed));
+  for (int i = 0; i < u->claims.count; i++)
+    if (strcmp(u->claims.items[i], claim) == 0) return false;
+  PUSH(u->job, u->claims, claim);
+  return true;
+}
+
 static void check_use(job *j, void *data) {
   use *u = data;
   device_info device = program_typical_device(devices[u->device].language);
@@ -77,10 +89,11 @@ static void check_use(job *j, void *data) {
   subject scheduled = {.own = {program_optimise(j, written.own.ir, &target, NULL), .unchecked = true}};
   note_kernels(u, scheduled.own.ir->body);
   unsigned left_out = excused(j, devices[u->device].name, lang_callee_name(u->callee));
-  examine(j, u, &scheduled, SAFETY & ~left_out, false);
-  if (left_out && getenv("HONE_SLOW")) examine(j, u, &scheduled, left_out, true);
   u->proved += __builtin_popcount(SAFETY & ~left_out);
   u->excused += __builtin_popcount(left_out);
+  if (!is_new(j, u, scheduled.own.ir, left_out)) return;
+  examine(j, u, &scheduled, SAFETY & ~left_out, false);
+  if (left_out && getenv("HONE_SLOW")) examine(j, u, &scheduled, left_out, true);
 }
 
 static void check_uses(job *j, void *data) {

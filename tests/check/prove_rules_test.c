@@ -17,9 +17,15 @@ enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 83, LIGHT_RUNS = 16 };
 
 static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
                   ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone",
-                  ordered[] = "tests/check/language/ordered.hone";
-static const char *const right[] = {
-    "tests/check/tuned/right.hone", "tests/check/language/summaries.hone", styles, steps, ranks, assignments, ordered};
+                  ordered[] = "tests/check/language/ordered.hone", counted[] = "tests/check/language/counts.hone";
+static const char *const right[] = {"tests/check/tuned/right.hone",
+                                    "tests/check/language/summaries.hone",
+                                    styles,
+                                    steps,
+                                    ranks,
+                                    assignments,
+                                    ordered,
+                                    counted};
 
 static const struct {
   const char *from, *to;
@@ -124,6 +130,38 @@ static const planted_bug in_ranks[] = {
     {"with_kernel", "grid(cdiv(m, 64))", "grid(cdiv(max(n / ranks, min(m, 1 << 30)), 64))"},
 };
 
+// These are faults of safety.
+static const planted_bug in_counted[] = {
+    {"in_stretches", "count += i64(x[i] > 0);", "count += i64(x[i] > 0 && i != 1 << 40);"},
+    {"radix_pass", "{ mine[keys[i] & 3] += 1; }", "{ mine[keys[i] & 3] += 1; mine[0] += i64(i == 1 << 35); }"},
+    {"by_owner", "for k in 0..count { y[mine[k]] = k; }",
+     "for k in 0..count { y[mine[k]] = k; mine[7] = start >> 40; }"},
+    {"by_list", "length += i64(at[i] >= 0 && at[i] < m);", "length += i64(at[i] >= 0 && at[i] < m || i == 1 << 33);"},
+    {"in_stretches", "counts[t] = total;", "counts[t] = total; if t == 62 { counts[min(t + 1, room - 1)] = 0; }"},
+    {"in_stretches", "total += own;", "total = i64(i32(total + own));"},
+    {"counting_sort", "{ counts[keys[i] % 16] += 1; }", "{ counts[keys[i] % 16] += 1 + (i >> 38); }"},
+    {"in_stretches", "move_kept(x, tasks, counts, y)", "move_kept(x, min(tasks, 63), counts, y)"},
+    {"in_stretches", "  launch totals_before(counts) grid(1)", "  launch totals_before(counts) grid(i64(n < 1 << 44))"},
+    {"by_tiles", "for from in 0..height by 4", "for from in 0..height - i64(top == 1 << 30) by 4"},
+    {"counting_sort", "counts[keys[i] % 16] += 1; }", "counts[keys[i] % 16] += 1; counts[keys[i] / 16] += 1; }"},
+    {"counting_sort", "var next = scan(counts, 0, (a, b) => a + b) - counts",
+     "var next = scan(counts, 0, (a, b) => a + b)"},
+    {"radix_pass", "count_digits(keys, tasks, counts) grid(tasks)",
+     "count_digits(keys, tasks, counts) grid(min(tasks, 99))"},
+    {"radix_pass", "stretch(n, tasks, block.x)..stretch(n, tasks, block.x + 1) { mine",
+     "stretch(n, tasks, block.x - block.x / 99)..stretch(n, tasks, block.x + 1) { mine"},
+    {"radix_pass", "place[keys[i] & 3] += 1;", "place[keys[i] & 3] += i64(i != 1 << 41);"},
+    {"by_histogram", "next[keys[i]] += 1;", "next[keys[i]] += 1 + (i >> 39);"},
+    {"by_histogram", "0 : ends[b - 1]", "0 : ends[b - 1 + (b >> 32 & 1)]"},
+    {"by_list", "list[length] = i;", "list[length] = i; list[length / 2] += i >> 40;"},
+    {"by_list", "length += i64(at[i] >= 0 && at[i] < m);",
+     "length += i64(at[i] >= 0 && at[i] < m) + i64(length + 9 < i);"},
+    {"by_list", "list[length] = i;", "if i != 1 << 36 { list[length] = i; }"},
+    {"by_owner", "mine[count] = at[i];", "if i != 1 << 36 { mine[count] = at[i]; }"},
+    {"by_owner", "min(2 * block.x + 2, m)", "min(2 * block.x + 2 + (block.x >> 30), m)"},
+    {"by_tiles", "for from in 0..height by 4", "for from in 0..(top == 0 ? 0 : height) by 4"},
+};
+
 typedef struct tally {
   solver *solver;
   int sites, tried, agreed, wrong;
@@ -136,12 +174,20 @@ typedef struct trial {
   bool agrees, is_wrong;
 } trial;
 
+static bool is_shown_safe(job *j, const inquiry *q) {
+  walker w = walk_thoroughly(term_pool_new(j, false, q->deadline), q);
+  for (const obligation *o = w.obligations.items; o != END_OF(w.obligations); o++)
+    if (o->property < PROPERTY_OPERATOR && !is_thoroughly_excluded(&w, o)) return false;
+  return true;
+}
+
 static void prove(job *j, void *data) {
   trial *t = data;
   inquiry *q = t->inquiry;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, q->subject->own.ir);
-  t->agrees = t->path == ranks   ? prove_for_any_ranks(j, q, false).proved >> PROPERTY_EQUAL & 1
+  t->agrees = t->path == counted ? is_shown_safe(j, q)
+              : t->path == ranks ? prove_for_any_ranks(j, q, false).proved >> PROPERTY_EQUAL & 1
               : t->path == steps ? !first_difference(p, q, inputs, &(walker){0})
                                  : summaries_agree(p, q, inputs);
 }
@@ -151,6 +197,15 @@ static void run_small_inputs(job *j, void *data) {
   plan sizes = plan_points(j, q, plan_sizes(j, q), true);
   for (int i = 0; i < sizes.essential && is_open(q, PROPERTY_EQUAL); i += 1 + sizes.essential / LIGHT_RUNS)
     compare_runs(j, q, replay_inputs(j, q, sizes.swept, sizes.all.items[i], FILL_COUNTING, 1), EVIDENCE_OF_ROUNDING);
+}
+
+// The inquiry must be a new one, since no fault is recorded against a proof.
+static void run_for_faults(job *j, void *data) {
+  inquiry *q = data;
+  plan sizes = plan_points(j, q, plan_sizes(j, q), false);
+  for (int i = 0; i < sizes.essential && !q->faulty; i++)
+    for (filling how = 0; how < FILL_SPECIAL; how++)
+      replay_for_faults(j, q, replay_inputs(j, q, sizes.swept, sizes.all.items[i], how, (unsigned)i));
 }
 
 // A proof may hold of what is wrong only if the properties that it takes for granted are not proved.
@@ -165,6 +220,13 @@ static void try_entry(job *j, void *data) {
   inquiry_attempt(j, prove, t);
   if (!t->agrees) return;
   t->tally->agreed++;
+  if (t->path == counted) {
+    q = (inquiry){&s,          q.solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES,
+                  .sharers = 8};
+    inquiry_attempt(j, run_for_faults, &q);
+    t->is_wrong = q.faulty;
+    return;
+  }
   inquiry_attempt(j, run_small_inputs, &q);
   t->is_wrong = t->path == ranks && (has_counterexample(&q) || q.faulty);
   if (t->path == ranks) return;
@@ -204,8 +266,11 @@ static const char *entry_around(job *j, const char *source, const char *at) {
   return next_entry(j, start, &claim);
 }
 
+// One mutant in so many is tried. HONE_MUTANTS names a file to try them all of.
+static int share(void) { return getenv("HONE_MUTANTS") ? 1 : getenv("HONE_SLOW") ? SLOW_SHARE : QUICK_SHARE; }
+
 static void try_mutant(job *j, trial file, const char *at, size_t length, const char *replacement) {
-  if (file.tally->sites++ % (getenv("HONE_SLOW") ? SLOW_SHARE : QUICK_SHARE)) return;
+  if (file.tally->sites++ % share()) return;
   trial t = file;
   t.entry = entry_around(j, file.source, at);
   t.source = job_format(j, "%.*s%s%s", (int)(at - file.source), file.source, replacement, at + length);
@@ -230,7 +295,8 @@ static void mutate_file(job *j, trial file) {
 
 static void mutate_files(job *j, void *data) {
   for (size_t i = 0; i < COUNT_OF(right); i++)
-    mutate_file(j, (trial){data, right[i], .source = source_of(j, right[i])});
+    if (!getenv("HONE_MUTANTS") || strstr(right[i], getenv("HONE_MUTANTS")))
+      mutate_file(j, (trial){data, right[i], .source = source_of(j, right[i])});
 }
 
 static void try_planted_bugs(job *j, void *data) {
@@ -265,6 +331,8 @@ static void try_rules(job *j, void *data) {
   plant(j, data, ranks, in_ranks, COUNT_OF(in_ranks));
 }
 
+static void try_counts(job *j, void *data) { plant(j, data, counted, in_counted, COUNT_OF(in_counted)); }
+
 static tally tally_of(void (*work)(job *, void *)) {
   tally counts = {.solver = solver_open()};
   arena memory = {0};
@@ -287,6 +355,11 @@ static void no_rule_proves_its_bug(void **state) {
   assert_int_equal(tally_of(try_rules).agreed, 0);
 }
 
+static void no_miscount_is_proved_safe(void **state) {
+  (void)state;
+  assert_int_equal(tally_of(try_counts).agreed, 0);
+}
+
 static void no_wrong_mutant_is_proved(void **state) {
   (void)state;
   tally counts = tally_of(mutate_files);
@@ -295,9 +368,9 @@ static void no_wrong_mutant_is_proved(void **state) {
 }
 
 int main(int argc, char **argv) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(no_planted_bug_is_proved),
-                                     cmocka_unit_test(no_rule_proves_its_bug),
-                                     cmocka_unit_test(no_wrong_mutant_is_proved)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(no_planted_bug_is_proved), cmocka_unit_test(no_rule_proves_its_bug),
+      cmocka_unit_test(no_miscount_is_proved_safe), cmocka_unit_test(no_wrong_mutant_is_proved)};
   if (argc > 1) cmocka_set_test_filter(argv[1]);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -131,23 +131,23 @@ symbol tickets_result(walker *w, const reference *target, term *total, symbol un
   return unknown;
 }
 
-term *tickets_of_other_thread(walker *w, term_level level, term *t, term **ids) {
-  enum { IDS = 3, STRIDE = 3 + IR_MAX_RANK };
+term *tickets_of_other_thread(walker *w, term_level level, term *t, term **also, int count) {
+  enum { STRIDE = 3 + IR_MAX_RANK };
   term_pool *p = w->pool;
   const kernel_walk *k = w->kernel;
-  term **other = NEW_ARRAY(p->job, term *, IDS + STRIDE * k->tickets.count);
-  for (int i = 0; i < IDS; i++) other[i] = ids[i];
+  term **other = NEW_ARRAY(p->job, term *, count + STRIDE * k->tickets.count);
+  for (int i = 0; i < count; i++) other[i] = also[i];
   for (int i = 0; i < k->tickets.count; i++) {
     const ticket *own = &k->tickets.items[i];
     term *parts[STRIDE] = {own->is_drawn, own->start, own->end};
     for (int axis = 0; axis < own->draw->reference->value->rank; axis++) parts[3 + axis] = own->draw->indices[axis];
-    for (int part = 0; part < STRIDE; part++) other[IDS + STRIDE * i + part] = parts[part] ? parts[part] : p->yes;
+    for (int part = 0; part < STRIDE; part++) other[count + STRIDE * i + part] = parts[part] ? parts[part] : p->yes;
   }
-  t = walk_other_thread(w, level, term_and(p, t, k->drawn), other, IDS + STRIDE * k->tickets.count);
-  for (int i = 0; i < IDS; i++) ids[i] = other[i];
+  t = walk_other_thread(w, level, term_and(p, t, k->drawn), other, count + STRIDE * k->tickets.count);
+  for (int i = 0; i < count; i++) also[i] = other[i];
   for (const ticket *own = k->tickets.items; own != END_OF(k->tickets); own++)
     for (int i = 0; i < k->tickets.count; i++) {
-      term **theirs = other + IDS + STRIDE * i;
+      term **theirs = other + count + STRIDE * i;
       if (k->tickets.items[i].draw->reference != own->draw->reference) continue;
       term *meet = term_and(p, term_and(p, own->is_drawn, theirs[0]),
                             term_all_equal(p, own->draw->indices, theirs + 3, own->draw->reference->value->rank));

@@ -1,7 +1,7 @@
 // Walks scalars, checks and branches.
-#include "check/all_sizes/walk.h"
-
 #include <string.h>
+
+#include "check/all_sizes/running_sum.h"
 
 enum { UNROLLING_FUEL = 40000 };
 
@@ -69,15 +69,28 @@ void walk_terms(walker *w, ir_values values, term **terms) {
   for (int i = 0; i < values.count; i++) terms[i] = walk_term(w, values.items[i]);
 }
 
+bool walk_excludes(walker *w, term *premise, term *fault) {
+  query q = {term_and(w->pool, premise, fault), ENCODE_INTEGERS, .effort = EFFORT_USUAL};
+  return solver_ask(w->solver, w->pool, &q) == ANSWER_NEVER;
+}
+
 void walk_assume(walker *w, term *fact) {
   w->known = term_and(w->pool, w->known, fact);
   w->gained = term_and(w->pool, w->gained, fact);
 }
 
+term *walk_gist(walker *w, term *fault) {
+  term_list reads = {0};
+  term_collect(w->pool, fault, term_is_application, &reads);
+  if (reads.count || !(fault->flags & TERM_HAS_PRODUCT)) return NULL;
+  return solver_without_clamps(w->pool, term_and(w->pool, w->kernel->before, fault));
+}
+
 void walk_oblige(walker *w, property broken, const ir_node *node, term *fault) {
   if (w->rehearses || broken == PROPERTY_NONE || w->purpose == WALK_OPERATORS) return;
-  fault = term_and(w->pool, w->known, fault);
-  if (fault != w->pool->no) PUSH(w->pool->job, w->obligations, ((obligation){broken, node, .fault = fault}));
+  obligation made = {broken, node, .fault = term_and(w->pool, w->known, fault)};
+  if (w->sums && broken == PROPERTY_INIT) made.gist = walk_gist(w, term_and(w->pool, w->path, fault));
+  if (made.fault != w->pool->no) PUSH(w->pool->job, w->obligations, made);
 }
 
 // In a scope, two threads may be in different turns, so that even a uniform value differs between them.
@@ -157,13 +170,25 @@ static void oblige_no_wrap(walker *w, const ir_node *node, term *const *args) {
   walk_oblige(w, PROPERTY_WRAP, node, term_binary(p, IR_NE, term_wide(p, result), exact));
 }
 
+// A product of sizes that cannot be large gets an interval that says so, lest all that follows from it seem to wrap.
+static term *without_wrap(walker *w, term *t) {
+  term_pool *p = w->pool;
+  if (t->op != IR_MUL || t->type != IR_I64 || !(t->flags & TERM_WRAPS) || t->flags & TERM_HAS_DATA) return t;
+  term *exact = term_binary(p, IR_MUL, term_wide(p, t->args[0]), term_wide(p, t->args[1]));
+  term *limit = term_exact(p, IR_SIZE_LIMIT);
+  if (term_range(exact).low < -IR_SIZE_LIMIT ||
+      !walk_excludes(w, p->yes, solver_without_clamps(p, term_and(p, w->known, term_less(p, limit, exact)))))
+    return t;
+  return term_cast(p, IR_I64, term_binary(p, IR_MIN, exact, limit));
+}
+
 static void walk_node(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   if (ir_is_scalar_op(node->op)) {
     term *args[3] = {0};
     walk_terms(w, node->args, args);
-    walk_bind(w, ir_result(node, 0),
-              (symbol){term_of_operation(p, node->op, ir_result(node, 0)->type, args), p->yes, NULL});
+    term *made = term_of_operation(p, node->op, ir_result(node, 0)->type, args);
+    walk_bind(w, ir_result(node, 0), (symbol){w->sums ? without_wrap(w, made) : made, p->yes, NULL});
     if (w->purpose == WALK_WRAPS) oblige_no_wrap(w, node, args);
     return;
   }

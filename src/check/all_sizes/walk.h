@@ -19,21 +19,28 @@ typedef struct obligation {
   property property;
   const ir_node *node;
   term *fault;
+  term *gist; // follows from that, and may be easier to exclude; or NULL
   // For an operator: three operands, the neutral, and the values that it captures.
   term_list witnesses;
   bool is_exact; // the walk has followed all that the operator depends on
 } obligation;
+
+typedef struct counter counter;
 
 // A loop or parallel node of a kernel that the walk does not unroll.
 typedef struct scope {
   const struct scope *outer;
   term *turn; // an unknown that tells its turns apart, or NULL
   bool open;
+  int first_term;   // its unknowns are no older
+  counter *counter; // at which it fills a list, or NULL
 } scope;
 
 typedef struct reference {
   const ir_value *value;
   bool shared;
+  // Loads are taken to give `initial`, or in shared memory what a loop has appended. It is confirmed after the kernel.
+  bool is_followed;
   symbol initial;
   term *sizes[IR_MAX_RANK];
 } reference;
@@ -60,6 +67,7 @@ typedef struct kernel_walk {
   int first_term;
   term *ids[IR_ID_COUNT], *shape[IR_ID_COUNT]; // thread and block; grid and block size
   term *thread_number, *thread_count;
+  term *before;           // what the host knew
   bool *uniform;          // by value: equal in all of a block's threads that compute it
   bool *uniform_in_lanes; // the same for a subgroup's
   int phases;
@@ -80,6 +88,7 @@ typedef struct slab {
 } slab;
 
 typedef struct orbit_member orbit_member;
+typedef struct running_sums running_sums;
 
 typedef struct universal {
   int rank;
@@ -109,6 +118,7 @@ typedef struct walker {
   const ir_node *strays;  // the last loop of the function that starts on one of those, but was not shown to stay
   const rank_walk *ranks; // or NULL
   LIST(slab) slabs;
+  running_sums *sums; // NULL unless this is the thorough walk, which follows totals and what kernels store
   kernel_walk *kernel;
   LIST(access) accesses;
   term *path, *phase;
@@ -132,6 +142,9 @@ static inline term *walk_term(walker *w, const ir_value *value) { return walk_sy
 static inline void walk_bind(walker *w, const ir_value *value, symbol meaning) { w->symbols[value->id] = meaning; }
 void walk_terms(walker *w, ir_values values, term **terms);
 void walk_assume(walker *w, term *fact);
+// For a fault of a kernel that is arithmetic on indices alone, a formula without the facts that its threads have
+// gained.
+term *walk_gist(walker *w, term *fault);
 void walk_oblige(walker *w, property broken, const ir_node *node, term *fault);
 // A new unknown for the value, and the same with no value of its own.
 symbol walk_unknown(walker *w, const ir_value *value);
@@ -175,8 +188,8 @@ term *walk_other_thread(walker *w, term_level level, term *t, term **also, int c
 // tickets.c, once a kernel has been walked. Gives at least all that it adds to any element of a global array, or NULL.
 term *tickets_note(walker *w, const reference *target);
 symbol tickets_result(walker *w, const reference *target, term *total, symbol unknown);
-// Like walk_other_thread, for three ids that differ, and with what the two threads' tickets then say.
-term *tickets_of_other_thread(walker *w, term_level level, term *t, term **ids);
+// Like walk_other_thread, for a thread that differs from this one, and with what the two threads' tickets then say.
+term *tickets_of_other_thread(walker *w, term_level level, term *t, term **also, int count);
 
 // walk_ranks.c. The function's last two parameters are the number of ranks and the rank, whose inputs it replaces.
 walker walk_begin_on_ranks(term_pool *p, solver *s, const checked_function *function, walk_purpose purpose,
@@ -195,5 +208,10 @@ term *witness_misses(walker *w, const access *store, term *const *at);
 symbol witness_result(walker *w, const reference *target);
 term *witness_shared_value(walker *w, const access *load, term *unknown);
 void witness_confirm_loads(walker *w);
+// Whether no write to a global array comes before a plain load of the same element.
+bool witness_reads_first(walker *w, const reference *target);
+// A guess of the run of a global store that reaches the places. Gives a formula that implies that it does, and what it
+// stores there; either may still have unknowns of the kernel.
+term *witness_writer(walker *w, const access *store, term **value);
 
 #endif

@@ -1,12 +1,44 @@
 // Walks the nodes that make and read arrays.
-#include "check/all_sizes/walk.h"
+#include "check/all_sizes/running_sum.h"
+
+static bool splits_a_sum(const term *t) {
+  return (t->op == IR_DIV || t->op == IR_REM) && !term_is_float(t) && !term_is_const(t->args[1]) &&
+         term_uncast(t->args[0])->op == IR_ADD;
+}
+
+// The `row` of `(row * w + column) / w`, or the `column` of the remainder; NULL if it has not that form.
+static term *likely_digit(const term *t) {
+  const term *sum = term_uncast(t->args[0]), *base = term_uncast(t->args[1]);
+  for (int side = 0; side < 4; side++) {
+    const term *start = sum->args[side / 2];
+    if (start->op == IR_MUL && start->args[side % 2] == base)
+      return t->op == IR_DIV ? start->args[!(side % 2)] : sum->args[!(side / 2)];
+  }
+  return NULL;
+}
+
+// A formula of the places takes a flat index apart, and the reader has just put it together.
+static term *with_digits(walker *w, term *t) {
+  term_pool *p = w->pool;
+  term_list splits = {0};
+  if (w->sums) term_collect(p, t, splits_a_sum, &splits);
+  for (int i = 0; i < splits.count; i++) {
+    term *digit = likely_digit(splits.items[i]);
+    if (digit) digit = term_cast(p, splits.items[i]->type, digit);
+    if (digit && walk_excludes(w, w->known, term_not(p, term_equal(p, splits.items[i], digit))))
+      t = term_replace(p, t, splits.items[i], digit);
+  }
+  return t;
+}
 
 term *walk_read(walker *w, symbol array, term *const *indices, int rank) {
   term_pool *p = w->pool;
-  walk_assume(w, term_place(p, array.fact, indices, rank));
+  walk_assume(w, with_digits(w, term_place(p, array.fact, indices, rank)));
   for (int i = 0; i < w->universals.count; i++)
     if (w->universals.items[i].rank == rank) walk_assume(w, term_place(p, w->universals.items[i].fact, indices, rank));
-  return term_place(p, array.value, indices, rank);
+  term *element = with_digits(w, term_place(p, array.value, indices, rank));
+  walk_assume(w, with_digits(w, running_facts(w, element)));
+  return element;
 }
 
 void walk_indices(walker *w, const ir_node *node, term **indices) {
@@ -61,7 +93,7 @@ typedef struct spread {
 static scope *open_scope(walker *w) {
   if (!w->kernel) return NULL;
   scope *opened = NEW(w->pool->job, scope);
-  *opened = (scope){w->scope, NULL, true};
+  *opened = (scope){w->scope, NULL, true, w->pool->count, NULL};
   w->scope = opened;
   return opened;
 }
@@ -98,7 +130,9 @@ static spread walk_indexed(walker *w, const ir_node *node) {
 
 static term *per_element(const substitution *change, term *variable) {
   const spread *s = change->data;
-  return variable->id < s->first_term ? variable : term_at_all(change->pool, variable, change->pool->places, s->rank);
+  // A running sum of inputs alone is the same wherever it was made.
+  bool is_common = variable->id < s->first_term || (s->walker->sums && !(variable->flags & TERM_HAS_OPAQUE));
+  return is_common ? variable : term_at_all(change->pool, variable, change->pool->places, s->rank);
 }
 
 // The array of a yield. Each element has unknowns of its own, so those of the region become functions of the places.
@@ -265,6 +299,8 @@ static void walk_parallel(walker *w, const ir_node *node) {
     term *counts = walk_fresh(w, IR_I64, false, (interval){0, IR_SIZE_LIMIT - 1});
     walk_bind(w, ir_result(node, 0), scalar(w, term_at(p, counts, p->places[0])));
   }
+  if (w->sums && s.rank == 1 && (node->op == IR_REDUCE || node->op == IR_SCAN || node->op == IR_HISTOGRAM))
+    running_results(w, node, s.indices[0], s.gained);
 }
 
 void walk_array_node(walker *w, const ir_node *node) {

@@ -1,5 +1,5 @@
 // Walks a kernel as one unknown thread. Races and divergence are then asked of that thread and a renamed copy of it.
-#include "check/all_sizes/walk.h"
+#include "check/all_sizes/running_sum.h"
 
 static term *twin_above(const substitution *s, term *variable) {
   return variable->level >= *(const term_level *)s->data ? term_twin(s->pool, variable) : variable;
@@ -41,20 +41,55 @@ typedef struct meeting {
   term *phase; // NULL between blocks
 } meeting;
 
+static bool may_arrive(walker *w, const meeting *m, const access *a) {
+  return a->reference == m->reference && (!m->phase || term_equal(w->pool, a->phase, m->phase) != w->pool->no);
+}
+
 // Whether the thread makes an access there, of one of the kinds for which kinds[writes][atomic] is set.
 static term *arrives(walker *w, const meeting *m, const bool kinds[2][2], const ir_node **sample) {
   term_pool *p = w->pool;
   term *any = p->no;
   for (int i = 0; i < w->accesses.count; i++) {
     const access *a = &w->accesses.items[i];
-    if (a->reference != m->reference || !kinds[writes(a)][is_atomic(a)]) continue;
+    if (!may_arrive(w, m, a) || !kinds[writes(a)][is_atomic(a)]) continue;
     term *here = m->phase ? term_equal(p, a->phase, m->phase) : p->yes;
-    if (here == p->no) continue;
     here = term_and(p, here, term_all_equal(p, a->indices, m->element, m->reference->value->rank));
     any = term_or(p, any, term_and(p, a->known, here));
     *sample = a->node;
   }
   return any;
+}
+
+static void oblige_pair(walker *w, const meeting *m, const access *own, const access *other) {
+  enum { IDS = 3, PATH = IDS, PHASE, INDICES };
+  term_pool *p = w->pool;
+  term *const *ids = w->kernel->ids + (m->phase ? 0 : IDS);
+  term *theirs[INDICES + IR_MAX_RANK] = {ids[0], ids[1], ids[2], other->path, other->phase};
+  int rank = m->reference->value->rank, before = w->obligations.count;
+  for (int axis = 0; axis < rank; axis++) theirs[INDICES + axis] = other->indices[axis];
+  term *known = tickets_of_other_thread(w, m->phase ? LEVEL_THREAD : LEVEL_BLOCK, other->known, theirs, INDICES + rank);
+  term *meet = term_and(p, term_all_equal(p, own->indices, theirs + INDICES, rank),
+                        term_not(p, term_all_equal(p, ids, theirs, IDS)));
+  if (m->phase)
+    meet = term_and(p, meet, term_and(p, term_equal(p, own->phase, m->phase), term_equal(p, theirs[PHASE], m->phase)));
+  walk_oblige(w, PROPERTY_RACE, own->node, term_and(p, term_and(p, own->known, known), meet));
+  if (w->obligations.count > before)
+    w->obligations.items[before].gist = walk_gist(w, term_and(p, term_and(p, own->path, theirs[PATH]), meet));
+}
+
+// Products of sizes are far easier on the solver one pair of accesses at a time. False if those are too many.
+static bool oblige_pairs(walker *w, const meeting *m) {
+  enum { MOST_PAIRED = 12 };
+  LIST(const access *) here = {0};
+  for (const access *a = w->accesses.items; a != END_OF(w->accesses); a++)
+    if (may_arrive(w, m, a)) PUSH(w->pool->job, here, a);
+  for (int i = 0; i < here.count && here.count <= MOST_PAIRED; i++)
+    for (int k = i; k < here.count; k++) {
+      const access *a = here.items[i], *b = here.items[k];
+      if ((writes(a) || writes(b)) && !(is_atomic(a) && is_atomic(b)))
+        oblige_pair(w, m, writes(a) ? a : b, writes(a) ? b : a);
+    }
+  return here.count <= MOST_PAIRED;
 }
 
 static void oblige_meeting(walker *w, const meeting *m) {
@@ -63,12 +98,13 @@ static void oblige_meeting(walker *w, const meeting *m) {
       {{{false, false}, {false, true}}, {{true, false}, {false, false}}}}; // an atomic write and a plain read
   term_pool *p = w->pool;
   term *const *ids = w->kernel->ids + (m->phase ? 0 : 3);
+  if (w->sums && oblige_pairs(w, m)) return;
   for (int pair = 0; pair < 2; pair++) {
     const ir_node *write = NULL, *other_node = NULL;
     term *first = arrives(w, m, conflicts[pair][0], &write), *others[] = {ids[0], ids[1], ids[2]};
     if (first == p->no) continue;
     term *second = tickets_of_other_thread(w, m->phase ? LEVEL_THREAD : LEVEL_BLOCK,
-                                           arrives(w, m, conflicts[pair][1], &other_node), others);
+                                           arrives(w, m, conflicts[pair][1], &other_node), others, 3);
     term *fault = term_and(p, term_and(p, first, second), term_not(p, term_all_equal(p, ids, others, 3)));
     walk_oblige(w, PROPERTY_RACE, write, fault);
   }
@@ -98,8 +134,7 @@ static void oblige_races(walker *w, const reference *target) {
   }
 }
 
-static void oblige_written(walker *w, const access *read) {
-  term *missed = w->pool->yes;
+static void oblige_written(walker *w, const access *read, term *missed) {
   for (int i = 0; i < w->accesses.count && !w->rehearses && missed != w->pool->no; i++) {
     const access *store = &w->accesses.items[i];
     // An atomic update reads first, so what it reaches was written before it.
@@ -116,14 +151,18 @@ static void walk_access(walker *w, const ir_node *node) {
   access made = {target, node, .phase = w->phase, .scope = w->scope};
   walk_indices(w, node, made.indices);
   if (node->op != IR_LOAD) made.stored = walk_term(w, ir_arg(node, node->args.count - 1));
-  if (target->shared && node->op != IR_STORE && w->purpose == WALK_SAFETY) oblige_written(w, &made);
+  bool is_followed = target->is_followed && node->op == IR_LOAD;
+  term *appended = NULL, *is_appended = is_followed && target->shared ? appended_load(w, &made, &appended) : p->no;
+  if (target->shared && node->op != IR_STORE && w->purpose == WALK_SAFETY)
+    oblige_written(w, &made, term_not(p, is_appended));
   made.path = w->path;
   made.known = w->known;
   PUSH(p->job, w->accesses, made);
   if (node->op == IR_STORE) return;
   symbol loaded = walk_unknown(w, ir_result(node, 0));
   w->accesses.items[w->accesses.count - 1].loaded = loaded.value;
-  if (w->purpose == WALK_VALUES || (w->hunts && node->op == IR_LOAD))
+  if (appended) loaded.value = term_select(p, is_appended, appended, loaded.value);
+  if (w->purpose == WALK_VALUES || (w->hunts && node->op == IR_LOAD) || (is_followed && !target->shared))
     loaded.value = target->shared ? witness_shared_value(w, &made, loaded.value)
                                   : walk_read(w, target->initial, made.indices, target->value->rank);
   walk_bind(w, ir_result(node, 0), loaded);
@@ -204,26 +243,61 @@ static void oblige_block_fits(walker *w, const kernel_walk *k) {
   walk_oblige(w, PROPERTY_LIMITS, k->launch, term_at_most(p, too_many, threads));
 }
 
+// False if the loads from some reference were followed wrongly; that is then no longer done.
+static bool confirm_followed(walker *w, ir_values references) {
+  bool holds = true;
+  for (int i = 0; i < references.count; i++) {
+    reference *target = walk_symbol(w, references.items[i]).reference;
+    if (target->is_followed && !(target->shared ? appended_is_undisturbed(w, target) : witness_reads_first(w, target)))
+      holds = target->is_followed = false;
+  }
+  return holds;
+}
+
+// Gives the kernel's references, the global ones first.
+static ir_values walk_thread(walker *w, kernel_walk *k) {
+  term_pool *p = w->pool;
+  const ir_region *body = k->launch->regions[0];
+  w->kernel = k;
+  w->path = p->yes;
+  w->phase = term_int(p, 0);
+  ir_values references = ir_rest(body->params, IR_ID_COUNT);
+  for (int i = 0; i < references.count; i++) bind_reference(w, references.items[i], ir_arg(k->launch, IR_ID_COUNT + i));
+  bind_shared(w, body, &references);
+  term *is_thread = bind_ids(w, k);
+  k->before = w->known;
+  for (int i = 0; i < references.count; i++) {
+    reference *target = walk_symbol(w, references.items[i]).reference;
+    target->is_followed =
+        running_follows(w, target->value->type) && (!target->shared || k->thread_count == term_int(p, 1));
+  }
+  for (walker before = *w;; *w = before) {
+    branch outer = walk_enter(w, is_thread);
+    walk_region(w, body);
+    walk_leave(w, outer);
+    if (confirm_followed(w, references)) return references;
+  }
+}
+
+static symbol left_in(walker *w, const ir_value *result, const reference *target, term *total) {
+  kernel_walk *k = w->kernel;
+  w->kernel = NULL;
+  symbol unknown = walk_unknown(w, result);
+  w->kernel = k;
+  return total ? tickets_result(w, target, total, unknown) : contents_after(w, target, unknown);
+}
+
 void walk_launch(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   if (w->kernel) term_give_up(p, "line %d launches a kernel from another", node->at.line);
   const ir_region *body = node->regions[0];
   ir_values ids = ir_slice(body->params, 0, 3);
   kernel_walk k = {node, p->count, .uniform = walk_find_uniform(p->job, w->function->ir, body, ids, false),
-                   walk_find_uniform(p->job, w->function->ir, body, ids, true)};
+                   walk_find_uniform(p->job, w->function->ir, body, ids, true), .drawn = p->yes};
   walk_terms(w, ir_slice(node->args, 0, IR_ID_COUNT), k.shape);
   oblige_block_fits(w, &k);
   walker host = *w;
-  w->kernel = &k;
-  k.drawn = p->yes;
-  w->path = p->yes;
-  w->phase = term_int(p, 0);
-  ir_values references = ir_rest(body->params, IR_ID_COUNT);
-  for (int i = 0; i < references.count; i++) bind_reference(w, references.items[i], ir_arg(node, IR_ID_COUNT + i));
-  bind_shared(w, body, &references);
-  branch outer = walk_enter(w, bind_ids(w, &k));
-  walk_region(w, body);
-  walk_leave(w, outer);
+  ir_values references = walk_thread(w, &k);
   term **totals = NEW_ARRAY(p->job, term *, node->results.count);
   for (int i = 0; i < node->results.count && w->purpose == WALK_SAFETY && !w->hunts; i++)
     totals[i] = tickets_note(w, walk_symbol(w, references.items[i]).reference);
@@ -232,14 +306,14 @@ void walk_launch(walker *w, const ir_node *node) {
   for (int i = host.obligations.count; i < w->obligations.count; i++)
     w->obligations.items[i].fault = term_and(p, w->obligations.items[i].fault, k.drawn);
   if (w->purpose == WALK_VALUES) witness_confirm_loads(w);
-  for (int i = 0; i < node->results.count && w->purpose == WALK_VALUES; i++)
-    walk_bind(w, ir_result(node, i), witness_result(w, walk_symbol(w, references.items[i]).reference));
+  for (int i = 0; i < node->results.count; i++) {
+    const reference *target = walk_symbol(w, references.items[i]).reference;
+    walk_bind(w, ir_result(node, i),
+              w->purpose == WALK_VALUES ? witness_result(w, target)
+                                        : left_in(w, ir_result(node, i), target, totals[i]));
+  }
   w->kernel = NULL;
   w->path = host.path;
   w->accesses = host.accesses;
-  for (int i = 0; i < node->results.count && w->purpose != WALK_VALUES; i++) {
-    symbol left = walk_unknown(w, ir_result(node, i));
-    const reference *target = walk_symbol(w, references.items[i]).reference;
-    walk_bind(w, ir_result(node, i), totals[i] ? tickets_result(w, target, totals[i], left) : left);
-  }
+  for (int i = 0; i < node->results.count && w->sums; i++) running_bound(w, ir_result(node, i));
 }

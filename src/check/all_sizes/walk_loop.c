@@ -3,6 +3,7 @@
 // The stretch between two barriers may span the end of one turn and the start of the next. So a loop with barriers is
 // walked as its first turn, and then as any two turns in a row.
 #include "check/all_sizes/closed_form.h"
+#include "check/all_sizes/running_sum.h"
 #include "ir/collective.h"
 
 enum { MOST_UNROLLED_TURNS = 66, MOST_UNROLLED_FOR_VALUES = 16 };
@@ -15,7 +16,8 @@ typedef struct loop {
   symbol *starts;
   term *from, *to, *step; // NULL in a WHILE
   term *enters;
-  closed_forms *forms; // or NULL
+  closed_forms *forms;  // or NULL
+  running_loop *totals; // likewise
 } loop;
 
 // A turn's number from 0 (wide) and its index (wide, NULL in a WHILE).
@@ -26,6 +28,7 @@ typedef struct turn {
 typedef struct outcome {
   symbol *nexts;
   term *goes_on, *phase;
+  const symbol *state; // with which the turn began
 } outcome;
 
 static term *plus(term_pool *p, term *a, term *b) { return term_binary(p, IR_ADD, a, term_wide(p, b)); }
@@ -54,7 +57,7 @@ static outcome walk_turn(const loop *l, turn t, const symbol *state) {
   int universals = w->universals.count;
   walk_region(w, l->body);
   w->universals.count = universals;
-  outcome o = {NEW_ARRAY(p->job, symbol, l->carried.count), walk_term(w, l->body->yields.items[0]), w->phase};
+  outcome o = {NEW_ARRAY(p->job, symbol, l->carried.count), walk_term(w, l->body->yields.items[0]), w->phase, state};
   for (int i = 0; i < l->carried.count; i++) o.nexts[i] = walk_symbol(w, l->body->yields.items[1 + i]);
   if (l->from) o.goes_on = term_and(p, o.goes_on, term_less(p, after(l, t).index, term_wide(p, l->to)));
   return o;
@@ -79,7 +82,7 @@ static bool unroll(const loop *l) {
   walker *w = l->walker;
   if (!worth_unrolling(l)) return false;
   walker before = *w;
-  outcome o = {l->starts, l->enters, w->phase};
+  outcome o = {l->starts, l->enters, w->phase, NULL};
   turn t = first_turn(l);
   for (int turns = 0; o.goes_on == w->pool->yes && turns<MOST_UNROLLED_TURNS && * w->fuel> 0; turns++) {
     o = walk_turn(l, t, o.nexts);
@@ -162,9 +165,11 @@ static outcome walk_any_turn(const loop *l, invariants *set, turn t, branch *out
     if (!runs) runs = walk_fresh(w, IR_BOOL, true, interval_of_type(IR_BOOL));
     *outer = walk_enter(w, term_and(p, in_range(l, t), runs));
     walk_assume(w, term_and(p, in_range(l, t), runs));
+    if (l->totals) running_loop_impose(w, l->totals, state, t.index);
     walk_assume(w, invariants_at(w, set, state, t.number));
     if (l->forms) forms_impose(w, l->forms, state, t.number);
     outcome o = walk_turn(l, t, state);
+    if (l->totals && running_loop_prune(w, l->totals, o.goes_on, o.nexts, after(l, t).index)) continue;
     if (invariants_prune(w, set, o.goes_on, o.nexts, after(l, t).number)) continue;
     if (!l->forms || !forms_prune(w, l->forms, o.nexts, t.number, t.index)) return o;
   }
@@ -191,7 +196,7 @@ static void walk_plain(const loop *l, invariants *set) {
   term_pool *p = w->pool;
   for (int i = 0; i < 3 && l->from; i++) walk_agree(w, l->node, ir_arg(l->node, i), walk_term(w, ir_arg(l->node, i)));
   scope *own = NEW(p->job, scope);
-  *own = (scope){w->scope, NULL, true};
+  *own = (scope){w->scope, NULL, true, p->count, NULL};
   if (w->kernel) w->scope = own;
   branch outer;
   term *choice = NULL;
@@ -200,11 +205,15 @@ static void walk_plain(const loop *l, invariants *set) {
   if (w->ranks && ir_contains(l->body, ir_is_collective)) walk_share(w, choice);
   outcome o = walk_any_turn(l, set, t, &outer);
   walk_agree(w, l->node, l->body->yields.items[0], walk_term(w, l->body->yields.items[0]));
+  if (w->sums) appended_find(w, own, (walked_turn){l->node, l->starts, o.state, o.nexts, w->gained, outer.path});
+  if (l->totals) running_loop_end(w, l->totals, o.goes_on, o.nexts);
   term *gained = walk_leave(w, outer);
   own->open = false;
   w->scope = own->outer;
   walk_assume(w, term_implies(p, l->enters, term_and(p, gained, term_not(p, o.goes_on))));
   bind_results(l, o.nexts);
+  appended_bind(w, own);
+  for (int i = 0; i < l->carried.count && l->totals; i++) running_bound(w, ir_result(l->node, i));
   for (int i = 0; i < l->carried.count && l->forms; i++) o.nexts[i] = walk_symbol(w, ir_result(l->node, i));
   if (l->forms) forms_impose(w, l->forms, o.nexts, walk_trips(w, l->node));
   for (int i = 0; i < l->carried.count && l->forms; i++) walk_bind(w, ir_result(l->node, i), o.nexts[i]);
@@ -329,6 +338,7 @@ void walk_loop(walker *w, const ir_node *node) {
   if ((follows && worth_unrolling(&l) && walk_in_closed_form(&l, FORMS_OF_WINDOWS)) || unroll(&l)) return;
   if (follows && walk_in_closed_form(&l, FORMS_OF_WRITERS)) return;
   if (has_forms) l.forms = forms_guess(w, node, l.starts, FORMS_OF_WRITERS | (follows ? FORMS_OF_WINDOWS : 0));
+  if (w->sums) l.totals = running_loop_guess(w, node, l.starts);
   invariants *set = start_invariants(&l);
   bool has_barrier = w->kernel && ir_contains(l.body, is_barrier);
   if (has_barrier) w->kernel->has_phased_loop = true;

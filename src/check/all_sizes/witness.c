@@ -23,11 +23,12 @@ typedef struct guesser {
   int count;
   term *rest; // of the equation: the part without choices
   bool splits_digits;
+  int first_term; // if not 0, the run is this thread's, and shares all older unknowns with it
 } guesser;
 
-static guesser new_guesser(walker *w, const access *store) {
-  guesser g = {w, w->pool, store, .phase = store->reference->shared ? w->phase : NULL};
-  for (int i = 0; i < (store->reference->shared ? 3 : IR_ID_COUNT); i++)
+static guesser guesser_from(walker *w, const access *store, int first_term) {
+  guesser g = {w, w->pool, store, .phase = store->reference->shared ? w->phase : NULL, .first_term = first_term};
+  for (int i = 0; i < (store->reference->shared ? 3 : IR_ID_COUNT) && !first_term; i++)
     if (!term_is_const(w->kernel->ids[i])) g.choices[g.count++].variable = w->kernel->ids[i];
   // A later turn of a loop that is still running has not happened yet.
   for (const scope *s = store->scope; s && !s->open && g.count < MOST_CHOICES; s = s->outer)
@@ -35,9 +36,43 @@ static guesser new_guesser(walker *w, const access *store) {
   return g;
 }
 
+static guesser new_guesser(walker *w, const access *store) { return guesser_from(w, store, 0); }
+
+// In a loop that is still running, only this thread's stores of this turn are known to have happened.
+static guesser guesser_of_past(walker *w, const access *store) {
+  int first_term = w->pool->count;
+  const scope *s = store->scope;
+  for (; s && !s->open; s = s->outer) first_term = s->first_term;
+  return guesser_from(w, store, s ? first_term : 0);
+}
+
+static bool may_vary(const guesser *g, const term *t) {
+  return t->level >= (g->store->reference->shared ? LEVEL_THREAD : LEVEL_BLOCK) && t->id >= g->first_term;
+}
+
+static bool has_open_unknown(const guesser *g, term *t, bool counts_guesses) {
+  term_list unknowns = {0};
+  term_collect(g->pool, t, term_is_variable, &unknowns);
+  for (int i = 0; i < unknowns.count; i++) {
+    bool is_open = may_vary(g, unknowns.items[i]);
+    for (const choice *c = g->choices; c < g->choices + g->count && counts_guesses; c++)
+      is_open &= c->variable != unknowns.items[i] || !c->guess;
+    if (is_open) return true;
+  }
+  return false;
+}
+
 // Whether the term may differ between the runs that the guess chooses among.
-static bool varies(const guesser *g, const term *t) {
-  return t->level >= (g->store->reference->shared ? LEVEL_THREAD : LEVEL_BLOCK);
+static bool varies(const guesser *g, term *t) {
+  return may_vary(g, t) && (!g->first_term || has_open_unknown(g, t, false));
+}
+
+// The term in the guessed run, as far as that has been guessed.
+static term *as_guessed(const guesser *g, term *t) {
+  substitution run = term_substitution(g->pool, g->walker->kernel->first_term);
+  for (const choice *c = g->choices; c < g->choices + g->count; c++)
+    if (c->guess && !c->whole) term_bind(&run, c->variable, term_cast(g->pool, c->variable->type, c->guess));
+  return term_substitute(&run, t);
 }
 
 static bool has_constant(const term *t, ir_op op) {
@@ -72,6 +107,7 @@ static bool linearise(guesser *g, term *t, term *scale) {
   term_pool *p = g->pool;
   if (g->splits_digits) note_digit(g, t);
   term *fixed = varies(g, t) ? NULL : term_wide(p, t);
+  if (!fixed && t->op == IR_MIN && !has_open_unknown(g, t, true)) fixed = term_wide(p, as_guessed(g, t));
   for (int i = 0; i < g->count; i++) {
     choice *c = &g->choices[i];
     if (c->variable != t) continue;
@@ -156,6 +192,34 @@ static bool solve(guesser *g, term *t, term *target) {
   return true;
 }
 
+// A stretch that starts at `min(k * length, n)` is taken to hold the target, whatever is added to that start.
+static void solve_clamps(guesser *g, term *t, term *target, int depth) {
+  term_pool *p = g->pool;
+  if (!depth || !varies(g, t)) return;
+  for (int i = 0; i < term_arity(t) && (t->op == IR_ADD || t->op == IR_CAST); i++)
+    solve_clamps(g, t->args[i], target, depth - 1);
+  if (t->op != IR_MIN || varies(g, t->args[0]) == varies(g, t->args[1])) return;
+  term *start = t->args[varies(g, t->args[1])];
+  if (start->op == IR_MUL && varies(g, start->args[0]) != varies(g, start->args[1])) {
+    bool side = varies(g, start->args[1]);
+    target = term_binary(p, IR_DIV, term_wide(p, target), term_wide(p, start->args[!side]));
+    start = start->args[side];
+  }
+  solve(g, start, target);
+}
+
+// False unless each index is linear in the choices.
+static bool solve_axes(guesser *g, term *const *at) {
+  enum { MOST_DEPTH = 12 };
+  bool linear = true;
+  for (int axis = 0; axis < g->store->reference->value->rank; axis++) {
+    term *index = g->store->indices[axis], *element = undo(g, &index, at[axis]);
+    solve_clamps(g, index, element, MOST_DEPTH);
+    linear &= solve(g, index, element) && index == g->store->indices[axis];
+  }
+  return linear;
+}
+
 // Solves for the first linear part of a term that is not linear itself, such as the `k` of `k / w`.
 static bool solve_inside(guesser *g, term *t, term *target) {
   for (int depth = 0; depth < 8 && varies(g, t); depth++) {
@@ -190,7 +254,7 @@ static void solve_guards(guesser *g, term *path, int depth) {
 // A new unknown for each element, if the element is given by the places.
 static term *private_copy(const substitution *s, term *variable) {
   const guesser *g = s->data;
-  if (!varies(g, variable)) return variable;
+  if (!may_vary(g, variable)) return variable;
   const reference *target = g->store->reference;
   return term_at_all(s->pool, term_twin(s->pool, variable), s->pool->places, target->shared ? 0 : target->value->rank);
 }
@@ -209,6 +273,13 @@ static term *hits(term_pool *p, const access *store, term *condition, term *cons
   return term_and(p, term_substitute(run, condition), term_all_equal(p, indices, at, rank));
 }
 
+// Where the guess is a value that its unknown can have.
+static term *guess_fits(term_pool *p, const choice *c, term *guess) {
+  interval range = term_range(c->variable);
+  return term_and(p, term_at_most(p, term_exact(p, (int64_t)range.low), guess),
+                  term_at_most(p, guess, term_exact(p, range.high > INT64_MAX ? INT64_MAX : (int64_t)range.high)));
+}
+
 // The guessed run does not store there. What else it has computed is unknown.
 static term *guess_misses(guesser *g, term *const *at) {
   term_pool *p = g->pool;
@@ -219,13 +290,9 @@ static term *guess_misses(guesser *g, term *const *at) {
     choice *c = &g->choices[i];
     if (c->whole) continue;
     if (!c->guess) join_digits(g, c);
-    interval range = term_range(c->variable);
-    term *guess = c->guess ? c->guess : term_exact(p, (int64_t)range.low);
-    term *fits = term_at_most(p, term_exact(p, (int64_t)range.low), guess);
-    fits = term_and(p, fits,
-                    term_at_most(p, guess, term_exact(p, range.high > INT64_MAX ? INT64_MAX : (int64_t)range.high)));
+    term *guess = c->guess ? c->guess : term_exact(p, (int64_t)term_range(c->variable).low);
     term *chosen = term_wide(p, term_substitute(&run, c->variable));
-    defined = term_and(p, defined, term_implies(p, fits, term_equal(p, chosen, guess)));
+    defined = term_and(p, defined, term_implies(p, guess_fits(p, c, guess), term_equal(p, chosen, guess)));
   }
   // Another thread's store comes first only if a barrier follows it.
   term *precedes = p->yes;
@@ -263,12 +330,8 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
   term *missed = p->yes;
   if (target->shared && (!store->scope || store->scope->open))
     missed = term_not(p, term_and(p, store->path, term_all_equal(p, store->indices, at, rank)));
-  guesser by_axes = new_guesser(w, store), flat = by_axes, by_digits = by_axes;
-  bool linear = true;
-  for (int axis = 0; axis < rank; axis++) {
-    term *index = store->indices[axis], *element = undo(&by_axes, &index, at[axis]);
-    linear &= solve(&by_axes, index, element) && index == store->indices[axis];
-  }
+  guesser by_axes = guesser_of_past(w, store), flat = by_axes, by_digits = by_axes;
+  bool linear = solve_axes(&by_axes, at);
   missed = term_and(p, missed, guess_misses(&by_axes, at));
   if (linear) return missed;
   if (solve_split(&flat, at) || solve_inside(&flat, store->indices[0], term_flatten(p, at, target->sizes, rank)))
@@ -278,6 +341,20 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
   bool is_solved = by_digits.splits_digits = true;
   for (int axis = 0; axis < rank && is_solved; axis++) is_solved = solve(&by_digits, store->indices[axis], at[axis]);
   return is_solved ? term_and(p, missed, guess_misses(&by_digits, at)) : missed;
+}
+
+term *witness_writer(walker *w, const access *store, term **value) {
+  term_pool *p = w->pool;
+  guesser g = new_guesser(w, store);
+  solve_axes(&g, p->places);
+  solve_guards(&g, store->path, 0);
+  term *hit = term_and(p, store->path, term_all_equal(p, store->indices, p->places, store->reference->value->rank));
+  for (choice *c = g.choices; c < g.choices + g.count; c++) {
+    if (!c->guess) c->guess = term_exact(p, (int64_t)term_range(c->variable).low);
+    hit = term_and(p, hit, guess_fits(p, c, c->guess));
+  }
+  *value = as_guessed(&g, store->stored);
+  return as_guessed(&g, hit);
 }
 
 // The element as some run of one of the stores so far has left it, or else `otherwise`.
@@ -344,6 +421,16 @@ static bool may_precede(walker *w, const access *store, const access *load) {
   meets = term_and(p, meets, term_all_equal(p, load->indices, other + identity, rank));
   if (ordered) meets = term_and(p, meets, term_not(p, term_all_equal(p, run.items, other, identity)));
   return !solver_excludes(w->solver, p, meets, EFFORT_SMALL);
+}
+
+bool witness_reads_first(walker *w, const reference *target) {
+  for (const access *load = w->accesses.items; load != END_OF(w->accesses); load++) {
+    if (load->reference != target || load->stored) continue;
+    for (const access *store = w->accesses.items; store != END_OF(w->accesses); store++)
+      if (store->reference == target && store->stored && (w->kernel->has_phased_loop || may_precede(w, store, load)))
+        return false;
+  }
+  return true;
 }
 
 void witness_confirm_loads(walker *w) {

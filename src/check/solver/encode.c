@@ -44,6 +44,29 @@ Z3_ast encode_opaque(encoder *e, const term *t, const Z3_ast *args) {
   return image;
 }
 
+static void assume_rise(encoder *e, const rising_point *from, const rising_point *to) {
+  Z3_context z = e->z;
+  Z3_ast is_later = Z3_mk_le(z, from->indices[0], to->indices[0]), rises = Z3_mk_le(z, from->value, to->value);
+  for (int i = 1; i < from->count; i++) is_later = z3_and(z, is_later, Z3_mk_eq(z, from->indices[i], to->indices[i]));
+  if (from->function->flags & TERM_RISES_BY_ONE)
+    rises =
+        z3_and(z, rises, Z3_mk_le(z, z3_sub(z, to->value, from->value), z3_sub(z, to->indices[0], from->indices[0])));
+  encode_assume(e, Z3_mk_implies(z, is_later, rises));
+}
+
+static void note_rising(encoder *e, rising_point made) {
+  made.indices = job_copy(e->pool->job, made.indices, (size_t)made.count, sizeof(Z3_ast));
+  Z3_ast zero = z3_number(e->z, Z3_mk_int_sort(e->z), 0);
+  encode_assume(e, Z3_mk_implies(e->z, Z3_mk_le(e->z, made.indices[0], zero), Z3_mk_eq(e->z, made.value, zero)));
+  assume_rise(e, &(rising_point){made.function, &zero, 1, zero}, &made);
+  for (const rising_point *other = e->rising.items; other != END_OF(e->rising); other++) {
+    if (other->function != made.function || other->count != made.count) continue;
+    assume_rise(e, other, &made);
+    assume_rise(e, &made, other);
+  }
+  PUSH(e->pool->job, e->rising, made);
+}
+
 static Z3_ast encode_unknown(encoder *e, term *t) {
   Z3_ast indices[MOST_INDICES];
   int count = 0;
@@ -56,6 +79,8 @@ static Z3_ast encode_unknown(encoder *e, term *t) {
   snprintf(name, sizeof name, "v%d_%d", function->id, count);
   Z3_ast image = encode_apply(e, name, encode_sort(e, t->type), indices, count);
   encode_assume_range(e, t, image);
+  if (function->flags & TERM_RISES && count && e->encoding == ENCODE_INTEGERS)
+    note_rising(e, (rising_point){function, indices, count, image});
   return image;
 }
 

@@ -13,6 +13,14 @@ typedef struct late_axiom {
   bool is_broken;
 } late_axiom;
 
+// An application of a function that rises, with the last index first.
+typedef struct rising_point {
+  const term *function;
+  const Z3_ast *indices;
+  int count;
+  Z3_ast value;
+} rising_point;
+
 typedef struct encoder {
   Z3_context z;
   term_pool *pool;
@@ -20,6 +28,7 @@ typedef struct encoder {
   LIST(Z3_ast) images; // a term's is at the index in its `image`
   LIST(Z3_ast) axioms;
   LIST(late_axiom) late;
+  LIST(rising_point) rising;
   products *products; // or NULL
   bool (*hides)(const term *);
   bool has_hard_reals; // their products, or their conversions

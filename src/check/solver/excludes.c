@@ -20,25 +20,56 @@ static bool excludes_each_count(solver *s, term_pool *p, term *formula, term *co
   return true;
 }
 
-static bool excludes(solver *s, term_pool *p, term *formula, unsigned effort, bool is_patient) {
-  query q = {formula, ENCODE_INTEGERS, .effort = effort, .is_patient = is_patient};
-  if (!(formula->flags & TERM_HAS_BITS)) return solver_ask(s, p, &q) == ANSWER_NEVER;
-  q.effort = effort / 2;
-  answer found = solver_ask(s, p, &q);
-  if (found == ANSWER_NEVER) return true;
+static bool excludes_on_integers(solver *s, term_pool *p, term *formula, unsigned effort, bool is_patient) {
+  query q = {formula, ENCODE_INTEGERS, .effort = formula->flags & TERM_HAS_BITS ? effort / 2 : effort,
+             .is_patient = is_patient};
+  if (solver_ask(s, p, &q) == ANSWER_NEVER) return true;
   term_list shifts = {0};
-  term_collect(p, formula, shifts_by_few, &shifts);
-  if (shifts.count && excludes_each_count(s, p, formula, shifts.items[0]->args[1], effort)) return true;
-  q = (query){formula, ENCODE_BITS, .effort = effort};
-  return solver_ask(s, p, &q) == ANSWER_NEVER;
+  if (formula->flags & TERM_HAS_BITS) term_collect(p, formula, shifts_by_few, &shifts);
+  return shifts.count && excludes_each_count(s, p, formula, shifts.items[0]->args[1], effort);
+}
+
+static bool excludes_on_bits(solver *s, term_pool *p, term *formula, unsigned effort) {
+  query q = {formula, ENCODE_BITS, .effort = effort};
+  return formula->flags & TERM_HAS_BITS && solver_ask(s, p, &q) == ANSWER_NEVER;
+}
+
+bool solver_excludes_on_integers(solver *s, term_pool *p, term *formula, unsigned effort) {
+  return excludes_on_integers(s, p, formula, effort, false);
 }
 
 bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort) {
-  return excludes(s, p, formula, effort, false);
+  return excludes_on_integers(s, p, formula, effort, false) || excludes_on_bits(s, p, formula, effort);
 }
 
 bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned effort) {
-  return excludes(s, p, formula, effort, true);
+  return excludes_on_integers(s, p, formula, effort, true) || excludes_on_bits(s, p, formula, effort);
+}
+
+static bool is_product(const term *t) {
+  return t->op >= IR_MUL && t->op <= IR_CDIV && !term_is_float(t) && !term_is_const(t->args[1]);
+}
+
+static void find_clamps(term_pool *p, term *t, term_list *found) {
+  if (t->stamp == p->stamp || !(t->flags & TERM_HAS_PRODUCT)) return;
+  t->stamp = p->stamp;
+  for (int i = 0; i < term_arity(t); i++) {
+    term *part = t->args[i]->op == IR_CAST ? t->args[i]->args[0] : t->args[i];
+    bool is_clamp = (part->op == IR_MIN || part->op == IR_MAX) && part->level == LEVEL_HOST && !term_is_float(part);
+    if (is_product(t) && is_clamp && term_range(part).high < 1 << 30) PUSH(p->job, *found, part);
+    find_clamps(p, t->args[i], found);
+  }
+}
+
+term *solver_without_clamps(term_pool *p, term *formula) {
+  term_list clamps = {0};
+  p->stamp++;
+  find_clamps(p, formula, &clamps);
+  substitution named = term_substitution(p, 0);
+  for (int i = 0; i < clamps.count; i++)
+    term_bind(&named, clamps.items[i],
+              term_ranged(p, clamps.items[i]->type, LEVEL_HOST, 0, term_range(clamps.items[i])));
+  return term_substitute(&named, formula);
 }
 
 static bool is_real_product(const term *t) {

@@ -37,7 +37,9 @@ answer solver_ask(solver *s, term_pool *p, query *q);
 // Whether it cannot, by whichever encoding shows that.
 bool solver_excludes(solver *s, term_pool *p, term *formula, unsigned effort);
 
-// The same, with a patient query.
+// The same without bit vectors, which take long to find that it can.
+bool solver_excludes_on_integers(solver *s, term_pool *p, term *formula, unsigned effort);
+// Like solver_excludes, with a patient query.
 bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned effort);
 // The same, but it first leaves arithmetic on data uninterpreted, which is quick where two programs do the same, and
 // then still the products of reals, which Z3 cannot be stopped in.
@@ -45,6 +47,9 @@ bool solver_excludes_by_form(solver *s, term_pool *p, term *formula, unsigned ef
 static inline bool is_data_arithmetic(const term *t) {
   return t->flags & TERM_HAS_DATA && term_arity(t) && t->op != TERM_AT && t->op != IR_SELECT && t->type != IR_BOOL;
 }
+
+// The formula with an unknown for each small size that was chosen by `min` or `max`, where that is a factor or divisor.
+term *solver_without_clamps(term_pool *p, term *formula);
 
 // A standing formula over bit vectors, which only grows. It begins with the unknowns whose values are wanted, and only
 // those keep to their intervals.

@@ -149,10 +149,32 @@ static term *simplify_cast(term_pool *p, ir_type type, term *a) {
   return is_widening(a) ? term_cast(p, type, a->args[0]) : NULL;
 }
 
+term *term_uncast(term *t) {
+  while (t->op == IR_CAST && !(t->flags & TERM_WRAPS) && !term_is_float(t) && !term_is_float(t->args[0]))
+    t = t->args[0];
+  return t;
+}
+
+// The x of `x / c * c + x % c`, or NULL.
+static term *joined_digits(term *high, term *low) {
+  low = term_uncast(low);
+  if (high->op != IR_MUL || low->op != IR_REM || term_is_float(high) || term_is_float(low)) return NULL;
+  const term *quotient = term_uncast(high->args[0]), *base = high->args[1];
+  bool matches = quotient->op == IR_DIV && quotient->args[0] == low->args[0] && quotient->args[1] == low->args[1];
+  return matches && term_is_const(base) && term_range(base).low > 0 && term_is_const(low->args[1]) &&
+                 term_range(base).low == term_range(low->args[1]).low
+             ? low->args[0]
+             : NULL;
+}
+
 static term *simplify_arithmetic(term_pool *p, ir_op op, term *a, term *b) {
   if (term_is_float(a) && !p->reals) return NULL;
   switch (op) {
   case IR_ADD:
+    for (int side = 0; side < 2; side++) {
+      term *whole = joined_digits(side ? b : a, side ? a : b);
+      if (whole) return term_cast(p, a->type, whole);
+    }
     if (infinity_sign(b) && is_real(p, a)) return b;
     if (a->type == IR_I64 && a->op == IR_ADD && term_is_const(a->args[1]) && term_is_const(b))
       return term_binary(p, IR_ADD, a->args[0], term_binary(p, IR_ADD, a->args[1], b));

@@ -37,6 +37,9 @@ enum term_flags {
   TERM_NOT_NEGATIVE = 512, // as a real, by the signs of its parts
   TERM_POSITIVE = 1024,    // likewise; it has the flag above too
   TERM_WILD = 128,         // it may be NaN
+  // Of an unknown function: it never falls as its last index grows, and is 0 up to the index 0.
+  TERM_RISES = 4096,
+  TERM_RISES_BY_ONE = 8192, // at most, for each step of that index; it has the flag above too
 };
 
 typedef struct term {
@@ -109,6 +112,8 @@ term *term_of_operation(term_pool *p, ir_op op, ir_type type, term *const *args)
 
 term *term_binary(term_pool *p, ir_op op, term *a, term *b);
 term *term_cast(term_pool *p, ir_type type, term *a);
+// Without the conversions between integers that keep its value.
+term *term_uncast(term *t);
 term *term_select(term_pool *p, term *condition, term *yes, term *no);
 term *term_not(term_pool *p, term *a);
 static inline term *term_int(term_pool *p, int64_t value) { return term_number(p, IR_I64, value); }
