@@ -4,6 +4,7 @@ import bisect
 import collections
 import itertools
 import logging
+import random
 import types
 import unittest
 import warnings
@@ -16,7 +17,7 @@ import scipy.linalg
 import scipy.signal
 import scipy.stats
 from jit_support import DEVICE, AgainstNumPy, floats, whole
-from scipy import ndimage
+from scipy import ndimage, special
 
 LOGGER = logging.getLogger("idioms")
 
@@ -291,6 +292,56 @@ class Idioms(AgainstNumPy):
         modes = ["reflect", "mirror", "nearest", "wrap", "constant"]
         self.agree(filters, *((floats(4, 5), floats(3, 4), mode) for mode in modes), (whole(4, 5), whole(2, 3), "wrap"))
         self.agree(lambda x, s: ndimage.gaussian_filter(x, s), (floats(4, 5), 1.2), (floats(4, 5), 0.0))
+
+    def test_private_names_and_lists_of_objects(self) -> None:
+        class Layer:
+            def __init__(self, scale):
+                self.__scale = scale
+
+            def __scaled(self, x):
+                return self.__scale * x
+
+            def forward(self, x):
+                return self.__scaled(x)
+
+        def network(x, weights, depth):
+            layers = []
+            for k in range(depth):
+                layers.append(Layer(weights["w" + str(k)]))
+            return [layer.forward(x) for layer in layers]
+
+        self.agree(network, *[(floats(3), {"w0": 2.0, "w1": 3.0}, depth) for depth in (2, 1, 3)])
+
+    def test_a_rank_that_depends_on_the_data(self) -> None:
+        def trajectory(x):
+            path, total = x, 0
+            while x[0] < 3:
+                x = x + 1
+                path, total = np.vstack((path, x)), total + x
+            return path, total, path.sum(0), [row * 2 for row in path][-1]
+
+        self.agree(trajectory, np.zeros(2), np.full(2, 5.0))
+        self.agree(lambda x: np.ones((int(x), 1)).squeeze(), 3.0)
+
+    def test_a_cursor_over_an_array(self) -> None:
+        def numbered(x):
+            cursor = np.nditer(x, flags=["multi_index"], op_flags=["readwrite"])
+            while not cursor.finished:
+                x[cursor.multi_index] += sum(cursor.multi_index)
+                cursor.iternext()
+
+        self.agree(numbered, floats(2, 3), floats(0, 3))
+
+    def test_odd_functions(self) -> None:
+        def drawn(x):
+            source = random.Random(1)
+            return source.choices([-1, 1], k=5), source.choices(x, x * x, k=9)
+
+        self.agree(drawn, floats(4), np.zeros(2))
+        self.agree(lambda a, m: pow(a, -2, m), (3, 17), (-3, -17), (4, 6))
+        self.agree(lambda x: ("%.2f" % x[0, 0], np.add.reduceat(x, [0, 2], axis=1)), floats(2, 5))  # noqa: UP031
+        self.agree(lambda n, x: (np.kaiser(n, 8), np.i0(x)), (7, 9 * floats(3)), (1, floats(0)))
+        self.agree(lambda n, k: (special.comb(n, k), special.factorial(k)), (9, np.arange(-1, 11)), (4.5, 2))
 
 
 if __name__ == "__main__":

@@ -130,9 +130,10 @@ class Tables(AgainstNumPy):
         self.agree(tables, whole(40, low=-9), whole(1))
         self.agree(lambda x: ({v: -v for v in x}, len({v > 0 for v in x}), {0.0: 1, 1: 2}[x[0] * 0]), floats(20))
         self.agree(lambda x: {v: 1 for v in x}[9.0], floats(20), raises=True)
-        self.assertRaisesRegex(
-            hone.RefusedError, "use `sorted`", hone.jit(lambda x: list(set(x)), device=DEVICE), whole(3)
-        )
+        self.agree(lambda x: list(set(x)), whole(5, below=8), whole(40, below=30), whole(0))
+        unordered = hone.jit(lambda x: list(set(x)), device=DEVICE)
+        self.assertRaisesRegex(hone.RefusedError, "use `sorted`", unordered, floats(3))
+        self.assertRaisesRegex(NotImplementedError, "use `sorted`", unordered, np.array([8, 1]))
 
 
 def quicksort(a, low, high):

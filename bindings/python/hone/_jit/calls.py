@@ -52,6 +52,8 @@ from .values import (
 
 MOST_DEPTH = 24
 MOST_RECURSIONS = 512
+MOST_WRITTEN_OUT = 30_000
+"""Lines, with those of the attempts at its loops."""
 # Past these, the arguments decide its branches, and a stack is tried before more of it is written out.
 FEW_LEVELS, FEW_RECURSIONS = 5, 32
 # Functions of constants that are simply called.
@@ -146,6 +148,9 @@ def inline(
             note_recursion(node)
             if tr.recursion:
                 raise Refusal(f"`{name}` calls itself often")
+        if tr.steps - own[0].step > MOST_WRITTEN_OUT:
+            note_recursion(node)
+            raise Refusal(f"`{name}` calls itself, and is too long to be written out for each call")
         if len(own) > MOST_DEPTH or own[0].recursions > MOST_RECURSIONS:
             note_recursion(node)
             how = (
@@ -156,7 +161,9 @@ def inline(
             raise Refusal(f"`{name}` calls itself{how}")
     place, site = tr.place, tr.site
     caller = place if any(frame.file for frame in tr.frames) else None
-    frame = Frame(name, file, liveness_of(node), outer, caller, site, Construct("call").mark, values, parent)
+    # What one call of a recursion has taught holds for the others. In a kernel, a site also names a shared array.
+    origin = own[0].site if own and file and not tr.within("kernel") else site
+    frame = Frame(name, file, liveness_of(node), outer, caller, origin, Construct("call").mark, values, parent)
     frame.receiver = next(iter(values.values()), None)
 
     def run(target: flow.Target) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .indexing import basic, direction_of, item
 from .integers import ZERO, Int, atom_of, equal, fixed, pinned, size_of, steps_in
 from .kinds import by_width
 from .memory import contents, may_overlap, read
+from .ragged import row_at, witness_of
 from .translation import Raises, Refusal, tr
 from .typecodes import dtype_for, integer_text, is_among, wide_among
 from .values import (
@@ -110,7 +111,9 @@ def members_in(vector: Vector) -> list[tuple[Array, Array | None]]:
 
 
 def columns_of(vector: Vector) -> list[Array]:
-    views = [column_of(column) for column in vector.columns]
+    if vector.within:
+        contents(witness_of(vector))
+    views = [column_of(column) for column in vector.slots]
     if vector.window:
         start, stop = (atom_of(scalar(name, I64).text, lows=[ZERO], reach=fixed(1 << 40)) for name in vector.window)
         tr.facts += (stop - start,)
@@ -142,6 +145,8 @@ def member_at(view: Array, codes: Array | None, kind: Any, index: Int) -> Any:
 
 def vector_item(vector: Vector, index: Int) -> Any:
     form = vector.form
+    if form.row:
+        return row_at(vector, form_of(item(columns_of(vector)[0], index)))
     if len(vector.prefix) < form.depth:
         inner = replace(vector, prefix=(*vector.prefix, index))
         is_tuple = form.width and len(inner.prefix) == form.depth
@@ -262,7 +267,7 @@ def stacked(items: list[Any], dtype: DType | None) -> Any:
 
 def leaves_in(value: Any) -> list[tuple[tuple[Any, ...], Any]] | None:
     """For each number or column of a nest of lists: its types, and what tests that it has only some. Else None."""
-    if isinstance(value, Vector):
+    if isinstance(value, Vector) and not value.form.row:
         return [
             (kind.all_types, lambda own, k=k: f"all({is_among(codes_text(value, k), own)})")
             for k, kind in enumerate(value.form.kinds)
@@ -335,7 +340,13 @@ def as_array(value: Any, dtype: DType | None = None, *, is_index: bool = False) 
     if dtype is None and not is_index and (dtypes := dtypes_of(value)):
         dtype = dtypes[-1]
         for other in dtypes[:-1]:
-            tr.require(f"!({has_dtype(value, other)})", NotImplementedError, UNDECIDED.format(dtype))
+            tr.require(f"!({has_dtype(value, other)})", NotImplementedError, UNDECIDED.format(f"a list of {dtype}"))
+    if isinstance(value, Vector) and value.form.row:
+        from .maps import tabulated
+
+        return tabulated(
+            columns_of(value)[0].shape, lambda k: as_array(vector_item(value, k), dtype, is_index=is_index)
+        )[0]
     if isinstance(value, Vector):
         columns = [
             column_array(*pair, kind, dtype) for pair, kind in zip(members_in(value), value.form.kinds, strict=True)

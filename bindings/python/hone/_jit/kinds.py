@@ -11,7 +11,7 @@ from .cells import has_cell
 from .code import born
 from .inputs import is_same_number
 from .integers import LIMIT, ZERO, Hint, Int, combined, equal, fixed, proves
-from .translation import Restart
+from .translation import Restart, tr
 from .typecodes import EXACT, PYTHON, class_of, dtype_for, in_order
 from .values import (
     BOOL,
@@ -43,6 +43,10 @@ from .values import (
     is_number,
     is_python,
 )
+
+
+class Row:
+    """Stands for the rows of one ragged list, among the forms of values."""
 
 
 def identical(a: Any, b: Any) -> bool:
@@ -83,7 +87,8 @@ def is_older(value: Any, mark: int) -> bool:
     if isinstance(value, List | Dict | Sequence | Stream | Native | Buffer):
         return value.born <= mark
     if isinstance(value, Vector):
-        return value.columns[0].born <= mark and all(index.born <= mark for index in value.prefix)
+        indices = [*value.prefix, *(value.within or ())[1:]]
+        return value.columns[0].born <= mark and all(index.born <= mark for index in indices)
     if isinstance(value, Closure):
         return value.frame.mark <= mark and is_older(tuple(value.defaults.values()), mark)
     return all(is_older(part, mark) for part in parts_of(value))
@@ -95,8 +100,11 @@ def buffers_in(value: Any, found: set[Buffer], seen: set[int]) -> set[Buffer]:
     seen.add(id(value))
     if isinstance(value, Scalar) and value.box:
         found.add(value.box)
+    if isinstance(value, List):
+        found.add(value.witness)
     if isinstance(value, Array | Vector):
-        found.update([value.buffer.root] if isinstance(value, Array) else value.columns)
+        owner = value.within[0] if isinstance(value, Vector) and value.within else value
+        found.update([owner.buffer.root] if isinstance(owner, Array) else owner.columns)
     inner = [*value.frame.values.values(), *value.defaults.values()] if isinstance(value, Closure) else parts_of(value)
     for part in inner:
         buffers_in(part, found, seen)
@@ -179,7 +187,7 @@ class Members:
 
 @dataclass
 class Choice:
-    """Arrays of several types, each with a variable of its own."""
+    """Arrays of several types or ranks, and perhaps a number, each with a variable of its own."""
 
     kinds: list[Any]
 
@@ -229,7 +237,9 @@ def widened(value: Any, mark: int) -> Any:
         )
     if isinstance(value, Vector) and value.copy_of:
         raise Restart(("unpacked", id(value.copy_of.actual)))
-    if isinstance(value, Vector) and not value.prefix:
+    if isinstance(value, Vector) and value.within and is_older(value.within[0], mark):
+        return Members((Row, value.within[0]), [Number(I64, True)])
+    if isinstance(value, Vector) and not value.prefix and not value.within:
         columns = [Elements(x.dtype, (None,) * len(x.shape), None) for x in value.columns]
         return Members((Vector, value.form), columns, [value])
     if isinstance(value, str) or (isinstance(value, Text) and value.options):
@@ -307,13 +317,21 @@ def by_width(dtype: DType) -> tuple[int, int]:
     return "buifc".index(dtype.kind), dtype.itemsize
 
 
-def joined_arrays(kinds: list[Elements]) -> Any:
-    found: dict[DType, Elements] = {}
+def option_key(option: Any) -> tuple[int, ...]:
+    """Of an array or a number, or of the kind of one."""
+    return (len(option.shape), *by_width(option.dtype)) if isinstance(option, Array | Elements) else (0,)
+
+
+def joined_options(kinds: list[Any]) -> Any:
+    found: dict[tuple[int, ...], Any] = {}
     for b in kinds:
-        a = found.setdefault(b.dtype, b)
-        layout = None if a.layout is None or b.layout is None else a.layout | b.layout
-        found[b.dtype] = a if a is b else Elements(b.dtype, common(a.shape, b.shape), layout)
-    return Choice([found[dtype] for dtype in sorted(found, key=by_width)]) if len(found) > 1 else found[kinds[0].dtype]
+        a = found.setdefault(option_key(b), b)
+        if isinstance(b, Number):
+            found[option_key(b)] = joined_numbers(a, b)
+        elif a is not b:
+            layout = None if a.layout is None or b.layout is None else a.layout | b.layout
+            found[option_key(b)] = Elements(b.dtype, common(a.shape, b.shape), layout)
+    return Choice([found[key] for key in sorted(found)]) if len(found) > 1 else found.popitem()[1]
 
 
 def without(absent: Any, kind: Any) -> Any:
@@ -325,7 +343,7 @@ def without(absent: Any, kind: Any) -> Any:
 
 def joined(a: Any, b: Any, mark: int) -> Any:
     # What equal kinds of numbers leave out of their comparison must still be joined.
-    if a is None or b is None or (a == b and not isinstance(a, Number | Members | Optional)):
+    if a is None or b is None or (a == b and not isinstance(a, Number | Members | Optional | Choice)):
         return b if a is None else a
     a, b = (widened(x.value, mark) if isinstance(x, Same) and isinstance(x.value, Maybe) else x for x in (a, b))
     for absent in (UNBOUND, None):
@@ -343,8 +361,11 @@ def joined(a: Any, b: Any, mark: int) -> Any:
     if isinstance(a, Number) and isinstance(b, Number):
         return joined_numbers(a, b)
     arrays = [x for own in (a, b) for x in (own.kinds if isinstance(own, Choice) else [own])]
-    if all(isinstance(x, Elements) and len(x.shape) == len(arrays[0].shape) for x in arrays):
-        return joined_arrays(arrays)
+    if all(isinstance(x, Elements | Number) for x in arrays):
+        # Other ranks mostly lie on paths that the arguments rule out, so that is tried first.
+        if len({option_key(x)[0] for x in arrays}) == 1 or "ranks" in tr.lessons:
+            return joined_options(arrays)
+        tr.has_met_ranks = True
     if isinstance(a, OneOf) and isinstance(b, OneOf):
         return OneOf(tuple(dict.fromkeys(a.options + b.options)))
     if isinstance(a, Members) and isinstance(b, Members):
@@ -364,7 +385,7 @@ def without_reach(kind: Any) -> Any:
     """A loop's numbers may grow without bound."""
     if isinstance(kind, Optional):
         return replace(kind, kind=without_reach(kind.kind))
-    if isinstance(kind, Members):
+    if isinstance(kind, Members | Choice):
         return replace(kind, kinds=[*map(without_reach, kind.kinds)])
     return replace(kind, reach=None) if isinstance(kind, Number) else kind
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,15 +25,18 @@ from .indexing import checked_index
 from .integers import ONE, ZERO, Int, equal, is_below, pinned
 from .kinds import Number, is_older, joined_numbers, number_kind
 from .memory import contents, may_overlap, note_write, partners, read
+from .ragged import BLANK, SPANS, make_room_in, new_row, note_spans, ragged, row_form, witness_of
 from .translation import Raises, Refusal, Restart, tr
 from .typecodes import EXACT, code_of, has_codes
 from .values import (
+    I64,
     Array,
     Buffer,
     DType,
     Either,
     Form,
     List,
+    Maybe,
     Object,
     Scalar,
     Sequence,
@@ -44,15 +47,17 @@ from .values import (
     constant,
     dtype_of,
     form_of,
+    integer,
     is_constant,
     is_number,
     not_none,
+    scalar,
     shape_of,
     sizes_text,
     zeros_text,
 )
 
-FEW_TURNS = 12
+FEW_TURNS, MANY_TURNS = 12, 32
 
 
 HOLDS = "a list that changes at run time can hold only numbers, arrays, tuples of those, or such lists"
@@ -86,7 +91,7 @@ def inner_form(value: Any) -> Form:
     """Of an item that is a list, or of something in one."""
     value = not_none(value)
     if isinstance(value, Vector):
-        own = value.form
+        own = give_up_rows() if value.form.row else value.form
         kind, rank = functools.reduce(joined_numbers, own.kinds), own.members[0][1] - len(value.prefix)
         if own.holds_tuples and any(rank for _, rank in own.members):
             raise Refusal(HOLDS)
@@ -105,7 +110,9 @@ def inner_form(value: Any) -> Form:
         return Form(False, own.depth + 1, [(own.kinds[0], own.members[0][1] + 1)], width)
     if isinstance(value, Array | Either):
         options = value.options if isinstance(value, Either) else [value]
-        return common_form([Form(False, 0, [(Number(x.dtype, False), x.ndim)]) for x in options])
+        return common_form(
+            [Form(False, 0, [(Number(x.dtype, False), x.ndim)]) if shape_of(x) else inner_form(x) for x in options]
+        )
     if not is_number(value):
         raise Refusal(HOLDS)
     if isinstance(value, Scalar) and value.box:
@@ -113,7 +120,34 @@ def inner_form(value: Any) -> Form:
     return Form(False, 0, [(stored_kind(number_kind(value)), 0)])
 
 
+def is_uneven(value: Any) -> bool:
+    """Whether it is a list of numbers, or of tuples of them, that the next such item may well differ from in length."""
+    if "rectangular" in tr.lessons or not isinstance(value, Vector):
+        return "rectangular" not in tr.lessons and isinstance(value, List) and not value.items
+    is_flat = not value.form.row and not any(rank for _, rank in value.form.members)
+    return is_flat and (value.within is not None or value.columns[0].has_items)
+
+
+def as_ragged(form: Form) -> Form | None:
+    """For a list of lists of one length."""
+    if form.row:
+        return form
+    kind, rank = form.members[0]
+    if rank == form.depth == 1 + bool(form.width) and "rectangular" not in tr.lessons:
+        return ragged(Form(bool(form.width), 0, [(kind, 0)] * (form.width or 1)))
+    return None
+
+
+def give_up_rows() -> NoReturn:
+    """Only a list's own items can be rows of several lengths."""
+    for topic in [x for x in tr.lessons if isinstance(x, tuple) and x[0] == "vector"]:
+        del tr.lessons[topic]
+    raise Restart("rectangular")
+
+
 def form_of_item(value: Any) -> Form:
+    if is_uneven(value):
+        return ragged(value.form if isinstance(value, Vector) else BLANK)
     if not isinstance(value, tuple):
         return inner_form(value)
     if any(is_list(x) or isinstance(x, tuple) for x in value):
@@ -123,6 +157,8 @@ def form_of_item(value: Any) -> Form:
 
 def layout_for(form: Form) -> list[tuple[DType, int]]:
     """The type and rank of an item's part in each column."""
+    if form.row:
+        return [(I64, 0)] * (SPANS + 2) + layout_for(row_form(form))
     codes = [(CODE, form.depth) for kind in form.kinds if kind.types and has_codes()]
     return [(kind.dtype, rank) for kind, rank in form.members] + codes
 
@@ -180,7 +216,11 @@ def parts_for(value: Any, form: Form) -> list[Any]:
 
 
 def common_form(forms: list[Form]) -> Form:
-    if len({(x.holds_tuples, x.depth, x.width, *(rank for _, rank in x.members)) for x in forms}) > 1:
+    if any(x.row for x in forms):
+        rows = [as_ragged(x) or (give_up_rows() if x.depth else x) for x in forms]
+        if all(x.row for x in rows):
+            return ragged(common_form([x.row for x in rows if x.row and x.row.members] or [BLANK]))
+    if len({(x.holds_tuples, x.depth, x.width, not x.row, *(rank for _, rank in x.members)) for x in forms}) > 1:
         raise Refusal("the items of a list that changes at run time must all have one form")
     types = [
         functools.reduce(joined_numbers, [x for x, _ in column])
@@ -220,6 +260,8 @@ def vector_in(buffers: list[Buffer], form: Form, site: object) -> Vector:
 def vector_of(columns: list[Array], given: Form, site: object) -> Vector:
     """It takes over the arrays. A buffer's first size is 0 if its others are known, else 1."""
     form, codes = common_form([given, tr.lessons.get(("vector", site), given)]), iter(columns[len(given.members) :])
+    if form.row:
+        return list_by_loop(vector_of(columns, given, None), site)  # type: ignore[return-value]
     pairs = [
         column_in(view, next(codes, None) if own.types else None, own, kind, form.depth + 1)
         for view, own, kind in zip(columns, given.kinds, form.kinds, strict=False)
@@ -231,13 +273,20 @@ def vector_of(columns: list[Array], given: Form, site: object) -> Vector:
     return vector_in(buffers, form, site)
 
 
-def new_list(items: list[Any]) -> List | Vector:
-    site = tr.site
+def list_by_loop(items: Any, site: object) -> List | Vector:
+    result = new_list([], site)
+    extend(result, items)
+    return result
+
+
+def new_list(items: list[Any], site: object = None) -> List | Vector:
+    site = site or tr.site
     if not (form := tr.lessons.get(("vector", site))):
         return List(items, site)
     buffers = []
-    for dtype, rank in layout_for(form):
-        line = tr.define(zeros_text((ZERO,) * (rank + 1), dtype), array_type(dtype, rank + 1))
+    for k, (dtype, rank) in enumerate(layout_for(form)):
+        size = ONE if form.row and k == SPANS + 1 else ZERO
+        line = tr.define(zeros_text((size,) * (rank + 1), dtype), array_type(dtype, rank + 1))
         buffers.append(Buffer(str(line.name), dtype, (ONE,) * (rank + 1), tr.serial, line, is_column=True))
     vector = vector_in(buffers, form, site)
     for value in items:
@@ -250,15 +299,45 @@ def is_static_here(container: List) -> bool:
     return not container.refusal and not container.cells and tr.is_certain(container.born)
 
 
-def unroll_around(container: List) -> None:
-    """Restarts if unrolling a few turns would let the container be changed while compiling."""
+def unroll_around(container: List, is_needed: bool) -> None:
+    """Restarts if unrolling a few turns would let the container be changed while compiling.
+
+    If nothing else would, their number may depend on the arguments.
+    """
     inner = [outer for outer in tr.constructs if outer.kind != "scope" and outer.mark >= container.born]
-    turns = [outer.turns for outer in inner]
-    if inner and all(count is not None and not count.terms and count.constant <= FEW_TURNS for count in turns):
+    turns = [x.turns if x.turns and (is_needed or not x.turns.terms) else None for x in inner]
+    if inner and all(count and is_below(count.hint, (MANY_TURNS if is_needed else FEW_TURNS) + 1) for count in turns):
         raise Restart(("unroll", inner[0].site))
 
 
-def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | Vector:
+def is_storable(item: Any) -> bool:
+    """In a list that changes at run time."""
+    parts = item if isinstance(item, tuple) else [item]
+    return all(isinstance(x, Array | Either | Maybe) or is_number(x) or (is_list(x) and x is item) for x in parts)
+
+
+def learn_rows(vector: Vector) -> None:
+    """Restarts if the list can have rows of several lengths instead."""
+    if (wider := as_ragged(vector.form)) and learn_form(vector.site, wider):
+        raise Restart("lists")
+
+
+def changeable_row(row: Vector, outer: Vector, more: list[Any]) -> Vector:
+    if not row.is_new and (reason := witness_of(outer).refusal):
+        raise Refusal(reason)
+    forms = list(map(form_of_item, more))
+    if any(x.row or any(rank for _, rank in x.members) for x in forms):
+        give_up_rows()
+    if (wider := common_form([outer.form, *map(ragged, forms)])) != outer.form:
+        if not learn_form(outer.site, wider):
+            raise Refusal("the type of this list's items does not settle")
+        raise Restart("lists")
+    if not row.is_new:
+        note_change(witness_of(outer))
+    return row
+
+
+def changeable(target: Any, more: list[Any], is_needed: bool = False, is_resized: bool = True) -> List | Vector:
     """The list, in a form in which it can be changed here."""
     if isinstance(target, Object):
         tr.inputs.borrow(target, is_read=True)
@@ -268,7 +347,7 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
             tr.note_write(target, target.born)
             return target
         if not is_static_here(target) and not all(map(is_number, target.items + more)):
-            unroll_around(target)
+            unroll_around(target, not all(map(is_storable, target.items + more)))
         if not target.items + more:
             raise Raises(IndexError, "the list is empty")
         if not learn_form(target.site, common_form(list(map(form_of_item, target.items + more)))):
@@ -277,8 +356,12 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False) -> List | 
     if target.copy_of:
         raise Restart(("unpacked", id(target.copy_of.actual)))
     own = target.form
+    if target.within:
+        return changeable_row(target, target.within[0], more)
     if target.prefix and target.columns[0].refusal:
         raise Refusal(target.columns[0].refusal)
+    if target.prefix and is_resized:
+        learn_rows(target)
     if target.prefix and more:
         number = form_of_item(more[0]).members[0][0]
         if not is_number(more[0]) or len(target.prefix) < len(target.columns[0].shape) - 1:
@@ -303,29 +386,38 @@ def note_change(column: Buffer, member: Any = None) -> None:
 
 def note_member(column: Buffer, member: Any) -> None:
     loop = tr.within("loop")
-    if is_list(member) and (
-        isinstance(member, Object) or getattr(member, "copy_of", None) or loop and is_older(member, loop.mark)
-    ):
+    own = witness_of(member) if isinstance(member, Vector) else getattr(member, "witness", None)
+    is_there = frozenset((column, own)) in tr.sharing.overlapping
+    is_callers = isinstance(member, Object) or getattr(member, "copy_of", None)
+    if is_list(member) and (is_there or is_callers or (loop and is_older(member, loop.mark))):
         column.refusal = "this inner list may also be another item or have another name; append a copy of it"
     if isinstance(member, Array | Either):
         # No list changes its arrays, so two that share some need not mind each other.
         for option in getattr(member, "options", [member]):
             may_overlap(column, option.buffer, spares_lists=True)
-    elif isinstance(member, Vector):
-        may_overlap(column, member.columns[0])
-    elif isinstance(member, List):
+    elif own:
+        may_overlap(column, own)
+    if isinstance(member, List):
         member.refusal = "a list that is in another cannot be changed by its own name"
 
 
 def note_resize(vector: Vector) -> None:
     for construct in tr.constructs:
-        construct.resized.update(vector.columns)
+        construct.resized.update(vector.slots)
     if vector.prefix:
         raise Refusal("the inner lists of a list that changes at run time must keep their length")
 
 
 def members_of(vector: Vector, value: Any) -> list[tuple[Buffer, Any, Any]]:
     """Each column, what the item puts in it, and the item's own member."""
+    if vector.form.row:
+        if isinstance(value, Vector) and value.within and value.within[0] is vector:
+            return [(vector.columns[0], integer(value.within[1]), None)]
+        row = new_row(vector)
+        extend(row, value)
+        if not isinstance(value, Vector) or value.site or value.copy_of:
+            note_member(witness_of(vector), value)
+        return [(vector.columns[0], integer(row.within[1]), None)]  # type: ignore[index]
     given = [*(value if vector.form.holds_tuples else [value]), *[None] * len(vector.columns)]
     return list(zip(vector.columns, parts_for(value, vector.form), map(not_none, given), strict=False))
 
@@ -348,7 +440,11 @@ def append(target: Any, value: Any) -> None:
         target.items.append(value)
         return
     note_resize(target)
-    for column, member, given in members_of(target, value):
+    members = members_of(target, value)
+    if target.within:
+        members = [(column, scalar(text_of(x, column.dtype), column.dtype), given) for column, x, given in members]
+        make_room_in(*target.within)
+    for column, member, given in members:
         name, text, shape = contents(column), tr.let(text_of(member, column.dtype)), shape_of(member)
         if column.shape[0] == ONE and column.line and not column.has_items and all(n.born < column.born for n in shape):
             column.shape = (ZERO, *shape)
@@ -360,7 +456,8 @@ def append(target: Any, value: Any) -> None:
                 excuse = "" if is_known else f"len({name}) == 0 || "
                 tr.require(f"{excuse}{old} == {size.operand}", NotImplementedError, RAGGED, old, size)
         if target.window:
-            make_room(column, target.window[1], shape)
+            if not target.within:
+                make_room(column, target.window[1], shape)
             tr.emit(f"{name}[{target.window[1]}] = {text};")
         else:
             row = f"{text}[new]" if shape else f"[{text}]"
@@ -368,6 +465,7 @@ def append(target: Any, value: Any) -> None:
         note_change(column, given)
     if target.window:
         tr.emit(f"{target.window[1]} += 1;")
+        tr.forget()
 
 
 def extend(target: Any, more: Any) -> None:
@@ -390,8 +488,8 @@ def pop(target: Any, index: Any = -1) -> Any:
     place = checked_index(form_of(index), size)
     tr.facts += (place, size - place - 1)
     value = vector_item(target, place)
-    value = copied_list(value) if isinstance(value, Vector) else value
-    for name in (column.name for column in target.columns):
+    value = copied_list(value) if isinstance(value, Vector) and not value.within else value
+    for name in (column.name for column in target.slots):
         if not target.window:
             tr.emit(f"{name} = concat({name}[..{place}], {name}[{place + 1}..]);")
         elif place not in (ZERO, size - 1):
@@ -399,8 +497,10 @@ def pop(target: Any, index: Any = -1) -> Any:
             tr.emit(f"{name}[{start} + {place.operand}..{stop} - 1] = {name}[{start} + {(place + 1).operand}..{stop}];")
     if target.window:
         tr.emit(f"{target.window[0]} += 1;" if place == ZERO else f"{target.window[1]} -= 1;")
-    for column in target.columns:
+    for column in target.slots:
         note_change(column)
+    if target.within:
+        note_spans(target.within[0])
     return value
 
 
@@ -408,6 +508,8 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
     """The list of `at(k)`, whose items do not depend on each other."""
     from .maps import tabulated
 
+    if ("loop", site) in tr.lessons:
+        return list_by_loop(Sequence(size, at), site)
     forms, mark = [], tr.serial
 
     def checked(k: Int) -> Any:
@@ -415,9 +517,8 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
         parts = value if isinstance(value, tuple) else [value]
         # The list would share what it holds with the rest of the function.
         shared = [x for x in parts if not is_number(x) and is_older(x.buffer.root if isinstance(x, Array) else x, mark)]
-        if not all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in parts) or any(
-            map(is_list, shared)
-        ):
+        is_plain = all(isinstance(x, Array) or is_number(x) or (is_list(x) and x is value) for x in parts)
+        if not is_plain or any(map(is_list, shared)) or is_uneven(value):
             raise Restart(("loop", site))
         may_be_ragged = any(n.born > mark for x in parts for n in shape_of(x))
         if may_be_ragged and ("unroll", site) not in tr.lessons and is_below(size.hint, FEW_TURNS + 1):
@@ -433,16 +534,12 @@ def mapped(size: Int, at: Callable[[Int], Any], site: object) -> List | Vector:
 
 
 def copied_list(value: Any) -> List | Vector:
-    if isinstance(value, Vector) and len(value.columns[0].shape) == len(value.prefix) + 1:
+    if isinstance(value, Vector) and not value.form.row and len(value.columns[0].shape) == len(value.prefix) + 1:
         members = [(own, rank - len(value.prefix)) for own, rank in value.form.members]
         return vector_of(columns_of(value), Form(value.form.holds_tuples, 0, members), tr.site)
     items = iteration(value)
     if isinstance(items, list) or (not items.size.terms and items.size.constant <= MOST_UNROLLED):
         return new_list(static_items(items))
-    if ("loop", tr.site) in tr.lessons:
-        result = new_list([])
-        extend(result, items)
-        return result
     return mapped(items.size, items.at, tr.site)
 
 

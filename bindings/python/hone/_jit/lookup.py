@@ -25,6 +25,7 @@ from .kinds import parts_of
 from .lists import (
     changeable,
     is_static_here,
+    learn_rows,
     mapped,
     members_of,
     new_list,
@@ -50,6 +51,7 @@ from .values import (
     is_number,
     is_python,
     sizes_text,
+    stood_for,
     types_of,
 )
 
@@ -196,6 +198,8 @@ def get_item(container: Any, key: Any) -> Any:
                 array(f"fill({sizes_text(shape)}, {text_of(container)})", dtype_of(container), shape), container
             )
         return replace(container, is_boxed=False, box=None) if is_boxed(container) and not key else container
+    if isinstance(container, Instance) and hasattr(stood_for(container.kind), "__getitem__"):
+        raise Refusal(f"a subscript of {described(container)} is not supported")
     if isinstance(container, Stream | Instance):
         raise Raises(TypeError, f"{described(container)} is not subscriptable")
     items = iteration(container)
@@ -242,11 +246,13 @@ def set_item(container: Any, key: Any, value: Any) -> None:
             k = folded(range(len(container.items)).__getitem__, index.constant)
             container.cells[k] = set_cell(container, k, value, container.first[k], container.born)
             return
-    target = changeable(container, [value], bool(index.terms))
+    target = changeable(container, [value], bool(index.terms), is_resized=False)
     if isinstance(target, List):
         folded(target.items.__setitem__, index.constant, value)
         return
     if target.form.depth > len(target.prefix):
+        if not target.prefix and not target.columns[0].refusal:
+            learn_rows(target)
         raise Refusal("in a list of lists that changes at run time, only the numbers can be assigned")
     place = checked_index(index, columns_of(target)[0].shape[0], not target.window)
     first, *rest = map(str, (*target.prefix, place))

@@ -19,14 +19,17 @@ from .kinds import (
     Number,
     OneOf,
     Optional,
+    Row,
     Same,
     View,
     buffers_in,
     joined,
     kind_of,
+    option_key,
     parts_of,
 )
 from .memory import is_between_threads, partners, tag_of
+from .ragged import row_at
 from .translation import Refusal, Sharing, tr
 from .typecodes import has_codes
 from .values import (
@@ -83,7 +86,7 @@ class Variable:
             inner = [Same(None) if form is not None else Number(I64, True) for form in (*kind.starts, *kind.shape)]
         if isinstance(kind, Number) and kind.types and has_codes():
             inner = [Number(I64, True)]
-        keys = [x.dtype.name for x in inner] if isinstance(kind, Choice) else range(len(inner))
+        keys = [option_key(x) for x in inner] if isinstance(kind, Choice) else range(len(inner))
         self.members = [Variable(member, (*path, k), buffers) for k, member in zip(keys, inner, strict=True)]
         if isinstance(kind, Number):
             self.name = self.declare(zeros_text((), kind.dtype), type_name(kind.dtype))
@@ -135,6 +138,8 @@ class Variable:
             return Text(kind.options.__getitem__, (Scalar(self.name, I64, True),), kind.options)
         maker, detail, *keys = kind.form
         refusal = "a list, dict or object that was chosen by a branch or a loop cannot be changed"
+        if maker is Row:
+            return row_at(detail, form_of(members[0]))
         if maker is Vector:
             for column in members:
                 column.buffer.shape, column.buffer.is_column = (ONE,) * column.ndim, True
@@ -161,12 +166,16 @@ class Variable:
             )
         elif isinstance(kind, Choice):
             options = value.options if isinstance(value, Either) else (value,)
-            table = [[x.dtype for x in kind.kinds].index(option.dtype) for option in options]
+            table = [[*map(option_key, kind.kinds)].index(option_key(option)) for option in options]
             yield self, Scalar(f"i64({table}[{value.index}])", I64, True) if isinstance(value, Either) else table[0]
-            yield from ((self.members[k], option) for k, option in zip(table, options, strict=True))
+            for k, option in zip(table, options, strict=True):
+                yield from self.members[k].moves(option)
+        elif isinstance(value, Vector) and isinstance(kind, Members) and value.within:
+            yield self.members[0], integer(value.within[1])
         elif isinstance(value, Vector) and isinstance(kind, Members):
             for member, column in zip(self.members, map(whole, value.columns), strict=True):
-                yield member, windowed(column, *map(atom_of, value.window)) if value.window else column
+                is_cut = value.window and column.buffer in value.slots
+                yield member, windowed(column, *map(atom_of, value.window or ())) if is_cut else column
         elif isinstance(kind, Members | View):
             parts = parts_of(value) if isinstance(kind, Members) else [*map(integer, (*value.starts, *value.shape))]
             for member, part in zip(self.members, parts, strict=True):

@@ -20,7 +20,7 @@ from .flow import attempt
 from .holding import as_type
 from .integers import is_below
 from .kinds import is_held
-from .translation import Construct, Raises, tr
+from .translation import Construct, Raises, Refusal, tr
 from .typecodes import EXACT, PYTHON, Mixed, class_of, code_of, dtype_for, has_codes, in_order, is_among, wide_among
 from .values import (
     BOOL,
@@ -54,12 +54,19 @@ def by_type(run: Callable[..., Any], *operands: Any, only: Callable[[int], bool]
     k = next((k for k, x in enumerate(operands) if is_undecided(x) and only(k)), None)
     if k is None:
         return run(*operands)
-    value = operands[k]
+    value, refusals = operands[k], []
     options = value.options if isinstance(value, Either) else value.mixed.types
 
     def given(place: int) -> Any:
         own = options[place] if isinstance(value, Either) else as_type(value, options[place])
-        return by_type(run, *(own if x is value else x for x in operands), only=only)
+        try:
+            return by_type(run, *(own if x is value else x for x in operands), only=only)
+        except Refusal as refusal:
+            # The data may never take this path, as where eigenvalues could be complex.
+            refusals.append(refusal)
+            if len(refusals) == len(options):
+                raise refusals[0] from None
+            raise Raises(NotImplementedError, str(refusal)) from None
 
     def from_on(place: int) -> Any:
         if place == len(options) - 1:

@@ -353,8 +353,6 @@ def index_binary(kind: type, a: Any, b: Any) -> Any:
 
 
 def sequence_binary(kind: type, a: Any, b: Any) -> Any:
-    if kind is ast.Mod and isinstance(a, str):
-        return Text(operator.mod, (a, b))
     if kind is ast.Add and all(isinstance(x, str | Text) for x in (a, b)):
         return Text(operator.add, (a, b))
     if kind is ast.Add and (isinstance(a, tuple) and isinstance(b, tuple) or is_list(a) and is_list(b)):
@@ -375,6 +373,12 @@ def sequence_binary(kind: type, a: Any, b: Any) -> Any:
     if any(isinstance(x, Stream | Sequence) for x in (a, b)) and kind in (ast.Eq, ast.NotEq):
         raise Refusal(f"comparing {described(a)} with {described(b)} is not supported")
     if kind in (ast.Eq, ast.NotEq):
+        if is_list(a) and is_list(b) and not (isinstance(a, List) and isinstance(b, List)):
+            from .calls import call
+            from .python_library import are_equal
+
+            found = call(are_equal, [a, b], {})
+            return found if kind is ast.Eq else negated(found)
         items = [static_items(x) if isinstance(x, tuple | List) else None for x in (a, b)]
         if any(isinstance(x, Vector | Dict | Text | Object) for x in (a, b)):
             raise Refusal(f"comparing {described(a)} with {described(b)} is not supported")
@@ -419,6 +423,8 @@ def binary(kind: type, a: Any, b: Any) -> Any:
         return own.call(a)
     if is_constant(a) and is_constant(b):
         return folded(BINARY[kind][0], a, b)
+    if isinstance(a, str | Text) and kind is ast.Mod:
+        return Text(operator.mod, (a, b))
     has_numpy = any(
         isinstance(x, Array) or (is_number(x) and not is_python(x) and kind is not ast.Mult) for x in (a, b)
     )
@@ -518,6 +524,8 @@ def in_place(kind: type, target: Any, operand: Any, is_copy: bool) -> Any:
     if is_boxed(target):
         raise Refusal(UNCHANGEABLE)
     if isinstance(target, Either):
+        if not all(isinstance(x, Array) for x in target.options):
+            return by_type(lambda x: in_place(kind, x, operand, False), target)
         by_type(lambda x: in_place(kind, x, operand, False) and None, target)
         return target
     if own := method_of(target, f"__i{BINARY[kind][0].__name__.strip('_')}__"):

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from .cells import Cell, entries, get_cell, settled
-from .containers import members_in
+from .containers import column_of, columns_of, members_in
 from .elementwise import text_of
 from .inputs import MOST_ITEMS
 from .instances import revived
-from .memory import bases, partners, read, tag_of
+from .memory import bases, contents, partners, read, tag_of
+from .ragged import pool_of, row_form, spans_of, witness_of
 from .translation import Refusal, Restart, tr
 from .typecodes import class_of, code_of, require_codes
 from .values import (
@@ -184,8 +185,23 @@ class Outline:
 
         return lambda leaves, _: listed(leaves[place], None if own is None else leaves[own], levels)
 
+    def of_ragged(self, vector: Vector) -> Build:
+        contents(witness_of(vector))
+        pool = self.of_vector(Vector(pool_of(vector), row_form(vector.form)))
+        views = [*columns_of(vector), *map(column_of, spans_of(vector)[:2])]
+        places = [self.leaf(read(view), I64, 1) for view in views]
+
+        def build(leaves: Any, kept: Any) -> Any:
+            items, (numbers, starts, stops) = pool(leaves, kept), (leaves[k].tolist() for k in places)
+            rows = {k: items[starts[k] : stops[k]] for k in numbers}
+            return [rows[k] for k in numbers]
+
+        return build
+
     def of_vector(self, vector: Vector) -> Build:
         form = vector.form
+        if form.row:
+            return self.of_ragged(vector)
         columns = [
             self.of_column(*pair, kind, form.depth - len(vector.prefix), form.width)
             for pair, kind in zip(members_in(vector), form.kinds, strict=True)

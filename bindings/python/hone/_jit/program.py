@@ -185,6 +185,8 @@ def until_settled(run: Any, place: Place, count: int, history: dict[str, Any], i
                 lessons["exits"] = set()
             elif tr.could_decide and "decide" not in lessons:
                 lessons["decide"] = True
+            elif tr.has_met_ranks and not tr.recursion and "has no one type" in str(refusal) and "ranks" not in lessons:
+                lessons["ranks"] = True
             elif tr.recursion and "write out" not in lessons:
                 # What the inlined calls have taught, such as loops to unroll, no longer holds.
                 stacks = {key: x for key, x in lessons.items() if isinstance(key, tuple) and key[0] == "stack"}

@@ -70,6 +70,7 @@ from .values import (
     is_mixed,
     is_number,
     is_python,
+    present,
     scalar,
     stood_for,
     streamed,
@@ -402,7 +403,8 @@ def all_elements(arr: Any) -> Any:
 
 
 def type_of(value: Any) -> type:
-    if isinstance(value, Array | Either) or getattr(value, "is_boxed", False):
+    value = present(value) if isinstance(value, Either) else value
+    if isinstance(value, Array) or getattr(value, "is_boxed", False):
         return np.ndarray
     if isinstance(value, Instance | Stream):
         return stood_for(value.kind) if isinstance(value, Instance) else Iterator
@@ -416,6 +418,8 @@ def type_of(value: Any) -> type:
 
 @handles("builtins.isinstance")
 def is_instance(value: Any, kinds: Any) -> Any:
+    if isinstance(value, Either):
+        return by_type(lambda x: is_instance(x, kinds), value)
     types = map(class_of, types_of(value)) if is_mixed(value) and not value.is_boxed else [type_of(value)]
     answers = {folded(issubclass, own, kinds) for own in types}
     return answers.pop() if len(answers) == 1 else by_type(lambda x: is_instance(x, kinds), value)

@@ -37,6 +37,10 @@ def contains(items: Any, value: Any) -> Any:
     return any(item == value for item in items)
 
 
+def are_equal(a: Any, b: Any) -> Any:
+    return len(a) == len(b) and all(a[k] == b[k] for k in range(len(a)))
+
+
 def index(items: Any, value: Any) -> Any:
     for k, item in enumerate(items):
         if item == value:
@@ -173,12 +177,21 @@ def halves(x: Any) -> Any:
     return high, x - high
 
 
+def modular_inverse(base: Any, mod: Any) -> Any:
+    a, b, x, y = base % abs(mod), abs(mod), 1, 0
+    while b:
+        a, b, x, y = b, a % b, y, x - a // b * y
+    if a != 1:
+        raise ValueError("base is not invertible for the given modulus")
+    return x
+
+
 @handles("builtins.pow")
 def power(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return base**exp
     if exp < 0:
-        raise NotImplementedError("a modular inverse is not supported")
+        base, exp = modular_inverse(base, mod), -exp
     result, base = 1 % mod, base % mod
     while exp:
         if exp & 1:

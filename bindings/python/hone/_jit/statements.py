@@ -69,6 +69,9 @@ class Frame:
     """Where it was defined, if that is in the translated code."""
     recursions: int = 0
     """How many calls of the same function have been inlined in it."""
+    step: int = field(default_factory=lambda: tr.steps)
+    statement: ast.stmt | None = None
+    """The innermost that is being translated."""
     receiver: Any = None
     """Its first argument, for `super()`."""
     held: list[Any] = field(default_factory=list)
@@ -111,7 +114,9 @@ def bind(target: ast.expr, value: Any) -> None:
 
 def store(container: Any, key: Any, value: Any) -> None:
     if isinstance(container, Either) or (isinstance(container, Array) and isinstance(value, Either)):
-        by_type(lambda x, y: put(x, key, y), container, value, only=lambda k: isinstance((container, value)[k], Either))
+        by_type(
+            lambda x, y: store(x, key, y), container, value, only=lambda k: isinstance((container, value)[k], Either)
+        )
     elif isinstance(container, Array):
         put(container, key, value)
     elif isinstance(container, Native) and container.put:
@@ -244,7 +249,7 @@ def run_counted(node: ast.For, items: Sequence, site: object, leave: Callable[[]
         run_turn(node, leave if node.orelse else lambda: loop.leave("break"), lambda: loop.leave("continue"))
 
     resized = loop.run(turn).resized
-    if not is_open and any(isinstance(x, Vector) and not x.prefix and resized & {*x.columns} for x in items.sources):
+    if not is_open and any(isinstance(x, Vector) and not x.prefix and resized & {*x.slots} for x in items.sources):
         if isinstance(frame.held[-1], Vector):
             raise Restart(("resized", site))
         frame.go_to(node)
@@ -504,9 +509,28 @@ STATEMENTS: dict[type, Callable[[Any], Any]] = {
 }
 
 
+def run_statement(node: ast.stmt, names: list[str]) -> None:
+    """Once for each type of the arrays that have those names."""
+    frame = tr.frames[-1]
+    frame.go_to(node)
+    frame.statement = node
+    if not names:
+        STATEMENTS[type(node)](node)
+        return
+    name, value = names[0], frame.values.get(names[0])
+
+    def run(own: Any) -> None:
+        frame.values[name] = own
+        run_statement(node, names[1:])
+        if frame.values.get(name) is own:
+            frame.values[name] = value
+
+    by_type(run, value) if isinstance(value, Either) else run_statement(node, names[1:])
+
+
 def run_block(body: list[ast.stmt]) -> None:
     for node in body:
-        tr.frames[-1].go_to(node)
         if type(node) not in STATEMENTS:
+            tr.frames[-1].go_to(node)
             raise Refusal(f"`{ast.unparse(node).split()[0].rstrip(':')}` is not supported")
-        STATEMENTS[type(node)](node)
+        run_statement(node, tr.lessons.get(("by type", node), []))

@@ -4,6 +4,7 @@ import ast
 import dis
 import functools
 import linecache
+import re
 import sys
 import types
 import warnings
@@ -36,12 +37,24 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from codes_in(inner)
 
 
+def mangle(node: ast.AST, owner: str) -> None:
+    """In a class, `__name` stands for `_Class__name`."""
+    for inner in ast.iter_child_nodes(node):
+        field = {ast.Attribute: "attr", ast.Name: "id", ast.arg: "arg"}.get(type(inner), "")
+        name = getattr(inner, field, "")
+        if owner and name.startswith("__") and not name.endswith("__"):
+            setattr(inner, field, f"_{owner}{name}")
+        mangle(inner, inner.name.lstrip("_") if isinstance(inner, ast.ClassDef) else owner)
+
+
 @functools.lru_cache(32)
 def parsed(text: str) -> tuple[ast.Module, dict[int, list[Definition]]]:
     """The tree, and its functions by their first lines."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(text)
+    if re.search(r"\b__\w*[^\W_]_?\b", text):
+        mangle(tree, "")
     by_line: dict[int, list[Definition]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.Lambda):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .known import handles
-from .python_builtins import integer_list, number_key, refuse
+from .python_builtins import integer_list, key_array, number_key, refuse
 
 END, REMOVED = -1, -2
+UNORDERED = "this set's items are in an order that only Python knows; use `sorted`"
 
 
 def hash_of(key: Any) -> Any:
@@ -96,7 +97,28 @@ class Set(Keys):
         return {key for key, link in zip(order, links, strict=True) if link != REMOVED}
 
     def __iter__(self) -> Any:
-        refuse("a set's items are in an order that only Python knows; use `sorted`")
+        """Python's table has over 5/3 places for each key, and at least 8. Integers below that are in their own."""
+        keys, room = key_array(self.order), 8
+        if keys.ndim > 1 or keys.dtype.kind not in "biu":
+            refuse(UNORDERED)
+        while 3 * room <= 5 * len(keys):
+            room *= 2
+        if len(self) != len(keys) or np.any((keys < 0) | (keys >= room)):
+            raise NotImplementedError(UNORDERED)
+        return map(self.unchanged(len(keys)), np.argsort(keys))
+
+    def unchanged(self, count: Any) -> Any:
+        def at(k: Any) -> Any:
+            self.check_size(count)
+            if len(self.order) != count:
+                raise NotImplementedError(UNORDERED)
+            return self.order[k]
+
+        return at
+
+    def check_size(self, count: Any) -> None:
+        if len(self) != count:
+            raise RuntimeError("Set changed size during iteration")
 
     def add(self, key: Any) -> None:
         if self.place(key) < 0:
@@ -122,7 +144,10 @@ class Set(Keys):
         return new_set([key for key in members(other) if key in self])
 
     def __sub__(self, other: Any) -> Any:
-        return new_set([key for key in members(self) if key not in other])
+        """As in Python, whose order it may keep, some keys are taken out of a copy."""
+        made = self.copy()
+        made -= other
+        return made
 
     union, intersection, difference = __or__, __and__, __sub__
 
@@ -239,8 +264,8 @@ class DefaultTable(Table):
         return collections.defaultdict(parts[0], Table.revive(*parts[1:]))
 
     def missing(self, key: Any) -> Any:
-        value = self[key] = self.default_factory()
-        return value
+        self[key] = self.default_factory()
+        return self.stored[-1]
 
 
 class Counts(Table):

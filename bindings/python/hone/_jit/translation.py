@@ -119,6 +119,8 @@ class Translation(threading.local):
         self.escaped: list[Any] = []
         """What has been put in a list or dict, and may outlive its names."""
         self.could_decide = False
+        self.has_met_ranks = False
+        """A variable has had arrays of several ranks."""
         self.recursion: tuple[object, object] | None = None
         """A function that has proved too deep to inline, and what it calls itself by."""
         self.dispatched: set[str] = set()

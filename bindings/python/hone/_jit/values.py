@@ -10,7 +10,7 @@ import numpy as np
 
 from .code import Line, enclosed
 from .integers import LIMIT, ONE, ZERO, Hint, Int, atom_of, fixed, note_integer, pinned, product
-from .translation import Raises, Refusal, tr
+from .translation import Raises, Refusal, Restart, tr
 from .typecodes import Mixed, class_of, code_of, dtype_for, integer_text, is_among, require_codes
 
 DType = np.dtype[Any]
@@ -164,6 +164,8 @@ class List(Value):
     refusal: str | None = None
     cells: dict[int, Any] = field(default_factory=dict)
     """Of the items that a branch or a loop replaces."""
+    witness: Buffer = field(default_factory=lambda: Buffer("", BOOL, (), tr.serial))
+    """It overlaps the columns that have a copy of the list."""
 
     @property
     def items(self) -> list[Any]:
@@ -237,6 +239,8 @@ class Form:
     """The kind of number and the rank of each."""
     width: int = 0
     """If the innermost of those lists are tuples: their length."""
+    row: "Form | None" = None
+    """If the items are lists of several lengths: the form of theirs, without members until one has any."""
 
     @property
     def kinds(self) -> list[Any]:
@@ -257,6 +261,15 @@ class Vector(Value):
     """If items are taken out of it: the variables that say where its items start and stop in the columns."""
     copy_of: "Object | None" = None
     """The caller's packed list, if this is one of its inner lists."""
+    within: "tuple[Vector, Int] | None" = None
+    """If it is a row of a ragged list: that, and the row's number."""
+    is_new: bool = False
+    """Of a row that is being given its first items."""
+
+    @property
+    def slots(self) -> list[Buffer]:
+        """The columns that have an element for each item."""
+        return self.columns[:1] if self.form.row else self.columns
 
 
 @dataclass(eq=False)
@@ -349,7 +362,7 @@ class Maybe(Value):
 
 @dataclass(eq=False)
 class Either(Value):
-    """The option at `index`. They are arrays of several types, and the last has the common one if any has."""
+    """The option at `index`. They are arrays of several types or ranks, from the narrowest, and perhaps a number."""
 
     index: str
     options: tuple[Any, ...]
@@ -363,9 +376,7 @@ class Unusable(Value):
 UNBOUND = Unusable("it has no value")
 
 
-UNDECIDED = (
-    "the type of this array depends on the data, and here it is not {}; give it that one with `astype` or `dtype=`"
-)
+UNDECIDED = "the type of this value depends on the data, and here it must be {}; give it a name first"
 
 
 def not_none(value: Any) -> Any:
@@ -377,13 +388,18 @@ def not_none(value: Any) -> Any:
 
 
 def present(value: Any) -> Any:
-    """Likewise, for an operation that is not translated once for each type of an array."""
+    """Likewise, for an operation that needs one type. If it can, its statement is then translated for each."""
     value = not_none(value)
     if not isinstance(value, Either):
         return value
-    last = value.options[-1]
-    tr.require(f"{value.index} == {len(value.options) - 1}", NotImplementedError, UNDECIDED.format(last.dtype))
-    return last
+    for frame in reversed(tr.frames):
+        known = tr.lessons.get(("by type", frame.statement), [])
+        for name in sorted(frame.liveness.read(frame.statement) - frame.liveness.shared if frame.statement else ()):
+            if frame.values.get(name) is value and name not in known:
+                raise Restart(("by type", frame.statement), [*known, name])
+    k = max((k for k, x in enumerate(value.options) if dtype_of(x).kind != "c"), default=0)
+    tr.require(f"{value.index} == {k}", NotImplementedError, UNDECIDED.format(described(value.options[k])))
+    return value.options[k]
 
 
 def is_number(value: Any) -> bool:
@@ -511,6 +527,10 @@ def constant(value: Any, what: str) -> Any:
         return tuple(items) if isinstance(value, tuple) else items
     if isinstance(value, Object) and isinstance(value.actual, list):
         return [constant(item, what) for item in tr.inputs.items_of(value)]
+    if isinstance(value, Text) and not value.options:
+        return value.make(*constant(value.parts, what))
+    if isinstance(value, Dict) and not value.items:
+        return {}
     if isinstance(value, Scalar) and value.dtype == BOOL and value.hint:
         tr.inputs.assume(f"{value.hint.python} == {value.hint.value}", is_about_sizes=False)
         return bool(value.hint.value)

@@ -14,6 +14,7 @@ from ..values import F32, F64, Array, DType, array, constant, form_of, is_consta
 from .arguments import axes_from, axis_from, require_same
 
 Eigh = collections.namedtuple("Eigh", "eigenvalues eigenvectors")
+Eig = collections.namedtuple("Eig", "eigenvalues eigenvectors")
 Slogdet = collections.namedtuple("Slogdet", "sign logabsdet")
 Svd = collections.namedtuple("Svd", "U S Vh")
 QR = collections.namedtuple("QR", "Q R")

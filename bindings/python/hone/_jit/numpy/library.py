@@ -9,6 +9,7 @@ from ..known import handles
 from .creation import one_of, static, tabulate, tabulate_as_first
 from .reductions import counts_of
 from .shapes import flattened as flat
+from .shapes import require_in_order
 
 
 def inexact(a: Any) -> Any:
@@ -551,3 +552,35 @@ def piecewise(x: Any, condlist: Any, funclist: Any) -> Any:
     for condition, function in zip(conditions, tuple(funclist), strict=True):
         result[condition] = function(x[condition]) if callable(function) else function
     return result
+
+
+class Cursor:
+    """Goes through an array's indices, in the order of its memory."""
+
+    STANDS_FOR = np.nditer
+
+    def __init__(self, array: Any) -> None:
+        self.array, self.iterindex = array, 0
+
+    @property
+    def finished(self) -> Any:
+        return self.iterindex >= self.array.size
+
+    @property
+    def multi_index(self) -> Any:
+        if self.finished:
+            raise ValueError("Iterator is past the end")
+        return tuple([int(k) for k in unravel_index(self.iterindex, self.array.shape)])
+
+    def iternext(self) -> Any:
+        self.iterindex += int(not self.finished)
+        return not self.finished
+
+
+@handles("nditer")
+def nditer(op: Any, flags: Any = None, op_flags: Any = None) -> Any:
+    one_of(None if flags is None else tuple(flags), ("multi_index",))
+    require_in_order(op)
+    if op.size == 0:
+        raise ValueError("Iteration of zero-sized operands is not enabled")
+    return Cursor(op)

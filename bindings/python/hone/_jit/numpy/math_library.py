@@ -189,3 +189,50 @@ def gamma(x: Any) -> Any:
     return np.where(
         x == 0, np.copysign(np.inf, x), np.where((x == np.floor(x)) & (x < 15), np.rint(value), value)
     ).astype(x.dtype)
+
+
+@handles("scipy.special.comb")
+def comb(N: Any, k: Any, *, exact: Any = False) -> Any:
+    if static(exact):
+        return math.comb(N, k) if N >= 0 and k >= 0 else 0
+    return vectorized(choices, (np.float64,), N, k)[()]
+
+
+def choices(n: Any, k: Any) -> Any:
+    if not 0 <= k <= n:
+        return 0.0
+    if k != math.floor(k) or n != math.floor(n):
+        return math.exp(math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1))
+    ways = 1.0
+    for i in range(int(min(k, n - k))):
+        ways = ways * (n - i) / (i + 1) if ways < 1e290 else ways / (i + 1) * (n - i)
+    return ways
+
+
+@handles("scipy.special.factorial")
+def factorial(n: Any, exact: Any = False) -> Any:
+    if static(exact):
+        return math.factorial(n) if n >= 0 else 0
+    return np.where(np.less(n, 0), 0, gamma(np.add(n, 1, dtype=float)))[()]
+
+
+def bessel_series(x: Any) -> Any:
+    """Its terms are positive, so nothing cancels."""
+    total = term = np.float64(1)
+    k = 0
+    while term > 1e-17 * total:
+        k += 1
+        term *= (np.float64(x) / (2 * k)) ** 2
+        total += term
+    return total
+
+
+@handles("i0", "scipy.special.i0")
+def i0(x: Any) -> Any:
+    return vectorized(bessel_series, (inexact(x).dtype,), x)
+
+
+@handles("kaiser")
+def kaiser(M: Any, beta: Any) -> Any:
+    places = np.arange(1 - M, M, 2) / max(M - 1, 1)
+    return i0(beta * np.sqrt(1 - places**2)) / i0(float(beta))

@@ -444,6 +444,17 @@ class Standard:
             raise IndexError("Cannot choose from an empty sequence")
         return seq[self.below(len(seq))]
 
+    def choices(self, population: Any, weights: Any = None, *, cum_weights: Any = None, k: Any = 1) -> Any:
+        n = len(population)
+        if weights is None and cum_weights is None:
+            return [population[math.floor(self.random() * n)] for _ in range(k)]
+        if weights is not None and cum_weights is not None:
+            raise TypeError("Cannot specify both weights and cumulative weights")
+        ends = np.cumsum(np.array(weights, float)) if cum_weights is None else np.array(cum_weights, float)
+        if len(ends) != n or not 0 < ends[-1] < math.inf:
+            raise ValueError("there must be a weight for each item, and their total must be positive and finite")
+        return [population[np.searchsorted(ends[:-1], self.random() * ends[-1], "right")] for _ in range(k)]
+
     def shuffle(self, x: Any) -> None:
         for i in range(len(x) - 1, 0, -1):
             j = self.below(i + 1)

@@ -199,10 +199,10 @@ def ufunc_outer(function: np.ufunc, a: Any, b: Any) -> Any:
     return call(function, get_item(numpy_value(a), (..., *[None] * shapes.ndim(b))), numpy_value(b))
 
 
-def ufunc_reduceat(function: np.ufunc, a: Any, indices: Any) -> Any:
+def ufunc_reduceat(function: np.ufunc, a: Any, indices: Any, axis: Any = 0) -> Any:
     from .library import reduce_at
 
-    return call(reduce_at, function, a, indices)
+    return shapes.moveaxis(call(reduce_at, function, shapes.moveaxis(a, axis, 0), indices), 0, axis)
 
 
 def ufunc_at(function: np.ufunc, a: Any, indices: Any, b: Any) -> None:

@@ -175,8 +175,9 @@ def squeeze(a: Any, axis: Any = None) -> Any:
         return view
     axes = axes_from(axis, view.ndim)
     if axis is None:
-        if any(n.terms and not n.hint and not holds(n - 2, insists=True) for n in view.shape):
-            raise Refusal("which axes `squeeze` removes must be known when compiling; give it `axis`")
+        for size in (n for n in view.shape if n.terms and not n.hint and not holds(n - 2, insists=True)):
+            reason = "`squeeze` cannot remove an axis whose size is computed from the data; give it `axis`"
+            tr.require(f"i64({size}) != 1", NotImplementedError, reason)
         axes = tuple(k for k in axes if equal(view.shape[k], ONE, insists=True))
     for k in axes:
         require_same(view.shape[k], ONE, "an axis that is squeezed must have size 1")
@@ -281,6 +282,12 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
     return gathered(
         view, (*shape, *window), at, lambda x, to: np.lib.stride_tricks.sliding_window_view(x, to[rank:], axes)
     )
+
+
+@primitive
+def require_in_order(value: Any) -> None:
+    if not (isinstance(value, Array) and is_row_major(value)):
+        raise Refusal("this is supported only for one array that is known to be contiguous; use `np.ndindex`")
 
 
 def strides(value: Any) -> tuple[Any, ...]:
