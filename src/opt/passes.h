@@ -6,6 +6,9 @@
 #include "opt/opt.h"
 
 typedef const ir_function *opt_pass(const optimiser *o, const ir_function *function);
+// One that works from normalise/survey.h. It gives NULL if it changes nothing.
+typedef struct survey survey;
+typedef const ir_function *loop_pass(survey *all);
 
 // simplify/
 // Unifies sizes, joins nested TABULATEs and drops dead work, until nothing changes.
@@ -26,36 +29,35 @@ opt_pass count_loops;
 opt_pass hoist_checks;
 // The same for single maps too, so that their errors are raised even if nothing needs their elements.
 opt_pass hoist_all_checks;
-// These give the function itself if they change nothing.
 // Moves reductions, sorts and costly maps out of the loop that they do not depend on.
-opt_pass hoist_invariants;
+loop_pass hoist_invariants;
 // Make a loop carry one element of an array, or one row, or the element that the next turn reads.
-opt_pass localise_elements, localise_rows, carry_elements;
+loop_pass localise_elements, localise_rows, carry_elements;
 // Turns the branches that decide a running extreme into selects.
-opt_pass convert_choices;
+loop_pass convert_choices;
 // Turns round a running extreme that is spelt by when it stays.
-opt_pass mirror_extremes;
+loop_pass mirror_extremes;
 // Ends a long loop once a flag says that the rest of its turns would do nothing.
-opt_pass end_at_latches;
+loop_pass end_at_latches;
 // For a nest that only adds to an array: makes one nest for each kind of place, moves inward the loop that the places
 // do not follow, and carries the totals of places that stay still.
-opt_pass distribute_accumulations, interchange_accumulations, carry_totals;
+loop_pass distribute_accumulations, interchange_accumulations, carry_totals;
 // Lets a loop's turns run side by side if a test finds that the stretches which they change lie apart.
-opt_pass inspect_windows;
+loop_pass inspect_windows;
 // Makes one loop of a GPU's ragged nest that scatters.
-opt_pass coalesce_nests;
+loop_pass coalesce_nests;
 // Turns the innermost loops that can be into parallel nodes.
-opt_pass raise_loops;
+loop_pass raise_loops;
 // Moves a loop inside the maps that are its turns, where raising cannot: for several arrays that need one another.
-opt_pass sink_loops;
+loop_pass sink_loops;
 // Finds the turn at which a long loop ends early by a parallel search.
-opt_pass search_ahead;
+loop_pass search_ahead;
 // Sorts the turns of a GPU's loop that keeps something for each key, so that a scan can follow that.
-opt_pass sort_by_keys;
+loop_pass sort_by_keys;
 // Makes one assignment of those in the two sides of a branch, in a GPU's long loop.
-opt_pass join_writes;
+loop_pass join_writes;
 // Makes one loop of a loop over tiles and the one within each.
-opt_pass untile_nests;
+loop_pass untile_nests;
 // Deals out the turns of a loop that is left, if they only add to what it carries.
 opt_pass privatise_loops;
 // Gives an array that a loop appends to room to grow.

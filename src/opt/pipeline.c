@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/traits.h"
-#include "opt/passes.h"
+#include "opt/normalise/survey.h"
 
 enum { MOST_NORMALISING_ROUNDS = 64, MOST_FUSION_ROUNDS = 6, MOST_SCHEDULING_ROUNDS = 64 };
 
@@ -75,37 +75,41 @@ static version run_passes(const optimiser *o, version now, opt_pass *const *pass
 static bool carries_array(const ir_node *node) { return node->op == IR_FOR && makes_array(node); }
 
 // Rows and slices must become indices before a loop's dependences can be seen.
-static const ir_function *fuse_views(const optimiser *o, const ir_function *function) {
-  if (!ir_contains(function->body, carries_array)) return function;
-  const ir_function *fused = RUN(o, function, fuse_sole_readers, tidy);
-  return fused->node_count < function->node_count ? fused : function;
+static const ir_function *fuse_views(survey *all) {
+  if (!ir_contains(all->function->body, carries_array)) return NULL;
+  const ir_function *fused = RUN(all->optimiser, all->function, fuse_sole_readers, tidy);
+  return fused->node_count < all->function->node_count ? fused : NULL;
 }
 
-// A change to an inner loop opens the way for the one around it. The first pass that changes something ends a round,
-// and what it leaves is joined into maps again.
+static const ir_function *normalise_once(const optimiser *o, const ir_function *function) {
+  static loop_pass *const steps[] = {untile_nests,
+                                     hoist_invariants,
+                                     inspect_windows,
+                                     convert_choices,
+                                     mirror_extremes,
+                                     distribute_accumulations,
+                                     interchange_accumulations,
+                                     carry_totals,
+                                     localise_elements,
+                                     carry_elements,
+                                     coalesce_nests,
+                                     raise_loops,
+                                     localise_rows,
+                                     fuse_views,
+                                     sink_loops,
+                                     end_at_latches,
+                                     search_ahead,
+                                     sort_by_keys,
+                                     join_writes,
+                                     NULL};
+  return first_change(o, function, steps);
+}
+
+// A change to an inner loop opens the way for the one around it. What each round leaves is joined into maps again.
 static const ir_function *normalise(const optimiser *o, const ir_function *function) {
-  static opt_pass *const steps[] = {untile_nests,
-                                    hoist_invariants,
-                                    inspect_windows,
-                                    convert_choices,
-                                    mirror_extremes,
-                                    distribute_accumulations,
-                                    interchange_accumulations,
-                                    carry_totals,
-                                    localise_elements,
-                                    carry_elements,
-                                    coalesce_nests,
-                                    raise_loops,
-                                    localise_rows,
-                                    fuse_views,
-                                    sink_loops,
-                                    end_at_latches,
-                                    search_ahead,
-                                    sort_by_keys,
-                                    join_writes};
   for (int round = 0; round < MOST_NORMALISING_ROUNDS; round++) {
     const ir_function *before = function;
-    for (size_t i = 0; i < COUNT_OF(steps) && function == before; i++) function = RUN(o, function, steps[i]);
+    function = RUN(o, function, normalise_once);
     if (function == before) break;
     function = RUN(o, function, tidy, count_loops, remove_checks, tidy, fuse_sole_readers, tidy, put_in_place);
   }

@@ -16,7 +16,7 @@ static ir_values saved_in_turn(reverser *d, const ir_node *node) {
              : IR_NONE;
 }
 
-static bool is_counted(const ir_node *loop) {
+static bool runs_all_turns(const ir_node *loop) {
   return loop->op == IR_FOR && ir_equals(loop->regions[0]->yields.items[0], 1);
 }
 
@@ -202,7 +202,7 @@ static survey take_survey(reverser *d, const ir_node *node, const tape_plan *pla
       if (plan->entries.items[i].ragged >> axis & 1)
         PUSH(d->job, nexts, ir_binary(b, IR_MAX, ir_carry(b, loop, ir_int(b, 0)), record.items[i]->sizes[axis]));
   found.results = ir_end_loop(b, loop, ir_get(d->r, node->regions[0]->yields.items[0]), nexts);
-  found.turns = is_counted(node) ? counted_turns(b, bounds) : found.results.items[plan->state_count];
+  found.turns = runs_all_turns(node) ? counted_turns(b, bounds) : found.results.items[plan->state_count];
   greatest = ir_rest(found.results, plan->state_count + 1);
   for (int i = 0, next = 0; i < record.count; i++)
     for (int axis = 0; axis < record.items[i]->rank; axis++) {
@@ -289,9 +289,9 @@ void forward_loop(reverser *d, const ir_node *node) {
   const tape_plan *plan = plan_of(d, node);
   // The effects are those of the run that gives the results.
   bool was_replay = d->is_replay;
-  d->is_replay = was_replay || is_counted(node);
+  d->is_replay = was_replay || runs_all_turns(node);
   survey s = take_survey(d, node, plan);
-  d->is_replay = was_replay || !is_counted(node);
+  d->is_replay = was_replay || !runs_all_turns(node);
   recording r = {s.turns, plan->has_segments ? segment_length(d, node, plan, &s) : s.turns, IR_NONE, IR_NONE};
   ir_values state = ir_get_all(d->r, ir_starts(node));
   ir_value *start = ir_int(b, 0);
@@ -303,7 +303,7 @@ void forward_loop(reverser *d, const ir_node *node) {
   ir_values tapes = empty_tapes(b, plan, &s, plan->entries.count, r.length);
   state = run_recording(d, node, start, r.turns, ir_slice(state, 0, plan->state_count), tapes);
   d->is_replay = was_replay;
-  ir_bind_all(d->r, node->results, is_counted(node) ? state : s.results);
+  ir_bind_all(d->r, node->results, runs_all_turns(node) ? state : s.results);
   d->residuals[node->id] =
       ir_join(d->job, ir_join(d->job, IR_VALUES(r.turns, r.length), ir_rest(state, plan->state_count)), r.snapshots);
 }

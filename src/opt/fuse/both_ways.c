@@ -18,15 +18,6 @@ typedef struct pairing {
   ir_values own;               // its values
 } pairing;
 
-typedef struct pairer {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  pairing **of_node; // by each of the four nodes
-  bool changed;
-} pairer;
-
 static const ir_value *index_in(const ir_node *node) { return node->regions[0]->params.items[0]; }
 
 static bool is_plain_map(const ir_node *node) {
@@ -35,13 +26,13 @@ static bool is_plain_map(const ir_node *node) {
 }
 
 // Whether it needs nothing of its map but the index, and nothing that comes after the start of `first`.
-static bool stands_alone(const pairer *all, const ir_node *reduce, const ir_node *first) {
+static bool stands_alone(const survey *all, const ir_node *reduce, const ir_node *first) {
   const ir_node *map = reduce->parent->owner;
   for (const ir_node *node = reduce->parent->first; node != reduce; node = node->next)
     if (is_check(node)) return false;
   for (const ir_node *node = first; node != map; node = node->next)
     if (ir_node_contains(node, is_check) || ir_node_contains(node, is_pinned)) return false;
-  ir_values needs = ir_join(all->optimiser->job, reduce->args, ir_captures(all->optimiser->job, reduce));
+  ir_values needs = ir_join(all->job, reduce->args, ir_captures(all->job, reduce));
   for (int i = 0; i < needs.count; i++) {
     const ir_value *value = needs.items[i];
     if (value == index_in(map) && i >= reduce->args.count) continue;
@@ -68,7 +59,7 @@ static const ir_value *matrix_of(const ir_node *reduce, bool is_down, const ir_v
 
 // Whether nothing needs the rows' map before the columns' does, and those read each row's values only for its own
 // terms.
-static bool can_wait(const pairer *all, const pairing *p) {
+static bool can_wait(const survey *all, const pairing *p) {
   for (int i = 0; i < p->rows->results.count; i++) {
     use_list list = all->uses->of[ir_result(p->rows, i)->id];
     for (const use *site = list.items; site != END_OF(list); site++) {
@@ -85,11 +76,11 @@ static bool can_wait(const pairer *all, const pairing *p) {
   return true;
 }
 
-static bool pays(const pairer *all, const pairing *p) {
+static bool pays(const survey *all, const pairing *p) {
   enum { CACHE_BYTES = 1 << 20, LEAST_WIDTH = 64 };
   ir_builder *b = all->forecast->b;
   int64_t workers = all->optimiser->target->workers, bytes = ir_type_size(p->matrix->type);
-  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(p->columns));
+  estimator about = forecast_for(all, p->columns);
   ir_value *height = estimate_turns(&about, p->down), *width = estimate_turns(&about, p->columns);
   if (!height || !width) return false;
   ir_value *tests[][2] = {
@@ -103,11 +94,11 @@ static bool pays(const pairer *all, const pairing *p) {
   return surely(b, holds);
 }
 
-static bool find_rows(const pairer *all, pairing *p) {
+static bool find_rows(const survey *all, pairing *p) {
   p->moves_whole = true;
   IR_EACH_NODE(map, p->columns->parent) {
     p->moves_whole = p->moves_whole && map != p->columns;
-    if (all->of_node[map->id] || !is_plain_map(map) || ir_arg(map, 0) != ir_arg(p->down, 0)) continue;
+    if (all->plans[map->id] || !is_plain_map(map) || ir_arg(map, 0) != ir_arg(p->down, 0)) continue;
     p->rows = map;
     IR_EACH_NODE(along, map->regions[0]) {
       p->along = along;
@@ -119,21 +110,23 @@ static bool find_rows(const pairer *all, pairing *p) {
   return false;
 }
 
-static void plan(pairer *all, const ir_region *region) {
+// Each of the four nodes of a pairing has it for its plan.
+static bool plan(survey *all, const ir_region *region) {
+  bool found = false;
   IR_EACH_NODE(map, region) {
     for (int slot = 0; slot < 2 && map->regions[slot] && !is_parallel(map) && !is_launch(map); slot++)
-      if (!(map->attr.flags & IR_INDEPENDENT)) plan(all, map->regions[slot]);
+      if (!(map->attr.flags & IR_INDEPENDENT)) found |= plan(all, map->regions[slot]);
     if (!map->regions[0] || !is_plain_map(map)) continue;
-    for (const ir_node *down = map->regions[0]->first; down && !all->of_node[map->id]; down = down->next) {
+    for (const ir_node *down = map->regions[0]->first; down && !all->plans[map->id]; down = down->next) {
       pairing p = {map, down, .matrix = matrix_of(down, true, NULL)};
       if (!p.matrix || !stands_alone(all, down, map) || !find_rows(all, &p) || !pays(all, &p)) continue;
-      pairing *kept = NEW(all->optimiser->job, pairing);
-      *kept = p;
-      all->of_node[map->id] = all->of_node[down->id] = all->of_node[p.rows->id] = kept;
-      if (!p.moves_whole) all->of_node[p.along->id] = kept;
-      all->changed = true;
+      pairing *kept = KEEP(all, p);
+      all->plans[map->id] = all->plans[down->id] = all->plans[p.rows->id] = kept;
+      if (!p.moves_whole) all->plans[p.along->id] = kept;
+      found = true;
     }
   }
+  return found;
 }
 
 static ir_values values_of_row(ir_rewriter *r, const pairing *p, ir_value *row) {
@@ -189,7 +182,7 @@ static ir_values run_task(ir_rewriter *r, pairing *p, ir_value *first, ir_value 
 }
 
 static void run_tasks(ir_rewriter *r, pairing *p) {
-  const pairer *all = r->data;
+  const survey *all = r->data;
   ir_builder *b = r->b;
   ir_value *height = ir_get(r, ir_arg(p->down, 0));
   ir_value *bands = ir_binary(b, IR_DIV, height, ir_int(b, (int64_t)4 * BAND * all->optimiser->target->workers));
@@ -229,9 +222,9 @@ static ir_values total_of_column(ir_rewriter *r, const pairing *p) {
 }
 
 static bool pair_node(ir_rewriter *r, const ir_node *node) {
-  const pairer *all = r->data;
+  const survey *all = r->data;
   const ir_node *source = node->op == IR_INDEX ? ir_arg(node, 0)->node : NULL;
-  pairing *p = all->of_node[(source ? source : node)->id];
+  pairing *p = all->plans[(source ? source : node)->id];
   if (!p || (source && !(p->row && source == p->rows))) return false;
   if (source)
     ir_bind_all(r, node->results, ir_slice(p->own, ir_arg(node, 0)->index, ir_arg(node, 0)->index + 1));
@@ -250,15 +243,7 @@ static bool may_go_down(const ir_node *node) {
 }
 
 const ir_function *read_both_ways(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
   if (o->target->gpu || o->target->exact || !o->run->oracle || !ir_contains(source->body, may_go_down)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  pairer all = {o,
-                find_uses(j, function),
-                dependences_new(j, function),
-                begin_forecast(o, function),
-                NEW_ARRAY(j, pairing *, function->node_count),
-                false};
-  plan(&all, function->body);
-  return all.changed ? simplify(o, merge_inner(o, tidy(o, transform_all(o, function, pair_node, &all)))) : source;
+  survey *all = survey_of(o, source);
+  return plan(all, all->function->body) ? simplify(o, merge_inner(o, tidy(o, carry_out(all, pair_node, all)))) : source;
 }

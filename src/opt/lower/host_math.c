@@ -3,17 +3,17 @@
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
-typedef struct survey {
+typedef struct sightings {
   bool in_kernels[IR_OP_COUNT][IR_TYPE_COUNT];
   bool *counts; // by value: the host makes an integer of it, such as a size, which must be known without a launch
   ir_values pending;
   LIST(const ir_node *) on_host;
-} survey;
+} sightings;
 
 // The others are exact.
 static bool is_approximate(ir_op op) { return op >= IR_RSQRT && ir_is_scalar_op(op); }
 
-static void look_at(job *j, survey *found, const ir_region *region, bool in_kernel) {
+static void look_at(job *j, sightings *found, const ir_region *region, bool in_kernel) {
   if (!region) return;
   IR_EACH_NODE(node, region) {
     if (is_approximate(node->op) && in_kernel) found->in_kernels[node->op][ir_result(node, 0)->type] = true;
@@ -24,7 +24,7 @@ static void look_at(job *j, survey *found, const ir_region *region, bool in_kern
   }
 }
 
-static bool must_move(const survey *found, const ir_node *node) {
+static bool must_move(const sightings *found, const ir_node *node) {
   const ir_value *result = ir_result(node, 0);
   return found->in_kernels[node->op][result->type] && !found->counts[result->id];
 }
@@ -47,7 +47,7 @@ static bool move_node(ir_rewriter *r, const ir_node *node) {
 const ir_function *move_host_math(const optimiser *o, const ir_function *function) {
   if (o->target->scalar) return function; // a serial function must stay one kernel
   job *j = o->job;
-  survey *found = NEW(j, survey);
+  sightings *found = NEW(j, sightings);
   found->counts = NEW_ARRAY(j, bool, function->value_count);
   look_at(j, found, function->body, false);
   while (found->pending.count) {

@@ -18,7 +18,7 @@ static bool reads_own_place(const ir_node *read, const ir_node *write) {
 
 // Counts the read of the element that the write combines with, if it has one. A SCATTER keeps its order, so a product
 // of floats will do where it has one factor.
-static ir_op operator_of(const optimiser *o, const uses *u, const web *w, access at, int *addends) {
+static ir_op operator_of(const survey *all, const web *w, access at, int *addends) {
   const ir_node *node = at.node;
   if (node->op == IR_SCATTER)
     return node->regions[1] && node->results.count == 1 ? ir_plain_operator(node->regions[1], 0) : IR_OP_COUNT;
@@ -27,7 +27,7 @@ static ir_op operator_of(const optimiser *o, const uses *u, const web *w, access
     if (read->array != changed_version(at.array) || !reads_own_place(read->node, node)) continue;
     const ir_value *old = ir_result(read->node, 0),
                    *sink = is_update ? ir_arg(node, node->args.count - 1) : node->regions[0]->yields.items[0];
-    chain found = find_chain(o->job, u, old, sink, node->regions[0], is_update ? node : NULL);
+    chain found = find_chain(all->job, all->uses, old, sink, node->regions[0], is_update ? node : NULL);
     bool regroups = found.op == IR_MUL && ir_is_float(old->type) &&
                     !(w->writes.count == 1 && ir_is(sink, IR_MUL) && ir_find(sink->node->args, old) >= 0);
     ++*addends;
@@ -36,33 +36,26 @@ static ir_op operator_of(const optimiser *o, const uses *u, const web *w, access
   return IR_OP_COUNT;
 }
 
-ir_op accumulating_operator(const optimiser *o, const uses *u, const web *w) {
+ir_op accumulating_operator(const survey *all, const web *w) {
   if (w->fault || !w->writes.count) return IR_OP_COUNT;
   int addends = 0;
-  ir_op op = operator_of(o, u, w, w->writes.items[0], &addends);
+  ir_op op = operator_of(all, w, w->writes.items[0], &addends);
   for (int k = 1; k < w->writes.count; k++)
-    if (operator_of(o, u, w, w->writes.items[k], &addends) != op) return IR_OP_COUNT;
+    if (operator_of(all, w, w->writes.items[k], &addends) != op) return IR_OP_COUNT;
   bool rounds = ir_is_float(w->versions.items[0]->type) &&
-                ((op == IR_ADD && o->target->exact) || (op == IR_MUL && w->writes.count > 1));
+                ((op == IR_ADD && all->optimiser->target->exact) || (op == IR_MUL && w->writes.count > 1));
   bool commutes =
       op == IR_ADD || op == IR_MUL || op == IR_MIN || op == IR_MAX || op == IR_AND || op == IR_OR || op == IR_XOR;
   return commutes && !rounds && addends == w->reads.count ? op : IR_OP_COUNT;
 }
 
 typedef struct distribution {
+  web w;
   int member, group_count;
-  int main_group; // whose places follow the outer loops most; the loop's other members go with it
+  int groups[MOST_WRITES]; // by write
+  int main_group;          // whose places follow the outer loops most; the loop's other members go with it
+  int group;               // that is being built
 } distribution;
-
-typedef struct distributor {
-  const optimiser *optimiser;
-  const uses *uses;
-  taint *taints;
-  distribution *of_loop; // by node
-  int *group_of;         // by write, from 1
-  int group;             // that is being built
-  bool changed;
-} distributor;
 
 // Bit k says that the place moves with the loop k levels below the nest's top.
 static uint32_t moving_levels(access at, const ir_node *nest) {
@@ -78,64 +71,55 @@ static uint32_t moving_levels(access at, const ir_node *nest) {
   return levels;
 }
 
-static bool plan_member(distributor *d, const ir_node *loop, int member) {
-  web w = find_web(d->optimiser->job, d->uses, loop, member);
-  if (w.writes.count < 2 || accumulating_operator(d->optimiser, d->uses, &w) == IR_OP_COUNT) return false;
-  find_taints(loop, d->taints);
-  if (d->taints[ir_nexts(loop).items[member]->id] != (taint)1 << member) return false;
+static distribution *plan_member(const survey *all, const ir_node *loop, int member) {
+  distribution d = {.w = find_web(all, loop, member), .member = member};
+  if (d.w.writes.count < 2 || accumulating_operator(all, &d.w) == IR_OP_COUNT) return NULL;
+  find_taints(loop, all->taints);
+  if (all->taints[ir_nexts(loop).items[member]->id] != (taint)1 << member) return NULL;
   uint32_t kinds[MOST_WRITES];
-  int groups[MOST_WRITES], count = 0;
-  for (int k = 0; k < w.writes.count; k++) {
-    kinds[count] = moving_levels(w.writes.items[k], loop);
-    for (groups[k] = 0; kinds[groups[k]] != kinds[count];) groups[k]++;
-    count += groups[k] == count;
+  for (int k = 0; k < d.w.writes.count; k++) {
+    kinds[d.group_count] = moving_levels(d.w.writes.items[k], loop);
+    while (kinds[d.groups[k]] != kinds[d.group_count]) d.groups[k]++;
+    d.group_count += d.groups[k] == d.group_count;
   }
-  if (count < 2 || count > MOST_GROUPS) return false;
-  for (int k = 0; k < w.writes.count; k++) d->group_of[w.writes.items[k].node->id] = groups[k] + 1;
-  int main_group = 0;
-  for (int g = 1; g < count; g++) main_group = kinds[g] < kinds[main_group] ? g : main_group;
-  d->of_loop[loop->id] = (distribution){member, count, main_group + 1};
-  return d->changed = true;
+  for (int g = 1; g < d.group_count; g++) d.main_group = kinds[g] < kinds[d.main_group] ? g : d.main_group;
+  return d.group_count < 2 || d.group_count > MOST_GROUPS ? NULL : KEEP(all, d);
 }
 
-// The outermost loop goes first. One thread gains nothing by it.
-static void plan(distributor *d, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    bool is_planned = false;
-    bool may_be = node->op == IR_FOR && is_users_loop(node) && always_goes_on(node) &&
-                  node->results.count <= MOST_MEMBERS && !ir_contains(node->regions[0], keeps_its_order);
-    for (int i = 0; may_be && i < node->results.count && !is_planned; i++)
-      is_planned = ir_result(node, i)->rank && plan_member(d, node, i);
-    for (int slot = 0; slot < 2 && node->regions[slot] && !is_planned && !is_parallel(node) && !is_launch(node); slot++)
-      plan(d, node->regions[slot]);
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  distribution *d = NULL;
+  if (!is_counted(loop) || ir_contains(loop->regions[0], keeps_its_order)) return NULL;
+  for (int i = 0; i < loop->results.count && !d; i++) d = ir_result(loop, i)->rank ? plan_member(all, loop, i) : NULL;
+  return d;
 }
 
-static bool distribute_node(ir_rewriter *r, const ir_node *node) {
-  distributor *d = r->data;
-  if (d->group_of[node->id] && d->group_of[node->id] != d->group) {
+static bool skip_other_groups(ir_rewriter *r, const ir_node *node) {
+  const distribution *d = ((const survey *)r->data)->active;
+  for (int k = 0; k < d->w.writes.count; k++) {
+    if (d->w.writes.items[k].node != node || d->groups[k] == d->group) continue;
     ir_bind(r, ir_result(node, 0), ir_get(r, changed_version(ir_result(node, 0))));
     return true;
   }
-  distribution plan = d->of_loop[node->id];
-  if (!plan.group_count) return false;
+  return false;
+}
+
+static bool distribute_node(ir_rewriter *r, const ir_node *node) {
+  distribution *d = plan_of(r, node);
+  if (!d) return false;
+  ((survey *)r->data)->active = d;
   ir_values starts = ir_get_all(r, ir_starts(node));
-  for (d->group = 1; d->group <= plan.group_count; d->group++) {
+  r->hook = skip_other_groups;
+  for (; d->group < d->group_count; d->group++) {
     ir_values lasts = ir_copy_loop(r, node, ir_get_all(r, ir_bounds(node)), starts);
-    if (d->group == plan.main_group) ir_bind_all(r, node->results, lasts);
-    starts.items[plan.member] = lasts.items[plan.member];
+    if (d->group == d->main_group) ir_bind_all(r, node->results, lasts);
+    starts.items[d->member] = lasts.items[d->member];
   }
-  ir_bind(r, ir_result(node, plan.member), starts.items[plan.member]);
+  r->hook = distribute_node;
+  ir_bind(r, ir_result(node, d->member), starts.items[d->member]);
   return true;
 }
 
-const ir_function *distribute_accumulations(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  distributor d = {o, find_uses(j, function), NEW_ARRAY(j, taint, function->value_count),
-                   NEW_ARRAY(j, distribution, function->node_count),
-                   .group_of = NEW_ARRAY(j, int, function->node_count)};
-  plan(&d, function->body);
-  return d.changed ? ir_transform(j, function, distribute_node, &d) : source;
+// One thread gains nothing by it.
+const ir_function *distribute_accumulations(survey *all) {
+  return change_loops(all, OUTERMOST_ON_HOST, plan, distribute_node);
 }

@@ -6,6 +6,6 @@
 
 // The one operation by which it does so, if nothing else reads the array and its terms may be taken apart from it; or
 // IR_OP_COUNT.
-ir_op accumulating_operator(const optimiser *o, const uses *u, const web *w);
+ir_op accumulating_operator(const survey *all, const web *w);
 
 #endif

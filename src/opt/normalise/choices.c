@@ -5,17 +5,9 @@
 #include "analysis/traits.h"
 #include "opt/normalise/recurrences.h"
 
-typedef struct converter {
-  job *job;
-  dependences *dependences;
-  taint *taints;
-  bool *is_chosen; // by node
-  bool changed;
-} converter;
-
 // One member of one loop.
 typedef struct search {
-  converter *c;
+  survey *all;
   const ir_node *loop;
   int member, steps;
   LIST(const ir_node *) branches;
@@ -23,7 +15,7 @@ typedef struct search {
 } search;
 
 static bool is_tainted(const search *s, const ir_value *value) {
-  return !is_before(value, s->loop) && s->c->taints[value->id] >> s->member & 1;
+  return !is_before(value, s->loop) && s->all->taints[value->id] >> s->member & 1;
 }
 
 // Whether the condition is a conjunction with a comparison that depends on the member.
@@ -34,7 +26,7 @@ static bool follow_condition(search *s, const ir_value *condition) {
   if (!branches && node->op != IR_AND) return node->op == IR_LT || node->op == IR_LE;
   bool compares = follow_condition(s, ir_arg(node, 0));
   compares |= follow_condition(s, branches ? side_of(condition, 0) : ir_arg(node, 1));
-  if (branches && compares) PUSH(s->c->job, s->branches, node);
+  if (branches && compares) PUSH(s->all->job, s->branches, node);
   return compares;
 }
 
@@ -42,7 +34,7 @@ static bool follow_condition(search *s, const ir_value *condition) {
 static bool follow_choice(search *s, const ir_value *value) {
   if (value == ir_carried(s->loop).items[s->member]) return true;
   if (!(ir_is(value, IR_IF) || ir_is(value, IR_SELECT)) || !is_tainted(s, value) || --s->steps < 0) return false;
-  if (ir_is(value, IR_IF)) PUSH(s->c->job, s->branches, value->node);
+  if (ir_is(value, IR_IF)) PUSH(s->all->job, s->branches, value->node);
   s->compares |= follow_condition(s, ir_arg(value->node, 0));
   bool keeps = false;
   for (int side = 0; side < 2; side++) {
@@ -60,7 +52,7 @@ static bool follow_flag(search *s, const ir_value *next) {
     return false;
   const ir_value *condition = ir_arg(next->node, 0);
   if (condition != ir_carried(s->loop).items[s->member] && !follow_flag(s, condition)) return false;
-  PUSH(s->c->job, s->branches, next->node);
+  PUSH(s->all->job, s->branches, next->node);
   return true;
 }
 
@@ -75,32 +67,29 @@ static bool can_convert(const ir_node *branch) {
   return true;
 }
 
-static void choose_branches(converter *c, const ir_node *loop, int member) {
+// Gives a plan, which says no more, to each branch that is to be converted.
+static bool choose_branches(survey *all, const ir_node *loop, int member) {
   enum { MOST_STEPS = 64 };
-  search s = {c, loop, member, MOST_STEPS, {0}, false};
+  search s = {all, loop, member, MOST_STEPS, {0}, false};
   if (!follow_flag(&s, ir_nexts(loop).items[member]) &&
       (!follow_choice(&s, ir_nexts(loop).items[member]) || !s.compares))
-    return;
+    return false;
   for (int i = 0; i < s.branches.count; i++)
-    if (!can_convert(s.branches.items[i])) return;
-  for (int i = 0; i < s.branches.count; i++) c->is_chosen[s.branches.items[i]->id] = c->changed = true;
+    if (!can_convert(s.branches.items[i])) return false;
+  for (int i = 0; i < s.branches.count; i++) all->plans[s.branches.items[i]->id] = all;
+  return s.branches.count;
 }
 
-static void plan(converter *c, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(c, node->regions[slot]);
-    if (node->op != IR_FOR || !node->regions[0] || !is_users_loop(node) || !always_goes_on(node) ||
-        node->results.count > MOST_MEMBERS)
-      continue;
-    bool has_taints = false;
-    for (int i = 0; i < node->results.count; i++) {
-      const ir_value *next = ir_nexts(node).items[i];
-      if (next->rank || !(ir_is(next, IR_IF) || ir_is(next, IR_SELECT))) continue;
-      if (!has_taints) find_taints(node, c->taints);
-      has_taints = true;
-      choose_branches(c, node, i);
-    }
+static void *plan(survey *all, const ir_node *loop) {
+  bool has_taints = false, found = false;
+  for (int i = 0; i < loop->results.count && is_counted(loop); i++) {
+    const ir_value *next = ir_nexts(loop).items[i];
+    if (next->rank || !(ir_is(next, IR_IF) || ir_is(next, IR_SELECT))) continue;
+    if (!has_taints) find_taints(loop, all->taints);
+    has_taints = true;
+    found |= choose_branches(all, loop, i);
   }
+  return found ? all : NULL;
 }
 
 // What has been read or checked in the branches of one turn so far, and under which condition.
@@ -111,7 +100,7 @@ typedef struct precedent {
 } precedent;
 
 typedef struct conversion {
-  const converter *c;
+  const survey *all;
   const ir_region *turn;
   LIST(precedent) precedents;
 } conversion;
@@ -137,7 +126,7 @@ static void read_anyway(ir_rewriter *r, const ir_node *read, const ir_node *top)
   const conversion *v = r->data;
   ir_values args = ir_get_all(r, read->args);
   const ir_node *twin = earlier_twin(r, read, args, ir_bool(r->b, true));
-  bool is_safe = !twin && stays_in_bounds(v->c->dependences, access_of(read, ir_arg(read, 0)), read, top);
+  bool is_safe = !twin && stays_in_bounds(v->all->dependences, access_of(read, ir_arg(read, 0)), read, top);
   ir_bind(r, ir_result(read, 0),
           twin ? ir_get(r, ir_result(twin, 0))
                : (is_safe ? ir_index : ir_index_if_inside)(r->b, args.items[0], ir_rest(args, 1)));
@@ -199,19 +188,16 @@ static void convert(ir_rewriter *r, const ir_node *branch, ir_value *path, const
 
 static bool convert_node(ir_rewriter *r, const ir_node *node) {
   conversion *v = r->data;
-  if (!v->c->is_chosen[node->id]) return false;
-  if (v->turn != node->parent) *v = (conversion){v->c, node->parent, {0}};
+  if (node->op != IR_IF || !v->all->plans[node->id]) return false;
+  if (v->turn != node->parent) *v = (conversion){v->all, node->parent, {0}};
   r->hook = NULL;
   convert(r, node, ir_bool(r->b, true), node);
   r->hook = convert_node;
   return true;
 }
 
-const ir_function *convert_choices(const optimiser *o, const ir_function *function) {
-  job *j = o->job;
-  if (!ir_contains(function->body, is_users_loop)) return function;
-  converter c = {j, dependences_new(j, function), NEW_ARRAY(j, taint, function->value_count),
-                 NEW_ARRAY(j, bool, function->node_count), false};
-  plan(&c, function->body);
-  return c.changed ? ir_transform(j, function, convert_node, &(conversion){.c = &c}) : function;
+const ir_function *convert_choices(survey *all) {
+  return plan_loops(all, INNERMOST, plan)
+             ? ir_transform(all->job, all->function, convert_node, &(conversion){.all = all})
+             : NULL;
 }

@@ -14,16 +14,6 @@ enum { STRETCH = 1 << 24 };
 // No run gets that far, so counts may stop there instead of wrapping.
 #define MOST_TURNS ((int64_t)1 << 61)
 
-typedef struct coalescer {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  taint *taints;
-  const ir_node **inner_of; // by loop
-  bool changed;
-} coalescer;
-
 // The loop that takes all these arrays and gives their next values, perhaps under conditions; or NULL.
 static const ir_node *sole_changer(ir_values olds, ir_values nexts, const ir_region *region) {
   const ir_node *node = nexts.items[0]->region == region ? nexts.items[0]->node : NULL;
@@ -40,11 +30,6 @@ static const ir_node *sole_changer(ir_values olds, ir_values nexts, const ir_reg
     if (!node->regions[!slot]->first && ir_same_values(node->regions[!slot]->yields, olds))
       return sole_changer(olds, node->regions[slot]->yields, node->regions[slot]);
   return NULL;
-}
-
-static bool is_counted(const ir_node *loop) {
-  return loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) && index_of(loop)->type == IR_I64 &&
-         loop->results.count && loop->results.count <= MOST_MEMBERS;
 }
 
 static bool is_ring(const ir_value *value) {
@@ -75,12 +60,12 @@ static ir_values needs_of(job *j, const ir_node *inner, const ir_node *outer) {
 }
 
 // What a scalar member gains in each inner turn, if it gains nothing else; or 0.
-static int64_t counter_step(const coalescer *c, const ir_node *outer, const ir_node *inner, int member) {
+static int64_t counter_step(const survey *all, const ir_node *outer, const ir_node *inner, int member) {
   const ir_value *carried = ir_carried(outer).items[member];
   if (carried->type != IR_I64 || inner->parent != outer->regions[0] || !ir_equals(ir_arg(inner, 2), 1)) return 0;
   affine gain = affine_add(affine_of(ir_nexts(outer).items[member]), affine_atom(carried), -1),
          length = affine_add(affine_of(ir_arg(inner, 1)), affine_of(ir_arg(inner, 0)), -1);
-  if (gain.count < 1 || length.count < 1 || !has_tame_bounds(c->dependences, inner)) return 0;
+  if (gain.count < 1 || length.count < 1 || !has_tame_bounds(all->dependences, inner)) return 0;
   const ir_value *atom = gain.terms[0].of.atoms[0];
   int64_t step = gain.terms[0].factor;
   if (atom != without_clamp(atom) && affine_same(affine_of(without_clamp(atom)), length))
@@ -89,22 +74,21 @@ static int64_t counter_step(const coalescer *c, const ir_node *outer, const ir_n
   bool is_unsigned = affine_same(length, affine_atom(atom)) && ir_type_size(narrow->type) < 8 &&
                      !ir_is_signed(narrow->type) && !ir_is_float(narrow->type);
   return affine_is(affine_add(gain, length, -step), 0) &&
-                 (is_unsigned || surely_not_negative(c->dependences, length, inner->parent, inner))
+                 (is_unsigned || surely_not_negative(all->dependences, length, inner->parent, inner))
              ? step
              : 0;
 }
 
 // Whether the scalar members are such counters, which the rest of the outer turn only adds to.
-static bool has_only_counters(const coalescer *c, const ir_node *outer, const ir_node *inner) {
-  find_taints(outer, c->taints);
+static bool has_only_counters(const survey *all, const ir_node *outer, const ir_node *inner) {
+  find_taints(outer, all->taints);
   for (int i = 0; i < outer->results.count; i++)
-    if (!ir_result(outer, i)->rank && !counter_step(c, outer, inner, i)) return false;
+    if (!ir_result(outer, i)->rank && !counter_step(all, outer, inner, i)) return false;
   IR_EACH_NODE(node, outer->regions[0]) {
     if (node != inner && node->results.count && is_ring(ir_result(node, 0))) continue;
-    ir_values used =
-        node == inner ? ir_bounds(node) : ir_join(c->optimiser->job, node->args, ir_captures(c->optimiser->job, node));
+    ir_values used = node == inner ? ir_bounds(node) : ir_join(all->job, node->args, ir_captures(all->job, node));
     for (int i = 0; i < used.count; i++)
-      if (!is_before(used.items[i], outer) && c->taints[used.items[i]->id]) return false;
+      if (!is_before(used.items[i], outer) && all->taints[used.items[i]->id]) return false;
   }
   return true;
 }
@@ -153,28 +137,28 @@ static bool is_read_outside(const web *w, const ir_node *inner) {
 }
 
 // Whether the nest runs seldom, and has more than a few outer turns.
-static bool is_large(const coalescer *c, const ir_node *loop) {
+static bool is_large(const survey *all, const ir_node *loop) {
   enum { FEW_TURNS = 32 };
-  ir_builder *b = c->forecast->b;
-  estimator about = estimator_of(c->forecast, c->dependences, outermost_loop(loop));
+  ir_builder *b = all->forecast->b;
+  estimator about = forecast_for(all, loop);
   ir_value *turns = estimate_turns(&about, loop);
   return turns && runs_seldom(&about, loop) && surely(b, ir_binary(b, IR_LT, ir_number(b, IR_F64, FEW_TURNS), turns));
 }
 
-static bool should_coalesce(const coalescer *c, const ir_node *loop) {
-  job *j = c->optimiser->job;
+static bool should_coalesce(const survey *all, const ir_node *loop) {
+  job *j = all->job;
   const ir_node *inner = is_counted(loop) ? inner_loop(j, loop) : NULL;
   if (!inner || ir_contains(loop->regions[0], keeps_its_order)) return false;
   bool counts = inner->results.count < loop->results.count, sorts = false, scatters = false;
-  taint keyed = keyed_members(c->optimiser, c->uses, inner, c->taints);
-  if ((!keyed && !is_ragged(j, loop)) || (counts && !has_only_counters(c, loop, inner))) return false;
+  taint keyed = keyed_members(all, inner);
+  if ((!keyed && !is_ragged(j, loop)) || (counts && !has_only_counters(all, loop, inner))) return false;
   for (int i = 0; i < loop->results.count; i++) {
     if (!ir_result(loop, i)->rank) continue;
-    web w = find_web(j, c->uses, loop, i);
+    web w = find_web(all, loop, i);
     if (w.fault || (keyed && is_read_outside(&w, inner))) return false;
     bool is_keyed = keyed >> ir_find(ir_starts(inner), ir_carried(loop).items[i]) & 1;
     bool only_writes = w.writes.count == 1 && !w.reads.count;
-    if (!is_keyed && !only_writes && accumulating_operator(c->optimiser, c->uses, &w) == IR_OP_COUNT) return false;
+    if (!is_keyed && !only_writes && accumulating_operator(all, &w) == IR_OP_COUNT) return false;
     sorts = sorts || is_keyed;
     for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
       for (const ir_node *around = write->node; around != loop; around = around->parent->owner)
@@ -183,16 +167,12 @@ static bool should_coalesce(const coalescer *c, const ir_node *loop) {
       scatters = scatters || is_scattered(*write, loop);
     }
   }
-  return counts || sorts ? is_large(c, loop) : scatters;
+  return counts || sorts ? is_large(all, loop) : scatters;
 }
 
-static void plan(coalescer *c, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    if (should_coalesce(c, node)) c->inner_of[node->id] = inner_loop(c->optimiser->job, node);
-    c->changed = c->changed || c->inner_of[node->id];
-    for (int slot = 0; slot < 2 && node->regions[slot] && !c->inner_of[node->id]; slot++)
-      if (!is_parallel(node) && !is_launch(node)) plan(c, node->regions[slot]);
-  }
+// Gives the inner loop.
+static void *plan(survey *all, const ir_node *loop) {
+  return should_coalesce(all, loop) ? (void *)inner_loop(all->job, loop) : NULL;
 }
 
 // Copies the region up to the inner loop, and gives that loop's length and then what it needs.
@@ -250,14 +230,14 @@ static int inner_member(const ir_node *outer, const ir_node *inner, int member) 
 
 // The members, with the counters as they are after so many inner turns.
 static ir_values counted_on(ir_rewriter *r, const ir_node *outer, ir_values starts, ir_value *turns) {
-  const coalescer *c = r->data;
+  const survey *all = r->data;
   ir_builder *b = r->b;
   ir_values values = ir_join(b->job, starts, IR_NONE);
   for (int i = 0; i < values.count; i++)
     if (!values.items[i]->rank)
       values.items[i] =
           ir_binary(b, IR_ADD, values.items[i],
-                    ir_binary(b, IR_MUL, turns, ir_int(b, counter_step(c, outer, c->inner_of[outer->id], i))));
+                    ir_binary(b, IR_MUL, turns, ir_int(b, counter_step(all, outer, all->plans[outer->id], i))));
   return values;
 }
 
@@ -271,7 +251,7 @@ static void redo(ir_rewriter *r, const ir_node *node, const ir_loop *flat) {
 // So many turns of the outer loop, from number `first` on. There is at least one.
 static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *first, ir_value *count, ir_values starts) {
   ir_builder *b = r->b;
-  const ir_node *inner = ((const coalescer *)r->data)->inner_of[outer->id];
+  const ir_node *inner = plan_of(r, outer);
   ir_values needs = needs_of(b->job, inner, outer), bounds = ir_get_all(r, ir_bounds(outer));
   ir_region *body = ir_open_indexed(b, 1);
   ir_value *number = ir_binary(b, IR_ADD, first, body->params.items[0]), *one = ir_int(b, 1);
@@ -309,32 +289,22 @@ static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *fir
 }
 
 static bool coalesce_node(ir_rewriter *r, const ir_node *node) {
-  const coalescer *c = r->data;
-  if (!c->inner_of[node->id]) return false;
+  const survey *all = r->data;
+  if (!all->plans[node->id]) return false;
   ir_builder *b = r->b;
   ir_values starts = ir_get_all(r, ir_starts(node));
-  ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), has_tame_bounds(c->dependences, node));
+  ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), has_tame_bounds(all->dependences, node));
   ir_value *stretch = ir_int(b, STRETCH);
   ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, stretch), IR_LIBRARY);
-  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  carry_all(b, loop, starts);
   ir_value *count = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, loop->index), stretch);
   ir_bind_all(r, node->results,
               ir_end_loop(b, loop, ir_bool(b, true), run_stretch(r, node, loop->index, count, loop->carried)));
   return true;
 }
 
-const ir_function *coalesce_nests(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
+const ir_function *coalesce_nests(survey *all) {
   // The host waits for the number of turns, and a program for all sizes may be a plan, which cannot.
-  if (!o->target->gpu || !o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  coalescer c = {o,
-                 find_uses(j, function),
-                 dependences_new(j, function),
-                 begin_forecast(o, function),
-                 NEW_ARRAY(j, taint, function->value_count),
-                 NEW_ARRAY(j, const ir_node *, function->node_count),
-                 false};
-  plan(&c, function->body);
-  return c.changed ? ir_transform(j, function, coalesce_node, &c) : source;
+  if (!all->optimiser->target->gpu || !all->optimiser->run->oracle) return NULL;
+  return change_loops(all, OUTERMOST_ON_HOST, plan, coalesce_node);
 }

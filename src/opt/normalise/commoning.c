@@ -9,8 +9,7 @@
 #include "opt/normalise/webs.h"
 
 typedef struct commoner {
-  job *job;
-  const uses *uses;
+  const survey *all;
   const ir_node **reads;   // by loop: the INDEX or scalar operation to replace
   const ir_node **news;    // by loop: the UPDATE that gives its next value, or its twin that has the turn's candidate
   ir_value **carried;      // by replaced node
@@ -32,7 +31,7 @@ static bool trails(const ir_node *loop, const ir_node *read, const ir_node *writ
 }
 
 static bool find_trailing_read(commoner *c, const ir_node *loop, int member) {
-  web w = find_web(c->job, c->uses, loop, member);
+  web w = find_web(c->all, loop, member);
   const ir_node *write = !w.fault && w.writes.count == 1 ? w.writes.items[0].node : NULL;
   if (!write || write->op != IR_UPDATE || write->parent != loop->regions[0]) return false;
   for (const access *read = w.reads.items; read != END_OF(w.reads); read++) {
@@ -73,7 +72,7 @@ static bool find_read_at_best(commoner *c, const ir_node *loop, int member) {
   const ir_value *best = ir_carried(loop).items[member], *next = ir_nexts(loop).items[member];
   if (!ir_is(next, IR_SELECT) || ir_arg(next->node, 2) != best) return false;
   const ir_value *candidate = ir_arg(next->node, 1);
-  use_list olds = c->uses->of[best->id], news = c->uses->of[candidate->id];
+  use_list olds = c->all->uses->of[best->id], news = c->all->uses->of[candidate->id];
   for (int i = 0; i < olds.count * news.count; i++) {
     const ir_node *old = olds.items[i / news.count].node, *new = news.items[i % news.count].node;
     if (!are_twins(old, new, loop, best, candidate)) continue;
@@ -89,9 +88,9 @@ static bool find_read_at_best(commoner *c, const ir_node *loop, int member) {
 
 static void plan(commoner *c, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    bool is_counted = node->op == IR_FOR && is_users_loop(node) && index_of(node)->type == IR_I64;
+    bool counts = node->op == IR_FOR && is_users_loop(node) && index_of(node)->type == IR_I64;
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(c, node->regions[slot]);
-    for (int i = 0; is_counted && i < node->results.count && !c->reads[node->id]; i++)
+    for (int i = 0; counts && i < node->results.count && !c->reads[node->id]; i++)
       c->changed |= (ir_result(node, i)->rank ? find_trailing_read : find_read_at_best)(c, node, i);
   }
 }
@@ -121,12 +120,12 @@ static void carry_element(ir_rewriter *r, const ir_node *node) {
   if (new->op == IR_UPDATE) next = ir_get(r, ir_arg(new, new->args.count - 1));
   for (int i = 0; i < kept.count; i++) {
     int member = kept.items[i]->index;
-    PUSH(c->job, nexts, yields.items[1 + member]);
+    PUSH(b->job, nexts, yields.items[1 + member]);
     if (!next && ir_find(read->args, ir_carried(node).items[member]) >= 0)
       next = ir_select(b, ir_get(r, ir_arg(ir_nexts(node).items[member]->node, 0)), ir_get(r, ir_result(new, 0)),
                        c->carried[read->id]);
   }
-  PUSH(c->job, nexts, next);
+  PUSH(b->job, nexts, next);
   ir_bind_all(r, kept, ir_end_loop(b, loop, yields.items[0], nexts));
 }
 
@@ -158,17 +157,15 @@ static bool common_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *carry_elements(const optimiser *o, const ir_function *function) {
-  job *j = o->job;
-  if (!ir_contains(function->body, is_users_loop)) return function;
-  int count = function->node_count;
-  commoner c = {j,
-                find_uses(j, function),
+const ir_function *carry_elements(survey *all) {
+  job *j = all->job;
+  int count = all->function->node_count;
+  commoner c = {all,
                 NEW_ARRAY(j, const ir_node *, count),
                 NEW_ARRAY(j, const ir_node *, count),
                 NEW_ARRAY(j, ir_value *, count),
                 NEW_ARRAY(j, const ir_node *, count),
                 false};
-  plan(&c, function->body);
-  return c.changed ? ir_transform(j, function, common_node, &c) : function;
+  plan(&c, all->function->body);
+  return c.changed ? ir_transform(j, all->function, common_node, &c) : NULL;
 }

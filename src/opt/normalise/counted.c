@@ -6,9 +6,7 @@
 #include "opt/normalise/facts.h"
 
 typedef struct counter {
-  const uses *uses;
-  dependences *dependences;
-  taint *taints;
+  const survey *all;
   ir_value **known; // by value: what a WHILE's condition is in its new body
   ir_value **wide;  // by value: a narrow index as an i64
 } counter;
@@ -50,10 +48,11 @@ static bool is_size_of_member(const ir_node *loop, const ir_value *value) {
 // Whether the turns that go on change nothing but that member, and sums of terms that follow from it.
 static bool only_searches(const counter *c, const facts *going_on, const ir_node *loop, int member) {
   if (loop->results.count > MOST_MEMBERS) return false;
-  find_taints(loop, c->taints);
+  find_taints(loop, c->all->taints);
   for (int i = 0; i < loop->results.count; i++)
-    if (i != member && c->uses->of[ir_carried(loop).items[i]->id].count && !stays_as_it_starts(going_on, loop, i) &&
-        !is_sentinel(going_on, loop, i) && !only_adds(going_on, loop, i, c->taints, ~((taint)1 << member)))
+    if (i != member && c->all->uses->of[ir_carried(loop).items[i]->id].count &&
+        !stays_as_it_starts(going_on, loop, i) && !is_sentinel(going_on, loop, i) &&
+        !only_adds(going_on, loop, i, c->all->taints, ~((taint)1 << member)))
       return false;
   return true;
 }
@@ -65,7 +64,7 @@ typedef struct course {
 } course;
 
 static bool is_small(const counter *c, const ir_value *value, const ir_node *loop) {
-  return cannot_wrap(c->dependences, affine_add((affine){0}, affine_of(value), 4), loop);
+  return cannot_wrap(c->all->dependences, affine_add((affine){0}, affine_of(value), 4), loop);
 }
 
 static bool find_course(const counter *c, const ir_node *loop, const facts *going_on, const ir_value *condition,
@@ -88,7 +87,7 @@ static bool find_course(const counter *c, const ir_node *loop, const facts *goin
   // These must not get past the limit, or they would wrap.
   if (ir_is(condition, IR_NE))
     return is_unit && !side.offset && index->type == IR_I64 && is_small(c, start, loop) && is_small(c, limit, loop) &&
-           surely_not_negative(c->dependences,
+           surely_not_negative(c->all->dependences,
                                affine_add((affine){0}, affine_add(affine_of(limit), affine_of(start), -1), next.offset),
                                loop->parent, loop);
   if (is_first != (next.offset > 0)) return false;
@@ -114,7 +113,7 @@ static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_
            *last = ir_int(b, -1);
   ir_value *to = ir_binary(b, IR_SUB, ir_cast(b, IR_I64, ir_get(r, way.limit)), ir_int(b, way.offset));
   bool is_tame =
-      is_size_at(c->dependences, way.limit, node) ||
+      is_size_at(c->all->dependences, way.limit, node) ||
       (ir_is_const(way.limit) && ir_const_word(way.limit).i > INT64_MIN && ir_const_word(way.limit).i < INT64_MAX);
   if (!rises) from = ir_binary(b, IR_SUB, last, from);
   if (!rises) to = ir_binary(b, IR_SUB, last, to);
@@ -300,7 +299,7 @@ static bool close_counters(ir_rewriter *r, const ir_node *node) {
   ir_values kept = carry_members(r, node, loop, closed);
   ir_bind(r, old_index, ir_cast(b, old_index->type, loop->index));
   c->wide[old_index->id] = loop->index;
-  bool is_tame = has_tame_bounds(c->dependences, node);
+  bool is_tame = has_tame_bounds(c->all->dependences, node);
   ir_type exact = is_tame || ir_equals(bounds.items[2], 1) ? IR_I64 : IR_U64;
   ir_value *gone = ir_cast(b, exact, ir_binary(b, IR_SUB, loop->index, bounds.items[0]));
   ir_value *turn = ir_cast(b, IR_I64, ir_binary(b, IR_DIV, gone, ir_cast(b, exact, bounds.items[2])));
@@ -326,7 +325,8 @@ static bool count_node(ir_rewriter *r, const ir_node *node) {
 const ir_function *count_loops(const optimiser *o, const ir_function *function) {
   if (!ir_contains(function->body, is_users_loop)) return function;
   job *j = o->job;
-  counter c = {find_uses(j, function), dependences_new(j, function), NEW_ARRAY(j, taint, function->value_count),
-               NEW_ARRAY(j, ir_value *, function->value_count), NEW_ARRAY(j, ir_value *, function->value_count)};
+  const survey *all = survey_of(o, function);
+  function = all->function;
+  counter c = {all, NEW_ARRAY(j, ir_value *, function->value_count), NEW_ARRAY(j, ir_value *, function->value_count)};
   return ir_transform(j, function, count_node, &c);
 }

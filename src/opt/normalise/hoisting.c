@@ -14,9 +14,7 @@ enum { DEEPEST = 6 };
 typedef enum motion { STAYS, GUARDED, FREE } motion;
 
 typedef struct mover {
-  job *job;
-  const uses *uses;
-  dependences *dependences;
+  const survey *all;
   motion *can_move; // by node, out of the innermost loop around it
   bool *moves;      // by node
   bool *is_taken;   // by node: its results are those made before the loop
@@ -27,7 +25,7 @@ typedef struct mover {
 
 // Whether the value is no more than a few times the size of some array.
 static bool is_modest(const mover *m, const ir_value *value, const ir_node *loop, int depth) {
-  if (ir_is_const(value) || is_size_at(m->dependences, value, loop)) return true;
+  if (ir_is_const(value) || is_size_at(m->all->dependences, value, loop)) return true;
   const ir_node *node = value->node;
   if (!node) return !is_before(value, loop) && is_parallel(value->region->owner);
   if (!depth || !(node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MIN || node->op == IR_MAX ||
@@ -38,7 +36,7 @@ static bool is_modest(const mover *m, const ir_value *value, const ir_node *loop
 
 // A branch may be all that keeps a count of turns from being astronomical.
 static bool is_valid_size(const mover *m, const ir_value *size, const ir_node *moved, const ir_node *loop) {
-  if (is_size_at(m->dependences, size, loop)) return true;
+  if (is_size_at(m->all->dependences, size, loop)) return true;
   return ir_is(size, IR_MAX) && ir_equals(ir_arg(size->node, 1), 0) &&
          (moved->parent == loop->regions[0] || is_modest(m, size, loop, DEEPEST));
 }
@@ -48,7 +46,7 @@ static bool is_safe(const mover *m, const ir_node *node, const ir_node *moved, c
       node->op == IR_RESHAPE || node->op == IR_RAW)
     return false;
   if ((node->op == IR_INDEX || node->op == IR_UPDATE) &&
-      !stays_in_bounds(m->dependences, access_of(node, ir_arg(node, 0)), moved, loop))
+      !stays_in_bounds(m->all->dependences, access_of(node, ir_arg(node, 0)), moved, loop))
     return false;
   ir_values sizes = is_parallel(node)      ? ir_space(node)
                     : node->op == IR_EMPTY ? node->args
@@ -59,7 +57,7 @@ static bool is_safe(const mover *m, const ir_node *node, const ir_node *moved, c
   // A table of two sizes that are valid by themselves may be far too large.
   if (node->op == IR_HISTOGRAM ||
       (makes_array(node) && sizes.count > 1 && node == moved && constant_count(sizes) < 0)) {
-    ir_values read = ir_captures(m->job, node);
+    ir_values read = ir_captures(m->all->job, node);
     bool is_bounded = false;
     for (int i = 0; i < read.count; i++)
       is_bounded = is_bounded || (node->op != IR_HISTOGRAM && ir_same_values(ir_sizes(read.items[i]), sizes));
@@ -81,7 +79,7 @@ static ir_values inputs_of(job *j, const ir_node *node) {
 
 static motion motion_of(const mover *m, const ir_node *node, const ir_node *loop, bool always_runs) {
   motion most = FREE;
-  ir_values inputs = inputs_of(m->job, node);
+  ir_values inputs = inputs_of(m->all->job, node);
   for (int i = 0; i < inputs.count && most != STAYS; i++) {
     const ir_value *input = inputs.items[i];
     motion its = is_before(input, loop) || input->node == node ? FREE
@@ -103,7 +101,7 @@ static bool is_worth_moving(const mover *m, const ir_node *node) {
     return ir_node_contains(node, is_loop) && node->op != IR_PUT;
   // One that the turn goes on to change would have to be copied instead.
   for (int i = 0; i < node->results.count; i++) {
-    use_list list = m->uses->of[ir_result(node, i)->id];
+    use_list list = m->all->uses->of[ir_result(node, i)->id];
     for (int k = 0; k < list.count; k++)
       if (!list.items[k].node || is_consuming(&list.items[k], ir_result(node, i))) return false;
   }
@@ -113,7 +111,7 @@ static bool is_worth_moving(const mover *m, const ir_node *node) {
 static void take_along(mover *m, const ir_node *node, const ir_node *loop) {
   if (m->moves[node->id]) return;
   m->moves[node->id] = true;
-  ir_values inputs = inputs_of(m->job, node);
+  ir_values inputs = inputs_of(m->all->job, node);
   for (int i = 0; i < inputs.count; i++)
     if (!is_before(inputs.items[i], loop)) take_along(m, inputs.items[i]->node, loop);
 }
@@ -177,7 +175,7 @@ static void move_all(ir_rewriter *r, const ir_region *region, motion kind, nodes
     if (kind == GUARDED && m->is_tried[node->id]) check_first_turn(r, node);
     if (!m->moves[node->id] || m->can_move[node->id] != kind || !r->live_node[node->id]) continue;
     ir_copy_node(r, node);
-    PUSH(m->job, *moved, node);
+    PUSH(m->all->job, *moved, node);
   }
 }
 
@@ -200,14 +198,14 @@ static void move_behind_test(ir_rewriter *r, const ir_node *loop) {
   move_all(r, loop->regions[0], GUARDED, &moved);
   for (int i = 0; i < moved.count; i++)
     if (m->is_taken[moved.items[i]->id])
-      old = ir_join(m->job, old, ir_live_members(r, moved.items[i]->results, moved.items[i]->results));
+      old = ir_join(m->all->job, old, ir_live_members(r, moved.items[i]->results, moved.items[i]->results));
   ir_region *yes = ir_close(b, ir_get_all(r, old));
   if (!old.count) return;
   ir_open_branch(b);
   for (int i = 0; i < old.count; i++) {
     ir_values none = {0};
-    while (none.count < old.items[i]->rank) PUSH(m->job, none, ir_int(b, 0));
-    PUSH(m->job, unused, none.count ? ir_empty(b, old.items[i]->type, none) : ir_number(b, old.items[i]->type, 0));
+    while (none.count < old.items[i]->rank) PUSH(m->all->job, none, ir_int(b, 0));
+    PUSH(m->all->job, unused, none.count ? ir_empty(b, old.items[i]->type, none) : ir_number(b, old.items[i]->type, 0));
   }
   b->at = loop->at;
   ir_bind_all(r, old, ir_if(b, runs, yes, ir_close(b, unused)));
@@ -231,18 +229,16 @@ static bool move_node(ir_rewriter *r, const ir_node *node) {
   return false;
 }
 
-const ir_function *hoist_invariants(const optimiser *o, const ir_function *function) {
-  job *j = o->job;
-  int count = function->node_count;
-  mover m = {j,
-             find_uses(j, function),
-             dependences_new(j, function),
+const ir_function *hoist_invariants(survey *all) {
+  job *j = all->job;
+  int count = all->function->node_count;
+  mover m = {all,
              NEW_ARRAY(j, motion, count),
              NEW_ARRAY(j, bool, count),
              NEW_ARRAY(j, bool, count),
              NEW_ARRAY(j, bool, count),
              NEW_ARRAY(j, bool, count),
              false};
-  choose(&m, function->body);
-  return m.changed ? ir_transform(j, function, move_node, &m) : function;
+  choose(&m, all->function->body);
+  return m.changed ? ir_transform(j, all->function, move_node, &m) : NULL;
 }

@@ -20,20 +20,11 @@ typedef struct nest {
   edge edges[2];
 } nest;
 
-typedef struct interchanger {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  nest **of_loop; // by node
-  bool changed;
-} interchanger;
-
 static bool counts_by_one(const ir_node *loop) {
-  return loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) && loop->results.count == 1 &&
-         ir_result(loop, 0)->rank && index_of(loop)->type == IR_I64 && ir_equals(ir_arg(loop, 2), 1);
+  return is_counted(loop) && loop->results.count == 1 && ir_result(loop, 0)->rank && ir_equals(ir_arg(loop, 2), 1);
 }
 
-static bool find_edges(const interchanger *all, const ir_node *outer, nest *n) {
+static bool find_edges(const survey *all, const ir_node *outer, nest *n) {
   for (int side = 0; side < 2; side++) {
     affine slope, *rest = &n->edges[side].rest, own = affine_of(ir_arg(outer, side));
     if (!affine_split(affine_of(ir_arg(n->inner, side)), index_of(outer), &slope, rest) ||
@@ -50,9 +41,9 @@ static bool find_edges(const interchanger *all, const ir_node *outer, nest *n) {
 }
 
 // Raising takes one plain element to the same form by itself.
-static bool adds_along_inner(const interchanger *all, const ir_node *outer, nest *n) {
-  web w = find_web(all->optimiser->job, all->uses, outer, 0);
-  if (accumulating_operator(all->optimiser, all->uses, &w) == IR_OP_COUNT) return false;
+static bool adds_along_inner(const survey *all, const ir_node *outer, nest *n) {
+  web w = find_web(all, outer, 0);
+  if (accumulating_operator(all, &w) == IR_OP_COUNT) return false;
   bool is_plain = w.writes.count == 1 && w.writes.items[0].node->op == IR_UPDATE, is_straight = false;
   for (const ir_node *around = w.writes.items[0].node; around != outer; around = around->parent->owner)
     is_plain = is_plain && around->op != IR_IF;
@@ -75,7 +66,7 @@ static bool adds_along_inner(const interchanger *all, const ir_node *outer, nest
   return n->is_skewed ? !is_straight : !is_plain;
 }
 
-static bool find_nest(const interchanger *all, const ir_node *outer, nest *n) {
+static bool find_nest(const survey *all, const ir_node *outer, nest *n) {
   n->inner = counts_by_one(outer) ? ir_nexts(outer).items[0]->node : NULL;
   if (!n->inner || !counts_by_one(n->inner) || n->inner->parent != outer->regions[0] ||
       ir_starts(n->inner).items[0] != ir_carried(outer).items[0] || ir_contains(outer->regions[0], keeps_its_order))
@@ -87,21 +78,13 @@ static bool find_nest(const interchanger *all, const ir_node *outer, nest *n) {
   return adds_along_inner(all, outer, n) && find_edges(all, outer, n);
 }
 
-static void plan(interchanger *all, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    nest n = {0};
-    if (find_nest(all, node, &n)) {
-      all->of_loop[node->id] = NEW(all->optimiser->job, nest);
-      *all->of_loop[node->id] = n;
-      all->changed = true;
-    }
-    for (int slot = 0; slot < 2 && node->regions[slot] && !all->of_loop[node->id]; slot++)
-      if (!is_parallel(node) && !is_launch(node)) plan(all, node->regions[slot]);
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  nest n = {0};
+  return find_nest(all, loop, &n) ? KEEP(all, n) : NULL;
 }
 
 static bool interchange_node(ir_rewriter *r, const ir_node *outer) {
-  const nest *n = ((const interchanger *)r->data)->of_loop[outer->id];
+  const nest *n = plan_of(r, outer);
   if (!n) return false;
   ir_builder *b = r->b;
   ir_value *one = ir_int(b, 1), *from = ir_get(r, ir_arg(outer, 0)), *to = ir_get(r, ir_arg(outer, 1));
@@ -132,12 +115,6 @@ static bool interchange_node(ir_rewriter *r, const ir_node *outer) {
   return true;
 }
 
-const ir_function *interchange_accumulations(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  interchanger all = {o, find_uses(j, function), dependences_new(j, function),
-                      NEW_ARRAY(j, nest *, function->node_count), false};
-  plan(&all, function->body);
-  return all.changed ? ir_transform(j, function, interchange_node, &all) : source;
+const ir_function *interchange_accumulations(survey *all) {
+  return change_loops(all, OUTERMOST_ON_HOST, plan, interchange_node);
 }

@@ -5,16 +5,8 @@
 #include "analysis/traits.h"
 #include "opt/normalise/loops.h"
 
-typedef struct joiner {
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  const ir_value **joined; // by IF: its result to join
-  bool changed;
-} joiner;
-
 // The UPDATE of an array from outside that is all that this side does to the result, or NULL.
-static const ir_node *sole_update(const joiner *all, const ir_value *result, int slot) {
+static const ir_node *sole_update(const survey *all, const ir_value *result, int slot) {
   const ir_region *side = result->node->regions[slot];
   const ir_value *made = side->yields.items[result->index];
   bool is_sole = ir_is(made, IR_UPDATE) && made->region == side && ir_arg(made->node, 0)->region != side &&
@@ -33,7 +25,7 @@ static bool reads_elsewhere(const ir_node *update) {
   return false;
 }
 
-static bool can_join(const joiner *all, const ir_value *result) {
+static bool can_join(const survey *all, const ir_value *result) {
   const ir_node *branch = result->node, *yes = sole_update(all, result, 0), *no = sole_update(all, result, 1);
   if (yes && no) return ir_arg(yes, 0) == ir_arg(no, 0);
   const ir_node *only = yes ? yes : no;
@@ -43,23 +35,20 @@ static bool can_join(const joiner *all, const ir_value *result) {
   return reads_elsewhere(only) && stays_in_bounds(all->dependences, access_of(only, ir_arg(only, 0)), only, branch);
 }
 
-static void plan(joiner *all, const ir_region *region) {
-  const ir_node *loop = region->owner;
-  bool is_turn = loop && loop->op == IR_FOR && is_users_loop(loop) && always_goes_on(loop) &&
-                 !(loop->attr.flags & IR_IN_ORDER) && !ir_contains(region, is_loop);
-  IR_EACH_NODE(node, region) {
-    for (int i = 0; is_turn && node->op == IR_IF && i < node->results.count; i++) {
-      if (!can_join(all, ir_result(node, i)) || !is_long(all->forecast, all->dependences, loop)) continue;
-      all->joined[node->id] = ir_result(node, i);
-      all->changed = true;
-    }
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
+// The plans are those of its branches: each one's result to join.
+static void *plan(survey *all, const ir_node *loop) {
+  void *any = NULL;
+  if (!is_open(loop) || ir_contains(loop->regions[0], is_loop)) return NULL;
+  IR_EACH_NODE(node, loop->regions[0]) {
+    for (int i = 0; node->op == IR_IF && i < node->results.count; i++)
+      if (can_join(all, ir_result(node, i)) && is_long(all, loop)) any = all->plans[node->id] = ir_result(node, i);
   }
+  return any;
 }
 
 static bool join_node(ir_rewriter *r, const ir_node *node) {
-  const joiner *all = r->data;
-  const ir_value *result = all->joined[node->id];
+  const survey *all = r->data;
+  const ir_value *result = node->op == IR_IF ? plan_of(r, node) : NULL;
   if (!result) return false;
   ir_builder *b = r->b;
   const ir_node *updates[] = {sole_update(all, result, 0), sole_update(all, result, 1)}, *one = updates[!updates[0]];
@@ -83,12 +72,7 @@ static bool join_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *join_writes(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!o->target->gpu || !o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  joiner all = {find_uses(j, function), dependences_new(j, function), begin_forecast(o, function),
-                NEW_ARRAY(j, const ir_value *, function->node_count), false};
-  plan(&all, function->body);
-  return all.changed ? transform_all(o, function, join_node, &all) : source;
+const ir_function *join_writes(survey *all) {
+  if (!all->optimiser->target->gpu) return NULL;
+  return change_loops(all, INNERMOST, plan, join_node);
 }

@@ -95,20 +95,18 @@ static void add_member(job *j, keying *k, const web *w, int member) {
   }
 }
 
-static bool find_keying(const optimiser *o, const uses *u, taint *taints, keying *k) {
-  job *j = o->job;
+static bool find_keying(const survey *all, keying *k) {
+  job *j = all->job;
   const ir_node *loop = k->loop;
-  if (loop->op != IR_FOR || !is_users_loop(loop) || loop->attr.flags & IR_IN_ORDER || !always_goes_on(loop) ||
-      index_of(loop)->type != IR_I64 || loop->results.count > MOST_MEMBERS ||
-      ir_contains(loop->regions[0], keeps_its_order))
-    return false;
+  taint *taints = all->taints;
+  if (!is_open(loop) || ir_contains(loop->regions[0], keeps_its_order)) return false;
   web *webs = NEW_ARRAY(j, web, loop->results.count);
   for (int i = 0; i < loop->results.count; i++) {
     if (!ir_result(loop, i)->rank) continue;
-    webs[i] = find_web(j, u, loop, i);
+    webs[i] = find_web(all, loop, i);
     ir_values key = key_of(&webs[i]);
     if (k->key.count || !webs[i].reads.count || !follows_data(key, loop) ||
-        accumulating_operator(o, u, &webs[i]) != IR_OP_COUNT)
+        accumulating_operator(all, &webs[i]) != IR_OP_COUNT)
       continue;
     k->key = key;
     k->sizes = ir_sizes(ir_result(loop, i));
@@ -123,50 +121,31 @@ static bool find_keying(const optimiser *o, const uses *u, taint *taints, keying
     const ir_value *next = ir_nexts(loop).items[i];
     if (!(k->members >> i & 1)) continue;
     if (taint_of(k, taints, next) & ~k->members) return false;
-    k->is_scanned = k->is_scanned && operations_in(k, taints, next, !o->target->exact, &(int){MOST_STEPS}) <= COMPARES;
+    k->is_scanned =
+        k->is_scanned && operations_in(k, taints, next, !all->optimiser->target->exact, &(int){MOST_STEPS}) <= COMPARES;
   }
   for (int i = 0; i < k->key.count; i++)
     if (taint_of(k, taints, k->key.items[i]) || !is_at_hand(k, k->key.items[i], &(int){MOST_STEPS})) return false;
   return !checks_others(k, taints, loop->regions[0]) && (k->is_scanned || !ir_contains(loop->regions[0], is_parallel));
 }
 
-taint keyed_members(const optimiser *o, const uses *u, const ir_node *loop, taint *taints) {
+taint keyed_members(const survey *all, const ir_node *loop) {
   keying k = {.loop = loop};
-  return find_keying(o, u, taints, &k) ? k.members : 0;
+  return find_keying(all, &k) ? k.members : 0;
 }
 
-typedef struct sorter {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  taint *taints;
-  keying **of_loop; // by node
-  const keying *active;
-  bool changed;
-} sorter;
-
-static bool pays(const sorter *all, const ir_node *loop) {
+static bool pays(const survey *all, const ir_node *loop) {
   ir_builder *b = all->forecast->b;
-  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(loop));
+  estimator about = forecast_for(all, loop);
   ir_value *turns = estimate_turns(&about, loop);
   // As many as the data say, in a ragged nest that has been made one loop.
   if (!turns) return loop->parent->owner && loop->parent->owner->attr.flags & IR_LIBRARY && runs_seldom(&about, loop);
-  return is_long(all->forecast, all->dependences, loop) &&
-         surely(b, ir_binary(b, IR_LE, turns, ir_number(b, IR_F64, MOST_TURNS)));
+  return is_long(all, loop) && surely(b, ir_binary(b, IR_LE, turns, ir_number(b, IR_F64, MOST_TURNS)));
 }
 
-static void plan(sorter *all, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    keying k = {.loop = node};
-    if (find_keying(all->optimiser, all->uses, all->taints, &k) && pays(all, node)) {
-      all->of_loop[node->id] = NEW(all->optimiser->job, keying);
-      *all->of_loop[node->id] = k;
-      all->changed = true;
-    } else if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & IR_INDEPENDENT)) {
-      for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
-    }
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  keying k = {.loop = loop};
+  return find_keying(all, &k) && pays(all, loop) ? KEEP(all, k) : NULL;
 }
 
 static ir_value *fetch_key(ir_rewriter *r, const keying *k, const ir_value *value) {
@@ -202,7 +181,7 @@ static ir_value *tabulate_keys(ir_rewriter *r, const keying *k, ir_value *trips)
 
 // Here a version stands for the key's element.
 static bool copy_for_key(ir_rewriter *r, const ir_node *node) {
-  const keying *k = ((const sorter *)r->data)->active;
+  const keying *k = ((const survey *)r->data)->active;
   if ((node->op != IR_INDEX && node->op != IR_UPDATE) || ir_find(k->versions, ir_arg(node, 0)) < 0) return false;
   ir_bind(r, ir_result(node, 0), ir_get(r, ir_arg(node, node->op == IR_INDEX ? 0 : node->args.count - 1)));
   return true;
@@ -241,11 +220,6 @@ static ir_values first_elements(ir_builder *b, const sorting *s, ir_value *place
   for (int i = 0; i < s->flat.count; i++)
     PUSH(b->job, elements, ir_index_if_inside(b, s->flat.items[i], IR_VALUES(key)));
   return elements;
-}
-
-static ir_values carry_all(ir_builder *b, ir_loop *loop, ir_values starts) {
-  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
-  return loop->carried;
 }
 
 // `records` has two arrays for each element. Gives them with this turn in them, and then the elements after it.
@@ -319,8 +293,8 @@ static void run_in_order(ir_rewriter *r, const keying *k, ir_values members, ir_
 }
 
 static bool sort_node(ir_rewriter *r, const ir_node *node) {
-  sorter *all = r->data;
-  const keying *k = all->active = all->of_loop[node->id];
+  survey *all = r->data;
+  const keying *k = all->active = all->plans[node->id];
   if (!k) return false;
   ir_builder *b = r->b;
   r->hook = NULL;
@@ -355,16 +329,7 @@ static bool sort_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *sort_by_keys(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!o->target->gpu || !o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  sorter all = {o,
-                find_uses(j, function),
-                dependences_new(j, function),
-                begin_forecast(o, function),
-                NEW_ARRAY(j, taint, function->value_count),
-                .of_loop = NEW_ARRAY(j, keying *, function->node_count)};
-  plan(&all, function->body);
-  return all.changed ? transform_all(o, function, sort_node, &all) : source;
+const ir_function *sort_by_keys(survey *all) {
+  if (!all->optimiser->target->gpu || !all->optimiser->run->oracle) return NULL;
+  return change_loops(all, OUTERMOST_ON_HOST, plan, sort_node);
 }

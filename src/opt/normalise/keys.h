@@ -5,7 +5,7 @@
 #include "opt/normalise/recurrences.h"
 
 // The members that are such arrays, if the turns of each key need nothing of the others; or 0. It overwrites
-// `taints`.
-taint keyed_members(const optimiser *o, const uses *u, const ir_node *loop, taint *taints);
+// the taints.
+taint keyed_members(const survey *all, const ir_node *loop);
 
 #endif

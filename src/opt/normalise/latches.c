@@ -4,18 +4,13 @@
 #include "analysis/traits.h"
 #include "opt/normalise/facts.h"
 
-typedef struct latcher {
-  job *job;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  const ir_value **ends_on; // by loop: the bool of a turn that says so
-  bool *truths;             // by loop: which value of it
-  bool changed;
-} latcher;
+typedef struct latch {
+  const ir_value *test; // the bool of a turn that says so
+  bool truth;           // which value of it
+} latch;
 
 // Whether a turn then changes nothing, and cannot fail.
-static bool is_idle(const latcher *all, const ir_node *loop, const ir_value *test, bool truth) {
+static bool is_idle(const survey *all, const ir_node *loop, const ir_value *test, bool truth) {
   facts f = facts_if(all->job, test, truth);
   for (int i = 0; i < loop->results.count; i++) {
     ir_value *next = ir_nexts(loop).items[i], *carried = ir_carried(loop).items[i];
@@ -37,61 +32,42 @@ static bool tests_for_none(const ir_node *test, const ir_value *member) {
   return ir_const_word(ir_arg(test, 1)).i < (test->op == IR_LT);
 }
 
-static bool find_latch(latcher *all, const ir_node *loop, int member) {
+static bool find_latch(const survey *all, const ir_node *loop, int member, latch *found) {
   const ir_value *carried = ir_carried(loop).items[member], *next = ir_nexts(loop).items[member],
                  *start = ir_starts(loop).items[member];
   if (carried->type == IR_BOOL && ir_is_const(start)) {
-    all->ends_on[loop->id] = next;
-    all->truths[loop->id] = ir_equals(start, 0);
+    *found = (latch){next, ir_equals(start, 0)};
     return is_idle(all, loop, carried, ir_equals(start, 0));
   }
   if (carried->type != IR_I64 || !ir_is(next, IR_SELECT) || ir_arg(next->node, 2) != carried ||
       !surely_not_negative(all->dependences, affine_of(ir_arg(next->node, 1)), next->region, next->node))
     return false;
-  all->ends_on[loop->id] = ir_arg(next->node, 0);
-  all->truths[loop->id] = true;
+  *found = (latch){ir_arg(next->node, 0), true};
   use_list list = all->uses->of[carried->id];
   for (const use *site = list.items; site != END_OF(list); site++)
     if (tests_for_none(site->node, carried) && is_idle(all, loop, ir_result(site->node, 0), false)) return true;
   return false;
 }
 
-static void plan(latcher *all, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    bool is_found = false, may_be = node->op == IR_FOR && is_users_loop(node) && always_goes_on(node) &&
-                                    !(node->attr.flags & IR_IN_ORDER) && !ir_node_contains(node, keeps_its_order);
-    for (int i = 0; may_be && i < node->results.count && !is_found; i++)
-      is_found = !ir_result(node, i)->rank && find_latch(all, node, i);
-    if (!is_found || ir_is_const(all->ends_on[node->id])) all->ends_on[node->id] = NULL;
-    if (all->ends_on[node->id] && !is_long(all->forecast, all->dependences, node)) all->ends_on[node->id] = NULL;
-    all->changed = all->changed || all->ends_on[node->id];
-    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++) plan(all, node->regions[slot]);
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  latch found;
+  if (!is_open(loop) || ir_node_contains(loop, keeps_its_order)) return NULL;
+  for (int i = 0; i < loop->results.count; i++)
+    if (!ir_result(loop, i)->rank && find_latch(all, loop, i, &found) && !ir_is_const(found.test) && is_long(all, loop))
+      return KEEP(all, found);
+  return NULL;
 }
 
 static bool latch_node(ir_rewriter *r, const ir_node *node) {
-  const latcher *all = r->data;
-  if (!all->ends_on[node->id]) return false;
+  const latch *found = plan_of(r, node);
+  if (!found) return false;
   ir_loop *loop = ir_begin_loop(r->b, ir_get_all(r, ir_bounds(node)), node->attr.flags);
   carry_members(r, node, loop, NULL);
   ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(loop->index));
-  ir_value *test = ir_get(r, all->ends_on[node->id]);
+  ir_value *test = ir_get(r, found->test);
   ir_bind_all(r, node->results,
-              ir_end_loop(r->b, loop, all->truths[node->id] ? ir_unary(r->b, IR_NOT, test) : test, ir_rest(yields, 1)));
+              ir_end_loop(r->b, loop, found->truth ? ir_unary(r->b, IR_NOT, test) : test, ir_rest(yields, 1)));
   return true;
 }
 
-const ir_function *end_at_latches(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  latcher all = {j,
-                 find_uses(j, function),
-                 dependences_new(j, function),
-                 begin_forecast(o, function),
-                 NEW_ARRAY(j, const ir_value *, function->node_count),
-                 NEW_ARRAY(j, bool, function->node_count),
-                 false};
-  plan(&all, function->body);
-  return all.changed ? transform_all(o, function, latch_node, &all) : source;
-}
+const ir_function *end_at_latches(survey *all) { return change_loops(all, INNERMOST, plan, latch_node); }

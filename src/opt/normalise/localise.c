@@ -18,15 +18,6 @@ typedef struct local {
 
 typedef LIST(local) locals;
 
-typedef struct localiser {
-  job *job;
-  const uses *uses;
-  dependences *dependences;
-  locals *of_loop;   // by node
-  local **of_value;  // by version
-  bool *reads_outer; // by INDEX node: it never meets what the loop writes
-} localiser;
-
 static bool is_single(access a, int axis) {
   return a.starts[axis] && (!a.offsets[axis] || ir_equals(ir_arg(a.node, axis), 1));
 }
@@ -52,13 +43,13 @@ static access part_of(const local *l) {
   return part;
 }
 
-static bool reads_part(const local *l, access read) {
+static bool reads_part(const local *l, const ir_node *read) {
   for (int axis = 0; axis < l->sizes.count; axis++)
-    if (l->fixed[axis] && !affine_same(affine_of(read.starts[axis]), affine_of(l->fixed[axis]))) return false;
+    if (l->fixed[axis] && !affine_same(affine_of(ir_arg(read, 1 + axis)), affine_of(l->fixed[axis]))) return false;
   return true;
 }
 
-static bool frees_outer_loop(localiser *all, const local *l) {
+static bool frees_outer_loop(survey *all, const local *l) {
   const ir_node *outer = l->w.loop->parent->owner;
   while (outer && outer->op == IR_IF) outer = outer->parent->owner;
   if (!outer || outer->op != IR_FOR || !always_goes_on(outer) || !is_users_loop(outer)) return false;
@@ -66,7 +57,7 @@ static bool frees_outer_loop(localiser *all, const local *l) {
   for (int axis = 0; axis < l->sizes.count; axis++)
     moves = moves || (l->fixed[axis] && is_linear_in(l->fixed[axis], index_of(outer)));
   for (int i = 0; moves && i < outer->results.count; i++) {
-    web around = ir_result(outer, i)->rank ? find_web(all->job, all->uses, outer, i) : (web){0};
+    web around = ir_result(outer, i)->rank ? find_web(all, outer, i) : (web){0};
     access read;
     if (ir_find(around.versions, l->w.versions.items[0]) >= 0)
       return !around.fault && !has_flow_dependence(all->dependences, &around, outer, &read);
@@ -75,17 +66,17 @@ static bool frees_outer_loop(localiser *all, const local *l) {
 }
 
 // Whether the form is not negative before the loop.
-static bool is_sure(const localiser *all, const local *l, affine form) {
+static bool is_sure(const survey *all, const local *l, affine form) {
   return surely_not_negative(all->dependences, form, l->w.loop->parent, l->w.loop);
 }
 
-static bool plan_local(localiser *all, local *l, bool takes_rows) {
+static bool plan_local(survey *all, local *l, bool takes_rows) {
   if (l->w.fault || !l->w.writes.count || !find_fixed_axes(l) || (l->rank && !(takes_rows && frees_outer_loop(all, l))))
     return false;
   for (int i = 0; i < l->w.writes.count; i++)
     if (!l->rank && l->w.writes.items[i].node->op != IR_UPDATE) return false;
   for (int i = 0; i < l->w.reads.count; i++)
-    if (!reads_part(l, l->w.reads.items[i]) &&
+    if (!reads_part(l, l->w.reads.items[i].node) &&
         may_meet(all->dependences, part_of(l), l->w.reads.items[i], l->w.loop->parent))
       return false;
   l->is_inside = true;
@@ -99,11 +90,10 @@ static bool plan_local(localiser *all, local *l, bool takes_rows) {
       return false;
     l->is_inside = l->is_inside && is_sure(all, l, index) && is_sure(all, l, room);
   }
-  // Other elements are read from the array as it was, which the loop must then not hold up.
-  for (int i = 0; i < l->w.reads.count; i++)
-    all->reads_outer[l->w.reads.items[i].node->id] = !reads_part(l, l->w.reads.items[i]);
   return true;
 }
+
+static bool is_access(const ir_node *node) { return node->op == IR_INDEX || node->op == IR_UPDATE || is_put(node); }
 
 static bool keeps_sizes(const ir_node *loop) {
   for (int i = 0; i < loop->results.count; i++)
@@ -111,23 +101,25 @@ static bool keeps_sizes(const ir_node *loop) {
   return true;
 }
 
-// Inner loops go first, and those around them wait for the next round. True if any has a plan.
-static bool plan(localiser *all, const ir_region *region, bool takes_rows) {
-  bool found = false;
-  IR_EACH_NODE(node, region) {
-    bool waits = false, is_candidate = is_users_loop(node) && keeps_sizes(node);
-    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
-      waits |= plan(all, node->regions[slot], takes_rows);
-    for (int i = 0; !waits && is_candidate && i < node->results.count; i++) {
-      if (!ir_result(node, i)->rank) continue;
-      local l = {find_web(all->job, all->uses, node, i), i,
-                 .sizes = ir_join(all->job, ir_sizes(ir_result(node, i)), IR_NONE)};
-      if (plan_local(all, &l, takes_rows)) PUSH(all->job, all->of_loop[node->id], l);
-    }
-    found = found || waits || all->of_loop[node->id].count;
+// Each access to a part gets that for its plan.
+static locals *plan_parts(survey *all, const ir_node *loop, bool takes_rows) {
+  locals parts = {0};
+  for (int i = 0; i < loop->results.count && keeps_sizes(loop); i++) {
+    if (!ir_result(loop, i)->rank) continue;
+    local l = {find_web(all, loop, i), i, .sizes = ir_join(all->job, ir_sizes(ir_result(loop, i)), IR_NONE)};
+    if (plan_local(all, &l, takes_rows)) PUSH(all->job, parts, l);
   }
-  return found;
+  for (local *l = parts.items; l != END_OF(parts); l++)
+    for (int i = 0; i < l->w.versions.count; i++) {
+      use_list list = all->uses->of[l->w.versions.items[i]->id];
+      for (const use *site = list.items; site != END_OF(list); site++)
+        if (site->node && is_access(site->node)) all->plans[site->node->id] = l;
+    }
+  return parts.count ? KEEP(all, parts) : NULL;
 }
+
+static void *plan_elements(survey *all, const ir_node *loop) { return plan_parts(all, loop, false); }
+static void *plan_rows(survey *all, const ir_node *loop) { return plan_parts(all, loop, true); }
 
 // Those of the values, one for each axis, that belong to the part.
 static ir_values kept(ir_rewriter *r, const local *l, ir_values by_axis) {
@@ -200,7 +192,7 @@ static ir_value *put_part(ir_rewriter *r, const local *l, ir_value *part) {
 }
 
 static void localise_loop(ir_rewriter *r, const ir_node *node, locals parts) {
-  localiser *all = r->data;
+  survey *all = r->data;
   ir_values starts = ir_join(all->job, ir_starts(node), IR_NONE);
   for (int i = 0; i < starts.count; i++)
     starts.items[i] = r->live_value[ir_result(node, i)->id] ? ir_get(r, starts.items[i]) : NULL;
@@ -208,11 +200,10 @@ static void localise_loop(ir_rewriter *r, const ir_node *node, locals parts) {
     if (!starts.items[l->member]) continue;
     l->outer = starts.items[l->member];
     starts.items[l->member] = take_part(r, l);
-    // Inner loops are copied with the sizes that their parameters have; this function is the pass's own copy.
+    // Inner loops are copied with the sizes that their parameters have; the survey's function is a copy.
     ir_values sizes = kept(r, l, l->sizes);
     for (int i = 0; i < l->w.versions.count; i++) {
       ir_value *version = l->w.versions.items[i];
-      all->of_value[version->id] = l;
       version->rank = sizes.count;
       for (int axis = 0; axis < sizes.count; axis++) version->sizes[axis] = sizes.items[axis];
     }
@@ -224,19 +215,19 @@ static void localise_loop(ir_rewriter *r, const ir_node *node, locals parts) {
 }
 
 static bool localise_node(ir_rewriter *r, const ir_node *node) {
-  const localiser *all = r->data;
+  const survey *all = r->data;
   ir_builder *b = r->b;
-  if (all->of_loop[node->id].count) {
-    localise_loop(r, node, all->of_loop[node->id]);
+  if (!plan_of(r, node)) return false;
+  if (!is_access(node)) {
+    localise_loop(r, node, *(const locals *)plan_of(r, node));
     return true;
   }
-  bool is_access = node->op == IR_INDEX || node->op == IR_UPDATE || node->op == IR_PUT;
-  const local *l = is_access ? all->of_value[ir_arg(node, node->attr.rank)->id] : NULL;
-  if (!l) return false;
+  const local *l = plan_of(r, node);
   ir_value *part = ir_get(r, ir_arg(node, node->attr.rank)), *made = NULL;
   ir_values rest = ir_get_all(r, ir_rest(node->args, node->attr.rank + 1)), own = kept(r, l, rest);
   if (node->op == IR_INDEX) {
-    made = all->reads_outer[node->id] ? ir_index(b, l->outer, rest) : l->rank ? ir_index(b, part, own) : part;
+    // Other elements are read from the array as it was, which the loop must then not hold up.
+    made = !reads_part(l, node) ? ir_index(b, l->outer, rest) : l->rank ? ir_index(b, part, own) : part;
   } else if (node->op == IR_UPDATE) {
     made = l->rank ? ir_update(b, part, own, rest.items[rest.count - 1]) : rest.items[rest.count - 1];
   } else {
@@ -250,22 +241,5 @@ static bool localise_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-static const ir_function *localise(const optimiser *o, const ir_function *source, bool takes_rows) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  localiser all = {j,
-                   find_uses(j, function),
-                   dependences_new(j, function),
-                   NEW_ARRAY(j, locals, function->node_count),
-                   NEW_ARRAY(j, local *, function->value_count),
-                   NEW_ARRAY(j, bool, function->node_count)};
-  return plan(&all, function->body, takes_rows) ? ir_transform(j, function, localise_node, &all) : source;
-}
-
-const ir_function *localise_elements(const optimiser *o, const ir_function *function) {
-  return localise(o, function, false);
-}
-const ir_function *localise_rows(const optimiser *o, const ir_function *function) {
-  return localise(o, function, true);
-}
+const ir_function *localise_elements(survey *all) { return change_loops(all, INNERMOST, plan_elements, localise_node); }
+const ir_function *localise_rows(survey *all) { return change_loops(all, INNERMOST, plan_rows, localise_node); }

@@ -15,6 +15,11 @@ bool is_users_loop(const ir_node *node) {
   return (node->op == IR_FOR || node->op == IR_WHILE) && !(node->attr.flags & IR_LIBRARY) && !is_in_kernel(node);
 }
 
+bool is_counted(const ir_node *node) {
+  return node->op == IR_FOR && is_users_loop(node) && always_goes_on(node) && index_of(node)->type == IR_I64 &&
+         node->results.count && node->results.count <= MOST_MEMBERS;
+}
+
 bool keeps_its_order(const ir_node *node) { return is_pinned(node) || needs_host(node); }
 
 bool has_tame_bounds(dependences *d, const ir_node *loop) {
@@ -39,46 +44,6 @@ const ir_node *outermost_loop(const ir_node *loop) {
   for (const ir_node *around = loop; around; around = around->parent->owner)
     if (around->op != IR_IF) loop = around;
   return loop;
-}
-
-ir_rewriter *begin_forecast(const optimiser *o, const ir_function *function) {
-  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
-  r->b->oracle = o->run->oracle;
-  ir_copy_params(r);
-  return r;
-}
-
-bool runs_seldom(estimator *about, const ir_node *loop) {
-  enum { FEW_RUNS = 16 };
-  ir_builder *b = about->r->b;
-  ir_value *runs = ir_number(b, IR_F64, 1);
-  for (const ir_node *around = loop->parent->owner; around; around = around->parent->owner) {
-    if (around->op == IR_IF) continue;
-    ir_value *turns = estimate_turns(about, around);
-    if (!turns) return false;
-    runs = ir_binary(b, IR_MUL, runs, turns);
-  }
-  return surely(b, ir_binary(b, IR_LE, runs, ir_number(b, IR_F64, FEW_RUNS)));
-}
-
-bool is_long(ir_rewriter *forecast, const dependences *d, const ir_node *loop) {
-  enum { LONG_ALONE = 1 << 11, LONG_ANYWHERE = 1 << 15 };
-  ir_builder *b = forecast->b;
-  estimator about = estimator_of(forecast, d, outermost_loop(loop));
-  ir_value *turns = b->oracle && !runs_on_device(loop->parent) ? estimate_turns(&about, loop) : NULL;
-  if (b->oracle && !runs_on_device(loop->parent) && loop->attr.flags & IR_BATCHED) return true;
-  return turns && surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_ALONE), turns)) &&
-         (runs_seldom(&about, loop) || surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_ANYWHERE), turns)));
-}
-
-const ir_function *transform_all(const optimiser *o, const ir_function *function,
-                                 bool (*hook)(ir_rewriter *, const ir_node *), void *data) {
-  ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
-  ir_keep_everything(r);
-  r->b->oracle = o->run->oracle;
-  r->hook = hook;
-  r->data = data;
-  return ir_rewrite(r);
 }
 
 static bool is_arithmetic_within(const ir_value *value, const ir_node *nest, int *steps) {
@@ -142,6 +107,19 @@ ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, cons
     PUSH(r->b->job, kept, ir_result(node, i));
   }
   return kept;
+}
+
+ir_values carry_all(ir_builder *b, ir_loop *loop, ir_values starts) {
+  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
+  return loop->carried;
+}
+
+ir_value *reduce_by(ir_builder *b, ir_op op, ir_values space, ir_value *term, unsigned flags) {
+  ir_region *terms = ir_close(b, IR_VALUES(term));
+  ir_value *identity = ir_identity(b, op, term->type);
+  ir_region *combine = ir_open_operator(b, IR_VALUES(identity));
+  ir_close(b, IR_VALUES(ir_binary(b, op, combine->params.items[0], combine->params.items[1])));
+  return ir_parallel(b, IR_REDUCE, space, IR_VALUES(identity), terms, combine, IR_COMMUTES | flags).items[0];
 }
 
 void copy_in_order(ir_rewriter *r, const ir_node *loop) {

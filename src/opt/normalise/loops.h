@@ -2,13 +2,14 @@
 #ifndef HONE_OPT_NORMALISE_LOOPS_H
 #define HONE_OPT_NORMALISE_LOOPS_H
 
-#include "analysis/dependence.h"
-#include "analysis/estimates.h"
-#include "analysis/uses.h"
-#include "opt/passes.h"
+#include "opt/normalise/survey.h"
 
 // A FOR or WHILE that the user wrote, outside any kernel of theirs.
 bool is_users_loop(const ir_node *node);
+// Such a FOR that always goes on, has an i64 index, and carries 1 to MOST_MEMBERS values.
+bool is_counted(const ir_node *node);
+// The same, and no test has settled its form.
+static inline bool is_open(const ir_node *node) { return is_counted(node) && !(node->attr.flags & IR_IN_ORDER); }
 bool is_in_kernel(const ir_node *node);
 // It prints, asserts, launches or talks to other ranks.
 bool keeps_its_order(const ir_node *node);
@@ -34,25 +35,16 @@ ir_value *trip_count(ir_builder *b, ir_values bounds, bool are_tame);
 
 // A FOR's index in turn number `turn`.
 ir_value *index_at_turn(ir_rewriter *r, const ir_node *loop, ir_value *turn);
-// The outermost loop around it, or itself. One choice for all the turns of that can be made when compiling.
+// The outermost loop around it, or itself.
 const ir_node *outermost_loop(const ir_node *loop);
-
-// For an estimator that is to answer while a pass makes its plans. What it builds serves only `surely`.
-ir_rewriter *begin_forecast(const optimiser *o, const ir_function *function);
-// Whether the bool holds at the sizes of this call.
-static inline bool surely(ir_builder *b, ir_value *condition) { return ir_equals(ir_decide(b, condition), 1); }
-// Whether the loops around it have few turns.
-bool runs_seldom(estimator *about, const ir_node *loop);
-// Whether it is the host's, and so long that a few launches for it beat both one thread, and a thread for each of its
-// runs. One that is IR_BATCHED has been found so.
-bool is_long(ir_rewriter *forecast, const dependences *d, const ir_node *loop);
-// opt_transform for a function without dead nodes, which keeps the results that nothing uses too.
-const ir_function *transform_all(const optimiser *o, const ir_function *function,
-                                 bool (*hook)(ir_rewriter *, const ir_node *), void *data);
 
 // Carries a loop's live members in a new one, but those that are `skipped`, which may be NULL; and binds their
 // parameters. Gives their old results.
 ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, const bool *skipped);
+// Carries these, in their sizes, and gives all that the loop carries.
+ir_values carry_all(ir_builder *b, ir_loop *loop, ir_values starts);
+// Closes the open region, which is indexed by `space`, and combines its terms by an operation that commutes.
+ir_value *reduce_by(ir_builder *b, ir_op op, ir_values space, ir_value *term, unsigned flags);
 
 // Copies a FOR as one that is not to be raised.
 void copy_in_order(ir_rewriter *r, const ir_node *loop);

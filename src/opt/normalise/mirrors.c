@@ -13,20 +13,11 @@ typedef struct mirror {
   const ir_value *result; // of the outermost loop that hands it on
 } mirror;
 
-typedef struct mirrorer {
-  job *job;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  mirror **of_node; // by comparison, and by the outermost loop of a float's
-  bool changed;
-} mirrorer;
-
 static bool rises(const mirror *m) { return ir_arg(m->comparison, 1) == m->member; }
 static const ir_value *key_of(const mirror *m) { return ir_arg(m->comparison, !rises(m)); }
 
 // Whether the comparison only says which members stay, this one among them, and nothing else looks at those.
-static bool only_keeps(const mirrorer *all, const ir_node *loop, const mirror *m) {
+static bool only_keeps(const survey *all, const ir_node *loop, const mirror *m) {
   use_list list = all->uses->of[ir_result(m->comparison, 0)->id];
   for (const use *site = list.items; site != END_OF(list); site++) {
     const ir_node *select = site->node;
@@ -39,7 +30,7 @@ static bool only_keeps(const mirrorer *all, const ir_node *loop, const mirror *m
   return true;
 }
 
-static bool find_mirror(const mirrorer *all, const ir_node *loop, int member, mirror *m) {
+static bool find_mirror(const survey *all, const ir_node *loop, int member, mirror *m) {
   const ir_value *next = ir_nexts(loop).items[member];
   *m = (mirror){ir_is(next, IR_SELECT) ? ir_arg(next->node, 0)->node : NULL, ir_carried(loop).items[member],
                 ir_result(loop, member)};
@@ -48,7 +39,7 @@ static bool find_mirror(const mirrorer *all, const ir_node *loop, int member, mi
 }
 
 // Whether the loop around takes all that this one carries from it, and gives it back untouched.
-static bool is_handed_on(const mirrorer *all, const ir_node *loop) {
+static bool is_handed_on(const survey *all, const ir_node *loop) {
   const ir_node *outer = loop->parent->owner;
   if (!outer || outer->op != IR_FOR || !is_users_loop(outer) || !always_goes_on(outer) ||
       outer->results.count != loop->results.count)
@@ -63,36 +54,37 @@ static bool is_handed_on(const mirrorer *all, const ir_node *loop) {
 }
 
 // Goes out to the loop that may run twice, if that is worth it.
-static bool find_nest(const mirrorer *all, mirror *m) {
+static bool find_nest(const survey *all, mirror *m) {
   enum { LEAST_TURNS = 1 << 11 };
   ir_builder *b = all->forecast->b;
   const ir_node *loop = m->result->node;
-  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(loop));
+  estimator about = forecast_for(all, loop);
   ir_value *turns = b->oracle ? estimate_turns(&about, loop) : NULL;
   for (; turns && is_handed_on(all, loop); loop = loop->parent->owner) {
     ir_value *more = estimate_turns(&about, loop->parent->owner);
     turns = more ? ir_binary(b, IR_MUL, turns, more) : NULL;
     m->result = ir_result(loop->parent->owner, ir_find(ir_nexts(loop->parent->owner), m->result));
   }
-  return turns && !all->of_node[loop->id] && !makes_array(loop) && !ir_node_contains(loop, keeps_its_order) &&
+  return turns && !all->plans[loop->id] && !makes_array(loop) && !ir_node_contains(loop, keeps_its_order) &&
          !runs_on_device(loop->parent) && surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LEAST_TURNS), turns)) &&
-         (runs_seldom(&about, loop) || is_long(all->forecast, all->dependences, loop));
+         (runs_seldom(&about, loop) || is_long(all, loop));
 }
 
-static void plan(mirrorer *all, const ir_region *region) {
+// The plans are those of comparisons, and of the outermost loop of a float's.
+static bool plan(survey *all, const ir_region *region) {
+  bool found = false;
   IR_EACH_NODE(node, region) {
     if (node->attr.flags & IR_IN_ORDER || is_launch(node)) continue;
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
-    bool is_counted = node->op == IR_FOR && node->regions[0] && is_users_loop(node) && always_goes_on(node);
-    for (int i = 0; is_counted && i < node->results.count; i++) {
+    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) found |= plan(all, node->regions[slot]);
+    for (int i = 0; i < node->results.count && is_counted(node); i++) {
       mirror m;
       if (!find_mirror(all, node, i, &m) || (ir_is_float(m.member->type) && !find_nest(all, &m))) continue;
-      mirror *kept = all->of_node[m.comparison->id] = NEW(all->job, mirror);
-      *kept = m;
-      if (ir_is_float(m.member->type)) all->of_node[m.result->node->id] = kept;
-      all->changed = true;
+      all->plans[m.comparison->id] = KEEP(all, m);
+      if (ir_is_float(m.member->type)) all->plans[m.result->node->id] = all->plans[m.comparison->id];
+      found = true;
     }
   }
+  return found;
 }
 
 static ir_value *last_word(ir_builder *b, const mirror *m) {
@@ -113,14 +105,14 @@ static void turn_round(ir_rewriter *r, const mirror *m, const ir_node *select) {
 }
 
 static bool mirror_node(ir_rewriter *r, const ir_node *node) {
-  const mirrorer *all = r->data;
+  const survey *all = r->data;
   ir_builder *b = r->b;
   const ir_node *test = node->op == IR_SELECT ? ir_arg(node, 0)->node : NULL;
-  if (test && test->op != IR_FOR && all->of_node[test->id]) {
-    turn_round(r, all->of_node[test->id], node);
+  if (test && test->op != IR_FOR && all->plans[test->id]) {
+    turn_round(r, all->plans[test->id], node);
     return true;
   }
-  const mirror *m = node->op == IR_FOR ? all->of_node[node->id] : NULL;
+  const mirror *m = node->op == IR_FOR ? all->plans[node->id] : NULL;
   if (!m) return false;
   ir_values starts = ir_get_all(r, ir_starts(node));
   starts.items[m->result->index] = unless_nan(b, m, starts.items[m->result->index]);
@@ -136,16 +128,6 @@ static bool mirror_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *mirror_extremes(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  mirrorer all = {j,
-                  find_uses(j, function),
-                  dependences_new(j, function),
-                  begin_forecast(o, function),
-                  NEW_ARRAY(j, mirror *, function->node_count),
-                  false};
-  plan(&all, function->body);
-  return all.changed ? transform_all(o, function, mirror_node, &all) : source;
+const ir_function *mirror_extremes(survey *all) {
+  return plan(all, all->function->body) ? carry_out(all, mirror_node, all) : NULL;
 }

@@ -176,19 +176,19 @@ static bool find_levels(const ir_node *loop, const taint *taints, prefix *all, t
   return true;
 }
 
-prefix *find_prefixes(job *j, const uses *u, const ir_node *loop, const taint *taints, recurrence *scalars,
-                      bool regroups_floats) {
-  prefix *all = NEW_ARRAY(j, prefix, loop->results.count);
+prefix *find_prefixes(const survey *known, const ir_node *loop, recurrence *scalars) {
+  prefix *all = NEW_ARRAY(known->job, prefix, loop->results.count);
   taint members = 0;
   for (int i = 0; i < loop->results.count; i++) {
     bool is_total = scalars[i].kind == RECURRENCE_PREFIX;
     if (!is_total && !(scalars[i].objection && scalars[i].op == IR_OP_COUNT)) continue;
-    all[i] = read_prefix((reader){j, loop, taints, i, MOST_STEPS, .links = IR_NONE}, u, is_total, regroups_floats);
+    all[i] = read_prefix((reader){known->job, loop, known->taints, i, MOST_STEPS, .links = IR_NONE}, known->uses,
+                         is_total, !known->optimiser->target->exact);
     if (!all[i].kind) return NULL;
     scalars[i] = (recurrence){.kind = RECURRENCE_PREFIX, .op = all[i].op, .leader = -1};
     members |= (taint)1 << i;
   }
-  return find_levels(loop, taints, all, members) ? all : NULL;
+  return find_levels(loop, known->taints, all, members) ? all : NULL;
 }
 
 // The sum and product of flags are those of bits.

@@ -34,8 +34,7 @@ typedef struct prefix {
 } prefix;
 
 // One for each member, or NULL if one that needs a prefix has none. Turns the recurrences that have into PREFIXes.
-prefix *find_prefixes(job *j, const uses *u, const ir_node *loop, const taint *taints, recurrence *scalars,
-                      bool regroups_floats);
+prefix *find_prefixes(const survey *known, const ir_node *loop, recurrence *scalars);
 static inline bool is_plain_total(const prefix *x) { return x->kind == PREFIX_OPERATOR && !x->restarts && !x->level; }
 
 // Gives whether it does decay. One that grows would magnify the rounding errors.

@@ -11,26 +11,18 @@ enum { MOST_PRIVATE = 1 << 26, WORK_EACH = 32, LEAST_WORK = 1 << 20 };
 // The threads that a GPU can use, and those that beat the parallel work within a turn.
 enum { GPU_THREADS = 1 << 15, BUSY_THREADS = 1 << 12 };
 
-typedef struct privatiser {
-  const optimiser *optimiser;
-  const uses *uses;
-  taint *taints;
-} privatiser;
-
 // For each member; or NULL.
-static ir_op *operators_of(const privatiser *p, const ir_node *loop) {
-  job *j = p->optimiser->job;
-  if (loop->op != IR_FOR || !is_users_loop(loop) || runs_on_device(loop->parent) || !always_goes_on(loop) ||
-      index_of(loop)->type != IR_I64 || !makes_array(loop) || loop->results.count > MOST_MEMBERS ||
+static ir_op *operators_of(const survey *all, const ir_node *loop) {
+  job *j = all->job;
+  if (!is_counted(loop) || runs_on_device(loop->parent) || !makes_array(loop) ||
       ir_contains(loop->regions[0], keeps_its_order))
     return NULL;
-  find_taints(loop, p->taints);
-  const recurrence *scalars = find_recurrences(j, p->uses, loop, p->taints, !p->optimiser->target->exact);
+  const recurrence *scalars = find_recurrences(all, loop);
   ir_op *ops = NEW_ARRAY(j, ir_op, loop->results.count);
   for (int i = 0; i < loop->results.count; i++) {
     const ir_value *member = ir_result(loop, i);
-    web w = member->rank ? find_web(j, p->uses, loop, i) : (web){0};
-    ops[i] = member->rank                          ? accumulating_operator(p->optimiser, p->uses, &w)
+    web w = member->rank ? find_web(all, loop, i) : (web){0};
+    ops[i] = member->rank                          ? accumulating_operator(all, &w)
              : scalars[i].kind == RECURRENCE_TOTAL ? scalars[i].op
                                                    : IR_OP_COUNT;
     if (ops[i] == IR_OP_COUNT || (ops[i] == IR_MUL && ir_is_float(member->type))) return NULL;
@@ -46,7 +38,7 @@ static bool is_large(const ir_node *node) {
 
 // NULL if it does not pay.
 static ir_value *count_workers(ir_rewriter *r, const ir_node *loop, ir_value *trips) {
-  const opt_target *target = ((const privatiser *)r->data)->optimiser->target;
+  const opt_target *target = ((const survey *)r->data)->optimiser->target;
   ir_builder *b = r->b;
   ir_value *size = ir_int(b, 1);
   for (int i = 0; i < loop->results.count; i++)
@@ -71,14 +63,10 @@ static ir_value *filled(ir_builder *b, ir_values sizes, ir_value *element) {
 }
 
 static ir_value *combined(ir_builder *b, ir_op op, ir_value *start, ir_value *parts) {
-  ir_value *identity = ir_identity(b, op, start->type);
   ir_region *map = start->rank ? ir_open_indexed(b, start->rank) : NULL, *terms = ir_open_indexed(b, 1);
   ir_values at = map ? map->params : IR_NONE;
-  ir_close(b, IR_VALUES(ir_index(b, parts, ir_join(b->job, terms->params, at))));
-  ir_region *combine = ir_open_operator(b, IR_VALUES(identity));
-  ir_close(b, IR_VALUES(ir_binary(b, op, combine->params.items[0], combine->params.items[1])));
-  ir_value *total =
-      ir_parallel(b, IR_REDUCE, IR_VALUES(parts->sizes[0]), IR_VALUES(identity), terms, combine, IR_COMMUTES).items[0];
+  ir_value *term = ir_index(b, parts, ir_join(b->job, terms->params, at));
+  ir_value *total = reduce_by(b, op, IR_VALUES(parts->sizes[0]), term, 0);
   total = ir_binary(b, op, map ? ir_index(b, start, at) : start, total);
   return map ? ir_parallel(b, IR_TABULATE, ir_sizes(start), IR_NONE, ir_close(b, IR_VALUES(total)), NULL, 0).items[0]
              : total;
@@ -87,7 +75,7 @@ static ir_value *combined(ir_builder *b, ir_op op, ir_value *start, ir_value *pa
 // The workers take the turns in rotation, which evens out a triangle; but a CPU's short turns go in stretches.
 static ir_values share_of(ir_rewriter *r, const ir_node *loop, ir_value *worker, ir_value *workers, ir_value *trips) {
   ir_builder *b = r->b;
-  if (((const privatiser *)r->data)->optimiser->target->gpu || region_cost(loop->regions[0]) > LOOP_TURNS)
+  if (((const survey *)r->data)->optimiser->target->gpu || region_cost(loop->regions[0]) > LOOP_TURNS)
     return ir_join(b->job, IR_VALUES(worker, trips, workers), IR_NONE);
   ir_value *each = ir_binary(b, IR_CDIV, trips, workers), *from = ir_binary(b, IR_MUL, worker, each);
   return ir_join(b->job, IR_VALUES(from, ir_binary(b, IR_MIN, ir_binary(b, IR_ADD, from, each), trips), ir_int(b, 1)),
@@ -106,7 +94,7 @@ static bool privatise_loop(ir_rewriter *r, const ir_node *node) {
   for (int i = 0; i < starts.count; i++)
     PUSH(b->job, own, filled(b, ir_sizes(starts.items[i]), ir_identity(b, ops[i], starts.items[i]->type)));
   ir_loop *turns = ir_begin_loop(b, share_of(r, node, body->params.items[0], workers, trips), IR_LIBRARY);
-  for (int i = 0; i < own.count; i++) ir_carry_sized(b, turns, own.items[i], ir_sizes(own.items[i]));
+  carry_all(b, turns, own);
   ir_value *index = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, turns->index, bounds.items[2]));
   r->hook = NULL;
   ir_values yields = ir_inline(r, node->regions[0], ir_join(b->job, IR_VALUES(index), turns->carried));
@@ -116,14 +104,12 @@ static bool privatise_loop(ir_rewriter *r, const ir_node *node) {
   ir_values parts = ir_parallel(b, IR_TABULATE, IR_VALUES(workers), IR_NONE, body, NULL, IR_SEPARATE | IR_RAISED);
   for (int i = 0; i < starts.count; i++)
     ir_bind(r, ir_result(node, i), combined(b, ops[i], starts.items[i], parts.items[i]));
-  opt_remark_on(((const privatiser *)r->data)->optimiser, node->at, OPT_LOOP, NULL);
+  opt_remark_on(((const survey *)r->data)->optimiser, node->at, OPT_LOOP, NULL);
   return true;
 }
 
 const ir_function *privatise_loops(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
   if (!o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  return opt_transform(o, function, privatise_loop,
-                       &(privatiser){o, find_uses(j, function), NEW_ARRAY(j, taint, function->value_count)});
+  survey *all = survey_of(o, source);
+  return carry_out(all, privatise_loop, all);
 }

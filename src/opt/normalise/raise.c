@@ -28,8 +28,8 @@ static bool fits_axis(const raising *p, const write *w, int axis) {
   affine start = affine_of(w->at.starts[axis]),
          length = w->lengths[axis] ? affine_of(without_clamp(w->lengths[axis])) : (affine){.constant = 1},
          room = affine_add(affine_add(affine_of(w->at.array->sizes[axis]), start, -1), length, -1);
-  return surely_not_negative(p->dependences, start, turn, turn->first) &&
-         surely_not_negative(p->dependences, room, turn, turn->first);
+  return surely_not_negative(p->all->dependences, start, turn, turn->first) &&
+         surely_not_negative(p->all->dependences, room, turn, turn->first);
 }
 
 // The starts and then the sizes of the part of a box that lies in the array.
@@ -263,7 +263,7 @@ static void raise_loop(raising *p) {
   ir_rewriter *r = p->r;
   ir_builder *b = r->b;
   const ir_node *loop = p->loop;
-  find_taints(loop, p->taints);
+  find_taints(loop, p->all->taints);
   scan_prefixes(p);
   if (p->arrays.count && p->arrays.items->pivot) run_pivot(p, p->arrays.items);
   ir_region *body = ir_open_indexed(b, 1);
@@ -296,41 +296,24 @@ static void cut_into_stretches(ir_rewriter *r, const ir_node *node, ir_value *tr
   ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
   ir_value *length = ir_int(b, 1 << STRETCH_BITS);
   ir_loop *outer = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, length), IR_LIBRARY);
-  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, outer, starts.items[i], ir_sizes(starts.items[i]));
+  carry_all(b, outer, starts);
   ir_value *from = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, outer->index, bounds.items[2]));
   ir_loop *inner = ir_begin_loop(
       b, IR_VALUES(ir_int(b, 0), ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, outer->index), length), ir_int(b, 1)),
       IR_BATCHED);
-  for (int i = 0; i < starts.count; i++) ir_carry_sized(b, inner, outer->carried.items[i], ir_sizes(starts.items[i]));
+  carry_all(b, inner, outer->carried);
   ir_value *index = ir_binary(b, IR_ADD, from, ir_binary(b, IR_MUL, inner->index, bounds.items[2]));
   ir_values yields = ir_inline(r, node->regions[0], ir_join(b->job, IR_VALUES(index), inner->carried));
   ir_values lasts = ir_end_loop(b, inner, yields.items[0], ir_rest(yields, 1));
   ir_bind_all(r, node->results, ir_end_loop(b, outer, ir_bool(b, true), lasts));
 }
 
-typedef struct raiser {
-  raising common;
-  raising **plans; // by node
-} raiser;
-
-// True if a loop in the region has a plan; those around it wait for the next round.
-static bool plan(raiser *all, const ir_region *region) {
-  bool found = false;
-  IR_EACH_NODE(node, region) {
-    bool waits = false;
-    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
-      waits |= plan(all, node->regions[slot]);
-    found = found || waits;
-    if (waits || !is_users_loop(node) || node->attr.flags & IR_IN_ORDER) continue;
-    raising *p = NEW(all->common.optimiser->job, raising);
-    *p = all->common;
-    p->loop = node;
-    const char *objection = plan_raising(p);
-    opt_remark_on(p->optimiser, node->at, OPT_LOOP, objection);
-    if (!objection) all->plans[node->id] = p;
-    found = found || !objection;
-  }
-  return found;
+static void *plan(survey *all, const ir_node *loop) {
+  if (loop->attr.flags & IR_IN_ORDER) return NULL;
+  raising p = {.all = all, .loop = loop};
+  const char *objection = plan_raising(&p);
+  opt_remark_on(all->optimiser, loop->at, OPT_LOOP, objection);
+  return objection ? NULL : KEEP(all, p);
 }
 
 static void raise_in_stretches(raising *p) {
@@ -365,19 +348,19 @@ static void raise_if(raising *p, ir_value *condition) {
 }
 
 static bool raise_node(ir_rewriter *r, const ir_node *node) {
-  raising *p = ((const raiser *)r->data)->plans[node->id];
+  raising *p = plan_of(r, node);
   if (!p) return false;
   p->r = r;
   const char *loss = raising_loses(p);
   if (loss) {
-    opt_remark_on(p->optimiser, node->at, OPT_LOOP, loss);
+    opt_remark_on(p->all->optimiser, node->at, OPT_LOOP, loss);
     copy_in_order(r, node);
     return true;
   }
   ir_values bounds = ir_get_all(r, ir_bounds(node));
-  p->trips = trip_count(r->b, bounds, has_tame_bounds(p->dependences, node));
-  if (ir_is(p->trips, IR_MAX) && ir_equals(bounds.items[2], 1) && has_tame_bounds(p->dependences, node) &&
-      surely_not_negative(p->dependences, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1),
+  p->trips = trip_count(r->b, bounds, has_tame_bounds(p->all->dependences, node));
+  if (ir_is(p->trips, IR_MAX) && ir_equals(bounds.items[2], 1) && has_tame_bounds(p->all->dependences, node) &&
+      surely_not_negative(p->all->dependences, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1),
                           node->parent, node))
     p->trips = ir_arg(p->trips->node, 0);
   ir_value *condition = meets_conditions(p);
@@ -388,16 +371,4 @@ static bool raise_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *raise_loops(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  // A dead use would look like a dependence.
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  raiser all = {{.optimiser = o,
-                 .uses = find_uses(j, function),
-                 .dependences = dependences_new(j, function),
-                 .forecast = begin_forecast(o, function),
-                 .taints = NEW_ARRAY(j, taint, function->value_count)},
-                NEW_ARRAY(j, raising *, function->node_count)};
-  return plan(&all, function->body) ? transform_all(o, function, raise_node, &all) : source;
-}
+const ir_function *raise_loops(survey *all) { return change_loops(all, INNERMOST, plan, raise_node); }

@@ -53,12 +53,8 @@ typedef struct carried_array {
 } carried_array;
 
 typedef struct raising {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
+  const survey *all;
   const ir_node *loop;
-  taint *taints; // by value; valid only after find_taints for this loop
   recurrence *scalars;
   prefix *prefixes;
   LIST(carried_array) arrays;

@@ -8,7 +8,7 @@
 static bool has_idle_hull(const raising *p, const write *w) {
   enum { MOST_WASTE = 8, FREE_ELEMENTS = 256 };
   ir_builder *b = p->r->b;
-  estimator about = estimator_of(p->r, p->dependences, outermost_loop(p->loop));
+  estimator about = estimator_of(p->r, p->all->dependences, outermost_loop(p->loop));
   ir_value *most = has_extent(w, EXTENT_HULL) ? estimate_turns(&about, w->at.node) : NULL;
   if (!most) return false;
   ir_value *whole = ir_number(b, IR_F64, 1);
@@ -33,7 +33,7 @@ static bool does_math(const ir_node *node) {
 static bool adds_as_fast(const raising *p) {
   enum { CACHED_ELEMENTS = 1 << 20, FEW_WORKERS = 4 };
   ir_builder *b = p->r->b;
-  if (p->optimiser->target->gpu || !p->arrays.count || ir_contains(p->loop->regions[0], does_math)) return false;
+  if (p->all->optimiser->target->gpu || !p->arrays.count || ir_contains(p->loop->regions[0], does_math)) return false;
   for (int i = 0; i < p->loop->results.count; i++)
     if (p->scalars[i].kind && p->scalars[i].kind != RECURRENCE_TOTAL) return false;
   ir_value *size = ir_int(b, 0);
@@ -44,7 +44,7 @@ static bool adds_as_fast(const raising *p) {
   for (const carried_array *a = p->arrays.items; a != END_OF(p->arrays); a++)
     for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++)
       if (w->at.node->op == IR_SCATTER && !(w->at.node->attr.flags & IR_RAISED)) return false;
-  return p->optimiser->target->workers < FEW_WORKERS ||
+  return p->all->optimiser->target->workers < FEW_WORKERS ||
          surely(b, ir_binary(b, IR_LE, size, ir_int(b, CACHED_ELEMENTS)));
 }
 

@@ -24,7 +24,7 @@ static access whole_box(const write *w) {
 }
 
 bool is_always_inside(const raising *p, const write *w) {
-  return w->at.node->op == IR_TABULATE || stays_in_bounds(p->dependences, whole_box(w), w->at.node, p->loop);
+  return w->at.node->op == IR_TABULATE || stays_in_bounds(p->all->dependences, whole_box(w), w->at.node, p->loop);
 }
 
 // Whether the write runs in all turns or in none.
@@ -36,7 +36,7 @@ static bool has_fixed_conditions(const raising *p, const write *w) {
 
 bool stays_inside(const raising *p, const write *w) {
   return (has_fixed_conditions(p, w) && !checks_own_indices(p->loop)) ||
-         stays_in_bounds(p->dependences, whole_box(w), w->at.node, p->loop->regions[0]->first);
+         stays_in_bounds(p->all->dependences, whole_box(w), w->at.node, p->loop->regions[0]->first);
 }
 
 static affine form_of(const ir_value *value, int64_t otherwise) {
@@ -118,7 +118,7 @@ static bool is_triangle(const raising *p, const ir_value *length) {
 
 bool may_be_negative(const raising *p, const write *w, int axis) {
   return w->lengths[axis] && w->extents[axis] != EXTENT_HULL && w->lengths[axis] == without_clamp(w->lengths[axis]) &&
-         !surely_not_negative(p->dependences, affine_of(w->lengths[axis]), p->loop->parent, p->loop);
+         !surely_not_negative(p->all->dependences, affine_of(w->lengths[axis]), p->loop->parent, p->loop);
 }
 
 static bool is_elementwise(const raising *p, const carried_array *a) {
@@ -134,7 +134,7 @@ static bool is_elementwise(const raising *p, const carried_array *a) {
   }
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     for (int k = 0; k < a->w.writes.count && !own_write(a, read->node); k++)
-      if (may_meet(p->dependences, a->writes[k].at, *read, p->loop->parent)) return false;
+      if (may_meet(p->all->dependences, a->writes[k].at, *read, p->loop->parent)) return false;
   }
   return true;
 }
@@ -155,7 +155,7 @@ static bool find_pivot(const raising *p, carried_array *a) {
     return false;
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     const ir_value *index = read->starts[w->moving_axis];
-    if (!may_meet_later(p->dependences, w->at, *read, p->loop)) continue;
+    if (!may_meet_later(p->all->dependences, w->at, *read, p->loop)) continue;
     if (!is_before(index, p->loop) || (a->pivot && a->pivot != index)) {
       a->pivot = NULL;
       return false;
@@ -176,7 +176,7 @@ static const ir_node *find_contest(const raising *p, const carried_array *a) {
   bool compares = comparison && (comparison->op == IR_LT || comparison->op == IR_LE) &&
                   ir_find(comparison->args, old) >= 0 &&
                   comparison->args.items[ir_arg(comparison, 0) == old] == ir_arg(write, write->args.count - 1);
-  return compares && p->uses->of[old->id].count == 1 && p->uses->of[ir_arg(branch, 0)->id].count == 1 &&
+  return compares && p->all->uses->of[old->id].count == 1 && p->all->uses->of[ir_arg(branch, 0)->id].count == 1 &&
                  ir_arg(comparison, 0) != ir_arg(comparison, 1) && old->type != IR_BOOL &&
                  ir_same_values(ir_rest(read->args, 1), ir_slice(write->args, 1, write->args.count - 1))
              ? comparison
@@ -197,13 +197,13 @@ static bool find_distances(raising *p, const carried_array *a) {
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
       affine distance;
-      if (!may_meet_later(p->dependences, w->at, *read, p->loop)) continue;
+      if (!may_meet_later(p->all->dependences, w->at, *read, p->loop)) continue;
       if (!find_distance(p, w, *read, &distance)) return false;
       if (affine_is(distance, 0)) continue;
       if (!distance.count ||
-          surely_not_negative(p->dependences, affine_add((affine){0}, distance, -1), read->region, read->node))
+          surely_not_negative(p->all->dependences, affine_add((affine){0}, distance, -1), read->region, read->node))
         return false;
-      PUSH(p->optimiser->job, p->distances, distance);
+      PUSH(p->all->job, p->distances, distance);
     }
   }
   return true;
@@ -231,18 +231,18 @@ static bool reads_for_each(const raising *p, const ir_region *region, const ir_n
 // Whether all the turns together scatter no more values than the array has elements, as a flat transpose does.
 static bool fills_at_most(const raising *p, const write *w) {
   const ir_node *node = w->at.node, *loop = p->loop;
-  if (!p->optimiser->target->gpu || node->op != IR_SCATTER || w->at.array->rank != 1) return false;
+  if (!p->all->optimiser->target->gpu || node->op != IR_SCATTER || w->at.array->rank != 1) return false;
   affine turns = affine_add(affine_of(ir_arg(loop, 1)), affine_of(ir_arg(loop, 0)), -1),
          values = affine_multiply(turns, affine_of(without_clamp(ir_arg(node, 0))));
-  estimator about = estimator_of(p->forecast, p->dependences, outermost_loop(loop));
-  return surely(p->forecast->b,
+  estimator about = forecast_for(p->all, loop);
+  return surely(p->all->forecast->b,
                 estimate_within(&about, affine_add(affine_of(w->at.array->sizes[0]), values, -1), 0, IR_SIZE_LIMIT));
 }
 
 static const char *plan_scatter(raising *p, const carried_array *a, write *w) {
   const ir_node *node = w->at.node;
   w->scatters = true;
-  w->is_unique = node->op != IR_SCATTER && !may_meet_later(p->dependences, w->at, w->at, p->loop);
+  w->is_unique = node->op != IR_SCATTER && !may_meet_later(p->all->dependences, w->at, w->at, p->loop);
   int64_t count = node->op == IR_UPDATE ? 1 : constant_count(ir_space(node));
   if (runs_on_device(p->loop->parent)) return "it scatters inside a map, where one thread does so";
   if (has_extent(w, EXTENT_HULL) || (!w->is_unique && (count < 0 || count > SMALL_BLOCK) &&
@@ -278,7 +278,7 @@ static const char *plan_blocks(raising *p, carried_array *a) {
     if (w->at.node->op == IR_TABULATE) objection = "each turn replaces a whole array";
     if (objection) return objection;
     for (int later = k + 1; later < count && !w->is_overwritten; later++)
-      if (may_meet_later(p->dependences, a->writes[later].at, w->at, p->loop))
+      if (may_meet_later(p->all->dependences, a->writes[later].at, w->at, p->loop))
         return "two turns may assign to one element";
     // A read can look through a write only if it can tell where that was.
     for (int i = 0; i < a->w.reads.count; i++) {
@@ -293,7 +293,7 @@ static const char *plan_blocks(raising *p, carried_array *a) {
 }
 
 static const char *dependence_in_words(const raising *p, access read) {
-  return job_format(p->optimiser->job, "line %d may read an element that an earlier turn has assigned",
+  return job_format(p->all->job, "line %d may read an element that an earlier turn has assigned",
                     position_origin(read.node->at).line);
 }
 
@@ -316,24 +316,24 @@ static bool compacts_in_place(const raising *p, const carried_array *a) {
   const ir_node *loop = p->loop;
   const ir_value *counter = a->writes->at.starts[0];
   int member = ir_find(ir_carried(loop), counter);
-  if (!p->optimiser->target->gpu || a->w.writes.count != 1 || a->writes->at.offsets[0] || member < 0 ||
+  if (!p->all->optimiser->target->gpu || a->w.writes.count != 1 || a->writes->at.offsets[0] || member < 0 ||
       most_gained(ir_nexts(loop).items[member], counter) > 1)
     return false;
   affine lead = affine_add(affine_of(ir_arg(loop, 0)), affine_of(ir_starts(loop).items[member]), -1);
   for (const access *read = a->w.reads.items; read != END_OF(a->w.reads); read++) {
     affine ahead = affine_add(affine_of(read->starts[0]), affine_atom(index_of(loop)), -1);
-    if (ahead.count || !surely_not_negative(p->dependences, affine_add(lead, ahead, 1), loop->parent, loop))
+    if (ahead.count || !surely_not_negative(p->all->dependences, affine_add(lead, ahead, 1), loop->parent, loop))
       return false;
   }
-  return is_long(p->forecast, p->dependences, loop);
+  return is_long(p->all, loop);
 }
 
 static const char *plan_array(raising *p, carried_array *a) {
-  job *j = p->optimiser->job;
+  job *j = p->all->job;
   access read;
   if (a->w.fault) return a->w.fault;
   if (a->w.has_loops)
-    return has_flow_dependence(p->dependences, &a->w, p->loop, &read)
+    return has_flow_dependence(p->all->dependences, &a->w, p->loop, &read)
                ? dependence_in_words(p, read)
                : "a sequential loop inside it changes an array that it carries";
   a->writes = NEW_ARRAY(j, write, a->w.writes.count);
@@ -347,8 +347,8 @@ static const char *plan_array(raising *p, carried_array *a) {
   if (is_elementwise(p, a)) return NULL;
   a->kind = ARRAY_BLOCKS;
   bool combines = a->w.writes.items[0].node->op == IR_SCATTER && a->w.writes.items[0].node->regions[1];
-  bool depends = has_flow_dependence(p->dependences, &a->w, p->loop, &read) && !compacts_in_place(p, a);
-  a->op = accumulating_operator(p->optimiser, p->uses, &a->w);
+  bool depends = has_flow_dependence(p->all->dependences, &a->w, p->loop, &read) && !compacts_in_place(p, a);
+  a->op = accumulating_operator(p->all, &a->w);
   const ir_node *contest = a->op == IR_OP_COUNT && a->writes->scatters ? find_contest(p, a) : NULL;
   if (contest) a->op = ir_arg(contest, 0) == ir_result(a->w.reads.items[0].node, 0) ? IR_MAX : IR_MIN;
   // `min` would differ for NaNs and zeros.
@@ -369,7 +369,7 @@ static const char *plan_array(raising *p, carried_array *a) {
 // Finds what an elementwise array's writes need of the turn. Arithmetic and plain reads are done again for each
 // element.
 static bool find_shared(raising *p, const carried_array *a, ir_values values, int *steps) {
-  job *j = p->optimiser->job;
+  job *j = p->all->job;
   for (int i = 0; i < values.count; i++) {
     const ir_value *value = values.items[i];
     const ir_node *node = value->node;
@@ -399,7 +399,7 @@ static bool share_checks(raising *p, const carried_array *a, const ir_region *re
 }
 
 static const char *plan_interchange(raising *p, const carried_array *a) {
-  job *j = p->optimiser->job;
+  job *j = p->all->job;
   int steps = 2000;
   for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++) {
     const ir_node *node = w->at.node;
@@ -412,7 +412,7 @@ static const char *plan_interchange(raising *p, const carried_array *a) {
   if (!share_checks(p, a, p->loop->regions[0], &steps)) return "each turn makes an array that the next one needs";
   // Nothing else can be given its elements as they are part of the way.
   for (int i = 0; i < p->loop->results.count; i++)
-    if (i != a->member && p->taints[ir_nexts(p->loop).items[i]->id] >> a->member & 1 &&
+    if (i != a->member && p->all->taints[ir_nexts(p->loop).items[i]->id] >> a->member & 1 &&
         !is_before(ir_nexts(p->loop).items[i], p->loop))
       return "each turn needs an array from the one before";
   p->is_too_long = p->is_too_long || p->shared.count;
@@ -464,20 +464,19 @@ static bool prefixes_pay(const raising *p) {
   bool are_plain = true;
   for (const prefix *x = p->prefixes; x < p->prefixes + p->loop->results.count; x++) {
     if (!x->kind || is_plain_total(x)) continue;
-    if (!p->optimiser->target->gpu && x->kind != PREFIX_PREVIOUS) return false;
+    if (!p->all->optimiser->target->gpu && x->kind != PREFIX_PREVIOUS) return false;
     are_plain = false;
   }
-  return are_plain || is_long(p->forecast, p->dependences, p->loop);
+  return are_plain || is_long(p->all, p->loop);
 }
 
 const char *plan_raising(raising *p) {
-  job *j = p->optimiser->job;
+  job *j = p->all->job;
   const ir_node *loop = p->loop;
   const char *objection = first_objection(p);
   if (objection) return objection;
-  find_taints(loop, p->taints);
-  p->scalars = find_recurrences(j, p->uses, loop, p->taints, !p->optimiser->target->exact);
-  p->prefixes = find_prefixes(j, p->uses, loop, p->taints, p->scalars, !p->optimiser->target->exact);
+  p->scalars = find_recurrences(p->all, loop);
+  p->prefixes = find_prefixes(p->all, loop, p->scalars);
   for (int i = 0; i < loop->results.count; i++)
     if (p->scalars[i].objection) return p->scalars[i].objection;
   if (!p->prefixes) return NEEDS_LAST_TURN;
@@ -488,8 +487,7 @@ const char *plan_raising(raising *p) {
       return "it asserts something of a running total";
     p->is_too_long = p->is_too_long || one->kind == RECURRENCE_PREFIX;
     sums_floats = sums_floats || (one->kind && one->op == IR_ADD && ir_is_float(ir_result(loop, i)->type));
-    if (ir_result(loop, i)->rank)
-      PUSH(j, p->arrays, ((carried_array){.w = find_web(j, p->uses, loop, i), .member = i}));
+    if (ir_result(loop, i)->rank) PUSH(j, p->arrays, ((carried_array){.w = find_web(p->all, loop, i), .member = i}));
   }
   bool fills_array = false;
   for (carried_array *a = p->arrays.items; a != END_OF(p->arrays) && !objection; a++) {
@@ -504,7 +502,7 @@ const char *plan_raising(raising *p) {
   if (is_host && (ir_contains(loop->regions[0], confines_written_work) ||
                   (sums_floats && ir_contains(loop->regions[0], confines_raised_work))))
     return "each turn has parallel work of its own, which gets the device instead";
-  if (!p->optimiser->target->gpu && !fills_array && continues_prefix(p))
+  if (!p->all->optimiser->target->gpu && !fills_array && continues_prefix(p))
     return "one thread is as fast as a scan for each row";
   if (!is_host && p->is_too_long && !fills_array) return "it is inside a map, where one thread is as fast";
   if (!prefixes_pay(p)) return NEEDS_LAST_TURN;

@@ -97,7 +97,7 @@ static ir_value *read_through(const turn_copier *t, const carried_array *a, cons
   const raising *p = t->p;
   ir_builder *b = p->r->b;
   access at = access_of(read, ir_arg(read, 0));
-  while (seen && !may_meet(p->dependences, a->writes[31 - __builtin_clz(seen)].at, at, p->loop->regions[0]))
+  while (seen && !may_meet(p->all->dependences, a->writes[31 - __builtin_clz(seen)].at, at, p->loop->regions[0]))
     seen &= ~(1U << (31 - __builtin_clz(seen)));
   const write *w = &a->writes[seen ? 31 - __builtin_clz(seen) : 0];
   bool sees_pivot = !seen && a->pivot && t->kind != COPY_PIVOT && at.starts[w->moving_axis] == a->pivot;
@@ -247,7 +247,7 @@ static bool makes_version(const raising *p, const ir_node *node) {
 
 static bool has_unknown(const turn_copier *t, ir_values values) {
   for (int i = 0; i < values.count; i++)
-    if (!is_before(values.items[i], t->p->loop) && t->p->taints[values.items[i]->id] & t->unknown) return true;
+    if (!is_before(values.items[i], t->p->loop) && t->p->all->taints[values.items[i]->id] & t->unknown) return true;
   return false;
 }
 

@@ -161,9 +161,7 @@ chain find_chain(job *j, const uses *u, const ir_value *source, const ir_value *
 static bool is_choice(const ir_value *value, const ir_node *loop, const ir_value *parts[3]) {
   if (value->region != loop->regions[0] || !(ir_is(value, IR_SELECT) || ir_is(value, IR_IF))) return false;
   parts[0] = ir_arg(value->node, 0);
-  for (int side = 0; side < 2; side++)
-    parts[1 + side] = ir_is(value, IR_SELECT) ? ir_arg(value->node, 1 + side)
-                                              : value->node->regions[side]->yields.items[value->index];
+  for (int side = 0; side < 2; side++) parts[1 + side] = side_of(value, side);
   return true;
 }
 
@@ -258,12 +256,13 @@ static recurrence classify(const classifier *c, int member, bool regroups_floats
   return (recurrence){.kind = found.is_observed ? RECURRENCE_PREFIX : RECURRENCE_TOTAL, .op = found.op, .leader = -1};
 }
 
-recurrence *find_recurrences(job *j, const uses *u, const ir_node *loop, const taint *taints, bool regroups_floats) {
-  classifier c = {j, u, loop, taints, NEW_ARRAY(j, recurrence, loop->results.count)};
+recurrence *find_recurrences(const survey *all, const ir_node *loop) {
+  find_taints(loop, all->taints);
+  classifier c = {all->job, all->uses, loop, all->taints, NEW_ARRAY(all->job, recurrence, loop->results.count)};
   for (int i = 0; i < loop->results.count; i++)
     if (!ir_result(loop, i)->rank && !c.all[i].kind) find_extreme(&c, i);
   for (int i = 0; i < loop->results.count; i++)
-    if (!ir_result(loop, i)->rank && !c.all[i].kind) c.all[i] = classify(&c, i, regroups_floats);
+    if (!ir_result(loop, i)->rank && !c.all[i].kind) c.all[i] = classify(&c, i, !all->optimiser->target->exact);
   return c.all;
 }
 

@@ -4,10 +4,6 @@
 
 #include "opt/normalise/loops.h"
 
-enum { MOST_MEMBERS = 64 };
-
-// Bit k of a value's taint says that it depends on what the loop's member k holds at the start of the turn.
-typedef uint64_t taint;
 // Fills in `taints`, by value, for all that is inside the loop.
 void find_taints(const ir_node *loop, taint *taints);
 
@@ -41,8 +37,8 @@ typedef struct recurrence {
 
 #define NEEDS_LAST_TURN "each turn needs a value from the one before"
 
-// One for each member; those of arrays are NONE, without an objection.
-recurrence *find_recurrences(job *j, const uses *u, const ir_node *loop, const taint *taints, bool regroups_floats);
+// One for each member; those of arrays are NONE, without an objection. It finds the loop's taints too.
+recurrence *find_recurrences(const survey *all, const ir_node *loop);
 
 // For a copy of a turn that gives terms: binds the carried scalars.
 void bind_identities(ir_rewriter *r, const ir_node *loop, const recurrence *all);

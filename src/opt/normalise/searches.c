@@ -28,45 +28,34 @@ typedef struct search {
   bool is_whole;       // it takes one stretch, which the host need not wait for
 } search;
 
-typedef struct searcher {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  taint *taints;
-  search **of_loop; // by node
-  const search *active;
-  bool changed;
-} searcher;
-
-static bool are_foreseen(const searcher *all, const search *s, ir_values values) {
+static bool are_foreseen(const survey *all, const search *s, ir_values values) {
   for (int i = 0; i < values.count; i++)
     if (!is_before(values.items[i], s->loop) && all->taints[values.items[i]->id] & s->unknown) return false;
   return true;
 }
 
-static ir_values foreseen_among(const searcher *all, const search *s, ir_values values) {
+static ir_values foreseen_among(const survey *all, const search *s, ir_values values) {
   ir_values kept = {0};
   for (int i = 0; i < values.count; i++)
-    if (are_foreseen(all, s, ir_slice(values, i, i + 1))) PUSH(all->optimiser->job, kept, values.items[i]);
+    if (are_foreseen(all, s, ir_slice(values, i, i + 1))) PUSH(all->job, kept, values.items[i]);
   return kept;
 }
 
 // What decides whether and how often the node's regions run.
-static bool has_foreseen_course(const searcher *all, const search *s, const ir_node *node) {
+static bool has_foreseen_course(const survey *all, const search *s, const ir_node *node) {
   if (node->op != IR_FOR && node->op != IR_WHILE) return are_foreseen(all, s, node->args);
   return are_foreseen(all, s, ir_bounds(node)) && are_foreseen(all, s, ir_slice(node->regions[0]->yields, 0, 1));
 }
 
-static bool is_plain(const searcher *all, const search *s, const ir_node *node) {
+static bool is_plain(const survey *all, const search *s, const ir_node *node) {
   return are_foreseen(all, s, node->results) && !ir_node_contains(node, is_check) && !ir_node_contains(node, is_pinned);
 }
 
 // Turns past the end see data that the loop never would, so their work must not depend on those. Nor may it grow with
 // the index past any estimate, as `1 << level` does.
-static bool is_bounded(const searcher *all, search *s, const ir_node *node) {
+static bool is_bounded(const survey *all, search *s, const ir_node *node) {
   ir_values limits = node->op == IR_FOR ? ir_bounds(node) : is_parallel(node) ? ir_space(node) : IR_NONE;
-  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(s->loop));
+  estimator about = forecast_for(all, s->loop);
   for (int i = 0; i < limits.count; i++) {
     if (is_before(limits.items[i], s->loop)) continue;
     if (!is_index_arithmetic(limits.items[i], s->loop) || !estimate_turns(&about, node)) return false;
@@ -75,7 +64,7 @@ static bool is_bounded(const searcher *all, search *s, const ir_node *node) {
   return node->op != IR_WHILE;
 }
 
-static bool can_probe(const searcher *all, search *s, const ir_region *region) {
+static bool can_probe(const survey *all, search *s, const ir_region *region) {
   if (!region) return true;
   IR_EACH_NODE(node, region) {
     ir_values results = foreseen_among(all, s, node->results);
@@ -99,9 +88,9 @@ static ir_values yields_for(job *j, const ir_region *region, ir_values kept) {
   return yields;
 }
 
-static bool can_search(const searcher *all, search *s) {
+static bool can_search(const survey *all, search *s) {
   const ir_region *turn = s->loop->regions[0];
-  return are_foreseen(all, s, yields_for(all->optimiser->job, turn, s->sentinels)) && can_probe(all, s, turn);
+  return are_foreseen(all, s, yields_for(all->job, turn, s->sentinels)) && can_probe(all, s, turn);
 }
 
 // Whether it might go wrong without its CHECKs, other than by a read.
@@ -111,7 +100,7 @@ static bool needs_checks(const ir_node *node) {
          node->op != IR_LITERAL && !is_check(node) && !prints(node);
 }
 
-static bool picks_places(const searcher *all, const search *s, const ir_region *region, int member) {
+static bool picks_places(const survey *all, const search *s, const ir_region *region, int member) {
   IR_EACH_NODE(node, region) {
     for (int axis = 0; (node->op == IR_INDEX || node->op == IR_UPDATE) && axis < ir_arg(node, 0)->rank; axis++)
       if (!is_before(ir_arg(node, 1 + axis), s->loop) && all->taints[ir_arg(node, 1 + axis)->id] >> member & 1)
@@ -123,23 +112,23 @@ static bool picks_places(const searcher *all, const search *s, const ir_region *
 }
 
 // Floats round otherwise in the search than in the turns below its stop, so the test cannot vouch for a place there.
-static bool may_regroup(const searcher *all, const search *s, int member) {
+static bool may_regroup(const survey *all, const search *s, int member) {
   ir_type type = ir_result(s->loop, member)->type;
   return !ir_is_float(type) ||
          !(all->optimiser->target->exact || ir_is_half(type) || picks_places(all, s, s->loop->regions[0], member));
 }
 
-static void follow_sums(const searcher *all, search *s) {
+static void follow_sums(const survey *all, search *s) {
   taint unknown = s->unknown;
   for (int i = 0; i < s->loop->results.count; i++) {
     if (s->stays[i] || !only_adds(&s->going_on, s->loop, i, all->taints, unknown) || !may_regroup(all, s, i)) continue;
     s->unknown &= ~((taint)1 << i);
-    PUSH(all->optimiser->job, s->sums, ir_result(s->loop, i));
+    PUSH(all->job, s->sums, ir_result(s->loop, i));
   }
 }
 
-static bool describe(searcher *all, search *s) {
-  job *j = all->optimiser->job;
+static bool describe(survey *all, search *s) {
+  job *j = all->job;
   const ir_node *loop = s->loop;
   s->going_on = facts_if_going_on(j, loop);
   s->stays = NEW_ARRAY(j, bool, loop->results.count);
@@ -178,12 +167,12 @@ static bool has_large_neighbour(estimator *about, const ir_node *loop, ir_value 
 }
 
 // On a CPU a second pass over the turns costs about what the first one saves, and inner loops keep it from SIMD.
-static bool pays(const searcher *all, search *s) {
+static bool pays(const survey *all, search *s) {
   const opt_target *target = all->optimiser->target;
   const ir_region *turn = s->loop->regions[0];
   ir_builder *b = all->forecast->b;
   if (!target->gpu && (!s->only_ends || (target->workers < 2 && ir_contains(turn, is_loop)))) return false;
-  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(s->loop));
+  estimator about = forecast_for(all, s->loop);
   ir_value *turns = estimate_turns(&about, s->loop);
   if (!turns) return false;
   ir_value *each = estimate_work(&about, turn), *work = ir_binary(b, IR_MUL, turns, each),
@@ -201,28 +190,22 @@ static bool pays(const searcher *all, search *s) {
   return target->gpu && has_large_neighbour(&about, s->loop, work);
 }
 
-static void plan(searcher *all, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    if (is_parallel(node) || is_launch(node) || node->attr.flags & (IR_IN_ORDER | IR_INDEPENDENT)) continue;
-    search s = {.loop = node};
-    if (node->op == IR_FOR && is_users_loop(node) && !always_goes_on(node) && index_of(node)->type == IR_I64 &&
-        node->results.count <= MOST_MEMBERS && !ir_node_contains(node, needs_host) && describe(all, &s) &&
-        pays(all, &s)) {
-      all->of_loop[node->id] = NEW(all->optimiser->job, search);
-      *all->of_loop[node->id] = s;
-      all->changed = true;
-      opt_remark_on(all->optimiser, node->at, OPT_LOOP, NULL);
-      continue;
-    }
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  search s = {.loop = loop};
+  if (loop->op != IR_FOR || loop->attr.flags & IR_IN_ORDER || always_goes_on(loop) || index_of(loop)->type != IR_I64 ||
+      loop->results.count > MOST_MEMBERS || ir_node_contains(loop, needs_host) || !describe(all, &s) || !pays(all, &s))
+    return NULL;
+  opt_remark_on(all->optimiser, loop->at, OPT_LOOP, NULL);
+  return KEEP(all, s);
 }
+
+static const search *active_search(const ir_rewriter *r) { return ((const survey *)r->data)->active; }
 
 static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted);
 
 // Binds the foreseen results of an IF or a FOR, and gives whether it has passed its CHECKs.
 static ir_value *probe_inside(ir_rewriter *r, const ir_node *node) {
-  const searcher *all = r->data;
+  const survey *all = r->data;
   ir_builder *b = r->b;
   ir_values kept = foreseen_among(all, all->active, node->results), made;
   if (node->op == IR_IF) {
@@ -250,7 +233,7 @@ static ir_value *probe_inside(ir_rewriter *r, const ir_node *node) {
 // Copies what is foreseen of a region from that node on, with a branch for each CHECK. Gives whether all have passed,
 // and then the scalars that are wanted.
 static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted) {
-  const searcher *all = r->data;
+  const survey *all = r->data;
   const search *s = all->active;
   ir_builder *b = r->b;
   for (const ir_node *node = first; node; node = node->next) {
@@ -296,7 +279,7 @@ static bool copy_safely(ir_rewriter *r, const ir_node *node) {
 
 static bool copy_safely_going_on(ir_rewriter *r, const ir_node *node) {
   if (!copy_safely(r, node)) ir_copy_node(r, node);
-  bind_known(r, &((const searcher *)r->data)->active->going_on, node);
+  bind_known(r, &active_search(r)->going_on, node);
   return true;
 }
 
@@ -325,12 +308,8 @@ static ir_values search_stretch(ir_rewriter *r, const search *s, ir_value *from,
   ir_builder *b = r->b;
   ir_bind_all(r, ir_carried(s->loop), ir_get_all(r, ir_starts(s->loop)));
   if (sums.count) return search_with_sums(r, s, from, count, sums);
-  ir_value *none = ir_identity(b, IR_MIN, IR_I64);
-  ir_region *body = ir_open_indexed(b, 1);
-  ir_close(b, IR_VALUES(try_turn(r, s, ir_binary(b, IR_ADD, from, body->params.items[0]))));
-  ir_region *op = ir_open_operator(b, IR_VALUES(none));
-  ir_close(b, IR_VALUES(ir_binary(b, IR_MIN, op->params.items[0], op->params.items[1])));
-  return ir_parallel(b, IR_REDUCE, IR_VALUES(count), IR_VALUES(none), body, op, IR_COMMUTES | IR_RAISED);
+  ir_value *turn = ir_binary(b, IR_ADD, from, ir_open_indexed(b, 1)->params.items[0]);
+  return ir_join(b->job, IR_VALUES(reduce_by(b, IR_MIN, IR_VALUES(count), try_turn(r, s, turn), IR_RAISED)), IR_NONE);
 }
 
 static ir_values first_sums(ir_rewriter *r, const search *s) {
@@ -346,7 +325,7 @@ static ir_value *turns_for(ir_builder *b, int work_bits, ir_value *each, int64_t
 }
 
 static ir_value *search_in_stretches(ir_rewriter *r, const search *s, ir_value *trips) {
-  const searcher *all = r->data;
+  const survey *all = r->data;
   const opt_target *target = all->optimiser->target;
   ir_builder *b = r->b;
   estimator about = estimator_of(r, all->dependences, s->loop);
@@ -370,7 +349,7 @@ static ir_value *search_in_stretches(ir_rewriter *r, const search *s, ir_value *
 
 static bool copy_going_on(ir_rewriter *r, const ir_node *node) {
   ir_copy_node(r, node);
-  bind_known(r, &((const searcher *)r->data)->active->going_on, node);
+  bind_known(r, &active_search(r)->going_on, node);
   return true;
 }
 
@@ -392,8 +371,8 @@ static ir_values run_turns_below(ir_rewriter *r, const search *s, ir_value *inde
 }
 
 static bool search_node(ir_rewriter *r, const ir_node *node) {
-  searcher *all = r->data;
-  const search *s = all->active = all->of_loop[node->id];
+  survey *all = r->data;
+  const search *s = all->active = all->plans[node->id];
   if (!s) return false;
   ir_builder *b = r->b;
   ir_values bounds = ir_get_all(r, ir_bounds(node));
@@ -413,19 +392,8 @@ static bool search_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-static bool may_end_early(const ir_node *node) { return node->op == IR_FOR && !always_goes_on(node); }
-
-const ir_function *search_ahead(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
+const ir_function *search_ahead(survey *all) {
   // The host waits for each stretch, and a program for all sizes may be a plan, which cannot.
-  if (!o->run->oracle || !ir_contains(source->body, may_end_early)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  searcher all = {o,
-                  find_uses(j, function),
-                  dependences_new(j, function),
-                  begin_forecast(o, function),
-                  NEW_ARRAY(j, taint, function->value_count),
-                  .of_loop = NEW_ARRAY(j, search *, function->node_count)};
-  plan(&all, function->body);
-  return all.changed ? transform_all(o, function, search_node, &all) : source;
+  if (!all->optimiser->run->oracle) return NULL;
+  return change_loops(all, OUTERMOST_ON_HOST, plan, search_node);
 }

@@ -7,19 +7,14 @@
 #include "opt/normalise/webs.h"
 
 typedef struct sinker {
-  const optimiser *optimiser;
-  const uses *uses;
-  taint *taints;
-  const ir_node **model_of; // by loop: one of its steps, which has the box
-  bool changed;
-  // Of the loop at hand:
+  const survey *all;
   const ir_node *loop, *model;
   taint arrays;
   ir_values offsets; // of the element in the box
 } sinker;
 
 static bool is_tainted(const sinker *s, const ir_value *value) {
-  return !is_before(value, s->loop) && s->taints[value->id] & s->arrays;
+  return !is_before(value, s->loop) && s->all->taints[value->id] & s->arrays;
 }
 
 static bool has_tainted(const sinker *s, ir_values values) {
@@ -114,13 +109,6 @@ static bool has_only_steps(const sinker *s, const ir_region *region) {
   return are_versions(s, region->yields);
 }
 
-static void enter_loop(sinker *s, const ir_node *loop, const ir_node *model) {
-  s->loop = loop;
-  s->model = model;
-  s->arrays = 0;
-  for (int i = 0; i < loop->results.count; i++) s->arrays |= (taint)(ir_result(loop, i)->rank > 0) << i;
-}
-
 // Whether each element of a step would then go down a column of some array.
 static bool reads_rows(const ir_region *region, const ir_node *loop, const ir_node *step) {
   IR_EACH_NODE(node, region) {
@@ -137,17 +125,14 @@ static bool reads_rows(const ir_region *region, const ir_node *loop, const ir_no
 // A CPU's thread takes rows about three times as fast as columns.
 static bool pays(const sinker *s) {
   enum { MANY_WORKERS = 8 };
-  const opt_target *target = s->optimiser->target;
+  const opt_target *target = s->all->optimiser->target;
   return target->gpu || target->workers >= MANY_WORKERS || !reads_rows(s->loop->regions[0], s->loop, NULL);
 }
 
-static bool can_sink(sinker *s, const ir_node *loop) {
-  if (loop->op != IR_FOR || !is_users_loop(loop) || loop->attr.flags & IR_IN_ORDER || !always_goes_on(loop) ||
-      index_of(loop)->type != IR_I64 || loop->results.count > MOST_MEMBERS || !find_model(loop) ||
-      ir_contains(loop->regions[0], keeps_its_order))
-    return false;
-  enter_loop(s, loop, find_model(loop));
-  if (!s->arrays) return false;
+static bool can_sink(sinker *s) {
+  const ir_node *loop = s->loop;
+  for (int i = 0; i < loop->results.count; i++) s->arrays |= (taint)(ir_result(loop, i)->rank > 0) << i;
+  if (!s->model || !s->arrays || ir_contains(loop->regions[0], keeps_its_order)) return false;
   ir_values sizes = ir_sizes(ir_result(s->model, 0));
   for (int i = 0; i < loop->results.count; i++) {
     const ir_value *carried = ir_carried(loop).items[i];
@@ -155,26 +140,21 @@ static bool can_sink(sinker *s, const ir_node *loop) {
     if (!ir_same_values(ir_sizes(carried), sizes) || !ir_same_values(ir_sizes(ir_starts(loop).items[i]), sizes))
       return false;
     // What lies outside the box must stay with its array.
-    if (is_put(s->model) && find_web(s->optimiser->job, s->uses, loop, i).fault) return false;
+    if (is_put(s->model) && find_web(s->all, loop, i).fault) return false;
   }
-  find_taints(loop, s->taints);
+  find_taints(loop, s->all->taints);
   return has_only_steps(s, loop->regions[0]) && pays(s);
 }
 
-static void plan(sinker *s, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    if (can_sink(s, node)) {
-      s->model_of[node->id] = s->model;
-      s->changed = true;
-      opt_remark_on(s->optimiser, node->at, OPT_LOOP, NULL);
-    }
-    for (int slot = 0; slot < 2 && node->regions[slot] && !s->model_of[node->id] && !is_launch(node); slot++)
-      plan(s, node->regions[slot]);
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  sinker s = {.all = all, .loop = loop, .model = find_model(loop)};
+  if (!is_open(loop) || !can_sink(&s)) return NULL;
+  opt_remark_on(all->optimiser, loop->at, OPT_LOOP, NULL);
+  return KEEP(all, s);
 }
 
 static bool copy_for_element(ir_rewriter *r, const ir_node *node) {
-  const sinker *s = r->data;
+  const sinker *s = ((const survey *)r->data)->active;
   if (node->op == IR_INDEX && is_sunk(s, ir_arg(node, 0)))
     ir_bind(r, ir_result(node, 0), ir_get(r, ir_arg(node, 0)));
   else if (is_parallel(node) && node->results.count && is_sunk(s, ir_result(node, 0)))
@@ -206,10 +186,10 @@ static ir_values map_of_loops(ir_rewriter *r, sinker *s, ir_values arrays) {
 }
 
 static bool sink_node(ir_rewriter *r, const ir_node *node) {
-  sinker *s = r->data;
-  if (!s->model_of[node->id]) return false;
+  sinker *s = plan_of(r, node);
+  if (!s) return false;
+  ((survey *)r->data)->active = s;
   ir_builder *b = r->b;
-  enter_loop(s, node, s->model_of[node->id]);
   ir_values arrays = {0}, olds = ir_list(b->job, node->results.count);
   for (int i = 0; i < node->results.count; i++) {
     if (!ir_result(node, i)->rank) continue;
@@ -235,12 +215,4 @@ static bool sink_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *sink_loops(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  sinker s = {o, find_uses(j, function), NEW_ARRAY(j, taint, function->value_count),
-              .model_of = NEW_ARRAY(j, const ir_node *, function->node_count)};
-  plan(&s, function->body);
-  return s.changed ? transform_all(o, function, sink_node, &s) : source;
-}
+const ir_function *sink_loops(survey *all) { return change_loops(all, OUTERMOST, plan, sink_node); }

@@ -12,15 +12,8 @@ typedef struct totals {
   int member;
   ir_op op;
   int firsts[MOST_WRITES + 1]; // by write: the number of its first element
+  ir_values *held;             // by version: the totals so far
 } totals;
-
-typedef struct totaller {
-  const optimiser *optimiser;
-  const uses *uses;
-  totals **of_loop; // by node
-  const totals *now;
-  ir_values *held; // by version: the totals so far
-} totaller;
 
 // The number of its elements, if they are few and stay where they are; or 0.
 static int64_t fixed_elements(access write, const ir_node *loop) {
@@ -38,9 +31,8 @@ static bool follows_data(access write, const ir_node *loop) {
   return false;
 }
 
-static totals *plan_member(const totaller *all, const ir_node *loop, int member) {
-  job *j = all->optimiser->job;
-  totals t = {find_web(j, all->uses, loop, member), member, IR_OP_COUNT, {0}};
+static totals *plan_member(const survey *all, const ir_node *loop, int member) {
+  totals t = {find_web(all, loop, member), member, IR_OP_COUNT, {0}, NULL};
   for (int k = 0; k < t.w.writes.count && !t.w.fault && !t.w.has_loops; k++) {
     int count = (int)fixed_elements(t.w.writes.items[k], loop);
     if (!count) return NULL;
@@ -49,26 +41,21 @@ static totals *plan_member(const totaller *all, const ir_node *loop, int member)
   // One element is carried as it is, unless the loop around could then not be seen to scatter.
   int count = t.firsts[t.w.writes.count];
   if (!count || count > MOST_TOTALS || (count == 1 && !follows_data(t.w.writes.items[0], loop))) return NULL;
-  t.op = accumulating_operator(all->optimiser, all->uses, &t.w);
+  t.op = accumulating_operator(all, &t.w);
   if (t.op == IR_OP_COUNT || (t.op == IR_MUL && ir_is_float(ir_result(loop, member)->type))) return NULL;
-  totals *kept = NEW(j, totals);
-  *kept = t;
-  return kept;
+  t.held = NEW_ARRAY(all->job, ir_values, t.w.versions.count);
+  return KEEP(all, t);
 }
 
-// Inner loops go first. True if any has a plan.
-static bool plan(totaller *all, const ir_region *region) {
-  bool found = false;
-  IR_EACH_NODE(node, region) {
-    bool waits = false;
-    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
-      waits |= plan(all, node->regions[slot]);
-    bool may_be = !waits && node->op == IR_FOR && node->regions[0] && is_users_loop(node) && always_goes_on(node);
-    for (int i = 0; may_be && i < node->results.count && !all->of_loop[node->id]; i++)
-      if (ir_result(node, i)->rank) all->of_loop[node->id] = plan_member(all, node, i);
-    found = found || waits || all->of_loop[node->id];
-  }
-  return found;
+static void *plan(survey *all, const ir_node *loop) {
+  totals *t = NULL;
+  for (int i = 0; loop->op == IR_FOR && always_goes_on(loop) && i < loop->results.count && !t; i++)
+    t = ir_result(loop, i)->rank ? plan_member(all, loop, i) : NULL;
+  return t;
+}
+
+static ir_values *held_in(const totals *t, const ir_value *version) {
+  return &t->held[ir_find(t->w.versions, version)];
 }
 
 static ir_values offsets_of(ir_rewriter *r, const ir_node *write, int element) {
@@ -76,22 +63,22 @@ static ir_values offsets_of(ir_rewriter *r, const ir_node *write, int element) {
 }
 
 static void add_to_totals(ir_rewriter *r, const ir_node *node) {
-  totaller *all = r->data;
-  const totals *t = all->now;
+  survey *all = r->data;
+  const totals *t = all->active;
   int k = 0;
   while (t->w.writes.items[k].node != node) k++;
-  ir_values held = ir_join(r->b->job, all->held[changed_version(ir_result(node, 0))->id], IR_NONE);
+  ir_values held = ir_join(r->b->job, *held_in(t, changed_version(ir_result(node, 0))), IR_NONE);
   for (int i = t->firsts[k]; i < t->firsts[k + 1]; i++) {
     ir_value *term = node->op == IR_UPDATE
                          ? ir_get(r, ir_arg(node, node->args.count - 1))
                          : ir_inline(r, node->regions[0], offsets_of(r, node, i - t->firsts[k])).items[0];
     held.items[i] = ir_binary(r->b, t->op, held.items[i], term);
   }
-  all->held[ir_result(node, 0)->id] = held;
+  *held_in(t, ir_result(node, 0)) = held;
 }
 
 static void copy_branches(ir_rewriter *r, const ir_node *node, const ir_value *version) {
-  totaller *all = r->data;
+  const totals *t = ((const survey *)r->data)->active;
   ir_builder *b = r->b;
   ir_values others = {0};
   ir_region *branches[2];
@@ -102,11 +89,11 @@ static void copy_branches(ir_rewriter *r, const ir_node *node, const ir_value *v
     ir_open_branch(b);
     ir_visit_nodes(r, node->regions[slot]);
     for (int i = 0; i < others.count; i++) PUSH(b->job, yields, ir_get(r, olds.items[others.items[i]->index]));
-    branches[slot] = ir_close(b, ir_join(b->job, yields, all->held[olds.items[version->index]->id]));
+    branches[slot] = ir_close(b, ir_join(b->job, yields, *held_in(t, olds.items[version->index])));
   }
   ir_values results = ir_if(b, ir_get(r, ir_arg(node, 0)), branches[0], branches[1]);
   ir_bind_all(r, others, results);
-  all->held[version->id] = ir_rest(results, others.count);
+  *held_in(t, version) = ir_rest(results, others.count);
 }
 
 // Where the element does not exist, the loop has not come to its write.
@@ -130,22 +117,22 @@ static ir_value *add_in(ir_rewriter *r, ir_op op, access write, int element, ir_
 }
 
 static void carry_in_loop(ir_rewriter *r, const ir_node *node, const totals *t) {
-  totaller *all = r->data;
+  survey *all = r->data;
   ir_builder *b = r->b;
   bool *skipped = NEW_ARRAY(b->job, bool, node->results.count);
   skipped[t->member] = true;
   ir_value *array = ir_get(r, ir_starts(node).items[t->member]), *identity = ir_identity(b, t->op, array->type);
   ir_loop *loop = ir_begin_loop(b, ir_get_all(r, ir_bounds(node)), node->attr.flags);
-  ir_values kept = carry_members(r, node, loop, skipped), *held = &all->held[t->w.versions.items[0]->id], nexts = {0};
+  ir_values kept = carry_members(r, node, loop, skipped), *held = t->held, nexts = {0};
   while (held->count < t->firsts[t->w.writes.count]) PUSH(b->job, *held, ir_carry(b, loop, identity));
   ir_bind(r, index_of(node), loop->index);
-  all->now = t;
+  all->active = t;
   ir_visit_nodes(r, node->regions[0]);
-  all->now = NULL;
+  all->active = NULL;
   for (int i = 0; i < kept.count; i++) PUSH(b->job, nexts, ir_get(r, ir_nexts(node).items[kept.items[i]->index]));
   b->at = node->at;
   ir_values lasts =
-      ir_end_loop(b, loop, ir_bool(b, true), ir_join(b->job, nexts, all->held[ir_nexts(node).items[t->member]->id]));
+      ir_end_loop(b, loop, ir_bool(b, true), ir_join(b->job, nexts, *held_in(t, ir_nexts(node).items[t->member])));
   ir_bind_all(r, kept, lasts);
   for (int k = 0; k < t->w.writes.count; k++)
     for (int i = t->firsts[k]; i < t->firsts[k + 1]; i++)
@@ -154,11 +141,11 @@ static void carry_in_loop(ir_rewriter *r, const ir_node *node, const totals *t) 
 }
 
 static bool total_node(ir_rewriter *r, const ir_node *node) {
-  const totaller *all = r->data;
-  const totals *t = all->now;
+  const survey *all = r->data;
+  const totals *t = all->active;
   if (!t) {
-    if (all->of_loop[node->id]) carry_in_loop(r, node, all->of_loop[node->id]);
-    return all->of_loop[node->id] != NULL;
+    if (all->plans[node->id]) carry_in_loop(r, node, all->plans[node->id]);
+    return all->plans[node->id] != NULL;
   }
   if (node->op == IR_INDEX && ir_find(t->w.versions, ir_arg(node, 0)) >= 0) {
     ir_bind(r, ir_result(node, 0), ir_identity(r->b, t->op, ir_result(node, 0)->type));
@@ -175,11 +162,4 @@ static bool total_node(ir_rewriter *r, const ir_node *node) {
   return false;
 }
 
-const ir_function *carry_totals(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  totaller all = {o, find_uses(j, function), NEW_ARRAY(j, totals *, function->node_count),
-                  .held = NEW_ARRAY(j, ir_values, function->value_count)};
-  return plan(&all, function->body) ? ir_transform(j, function, total_node, &all) : source;
-}
+const ir_function *carry_totals(survey *all) { return change_loops(all, INNERMOST, plan, total_node); }

@@ -9,22 +9,11 @@
 #include "opt/normalise/recurrences.h"
 
 typedef struct tiling {
-  const ir_node *tiles, *points; // the outer loop, and the one within a tile
+  const ir_node *tiles, *points; // the outer loop, and the one within a tile; NULL if the tiles are to be split
   const ir_value *limit;         // that cuts the last tile short, or NULL
   affine width;
   affine lag; // from tile to tile, how much less the points' index moves on than the width
 } tiling;
-
-typedef struct untiler {
-  const optimiser *optimiser;
-  const uses *uses;
-  dependences *dependences;
-  ir_rewriter *forecast;
-  taint *taints;
-  tiling **of_loop; // by either loop
-  bool *is_split;   // by loop
-  bool changed;
-} untiler;
 
 static bool is_ring(const ir_node *node) {
   return node && (node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MUL || node->op == IR_NEG) &&
@@ -75,15 +64,10 @@ static bool hides_tiles(const tiling *t, const ir_region *region) {
   return are_seamless(t, region->yields);
 }
 
-static bool is_counted(const ir_node *loop) {
-  return loop->op == IR_FOR && is_users_loop(loop) && !(loop->attr.flags & IR_IN_ORDER) && always_goes_on(loop) &&
-         index_of(loop)->type == IR_I64 && loop->results.count && loop->results.count <= MOST_MEMBERS;
-}
-
 // The loop that is all of a turn but for arithmetic on indices, or NULL.
-static const ir_node *sole_inner(const untiler *all, const ir_node *loop) {
+static const ir_node *sole_inner(const survey *all, const ir_node *loop) {
   const ir_node *inner = ir_nexts(loop).items[0]->node;
-  if (!inner || inner->parent != loop->regions[0] || !is_counted(inner) || inner->results.count != loop->results.count)
+  if (!inner || inner->parent != loop->regions[0] || !is_open(inner) || inner->results.count != loop->results.count)
     return NULL;
   for (int i = 0; i < loop->results.count; i++) {
     const ir_value *next = ir_nexts(loop).items[i], *carried = ir_carried(loop).items[i];
@@ -99,7 +83,7 @@ static const ir_node *sole_inner(const untiler *all, const ir_node *loop) {
 }
 
 // `from..from + width`, perhaps with a `min`.
-static bool find_width(const untiler *all, tiling *t, int side) {
+static bool find_width(const survey *all, tiling *t, int side) {
   const ir_value *to = ir_arg(t->points, 1);
   affine from = affine_of(ir_arg(t->points, 0));
   bool is_cut = ir_is(to, IR_MIN) && !is_before(to, t->tiles);
@@ -122,7 +106,7 @@ static bool follows_tiles(const ir_value *bound, const ir_node *tiles) {
   return true;
 }
 
-static bool keeps_tiles_apart(const untiler *all, const web *w) {
+static bool keeps_tiles_apart(const survey *all, const web *w) {
   for (const access *write = w->writes.items; write != END_OF(w->writes); write++)
     for (int k = 0; k < w->writes.count + w->reads.count; k++) {
       access other = k < w->writes.count ? w->writes.items[k] : w->reads.items[k - w->writes.count];
@@ -134,18 +118,16 @@ static bool keeps_tiles_apart(const untiler *all, const web *w) {
 }
 
 // Loops between the two then go round all the tiles, where they were inside each.
-static bool may_reorder(const untiler *all, const ir_node *tiles) {
-  job *j = all->optimiser->job;
+static bool may_reorder(const survey *all, const ir_node *tiles) {
   if (ir_contains(tiles->regions[0], keeps_its_order)) return false;
-  find_taints(tiles, all->taints);
-  const recurrence *scalars = find_recurrences(j, all->uses, tiles, all->taints, !all->optimiser->target->exact);
+  const recurrence *scalars = find_recurrences(all, tiles);
   for (int i = 0; i < tiles->results.count; i++) {
     if (!ir_result(tiles, i)->rank) {
       if (scalars[i].kind != RECURRENCE_TOTAL) return false;
       continue;
     }
-    web w = find_web(j, all->uses, tiles, i);
-    ir_op op = accumulating_operator(all->optimiser, all->uses, &w);
+    web w = find_web(all, tiles, i);
+    ir_op op = accumulating_operator(all, &w);
     bool commutes = op != IR_OP_COUNT && !(op == IR_MUL && ir_is_float(ir_result(tiles, i)->type));
     if (w.fault || !(commutes || keeps_tiles_apart(all, &w))) return false;
   }
@@ -153,10 +135,10 @@ static bool may_reorder(const untiler *all, const ir_node *tiles) {
 }
 
 // Whether nothing in the bounds wraps, and the tiles go upward.
-static bool is_tame(const untiler *all, const tiling *t) {
+static bool is_tame(const survey *all, const tiling *t) {
   enum { MOST_WIDTH = 1 << 30 };
   ir_builder *b = all->forecast->b;
-  estimator about = estimator_of(all->forecast, all->dependences, outermost_loop(t->tiles));
+  estimator about = forecast_for(all, t->tiles);
   const ir_value *ends[] = {ir_arg(t->tiles, 0), ir_arg(t->tiles, 1), ir_arg(t->points, 0),
                             t->limit ? t->limit : ir_arg(t->points, 1)};
   if (!t->width.count && t->width.constant > 0 && t->width.constant <= MOST_WIDTH && ir_is_const(ir_arg(t->tiles, 2))) {
@@ -171,8 +153,8 @@ static bool is_tame(const untiler *all, const tiling *t) {
   return surely(b, holds);
 }
 
-static bool find_tiling(const untiler *all, tiling *t) {
-  if (!is_counted(t->tiles)) return false;
+static bool find_tiling(const survey *all, tiling *t) {
+  if (!is_open(t->tiles)) return false;
   for (t->points = sole_inner(all, t->tiles); t->points; t->points = sole_inner(all, t->points))
     for (int side = 0; side < 2; side++)
       if (follows_tiles(ir_arg(t->points, 0), t->tiles) && find_width(all, t, side) &&
@@ -208,38 +190,30 @@ static bool takes_latest(job *j, const ir_node *nest, ir_values latest) {
   return true;
 }
 
-static bool can_split(const untiler *all, const ir_node *tiles) {
-  job *j = all->optimiser->job;
-  if (!is_counted(tiles) || ir_contains(tiles->regions[0], keeps_its_order)) return false;
+static bool can_split(const survey *all, const ir_node *tiles) {
+  job *j = all->job;
+  if (!is_open(tiles) || ir_contains(tiles->regions[0], keeps_its_order)) return false;
   ir_values latest = ir_join(j, ir_carried(tiles), IR_NONE);
   int nests = 0;
   IR_EACH_NODE(node, tiles->regions[0]) {
     if (ir_is_scalar_op(node->op) && !may_trap(node)) continue;
-    if (!is_counted(node) || !has_points(node, tiles) || !takes_latest(j, node, latest)) return false;
+    if (!is_open(node) || !has_points(node, tiles) || !takes_latest(j, node, latest)) return false;
     nests++;
   }
   if (nests < 2 || !ir_same_values(latest, ir_nexts(tiles))) return false;
   for (int i = 0; i < tiles->results.count; i++) {
     if (!ir_result(tiles, i)->rank) return false;
-    web w = find_web(j, all->uses, tiles, i);
+    web w = find_web(all, tiles, i);
     if (w.fault || !keeps_tiles_apart(all, &w)) return false;
   }
   return true;
 }
 
-static void plan(untiler *all, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    tiling t = {.tiles = node};
-    if (find_tiling(all, &t)) {
-      all->of_loop[node->id] = all->of_loop[t.points->id] = NEW(all->optimiser->job, tiling);
-      *all->of_loop[node->id] = t;
-      all->changed = true;
-    } else if (can_split(all, node)) {
-      all->is_split[node->id] = all->changed = true;
-    } else if (!is_launch(node)) {
-      for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
-    }
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  tiling t = {.tiles = loop};
+  if (find_tiling(all, &t)) return all->plans[t.points->id] = KEEP(all, t);
+  t.points = NULL;
+  return can_split(all, loop) ? KEEP(all, t) : NULL;
 }
 
 // Loop distribution. Each version of an array stands for what all the tiles have made of it so far.
@@ -264,13 +238,12 @@ static void split_tiles(ir_rewriter *r, const ir_node *tiles) {
 
 // The first tile becomes the only one, with all the points.
 static bool untile_node(ir_rewriter *r, const ir_node *node) {
-  const untiler *all = r->data;
-  if (all->is_split[node->id]) {
+  const tiling *t = plan_of(r, node);
+  if (!t) return false;
+  if (!t->points) {
     split_tiles(r, node);
     return true;
   }
-  const tiling *t = all->of_loop[node->id];
-  if (!t) return false;
   ir_builder *b = r->b;
   ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
   if (node == t->tiles) {
@@ -293,17 +266,4 @@ static bool untile_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *untile_nests(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
-  if (!ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  untiler all = {o,
-                 find_uses(j, function),
-                 dependences_new(j, function),
-                 begin_forecast(o, function),
-                 NEW_ARRAY(j, taint, function->value_count),
-                 .of_loop = NEW_ARRAY(j, tiling *, function->node_count),
-                 .is_split = NEW_ARRAY(j, bool, function->node_count)};
-  plan(&all, function->body);
-  return all.changed ? transform_all(o, function, untile_node, &all) : source;
-}
+const ir_function *untile_nests(survey *all) { return change_loops(all, OUTERMOST, plan, untile_node); }

@@ -82,7 +82,8 @@ static int by_place(const void *first, const void *second) {
   return ((const access *)first)->node->id - ((const access *)second)->node->id;
 }
 
-web find_web(job *j, const uses *u, const ir_node *loop, int member) {
+web find_web(const survey *all, const ir_node *loop, int member) {
+  job *j = all->job;
   web w = {.loop = loop};
   tracer t = {j, &w};
   PUSH(j, w.versions, ir_carried(loop).items[member]);
@@ -91,7 +92,7 @@ web find_web(job *j, const uses *u, const ir_node *loop, int member) {
   const ir_value *first = w.fault ? NULL : trace(&t, ir_nexts(loop).items[member], loop->regions[0]);
   if (!w.fault && first && first != w.versions.items[0]) w.fault = "it exchanges arrays";
   for (int i = 0; i < w.versions.count && !w.fault; i++) {
-    use_list list = u->of[w.versions.items[i]->id];
+    use_list list = all->uses->of[w.versions.items[i]->id];
     for (const use *site = list.items; site != END_OF(list) && !w.fault; site++) {
       if (!site->node || site->node->op != IR_INDEX)
         w.fault = passes_on(&t, w.versions.items[i], site) ? NULL : "it uses the whole of an array that it changes";

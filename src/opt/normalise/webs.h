@@ -18,7 +18,7 @@ typedef struct web {
 } web;
 
 // There is a web if each version is changed at most once on any path, keeps its sizes, and is otherwise only read.
-web find_web(job *j, const uses *u, const ir_node *loop, int member);
+web find_web(const survey *all, const ir_node *loop, int member);
 // The version that an UPDATE, PUT or SCATTER changes into `result`; NULL for a TABULATE.
 const ir_value *changed_version(const ir_value *result);
 // Whether an element that one turn writes may be read in a later one; then `read` is such a read.

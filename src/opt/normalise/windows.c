@@ -14,14 +14,6 @@ typedef struct window {
   ir_values atoms; // of the turn or before it. While all are small, nothing wraps
 } window;
 
-typedef struct inspector {
-  job *job;
-  const uses *uses;
-  int64_t least_turns; // with fewer, the work within each gets the device
-  window **of_loop;    // by node
-  bool changed;
-} inspector;
-
 // Whether the value can be worked out for a turn without running any.
 static bool is_of_turn(const ir_value *value, const ir_node *loop) {
   return is_before(value, loop) || (value->region == loop->regions[0] && is_foreseen(value, loop, loop));
@@ -92,13 +84,11 @@ static bool widen(job *j, const ir_node *loop, access a, window *w, bool is_firs
   return true;
 }
 
-static bool find_window(const inspector *all, const ir_node *loop, window *w) {
-  if (loop->op != IR_FOR || !is_users_loop(loop) || loop->attr.flags & IR_IN_ORDER || !always_goes_on(loop) ||
-      index_of(loop)->type != IR_I64 || !loop->results.count || ir_contains(loop->regions[0], keeps_its_order))
-    return false;
+static bool find_window(const survey *all, const ir_node *loop, window *w) {
+  if (!is_open(loop) || ir_contains(loop->regions[0], keeps_its_order)) return false;
   int writes = 0;
   for (int i = 0, count = 0; i < loop->results.count; i++) {
-    web own = ir_result(loop, i)->rank ? find_web(all->job, all->uses, loop, i) : (web){.fault = ""};
+    web own = ir_result(loop, i)->rank ? find_web(all, loop, i) : (web){.fault = ""};
     if (own.fault || !own.writes.count) return false;
     writes += own.writes.count;
     for (int k = 0; k < own.writes.count + own.reads.count; k++) {
@@ -114,17 +104,9 @@ static bool find_window(const inspector *all, const ir_node *loop, window *w) {
                       : length.count && writes > 1 && !ir_is_const(ir_arg(loop, 2));
 }
 
-static void plan(inspector *all, const ir_region *region) {
-  IR_EACH_NODE(node, region) {
-    window w = {0};
-    if (find_window(all, node, &w)) {
-      all->of_loop[node->id] = NEW(all->job, window);
-      *all->of_loop[node->id] = w;
-      all->changed = true;
-    } else if (!is_parallel(node) && !is_launch(node) && !(node->attr.flags & (IR_INDEPENDENT | IR_IN_ORDER))) {
-      for (int slot = 0; slot < 2 && node->regions[slot]; slot++) plan(all, node->regions[slot]);
-    }
-  }
+static void *plan(survey *all, const ir_node *loop) {
+  window w = {0};
+  return find_window(all, loop, &w) ? KEEP(all, w) : NULL;
 }
 
 // Binds the atoms for that turn, and says whether they are small.
@@ -143,7 +125,7 @@ static ir_value *enter_turn(ir_rewriter *r, const ir_node *loop, const window *w
 
 static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w, ir_value *trips) {
   ir_builder *b = r->b;
-  ir_value *one = ir_int(b, 1), *yes = ir_bool(b, true);
+  ir_value *one = ir_int(b, 1);
   ir_region *body = ir_open_indexed(b, 1);
   ir_value *next = ir_binary(b, IR_ADD, body->params.items[0], one);
   ir_value *holds = enter_turn(r, loop, w, index_at_turn(r, loop, body->params.items[0]));
@@ -151,10 +133,9 @@ static ir_value *are_apart(ir_rewriter *r, const ir_node *loop, const window *w,
   holds = ir_binary(b, IR_AND, holds, ir_binary(b, IR_LE, affine_build(b, w->ends[0], r), past));
   enter_turn(r, loop, w, index_at_turn(r, loop, next));
   ir_value *follows = ir_binary(b, IR_LE, past, affine_build(b, w->ends[0], r));
-  ir_close(b, IR_VALUES(ir_binary(b, IR_AND, holds, ir_binary(b, IR_OR, follows, ir_binary(b, IR_EQ, next, trips)))));
-  ir_region *op = ir_open_operator(b, IR_VALUES(yes));
-  ir_close(b, IR_VALUES(ir_binary(b, IR_AND, op->params.items[0], op->params.items[1])));
-  return ir_parallel(b, IR_REDUCE, IR_VALUES(trips), IR_VALUES(yes), body, op, IR_COMMUTES | IR_RAISED).items[0];
+  return reduce_by(b, IR_AND, IR_VALUES(trips),
+                   ir_binary(b, IR_AND, holds, ir_binary(b, IR_OR, follows, ir_binary(b, IR_EQ, next, trips))),
+                   IR_RAISED);
 }
 
 // One thread runs these in place. No pass may rearrange them, since it could touch what lies outside the window.
@@ -176,13 +157,14 @@ static ir_values side_by_side(ir_rewriter *r, const ir_node *node, ir_value *tri
 }
 
 static bool inspect_node(ir_rewriter *r, const ir_node *node) {
-  const inspector *all = r->data;
-  const window *w = all->of_loop[node->id];
+  const opt_target *target = ((const survey *)r->data)->optimiser->target;
+  const window *w = plan_of(r, node);
   if (!w) return false;
   ir_builder *b = r->b;
   ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), false);
-  ir_value *apart =
-      ir_binary(b, IR_AND, are_apart(r, node, w, trips), ir_binary(b, IR_LE, ir_int(b, all->least_turns), trips));
+  // With fewer turns, the work within each gets the device.
+  int64_t least = target->gpu ? GPU_TURNS : 2 * target->workers;
+  ir_value *apart = ir_binary(b, IR_AND, are_apart(r, node, w, trips), ir_binary(b, IR_LE, ir_int(b, least), trips));
   ir_open_branch(b);
   ir_region *yes = ir_close(b, side_by_side(r, node, trips));
   ir_open_branch(b);
@@ -191,13 +173,8 @@ static bool inspect_node(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-const ir_function *inspect_windows(const optimiser *o, const ir_function *source) {
-  job *j = o->job;
+const ir_function *inspect_windows(survey *all) {
   // The host waits for the verdict, and a program for all sizes may be a plan, which cannot.
-  if (!o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  inspector all = {j, find_uses(j, function), o->target->gpu ? GPU_TURNS : 2 * o->target->workers,
-                   NEW_ARRAY(j, window *, function->node_count), false};
-  plan(&all, function->body);
-  return all.changed ? ir_transform(j, function, inspect_node, &all) : source;
+  if (!all->optimiser->run->oracle) return NULL;
+  return change_loops(all, OUTERMOST_ON_HOST, plan, inspect_node);
 }

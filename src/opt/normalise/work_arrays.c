@@ -12,19 +12,19 @@ typedef struct written {
   affine low, high;
 } written;
 
-typedef struct survey {
+typedef struct tracker {
   dependences *dependences;
   const web *w;
-} survey;
+} tracker;
 
 static affine shifted(affine form, int64_t by) { return affine_add(form, (affine){.constant = by}, 1); }
-static bool is_version(const survey *s, const ir_value *value) { return ir_find(s->w->versions, value) >= 0; }
+static bool is_version(const tracker *s, const ir_value *value) { return ir_find(s->w->versions, value) >= 0; }
 
-static bool is_exact(const survey *s, const ir_value *value, const ir_node *place) {
+static bool is_exact(const tracker *s, const ir_value *value, const ir_node *place) {
   return value->type == IR_I64 && cannot_wrap(s->dependences, affine_add((affine){0}, affine_of(value), 8), place);
 }
 
-static bool covers(const survey *s, written so_far, const ir_node *read) {
+static bool covers(const tracker *s, written so_far, const ir_node *read) {
   affine index = affine_of(ir_arg(read, 1));
   return so_far.is_known && is_exact(s, ir_arg(read, 1), read) &&
          surely_not_negative(s->dependences, affine_add(index, so_far.low, -1), read->parent, read) &&
@@ -47,10 +47,10 @@ static written with_stretch(written so_far, affine low, affine high) {
   return so_far;
 }
 
-static bool follow(const survey *s, const ir_region *region, written *so_far);
+static bool follow(const tracker *s, const ir_region *region, written *so_far);
 
 // A loop that writes one element further on in each turn has written, before a turn, all that the earlier ones did.
-static bool follow_loop(const survey *s, const ir_node *loop, written *so_far) {
+static bool follow_loop(const tracker *s, const ir_node *loop, written *so_far) {
   written inside = *so_far, after = *so_far;
   bool counts = loop->op == IR_FOR && always_goes_on(loop) && ir_equals(ir_arg(loop, 2), 1) &&
                 is_exact(s, ir_arg(loop, 0), loop) && is_exact(s, ir_arg(loop, 1), loop);
@@ -75,7 +75,7 @@ static bool follow_loop(const survey *s, const ir_node *loop, written *so_far) {
 }
 
 // Whether the region's reads are covered. Adds its writes.
-static bool follow(const survey *s, const ir_region *region, written *so_far) {
+static bool follow(const tracker *s, const ir_region *region, written *so_far) {
   IR_EACH_NODE(node, region) {
     if (node->op == IR_INDEX && is_version(s, ir_arg(node, 0)) && !covers(s, *so_far, node)) return false;
     if (node->op == IR_FOR && !follow_loop(s, node, so_far)) return false;
@@ -95,24 +95,19 @@ static bool follow(const survey *s, const ir_region *region, written *so_far) {
   return true;
 }
 
-typedef struct finder {
-  const uses *uses;
-  dependences *dependences;
-} finder;
-
-static bool is_work_array(job *j, const finder *f, const ir_node *loop, int member) {
-  if (ir_result(loop, member)->rank != 1 || f->uses->of[ir_result(loop, member)->id].count) return false;
-  web w = find_web(j, f->uses, loop, member);
+static bool is_work_array(const survey *all, const ir_node *loop, int member) {
+  if (ir_result(loop, member)->rank != 1 || all->uses->of[ir_result(loop, member)->id].count) return false;
+  web w = find_web(all, loop, member);
   for (const access *write = w.writes.items; write != END_OF(w.writes); write++)
     if (write->node->op != IR_UPDATE && write->node->op != IR_PUT) return false;
-  return !w.fault && w.writes.count && follow(&(survey){f->dependences, &w}, loop->regions[0], &(written){0});
+  return !w.fault && w.writes.count && follow(&(tracker){all->dependences, &w}, loop->regions[0], &(written){0});
 }
 
 static bool renew_node(ir_rewriter *r, const ir_node *node) {
   if (node->op != IR_FOR || !is_users_loop(node) || !makes_array(node)) return false;
   ir_builder *b = r->b;
   bool *is_work = NEW_ARRAY(b->job, bool, node->results.count), has_any = false;
-  for (int i = 0; i < node->results.count; i++) has_any |= is_work[i] = is_work_array(b->job, r->data, node, i);
+  for (int i = 0; i < node->results.count; i++) has_any |= is_work[i] = is_work_array(r->data, node, i);
   if (!has_any) return false;
   ir_loop *loop = ir_begin_loop(b, ir_get_all(r, ir_bounds(node)), node->attr.flags);
   ir_values kept = carry_members(r, node, loop, is_work), nexts = {0};
@@ -128,7 +123,7 @@ static bool renew_node(ir_rewriter *r, const ir_node *node) {
 }
 
 const ir_function *renew_work_arrays(const optimiser *o, const ir_function *function) {
-  job *j = o->job;
   if (!ir_contains(function->body, is_users_loop)) return function;
-  return ir_transform(j, function, renew_node, &(finder){find_uses(j, function), dependences_new(j, function)});
+  survey *all = survey_of(o, function);
+  return ir_transform(o->job, all->function, renew_node, all);
 }

@@ -263,7 +263,7 @@ team_choice weigh_team(team *t, const ir_node *nest) {
   enum { LARGEST_STEP = 1 << 20, MOST_TURNS = 1 << 20, MOST_ROOM = 1 << 26 };
   ir_builder *b = t->r->b;
   const ir_node *loop = t->loop;
-  weigher w = {t, b, bounder_of(t->r, t->dependences, nest), estimator_of(t->r, t->dependences, nest),
+  weigher w = {t, b, bounder_of(t->r, t->all->dependences, nest), estimator_of(t->r, t->all->dependences, nest),
                .is_bounded = true};
   w.widest = w.heaviest = number(&w, 1);
   begin_capacities(&w);

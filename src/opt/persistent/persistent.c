@@ -68,7 +68,7 @@ static void shape_team(team *t, const team_choice *c) {
 static bool keeps_host_informed(const team *t, const ir_node *loop) {
   if (t->r->b->oracle) return true;
   for (int i = 0; i < loop->results.count; i++)
-    if (!ir_result(loop, i)->rank && t->uses->of[ir_result(loop, i)->id].count) return false;
+    if (!ir_result(loop, i)->rank && t->all->uses->of[ir_result(loop, i)->id].count) return false;
   return loop->op == IR_FOR && always_goes_on(loop);
 }
 
@@ -80,11 +80,6 @@ static bool decline(const optimiser *o, const ir_node *loop, const char *reason)
   return false;
 }
 
-typedef struct joiner {
-  team team; // first, since the kernel's hook takes the rewriter's data for it
-  const optimiser *optimiser;
-} joiner;
-
 static ir_values build_team(team *t, const team_choice *c) {
   shape_team(t, c);
   ir_values results = launch_team(t, c->turns);
@@ -93,12 +88,12 @@ static ir_values build_team(team *t, const team_choice *c) {
 }
 
 static bool join_loop(ir_rewriter *r, const ir_node *node) {
-  joiner *all = r->data;
-  team *t = &all->team;
+  team *t = r->data;
+  t->r = r;
   const opt_target *target = t->target;
   if ((node->op != IR_FOR && node->op != IR_WHILE) || runs_on_device(node->parent)) return false;
   if (is_independent(node)) {
-    if (survey_loop(t, node) || t->roles[node->id] != ROLE_SPREAD) return false;
+    if (assign_roles(t, node) || t->roles[node->id] != ROLE_SPREAD) return false;
     ir_bind_all(r, node->results, launch_turns(t));
     r->hook = join_loop;
     return true;
@@ -107,13 +102,13 @@ static bool join_loop(ir_rewriter *r, const ir_node *node) {
       !ir_contains(node->regions[0], is_array_step) || ir_contains(node->regions[0], is_launch) ||
       !keeps_host_informed(t, node))
     return false;
-  const char *fault = survey_loop(t, node);
+  const char *fault = assign_roles(t, node);
   if (!fault && bytes_for_totals(t) > target->max_shared_bytes / 2) fault = "it has too many totals";
-  if (fault) return decline(all->optimiser, node, fault);
+  if (fault) return decline(t->all->optimiser, node, fault);
   ir_builder *b = r->b;
   team_choice c = weigh_team(t, outermost_loop(node));
   if (!c.pays) c = weigh_team(t, node);
-  if (!c.pays) return decline(all->optimiser, node, "the sizes or turns inside it depend on the data");
+  if (!c.pays) return decline(t->all->optimiser, node, "the sizes or turns inside it depend on the data");
   ir_value *pays = ir_decide(b, c.pays);
   if (ir_equals(pays, 0)) return false;
   if (ir_equals(pays, 1)) {
@@ -135,15 +130,13 @@ static bool may_join(const ir_node *node) {
 const ir_function *persist_loops(const optimiser *o, const ir_function *function) {
   if (!ir_contains(function->body, o->target->persists ? may_join : is_independent)) return function;
   job *j = o->job;
-  function = ir_transform(j, function, NULL, NULL);
-  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
-  ir_keep_everything(r);
-  r->b->oracle = o->run->oracle;
-  r->hook = join_loop;
-  r->data = &(joiner){{j, o->target, find_uses(j, function), dependences_new(j, function),
-                       .family_of = NEW_ARRAY(j, family *, function->value_count),
-                       .roles = NEW_ARRAY(j, role, function->node_count),
-                       .groups = NEW_ARRAY(j, bool, function->node_count), .r = r},
-                      o};
-  return ir_rewrite(r);
+  const survey *all = survey_of(o, function);
+  function = all->function;
+  team t = {j,
+            o->target,
+            all,
+            .family_of = NEW_ARRAY(j, family *, function->value_count),
+            .roles = NEW_ARRAY(j, role, function->node_count),
+            .groups = NEW_ARRAY(j, bool, function->node_count)};
+  return carry_out(all, join_loop, &t);
 }

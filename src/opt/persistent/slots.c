@@ -18,13 +18,13 @@ handover handover_from(const ir_region *region) {
 }
 
 static bool outlives(const team *t, const ir_value *member, handover h) {
-  return used_beyond(t->uses, member, h.region, t->uses->end[(h.node ? h.node : h.region->owner)->id]);
+  return used_beyond(t->all->uses, member, h.region, t->all->uses->end[(h.node ? h.node : h.region->owner)->id]);
 }
 
 bool needs_copy(const team *t, handover h, int index) {
   const ir_value *array = h.given.items[index];
   if (!is_member(t, array) || outlives(t, array, h) || ir_find(ir_rest(h.given, index + 1), array) >= 0) return true;
-  return h.node && used_inside(t->uses, array, h.node) && !(is_put(h.node) && h.node->attr.flags & IR_IN_PLACE);
+  return h.node && used_inside(t->all->uses, array, h.node) && !(is_put(h.node) && h.node->attr.flags & IR_IN_PLACE);
 }
 
 bool goes_by_owner(const ir_node *step) {
@@ -46,20 +46,21 @@ bool is_at_own_place(const ir_node *access, const ir_node *step) {
 static bool is_needed_during(const team *t, const ir_value *member, handover h) {
   if (ir_find(h.given, member) >= 0) return true;
   if (!h.node) return false;
-  use_list list = t->uses->of[member->id];
+  use_list list = t->all->uses->of[member->id];
   for (const use *site = list.items; site != END_OF(list); site++)
-    if (site->place > t->uses->start[h.node->id] && site->place <= t->uses->end[h.node->id] &&
+    if (site->place > t->all->uses->start[h.node->id] && site->place <= t->all->uses->end[h.node->id] &&
         (h.given.count || !is_at_own_place(site->node, h.node)))
       return true;
   return false;
 }
 
 ir_values members_held(const team *t, const family *f, handover h) {
-  int place = h.node ? t->uses->start[h.node->id] : t->uses->end[h.region->owner->id];
+  int place = h.node ? t->all->uses->start[h.node->id] : t->all->uses->end[h.region->owner->id];
   ir_values held = {0};
   for (int i = 0; i < f->members.count; i++) {
     ir_value *member = f->members.items[i];
-    if (!ir_within(h.region, member->region) || (member->node && t->uses->end[member->node->id] >= place)) continue;
+    if (!ir_within(h.region, member->region) || (member->node && t->all->uses->end[member->node->id] >= place))
+      continue;
     if (outlives(t, member, h) || is_needed_during(t, member, h)) PUSH(t->job, held, member);
   }
   return held;

@@ -53,8 +53,7 @@ typedef struct footprint {
 typedef struct team {
   job *job;
   const opt_target *target;
-  const uses *uses;
-  dependences *dependences;
+  const survey *all;
   const ir_node *loop;
   family **family_of; // by value
   role *roles;        // by node
@@ -92,8 +91,8 @@ static inline toucher toucher_in(const team *t, ir_values sizes) {
   return ir_same_values(sizes, t->space) ? TOUCHED_BY_OWNER : TOUCHED_IN_TURN;
 }
 
-// survey.c: fills in the families and roles. NULL if a team can run the loop, or else why not.
-const char *survey_loop(team *t, const ir_node *loop);
+// roles.c: fills in the families and roles. NULL if a team can run the loop, or else why not.
+const char *assign_roles(team *t, const ir_node *loop);
 
 // slots.c
 handover handover_at(const ir_node *node);

@@ -46,16 +46,16 @@ static const formula *softmax_argument(const formula *weight) {
   return fits ? gap->operands[0] : NULL;
 }
 
-typedef struct survey {
+typedef struct closure {
   bool *seen;
   const formula *x, *weight; // of which a row may have its greatest, and its sum
   const formula *score;
   ir_values arrays;
   job *job;
-} survey;
+} closure;
 
 // Whether it has at most one score, and needs nothing else of a row.
-static bool is_within(survey *s, const formula *f) {
+static bool is_within(closure *s, const formula *f) {
   if (s->seen[f->id]) return true;
   s->seen[f->id] = true;
   if (f->kind == FORMULA_GREATEST || f->kind == FORMULA_SUM)
@@ -163,7 +163,7 @@ static bool describe(reader *r, const uses *u, chain *c, const ir_node *sum, int
                make_formula(r, (formula){FORMULA_TOTAL, .type = type, .follows = BY_TOTAL}));
   for (int i = 0; i < element->region->yields.count; i++)
     PUSH(r->job, c->results, formula_of(r, element->region->yields.items[i], element));
-  survey s = {NEW_ARRAY(r->job, bool, r->all.count), c->rescales ? c->x : NULL, weight, .job = r->job};
+  closure s = {NEW_ARRAY(r->job, bool, r->all.count), c->rescales ? c->x : NULL, weight, .job = r->job};
   for (int i = 0; i < c->results.count; i++)
     if (!c->results.items[i] || !is_within(&s, c->results.items[i])) return false;
   if (!is_within(&s, c->x) || !is_within(&s, c->value) || !(c->score = s.score) || c->score->type != type ||

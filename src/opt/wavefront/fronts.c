@@ -45,7 +45,7 @@ static ir_value *find_kept(skewer *s, bounder *over) {
       ir_value *value = ir_result(node, i);
       if (value->rank || is_index_arithmetic(value, w->loop)) continue;
       bool is_kept = w->statements.items[own].line == node;
-      use_list list = w->uses->of[value->id];
+      use_list list = w->all->uses->of[value->id];
       for (const use *site = list.items; site != END_OF(list); site++) {
         const ir_node *user = site->node ? site->node : site->region->owner;
         int other = user == w->loop ? own : statement_of(w, user);
@@ -107,7 +107,7 @@ static int64_t cell_cost(const wavefront *w) {
 static ir_value *likely_cell_cost(const skewer *s) {
   enum { INNER_GAIN = 8 };
   ir_builder *b = s->r->b;
-  estimator about = estimator_of(s->r, s->w.dependences, s->w.loop);
+  estimator about = estimator_of(s->r, s->w.all->dependences, s->w.loop);
   ir_value *cost = number(s, 1);
   for (const statement *one = s->w.statements.items; one != END_OF(s->w.statements); one++) {
     if (!one->line) continue;
@@ -391,20 +391,21 @@ static bool has_host_bounds(const skewer *s, const ir_node *nest) {
   ir_values read = ir_join(s->w.job, ir_bounds(nest), ir_captures(s->w.job, nest));
   for (int i = 0; i < read.count; i++)
     if (!read.items[i]->rank && read.items[i]->type == IR_I64 &&
-        !is_known_to_host(s->w.dependences, read.items[i], nest))
+        !is_known_to_host(s->w.all->dependences, read.items[i], nest))
       return false;
   return true;
 }
 
 static bool skew_node(ir_rewriter *r, const ir_node *node) {
   skewer *s = r->data;
+  s->r = r;
   ir_builder *b = r->b;
   if (s->source && node->op == IR_INDEX && ir_arg(node, 0)->node == s->source) {
     ir_bind_all(r, node->results, ir_inline(r, s->source->regions[0], ir_get_all(r, ir_rest(node->args, 1))));
     return true;
   }
   if (s->row || node->op != IR_FOR || !find_wavefront(&s->w, node) || !has_host_bounds(s, node)) return false;
-  bounder over = bounder_of(r, s->w.dependences, node);
+  bounder over = bounder_of(r, s->w.all->dependences, node);
   ir_value *holds = measure(s, &over);
   unsigned flags = 0;
   if (!holds) return false;
@@ -437,15 +438,8 @@ static bool is_nest(const ir_node *node) {
 
 // Sets `count` to how many nests have been skewed.
 static const ir_function *skew_all(const optimiser *o, const ir_function *source, int *count) {
-  job *j = o->job;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
-  ir_keep_everything(r);
-  r->b->oracle = o->run->oracle;
-  r->hook = skew_node;
-  skewer s = {{j, o->target, find_uses(j, function), dependences_new(j, function), .loop = NULL}, o, .r = r};
-  r->data = &s;
-  function = ir_rewrite(r);
+  skewer s = {.w = {.job = o->job, .target = o->target, .all = survey_of(o, source)}, .optimiser = o};
+  const ir_function *function = carry_out(s.w.all, skew_node, &s);
   *count = s.count;
   return function;
 }

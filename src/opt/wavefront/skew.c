@@ -24,7 +24,7 @@ static int long_axis(const ir_node *node) {
 // Whether only the PUT reads the map, each element for the one that has its number.
 static bool feeds(const wavefront *w, const ir_node *map, const statement *put) {
   int axis = map && map->op == IR_TABULATE && map->results.count == 1 && !yields_arrays(map) ? long_axis(map) : -1;
-  use_list list = axis < 0 ? (use_list){0} : w->uses->of[ir_result(map, 0)->id];
+  use_list list = axis < 0 ? (use_list){0} : w->all->uses->of[ir_result(map, 0)->id];
   const ir_region *body = put->line->regions[0];
   return list.count == 1 && list.items[0].node && list.items[0].node->op == IR_INDEX && list.items[0].region == body &&
          ir_arg(list.items[0].node, 1 + axis) == body->params.items[put->axis];
@@ -73,7 +73,7 @@ int statement_of(const wavefront *w, const ir_node *node) {
   for (int i = 1; i < w->statements.count; i += 2) {
     const statement *s = &w->statements.items[i];
     if (node == s->line || node == s->source) return i;
-    if (w->uses->start[node->id] < w->uses->start[s->line->id]) return i - 1;
+    if (w->all->uses->start[node->id] < w->all->uses->start[s->line->id]) return i - 1;
   }
   return w->statements.count - 1;
 }
@@ -107,14 +107,14 @@ static bool changes_in_place(const wavefront *w, const web *array) {
     if (write->node->op != IR_UPDATE && write->node->op != IR_PUT) return false;
   for (int i = 0; i < array->versions.count; i++) {
     const ir_value *version = array->versions.items[i];
-    use_list list = w->uses->of[version->id];
+    use_list list = w->all->uses->of[version->id];
     for (const use *site = list.items; site != END_OF(list); site++) {
       const ir_node *node = site->node ? site->node : site->region->owner;
       if (node->op == IR_INDEX) continue;
-      if (used_beyond(w->uses, version, site->region, w->uses->end[node->id])) return false;
+      if (used_beyond(w->all->uses, version, site->region, w->all->uses->end[node->id])) return false;
       bool reads_safely = site->node && is_put(node) &&
                           (node->attr.flags & IR_IN_PLACE || w->statements.items[statement_of(w, node)].line == node);
-      if (site->node && !reads_safely && used_inside(w->uses, version, node)) return false;
+      if (site->node && !reads_safely && used_inside(w->all->uses, version, node)) return false;
     }
   }
   return true;
@@ -127,16 +127,15 @@ static int passes_through(const wavefront *w, int member, const ir_node **line) 
   if (!next->node || next->region != w->loop->regions[0] || next->node->op != IR_FOR ||
       w->statements.items[statement_of(w, next->node)].line != next->node || next->node->results.count > MOST_MEMBERS)
     return -1;
-  bool is_alone = w->uses->of[carried->id].count == 1 && w->uses->of[next->id].count == 1;
+  bool is_alone = w->all->uses->of[carried->id].count == 1 && w->all->uses->of[next->id].count == 1;
   return is_alone && ir_starts(next->node).items[next->index] == carried ? next->index : -1;
 }
 
-static bool find_tally(wavefront *w, int member, taint *taints) {
+static bool find_tally(wavefront *w, int member) {
   tally *t = &w->tallies[member];
   t->member = passes_through(w, member, &t->line);
   if (t->member < 0) return false;
-  find_taints(t->line, taints);
-  const recurrence *all = find_recurrences(w->job, w->uses, t->line, taints, !w->target->exact);
+  const recurrence *all = find_recurrences(w->all, t->line);
   int chooser = all[t->member].kind == RECURRENCE_LATEST ? all[t->member].leader : t->member;
   if (chooser < 0) return false;
   t->how = all[chooser];
@@ -173,14 +172,14 @@ static bool breaks_row(const wavefront *w, access first, access second, bool sec
   relation order = before < after ? exceeds(here, there) : exceeds(negative(here), negative(there));
   // A PUT's elements are now written one by one.
   bool matters = before < after || (before == after && second_reads && line && is_put(line));
-  return matters && may_meet_if(w->dependences, first, second, w->loop->regions[0], w->loop, &order, 1);
+  return matters && may_meet_if(w->all->dependences, first, second, w->loop->regions[0], w->loop, &order, 1);
 }
 
 static bool breaks_rows(const wavefront *w, access first, access second) {
   affine row = affine_atom(index_of(w->loop));
   relation order[] = {exceeds(negative(row), negative(row)), exceeds(affine_add(position_of(w, first), row, w->skew),
                                                                      affine_add(position_of(w, second), row, w->skew))};
-  return may_meet_if(w->dependences, first, second, w->loop->parent, w->loop, order, 2);
+  return may_meet_if(w->all->dependences, first, second, w->loop->parent, w->loop, order, 2);
 }
 
 static bool keep_order(wavefront *w, access write, access other, bool other_reads) {
@@ -204,18 +203,15 @@ bool find_wavefront(wavefront *w, const ir_node *loop) {
   w->loop = loop;
   w->statements.count = w->skew = 0;
   if (!is_sweep(loop) || runs_on_device(loop->parent) || !cut_row(w)) return false;
-  int count = loop->results.count, values = 0;
+  int count = loop->results.count;
   w->webs = NEW_ARRAY(w->job, web, count);
   w->tallies = NEW_ARRAY(w->job, tally, count);
   for (int i = 0; i < count; i++) {
-    if (ir_result(loop, i)->rank) w->webs[i] = find_web(w->job, w->uses, loop, i);
+    if (ir_result(loop, i)->rank) w->webs[i] = find_web(w->all, loop, i);
     if (w->webs[i].fault || !changes_in_place(w, &w->webs[i])) return false;
-    // A node's results are made after all that is inside it.
-    values = ir_result(loop, i)->id;
   }
   if (!is_self_contained(w, loop->regions[0])) return false;
   for (int i = 0; i < count; i++)
-    if (ir_result(loop, i)->rank ? !find_skew(w, &w->webs[i]) : !find_tally(w, i, NEW_ARRAY(w->job, taint, values)))
-      return false;
+    if (ir_result(loop, i)->rank ? !find_skew(w, &w->webs[i]) : !find_tally(w, i)) return false;
   return true;
 }

@@ -8,9 +8,7 @@
 enum { BLOCK = 128, LEAST_TURNS = 1024 };
 
 typedef struct solver {
-  job *job;
-  const uses *uses;
-  dependences *dependences;
+  const survey *all;
   const ir_node *loop, *reduce;
   affine count;     // of its terms, which is one more in each turn
   bool is_flipped;  // the oldest term is the last
@@ -28,7 +26,8 @@ static bool settles_early(const solver *s) {
   for (const web *w = s->webs; w != s->webs + s->loop->results.count; w++)
     for (const access *read = w->reads.items; read != END_OF(w->reads); read++)
       for (int i = 0; i < w->writes.count && ir_within(read->region, s->reduce->regions[0]); i++)
-        if (may_meet_if(s->dependences, w->writes.items[i], *read, s->loop->parent, s->loop, order, 2)) return false;
+        if (may_meet_if(s->all->dependences, w->writes.items[i], *read, s->loop->parent, s->loop, order, 2))
+          return false;
   return true;
 }
 
@@ -46,9 +45,9 @@ static bool is_splittable(solver *s, const ir_node *node, bool regroups_floats) 
   s->reduce = node;
   s->count = affine_of(without_clamp(ir_arg(node, 0)));
   if (!affine_split(s->count, index_of(s->loop), &slope, &rest) || !affine_is(slope, 1) ||
-      !affine_is_outside(rest, node->parent) || !surely_not_negative(s->dependences, s->count, node->parent, node))
+      !affine_is_outside(rest, node->parent) || !surely_not_negative(s->all->dependences, s->count, node->parent, node))
     return false;
-  ir_values needed = ir_join(s->job, node->args, ir_captures(s->job, node));
+  ir_values needed = ir_join(s->all->job, node->args, ir_captures(s->all->job, node));
   for (int i = 0; i < needed.count; i++)
     if (!is_before(needed.items[i], s->loop) && !is_index_arithmetic(needed.items[i], s->loop) &&
         member_of(s, needed.items[i]) < 0)
@@ -63,13 +62,13 @@ static bool is_splittable(solver *s, const ir_node *node, bool regroups_floats) 
 
 static bool recognise(solver *s, const ir_node *loop, bool regroups_floats) {
   if (loop->op != IR_FOR || !is_users_loop(loop) || runs_on_device(loop->parent) || !always_goes_on(loop) ||
-      !ir_equals(ir_arg(loop, 2), 1) || index_of(loop)->type != IR_I64 || !has_tame_bounds(s->dependences, loop) ||
+      !ir_equals(ir_arg(loop, 2), 1) || index_of(loop)->type != IR_I64 || !has_tame_bounds(s->all->dependences, loop) ||
       !makes_array(loop) || ir_contains(loop->regions[0], is_check) || ir_contains(loop->regions[0], is_launch))
     return false;
   s->loop = loop;
-  s->webs = NEW_ARRAY(s->job, web, loop->results.count);
+  s->webs = NEW_ARRAY(s->all->job, web, loop->results.count);
   for (int i = 0; i < loop->results.count; i++) {
-    if (ir_result(loop, i)->rank) s->webs[i] = find_web(s->job, s->uses, loop, i);
+    if (ir_result(loop, i)->rank) s->webs[i] = find_web(s->all, loop, i);
     if (s->webs[i].fault) return false;
   }
   IR_EACH_NODE(node, loop->regions[0]) {
@@ -87,7 +86,7 @@ static ir_value *count_in_turn(ir_rewriter *r, const solver *s, ir_value *turn) 
 static ir_values terms_at(ir_rewriter *r, const solver *s, ir_value *turn, ir_value *position, ir_values members) {
   ir_builder *b = r->b;
   ir_value *last = ir_binary(b, IR_SUB, count_in_turn(r, s, turn), ir_int(b, 1));
-  ir_values needed = ir_captures(s->job, s->reduce);
+  ir_values needed = ir_captures(s->all->job, s->reduce);
   for (int i = 0; i < needed.count; i++) {
     const ir_value *old = needed.items[i];
     if (!is_before(old, s->loop))
@@ -116,11 +115,11 @@ static ir_values add_terms(ir_rewriter *r, const solver *s, ir_value *first, ir_
   ir_value *position = count_in_turn(r, s, ir_binary(b, IR_ADD, first, done));
   ir_region *body = ir_open_indexed(b, 1);
   ir_values old = {0};
-  for (int i = 0; i < totals.count; i++) PUSH(s->job, old, ir_index(b, totals.items[i], body->params));
+  for (int i = 0; i < totals.count; i++) PUSH(s->all->job, old, ir_index(b, totals.items[i], body->params));
   ir_value *is_later = ir_binary(b, IR_LT, done, body->params.items[0]);
   ir_open_branch(b);
   ir_values terms = terms_at(r, s, ir_binary(b, IR_ADD, first, body->params.items[0]), position, members);
-  ir_region *later = ir_close(b, ir_inline_operator(r, s->reduce, ir_join(s->job, old, terms)));
+  ir_region *later = ir_close(b, ir_inline_operator(r, s->reduce, ir_join(s->all->job, old, terms)));
   ir_open_branch(b);
   ir_close(b, ir_if(b, is_later, later, ir_close(b, old)));
   return ir_parallel(b, IR_TABULATE, ir_sizes(totals.items[0]), IR_NONE, body, NULL, 0);
@@ -141,14 +140,16 @@ static void build_blocks(ir_rewriter *r, solver *s) {
   blocks->flags = IR_LIBRARY;
   ir_value *first = blocks->index, *length = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, to, first), side);
   ir_values totals = totals_before(r, s, first, length, blocks->carried);
-  ir_loop *turns = begin_carrying(b, IR_VALUES(zero, length, ir_int(b, 1)), ir_join(s->job, blocks->carried, totals));
+  ir_loop *turns =
+      begin_carrying(b, IR_VALUES(zero, length, ir_int(b, 1)), ir_join(s->all->job, blocks->carried, totals));
   totals = ir_rest(turns->carried, count);
-  for (int i = 0; i < totals.count; i++) PUSH(s->job, s->totals, ir_index(b, totals.items[i], IR_VALUES(turns->index)));
+  for (int i = 0; i < totals.count; i++)
+    PUSH(s->all->job, s->totals, ir_index(b, totals.items[i], IR_VALUES(turns->index)));
   ir_values args =
-      ir_join(s->job, IR_VALUES(ir_binary(b, IR_ADD, first, turns->index)), ir_slice(turns->carried, 0, count));
+      ir_join(s->all->job, IR_VALUES(ir_binary(b, IR_ADD, first, turns->index)), ir_slice(turns->carried, 0, count));
   ir_values nexts = ir_rest(ir_inline(r, loop->regions[0], args), 1);
   b->at = s->reduce->at;
-  nexts = ir_join(s->job, nexts, add_terms(r, s, first, turns->index, totals, nexts));
+  nexts = ir_join(s->all->job, nexts, add_terms(r, s, first, turns->index, totals, nexts));
   b->at = loop->at;
   nexts = ir_slice(ir_end_loop(b, turns, ir_bool(b, true), nexts), 0, count);
   ir_bind_all(r, loop->results, ir_end_loop(b, blocks, ir_bool(b, true), nexts));
@@ -184,14 +185,7 @@ static bool reduces_in_loop(const ir_node *node) {
 
 const ir_function *block_substitutions(const optimiser *o, const ir_function *source) {
   if (o->target->workers < 2 || !o->run->oracle || !ir_contains(source->body, reduces_in_loop)) return source;
-  job *j = o->job;
-  const ir_function *function = ir_transform(j, source, NULL, NULL);
-  ir_rewriter *r = ir_rewriter_new(ir_begin(j), function);
-  ir_keep_everything(r);
-  blocker all = {{j, find_uses(j, function), dependences_new(j, function), .loop = NULL}, o->target, false, false};
-  r->b->oracle = o->run->oracle;
-  r->hook = block_node;
-  r->data = &all;
-  function = ir_rewrite(r);
+  blocker all = {.s = {.all = survey_of(o, source)}, .target = o->target};
+  const ir_function *function = carry_out(all.s.all, block_node, &all);
   return all.has_changed ? tidy(o, function) : source;
 }

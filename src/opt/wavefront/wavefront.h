@@ -33,8 +33,7 @@ typedef struct tally {
 typedef struct wavefront {
   job *job;
   const opt_target *target;
-  const uses *uses;
-  dependences *dependences;
+  const survey *all;
   const ir_node *loop;
   LIST(statement) statements;
   web *webs;      // by member

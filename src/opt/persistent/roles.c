@@ -75,7 +75,7 @@ static bool involves_team(const ir_node *node) {
 static bool enrol_webs(team *t, const ir_node *loop) {
   web *webs = NEW_ARRAY(t->job, web, loop->results.count);
   for (int i = 0; i < loop->results.count; i++) {
-    if (ir_result(loop, i)->rank) webs[i] = find_web(t->job, t->uses, loop, i);
+    if (ir_result(loop, i)->rank) webs[i] = find_web(t->all, loop, i);
     if (webs[i].fault) return false;
     for (const access *write = webs[i].writes.items; write != END_OF(webs[i].writes); write++)
       if (write->node->op != IR_UPDATE && write->node->op != IR_PUT) return false;
@@ -96,7 +96,7 @@ static const char *survey_repeated(team *t, const ir_node *loop) {
   if (is_alone && enrol_webs(t, loop) && is_own_code(t, loop->regions[0])) {
     t->roles[loop->id] = is_independent(loop) ? ROLE_SPREAD : ROLE_SOLO;
     for (int i = 0; i < loop->results.count; i++)
-      if (!ir_result(loop, i)->rank && t->uses->of[ir_result(loop, i)->id].count) enrol(t, ir_result(loop, i));
+      if (!ir_result(loop, i)->rank && t->all->uses->of[ir_result(loop, i)->id].count) enrol(t, ir_result(loop, i));
   } else {
     t->roles[loop->id] = ROLE_CONTROL;
     const char *fault = survey_region(t, loop->regions[0]);
@@ -191,7 +191,7 @@ static bool is_written_by_owner(const team *t, const ir_value *member) {
 }
 
 static void find_readers(const team *t, const ir_value *member, bool *by_owner, bool *by_others) {
-  use_list list = t->uses->of[member->id];
+  use_list list = t->all->uses->of[member->id];
   for (const use *site = list.items; site != END_OF(list); site++)
     if (site->node && site->node->op == IR_INDEX)
       *(is_owners_access(t, site->node, step_around(t, site->node)) ? by_owner : by_others) = true;
@@ -216,7 +216,7 @@ static void describe_family(const team *t, family *f) {
   if (f->slots > 1 || !is_alike) f->home = NULL;
 }
 
-const char *survey_loop(team *t, const ir_node *loop) {
+const char *assign_roles(team *t, const ir_node *loop) {
   for (int i = 0; i < t->families.count; i++)
     for (int k = 0; k < t->families.items[i]->members.count; k++)
       t->family_of[t->families.items[i]->members.items[k]->id] = NULL;
