@@ -155,7 +155,7 @@ struct lang_callee {
   bool is_reverse, is_derived;
 };
 
-// parser.c
+// parser.c and parse_*.c
 ast *new_ast(job *j, ast_kind kind, position at);
 void parse_module(job *j, lang_module *module);
 // A new tree for the declaration, which is not resolved.
