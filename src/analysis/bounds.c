@@ -1,7 +1,7 @@
 // Bounds a form by replacing its innermost index with that loop's first or last value, until none is left.
 #include "analysis/bounds.h"
 
-enum { MOST_STEPS = 32, SMALL_FACTOR = 256 };
+enum { MOST_STEPS = 48, SMALL_FACTOR = 256 };
 #define LARGEST_TERM ((int64_t)1 << 56)
 
 const ir_value *without_clamp(const ir_value *value) {
@@ -101,6 +101,19 @@ static ir_value *bound_operation(bounder *over, const ir_node *node, bool above,
   return node->op == (above ? IR_MIN : IR_MAX) && (is_whole[0] || is_whole[1]) ? ends[is_whole[1]][above] : NULL;
 }
 
+// Of `rest + factor * choice`, a MIN or a MAX, by its operands, with which the rest may cancel: `min(j + h, n) - j`.
+static ir_value *bound_by_cases(bounder *over, affine rest, int64_t factor, const ir_node *choice, bool above,
+                                int *steps) {
+  // That needs both operands, and makes sure that neither wraps.
+  if (!bound_operation(over, choice, choice->op == IR_MAX, steps)) return NULL;
+  ir_value *cases[2];
+  for (int i = 0; i < 2; i++) {
+    cases[i] = bound_within(over, affine_add(rest, affine_of(ir_arg(choice, i)), factor), above, steps);
+    if (!cases[i]) return NULL;
+  }
+  return ir_binary(over->r->b, (choice->op == IR_MAX) == (factor > 0) ? IR_MAX : IR_MIN, cases[0], cases[1]);
+}
+
 // The first or last value of an index.
 static bool end_of_index(const ir_value *index, bool last, affine *end) {
   const ir_node *loop = index->region->owner;
@@ -139,7 +152,11 @@ static ir_value *bound_within(bounder *over, affine form, bool above, int *steps
       slope.count ? bound_within(over, affine_add((affine){0}, slope, rises ? 1 : -1), false, steps) : ir_int(b, 0);
   if (!least) return NULL;
   require(over, ir_int(b, 0), least);
-  ir_value *extreme = NULL;
+  bool may_cancel =
+      (ir_is(atom, IR_MIN) || ir_is(atom, IR_MAX)) && innermost(over, rest, &(const ir_value *){NULL}) >= 0;
+  ir_value *extreme =
+      may_cancel ? bound_by_cases(over, rest, slope.constant, atom->node, above, &(int){*steps / 2}) : NULL;
+  if (extreme) return extreme;
   if (atom->node) {
     extreme = ir_is_scalar_op(atom->node->op) && atom->type == IR_I64
                   ? bound_operation(over, atom->node, above == rises, steps)

@@ -191,5 +191,10 @@ ir_values ir_end_loop(ir_builder *b, ir_loop *loop, ir_value *go_on, ir_values n
   }
   for (int i = 0; i < loop->carried.count && lasts.items; i++)
     PUSH(b->job, results, lasts.items[loop->carried.items[i]->index - first]);
+  // Were all replaced by their starts, the loop would be dead, and its CHECKs with it.
+  bool is_idle = results.count;
+  for (int i = 0; i < results.count; i++) is_idle = is_idle && results.items[i]->node != node;
+  if (is_idle && ir_contains(loop->body, ir_checks))
+    results.items[results.count - 1] = ir_result(node, loop->carried.items[results.count - 1]->index - first);
   return results;
 }

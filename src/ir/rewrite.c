@@ -122,6 +122,13 @@ static void copy_if(ir_rewriter *r, const ir_node *node) {
   }
   ir_region *yes = copy_branch(r, node->regions[0]), *no = copy_branch(r, node->regions[1]);
   ir_bind_live(r, node->results, ir_if(r->b, condition, yes, no));
+  // Where both sides have come to give the same, one result must still come from the branch, or its CHECKs would go.
+  ir_values results = ir_live_members(r, node->results, node->results);
+  if (!yes->owner || yes->owner->results.count || !results.count || !ir_node_contains(yes->owner, ir_checks)) return;
+  ir_value *value = ir_get(r, results.items[0]);
+  PUSH(r->b->job, yes->yields, value);
+  PUSH(r->b->job, no->yields, value);
+  ir_bind(r, results.items[0], ir_add_result(r->b, yes->owner, value->type, ir_sizes(value)));
 }
 
 int64_t ir_trip_count(ir_values bounds) {
@@ -174,7 +181,12 @@ static void copy_loop(ir_rewriter *r, const ir_node *node) {
   ir_region *combine = copy_operator(r, node);
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags);
   loop->combine = combine;
-  const bool *invariant = ir_invariants(b->job, node);
+  bool *invariant = ir_invariants(b->job, node);
+  // One member stays in any case, for ir_end_loop to keep the CHECKs by.
+  int last = -1;
+  for (int i = 0; i < node->results.count; i++)
+    if (r->live_value[ir_result(node, i)->id] && (last < 0 || invariant[last])) last = i;
+  if (last >= 0 && invariant[last] && ir_contains(node->regions[0], ir_checks)) invariant[last] = false;
   ir_values carried = ir_carried(node), kept = {0}, nexts = {0};
   for (int i = 0; i < carried.count; i++) {
     if (!r->live_value[ir_result(node, i)->id]) continue;

@@ -9,6 +9,8 @@ typedef const ir_function *opt_pass(const optimiser *o, const ir_function *funct
 // One that works from normalise/survey.h. It gives NULL if it changes nothing.
 typedef struct survey survey;
 typedef const ir_function *loop_pass(survey *all);
+// The result of the first pass, up to a NULL, that changes something; or else the function itself.
+const ir_function *first_change(const optimiser *o, const ir_function *function, loop_pass *const *passes);
 
 // simplify/
 // Unifies sizes, joins nested TABULATEs and drops dead work, until nothing changes.
@@ -29,6 +31,8 @@ opt_pass count_loops;
 opt_pass hoist_checks;
 // The same for single maps too, so that their errors are raised even if nothing needs their elements.
 opt_pass hoist_all_checks;
+// Reduces under a mask what would first be selected.
+loop_pass mask_selections;
 // Moves reductions, sorts and costly maps out of the loop that they do not depend on.
 loop_pass hoist_invariants;
 // Make a loop carry one element of an array, or one row, or the element that the next turn reads.
@@ -46,6 +50,10 @@ loop_pass distribute_accumulations, interchange_accumulations, carry_totals;
 loop_pass inspect_windows;
 // Makes one loop of a GPU's ragged nest that scatters.
 loop_pass coalesce_nests;
+// Gives a loop of its own to the element that each turn assigns before a block.
+loop_pass distribute_leaders;
+// Makes a map of a loop that changes overlapping blocks at regular steps.
+loop_pass gather_slides;
 // Turns the innermost loops that can be into parallel nodes.
 loop_pass raise_loops;
 // Moves a loop inside the maps that are its turns, where raising cannot: for several arrays that need one another.
@@ -56,6 +64,10 @@ loop_pass search_ahead;
 loop_pass sort_by_keys;
 // Makes one assignment of those in the two sides of a branch, in a GPU's long loop.
 loop_pass join_writes;
+// Gives a GPU's thread each of the recurrences that a lag interleaves.
+loop_pass split_strands;
+// Finds the states of a GPU's long recurrence in chunks, from guesses.
+loop_pass speculate_recurrences;
 // Makes one loop of a loop over tiles and the one within each.
 loop_pass untile_nests;
 // Deals out the turns of a loop that is left, if they only add to what it carries.
@@ -66,6 +78,8 @@ opt_pass amortise_appends;
 opt_pass renew_work_arrays;
 // Undoes an update by another, where the old array would otherwise be copied.
 opt_pass undo_updates;
+// Reads from a scan the reductions over all that comes before or after each element.
+opt_pass scan_running_totals;
 // Writes out a map's axis of a few elements, if its sums share work along it.
 opt_pass write_out_short_axes;
 // Reads from a table a math function that depends on only one index of a large nest.
@@ -84,6 +98,8 @@ opt_pass map_touch_ups;
 opt_pass fuse;
 // The same, where there is only one such place, so that nothing is computed in two.
 opt_pass fuse_sole_readers;
+// That again, since rows and slices must become indices before a loop's dependences can be seen.
+loop_pass fuse_views;
 // Moves a map into the library's kernel whose results it reads.
 opt_pass fuse_epilogues;
 // Moves a map of elements into the map of rows that it reads.

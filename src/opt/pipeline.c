@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/traits.h"
-#include "opt/normalise/survey.h"
+#include "opt/passes.h"
 
 enum { MOST_NORMALISING_ROUNDS = 64, MOST_FUSION_ROUNDS = 6, MOST_SCHEDULING_ROUNDS = 64 };
 
@@ -72,17 +72,9 @@ static version run_passes(const optimiser *o, version now, opt_pass *const *pass
 }
 #define RUN(o, from, ...) run_passes(o, (version){from, NULL}, (opt_pass *const[]){__VA_ARGS__, NULL}).function
 
-static bool carries_array(const ir_node *node) { return node->op == IR_FOR && makes_array(node); }
-
-// Rows and slices must become indices before a loop's dependences can be seen.
-static const ir_function *fuse_views(survey *all) {
-  if (!ir_contains(all->function->body, carries_array)) return NULL;
-  const ir_function *fused = RUN(all->optimiser, all->function, fuse_sole_readers, tidy);
-  return fused->node_count < all->function->node_count ? fused : NULL;
-}
-
 static const ir_function *normalise_once(const optimiser *o, const ir_function *function) {
-  static loop_pass *const steps[] = {untile_nests,
+  static loop_pass *const steps[] = {mask_selections,
+                                     untile_nests,
                                      hoist_invariants,
                                      inspect_windows,
                                      convert_choices,
@@ -93,6 +85,8 @@ static const ir_function *normalise_once(const optimiser *o, const ir_function *
                                      localise_elements,
                                      carry_elements,
                                      coalesce_nests,
+                                     gather_slides,
+                                     distribute_leaders,
                                      raise_loops,
                                      localise_rows,
                                      fuse_views,
@@ -101,6 +95,8 @@ static const ir_function *normalise_once(const optimiser *o, const ir_function *
                                      search_ahead,
                                      sort_by_keys,
                                      join_writes,
+                                     split_strands,
+                                     speculate_recurrences,
                                      NULL};
   return first_change(o, function, steps);
 }
@@ -239,7 +235,9 @@ static const struct {
     {"normalise", {put_in_place, normalise, privatise_loops, simplify}},
     {"interiors", {map_interiors}},
     {"contract", {contract}},
-    {"fuse", {fuse_fully, fuse_into_rows, share_sums, fuse_epilogues, remove_checks, simplify, split_arrays}},
+    {"fuse",
+     {fuse_fully, scan_running_totals, fuse_into_rows, share_sums, fuse_epilogues, remove_checks, simplify,
+      split_arrays}},
     {"block", {make_stencils, block_time, absorb_edges, schedule_sweeps}},
     {"in-place", {tabulate_math, split_row_totals, put_past_slices}},
     {"skew", {skew_nests, block_substitutions}},

@@ -12,7 +12,8 @@ from collections.abc import Callable
 
 from support.command import BUILD, SLOW, CommandTest
 
-FORMS = os.environ.get("HONE_LOOP_FORMS", "as-cuda as-cpu as-opencl" if SLOW else "as-cuda as-cpu").split()
+ALL_FORMS = "as-cuda as-cpu as-opencl as-cuda:0:any"
+FORMS = os.environ.get("HONE_LOOP_FORMS", ALL_FORMS if SLOW else "as-cuda as-cpu").split()
 # `keys` are below `m`, `x` and `f` below 1000, and `ends` rise to `n`.
 START = """fn noise(i: i64) -> i64 { return i64(random(SEED, i) >> 40); }
 fn main(n: i64, m: i64) -> (i64[_], i64[_], i64[_], i64[_], i64[_, _], i64[_, _], i64[_], f64[_]) {
@@ -214,6 +215,120 @@ class Writer:
         end = self.one("", "if sum(c) % 23 == 0 { break; }", "s += maximum(c);")
         return f"var c = x[..rows]; for r in 0..17 {{ c = tabulate(rows, i => {row}); {end} }} y[..rows] = c;"
 
+    def guesses(self) -> str:
+        """Those with fractions round, and must keep the plain loop's bits, as no product here meets a sum."""
+        state = self.one(
+            "s = clamp(s + x[i] - 500, 0, 3000);",
+            "s = (s + x[i]) / 2 + (t & 3); t = keys[i] > 3 ? s : t;",
+            "s = x[(s + keys[i]) % 1000] % 16;",
+            f"s = keys[s / 40 + x[i]] + (x[i] == 77 && i > {self.one('9', '30000', 'n')} ? n * 40 : 0);",
+            f"s = x[i] < {self.one('1', '9')} && keys[i] == 0 ? 0 : (s * s + x[i]) % 1000003;",
+            "s ^= s >> 3; s += x[i];",
+            "u = (u + f64(x[i])) / (f64(keys[i]) + 1.01); g[i] = u;",
+            "u = isnan(u) ? 0 : sqrt(u + f[i]);",
+            "if i >= 2 { t = y[i - 2]; } y[i] = x[i] + t / 2;",
+            "if is_on { s += x[i]; is_on = s < 5000; } else { s = s / 2 - 9; is_on = s < 99; }",
+        )
+        shows = ["z[i] = s;", "at = max(at, s);", "p[mod(s, m)] += 1;", "if u > v { v = u; at = i; }", "z[i] += s;"]
+        lags = self.one(
+            "y[i - 1] / 2 - y[i - 2] / 4", "(y[i - 1] + y[i - 2] + y[i - 3]) / 4", "y[i - 1] / 3 + y[i - 3] / 3"
+        )
+        loop = f"for i in {self.one('0..n', '3..n - 1', 'n - 1..-1 by -1')} {{ {state} {self.one('', *shows)} }}"
+        return self.one(*[loop] * 5, f"for i in 3..n {{ y[i] = {self.one('x[i]', 'y[i]')} + {lags}; }}")
+
+    def bounded(self) -> str:
+        name, best = self.chance.choice([("s", "t"), ("u", "v")])
+        term = f"x[i] - {self.one('480', '500', '520')}"
+        if name == "s":
+            term = self.one(term, term, term, f"({term}) << 54")
+        else:
+            term = self.one(f"f64({term})", f"f64({term})", "f[i] - 500", f"x[i] == 7 ? -inf : f64({term})")
+        bound = self.one("min", "max")
+        step = self.one(
+            f"S = {bound}(e, S + e);",
+            f"S = {bound}(S - e, 0);",
+            f"S = {bound}(S, 9) + e;",
+            f"S += e; if S {self.order()} 0 {{ S = 0; }}",
+            f"S = S + e {self.order()} e ? S + e : e;",
+            f"if S {self.order()} 0 {{ S = e; }} else {{ S += e; }}",
+            f"S = {bound}({bound}(S + e, 3) - 2 * e, e);",
+        )
+        shows = [f"{best} = max({best}, S);", f"if S > {best} {{ {best} = S; at = i; }}", "z[i] = i64(S);", ""]
+        return f"for i in {self.span()} {{ let e = {term}; {step} {self.one(*shows)} }}".replace("S", name)
+
+    def strands(self) -> str:
+        lag = self.one("7", "m", "m - 39", "m - 40", "m - 45", "keys[3]", "n")
+        body = self.some(
+            "y[i] = y[i] * 3 + y[i - lag];",
+            "if x[i] > 99 { z[i + 1] ^= z[i + 1 - lag] + x[x[i]]; }",
+            self.one("g[i] = g[i - lag] / 3 + f64(y[i - lag]);", "g[i] = g[i - 2] / 3;", "s += y[i];"),
+        )
+        return f"let lag = {lag}; for i in {self.one('m..n - 5', 'm..n - 5', '3..n')} {{ {body} }}"
+
+    def slides(self) -> str:
+        step, width = self.one("1", "1", "2", "3", "(m / 10)"), self.one("3", "7", "(m / 4)", "(m * 9)", "(m - 40)")
+        span = self.one("0..rows", "2..rows by 2", "0..3", "m..2", "0..n / 5", "0..n")
+        change = self.one("+=", "+=", "=", "^=", "*=")
+        corners = ["a[i, j] += e;", "a[i + 1, j] -= e;", "a[i, j + 1] += e * e;", "if e > 9 { a[i - 1, j - 1] += j; }"]
+        at, low, high = f"{step} * i + {self.one('0', '5')}", self.one("0", "4"), self.one("n", "rows", "n + 1")
+        return self.one(
+            f"for i in {span} {{ y[{at}..{at} + {width}] {change} x[i] * keys[..{width}]; }}",
+            f"for i in {span} {{ for j in 0..{width} {{ y[{at} + j] = y[{at} + j] * 3 + x[i] * j; }} }}",
+            f"for i in {span} {{ for j in 0..{width} {{ if x[j] > 300 {{ y[{at} + j] {change} x[i]; }} }} }}",
+            f"for i in {span} {{ for j in max({low}, i - {width})..min({high}, i + 3) {{ y[j] {change} x[i] + j; }} }}",
+            f"for i in {span} {{ for j in i..min({high}, i + {width}) {{ y[j] {change} x[i] + z[j]; }} }}",
+            f"for i in 0..9 {{ for j in 0..8 {{"
+            f" a[{at}..{at} + 4, j..j + {width}] {change} w[i, j] + w[..4, ..{width}]; }} }}",
+            f"for i in 1..rows - 1 {{ for j in 1..m - 1 {{ let e = w[i, j]; {self.some(*corners)} }} }}",
+            f"for r in 0..2 {{ for i in 0..9 {{ for j in 0..8 {{ for k in 0..3 {{ for l in 0..{width} {{"
+            f" a[{at} + k, {step} * j + l] {change} w[i + r, j] * w[k, l]; }} }} }} }} }}",
+            f"for i in 0..5 {{ for j in 0..4 {{ a[i * {step}..(i + 1) * {step}, j * 3..(j + 1) * 3] = w[i, j]; }} }}",
+        )
+
+    def eliminations(self) -> str:
+        leader = self.one("a[i, k] += a[k, k]; let e = a[i, k];", "let e = a[i, k] ^ a[k, k]; a[i, k] = e;")
+        leader = self.one(
+            leader, leader, "let e = a[i, k]; a[i, k] = e + 1;", "let e = a[i, k] + 1; let d = e * 3; a[i, k] = e;"
+        )
+        factor = self.one(
+            *["e"] * 4, "a[i, k]", "a[i - 1, k]", "a[min(i + 1, rows - 1), k]", "d" if "d =" in leader else "e"
+        )
+        row = f"for j in {self.one(*['k + 1'] * 4, 'k', '0')}..m {{ a[i, j] -= {factor} * a[k, j]; }}"
+        return f"for k in 1..9 {{ for i in {self.one(*['k + 1'] * 4, 'k')}..rows {{ {leader} {row} }} }}"
+
+    def selections(self) -> str:
+        mask = self.one("x > 500", "keys == 3", "x < 0", "f > 100")
+        other = self.one("mask", "mask", mask, "flip(mask)")
+        use = self.some(
+            f"s = sum(x[mask] * y[{other}]);",
+            "t = maximum(z[mask] + 1);",
+            "at = len(keys[mask]);",
+            self.one(
+                "y[mask] = z[mask] * 2;", "y[mask] += y[mask];", "a[w > 300] = b[w > 300];", "z[x[mask]] = y[mask];"
+            ),
+            "p = scatter(p, keys[mask], x[mask], (l, r) => l + r);",
+            "s += reduce(x[mask] + 1, 0, (l, r) => r == 0 ? l : r);",
+            "t += sum(999 / (x[mask] - 500));",
+            "let e = x[mask]; u = f64(sum(e * sum(e)));",
+            self.one("at += argmax(x[mask]);", "t += sum(flip(y[mask]) * z[mask]);", "s += sum(z[x[mask]]);"),
+            "for k in 0..m { p[k] = sum(x[keys == k]); }",
+            "q = tabulate(m, k => sum(filter(w[k], e => e > k * 9)));",
+        )
+        return f"let mask = {mask}; {use}"
+
+    def running(self) -> str:
+        part = self.one("..i", "..i + 1", "i..", "i + 1..rows", "3..i + 3", "..rows - i", "i..i + i", "i / 2..rows")
+        total = self.one("sum({})", "sum({} * 3)", "sum({} * i)", "maximum({})", "argmax({})", "sum(flip({}) & 7)")
+        total = self.one(total, total, "reduce({} + 1, 0, (l, r) => r == 0 ? l : r)")
+        total = total.format(self.one(f"x[{part}]", f"w[{part}, 2]", f"(x[{part}] + y[{part}])", f"keys[x[{part}]]"))
+        span = self.one("0..rows", "2..rows - 1", "m..2", "0..rows by 2")
+        return self.one(
+            f"y[..rows] = tabulate(rows, i => {total});",
+            f"for i in {span} {{ z[i] = {total}; }}",
+            f"for i in {span} {{ s = s * 3 + {total}; }}",
+            f"for i in {span} {{ for j in {self.one('0..i', 'i..rows', 'i + 1..n')} {{ z[i] += x[j] * j; }} }}",
+        )
+
     def bits(self) -> str:
         type, width = self.chance.choice([("u8", 8), ("u16", 16), ("u32", 32), ("i32", 32), ("u64", 64), ("i64", 64)])
         poly, top = self.chance.getrandbits(width - 1), width - 1
@@ -238,10 +353,18 @@ KINDS: list[tuple[Callable[[Writer], str], str]] = [
     (Writer.keyed, "sort"),
     (Writer.columns, ""),
     (Writer.tiles, ""),
-    (Writer.counters, "scatter"),
-    (Writer.bits, ""),
     (Writer.sparse, ""),
+    (Writer.bits, ""),
+    (Writer.counters, "scatter"),
+    (Writer.guesses, "front"),
+    (Writer.bounded, "scan"),
+    (Writer.slides, ""),
+    (Writer.eliminations, ""),
+    (Writer.selections, ""),
+    (Writer.running, ""),
+    (Writer.strands, "front"),
 ]
+LONG_KINDS = (Writer.search, Writer.prefixes, Writer.keyed, Writer.bits, Writer.bounded, Writer.strands)
 
 
 def program_of(seed: int) -> str:
@@ -256,7 +379,7 @@ class LongLoops(CommandTest):
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=300, check=False)
         self.assertEqual(done.returncode, 0, done.stderr + text)
         expected, *found = done.stdout.splitlines()
-        self.assertRegex(expected, "^[0-9]|out of bounds|by zero|assert", text)
+        self.assertRegex(expected, "^[0-9]|out of bounds|by zero|assert|empty|slice|size", text)
         for form, line in zip(forms, found, strict=True):
             # Among turns that run side by side, any that fails may be the one to report.
             if keeps_errors or "out of bounds" not in expected or "out of bounds" not in line:
@@ -264,18 +387,20 @@ class LongLoops(CommandTest):
         return set(done.stderr.split())
 
     def test_agree_with_the_reference(self) -> None:
-        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..64" if SLOW else "0..24").split(".."))
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..75" if SLOW else "0..45").split(".."))
         seen: Counter[str] = Counter()
         for seed in range(start, stop):
             kind, schedule = KINDS[seed % len(KINDS)]
+            if kind.__name__ not in os.environ.get("HONE_LOOP_KINDS", kind.__name__).split():
+                continue
             text = program_of(seed)
             keeps_errors = kind is Writer.search and "t ^=" not in text
             with self.subTest(seed=seed):
-                n = 4500 if kind in (Writer.search, Writer.prefixes, Writer.keyed, Writer.bits) else 1700
+                n = 33000 if kind is Writer.guesses else 4500 if kind in LONG_KINDS else 1700
                 seen[kind.__name__] += schedule in self.compare(text, n, 40, FORMS, keeps_errors)
         print(seen)
-        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 24 else ():
-            self.assertTrue(seen[kind.__name__] or not schedule, schedule)
+        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 45 else ():
+            self.assertTrue(seen.get(kind.__name__, 1) or not schedule, schedule)
 
 
 if __name__ == "__main__":

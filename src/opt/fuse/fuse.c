@@ -1,8 +1,7 @@
 // Vertical fusion: a read of a TABULATE's result becomes the work that gives that element, where this repeats little.
 #include "analysis/affine.h"
 #include "analysis/traits.h"
-#include "analysis/uses.h"
-#include "opt/passes.h"
+#include "opt/normalise/survey.h"
 
 enum {
   FREE_COST = 12,         // for each result: a view, or about as cheap as the load that it saves
@@ -295,4 +294,12 @@ const ir_function *fuse(const optimiser *o, const ir_function *function) { retur
 
 const ir_function *fuse_sole_readers(const optimiser *o, const ir_function *function) {
   return fuse_all(o, function, false);
+}
+
+static bool carries_array(const ir_node *node) { return node->op == IR_FOR && makes_array(node); }
+
+const ir_function *fuse_views(survey *all) {
+  if (!ir_contains(all->function->body, carries_array)) return NULL;
+  const ir_function *fused = tidy(all->optimiser, fuse_sole_readers(all->optimiser, all->function));
+  return fused->node_count < all->function->node_count ? fused : NULL;
 }

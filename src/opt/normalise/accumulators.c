@@ -8,7 +8,7 @@
 #include "opt/normalise/recurrences.h"
 
 // Each does its share of the turn's work again.
-enum { MOST_GROUPS = 4 };
+enum { MOST_GROUPS = 9 };
 
 static bool reads_own_place(const ir_node *read, const ir_node *write) {
   if (write->op == IR_UPDATE)
@@ -71,16 +71,30 @@ static uint32_t moving_levels(access at, const ir_node *nest) {
   return levels;
 }
 
+// Whether each has new places of a grid in each turn, but one comes to the other's, as `a[i + 1, j]` does to `a[i, j]`.
+static bool are_shifted(const survey *all, const web *w, access first, access second) {
+  dependences *d = all->dependences;
+  bool differ = false;
+  for (int axis = 0; axis < first.array->rank && first.starts[axis] && second.starts[axis]; axis++)
+    differ = differ || !affine_same(affine_of(first.starts[axis]), affine_of(second.starts[axis]));
+  return differ && first.array->rank > 1 && !may_meet_later(d, first, first, w->loop) &&
+         !may_meet_later(d, second, second, w->loop) && may_meet(d, first, second, w->loop->parent);
+}
+
 static distribution *plan_member(const survey *all, const ir_node *loop, int member) {
   distribution d = {.w = find_web(all, loop, member), .member = member};
   if (d.w.writes.count < 2 || accumulating_operator(all, &d.w) == IR_OP_COUNT) return NULL;
   find_taints(loop, all->taints);
   if (all->taints[ir_nexts(loop).items[member]->id] != (taint)1 << member) return NULL;
   uint32_t kinds[MOST_WRITES];
+  access models[MOST_WRITES];
   for (int k = 0; k < d.w.writes.count; k++) {
-    kinds[d.group_count] = moving_levels(d.w.writes.items[k], loop);
-    while (kinds[d.groups[k]] != kinds[d.group_count]) d.groups[k]++;
-    d.group_count += d.groups[k] == d.group_count;
+    int *group = &d.groups[k], fresh = d.group_count;
+    models[fresh] = d.w.writes.items[k];
+    kinds[fresh] = moving_levels(models[fresh], loop);
+    while (*group < fresh && (kinds[*group] != kinds[fresh] || are_shifted(all, &d.w, models[*group], models[fresh])))
+      ++*group;
+    d.group_count += *group == fresh;
   }
   for (int g = 1; g < d.group_count; g++) d.main_group = kinds[g] < kinds[d.main_group] ? g : d.main_group;
   return d.group_count < 2 || d.group_count > MOST_GROUPS ? NULL : KEEP(all, d);

@@ -15,7 +15,7 @@ typedef struct search {
 } search;
 
 static bool is_tainted(const search *s, const ir_value *value) {
-  return !is_before(value, s->loop) && s->all->taints[value->id] >> s->member & 1;
+  return taint_in(s->all, s->loop, value) >> s->member & 1;
 }
 
 // Whether the condition is a conjunction with a comparison that depends on the member.

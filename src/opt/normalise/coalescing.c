@@ -9,14 +9,12 @@
 #include "opt/normalise/accumulators.h"
 #include "opt/normalise/keys.h"
 
-// The outer turns that are taken at a time, for their lengths to fit in memory.
-enum { STRETCH = 1 << 24 };
 // No run gets that far, so counts may stop there instead of wrapping.
 #define MOST_TURNS ((int64_t)1 << 61)
 
 // The loop that takes all these arrays and gives their next values, perhaps under conditions; or NULL.
 static const ir_node *sole_changer(ir_values olds, ir_values nexts, const ir_region *region) {
-  const ir_node *node = nexts.items[0]->region == region ? nexts.items[0]->node : NULL;
+  const ir_node *node = nexts.count && nexts.items[0]->region == region ? nexts.items[0]->node : NULL;
   if (!node || (node->op != IR_IF && node->op != IR_FOR) || node->results.count != nexts.count) return NULL;
   ir_value *order[MOST_MEMBERS];
   for (int i = 0; i < nexts.count; i++) {
@@ -30,10 +28,6 @@ static const ir_node *sole_changer(ir_values olds, ir_values nexts, const ir_reg
     if (!node->regions[!slot]->first && ir_same_values(node->regions[!slot]->yields, olds))
       return sole_changer(olds, node->regions[slot]->yields, node->regions[slot]);
   return NULL;
-}
-
-static bool is_ring(const ir_value *value) {
-  return value->type == IR_I64 && (ir_is(value, IR_ADD) || ir_is(value, IR_SUB) || ir_is(value, IR_MUL));
 }
 
 static bool is_member(const ir_node *loop, const ir_value *value) { return ir_find(ir_carried(loop), value) >= 0; }
@@ -52,9 +46,9 @@ static ir_values needs_of(job *j, const ir_node *inner, const ir_node *outer) {
   for (int i = 0; i < all.count; i++) {
     ir_value *value = all.items[i];
     if (is_before(value, outer) || (!value->rank && is_member(outer, value))) continue;
-    for (int k = 0; k < 2 && counts && is_ring(value); k++)
+    for (int k = 0; counts && is_ring(value->node) && k < value->node->args.count; k++)
       if (ir_find(all, ir_arg(value->node, k)) < 0) PUSH(j, all, ir_arg(value->node, k));
-    if (!(counts && is_ring(value)) && ir_find(own, value) < 0) PUSH(j, own, value);
+    if (!(counts && is_ring(value->node)) && ir_find(own, value) < 0) PUSH(j, own, value);
   }
   return own;
 }
@@ -85,10 +79,10 @@ static bool has_only_counters(const survey *all, const ir_node *outer, const ir_
   for (int i = 0; i < outer->results.count; i++)
     if (!ir_result(outer, i)->rank && !counter_step(all, outer, inner, i)) return false;
   IR_EACH_NODE(node, outer->regions[0]) {
-    if (node != inner && node->results.count && is_ring(ir_result(node, 0))) continue;
+    if (node != inner && is_ring(node)) continue;
     ir_values used = node == inner ? ir_bounds(node) : ir_join(all->job, node->args, ir_captures(all->job, node));
     for (int i = 0; i < used.count; i++)
-      if (!is_before(used.items[i], outer) && all->taints[used.items[i]->id]) return false;
+      if (taint_in(all, outer, used.items[i])) return false;
   }
   return true;
 }
@@ -273,7 +267,7 @@ static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *fir
       ir_index_if(b, ir_binary(b, IR_LT, ir_int(b, 0), owner), counts, IR_VALUES(ir_binary(b, IR_SUB, owner, one)));
   ir_bind_all(r, ir_carried(outer), counted_on(r, outer, starts, before));
   IR_EACH_NODE(node, outer->regions[0]) {
-    if (inner->results.count < starts.count && node->results.count && is_ring(ir_result(node, 0))) redo(r, node, flat);
+    if (inner->results.count < starts.count && is_ring(node)) redo(r, node, flat);
   }
   ir_value *offset = ir_binary(b, IR_MUL, ir_binary(b, IR_SUB, flat->index, before), ir_get(r, ir_arg(inner, 2)));
   ir_values yields =
@@ -294,7 +288,7 @@ static bool coalesce_node(ir_rewriter *r, const ir_node *node) {
   ir_builder *b = r->b;
   ir_values starts = ir_get_all(r, ir_starts(node));
   ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), has_tame_bounds(all->dependences, node));
-  ir_value *stretch = ir_int(b, STRETCH);
+  ir_value *stretch = ir_int(b, LONGEST_STRETCH);
   ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, stretch), IR_LIBRARY);
   carry_all(b, loop, starts);
   ir_value *count = ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, loop->index), stretch);

@@ -8,39 +8,52 @@
 #include "analysis/traits.h"
 #include "opt/normalise/webs.h"
 
+enum { MOST_LAG = 4 };
+
 typedef struct commoner {
   const survey *all;
   const ir_node **reads;   // by loop: the INDEX or scalar operation to replace
-  const ir_node **news;    // by loop: the UPDATE that gives its next value, or its twin that has the turn's candidate
+  const ir_node **news;    // by loop: the UPDATE or INDEX of its next value, or its twin that has the turn's candidate
   ir_value **carried;      // by replaced node
   const ir_node **settled; // by CHECK: the INDEX, whose place can only be out of bounds in the first turn
   bool changed;
 } commoner;
 
-// Whether the read is where the write was one turn before.
-static bool trails(const ir_node *loop, const ir_node *read, const ir_node *write) {
+// Whether the read is where the write was so many turns before.
+static bool trails(const ir_node *loop, const ir_node *read, const ir_node *write, int turns) {
   for (int axis = 0; axis < ir_arg(read, 0)->rank; axis++) {
     affine slope, rest, written = affine_of(ir_arg(write, 1 + axis));
     if (!affine_split(written, index_of(loop), &slope, &rest) || !affine_is_outside(rest, loop->regions[0]) ||
         !affine_is_outside(slope, loop->regions[0]) ||
         !affine_same(affine_of(ir_arg(read, 1 + axis)),
-                     affine_add(written, affine_multiply(slope, affine_of(ir_arg(loop, 2))), -1)))
+                     affine_add(written, affine_multiply(slope, affine_of(ir_arg(loop, 2))), -turns)))
       return false;
   }
   return true;
 }
 
+static const ir_node *read_behind(const web *w, int turns) {
+  for (const access *read = w->reads.items; read != END_OF(w->reads); read++)
+    if (read->array == w->versions.items[0] && trails(w->loop, read->node, w->writes.items[0].node, turns))
+      return read->node;
+  return NULL;
+}
+
 static bool find_trailing_read(commoner *c, const ir_node *loop, int member) {
   web w = find_web(c->all, loop, member);
   const ir_node *write = !w.fault && w.writes.count == 1 ? w.writes.items[0].node : NULL;
-  if (!write || write->op != IR_UPDATE || write->parent != loop->regions[0]) return false;
-  for (const access *read = w.reads.items; read != END_OF(w.reads); read++) {
-    if (read->array != w.versions.items[0] || !trails(loop, read->node, write)) continue;
-    c->reads[loop->id] = read->node;
-    c->news[loop->id] = write;
-    return true;
+  if (!write || write->op != IR_UPDATE) return false;
+  int most = may_meet_later(c->all->dependences, w.writes.items[0], w.writes.items[0], loop) ? 1 : MOST_LAG;
+  // The oldest goes first, while the read that gives its next value is still there.
+  const ir_node *later = write;
+  for (int lag = 1; lag <= most && later->parent == loop->regions[0]; lag++) {
+    const ir_node *read = read_behind(&w, lag);
+    if (!read) break;
+    c->reads[loop->id] = read;
+    c->news[loop->id] = later;
+    later = read;
   }
-  return false;
+  return c->reads[loop->id] != NULL;
 }
 
 // Whether the condition says no more than that the read is in bounds where `best` is its index.
@@ -118,6 +131,7 @@ static void carry_element(ir_rewriter *r, const ir_node *node) {
   c->carried[read->id] = ir_carry(b, loop, start);
   ir_values yields = ir_inline(r, node->regions[0], IR_VALUES(loop->index)), nexts = {0};
   if (new->op == IR_UPDATE) next = ir_get(r, ir_arg(new, new->args.count - 1));
+  if (new->op == IR_INDEX && !is_before(ir_arg(new, 0), node)) next = ir_get(r, ir_result(new, 0));
   for (int i = 0; i < kept.count; i++) {
     int member = kept.items[i]->index;
     PUSH(b->job, nexts, yields.items[1 + member]);

@@ -236,27 +236,12 @@ static bool count_by_clock(ir_rewriter *r, const ir_node *node) {
   return true;
 }
 
-static bool checks_fixed_divisor(const ir_region *region, const ir_node *loop) {
-  IR_EACH_NODE(node, region) {
-    if (is_check(node) && node->attr.kind == IR_CHECK_DIVISION && is_before(ir_arg(node, 0), loop)) return true;
-    for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
-      if (checks_fixed_divisor(node->regions[slot], loop)) return true;
-  }
-  return false;
-}
-
 // What each turn adds to a carried i64, if that is the same every time.
 static bool find_increment(const ir_node *loop, int member, affine *increment) {
   const ir_value *carried = ir_carried(loop).items[member];
   if (carried->rank || carried->type != IR_I64) return false;
   *increment = affine_add(affine_of(ir_nexts(loop).items[member]), affine_atom(carried), -1);
-  // A quotient is computed before the loop, but its CHECK would go if nothing needed the loop.
-  bool is_computed = false;
-  for (int i = 0; i < increment->count; i++)
-    for (int k = 0; k < MONOMIAL_ATOMS && increment->terms[i].of.atoms[k]; k++)
-      is_computed = is_computed || increment->terms[i].of.atoms[k]->node;
-  return affine_is_outside(*increment, loop->regions[0]) &&
-         !(is_computed && checks_fixed_divisor(loop->regions[0], loop));
+  return affine_is_outside(*increment, loop->regions[0]);
 }
 
 // A sign or a flag that each turn flips.
@@ -287,9 +272,12 @@ static bool close_counters(ir_rewriter *r, const ir_node *node) {
   const ir_value *old_index = node->regions[0]->params.items[0];
   bool *closed = NEW_ARRAY(b->job, bool, node->results.count), changes = ir_type_size(old_index->type) < 8;
   affine *increments = NEW_ARRAY(b->job, affine, node->results.count);
-  for (int i = 0; i < node->results.count && always_goes_on(node); i++) {
+  // A loop that carried nothing would be dead, and its CHECKs with it.
+  int may_close = node->results.count - ir_contains(node->regions[0], is_check);
+  for (int i = 0; i < node->results.count && always_goes_on(node) && may_close; i++) {
     closed[i] = (alternates(node, i) || find_increment(node, i, &increments[i])) &&
                 !is_size_of_member(node, ir_carried(node).items[i]);
+    may_close -= closed[i];
     changes = changes || closed[i];
   }
   if (!changes || old_index->type == IR_U64) return false;

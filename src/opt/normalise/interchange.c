@@ -2,8 +2,6 @@
 // the new inner loop, and each still gets its terms in their order.
 //
 //   for i in 0..n { for j in i + 1..n { f[j, 0] -= …; f[j, 1] -= …; } }     becomes     for j in 1..n { for i in 0..j {
-//
-// Places that follow the sum of the two indices, as a convolution's do, get that as the new outer index.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/accumulators.h"
@@ -16,7 +14,6 @@ typedef struct edge {
 
 typedef struct nest {
   const ir_node *inner;
-  bool is_skewed;
   edge edges[2];
 } nest;
 
@@ -28,10 +25,9 @@ static bool find_edges(const survey *all, const ir_node *outer, nest *n) {
   for (int side = 0; side < 2; side++) {
     affine slope, *rest = &n->edges[side].rest, own = affine_of(ir_arg(outer, side));
     if (!affine_split(affine_of(ir_arg(n->inner, side)), index_of(outer), &slope, rest) ||
-        !affine_is_outside(*rest, outer->regions[0]) ||
-        !(affine_is(slope, 0) || affine_is(slope, n->is_skewed ? -1 : 1)))
+        !affine_is_outside(*rest, outer->regions[0]) || !(affine_is(slope, 0) || affine_is(slope, 1)))
       return false;
-    n->edges[side].slides = slope.constant + n->is_skewed;
+    n->edges[side].slides = slope.constant;
     // With room to spare for the sums of these.
     if (!cannot_wrap(all->dependences, affine_add((affine){0}, *rest, 8), outer) ||
         !cannot_wrap(all->dependences, affine_add((affine){0}, own, 8), outer))
@@ -44,7 +40,7 @@ static bool find_edges(const survey *all, const ir_node *outer, nest *n) {
 static bool adds_along_inner(const survey *all, const ir_node *outer, nest *n) {
   web w = find_web(all, outer, 0);
   if (accumulating_operator(all, &w) == IR_OP_COUNT) return false;
-  bool is_plain = w.writes.count == 1 && w.writes.items[0].node->op == IR_UPDATE, is_straight = false;
+  bool is_plain = w.writes.count == 1 && w.writes.items[0].node->op == IR_UPDATE;
   for (const ir_node *around = w.writes.items[0].node; around != outer; around = around->parent->owner)
     is_plain = is_plain && around->op != IR_IF;
   for (const access *write = w.writes.items; write != END_OF(w.writes); write++) {
@@ -54,16 +50,15 @@ static bool adds_along_inner(const survey *all, const ir_node *outer, nest *n) {
       affine along, across, rest;
       if (!start || !is_index_arithmetic(start, outer) ||
           !affine_split(affine_of(start), index_of(outer), &across, &rest) ||
-          !affine_split(rest, index_of(n->inner), &along, &rest) ||
-          !(affine_is(across, 0) || affine_same(across, along)))
+          !affine_split(rest, index_of(n->inner), &along, &rest) || !affine_is(across, 0))
         return false;
-      if (affine_is(along, 0)) continue;
-      moves = true;
-      *(affine_is(across, 0) ? &is_straight : &n->is_skewed) = true;
+      moves = moves || !affine_is(along, 0);
     }
-    if (!moves || constant_count(ir_space(write->node)) < 0) return false;
+    if (!moves || constant_count(ir_space(write->node)) < 0 ||
+        may_meet_later(all->dependences, *write, *write, n->inner))
+      return false;
   }
-  return n->is_skewed ? !is_straight : !is_plain;
+  return !is_plain;
 }
 
 static bool find_nest(const survey *all, const ir_node *outer, nest *n) {
@@ -104,14 +99,12 @@ static bool interchange_node(ir_rewriter *r, const ir_node *outer) {
   IR_EACH_NODE(node, outer->regions[0]) {
     if (node != n->inner) ir_visit(r, node);
   }
-  ir_value *index = n->is_skewed ? ir_binary(b, IR_SUB, across->index, along->index) : across->index;
-  ir_values yields = ir_inline(r, n->inner->regions[0], IR_VALUES(index, carried));
+  ir_values yields = ir_inline(r, n->inner->regions[0], IR_VALUES(across->index, carried));
   b->at = outer->at;
   ir_values lasts = ir_end_loop(b, along, ir_bool(b, true), ir_rest(yields, 1));
   b->at = n->inner->at;
-  ir_region *yes = ir_close(b, ir_end_loop(b, across, ir_bool(b, true), lasts));
-  ir_open_branch(b);
-  ir_bind_all(r, outer->results, ir_if(b, runs, yes, ir_close(b, IR_VALUES(array))));
+  lasts = ir_end_loop(b, across, ir_bool(b, true), lasts);
+  ir_bind_all(r, outer->results, end_branch(b, runs, lasts, IR_VALUES(array)));
   return true;
 }
 

@@ -139,8 +139,10 @@ static bool pays(const survey *all, const ir_node *loop) {
   estimator about = forecast_for(all, loop);
   ir_value *turns = estimate_turns(&about, loop);
   // As many as the data say, in a ragged nest that has been made one loop.
-  if (!turns) return loop->parent->owner && loop->parent->owner->attr.flags & IR_LIBRARY && runs_seldom(&about, loop);
-  return is_long(all, loop) && surely(b, ir_binary(b, IR_LE, turns, ir_number(b, IR_F64, MOST_TURNS)));
+  if (!turns)
+    return b->oracle && loop->parent->owner && loop->parent->owner->attr.flags & IR_LIBRARY &&
+           runs_seldom(&about, loop);
+  return is_long(all, loop) && presumably(b, ir_binary(b, IR_LE, turns, ir_number(b, IR_F64, MOST_TURNS)));
 }
 
 static void *plan(survey *all, const ir_node *loop) {
@@ -302,6 +304,10 @@ static bool sort_node(ir_rewriter *r, const ir_node *node) {
   for (int i = 0; i < node->results.count; i++)
     if (k->members >> i & 1) PUSH(b->job, members, ir_result(node, i));
   ir_value *trips = trip_count(b, ir_get_all(r, ir_bounds(node)), has_tame_bounds(all->dependences, node));
+  ir_value *is_in_range = b->oracle ? NULL
+                                    : ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, LONG_LOOP), trips),
+                                                ir_binary(b, IR_LE, trips, ir_int(b, MOST_TURNS)));
+  if (is_in_range) ir_open_branch(b);
   ir_value *keys = tabulate_keys(r, k, trips);
   ir_region *body = ir_open_indexed(b, 1);
   ir_close(b, IR_VALUES(element_at(b, keys, body->params.items[0])));
@@ -325,11 +331,12 @@ static bool sort_node(ir_rewriter *r, const ir_node *node) {
             ir_reshape(b, store_lasts(b, s.flat.items[i], sorted, records.items[2 * i + 1]), sizes));
   }
   if (found.count) run_in_order(r, k, members, found);
+  if (is_in_range) end_version(r, node, is_in_range);
   r->hook = sort_node;
   return true;
 }
 
 const ir_function *sort_by_keys(survey *all) {
-  if (!all->optimiser->target->gpu || !all->optimiser->run->oracle) return NULL;
+  if (!all->optimiser->target->gpu) return NULL;
   return change_loops(all, OUTERMOST_ON_HOST, plan, sort_node);
 }

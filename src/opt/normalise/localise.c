@@ -153,10 +153,7 @@ static ir_value *exists(ir_rewriter *r, const local *l) {
     return ir_binary(b, IR_LT, ir_get(r, ir_arg(loop, 0)), ir_get(r, ir_arg(loop, 1)));
   for (int axis = 0; axis < l->sizes.count; axis++) {
     ir_value *index = l->fixed[axis] ? ir_get(r, l->fixed[axis]) : NULL;
-    if (index)
-      inside = ir_binary(b, IR_AND, inside,
-                         ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, 0), index),
-                                   ir_binary(b, IR_LT, index, ir_get(r, l->sizes.items[axis]))));
+    if (index) inside = ir_binary(b, IR_AND, inside, is_below(b, index, ir_get(r, l->sizes.items[axis])));
   }
   return inside;
 }
@@ -186,9 +183,7 @@ static ir_value *put_part(ir_rewriter *r, const local *l, ir_value *part) {
   } else {
     changed = ir_update(b, l->outer, all_axes(r, l, IR_NONE, -1), part);
   }
-  ir_region *yes = ir_close(b, IR_VALUES(changed));
-  ir_open_branch(b);
-  return ir_if(b, inside, yes, ir_close(b, IR_VALUES(l->outer))).items[0];
+  return end_branch(b, inside, IR_VALUES(changed), IR_VALUES(l->outer)).items[0];
 }
 
 static void localise_loop(ir_rewriter *r, const ir_node *node, locals parts) {

@@ -109,6 +109,16 @@ ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, cons
   return kept;
 }
 
+ir_value *is_below(ir_builder *b, ir_value *value, ir_value *limit) {
+  return ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, 0), value), ir_binary(b, IR_LT, value, limit));
+}
+
+ir_values end_branch(ir_builder *b, ir_value *condition, ir_values yes, ir_values no) {
+  ir_region *taken = ir_close(b, yes);
+  ir_open_branch(b);
+  return ir_if(b, condition, taken, ir_close(b, no));
+}
+
 ir_values carry_all(ir_builder *b, ir_loop *loop, ir_values starts) {
   for (int i = 0; i < starts.count; i++) ir_carry_sized(b, loop, starts.items[i], ir_sizes(starts.items[i]));
   return loop->carried;
@@ -127,4 +137,45 @@ void copy_in_order(ir_rewriter *r, const ir_node *loop) {
   ir_copy_node(r, loop);
   ir_node *copy = r->b->region->last;
   if (copy != before && copy->op == IR_FOR) copy->attr.flags |= IR_IN_ORDER;
+}
+
+void end_version(ir_rewriter *r, const ir_node *loop, ir_value *condition) {
+  ir_builder *b = r->b;
+  bool (*hook)(ir_rewriter *, const ir_node *) = r->hook;
+  ir_region *changed = ir_close(b, ir_get_all(r, loop->results)), *plain = ir_open_branch(b);
+  r->hook = NULL;
+  copy_in_order(r, loop);
+  r->hook = hook;
+  ir_close(b, ir_get_all(r, loop->results));
+  ir_bind_all(r, loop->results, ir_if(b, condition, changed, plain));
+}
+
+void cut_into_stretches(ir_rewriter *r, const ir_node *node, ir_value *trips) {
+  ir_builder *b = r->b;
+  ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
+  ir_value *length = ir_int(b, LONGEST_STRETCH);
+  ir_loop *outer = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, length), IR_LIBRARY);
+  carry_all(b, outer, starts);
+  ir_value *from = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, outer->index, bounds.items[2]));
+  ir_loop *inner = ir_begin_loop(
+      b, IR_VALUES(ir_int(b, 0), ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, outer->index), length), ir_int(b, 1)),
+      IR_BATCHED);
+  carry_all(b, inner, outer->carried);
+  ir_value *index = ir_binary(b, IR_ADD, from, ir_binary(b, IR_MUL, inner->index, bounds.items[2]));
+  ir_values yields = ir_inline(r, node->regions[0], ir_join(b->job, IR_VALUES(index), inner->carried));
+  ir_values lasts = ir_end_loop(b, inner, yields.items[0], ir_rest(yields, 1));
+  ir_bind_all(r, node->results, ir_end_loop(b, outer, ir_bool(b, true), lasts));
+}
+
+bool needs_checks(const ir_node *node) {
+  if (ir_is_scalar_op(node->op)) return may_trap(node);
+  return node->op != IR_CONST && node->op != IR_IF && node->op != IR_INDEX && node->op != IR_UPDATE &&
+         node->op != IR_LITERAL && !is_check(node) && !prints(node);
+}
+
+bool copy_safely(ir_rewriter *r, const ir_node *node) {
+  if (node->op != IR_INDEX) return is_check(node) || prints(node);
+  ir_values args = ir_get_all(r, node->args);
+  ir_bind(r, ir_result(node, 0), ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1)));
+  return true;
 }

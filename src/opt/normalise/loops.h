@@ -23,6 +23,11 @@ static inline ir_value *side_of(const ir_value *choice, int side) {
   const ir_node *node = choice->node;
   return node->op == IR_IF ? node->regions[side]->yields.items[choice->index] : ir_arg(node, 1 + side);
 }
+// Whether it is a sum or a product of i64s, as affine forms are made of. It may be NULL.
+static inline bool is_ring(const ir_node *node) {
+  return node && (node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MUL || node->op == IR_NEG) &&
+         ir_result(node, 0)->type == IR_I64;
+}
 // Whether the value is defined outside the node.
 static inline bool is_before(const ir_value *value, const ir_node *node) {
   return value->region->depth <= node->parent->depth;
@@ -41,6 +46,10 @@ const ir_node *outermost_loop(const ir_node *loop);
 // Carries a loop's live members in a new one, but those that are `skipped`, which may be NULL; and binds their
 // parameters. Gives their old results.
 ir_values carry_members(ir_rewriter *r, const ir_node *node, ir_loop *loop, const bool *skipped);
+// A bool: whether the i64 lies in 0..limit.
+ir_value *is_below(ir_builder *b, ir_value *value, ir_value *limit);
+// Closes the open branch, and gives `yes` from it if the condition holds, or else `no`. Those two are from outside it.
+ir_values end_branch(ir_builder *b, ir_value *condition, ir_values yes, ir_values no);
 // Carries these, in their sizes, and gives all that the loop carries.
 ir_values carry_all(ir_builder *b, ir_loop *loop, ir_values starts);
 // Closes the open region, which is indexed by `space`, and combines its terms by an operation that commutes.
@@ -48,6 +57,17 @@ ir_value *reduce_by(ir_builder *b, ir_op op, ir_values space, ir_value *term, un
 
 // Copies a FOR as one that is not to be raised.
 void copy_in_order(ir_rewriter *r, const ir_node *loop);
+// Loop versioning. Closes the open branch, in which the loop's results have been bound, and runs such a copy instead
+// where the condition does not hold.
+void end_version(ir_rewriter *r, const ir_node *loop, ir_value *condition);
+// Strip mining, so that what is kept of each turn fits in memory. The inner loop is IR_BATCHED.
+enum { LONGEST_STRETCH = 1 << 24 };
+void cut_into_stretches(ir_rewriter *r, const ir_node *node, ir_value *trips);
+
+// A hook for a turn that the loop might never take: it has no CHECKs or prints, and a read out of bounds gives zero.
+bool copy_safely(ir_rewriter *r, const ir_node *node);
+// Whether the node might still go wrong there.
+bool needs_checks(const ir_node *node);
 
 // Whether the value follows from what is defined before the nest and from its indices, by scalar operations alone.
 bool is_index_arithmetic(const ir_value *value, const ir_node *nest);

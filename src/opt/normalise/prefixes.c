@@ -1,5 +1,5 @@
 // Reads off what a turn does to a carried scalar, and builds the algebra of that. The terms are `b`; then the `a` of an
-// integer, or the number of turns of a decay; and last `keeps`.
+// integer or a bounded sum, or the number of turns of a decay; and last `keeps`.
 #include "opt/normalise/prefixes.h"
 
 #include <math.h>
@@ -141,6 +141,46 @@ static bool read_decay(reader *r, const ir_value *value) {
   return read_decay(r, ir_arg(node, own));
 }
 
+static bool add_step(reader *r, ir_op op, const ir_value *operand) {
+  prefix *x = &r->found;
+  bool bounds = op == IR_MIN || op == IR_MAX;
+  if (bounds && x->op != IR_OP_COUNT && x->op != op) return false;
+  if (bounds) x->op = op;
+  PUSH(r->job, x->steps, ((prefix_step){op, operand}));
+  return true;
+}
+
+// `s < key ? key : s` in any order, or `s < 0 ? x : s + x`. Gives `s`, or NULL.
+static const ir_value *read_bound(reader *r, const ir_node *select) {
+  const ir_node *test = ir_arg(select, 0)->node;
+  int own = test && (test->op == IR_LT || test->op == IR_LE) ? own_operand(r, test) : -1;
+  if (own < 0) return NULL;
+  int kept = is_own(r, ir_arg(select, 2));
+  const ir_value *old = ir_arg(test, own), *key = ir_arg(test, !own), *stays = ir_arg(select, 1 + kept),
+                 *fresh = ir_arg(select, 2 - kept);
+  bool restarts = ir_is_const(key) && !ir_const_word(key).u && ir_is(stays, IR_ADD) && !is_own(r, fresh) &&
+                  ir_find(stays->node->args, old) >= 0 && ir_find(stays->node->args, fresh) >= 0;
+  if (restarts) add_step(r, IR_ADD, fresh);
+  return (restarts || (stays == old && fresh == key)) && add_step(r, own != kept ? IR_MAX : IR_MIN, key) ? old : NULL;
+}
+
+// Whether it has a bound, and adds something that varies. A float's fixed step keeps its rounding.
+static bool read_bounded(reader *r, const ir_value *value) {
+  bool varies = !ir_is_float(value->type);
+  while (value && !is_carried(r, value) && value->node && --r->steps >= 0) {
+    const ir_node *node = value->node;
+    int own = own_operand(r, node);
+    bool adds = node->op == IR_ADD || (node->op == IR_SUB && !own);
+    bool is_step = own >= 0 && (adds || node->op == IR_MIN || node->op == IR_MAX);
+    value = node->op == IR_SELECT                                  ? read_bound(r, node)
+            : is_step && add_step(r, node->op, ir_arg(node, !own)) ? ir_arg(node, own)
+                                                                   : NULL;
+  }
+  for (const prefix_step *step = r->found.steps.items; step != END_OF(r->found.steps); step++)
+    varies = varies || (step->op != r->found.op && !is_before(step->operand, r->loop));
+  return value && is_carried(r, value) && r->found.op != IR_OP_COUNT && varies;
+}
+
 static prefix read_prefix(reader fresh, const uses *u, bool is_known_total, bool regroups_floats) {
   ir_value *next = ir_nexts(fresh.loop).items[fresh.member];
   bool is_float = ir_is_float(next->type), may_round = regroups_floats && !ir_is_half(next->type);
@@ -151,6 +191,9 @@ static prefix read_prefix(reader fresh, const uses *u, bool is_known_total, bool
     bool rounds = is_float && (r.found.op == IR_ADD || r.found.op == IR_MUL) && !is_known_total;
     return !rounds || (r.found.op == IR_ADD && may_round && !minds_rounding(&r, u)) ? r.found : (prefix){0};
   }
+  r = fresh;
+  r.found = (prefix){.kind = PREFIX_BOUNDED, .type = next->type, .op = IR_OP_COUNT};
+  if ((is_float ? may_round : ir_is_signed(next->type)) && read_bounded(&r, next)) return r.found;
   r = fresh;
   r.found = (prefix){.kind = is_float ? PREFIX_DECAY : PREFIX_LINEAR, .type = next->type, .op = IR_ADD};
   bool fits = is_float                ? may_round && read_decay(&r, next)
@@ -215,6 +258,41 @@ ir_value *begin_decay(ir_rewriter *r, prefix *x) {
   return ir_binary(b, IR_AND, ir_binary(b, IR_LE, real(b, x->type, 1.0 / 16), a), ir_binary(b, IR_LE, d, zero));
 }
 
+// Sums of up to a few times this do not overflow.
+static ir_value *tame_limit(ir_builder *b, ir_type type) {
+  return real(b, IR_F32, ir_is_float(type) ? 1e37 : ldexp(1, 8 * ir_type_size(type) - 4));
+}
+
+static ir_value *magnitude_of(ir_builder *b, ir_value *value) { return ir_unary(b, IR_ABS, ir_cast(b, IR_F32, value)); }
+
+ir_value *travel_of_turn(ir_rewriter *r, const prefix *x) {
+  ir_builder *b = r->b;
+  ir_value *travel = real(b, IR_F32, 0);
+  for (const prefix_step *step = x->steps.items; step != END_OF(x->steps); step++) {
+    ir_value *size = magnitude_of(b, ir_get(r, step->operand));
+    if (step->op == x->op)
+      size = ir_select(b, ir_binary(b, IR_LE, size, tame_limit(b, x->type)), real(b, IR_F32, 0),
+                       real(b, IR_F32, INFINITY));
+    travel = ir_binary(b, IR_ADD, travel, size);
+  }
+  return travel;
+}
+
+// A float may start from an infinity.
+ir_value *is_tame_travel(ir_builder *b, ir_value *start, ir_value *travel) {
+  ir_value *limit = tame_limit(b, start->type);
+  return ir_binary(
+      b, IR_AND, ir_binary(b, IR_LE, travel, limit),
+      ir_binary(b, IR_LE, magnitude_of(b, start), ir_is_float(start->type) ? real(b, IR_F32, INFINITY) : limit));
+}
+
+// The `b` of turns that have not met their bound: beyond all others, with room to add to it.
+static ir_value *no_bound(ir_builder *b, const prefix *x) {
+  if (ir_is_float(x->type)) return ir_identity(b, x->op, x->type);
+  int64_t far = (int64_t)1 << (8 * ir_type_size(x->type) - 2);
+  return ir_number(b, x->type, x->op == IR_MAX ? -far : far);
+}
+
 // A float that is kept stays a NaN. An integer that is kept, and combined with anything, tells the identity from its
 // complement, or else has been forgotten.
 ir_value *prefix_probe(ir_builder *b, const prefix *x, bool is_second) {
@@ -225,15 +303,29 @@ ir_value *prefix_probe(ir_builder *b, const prefix *x, bool is_second) {
   return x->op == IR_MUL ? ir_number(b, x->type, 0) : ir_unary(b, IR_NOT, identity);
 }
 
+static bool has_scale(const prefix *x) { return x->kind >= PREFIX_LINEAR; }
+
 static ir_values terms_of(ir_builder *b, const prefix *x, ir_value *offset, ir_value *scale, ir_value *keeps) {
   ir_values terms = {0};
   PUSH(b->job, terms, offset);
-  if (x->kind == PREFIX_LINEAR || x->kind == PREFIX_DECAY) PUSH(b->job, terms, scale);
+  if (has_scale(x)) PUSH(b->job, terms, scale);
   if (x->restarts) PUSH(b->job, terms, keeps);
   return terms;
 }
 
-ir_values prefix_terms(ir_builder *b, const prefix *x, ir_value *first, ir_value *second) {
+static ir_values bounded_terms(ir_rewriter *r, const prefix *x) {
+  ir_values terms = prefix_neutrals(r->b, x);
+  for (int i = x->steps.count - 1; i >= 0; i--) {
+    prefix_step step = x->steps.items[i];
+    for (int k = 0; k < (step.op == x->op ? 1 : 2); k++)
+      terms.items[k] = ir_binary(r->b, step.op, terms.items[k], ir_get(r, step.operand));
+  }
+  return terms;
+}
+
+ir_values prefix_terms(ir_rewriter *r, const prefix *x, ir_value *first, ir_value *second) {
+  if (x->kind == PREFIX_BOUNDED) return bounded_terms(r, x);
+  ir_builder *b = r->b;
   ir_value *keeps = !x->restarts ? NULL
                     : ir_is_float(x->type)
                         ? ir_binary(b, IR_AND, ir_binary(b, IR_NE, second, second), ir_binary(b, IR_EQ, first, first))
@@ -242,6 +334,7 @@ ir_values prefix_terms(ir_builder *b, const prefix *x, ir_value *first, ir_value
 }
 
 ir_values prefix_neutrals(ir_builder *b, const prefix *x) {
+  if (x->kind == PREFIX_BOUNDED) return terms_of(b, x, no_bound(b, x), ir_identity(b, IR_ADD, x->type), NULL);
   return terms_of(b, x, ir_identity(b, x->op, x->type),
                   x->kind == PREFIX_LINEAR ? ir_number(b, x->type, 1) : ir_int(b, 0), ir_bool(b, true));
 }
@@ -266,6 +359,7 @@ ir_value *prefix_apply(ir_builder *b, const prefix *x, ir_value *value, ir_value
   }
   case PREFIX_LINEAR: value = in_ring(b, IR_ADD, in_ring(b, IR_MUL, terms.items[1], value), offset); break;
   case PREFIX_DECAY: value = ir_binary(b, IR_ADD, decayed(b, x, value, terms.items[1]), offset); break;
+  case PREFIX_BOUNDED: value = ir_binary(b, x->op, ir_binary(b, IR_ADD, value, terms.items[1]), offset); break;
   case PREFIX_PREVIOUS: value = offset; break;
   default: break;
   }
@@ -273,9 +367,8 @@ ir_value *prefix_apply(ir_builder *b, const prefix *x, ir_value *value, ir_value
 }
 
 ir_values prefix_compose(ir_builder *b, const prefix *x, ir_values left, ir_values right) {
-  ir_value *scale = x->kind == PREFIX_LINEAR || x->kind == PREFIX_DECAY
-                        ? in_ring(b, x->kind == PREFIX_LINEAR ? IR_MUL : IR_ADD, left.items[1], right.items[1])
-                        : NULL;
+  ir_value *scale =
+      has_scale(x) ? in_ring(b, x->kind == PREFIX_LINEAR ? IR_MUL : IR_ADD, left.items[1], right.items[1]) : NULL;
   ir_value *keeps = x->restarts ? ir_binary(b, IR_AND, left.items[left.count - 1], right.items[right.count - 1]) : NULL;
   return terms_of(b, x, prefix_apply(b, x, left.items[0], right), scale, keeps);
 }

@@ -36,8 +36,7 @@ static bool is_large(const ir_node *node) {
   return count < 0 || count > SMALL_SPACE;
 }
 
-// NULL if it does not pay.
-static ir_value *count_workers(ir_rewriter *r, const ir_node *loop, ir_value *trips) {
+static ir_value *count_workers(ir_rewriter *r, const ir_node *loop, ir_value *trips, ir_value **pays) {
   const opt_target *target = ((const survey *)r->data)->optimiser->target;
   ir_builder *b = r->b;
   ir_value *size = ir_int(b, 1);
@@ -50,9 +49,10 @@ static ir_value *count_workers(ir_rewriter *r, const ir_node *loop, ir_value *tr
       ir_binary(b, IR_MIN, ir_binary(b, IR_DIV, room, size), ir_int(b, target->gpu ? GPU_THREADS : target->workers));
   workers = ir_binary(b, IR_MIN, workers, ir_binary(b, IR_DIV, trips, ir_int(b, target->gpu ? 1 : 16)));
   int64_t least = !ir_contains(loop->regions[0], is_large) ? 2 : target->gpu ? BUSY_THREADS : target->workers;
-  ir_value *pays = ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, least < 2 ? 2 : least), workers),
-                             ir_binary(b, IR_LE, ir_int(b, LEAST_WORK), work));
-  return ir_equals(ir_decide(b, pays), 1) ? workers : NULL;
+  *pays = ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, least < 2 ? 2 : least), workers),
+                    ir_binary(b, IR_LE, ir_int(b, LEAST_WORK), work));
+  *pays = ir_decide(b, *pays);
+  return workers;
 }
 
 static ir_value *filled(ir_builder *b, ir_values sizes, ir_value *element) {
@@ -87,8 +87,9 @@ static bool privatise_loop(ir_rewriter *r, const ir_node *node) {
   if (!ops) return false;
   ir_builder *b = r->b;
   ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
-  ir_value *trips = trip_count(b, bounds, false), *workers = count_workers(r, node, trips);
-  if (!workers) return false;
+  ir_value *trips = trip_count(b, bounds, false), *pays = NULL, *workers = count_workers(r, node, trips, &pays);
+  if (!ir_equals(pays, 1) && (ir_is_const(pays) || b->oracle || !has_host_bounds(r->data, node))) return false;
+  if (!ir_is_const(pays)) ir_open_branch(b);
   ir_region *body = ir_open_indexed(b, 1);
   ir_values own = ir_list(b->job, starts.count);
   for (int i = 0; i < starts.count; i++)
@@ -104,12 +105,13 @@ static bool privatise_loop(ir_rewriter *r, const ir_node *node) {
   ir_values parts = ir_parallel(b, IR_TABULATE, IR_VALUES(workers), IR_NONE, body, NULL, IR_SEPARATE | IR_RAISED);
   for (int i = 0; i < starts.count; i++)
     ir_bind(r, ir_result(node, i), combined(b, ops[i], starts.items[i], parts.items[i]));
+  if (!ir_is_const(pays)) end_version(r, node, pays);
   opt_remark_on(((const survey *)r->data)->optimiser, node->at, OPT_LOOP, NULL);
   return true;
 }
 
 const ir_function *privatise_loops(const optimiser *o, const ir_function *source) {
-  if (!o->run->oracle || !ir_contains(source->body, is_users_loop)) return source;
+  if (!o->target->workers || !ir_contains(source->body, is_users_loop)) return source;
   survey *all = survey_of(o, source);
   return carry_out(all, privatise_loop, all);
 }

@@ -8,9 +8,6 @@
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 
-// The turns of one stretch of a loop that is too long, as a power of two.
-enum { STRETCH_BITS = 24 };
-
 ir_value *may_run(const raising *p, const write *w) {
   ir_builder *b = p->r->b;
   ir_value *all = ir_bool(b, true);
@@ -143,10 +140,8 @@ static ir_value *apply_write(const raising *p, const carried_array *a, const wri
   b->at = w->at.node->at;
   ir_value *runs = may_run(p, w);
   ir_open_branch(b);
-  ir_region *yes =
-      ir_close(b, IR_VALUES(w->scatters ? scatter_blocks(p, a, w, array, stored) : put_blocks(p, w, array, stored)));
-  ir_open_branch(b);
-  return ir_if(b, runs, yes, ir_close(b, IR_VALUES(array))).items[0];
+  ir_value *changed = w->scatters ? scatter_blocks(p, a, w, array, stored) : put_blocks(p, w, array, stored);
+  return end_branch(b, runs, IR_VALUES(changed), IR_VALUES(array)).items[0];
 }
 
 // The terms of these results of the loop, in the open region's turn. `ends` gets where each one's end.
@@ -164,7 +159,7 @@ static ir_values terms_of_prefixes(raising *p, ir_values members, int *ends) {
   if (probes_twice) copy_turn(p, turn, COPY_SECOND_PROBE);
   for (int i = 0; i < members.count; i++) {
     const prefix *x = &p->prefixes[members.items[i]->index];
-    terms = ir_join(b->job, terms, prefix_terms(b, x, firsts.items[i], ir_get(p->r, nexts.items[i])));
+    terms = ir_join(b->job, terms, prefix_terms(p->r, x, firsts.items[i], ir_get(p->r, nexts.items[i])));
     ends[i] = terms.count;
   }
   return terms;
@@ -198,7 +193,6 @@ static void scan_together(raising *p, ir_values members, bool needs_scan) {
 
 static void scan_prefixes(raising *p) {
   int count = p->loop->results.count;
-  p->scanned = NEW_ARRAY(p->r->b->job, ir_values, count);
   for (int level = 0; level < count; level++)
     for (int needs_scan = 0; needs_scan < 2; needs_scan++) {
       ir_values members = {0};
@@ -290,24 +284,6 @@ static void raise_loop(raising *p) {
   }
 }
 
-// Strip mining. The outer loop stays sequential.
-static void cut_into_stretches(ir_rewriter *r, const ir_node *node, ir_value *trips) {
-  ir_builder *b = r->b;
-  ir_values bounds = ir_get_all(r, ir_bounds(node)), starts = ir_get_all(r, ir_starts(node));
-  ir_value *length = ir_int(b, 1 << STRETCH_BITS);
-  ir_loop *outer = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), trips, length), IR_LIBRARY);
-  carry_all(b, outer, starts);
-  ir_value *from = ir_binary(b, IR_ADD, bounds.items[0], ir_binary(b, IR_MUL, outer->index, bounds.items[2]));
-  ir_loop *inner = ir_begin_loop(
-      b, IR_VALUES(ir_int(b, 0), ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, trips, outer->index), length), ir_int(b, 1)),
-      IR_BATCHED);
-  carry_all(b, inner, outer->carried);
-  ir_value *index = ir_binary(b, IR_ADD, from, ir_binary(b, IR_MUL, inner->index, bounds.items[2]));
-  ir_values yields = ir_inline(r, node->regions[0], ir_join(b->job, IR_VALUES(index), inner->carried));
-  ir_values lasts = ir_end_loop(b, inner, yields.items[0], ir_rest(yields, 1));
-  ir_bind_all(r, node->results, ir_end_loop(b, outer, ir_bool(b, true), lasts));
-}
-
 static void *plan(survey *all, const ir_node *loop) {
   if (loop->attr.flags & IR_IN_ORDER) return NULL;
   raising p = {.all = all, .loop = loop};
@@ -316,11 +292,14 @@ static void *plan(survey *all, const ir_node *loop) {
   return objection ? NULL : KEEP(all, p);
 }
 
-static void raise_in_stretches(raising *p) {
-  if (p->is_too_long)
-    cut_into_stretches(p->r, p->loop, p->trips);
-  else
-    raise_loop(p);
+// Whether a BOUNDED prefix's sums are sure to stay far from the ends of its type, so that they may be regrouped.
+static ir_value *stays_tame(raising *p, int member) {
+  ir_builder *b = p->r->b;
+  const prefix *x = &p->prefixes[member];
+  find_taints(p->loop, p->all->taints);
+  copy_turn(p, ir_open_indexed(b, 1)->params.items[0], COPY_FIRST_PROBE);
+  ir_value *travel = reduce_by(b, IR_ADD, IR_VALUES(p->trips), travel_of_turn(p->r, x), IR_RAISED);
+  return is_tame_travel(b, ir_get(p->r, ir_starts(p->loop).items[member]), travel);
 }
 
 // What the plan needs of values that are known only just before the loop. Distances may wrap, so only the small count.
@@ -330,21 +309,11 @@ static ir_value *meets_conditions(raising *p) {
   for (int i = 0; i < p->distances.count; i++)
     all = ir_binary(b, IR_AND, all,
                     ir_binary(b, IR_LT, ir_cast(b, IR_U64, affine_build(b, p->distances.items[i], p->r)), limit));
-  for (int i = 0; i < p->loop->results.count; i++)
+  for (int i = 0; i < p->loop->results.count; i++) {
     if (p->prefixes[i].kind == PREFIX_DECAY) all = ir_binary(b, IR_AND, all, begin_decay(p->r, &p->prefixes[i]));
+    if (p->prefixes[i].kind == PREFIX_BOUNDED) all = ir_binary(b, IR_AND, all, stays_tame(p, i));
+  }
   return all;
-}
-
-// Loop versioning.
-static void raise_if(raising *p, ir_value *condition) {
-  ir_rewriter *r = p->r;
-  ir_builder *b = r->b;
-  ir_open_branch(b);
-  raise_in_stretches(p);
-  ir_region *raised = ir_close(b, ir_get_all(r, p->loop->results));
-  ir_open_branch(b);
-  copy_in_order(r, p->loop);
-  ir_bind_all(r, p->loop->results, ir_if(b, condition, raised, ir_close(b, ir_get_all(r, p->loop->results))));
 }
 
 static bool raise_node(ir_rewriter *r, const ir_node *node) {
@@ -363,11 +332,14 @@ static bool raise_node(ir_rewriter *r, const ir_node *node) {
       surely_not_negative(p->all->dependences, affine_add(affine_of(ir_arg(node, 1)), affine_of(ir_arg(node, 0)), -1),
                           node->parent, node))
     p->trips = ir_arg(p->trips->node, 0);
+  p->scanned = NEW_ARRAY(r->b->job, ir_values, node->results.count);
   ir_value *condition = meets_conditions(p);
-  if (ir_equals(condition, 1))
-    raise_in_stretches(p);
+  if (!ir_equals(condition, 1)) ir_open_branch(r->b);
+  if (p->is_too_long)
+    cut_into_stretches(r, node, p->trips);
   else
-    raise_if(p, condition);
+    raise_loop(p);
+  if (!ir_equals(condition, 1)) end_version(r, node, condition);
   return true;
 }
 

@@ -412,8 +412,7 @@ static const char *plan_interchange(raising *p, const carried_array *a) {
   if (!share_checks(p, a, p->loop->regions[0], &steps)) return "each turn makes an array that the next one needs";
   // Nothing else can be given its elements as they are part of the way.
   for (int i = 0; i < p->loop->results.count; i++)
-    if (i != a->member && p->all->taints[ir_nexts(p->loop).items[i]->id] >> a->member & 1 &&
-        !is_before(ir_nexts(p->loop).items[i], p->loop))
+    if (i != a->member && taint_in(p->all, p->loop, ir_nexts(p->loop).items[i]) >> a->member & 1)
       return "each turn needs an array from the one before";
   p->is_too_long = p->is_too_long || p->shared.count;
   return NULL;
@@ -449,6 +448,16 @@ static bool continues_prefix(const raising *p) {
   return false;
 }
 
+// Whether all that it carries comes from scans, while a CHECK needs that. Nothing would keep the turns that make it.
+static bool only_checks_prefixes(const raising *p) {
+  for (int i = 0; i < p->loop->results.count; i++)
+    if (p->scalars[i].kind != RECURRENCE_PREFIX) return false;
+  IR_EACH_NODE(node, p->loop->regions[0]) {
+    if (is_check(node) && taint_in(p->all, p->loop, ir_arg(node, 0))) return true;
+  }
+  return false;
+}
+
 static const char *first_objection(const raising *p) {
   const ir_node *loop = p->loop;
   if (loop->op == IR_WHILE) return "the number of its turns is not known beforehand";
@@ -459,12 +468,21 @@ static const char *first_objection(const raising *p) {
   return NULL;
 }
 
+// The host tests a decay's factor, and a bounded sum's terms. A program for all sizes may be a plan, which cannot wait.
+static bool can_test(const raising *p, const prefix *x) {
+  if (x->kind == PREFIX_BOUNDED) return !x->level && p->all->forecast->b->oracle && is_long_alone(p->all, p->loop);
+  const ir_value *parts[] = {x->factor, x->divisor};
+  for (size_t i = 0; i < COUNT_OF(parts) && !p->all->forecast->b->oracle; i++)
+    if (parts[i] && !is_known_to_host(p->all->dependences, parts[i], p->loop)) return false;
+  return true;
+}
+
 // What is more than a running total costs more passes, which only a long loop on a GPU gains by.
 static bool prefixes_pay(const raising *p) {
   bool are_plain = true;
   for (const prefix *x = p->prefixes; x < p->prefixes + p->loop->results.count; x++) {
     if (!x->kind || is_plain_total(x)) continue;
-    if (!p->all->optimiser->target->gpu && x->kind != PREFIX_PREVIOUS) return false;
+    if ((!p->all->optimiser->target->gpu && x->kind != PREFIX_PREVIOUS) || !can_test(p, x)) return false;
     are_plain = false;
   }
   return are_plain || is_long(p->all, p->loop);
@@ -479,7 +497,7 @@ const char *plan_raising(raising *p) {
   p->prefixes = find_prefixes(p->all, loop, p->scalars);
   for (int i = 0; i < loop->results.count; i++)
     if (p->scalars[i].objection) return p->scalars[i].objection;
-  if (!p->prefixes) return NEEDS_LAST_TURN;
+  if (!p->prefixes || only_checks_prefixes(p)) return NEEDS_LAST_TURN;
   bool sums_floats = false;
   for (int i = 0; i < loop->results.count; i++) {
     const recurrence *one = &p->scalars[i];

@@ -23,10 +23,6 @@ ir_values block_sizes(const raising *p, const write *w) {
   return sizes;
 }
 
-static ir_value *is_within(ir_builder *b, ir_value *offset, ir_value *length) {
-  return ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, 0), offset), ir_binary(b, IR_LT, offset, length));
-}
-
 // Binds the write's own indices for an element of its block, and says whether that is inside a hull's stretch.
 static ir_value *enter_block(const raising *p, const write *w, ir_values offsets) {
   ir_builder *b = p->r->b;
@@ -36,7 +32,7 @@ static ir_value *enter_block(const raising *p, const write *w, ir_values offsets
     ir_value *offset = w->lengths[axis] ? offsets.items[next++] : ir_int(b, 0);
     if (w->extents[axis] == EXTENT_HULL) {
       offset = ir_binary(b, IR_SUB, offset, rebuilt(p, w->at.starts[axis], 0));
-      inside = ir_binary(b, IR_AND, inside, is_within(b, offset, rebuilt(p, without_clamp(w->lengths[axis]), 0)));
+      inside = ir_binary(b, IR_AND, inside, is_below(b, offset, rebuilt(p, without_clamp(w->lengths[axis]), 0)));
     }
     ir_bind(p->r, w->at.node->regions[0]->params.items[axis], offset);
   }
@@ -60,10 +56,7 @@ static void begin_if(ir_builder *b, ir_value *condition) {
 }
 
 static ir_values end_if(ir_builder *b, ir_value *condition, ir_values yes, ir_values no) {
-  if (ir_equals(condition, 1)) return ir_join(b->job, yes, IR_NONE);
-  ir_region *taken = ir_close(b, yes);
-  ir_open_branch(b);
-  return ir_if(b, condition, taken, ir_close(b, no));
+  return ir_equals(condition, 1) ? ir_join(b->job, yes, IR_NONE) : end_branch(b, condition, yes, no);
 }
 
 static ir_value *initial_array(const raising *p, const carried_array *a) {
@@ -81,7 +74,7 @@ static ir_value *find_in_block(const raising *p, const write *w, const ir_node *
              *offset = ir_binary(b, IR_SUB, index, rebuilt(p, w->at.starts[axis], 0));
     offset = affine_build(b, affine_of(offset), NULL);
     inside = ir_binary(b, IR_AND, inside,
-                       w->lengths[axis] ? is_within(b, offset, rebuilt(p, without_clamp(w->lengths[axis]), 0))
+                       w->lengths[axis] ? is_below(b, offset, rebuilt(p, without_clamp(w->lengths[axis]), 0))
                                         : ir_binary(b, IR_EQ, offset, ir_int(b, 0)));
     if (w->lengths[axis]) PUSH(b->job, *offsets, w->extents[axis] == EXTENT_HULL ? index : offset);
   }
@@ -247,7 +240,7 @@ static bool makes_version(const raising *p, const ir_node *node) {
 
 static bool has_unknown(const turn_copier *t, ir_values values) {
   for (int i = 0; i < values.count; i++)
-    if (!is_before(values.items[i], t->p->loop) && t->p->all->taints[values.items[i]->id] & t->unknown) return true;
+    if (taint_in(t->p->all, t->p->loop, values.items[i]) & t->unknown) return true;
   return false;
 }
 

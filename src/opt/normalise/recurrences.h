@@ -6,6 +6,9 @@
 
 // Fills in `taints`, by value, for all that is inside the loop.
 void find_taints(const ir_node *loop, taint *taints);
+static inline taint taint_in(const survey *all, const ir_node *loop, const ir_value *value) {
+  return is_before(value, loop) ? 0 : all->taints[value->id];
+}
 
 // A value that reaches `sink` only as an operand of one associative operation, perhaps under conditions: what is
 // combined with it is then `sink` itself, with the operation's identity in its place.

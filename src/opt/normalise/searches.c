@@ -30,7 +30,7 @@ typedef struct search {
 
 static bool are_foreseen(const survey *all, const search *s, ir_values values) {
   for (int i = 0; i < values.count; i++)
-    if (!is_before(values.items[i], s->loop) && all->taints[values.items[i]->id] & s->unknown) return false;
+    if (taint_in(all, s->loop, values.items[i]) & s->unknown) return false;
   return true;
 }
 
@@ -93,18 +93,10 @@ static bool can_search(const survey *all, search *s) {
   return are_foreseen(all, s, yields_for(all->job, turn, s->sentinels)) && can_probe(all, s, turn);
 }
 
-// Whether it might go wrong without its CHECKs, other than by a read.
-static bool needs_checks(const ir_node *node) {
-  if (ir_is_scalar_op(node->op)) return may_trap(node);
-  return node->op != IR_CONST && node->op != IR_IF && node->op != IR_INDEX && node->op != IR_UPDATE &&
-         node->op != IR_LITERAL && !is_check(node) && !prints(node);
-}
-
 static bool picks_places(const survey *all, const search *s, const ir_region *region, int member) {
   IR_EACH_NODE(node, region) {
     for (int axis = 0; (node->op == IR_INDEX || node->op == IR_UPDATE) && axis < ir_arg(node, 0)->rank; axis++)
-      if (!is_before(ir_arg(node, 1 + axis), s->loop) && all->taints[ir_arg(node, 1 + axis)->id] >> member & 1)
-        return true;
+      if (taint_in(all, s->loop, ir_arg(node, 1 + axis)) >> member & 1) return true;
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++)
       if (picks_places(all, s, node->regions[slot], member)) return true;
   }
@@ -268,13 +260,6 @@ static ir_value *try_turn(ir_rewriter *r, const search *s, ir_value *turn) {
     goes_on = ir_binary(b, IR_AND, goes_on, ir_binary(b, IR_EQ, made.items[2 + i], start));
   }
   return ir_select(b, goes_on, ir_identity(b, IR_MIN, IR_I64), turn);
-}
-
-static bool copy_safely(ir_rewriter *r, const ir_node *node) {
-  if (node->op != IR_INDEX) return is_check(node) || prints(node);
-  ir_values args = ir_get_all(r, node->args);
-  ir_bind(r, ir_result(node, 0), ir_index_if_inside(r->b, args.items[0], ir_rest(args, 1)));
-  return true;
 }
 
 static bool copy_safely_going_on(ir_rewriter *r, const ir_node *node) {

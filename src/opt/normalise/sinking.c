@@ -13,9 +13,7 @@ typedef struct sinker {
   ir_values offsets; // of the element in the box
 } sinker;
 
-static bool is_tainted(const sinker *s, const ir_value *value) {
-  return !is_before(value, s->loop) && s->all->taints[value->id] & s->arrays;
-}
+static bool is_tainted(const sinker *s, const ir_value *value) { return taint_in(s->all, s->loop, value) & s->arrays; }
 
 static bool has_tainted(const sinker *s, ir_values values) {
   for (int i = 0; i < values.count; i++)

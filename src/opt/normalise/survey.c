@@ -85,13 +85,25 @@ bool runs_seldom(estimator *about, const ir_node *loop) {
   return surely(b, ir_binary(b, IR_LE, runs, ir_number(b, IR_F64, FEW_RUNS)));
 }
 
+bool has_host_bounds(const survey *all, const ir_node *loop) {
+  for (int i = 0; i < ir_bounds(loop).count; i++)
+    if (!is_known_to_host(all->dependences, ir_arg(loop, i), loop)) return false;
+  return true;
+}
+
 bool is_long(const survey *all, const ir_node *loop) {
-  enum { LONG_ALONE = 1 << 11, LONG_ANYWHERE = 1 << 15 };
+  enum { LONG_ANYWHERE = 1 << 15 };
   ir_builder *b = all->forecast->b;
-  if (!b->oracle || runs_on_device(loop->parent)) return false;
+  if (!all->optimiser->target->workers || runs_on_device(loop->parent)) return false;
   if (loop->attr.flags & IR_BATCHED) return true;
+  if (!b->oracle && !has_host_bounds(all, loop)) return false;
   estimator about = forecast_for(all, loop);
   ir_value *turns = estimate_turns(&about, loop);
-  return turns && surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_ALONE), turns)) &&
+  return turns && presumably(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_LOOP), turns)) &&
          (runs_seldom(&about, loop) || surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, LONG_ANYWHERE), turns)));
+}
+
+bool is_long_alone(const survey *all, const ir_node *loop) {
+  estimator about = forecast_for(all, loop);
+  return is_long(all, loop) && (loop->attr.flags & IR_BATCHED || runs_seldom(&about, loop));
 }

@@ -28,8 +28,6 @@ struct survey {
 };
 
 survey *survey_of(const optimiser *o, const ir_function *function);
-// The result of the first pass, up to a NULL, that changes something; or else the function itself.
-const ir_function *first_change(const optimiser *o, const ir_function *function, loop_pass *const *passes);
 
 // Which loops of a nest get plans. Those around or inside one that has a plan wait for the next round.
 typedef enum nest_order {
@@ -58,10 +56,19 @@ static inline void *plan_of(const ir_rewriter *r, const ir_node *node) {
 estimator forecast_for(const survey *all, const ir_node *node);
 // Whether the bool holds at the sizes of this call.
 static inline bool surely(ir_builder *b, ir_value *condition) { return ir_equals(ir_decide(b, condition), 1); }
+// The same for a choice of speed alone, which a program for all sizes makes as for large ones.
+static inline bool presumably(ir_builder *b, ir_value *condition) {
+  return b->oracle ? surely(b, condition) : !ir_equals(condition, 0);
+}
 // Whether the loops around it have few turns.
 bool runs_seldom(estimator *about, const ir_node *loop);
+// Whether the host knows a loop's length without waiting, which a program for all sizes may not do: it may be a plan.
+bool has_host_bounds(const survey *all, const ir_node *loop);
 // Whether it is the host's, and so long that a few launches for it beat both one thread, and a thread for each of its
-// runs. One that is IR_BATCHED has been found so.
+// runs. One that is IR_BATCHED has been found so. None is, for no particular device.
+enum { LONG_LOOP = 1 << 11 };
 bool is_long(const survey *all, const ir_node *loop);
+// The same, where the loops around it have too few turns for a wavefront, or a thread for each, to be better.
+bool is_long_alone(const survey *all, const ir_node *loop);
 
 #endif

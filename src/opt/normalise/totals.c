@@ -104,16 +104,12 @@ static ir_value *add_in(ir_rewriter *r, ir_op op, access write, int element, ir_
   for (int axis = 0; axis < array->rank; axis++) {
     ir_value *index =
         ir_binary(b, IR_ADD, ir_get(r, write.starts[axis]), offsets.count ? offsets.items[axis] : ir_int(b, 0));
-    inside = ir_binary(
-        b, IR_AND, inside,
-        ir_binary(b, IR_AND, ir_binary(b, IR_LE, ir_int(b, 0), index), ir_binary(b, IR_LT, index, array->sizes[axis])));
+    inside = ir_binary(b, IR_AND, inside, is_below(b, index, array->sizes[axis]));
     PUSH(b->job, indices, index);
   }
   ir_open_branch(b);
-  ir_region *yes =
-      ir_close(b, IR_VALUES(ir_update(b, array, indices, ir_binary(b, op, ir_index(b, array, indices), total))));
-  ir_open_branch(b);
-  return ir_if(b, inside, yes, ir_close(b, IR_VALUES(array))).items[0];
+  ir_value *changed = ir_update(b, array, indices, ir_binary(b, op, ir_index(b, array, indices), total));
+  return end_branch(b, inside, IR_VALUES(changed), IR_VALUES(array)).items[0];
 }
 
 static void carry_in_loop(ir_rewriter *r, const ir_node *node, const totals *t) {

@@ -15,11 +15,6 @@ typedef struct tiling {
   affine lag; // from tile to tile, how much less the points' index moves on than the width
 } tiling;
 
-static bool is_ring(const ir_node *node) {
-  return node && (node->op == IR_ADD || node->op == IR_SUB || node->op == IR_MUL || node->op == IR_NEG) &&
-         ir_result(node, 0)->type == IR_I64;
-}
-
 // How the form moves with an index, if that is known before the tiles; else one that is too large.
 static affine slope_of(const tiling *t, affine form, const ir_value *index) {
   affine slope = {0};

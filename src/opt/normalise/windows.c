@@ -166,10 +166,8 @@ static bool inspect_node(ir_rewriter *r, const ir_node *node) {
   int64_t least = target->gpu ? GPU_TURNS : 2 * target->workers;
   ir_value *apart = ir_binary(b, IR_AND, are_apart(r, node, w, trips), ir_binary(b, IR_LE, ir_int(b, least), trips));
   ir_open_branch(b);
-  ir_region *yes = ir_close(b, side_by_side(r, node, trips));
-  ir_open_branch(b);
-  copy_in_order(r, node);
-  ir_bind_all(r, node->results, ir_if(b, apart, yes, ir_close(b, ir_get_all(r, node->results))));
+  ir_bind_all(r, node->results, side_by_side(r, node, trips));
+  end_version(r, node, apart);
   return true;
 }
 

@@ -59,7 +59,13 @@ ir_value *suits_jam(task *t) {
   const ir_region *body = t->node->regions[0];
   bool fits = reduces_pairs(t) && !(t->node->attr.flags & IR_REARRANGED) && !t->target->exact &&
               yields_only_lists(body) && !ir_contains(body, is_pinned);
-  return fits && rows_together(t) > 1 ? ir_bool(t->r->b, true) : NULL;
+  if (!fits || rows_together(t) < 2) return NULL;
+  // Groups that a GPU took one at a time would each make the host wait for their totals.
+  ir_builder *b = t->r->b;
+  ir_value *length = t->target->gpu ? row_length(t) : NULL,
+           *groups = ir_binary(b, IR_CDIV, t->space.items[0], ir_int(b, rows_together(t)));
+  return length ? ir_unary(b, IR_NOT, CALL("rows", "are_few_and_long", VALUE(groups), VALUE(length)).items[0])
+                : ir_bool(b, true);
 }
 
 // The results have a row for each group. Places past the end repeat the last row, and reshaping leaves them out.

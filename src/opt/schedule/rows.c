@@ -117,8 +117,7 @@ static void share_node(const member *m, const ir_node *node) {
                       AS(op, FUNCTION(call_operator))));
 }
 
-// The length of each row, or NULL if they differ.
-static ir_value *row_length(const task *t) {
+ir_value *row_length(const task *t) {
   const ir_node *inner = typical_inner(t->node);
   return inner ? ir_product(t->r->b, ir_get_all(t->r, ir_space(inner))) : NULL;
 }

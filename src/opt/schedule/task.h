@@ -153,6 +153,8 @@ bool contracts(const task *t, const ir_node *reduce);
 const ir_node *contraction_of(const task *t);
 // Whether every row of the TABULATE reduces over the same elements.
 bool reduces_pairs(const task *t);
+// The length of each row, or NULL if they differ.
+ir_value *row_length(const task *t);
 // Whether the node's body reduces along a row of memory, which one thread for each row would do badly.
 bool reduces_along_rows(const ir_node *node);
 // Whether the TABULATE does nothing but scan each row.

@@ -1,4 +1,5 @@
 // Clears the way for fusion: one name for equal sizes, short loops unrolled, nested maps made one.
+#include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "analysis/uses.h"
 #include "opt/passes.h"
@@ -263,11 +264,22 @@ static bool undo_division(ir_rewriter *r, const ir_node *product) {
   return false;
 }
 
+// `(i + 1) * n - i * n` is `n`, as the length of a slice.
+static bool cancel_products(ir_rewriter *r, const ir_node *difference) {
+  const ir_value *result = ir_result(difference, 0);
+  if (result->type != IR_I64 || !ir_is(ir_arg(difference, 1), IR_MUL)) return false;
+  affine form = affine_of(result);
+  if (!affine_is_outside(form, result->region)) return false;
+  ir_bind(r, result, affine_build(r->b, form, r));
+  return true;
+}
+
 static bool simplify_node(ir_rewriter *r, const ir_node *node) {
   simplifier *s = r->data;
   switch (node->op) {
   case IR_FOR: return s->unrolls && unroll_steps(r, node);
   case IR_MUL: return undo_division(r, node);
+  case IR_SUB: return cancel_products(r, node);
   case IR_INDEX: return index_through(r, node);
   case IR_GUARD:
     if (ir_contains(node->regions[0], may_fail)) return false;

@@ -281,7 +281,7 @@ static void set_arrays(skewer *s, ir_values arrays) {
 }
 
 // Closes the open branch, which runs if the condition holds. `before` are the arrays at its start.
-static void end_branch(skewer *s, ir_value *condition, ir_values before) {
+static void end_changes(skewer *s, ir_value *condition, ir_values before) {
   ir_region *yes = ir_close(s->r->b, present_arrays(s));
   ir_open_branch(s->r->b);
   set_arrays(s, ir_if(s->r->b, condition, yes, ir_close(s->r->b, before)));
@@ -304,7 +304,7 @@ static void build_stretch(skewer *s, ir_value *left) {
     else
       build_point(s, one, i);
     s->r->b->at = s->w.loop->at;
-    end_branch(s, runs, before);
+    end_changes(s, runs, before);
   }
 }
 
@@ -386,7 +386,7 @@ static ir_values build_wavefront(skewer *s, unsigned flags) {
 }
 
 // A program for all sizes may be a plan, which cannot wait for the bounds of what used to be one kernel.
-static bool has_host_bounds(const skewer *s, const ir_node *nest) {
+static bool has_host_shape(const skewer *s, const ir_node *nest) {
   if (!s->w.target->gpu || s->r->b->oracle) return true;
   ir_values read = ir_join(s->w.job, ir_bounds(nest), ir_captures(s->w.job, nest));
   for (int i = 0; i < read.count; i++)
@@ -404,7 +404,7 @@ static bool skew_node(ir_rewriter *r, const ir_node *node) {
     ir_bind_all(r, node->results, ir_inline(r, s->source->regions[0], ir_get_all(r, ir_rest(node->args, 1))));
     return true;
   }
-  if (s->row || node->op != IR_FOR || !find_wavefront(&s->w, node) || !has_host_bounds(s, node)) return false;
+  if (s->row || node->op != IR_FOR || !find_wavefront(&s->w, node) || !has_host_shape(s, node)) return false;
   bounder over = bounder_of(r, s->w.all->dependences, node);
   ir_value *holds = measure(s, &over);
   unsigned flags = 0;

@@ -1,0 +1,146 @@
+// A selection that is only reduced or scattered is never gathered. Those, and its maps, run over all the elements
+// instead, under its mask, so that they fuse and nothing waits for the count.
+//
+//   mean(abs(x[m] - y[m]))     becomes     sum(m[i] ? abs(x[i] - y[i]) : 0) / sum(m)
+#include "analysis/traits.h"
+#include "opt/normalise/loops.h"
+
+enum { MOST_STEPS = 64, MOST_FILTERS = 16 };
+
+// The FILTERs of one region that keep the same elements, and what is made of them.
+typedef struct selection {
+  const ir_node *first;
+  ir_values counts, arrays;
+  LIST(const ir_node *) steps; // maps, reductions and scatters
+  ir_value *mask;              // once it is built
+} selection;
+
+static bool are_alike(const ir_value *x, const ir_value *y, const ir_node *first, const ir_node *second, int *steps) {
+  if (x == y || (x == index_of(first) && y == index_of(second))) return true;
+  if (!x->node || !y->node || x->node->op != y->node->op || x->type != y->type || --*steps < 0 ||
+      x->node->args.count != y->node->args.count || !(ir_is_scalar_op(x->node->op) || ir_is(x, IR_INDEX)))
+    return false;
+  for (int i = 0; i < x->node->args.count; i++)
+    if (!are_alike(ir_arg(x->node, i), ir_arg(y->node, i), first, second, steps)) return false;
+  return true;
+}
+
+static bool keeps_the_same(const ir_node *first, const ir_node *node) {
+  return node->op == IR_FILTER && ir_arg(node, 0) == ir_arg(first, 0) &&
+         are_alike(first->regions[0]->yields.items[0], node->regions[0]->yields.items[0], first, node,
+                   &(int){MOST_STEPS});
+}
+
+// Whether the node goes over the selection, and no more often than that is made.
+static bool is_step(const survey *all, const selection *s, const ir_node *node) {
+  if (node->attr.rank != 1 || ir_find(s->counts, ir_arg(node, 0)) < 0 || ir_node_contains(node, is_pinned))
+    return false;
+  for (const ir_region *region = node->parent; region != s->first->parent; region = region->parent)
+    if (region->repeats) return false;
+  if (node->op == IR_TABULATE) return !yields_arrays(node);
+  if (node->op == IR_SCATTER) return true;
+  return node->op == IR_REDUCE && !makes_array(node) && !(all->optimiser->target->exact && has_float(node->results));
+}
+
+static bool add_reader(const survey *all, selection *s, const ir_node *read) {
+  const ir_value *index = read && read->op == IR_INDEX ? ir_arg(read, 1) : NULL;
+  const ir_node *step = index && !index->node ? index->region->owner : NULL;
+  if (!step) return false;
+  for (int i = 0; i < s->steps.count; i++)
+    if (s->steps.items[i] == step) return true;
+  if (!is_step(all, s, step) || index != index_of(step)) return false;
+  PUSH(all->job, s->steps, step);
+  if (step->op == IR_TABULATE) s->arrays = ir_join(all->job, s->arrays, step->results);
+  return true;
+}
+
+// Whether no element's place in the selection matters.
+static bool find_steps(const survey *all, selection *s) {
+  for (int i = 0; i < s->arrays.count; i++) {
+    use_list list = all->uses->of[s->arrays.items[i]->id];
+    for (const use *site = list.items; site != END_OF(list); site++)
+      if (!add_reader(all, s, site->node)) return false;
+  }
+  for (int i = 0; i < s->steps.count; i++) {
+    use_list list = all->uses->of[index_of(s->steps.items[i])->id];
+    for (const use *site = list.items; site != END_OF(list); site++)
+      if (!site->node || site->node->op != IR_INDEX || ir_find(s->arrays, ir_arg(site->node, 0)) < 0) return false;
+  }
+  return true;
+}
+
+static bool plan_selection(survey *all, const ir_node *first) {
+  selection s = {.first = first};
+  for (const ir_node *node = first; node && s.counts.count < MOST_FILTERS; node = node->next) {
+    if (all->plans[node->id] || !keeps_the_same(first, node)) continue;
+    PUSH(all->job, s.counts, ir_result(node, 0));
+    s.arrays = ir_join(all->job, s.arrays, ir_rest(node->results, 1));
+  }
+  if (!find_steps(all, &s)) return false;
+  selection *kept = KEEP(all, s);
+  for (int i = 0; i < s.counts.count; i++) all->plans[s.counts.items[i]->node->id] = kept;
+  for (int i = 0; i < s.steps.count; i++) all->plans[s.steps.items[i]->id] = kept;
+  return true;
+}
+
+static bool plan(survey *all, const ir_region *region) {
+  bool found = false;
+  IR_EACH_NODE(node, region) {
+    if (node->op == IR_FILTER && !all->plans[node->id]) found |= plan_selection(all, node);
+    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
+      found |= plan(all, node->regions[slot]);
+  }
+  return found;
+}
+
+static void keep_all(ir_rewriter *r, selection *s, const ir_node *filter) {
+  ir_builder *b = r->b;
+  ir_values space = ir_get_all(r, ir_space(filter));
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_close(b, ir_inline(r, filter->regions[0], body->params));
+  ir_values made = ir_parallel(b, IR_TABULATE, space, IR_NONE, body, NULL, 0);
+  ir_bind_all(r, filter->results, made);
+  if (filter != s->first) {
+    ir_bind(r, ir_result(filter, 0), ir_get(r, ir_result(s->first, 0)));
+    return;
+  }
+  s->mask = made.items[0];
+  ir_value *is_kept = ir_index(b, s->mask, ir_open_indexed(b, 1)->params);
+  ir_bind(r, ir_result(filter, 0), reduce_by(b, IR_ADD, space, ir_cast(b, IR_I64, is_kept), 0));
+}
+
+// Whether it scatters to where the elements were selected from, as `x[mask] = …` does.
+static bool puts_back(const ir_node *step) {
+  const ir_value *place = step->regions[0]->yields.items[0],
+                 *places = ir_is(place, IR_INDEX) ? ir_arg(place->node, 0) : NULL;
+  return places && ir_is(places, IR_FILTER) && ir_arg(place->node, 1) == index_of(step) &&
+         places->node->regions[0]->yields.items[places->index] == index_of(places->node);
+}
+
+static void run_under_mask(ir_rewriter *r, const selection *s, const ir_node *step) {
+  ir_builder *b = r->b;
+  ir_values operands = ir_get_all(r, ir_rest(step->args, 1)), olds = step->regions[0]->yields;
+  ir_values others = ir_join(b->job, step->op == IR_SCATTER ? IR_VALUES(ir_int(b, -1)) : operands, IR_NONE);
+  while (others.count < olds.count) PUSH(b->job, others, ir_number(b, olds.items[others.count]->type, 0));
+  ir_region *body = ir_open_indexed(b, 1), *op = NULL;
+  ir_value *is_kept = ir_index(b, s->mask, body->params);
+  ir_open_branch(b);
+  ir_close(b, end_branch(b, is_kept, ir_inline(r, step->regions[0], body->params), others));
+  if (step->regions[1]) {
+    op = ir_open_operator(b, operands);
+    ir_close(b, ir_inline_operator(r, step, op->params));
+  }
+  unsigned flags = step->attr.flags | (step->op == IR_SCATTER && puts_back(step) ? IR_UNIQUE : 0);
+  ir_bind_all(r, step->results, ir_parallel(b, step->op, ir_sizes(s->mask), operands, body, op, flags));
+}
+
+static bool mask_node(ir_rewriter *r, const ir_node *node) {
+  selection *s = plan_of(r, node);
+  if (s && node->op == IR_FILTER) keep_all(r, s, node);
+  if (s && node->op != IR_FILTER) run_under_mask(r, s, node);
+  return s != NULL;
+}
+
+const ir_function *mask_selections(survey *all) {
+  return plan(all, all->function->body) ? carry_out(all, mask_node, all) : NULL;
+}
