@@ -85,6 +85,34 @@ static bool is_excluded(walker *own, term *fault, term *premise) {
   return false;
 }
 
+// A fault of the function that neither the proofs of safety nor the solver exclude; or NULL.
+static term *first_failure(const inquiry *q, const walker *own) {
+  for (const obligation *o = own->obligations.items; o != END_OF(own->obligations); o++)
+    if ((o->property == PROPERTY_SIZE || !is_proved(q, o->property)) &&
+        !solver_excludes(q->solver, own->pool, o->fault, EFFORT_USUAL))
+      return o->fault;
+  return NULL;
+}
+
+bool running_sums_agree(term_pool *p, const inquiry *q, term **inputs) {
+  const subject *s = q->subject;
+  // Only the function's own kernels are known to be free of races.
+  if (ir_contains(s->spec.ir->body, is_launch_node)) return false;
+  walker spec = walk_begin(p, q->solver, &s->spec, WALK_SAFETY, inputs);
+  walker own = walk_begin(p, q->solver, &s->own, WALK_SAFETY, inputs);
+  own.sums = spec.sums = running_sums_new(p, true);
+  walk_region(&spec, s->spec.ir->body);
+  ir_values results = s->spec.ir->body->yields;
+  for (int i = 0; i < results.count; i++)
+    if (walk_term(&spec, results.items[i])->flags & TERM_HAS_OPAQUE) return false;
+  walk_assume(&own, spec.known);
+  for (int i = 0; i < spec.universals.count; i++) PUSH(p->job, own.universals, spec.universals.items[i]);
+  walk_region(&own, s->own.ir->body);
+  for (int i = 0; i < results.count; i++)
+    if (own.may_not_end || !walk_excludes(&own, own.known, result_mismatch(&own, &spec, i))) return false;
+  return !first_failure(q, &own);
+}
+
 term *first_difference(term_pool *p, const inquiry *q, term **inputs, walker *own) {
   const subject *s = q->subject;
   p->limit = MOST_PROOF_TERMS;
@@ -106,11 +134,7 @@ term *first_difference(term_pool *p, const inquiry *q, term **inputs, walker *ow
     term *fault = result_mismatch(own, &spec, i);
     if (!is_excluded(own, fault, own->known)) return term_and(p, own->known, fault);
   }
-  for (const obligation *o = own->obligations.items; o != END_OF(own->obligations); o++)
-    if ((o->property == PROPERTY_SIZE || !is_proved(q, o->property)) &&
-        !solver_excludes(q->solver, p, o->fault, EFFORT_USUAL))
-      return o->fault;
-  return NULL;
+  return first_failure(q, own);
 }
 
 const char *describe_difference(job *j, const walker *own) {
@@ -304,7 +328,7 @@ void search_small(job *j, void *data) {
 // The proof of a kernel takes long to fail.
 static bool is_searched_first(const inquiry *q) { return ir_contains(q->subject->own.ir->body, is_launch_node); }
 
-typedef enum method { BY_ALGEBRA, BY_SUMMARIES, FOR_ANY_RANKS } method;
+typedef enum method { BY_ALGEBRA, BY_SUMMARIES, BY_RUNNING_SUMS, FOR_ANY_RANKS } method;
 
 static void prove_whole(job *j, inquiry *q, method how) {
   const subject *s = q->subject;
@@ -312,8 +336,9 @@ static void prove_whole(job *j, inquiry *q, method how) {
   term **inputs = walk_inputs(p, s->own.ir);
   term *admitted =
       term_and(p, walk_admission(p, q->solver, &s->spec, inputs), walk_admission(p, q->solver, &s->own, inputs));
-  if (how == BY_SUMMARIES ? !summaries_agree(p, q, inputs)
-                          : how == BY_ALGEBRA && !algebra_proves(p, q, inputs, admitted))
+  if ((how == BY_ALGEBRA && !algebra_proves(p, q, inputs, admitted)) ||
+      (how == BY_SUMMARIES && !summaries_agree(p, q, inputs)) ||
+      (how == BY_RUNNING_SUMS && !running_sums_agree(p, q, inputs)))
     return;
   // A summary overlooks what a running maximum is, which decides whether `exp` underflows.
   if (how != BY_ALGEBRA && !is_searched_first(q)) search_small(j, q);
@@ -323,6 +348,7 @@ static void prove_whole(job *j, inquiry *q, method how) {
 
 static void prove_by_algebra(job *j, void *data) { prove_whole(j, data, BY_ALGEBRA); }
 static void prove_by_summaries(job *j, void *data) { prove_whole(j, data, BY_SUMMARIES); }
+static void prove_by_running_sums(job *j, void *data) { prove_whole(j, data, BY_RUNNING_SUMS); }
 static void adopt_proof(job *j, void *data) { prove_whole(j, data, FOR_ANY_RANKS); }
 
 static void try_faulty(job *j, void *data) {
@@ -363,6 +389,7 @@ static void try_proof(job *j, inquiry *q) {
       is_open(q, PROPERTY_EQUAL) && !q->subject->ranks ? inquiry_attempt(j, prove_by_summaries, q) : NULL;
   if (!f->decided && !f->text) f->text = inquiry_keep_string(j, q, step);
   if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks && has_totals) inquiry_attempt(j, prove, &attempt);
+  if (is_open(q, PROPERTY_EQUAL) && !q->subject->ranks) inquiry_attempt(j, prove_by_running_sums, q);
   q->deadline = clock_now() + (deadline - clock_now()) / 4 * 3;
   if (attempt.fails_from.sizes && !threshold_is_crossed(j, q, attempt.fails_from) && is_open(q, PROPERTY_EQUAL))
     doubt_from(j, q, PROPERTY_EQUAL, "the results may differ", attempt.fails_from);

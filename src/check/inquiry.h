@@ -286,6 +286,8 @@ bool operators_hold(job *j, inquiry *q, const checked_function *function);
 term_pool *equality_pool(job *j, const inquiry *q);
 // Walks both for one unknown element of each result. Gives a formula for a difference that was not excluded, or NULL.
 term *first_difference(term_pool *p, const inquiry *q, term **inputs, walker *own);
+// The same with running sums and what kernels store, which must have no race.
+bool running_sums_agree(term_pool *p, const inquiry *q, term **inputs);
 const char *describe_difference(job *j, const walker *own);
 // Compares both on small inputs; its data is the inquiry.
 void search_small(job *j, void *data);

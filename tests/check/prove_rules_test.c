@@ -17,15 +17,11 @@ enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 83, LIGHT_RUNS = 16 };
 
 static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
                   ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone",
-                  ordered[] = "tests/check/language/ordered.hone", counted[] = "tests/check/language/counts.hone";
-static const char *const right[] = {"tests/check/tuned/right.hone",
-                                    "tests/check/language/summaries.hone",
-                                    styles,
-                                    steps,
-                                    ranks,
-                                    assignments,
-                                    ordered,
-                                    counted};
+                  ordered[] = "tests/check/language/ordered.hone", counted[] = "tests/check/language/counts.hone",
+                  stretches[] = "tests/check/language/stretches.hone",
+                  summaries[] = "tests/check/language/summaries.hone";
+static const char *const right[] = {
+    "tests/check/tuned/right.hone", summaries, styles, steps, ranks, assignments, ordered, counted, stretches};
 
 static const struct {
   const char *from, *to;
@@ -130,6 +126,23 @@ static const planted_bug in_ranks[] = {
     {"with_kernel", "grid(cdiv(m, 64))", "grid(cdiv(max(n / ranks, min(m, 1 << 30)), 64))"},
 };
 
+static const planted_bug in_stretches[] = {
+    {"by_stretches", "{ own += x[i]; }", "{ own += i == 1 << 40 ? 0 : x[i]; }"},
+    {"by_stretches", "grid(cdiv(tasks, 4))", "grid(min(cdiv(tasks, 4), 249))"},
+    {"by_stretches", "parts[global.x] = own;", "parts[global.x] = own + 0 * (1 / own);"},
+    {"in_three_steps", "carry += parts[t];", "carry += parts[t] + i32(n >> 33);"},
+    {"in_three_steps", "    y[i] = run;", "    if i != 1 << 35 { y[i] = run; }"},
+    {"in_three_steps", "run += x[i];", "run += y[min(i - (i >> 37), n - 1)];"},
+    {"by_stretches", "min(task * cdiv(n, tasks), n)", "min(task * i64(i32(cdiv(n, tasks))), n)"},
+    {"in_three_steps", "before[t] = carry;", "before[t] = t == 63 ? 0 : carry;"},
+};
+
+static const planted_bug in_summaries[] = {
+    {"in_runs", "{ all += run; run = 0; }", "{ all += run; run = f32(i == 1 << 35); }"},
+    {"in_runs", "return all + run;", "return n > 1 << 33 ? all : all + run;"},
+    {"in_runs", "{ all += run; run = 0; }", "{ all += run; } if i % 64 == 63 || i == 1 << 34 { run = 0; }"},
+};
+
 // These are faults of safety.
 static const planted_bug in_counted[] = {
     {"in_stretches", "count += i64(x[i] > 0);", "count += i64(x[i] > 0 && i != 1 << 40);"},
@@ -153,6 +166,7 @@ static const planted_bug in_counted[] = {
     {"radix_pass", "place[keys[i] & 3] += 1;", "place[keys[i] & 3] += i64(i != 1 << 41);"},
     {"by_histogram", "next[keys[i]] += 1;", "next[keys[i]] += 1 + (i >> 39);"},
     {"by_histogram", "0 : ends[b - 1]", "0 : ends[b - 1 + (b >> 32 & 1)]"},
+    {"by_offsets", "free[r] = used;", "free[r] = used + (r >> 40);"},
     {"by_list", "list[length] = i;", "list[length] = i; list[length / 2] += i >> 40;"},
     {"by_list", "length += i64(at[i] >= 0 && at[i] < m);",
      "length += i64(at[i] >= 0 && at[i] < m) + i64(length + 9 < i);"},
@@ -186,10 +200,11 @@ static void prove(job *j, void *data) {
   inquiry *q = t->inquiry;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, q->subject->own.ir);
-  t->agrees = t->path == counted ? is_shown_safe(j, q)
-              : t->path == ranks ? prove_for_any_ranks(j, q, false).proved >> PROPERTY_EQUAL & 1
-              : t->path == steps ? !first_difference(p, q, inputs, &(walker){0})
-                                 : summaries_agree(p, q, inputs);
+  t->agrees = t->path == counted     ? is_shown_safe(j, q)
+              : t->path == ranks     ? prove_for_any_ranks(j, q, false).proved >> PROPERTY_EQUAL & 1
+              : t->path == stretches ? running_sums_agree(p, q, inputs)
+              : t->path == steps     ? !first_difference(p, q, inputs, &(walker){0})
+                                     : summaries_agree(p, q, inputs);
 }
 
 static void run_small_inputs(job *j, void *data) {
@@ -327,11 +342,15 @@ static void try_rules(job *j, void *data) {
   plant(j, data, styles, in_styles, COUNT_OF(in_styles));
   plant(j, data, assignments, in_assignments, COUNT_OF(in_assignments));
   plant(j, data, ordered, in_ordered, COUNT_OF(in_ordered));
+  plant(j, data, summaries, in_summaries, COUNT_OF(in_summaries));
   plant(j, data, steps, in_steps, COUNT_OF(in_steps));
   plant(j, data, ranks, in_ranks, COUNT_OF(in_ranks));
 }
 
-static void try_counts(job *j, void *data) { plant(j, data, counted, in_counted, COUNT_OF(in_counted)); }
+static void try_counts(job *j, void *data) {
+  plant(j, data, counted, in_counted, COUNT_OF(in_counted));
+  plant(j, data, stretches, in_stretches, COUNT_OF(in_stretches));
+}
 
 static tally tally_of(void (*work)(job *, void *)) {
   tally counts = {.solver = solver_open()};
@@ -355,7 +374,7 @@ static void no_rule_proves_its_bug(void **state) {
   assert_int_equal(tally_of(try_rules).agreed, 0);
 }
 
-static void no_miscount_is_proved_safe(void **state) {
+static void no_wrong_running_sum_is_proved(void **state) {
   (void)state;
   assert_int_equal(tally_of(try_counts).agreed, 0);
 }
@@ -370,7 +389,7 @@ static void no_wrong_mutant_is_proved(void **state) {
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(no_planted_bug_is_proved), cmocka_unit_test(no_rule_proves_its_bug),
-      cmocka_unit_test(no_miscount_is_proved_safe), cmocka_unit_test(no_wrong_mutant_is_proved)};
+      cmocka_unit_test(no_wrong_running_sum_is_proved), cmocka_unit_test(no_wrong_mutant_is_proved)};
   if (argc > 1) cmocka_set_test_filter(argv[1]);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,22 +60,16 @@ bool form_holds(walker *w, const closed_forms *all, const form *f, int carried, 
   return excludes(w, fault, orbit_facts(w, wanted, depth, own), depth);
 }
 
-closed_forms *forms_guess(walker *w, const ir_node *loop, const symbol *starts, unsigned kinds) {
+closed_forms *forms_guess(walker *w, const ir_node *loop, const symbol *starts, const running_loop *totals,
+                          unsigned kinds) {
   job *j = w->pool->job;
   closed_forms *all = NEW(j, closed_forms);
   *all = (closed_forms){loop, starts, ir_invariants(j, loop), NEW_ARRAY(j, forms, loop->results.count)};
-  if (kinds & FORMS_OF_WRITERS) guess_writers(w, all);
+  if (kinds & FORMS_OF_WRITERS) guess_writers(w, all, totals);
   if (kinds & FORMS_OF_WINDOWS) guess_windows(w, all);
   for (int i = 0; i < loop->results.count; i++)
     if (all->guesses[i].count) return all;
   return NULL;
-}
-
-// Any value. A float is a logarithm, which may be undefined, yet leaves the arithmetic around it that of reals.
-static term *garbage(walker *w, const ir_value *like) {
-  term_pool *p = w->pool;
-  term *any = term_at_all(p, term_variable(p, like->type, LEVEL_HOST, TERM_HAS_OPAQUE), p->places, like->rank);
-  return term_is_float(any) ? term_make(p, IR_LOG, any->type, &any) : any;
 }
 
 void forms_impose(walker *w, const closed_forms *all, symbol *state, term *turns) {
@@ -84,11 +78,11 @@ void forms_impose(walker *w, const closed_forms *all, symbol *state, term *turns
   for (int i = 0; i < carried.count; i++) {
     if (all->never_changes[i] || !has_closed_form(carried.items[i])) continue;
     const form *f = all->guesses[i].count ? all->guesses[i].items : NULL;
-    if (!f && w->is_spec) continue;
+    if (!f && (w->is_spec || w->sums)) continue;
     form_claim c = !f          ? (form_claim){p->no, all->starts[i].value}
                    : f->member ? window_claim(w, all, f, i, state, turns)
                                : writer_claim(w, all, f, i, turns);
-    state[i].value = term_select(p, c.holds, c.value, garbage(w, carried.items[i]));
+    state[i].value = term_select(p, c.holds, c.value, walk_garbage(w, carried.items[i]));
     state[i].fact = f && !f->member ? all->starts[i].fact : p->yes;
   }
 }

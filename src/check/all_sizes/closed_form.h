@@ -2,7 +2,7 @@
 #ifndef HONE_CHECK_ALL_SIZES_CLOSED_FORM_H
 #define HONE_CHECK_ALL_SIZES_CLOSED_FORM_H
 
-#include "check/all_sizes/walk.h"
+#include "check/all_sizes/running_sum.h"
 
 // Integers are left to invariant.c.
 static inline bool has_closed_form(const ir_value *carried) { return carried->rank || ir_is_float(carried->type); }
@@ -40,8 +40,9 @@ term *orbit_facts(walker *w, term *unfolded, int depth, term *other);
 // closed_form.c
 typedef struct closed_forms closed_forms;
 enum { FORMS_OF_WRITERS = 1, FORMS_OF_WINDOWS = 2 };
-// NULL if it has no guess.
-closed_forms *forms_guess(walker *w, const ir_node *loop, const symbol *starts, unsigned kinds);
+// NULL if it has no guess. What it writes may follow the loop's `totals`, which may be NULL.
+closed_forms *forms_guess(walker *w, const ir_node *loop, const symbol *starts, const running_loop *totals,
+                          unsigned kinds);
 // Replaces the values that have a form, after so many turns.
 void forms_impose(walker *w, const closed_forms *all, symbol *state, term *turns);
 // Drops forms that may not hold after this turn; true if there were any.

@@ -43,7 +43,7 @@ bool form_holds(walker *w, const closed_forms *all, const form *f, int carried, 
                 term *premise);
 
 // form_writer.c
-void guess_writers(walker *w, closed_forms *all);
+void guess_writers(walker *w, closed_forms *all, const running_loop *totals);
 form_claim writer_claim(walker *w, const closed_forms *all, const form *f, int carried, term *turns);
 form_claim writer_claim_after(walker *w, const closed_forms *all, const form *f, int carried, moment m);
 

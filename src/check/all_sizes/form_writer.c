@@ -50,13 +50,19 @@ static void guess_writer(walker *w, forms *guesses, term *index, term *next) {
 
 static bool assigns(const ir_node *node) { return node->op == IR_UPDATE || node->op == IR_PUT; }
 
-void guess_writers(walker *w, closed_forms *all) {
+void guess_writers(walker *w, closed_forms *all, const running_loop *totals) {
   const ir_node *loop = all->loop;
   if (!ir_contains(loop->regions[0], assigns) || ir_contains(loop->regions[0], ir_is_collective)) return;
   term *index = walk_fresh(
       w, ir_arg(loop, 0)->type, true,
       (interval){term_range(walk_term(w, ir_arg(loop, 0))).low, term_range(walk_term(w, ir_arg(loop, 1))).high - 1});
-  const symbol *nexts = walk_rehearse(w, loop, term_wide(w->pool, index), all->starts);
+  symbol *state = job_copy(w->pool->job, all->starts, (size_t)loop->results.count, sizeof(symbol));
+  if (totals) running_loop_impose(w, totals, state, term_wide(w->pool, index));
   for (int i = 0; i < loop->results.count; i++)
-    if (ir_result(loop, i)->rank && !all->never_changes[i]) guess_writer(w, &all->guesses[i], index, nexts[i].value);
+    if (ir_result(loop, i)->rank) state[i] = all->starts[i];
+  const symbol *nexts = walk_rehearse(w, loop, term_wide(w->pool, index), state);
+  for (int i = 0; i < loop->results.count; i++)
+    if (ir_result(loop, i)->rank && !all->never_changes[i] &&
+        (!w->sums || running_follows(w, ir_result(loop, i)->type)))
+      guess_writer(w, &all->guesses[i], index, nexts[i].value);
 }

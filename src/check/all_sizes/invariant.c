@@ -131,6 +131,11 @@ invariants *invariants_guess(walker *w, const ir_node *loop, const symbol *start
   return g.set;
 }
 
+void invariants_forget(invariants *set, int carried) {
+  for (guess *g = set->guesses.items; g != END_OF(set->guesses); g++)
+    g->dropped |= g->kind != ASSERTED && (g->carried == carried || (g->kind == AT_MOST_OTHER && g->other == carried));
+}
+
 bool invariants_keep_start(const invariants *set, int carried) {
   for (int i = 0; i < set->guesses.count; i++) {
     const guess *g = &set->guesses.items[i];

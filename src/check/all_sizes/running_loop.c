@@ -44,7 +44,7 @@ running_loop *running_loop_guess(walker *w, const ir_node *loop, const symbol *s
   running_loop *all = NEW(p->job, running_loop);
   *all = (running_loop){carried,
                         starts,
-                        walk_fresh(w, IR_I64, false, (interval){0, IR_SIZE_LIMIT - 1}),
+                        walk_fresh(w, IR_I64, true, (interval){0, IR_SIZE_LIMIT - 1}),
                         walk_term(w, ir_arg(loop, 0)),
                         walk_term(w, ir_arg(loop, 1)),
                         NEW_ARRAY(p->job, term *, carried.count)};
@@ -52,6 +52,10 @@ running_loop *running_loop_guess(walker *w, const ir_node *loop, const symbol *s
   for (int i = 0; i < carried.count; i++)
     if (is_total[i]) all->points[i] = running_guess(w, summands[i].value, all->index, is_element(w, carried.items[i]));
   return all;
+}
+
+bool running_loop_adds_data(const running_loop *all, int carried) {
+  return all->points[carried] && !(term_function(all->points[carried])->flags & TERM_RISES);
 }
 
 static term *total_at(walker *w, const running_loop *all, int carried, term *index) {
@@ -75,8 +79,8 @@ void running_loop_impose(walker *w, const running_loop *all, symbol *state, term
 
 static bool is_shown(walker *w, const ir_value *carried, term *condition, symbol next, term *total) {
   term_pool *p = w->pool;
-  if (term_is_float(total) && next.value->flags & (TERM_HAS_PARTIAL | TERM_INFINITE | TERM_WILD)) return false;
-  term *differs = term_and(p, next.fact, term_not(p, term_same(p, next.value, total)));
+  if (is_irregular(p, next.value) || is_irregular(p, condition)) return false;
+  term *differs = term_and(p, next.fact, running_differs(p, next.value, total));
   return walk_excludes(w, w->known, term_and(p, term_and(p, condition, is_element(w, carried)), differs));
 }
 

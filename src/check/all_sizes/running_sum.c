@@ -1,7 +1,7 @@
 // Makes running sums, and states all that is known of them.
 #include "check/all_sizes/running_sum.h"
 
-enum { MOST_PARAMETERS = 4, MOST_TOTAL_DEPTH = 16 };
+enum { MOST_PARAMETERS = 4, MOST_TOTAL_DEPTH = 16, MOST_UNWRAPPED = 10 };
 #define MOST_COUNTED ((int64_t)1 << 60) // a sum that rises stays here once it gets this far
 
 typedef struct running_sum {
@@ -27,6 +27,23 @@ running_sums *running_sums_new(term_pool *p, bool of_values) {
 
 bool running_follows(const walker *w, ir_type type) {
   return w->sums && (ir_is_integer(type) || (w->sums->of_values && ir_is_float(type)));
+}
+
+// A wide integer that wraps to `t`, in which additions are exact.
+static term *unwrapped(term_pool *p, term *t, int depth) {
+  term *const *args = t->args;
+  if (depth && (t->op == IR_ADD || t->op == IR_SUB))
+    return term_binary(p, t->op, unwrapped(p, args[0], depth - 1), unwrapped(p, args[1], depth - 1));
+  if (depth && t->op == IR_SELECT)
+    return term_select(p, args[0], unwrapped(p, args[1], depth - 1), unwrapped(p, args[2], depth - 1));
+  bool narrows = t->op == IR_CAST && t->type != TERM_WIDE && !term_is_float(args[0]) &&
+                 (args[0]->type == TERM_WIDE || ir_type_size(args[0]->type) >= ir_type_size(t->type));
+  return depth && narrows ? unwrapped(p, args[0], depth - 1) : term_wide(p, t);
+}
+
+term *running_differs(term_pool *p, term *a, term *b) {
+  if (term_is_float(a)) return term_not(p, term_same(p, a, b));
+  return term_binary(p, IR_NE, unwrapped(p, a, MOST_UNWRAPPED), unwrapped(p, b, MOST_UNWRAPPED));
 }
 
 static running_sum sum_of(const walker *w, const term *point) {
@@ -104,10 +121,8 @@ static void find_parameters(term_pool *p, term *t, term *index, term_list *found
 static term *function_for(walker *w, term *summand, int parameters) {
   term_pool *p = w->pool;
   bool rises = !term_is_float(summand) && term_range(summand).low >= 0 && term_range(summand).high <= MOST_COUNTED;
-  if ((!rises && !w->sums->of_values) || summand->flags & (TERM_HAS_PLACE | TERM_INFINITE | TERM_WILD) ||
-      (term_is_float(summand) && summand->flags & TERM_HAS_PARTIAL))
-    return NULL;
-  if (rises) summand = term_cast(p, IR_I64, summand);
+  if ((!rises && !w->sums->of_values) || summand->flags & TERM_HAS_PLACE || is_irregular(p, summand)) return NULL;
+  if (!term_is_float(summand)) summand = rises ? term_cast(p, IR_I64, summand) : unwrapped(p, summand, MOST_UNWRAPPED);
   for (const running_sum *s = w->sums->all.items; s != END_OF(w->sums->all); s++)
     if (s->summand == summand && s->parameters == parameters) return s->function;
   unsigned flags = !rises ? 0 : term_range(summand).high > 1 ? TERM_RISES : TERM_RISES | TERM_RISES_BY_ONE;
@@ -244,10 +259,10 @@ term *running_facts(walker *w, term *element) {
 // The sum of the summand below `end`, which is at most the node's size; or NULL.
 static term *total_below(walker *w, term *summand, term *index, term *premise, term *end) {
   term_pool *p = w->pool;
-  term *point = summand->flags & TERM_HAS_PARTIAL ? NULL : running_guess(w, summand, index, premise);
-  if (!point || summand->flags & (TERM_WILD | TERM_INFINITE)) return NULL;
+  term *point = is_irregular(p, summand) ? NULL : running_guess(w, summand, index, premise);
+  if (!point) return NULL;
   term *moved = running_between(w, summand->type, point, index, index, term_binary(p, IR_ADD, index, term_int(p, 1)));
-  term *differs = term_and(p, running_step(w, point), term_not(p, term_same(p, moved, summand)));
+  term *differs = term_and(p, running_step(w, point), running_differs(p, moved, summand));
   return walk_excludes(w, w->known, term_and(p, premise, differs))
              ? running_between(w, summand->type, point, index, term_int(p, 0), end)
              : NULL;

@@ -280,6 +280,14 @@ static meaning summarise_literal(summariser *s, const ir_node *node, const meani
   return all ? (meaning){.cells = all} : (meaning){.formula = summary_opaque(s, ir_result(node, 0)->type, 1)};
 }
 
+// Any elements. A float is a logarithm, which may be undefined, so that it does not cancel.
+static meaning summarise_empty(summariser *s, const ir_value *array) {
+  term_pool *p = s->pool;
+  term *any = term_at_all(p, term_variable(p, array->type, LEVEL_HOST, 0), s->open.items, s->open.count);
+  any = term_at_all(p, any, p->places, array->rank);
+  return (meaning){.formula = term_is_float(any) ? term_make(p, IR_LOG, any->type, &any) : any};
+}
+
 static bool cannot_be_skipped(const ir_node *node) {
   return node->op == IR_WHILE || node->op == IR_LAUNCH || node->op == IR_STORE || node->op == IR_ATOMIC ||
          node->op == IR_RAW || is_wait(node);
@@ -394,6 +402,7 @@ static void summarise_alone(summariser *s, const ir_node *node, meaning *frame, 
   case IR_SHARED: break;
   case IR_INDEX:
   case IR_UPDATE: *result = summarise_element(s, node, frame); break;
+  case IR_EMPTY: *result = summarise_empty(s, ir_result(node, 0)); break;
   case IR_RESHAPE: *result = summarise_reshape(s, node, frame); break;
   case IR_LITERAL: *result = summarise_literal(s, node, frame); break;
   case IR_TABULATE: summarise_tabulate(s, node, frame); break;

@@ -4,7 +4,7 @@
 #include "check/all_sizes/summary_loop.h"
 #include "ir/build.h"
 
-enum { MOST_REHEARSALS = 3, MOST_STAGES = 4 };
+enum { MOST_REHEARSALS = 3, MOST_STAGES = 4, MOST_APART = 8 };
 
 typedef struct turns {
   const loop *loop;
@@ -244,6 +244,33 @@ static bool solve_states(turns *t, term_list written) {
   return has_found;
 }
 
+// A long sum is kept accurate by `if full { total += run; run = 0; }`. Only the sum of the two is then known.
+static bool solve_flushed(const any_turn *turn, slot *run, slot *total) {
+  summariser *s = turn->summariser;
+  term_pool *p = s->pool;
+  term *zero = term_number(p, run->start->type, 0), *const *choice = run->next->args;
+  term *kept = choice[choice[1] == zero ? 2 : 1], *flushed = increment(p, total->next, total->state);
+  if (choice[1] != zero && choice[2] != zero) return false;
+  term *more = flushed == term_select(p, choice[0], choice[2], choice[1]) ? increment(p, kept, run->state) : NULL;
+  if (!more || (more->flags | run->start->flags) & (TERM_HAS_OPAQUE | TERM_HAS_PARTIAL | TERM_INFINITE | TERM_WILD))
+    return false;
+  run->last = term_at_all(p, term_variable(p, zero->type, LEVEL_HOST, 0), s->open.items, s->open.count);
+  term *both = term_binary(p, IR_ADD, run->start, sum_over(s->sums, IR_ADD, turn->number, turn->runs, more));
+  total->last = term_binary(p, IR_SUB, term_binary(p, IR_ADD, total->start, both), run->last);
+  return true;
+}
+
+static void find_flushed_totals(const any_turn *turn, slots all) {
+  for (int i = 0; i < all.count; i++) {
+    slot *run = &all.items[i];
+    if (run->thread < 0 || run->known || run->next->op != IR_SELECT || run->next->type == IR_BOOL) continue;
+    for (int k = i < MOST_APART ? 0 : i - MOST_APART; k < all.count && k <= i + MOST_APART; k++)
+      if (k != i && all.items[k].thread == run->thread && !all.items[k].known &&
+          solve_flushed(turn, run, &all.items[k]))
+        break;
+  }
+}
+
 static term *count_turns(const loop *l, int stages) {
   term_pool *p = l->summariser->pool;
   term *one = term_exact(p, 1), *span = term_binary(p, IR_SUB, term_wide(p, l->to), term_wide(p, l->from));
@@ -295,6 +322,7 @@ void sum_turns(const loop *l) {
   s->barriers += s->barriers != barriers;
   if (p->reals && !p->rounds_integers && t.stages == 1) find_statistics(l, &t.turn, t.all);
   if (p->reals) find_rescaled_totals(&t.turn, t.all);
+  find_flushed_totals(&t.turn, t.all);
   restore_results(&t, starts);
   places at = find_places(&t, starts, NULL);
   for (int i = 0; i < at.count; i++) *at.items[i] = t.all.items[i].last;

@@ -7,7 +7,7 @@ static bool draws(const access *a) {
          term_range(a->stored).low >= 0 && term_range(a->stored).high < IR_SIZE_LIMIT;
 }
 
-static term *all_threads(walker *w) {
+term *tickets_of_all(walker *w) {
   term *count = term_exact(w->pool, 1);
   for (int i = 0; i < IR_ID_COUNT; i++)
     count = term_binary(w->pool, IR_MUL, count, term_wide(w->pool, w->kernel->shape[i]));
@@ -47,7 +47,7 @@ static term *limit_in(walker *w, const access *a, term *path) {
 // At least the number of the access's runs; or NULL.
 static term *most_runs(walker *w, const access *a) {
   term *limit = limit_in(w, a, a->path);
-  return limit || a->scope ? limit : all_threads(w);
+  return limit || a->scope ? limit : tickets_of_all(w);
 }
 
 // At least all that is added to any element; or NULL.

@@ -105,6 +105,13 @@ symbol walk_unknown(walker *w, const ir_value *value) {
   return (symbol){term_at_all(w->pool, unknown, w->pool->places, value->rank), w->pool->yes, NULL};
 }
 
+// A float is a logarithm, which may be undefined, yet leaves the arithmetic around it that of reals.
+term *walk_garbage(walker *w, const ir_value *like) {
+  term_pool *p = w->pool;
+  term *any = term_at_all(p, term_variable(p, like->type, LEVEL_HOST, TERM_HAS_OPAQUE), p->places, like->rank);
+  return term_is_float(any) ? term_make(p, IR_LOG, any->type, &any) : any;
+}
+
 symbol walk_merge(walker *w, term *condition, symbol yes, symbol no) {
   if (yes.reference != no.reference) term_give_up(w->pool, "a kernel chooses between two arrays that it may change");
   if (yes.reference) return yes;

@@ -50,11 +50,18 @@ typedef struct access {
   const ir_node *node;
   term *indices[IR_MAX_RANK];
   term *stored, *loaded;
-  term *path;  // the branches taken since the kernel began
-  term *known; // those, and all other facts
-  term *phase; // names the last barrier
+  bool sees_all; // a load by the last thread
+  term *path;    // the branches taken since the kernel began
+  term *known;   // those, and all other facts
+  term *phase;   // names the last barrier
   const scope *scope;
 } access;
+
+// A FENCE outside all scopes, after so many accesses.
+typedef struct fence {
+  int accesses;
+  term *path;
+} fence;
 
 // The numbers that an `atomic_add` draws, counted from the element's first value.
 typedef struct ticket {
@@ -67,9 +74,9 @@ typedef struct kernel_walk {
   int first_term;
   term *ids[IR_ID_COUNT], *shape[IR_ID_COUNT]; // thread and block; grid and block size
   term *thread_number, *thread_count;
-  term *before;           // what the host knew
-  bool *uniform;          // by value: equal in all of a block's threads that compute it
-  bool *uniform_in_lanes; // the same for a subgroup's
+  term *before, *is_thread; // what the host knew; that the ids are a thread's
+  bool *uniform;            // by value: equal in all of a block's threads that compute it
+  bool *uniform_in_lanes;   // the same for a subgroup's
   int phases;
   bool has_phased_loop;
   LIST(ticket) tickets;
@@ -121,6 +128,7 @@ typedef struct walker {
   running_sums *sums; // NULL unless this is the thorough walk, which follows totals and what kernels store
   kernel_walk *kernel;
   LIST(access) accesses;
+  LIST(fence) fences;
   term *path, *phase;
   const scope *scope;
 } walker;
@@ -170,6 +178,7 @@ void walk_loop(walker *w, const ir_node *node);
 // invariant.c: guesses about a loop's carried values, which are dropped until the rest prove one another.
 typedef struct invariants invariants;
 invariants *invariants_guess(walker *w, const ir_node *loop, const symbol *starts);
+void invariants_forget(invariants *set, int carried);
 bool invariants_keep_start(const invariants *set, int carried);
 // The wide amount by which a carried value moves each turn, or NULL.
 term *invariants_step(const invariants *set, int carried);
@@ -187,6 +196,7 @@ term *walk_other_thread(walker *w, term_level level, term *t, term **also, int c
 
 // tickets.c, once a kernel has been walked. Gives at least all that it adds to any element of a global array, or NULL.
 term *tickets_note(walker *w, const reference *target);
+term *tickets_of_all(walker *w); // the wide number of the launch's threads
 symbol tickets_result(walker *w, const reference *target, term *total, symbol unknown);
 // Like walk_other_thread, for a thread that differs from this one, and with what the two threads' tickets then say.
 term *tickets_of_other_thread(walker *w, term_level level, term *t, term **also, int count);
@@ -211,7 +221,7 @@ void witness_confirm_loads(walker *w);
 // Whether no write to a global array comes before a plain load of the same element.
 bool witness_reads_first(walker *w, const reference *target);
 // A guess of the run of a global store that reaches the places. Gives a formula that implies that it does, and what it
-// stores there; either may still have unknowns of the kernel.
-term *witness_writer(walker *w, const access *store, term **value);
+// stores there; either may still have unknowns of the kernel. The thread is taken to be the one that `like` suggests.
+term *witness_writer(walker *w, const access *store, const access *like, term **value);
 
 #endif

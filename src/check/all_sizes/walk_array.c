@@ -322,7 +322,7 @@ void walk_array_node(walker *w, const ir_node *node) {
   case IR_RESHAPE: made = reshaped(w, ir_arg(node, 0), result); break;
   case IR_COUNTERS: made = scalar(w, term_number(p, result->type, 0)); break;
   case IR_LITERAL: made = literal(w, node); break;
-  default: made = walk_unknown(w, result); break;
+  default: made = w->sums && !w->kernel ? scalar(w, walk_garbage(w, result)) : walk_unknown(w, result); break;
   }
   walk_bind(w, result, made);
 }

@@ -160,7 +160,15 @@ static void walk_access(walker *w, const ir_node *node) {
   PUSH(p->job, w->accesses, made);
   if (node->op == IR_STORE) return;
   symbol loaded = walk_unknown(w, ir_result(node, 0));
-  w->accesses.items[w->accesses.count - 1].loaded = loaded.value;
+  access *load = &w->accesses.items[w->accesses.count - 1];
+  load->loaded = loaded.value;
+  if (is_followed && !target->shared && last_thread_sees_all(w, load)) {
+    load->sees_all = true;
+    symbol any = {term_at_all(p, term_twin(p, loaded.value), p->places, target->value->rank), p->yes, NULL};
+    loaded.value = walk_read(w, contents_after(w, target, any), made.indices, target->value->rank);
+    walk_bind(w, ir_result(node, 0), loaded);
+    return;
+  }
   if (appended) loaded.value = term_select(p, is_appended, appended, loaded.value);
   if (w->purpose == WALK_VALUES || (w->hunts && node->op == IR_LOAD) || (is_followed && !target->shared))
     loaded.value = target->shared ? witness_shared_value(w, &made, loaded.value)
@@ -188,8 +196,10 @@ static void oblige_lane(walker *w, const ir_node *node) {
 void walk_kernel_node(walker *w, const ir_node *node) {
   if (!w->kernel) term_give_up(w->pool, "line %d has a `%s` outside a kernel", node->at.line, ir_ops[node->op].name);
   switch (node->op) {
-  case IR_SHARED:
-  case IR_FENCE: break;
+  case IR_SHARED: break;
+  case IR_FENCE:
+    if (!w->scope) PUSH(w->pool->job, w->fences, ((fence){w->accesses.count, w->path}));
+    break;
   case IR_LOAD:
   case IR_STORE:
   case IR_ATOMIC: walk_access(w, node); break;
@@ -250,6 +260,8 @@ static bool confirm_followed(walker *w, ir_values references) {
     reference *target = walk_symbol(w, references.items[i]).reference;
     if (target->is_followed && !(target->shared ? appended_is_undisturbed(w, target) : witness_reads_first(w, target)))
       holds = target->is_followed = false;
+    for (const access *a = w->accesses.items; a != END_OF(w->accesses) && target->is_followed; a++)
+      if (a->reference == target && a->sees_all && !last_thread_sees_all(w, a)) holds = target->is_followed = false;
   }
   return holds;
 }
@@ -264,7 +276,7 @@ static ir_values walk_thread(walker *w, kernel_walk *k) {
   ir_values references = ir_rest(body->params, IR_ID_COUNT);
   for (int i = 0; i < references.count; i++) bind_reference(w, references.items[i], ir_arg(k->launch, IR_ID_COUNT + i));
   bind_shared(w, body, &references);
-  term *is_thread = bind_ids(w, k);
+  k->is_thread = bind_ids(w, k);
   k->before = w->known;
   for (int i = 0; i < references.count; i++) {
     reference *target = walk_symbol(w, references.items[i]).reference;
@@ -272,7 +284,7 @@ static ir_values walk_thread(walker *w, kernel_walk *k) {
         running_follows(w, target->value->type) && (!target->shared || k->thread_count == term_int(p, 1));
   }
   for (walker before = *w;; *w = before) {
-    branch outer = walk_enter(w, is_thread);
+    branch outer = walk_enter(w, k->is_thread);
     walk_region(w, body);
     walk_leave(w, outer);
     if (confirm_followed(w, references)) return references;
@@ -315,5 +327,6 @@ void walk_launch(walker *w, const ir_node *node) {
   w->kernel = NULL;
   w->path = host.path;
   w->accesses = host.accesses;
+  w->fences = host.fences;
   for (int i = 0; i < node->results.count && w->sums; i++) running_bound(w, ir_result(node, i));
 }

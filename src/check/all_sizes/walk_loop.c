@@ -213,10 +213,10 @@ static void walk_plain(const loop *l, invariants *set) {
   walk_assume(w, term_implies(p, l->enters, term_and(p, gained, term_not(p, o.goes_on))));
   bind_results(l, o.nexts);
   appended_bind(w, own);
-  for (int i = 0; i < l->carried.count && l->totals; i++) running_bound(w, ir_result(l->node, i));
   for (int i = 0; i < l->carried.count && l->forms; i++) o.nexts[i] = walk_symbol(w, ir_result(l->node, i));
   if (l->forms) forms_impose(w, l->forms, o.nexts, walk_trips(w, l->node));
   for (int i = 0; i < l->carried.count && l->forms; i++) walk_bind(w, ir_result(l->node, i), o.nexts[i]);
+  for (int i = 0; i < l->carried.count && l->totals; i++) running_bound(w, ir_result(l->node, i));
 }
 
 static void agree_on_turns(const loop *l, term *goes_on) {
@@ -308,12 +308,15 @@ const symbol *walk_rehearse(walker *w, const ir_node *node, term *index, const s
 
 static bool may_have_forms(const loop *l) {
   const walker *w = l->walker;
-  return w->purpose == WALK_VALUES && !w->kernel && l->node->op == IR_FOR && ir_is_const(ir_arg(l->node, 2)) &&
-         ir_const_word(ir_arg(l->node, 2)).i > 0 && ir_equals(l->body->yields.items[0], 1);
+  return (w->purpose == WALK_VALUES || w->sums) && !w->kernel && l->node->op == IR_FOR &&
+         ir_is_const(ir_arg(l->node, 2)) && ir_const_word(ir_arg(l->node, 2)).i > 0 &&
+         ir_equals(l->body->yields.items[0], 1);
 }
 
 static invariants *start_invariants(const loop *l) {
   invariants *set = invariants_guess(l->walker, l->node, l->starts);
+  for (int i = 0; i < l->carried.count && l->totals; i++)
+    if (running_loop_adds_data(l->totals, i)) invariants_forget(set, i);
   invariants_prune(l->walker, set, l->enters, l->starts, first_turn(l).number);
   return set;
 }
@@ -321,7 +324,7 @@ static invariants *start_invariants(const loop *l) {
 // Undoes the walk unless each array and float gets a form.
 static bool walk_in_closed_form(loop *l, unsigned kinds) {
   walker *w = l->walker, before = *w;
-  l->forms = forms_guess(w, l->node, l->starts, kinds);
+  l->forms = forms_guess(w, l->node, l->starts, NULL, kinds);
   if (l->forms && forms_are_complete(l->forms)) walk_plain(l, start_invariants(l));
   if (l->forms && forms_are_complete(l->forms)) return true;
   *w = before;
@@ -337,8 +340,9 @@ void walk_loop(walker *w, const ir_node *node) {
   // A few of the spec's steps make a far smaller formula as a point of its orbit than written out.
   if ((follows && worth_unrolling(&l) && walk_in_closed_form(&l, FORMS_OF_WINDOWS)) || unroll(&l)) return;
   if (follows && walk_in_closed_form(&l, FORMS_OF_WRITERS)) return;
-  if (has_forms) l.forms = forms_guess(w, node, l.starts, FORMS_OF_WRITERS | (follows ? FORMS_OF_WINDOWS : 0));
   if (w->sums) l.totals = running_loop_guess(w, node, l.starts);
+  if (has_forms)
+    l.forms = forms_guess(w, node, l.starts, l.totals, FORMS_OF_WRITERS | (follows ? FORMS_OF_WINDOWS : 0));
   invariants *set = start_invariants(&l);
   bool has_barrier = w->kernel && ir_contains(l.body, is_barrier);
   if (has_barrier) w->kernel->has_phased_loop = true;

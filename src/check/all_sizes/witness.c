@@ -12,6 +12,7 @@ typedef struct choice {
   // If not NULL, the variable is a digit of this one, such as `id / 4 % 8`, and has this place value.
   const term *whole;
   int64_t unit;
+  struct choice *block, *thread; // if not NULL, the variable is the global id that these make
 } choice;
 
 typedef struct guesser {
@@ -71,7 +72,8 @@ static bool varies(const guesser *g, term *t) {
 static term *as_guessed(const guesser *g, term *t) {
   substitution run = term_substitution(g->pool, g->walker->kernel->first_term);
   for (const choice *c = g->choices; c < g->choices + g->count; c++)
-    if (c->guess && !c->whole) term_bind(&run, c->variable, term_cast(g->pool, c->variable->type, c->guess));
+    if (c->guess && !c->whole && !c->block)
+      term_bind(&run, c->variable, term_cast(g->pool, c->variable->type, c->guess));
   return term_substitute(&run, t);
 }
 
@@ -91,7 +93,7 @@ static void note_digit(guesser *g, term *t) {
     is_new |= g->choices[i].variable == whole && !g->choices[i].guess && !g->choices[i].whole;
   }
   if (is_new && g->count < MOST_CHOICES)
-    g->choices[g->count++] = (choice){t, NULL, term_exact(g->pool, 0), whole, unit ? unit : 1};
+    g->choices[g->count++] = (choice){t, NULL, term_exact(g->pool, 0), whole, unit ? unit : 1, NULL, NULL};
 }
 
 static void join_digits(guesser *g, choice *c) {
@@ -188,6 +190,8 @@ static bool solve(guesser *g, term *t, term *target) {
     if (backwards[c - g->choices])
       c->guess = term_binary(p, IR_SUB, term_exact(p, (int64_t)term_range(c->variable).high), c->guess);
     left = term_binary(p, IR_REM, left, c->coefficient);
+    if (c->block) c->block->guess = term_binary(p, IR_DIV, c->guess, term_exact(p, c->unit));
+    if (c->block) c->thread->guess = term_binary(p, IR_REM, c->guess, term_exact(p, c->unit));
   }
   return true;
 }
@@ -343,13 +347,46 @@ term *witness_misses(walker *w, const access *store, term *const *at) {
   return is_solved ? term_and(p, missed, guess_misses(&by_digits, at)) : missed;
 }
 
-term *witness_writer(walker *w, const access *store, term **value) {
+static choice *choice_of(guesser *g, const term *variable) {
+  for (choice *c = g->choices; c < g->choices + g->count; c++)
+    if (c->variable == variable) return c;
+  return NULL;
+}
+
+// Guessed as a whole, a global id is one quotient of the places, and not the sum of two.
+static void join_ids(guesser *g) {
+  const kernel_walk *k = g->walker->kernel;
+  for (int axis = 0; axis < 3 && g->count < MOST_CHOICES; axis++) {
+    choice *thread = choice_of(g, k->ids[axis]), *block = choice_of(g, k->ids[3 + axis]);
+    if (!thread || !block || thread->guess || block->guess || !term_is_const(k->shape[3 + axis])) continue;
+    term *start = term_binary(g->pool, IR_MUL, block->variable, k->shape[3 + axis]);
+    g->choices[g->count++] = (choice){term_binary(g->pool, IR_ADD, start, thread->variable),
+                                      .unit = k->shape[3 + axis]->word.i, block, thread};
+  }
+}
+
+// The ids that the indices depend on are guessed from those of another store.
+static void follow_store(guesser *g, const access *like) {
+  guesser own = *g, other = new_guesser(g->walker, like);
+  join_ids(&own);
+  join_ids(&other);
+  solve_axes(&own, g->pool->places);
+  solve_axes(&other, g->pool->places);
+  for (int i = 0; i < IR_ID_COUNT; i++) {
+    const term *id = g->walker->kernel->ids[i];
+    if (choice_of(g, id) && choice_of(&own, id)->guess) choice_of(g, id)->guess = choice_of(&other, id)->guess;
+  }
+}
+
+term *witness_writer(walker *w, const access *store, const access *like, term **value) {
   term_pool *p = w->pool;
   guesser g = new_guesser(w, store);
+  if (store != like) follow_store(&g, like);
+  join_ids(&g);
   solve_axes(&g, p->places);
   solve_guards(&g, store->path, 0);
   term *hit = term_and(p, store->path, term_all_equal(p, store->indices, p->places, store->reference->value->rank));
-  for (choice *c = g.choices; c < g.choices + g.count; c++) {
+  for (choice *c = g.choices; c < g.choices + g.count && !c->block; c++) {
     if (!c->guess) c->guess = term_exact(p, (int64_t)term_range(c->variable).low);
     hit = term_and(p, hit, guess_fits(p, c, c->guess));
   }
@@ -425,7 +462,7 @@ static bool may_precede(walker *w, const access *store, const access *load) {
 
 bool witness_reads_first(walker *w, const reference *target) {
   for (const access *load = w->accesses.items; load != END_OF(w->accesses); load++) {
-    if (load->reference != target || load->stored) continue;
+    if (load->reference != target || load->stored || load->sees_all) continue;
     for (const access *store = w->accesses.items; store != END_OF(w->accesses); store++)
       if (store->reference == target && store->stored && (w->kernel->has_phased_loop || may_precede(w, store, load)))
         return false;

@@ -48,9 +48,10 @@ static interval remainder_of(ir_op op, interval a, interval b) {
 static interval bitwise(ir_op op, ir_type type, interval a, interval b) {
   if (op == IR_AND && (a.low >= 0 || b.low >= 0))
     return (interval){0, a.low < 0 ? b.high : b.low < 0 ? a.high : least(a.high, b.high)};
-  if (a.low < 0 || b.low < 0) return interval_of_type(type);
+  if ((a.low < 0 || b.low < 0) && op != IR_OR) return interval_of_type(type);
   wide_int ones = 0;
   while (ones < most(a.high, b.high)) ones = 2 * ones + 1;
+  if (a.low < 0 || b.low < 0) return (interval){least(a.low, b.low), ones};
   return (interval){op == IR_OR ? most(a.low, b.low) : 0, ones};
 }
 
