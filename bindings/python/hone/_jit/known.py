@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 F = TypeVar("F", bound=Callable[..., Any])
 MODULES = ["python_builtins", "python_library", "tables_library", "derivatives", "kernels", "reporting"]
 MODULES += [f"numpy.{x}" for x in ["creation", "shapes", "reductions", "products", "algebra", "library", "generators"]]
-MODULES += [f"numpy.{x}_library" for x in ["math", "algebra", "eigen", "statistics", "image", "scipy"]]
+MODULES += [f"numpy.{x}_library" for x in ["math", "algebra", "eigen", "singular", "statistics", "image", "scipy"]]
 
 
 class Handlers:

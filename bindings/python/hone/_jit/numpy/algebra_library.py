@@ -10,6 +10,7 @@ from .creation import one_of, static
 from .library import atleast_1d, axes_of, inexact
 from .math_library import iscomplexobj
 from .shapes import flattened as flat
+from .singular_library import singular_values
 
 
 @handles("outer", "numpy.linalg.outer")
@@ -100,15 +101,6 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     else:
         raise ValueError("Invalid norm order for matrices.")
     return np.expand_dims(result, axes) if keepdims else result
-
-
-@handles("numpy.linalg.svdvals", "scipy.linalg.svdvals")
-def singular_values(x: Any) -> Any:
-    """They are the positive eigenvalues of [[0, x], [xᴴ, 0]], which squares no condition number."""
-    m, n = x.shape[-2:]
-    both = np.zeros(x.shape[:-2] + (m + n, m + n), inexact(x).dtype)
-    both[..., n:, :n] = x
-    return np.abs(np.linalg.eigvalsh(both)[..., ::-1][..., : min(m, n)])
 
 
 def orthogonalised(both: Any, m: Any) -> Any:

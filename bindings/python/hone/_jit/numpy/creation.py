@@ -8,7 +8,7 @@ import numpy as np
 from ..attributes import call
 from ..containers import as_array, range_of
 from ..elementwise import broadcast_text, cast, text_of
-from ..integers import holds, product
+from ..integers import holds, is_below, product
 from ..known import handles, primitive
 from ..lookup import get_item
 from ..maps import tabulated
@@ -169,6 +169,17 @@ def static(value: Any) -> Any:
 def is_long(a: Any) -> bool:
     """Whether the arguments tell that it has enough elements to be worth a second way."""
     return isinstance(a, Array) and a.size.hint is not None and holds(a.size - LONG)
+
+
+@primitive
+def is_few(count: Any) -> bool:
+    """Whether the arguments tell that a loop of so many turns is too short for SIMD lanes, unless it is written out."""
+    return is_below(form_of(count).hint, 9) and holds(form_of(count) - 1)
+
+
+@primitive
+def may_be_differentiated() -> bool:
+    return tr.inputs.may_be_differentiated or any(outer.site == "derivative" for outer in tr.constructs)
 
 
 @primitive

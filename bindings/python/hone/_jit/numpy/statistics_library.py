@@ -11,7 +11,9 @@ from .library import along, axes_of, inexact
 from .reductions import counts_of
 from .shapes import flattened as flat
 
-BINS = 4096
+SAMPLES = 8192
+MARGIN = 192
+"""Over four standard deviations of a rank among those."""
 
 
 def spread(a: Any, axes: Any, count: Any, ddof: Any, keepdims: Any) -> Any:
@@ -129,17 +131,20 @@ def is_one_long_line(a: Any, axis: Any) -> Any:
 
 
 def sides_of(line: Any, first: Any, last: Any) -> Any:
-    """Which elements are sure to be below those two ranks, and which above. With a NaN or an infinity, none is."""
-    low, high = float(line.min()), float(line.max())
-    keys = np.clip(((line.astype(float) - low) * np.divide(BINS, high - low)).astype(np.int32), 0, BINS - 1)
-    ends = np.cumsum(counts_of(keys, BINS))
-    return keys < np.sum(ends <= first), keys > np.sum(ends <= last)
+    """Elements that are sure to be below those two ranks, and above, and how many are below. A NaN is neither."""
+    n = len(line)
+    scattered = (np.arange(SAMPLES, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 16) % np.uint64(n)
+    sample = np.sort(line[scattered])
+    low = sample[max(first * SAMPLES // n - MARGIN, 0)]
+    high = sample[min(last * SAMPLES // n + MARGIN, SAMPLES - 1)]
+    under, over = np.sum(line < low), np.sum(line > high)
+    return (line < low) & (under <= first), (line > high) & (over < n - last), under * (under <= first)
 
 
 def around(line: Any, first: Any, last: Any) -> Any:
     """A part of the sorted line that has those two ranks and any NaN, and the rank at which it starts."""
-    below, above = sides_of(line, first, last)
-    return np.sort(line[~(below | above)]), below.sum()
+    below, above, start = sides_of(line, first, last)
+    return np.sort(line[~(below | above)]), start
 
 
 @handles("median")
@@ -356,31 +361,67 @@ def lexsort(keys: Any) -> Any:
     return order
 
 
-def check_ranks(a: Any, kth: Any, axis: Any) -> None:
-    size = np.size(a, axis)
-    if np.size(a) and np.any((np.asarray(kth) < -size) | (np.asarray(kth) >= size)):
+def by_sides(line: Any, items: Any, first: Any, last: Any) -> Any:
+    """The items, in an order that partitions a long line at those ranks and between them."""
+    below, above, _ = sides_of(line, first, last)
+    # NaN comes last of all.
+    above &= ~np.any(np.isnan(line))
+    between = np.flatnonzero(~(below | above))
+    return np.concatenate((items[below], items[between[np.argsort(line[between])]], items[above])).reshape(len(line))
+
+
+def by_pivots(line: Any, first: Any, last: Any) -> Any:
+    """Likewise for the places in one row, by a quickselect without branches. What that leaves is sorted."""
+    keys, order, low, high = line.copy(), np.arange(len(line)), 0, len(line)
+    for turn in range(24):
+        if high - low <= 24:
+            break
+        a, b, c = keys[low + turn], keys[(low + high) // 2], keys[high - 1]
+        least, most = min(a, b, c), max(a, b, c)
+        pivot = (
+            least
+            if 8 * (last - low) < high - low
+            else most
+            if 8 * (high - first) < high - low
+            else max(min(a, b), min(max(a, b), c))
+        )
+        end = low
+        for k in range(low, high):
+            key, place = keys[k], order[k]
+            keys[k], order[k] = keys[end], order[end]
+            keys[end], order[end] = key, place
+            end += int(key < pivot)
+        if first < end <= last:
+            break
+        low, high = (end, high) if end <= first else (low, end)
+    order[low:high] = order[low:high][np.argsort(keys[low:high])]
+    return order
+
+
+def ranks_of(a: Any, kth: Any, axis: Any) -> Any:
+    """The least and the greatest."""
+    size, ranks = np.size(a, axis), np.asarray(kth)
+    if np.size(a) and np.any((ranks < -size) | (ranks >= size)):
         raise ValueError("kth is out of bounds")
+    ranks = ranks % max(size, 1)
+    return int(ranks.min(initial=size)), int(ranks.max(initial=0))
 
 
 @handles("partition")
 def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
-    if is_one_long_line(a, axis):
-        return flat(a)[argpartition(a, kth, axis)]
-    check_ranks(a, kth, axis)
-    return np.sort(a, axis)
+    ranks = ranks_of(a, kth, axis)
+    return by_sides(flat(a), flat(a), *ranks) if is_one_long_line(a, axis) else np.sort(a, axis)
 
 
 @handles("argpartition")
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
-    check_ranks(a, kth, axis)
-    if not is_one_long_line(a, axis):
+    ranks = ranks_of(a, kth, axis)
+    if is_one_long_line(a, axis):
+        return by_sides(flat(a), np.arange(a.size), *ranks)
+    if not is_long(a) or a.dtype.kind not in "iuf":
         return np.argsort(a, axis)
-    line, ranks = flat(a), np.asarray(kth) % a.size
-    below, above = sides_of(line, ranks.min(), ranks.max())
-    middle = np.flatnonzero(~(below | above))
-    return np.concatenate((np.flatnonzero(below), middle[np.argsort(line[middle])], np.flatnonzero(above))).reshape(
-        a.size
-    )
+    rows = np.moveaxis(a, axis, -1)
+    return np.moveaxis(tabulate(rows.shape[:-1], lambda *at: by_pivots(rows[at], *ranks)), -1, axis)
 
 
 @handles("diff")
