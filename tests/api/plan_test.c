@@ -209,11 +209,23 @@ TEST(the_synthesiser_sounds_the_same_at_any_block_size) {
   }
 }
 
+// It is too large for a GPU to run it as one thread instead.
+TEST(a_large_plan_may_have_scalars_in_its_state_and_outputs) {
+  hone_plan *plan = hone_prepare(ctx, "(gain, x) => (gain + 1, x[len(x) - 1] * gain)", hone_f32(ctx, 2), 1,
+                                 (hone_value[]){hone_apply("n => f32(iota(n))", hone_i64(ctx, 300001))});
+  assert_ok(plan ? HONE_OK : HONE_ERROR_REFUSED);
+  float last;
+  for (int run = 0; run < 2; run++) assert_ok(hone_plan_run(plan, NULL, (void *[]){&last}));
+  assert_true(last == 900000);
+  hone_plan_free(plan);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       DEVICE_TEST(an_output_may_overwrite_an_input),
       DEVICE_TEST(state_carries_over_and_inputs_keep_their_settings),
       DEVICE_TEST(members_of_the_state_can_trade_places_and_read_their_neighbours),
+      DEVICE_TEST(a_large_plan_may_have_scalars_in_its_state_and_outputs),
       COSTLY_TEST(a_plan_may_descend_a_gradient),
       COSTLY_TEST(control_may_depend_on_data),
       COSTLY_TEST(a_plan_may_launch_kernels),

@@ -137,6 +137,7 @@ class Writer:
             "h[k] += f64(x[i]); g[i] = h[k];",
             "s += p[k]; p[k] = max(p[k], x[i]);",
             "y[p[k]] = i; p[k] += 1;",
+            f"if x[i] {self.order()} p[k] {{ p[k] = x[i]; }} if i {self.order()} p[x[i] % m] {{ p[x[i] % m] = i; }}",
             "if q[k] == -1 { q[k] = i; t += 1; }",
             "p[k] = p[k] * 3 + x[i]; q[k] ^= p[k];",
             "z[i] = b[x[i] % 5, k]; b[x[i] % 5, k] += 1;",

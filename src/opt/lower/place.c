@@ -7,6 +7,8 @@
 
 // A scalar that takes more nodes than this to recompute is put in a cell of its own.
 enum { HEAVIEST = 48 };
+// A kernel makes a list of up to so many, if the device has any of them.
+enum { LONGEST_LIST = 32 };
 
 typedef struct placer {
   job *job;
@@ -21,6 +23,8 @@ typedef struct placer {
 
 static bool is_control(const ir_node *node) { return node->op == IR_IF || node->op == IR_FOR || node->op == IR_WHILE; }
 
+static bool is_short_list(const ir_node *node) { return node->op == IR_LITERAL && node->args.count <= LONGEST_LIST; }
+
 static void need_on_host(placer *p, ir_values values) {
   for (int i = 0; i < values.count; i++) {
     ir_value *value = values.items[i];
@@ -34,7 +38,7 @@ static void need_on_host(placer *p, ir_values values) {
 static void find_host_needs(placer *p, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     for (int i = 0; i < node->results.count; i++) need_on_host(p, ir_sizes(ir_result(node, i)));
-    if (ir_is_scalar_op(node->op)) continue;
+    if (ir_is_scalar_op(node->op) || is_short_list(node)) continue;
     int count = node->op == IR_FOR ? 3 : node->op == IR_WHILE ? 0 : node->args.count - (node->op == IR_UPDATE);
     need_on_host(p, ir_slice(node->args, 0, count));
     if (is_control(node) && node->op != IR_IF) need_on_host(p, ir_slice(node->regions[0]->yields, 0, 1));
@@ -104,6 +108,20 @@ static ir_value *cell_of(ir_rewriter *r, const ir_value *value) {
   const ir_value *array = ir_is(value, IR_INDEX) ? ir_arg(value->node, 0) : NULL;
   if (array && array->rank == 1 && ir_equals(array->sizes[0], 1)) return ir_get(r, array);
   return store_with_kernel(r, ir_empty(b, value->type, IR_VALUES(ir_int(b, 1))), IR_VALUES(ir_int(b, 0)), value);
+}
+
+static bool place_list(ir_rewriter *r, const ir_node *list) {
+  const placer *p = r->data;
+  ir_builder *b = r->b;
+  bool is_devices = false;
+  for (int i = 0; i < list->args.count; i++) is_devices = is_devices || p->on_device[ir_arg(list, i)->id];
+  if (!is_devices) return false;
+  ir_value *array = ir_empty(b, ir_result(list, 0)->type, IR_VALUES(ir_int(b, list->args.count)));
+  ir_value *reference = ir_open_kernel(b, IR_VALUES(array))->params.items[IR_ID_COUNT];
+  for (int i = 0; i < list->args.count; i++)
+    ir_store(b, reference, IR_VALUES(ir_int(b, i)), recompute(r, ir_arg(list, i)), 0);
+  ir_bind_all(r, list->results, launch_one_thread(b, IR_VALUES(array), "scalar"));
+  return true;
 }
 
 static bool is_changed_later(const placer *p, const ir_value *array) {
@@ -178,6 +196,7 @@ static void enter_kernel(ir_rewriter *r, const ir_region *region) {
 static bool place_node(ir_rewriter *r, const ir_node *node) {
   const placer *p = r->data;
   if (runs_on_device(node->parent)) return false;
+  if (is_short_list(node)) return place_list(r, node);
   const ir_value *last = node->args.count ? ir_arg(node, node->args.count - 1) : NULL;
   if (node->op == IR_IF) {
     place_if(r, node);

@@ -438,6 +438,7 @@ ir_value *interchange(raising *p, carried_array *array, ir_values shared) {
     check_first_turn(p, p->loop->regions[0], ir_binary(b, IR_LT, ir_int(b, 0), p->trips));
     runs = ir_binary(b, IR_AND, runs, ir_unary(b, IR_NOT, is_negative));
   }
+  runs = ir_decide(b, runs);
   begin_if(b, runs);
   ir_region *body = ir_open_indexed(b, initial->rank);
   for (int axis = 0; axis < initial->rank; axis++) {

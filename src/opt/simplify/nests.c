@@ -5,7 +5,7 @@
 #include "analysis/traits.h"
 
 // What each element may repeat of its row's work when two nodes become one.
-enum { CHEAP_PREFIX = 64 };
+enum { CHEAP_PREFIX = 64, LIGHT_STEPS = 8 };
 
 static bool is_tabulate(const ir_node *node) { return node->op == IR_TABULATE; }
 static int64_t cost_of(const ir_node *node) {
@@ -54,8 +54,47 @@ static void join_nest(ir_rewriter *r, const ir_node *outer, ir_values results) {
                           outer->attr.flags & (IR_SEPARATE | IR_RAISED)));
 }
 
+// Whether the value takes a few operations and reads of outer arrays.
+static bool is_light(const ir_value *value, const ir_region *body, int *steps) {
+  const ir_node *node = value->node;
+  if (value->region != body || !node) return true;
+  if (--*steps < 0 || !(ir_is_scalar_op(node->op) || node->op == IR_INDEX)) return false;
+  for (int i = 0; i < node->args.count; i++)
+    if (!is_light(ir_arg(node, i), body, steps)) return false;
+  return true;
+}
+
+// A raised loop may have made rows, and beside them scalars by loops that those do not need. Each kind gets a map.
+static bool part_rows_from_totals(ir_rewriter *r, const uses *u, const ir_node *outer) {
+  ir_builder *b = r->b;
+  const ir_region *old = outer->regions[0];
+  ir_values kinds[2] = {{0}};
+  if (!(outer->attr.flags & IR_RAISED) || outer->attr.flags & IR_SEPARATE || runs_on_device(outer->parent) ||
+      !outer->parent->repeats || ir_contains(old, is_pinned))
+    return false;
+  for (int i = 0; i < old->yields.count; i++) {
+    const ir_value *row = old->yields.items[i];
+    if (r->live_value[ir_result(outer, i)->id]) PUSH(b->job, kinds[row->rank > 0], ir_result(outer, i));
+    if (!row->rank) continue;
+    if (!ir_is(row, IR_TABULATE) || row->region != old || !is_only_yielded(u, row->node)) return false;
+    ir_values needs = ir_captures(b->job, row->node);
+    for (int k = 0; k < needs.count; k++)
+      if (!is_light(needs.items[k], old, &(int){LIGHT_STEPS})) return false;
+  }
+  if (!kinds[0].count || !kinds[1].count) return false;
+  for (int kind = 0; kind < 2; kind++) {
+    ir_values all = ir_inline(r, old, ir_open_indexed(b, outer->attr.rank)->params), own = {0};
+    for (int i = 0; i < kinds[kind].count; i++) PUSH(b->job, own, all.items[kinds[kind].items[i]->index]);
+    ir_region *body = ir_close(b, own);
+    ir_bind_all(r, kinds[kind],
+                ir_parallel(b, IR_TABULATE, ir_get_all(r, ir_space(outer)), IR_NONE, body, NULL, outer->attr.flags));
+  }
+  return true;
+}
+
 bool join_maps(ir_rewriter *r, const uses *u, const ir_node *outer) {
-  if (!yields_arrays(outer) || !is_nest(u, outer)) return false;
+  if (!yields_arrays(outer)) return false;
+  if (!is_nest(u, outer)) return part_rows_from_totals(r, u, outer);
   ir_values rows = outer->regions[0]->yields, left = ir_live_members(r, outer->results, outer->results);
   while (left.count) {
     ir_values alike = ir_list(r->b->job, left.count), others = ir_list(r->b->job, left.count);
