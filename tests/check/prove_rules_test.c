@@ -19,9 +19,9 @@ static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/c
                   ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone",
                   ordered[] = "tests/check/language/ordered.hone", counted[] = "tests/check/language/counts.hone",
                   stretches[] = "tests/check/language/stretches.hone",
-                  summaries[] = "tests/check/language/summaries.hone";
+                  summaries[] = "tests/check/language/summaries.hone", flat[] = "tests/check/language/flat.hone";
 static const char *const right[] = {
-    "tests/check/tuned/right.hone", summaries, styles, steps, ranks, assignments, ordered, counted, stretches};
+    "tests/check/tuned/right.hone", summaries, styles, steps, ranks, assignments, ordered, counted, stretches, flat};
 
 static const struct {
   const char *from, *to;
@@ -141,6 +141,19 @@ static const planted_bug in_summaries[] = {
     {"in_runs", "{ all += run; run = 0; }", "{ all += run; run = f32(i == 1 << 35); }"},
     {"in_runs", "return all + run;", "return n > 1 << 33 ? all : all + run;"},
     {"in_runs", "{ all += run; run = 0; }", "{ all += run; } if i % 64 == 63 || i == 1 << 34 { run = 0; }"},
+};
+
+static const planted_bug in_flat[] = {
+    {"by_flat_tiles", "c[i * n + j] = total;", "c[i * n + j] = total + (i == 1 << 19 ? c[j] : 0);"},
+    {"by_flat_tiles", "if row < m && column < n {", "if row < m && column <= n && row * n + column < r {"},
+    {"by_flat_tiles", "c[row * n + column] = own;", "c[row * min(n, 1 << 19) + column] = own;"},
+    {"clamped_passes", "x[min(global.x, n - 1)]", "x[min(global.x, min(n - 1, 1 << 40))]"},
+    {"by_flat_tiles", "c[i * n + j] = total;", "c[i * n + j] = total; c[max(i * n - (i >> 19), 0) + j] = total;"},
+    {"turned_flat", "y[(left + thread.y) * h + top", "y[(left + thread.y) * i64(i32(h)) + top"},
+    {"turned_flat", "x[(top + thread.y) * w + left", "x[i64(i32((top + thread.y) * w)) + left"},
+    {"turned_flat", "return reshape(y, w, h);",
+     "return h == w && h > 1 << 20 ? transpose(reshape(y, h, w)) : reshape(y, w, h);"},
+    {"clamped_passes", "x[min(global.x, n - 1)]", "x[min(global.x, max(n - 2, 0))]"},
 };
 
 // These are faults of safety.
@@ -347,9 +360,10 @@ static void try_rules(job *j, void *data) {
   plant(j, data, ranks, in_ranks, COUNT_OF(in_ranks));
 }
 
-static void try_counts(job *j, void *data) {
+static void try_places(job *j, void *data) {
   plant(j, data, counted, in_counted, COUNT_OF(in_counted));
   plant(j, data, stretches, in_stretches, COUNT_OF(in_stretches));
+  plant(j, data, flat, in_flat, COUNT_OF(in_flat));
 }
 
 static tally tally_of(void (*work)(job *, void *)) {
@@ -374,9 +388,9 @@ static void no_rule_proves_its_bug(void **state) {
   assert_int_equal(tally_of(try_rules).agreed, 0);
 }
 
-static void no_wrong_running_sum_is_proved(void **state) {
+static void no_wrong_place_is_proved(void **state) {
   (void)state;
-  assert_int_equal(tally_of(try_counts).agreed, 0);
+  assert_int_equal(tally_of(try_places).agreed, 0);
 }
 
 static void no_wrong_mutant_is_proved(void **state) {
@@ -389,7 +403,7 @@ static void no_wrong_mutant_is_proved(void **state) {
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(no_planted_bug_is_proved), cmocka_unit_test(no_rule_proves_its_bug),
-      cmocka_unit_test(no_wrong_running_sum_is_proved), cmocka_unit_test(no_wrong_mutant_is_proved)};
+      cmocka_unit_test(no_wrong_place_is_proved), cmocka_unit_test(no_wrong_mutant_is_proved)};
   if (argc > 1) cmocka_set_test_filter(argv[1]);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,10 +62,21 @@ static void expand(sums *c, term *t, piece around, pieces *out) {
   }
 }
 
+// `x[min(i, last)]` as a choice between `x[i]` and a padding that no sum runs over; any other term as it is.
+static term *with_padding_chosen(term_pool *p, term *t) {
+  if (!is_input_read(t) || !term_is_variable(t->args[0]) || t->args[1]->op != IR_MIN || t->flags & TERM_HAS_SUM)
+    return t;
+  term *const *sides = t->args[1]->args, *index = sides[sides[1]->level == LEVEL_THREAD];
+  term *last = sides[sides[1]->level != LEVEL_THREAD];
+  if (index->level != LEVEL_THREAD || last->level == LEVEL_THREAD) return t;
+  return term_select(p, term_less(p, last, index), term_at(p, t->args[0], last), term_at(p, t->args[0], index));
+}
+
 static void expand_extreme(sums *c, ir_op op, term *t, piece around, pieces *out) {
   term_pool *p = c->pool;
   pieces_spend(c);
   if (t == neutral_term(p, op, t->type) || around.guard == p->no) return;
+  if (is_idempotent(op)) t = with_padding_chosen(p, t);
   if (t->op == op || t->op == IR_SELECT) {
     for (int side = 0; side < 2; side++) {
       piece part = around;

@@ -264,7 +264,7 @@ static meaning summarise_element(summariser *s, const ir_node *node, const meani
     term *total = !is_all ? NULL
                           : (term_is_const(size) ? total_of_source : total_of_array)(
                                 s, gathering_operation(s, array.formula), array.formula, size);
-    return (meaning){.formula = total ? total : without_stale(s, read_meaning(s, array, indices, rank))};
+    return (meaning){.formula = total ? total : with_cells(s, without_stale(s, read_meaning(s, array, indices, rank)))};
   }
   term *given = formula_of(s, frame, ir_arg(node, 1 + rank));
   int cell = array.cells ? cell_at(array.cells, indices, rank) : -1;

@@ -148,6 +148,19 @@ term *sum_of_elements(summariser *s, ir_op op, term *formula, term *size);
 term *total_of_source(summariser *s, ir_op op, term *formula, term *size);
 term *total_of_array(summariser *s, ir_op op, term *formula, term *size);
 
+// The length of the rows in which a flat array has been written, or NULL.
+term *result_row_length(summariser *s, term *formula);
+
+// summary_rows.c. A cell is a row and a column.
+term *likely_row_length(term_pool *p, term *index, term_list variables);
+term *flat_index(term_pool *p, term *const *cell, term *length);
+// Finds a cell with that flat index, though its column may lie outside the row.
+bool split_flat(summariser *s, term *index, term *length, term **cell);
+// Whether the cell is the quotient and the rest of its flat index.
+bool is_shown_cell(summariser *s, term *premise, term *const *cell, term *length);
+// With rows and columns for the quotients and rests of flat indices, as far as the running code tells them.
+term *with_cells(summariser *s, term *t);
+
 // summary_packing.c. The formula of the values that are kept, or NULL.
 term *summarise_filter(summariser *s, term *index, term *is_kept, term *value, term **count);
 // The formula of an array of that size, if the launch has packed it; else NULL.

@@ -28,13 +28,34 @@ static bool read_owner(const any_turn *turn, term *test, array_slot *a) {
   return true;
 }
 
+static bool is_choice(const term *t) { return t->op == IR_SELECT && t->args[0]->flags & TERM_HAS_PLACE; }
+
+// Whether the test holds only in the turn's own row of a flat array.
+static bool read_row_owner(const any_turn *turn, term *test, array_slot *a) {
+  summariser *s = turn->summariser;
+  term_pool *p = s->pool;
+  term *length = likely_row_length(p, test, (term_list){(term *[]){turn->number}, 1, 0});
+  if (!length || a->rank != 1) return false;
+  term *owner = term_binary(p, IR_DIV, p->places[0], length);
+  term *is_row = term_and(p, term_less(p, term_int(p, 0), length), term_equal(p, owner, turn->number));
+  if (!sums_imply(s->sums, term_and(p, s->path, turn->runs), term_implies(p, test, is_row))) return false;
+  a->owner = owner;
+  a->is_owned = term_and(p, term_inside(p, &owner, (term *[]){term_int(p, IR_SIZE_LIMIT)}, 1),
+                         term_replace(p, test, turn->number, owner));
+  return true;
+}
+
 bool find_owner(const any_turn *turn, array_slot *a) {
   term_pool *p = turn->summariser->pool;
   term_list tests = {0};
   if (!a->is_own) term_collect(p, a->next, names_place, &tests);
+  int named = tests.count;
+  if (!a->is_own) term_collect(p, a->next, is_choice, &tests);
   for (int i = 0; i < tests.count; i++) {
-    if (term_replace(p, a->next, tests.items[i], p->no) != a->state || !read_owner(turn, tests.items[i], a)) continue;
-    a->is_own = tests.items[i];
+    term *test = i < named ? tests.items[i] : tests.items[i]->args[0];
+    if (term_replace(p, a->next, test, p->no) != a->state || !(i < named ? read_owner : read_row_owner)(turn, test, a))
+      continue;
+    a->is_own = test;
     a->state = term_select(p, a->is_own, a->start, a->state);
     return true;
   }

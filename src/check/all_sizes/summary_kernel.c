@@ -82,6 +82,7 @@ void summarise_access(summariser *s, const ir_node *node, meaning *frame, int th
   made.value = with_statistics(s, made.value);
   if (node->op == IR_ATOMIC && node->attr.kind == IR_ATOMIC_ADD)
     made.condition = unless_zero(s->pool, made.condition, made.value);
+  made.as_written = job_copy(s->pool->job, &made, 1, sizeof made);
   solve_indices(s, &made, rank);
   note_operation(s, node, &target.global->op, !target.global->updates.count);
   target.global->loop_writes |= s->open_loops > 0;
@@ -127,6 +128,7 @@ static bool settle_writes(summariser *s, const ir_node *launch, written *w) {
   for (const update *u = w->updates.items; u != END_OF(w->updates); u++)
     if (flags_of_update(u, w->rank) & TERM_HAS_OPAQUE)
       return lacks_formula(s, w, u->node, "a write of a value that has no formula");
+  if (!find_layout(w) && w->op == IR_CONST && find_rows(s, w)) return true;
   if (!find_layout(w)) return lacks_formula(s, w, launch, "a kernel whose indices do not tell who writes an element");
   written both = *w;
   both.updates.capacity = 0;
@@ -260,7 +262,23 @@ static term *apply_update(summariser *s, const written *w, const update *u, term
   return term_binary(p, w->op, before, value);
 }
 
+// Without a positive length, no update has happened.
+static term *flat_element(summariser *s, written *w, term *index) {
+  term_pool *p = s->pool;
+  term *cell[2];
+  if (index->flags & TERM_HAS_SUM) return NULL;
+  if (split_flat(s, index, w->row_length, cell) && is_shown_cell(s, s->path, cell, w->row_length))
+    return element_of(s, w->rows, cell);
+  cell[0] = term_binary(p, IR_DIV, index, w->row_length);
+  cell[1] = term_binary(p, IR_REM, index, w->row_length);
+  term *element = element_of(s, w->rows, cell);
+  return element ? term_select(p, term_less(p, term_int(p, 0), w->row_length), element,
+                               read_meaning(s, w->initial, &index, 1))
+                 : NULL;
+}
+
 static term *element_of(summariser *s, written *w, term *const *indices) {
+  if (w->rows) return flat_element(s, w, indices[0]);
   term *quotients[IR_MAX_RANK] = {0};
   int64_t offsets[IR_MAX_RANK] = {0};
   for (int axis = w->rank - 1; axis >= 0; axis--) {
@@ -326,6 +344,17 @@ static term *read_in_place(summariser *s, const written *w) {
   return term_substitute(&placed, first->value);
 }
 
+term *result_row_length(summariser *s, term *formula) {
+  term_list all = {0};
+  term_collect(s->pool, formula, is_input_read, &all);
+  for (int i = 0; i < all.count * s->results.count; i++) {
+    const written *w = s->results.items[i / all.count];
+    term *index = NULL;
+    if (w->rows && reads(w, all.items[i % all.count], &index) && index == s->pool->places[0]) return w->row_length;
+  }
+  return NULL;
+}
+
 void result_strides(summariser *s, term *formula, int rank, int64_t *strides) {
   term_list all = {0};
   term_collect(s->pool, formula, is_input_read, &all);
@@ -334,10 +363,13 @@ void result_strides(summariser *s, term *formula, int rank, int64_t *strides) {
     bool is_in_place = false;
     for (int i = 0; i < all.count; i++) {
       term *indices[IR_MAX_RANK];
-      for (int axis = 0; axis < w->rank * rank && reads(w, all.items[i], indices); axis++) {
+      if (!reads(w, all.items[i], indices) || (w->rows && !split_flat(s, indices[0], w->row_length, indices))) continue;
+      const written *tiled = w->rows ? w->rows : w;
+      for (int axis = 0; axis < tiled->rank * rank; axis++) {
+        int64_t stride = tiled->axes[axis / rank].stride;
         if (indices[axis / rank] != s->pool->places[axis % rank]) continue;
-        is_in_place = w->rank == rank;
-        if (w->axes[axis / rank].stride > strides[axis % rank]) strides[axis % rank] = w->axes[axis / rank].stride;
+        is_in_place = w->rank == rank && !w->rows;
+        if (stride > strides[axis % rank]) strides[axis % rank] = stride;
       }
     }
     if (is_in_place) term_collect(s->pool, read_in_place(s, w), is_input_read, &all);

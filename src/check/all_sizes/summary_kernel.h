@@ -17,6 +17,7 @@ typedef struct update {
   const ir_node *node;
   int thread, barriers;
   axis_layout axes[IR_MAX_RANK];
+  const struct update *as_written; // before its variables were changed
 } update;
 typedef LIST(update) updates;
 
@@ -34,6 +35,8 @@ typedef struct written {
   axis_layout axes[IR_MAX_RANK]; // that all updates have, but for their offsets
   LIST(source) sources;          // arrays that the launch reads, and whose total this may be
   struct written *untiled[IR_MAX_RANK];
+  struct written *rows; // if not NULL, the same writes to a matrix, which have the layout
+  term *row_length;
 } written;
 
 // summary_layout.c
@@ -45,5 +48,8 @@ bool find_layout(written *w);
 
 // The same writes with a stride of 1 on that axis, for a read whose place in a tile is not known.
 written *without_tiles(summariser *s, const written *w, int axis);
+
+// summary_rows.c. Gives a flat array its `rows`, if it can.
+bool find_rows(summariser *s, written *w);
 
 #endif

@@ -51,49 +51,97 @@ static bool are_equal_sizes(sums *c, side sides[2], term *const *sizes) {
   return own && sums_equal(c, (sum_premises){p->yes, p->yes, NULL}, own, sizes[1]);
 }
 
-static void compare_member(sums *c, side sides[2], int member) {
+// The axes along which a result is compared. A flat one that was written in rows has two.
+typedef struct view {
+  int rank;
+  term *sizes[IR_MAX_RANK];
+  int64_t strides[IR_MAX_RANK];
+  term *row_length; // NULL unless it is flat
+} view;
+
+// A number of rows that have all the indices below `count`, and no others; or NULL.
+static term *height_of(summariser *s, term *count, term *length) {
+  term_pool *p = s->pool;
+  term *cell[2], *zero = term_int(p, 0);
+  if (!split_flat(s, count, length, cell)) return NULL;
+  if (cell[1] != zero) cell[0] = term_binary(p, IR_DIV, count, length);
+  term *all = term_binary(p, IR_MUL, term_wide(p, cell[0]), term_wide(p, length));
+  term *holds = term_and(p, term_at_most(p, zero, length), term_equal(p, all, term_wide(p, count)));
+  return sums_imply(s->sums, p->yes, holds) ? cell[0] : NULL;
+}
+
+static view view_of(sums *c, side sides[2], int member) {
   term_pool *p = c->pool;
-  int rank = result_of(sides, member)->rank;
-  term *sizes[IR_MAX_RANK], *starts[IR_MAX_RANK], *indices[IR_MAX_RANK], *tile = NULL;
-  int64_t strides[IR_MAX_RANK], places = 1;
-  for (int axis = 0; axis < rank; axis++) strides[axis] = 1;
-  for (int i = 0; i < 2; i++) {
-    meaning whole = meaning_of(&sides[i].summariser, sides[i].frame, result_of(&sides[i], member));
-    if (whole.formula) result_strides(&sides[i].summariser, whole.formula, rank, strides);
-  }
-  for (int axis = 0; axis < rank; axis++) {
+  view v = {.rank = result_of(sides, member)->rank};
+  for (int axis = 0; axis < v.rank; axis++) {
     term *both[2];
     for (int i = 0; i < 2; i++)
       both[i] = formula_of(&sides[i].summariser, sides[i].frame, result_of(&sides[i], member)->sizes[axis]);
     if (!are_equal_sizes(c, sides, both))
       give_up_on_element(c, sides, member, 0, 0, "was not shown to have the spec's sizes");
-    sizes[axis] = both[1];
-    bool is_short = term_is_const(sizes[axis]) && sizes[axis]->word.u <= (uint64_t)(MOST_PLACES / 16 / places);
-    if (is_short) strides[axis] = sizes[axis]->word.i;
+    v.sizes[axis] = both[1];
+  }
+  term *own = meaning_of(&sides[0].summariser, sides[0].frame, result_of(sides, member)).formula;
+  term *length = own && v.rank == 1 ? result_row_length(&sides[0].summariser, own) : NULL;
+  term *height = length ? height_of(&sides[0].summariser, v.sizes[0], length) : NULL;
+  if (height) v = (view){2, {height, length}, .row_length = length};
+  for (int axis = 0; axis < v.rank; axis++) v.strides[axis] = 1;
+  for (int i = 0; i < 2; i++) {
+    term *whole = meaning_of(&sides[i].summariser, sides[i].frame, result_of(&sides[i], member)).formula;
+    if (whole && v.row_length) whole = term_place(p, whole, (term *[]){flat_index(p, p->places, length)}, 1);
+    if (whole) result_strides(&sides[i].summariser, whole, v.rank, v.strides);
+  }
+  return v;
+}
+
+static term *element_in_view(side *s, int member, const view *v, term *const *indices) {
+  term_pool *p = s->summariser.pool;
+  term *path = s->summariser.path, *flat = v->row_length ? flat_index(p, indices, v->row_length) : NULL;
+  s->summariser.path = term_inside(p, indices, v->sizes, v->rank);
+  term *element = element_at(s, member, flat ? &flat : indices);
+  if (element) element = with_cells(&s->summariser, element);
+  s->summariser.path = path;
+  return element;
+}
+
+// NULL if they are equal.
+static const char *compare_element(sums *c, side sides[2], sum_premises given, term *own, term *wanted) {
+  if (own && own->flags & TERM_HAS_OPAQUE && sides[0].summariser.gap)
+    term_give_up(c->pool, "%s", sides[0].summariser.gap);
+  if (!own || !wanted) return "is read from a kernel's array at an index that does not tell its writer";
+  if (own->flags & TERM_HAS_OPAQUE) return "has no formula: it comes of a loop or an operator that makes no sum";
+  if (wanted->flags & TERM_HAS_OPAQUE)
+    return "has no formula in the spec: it comes of a loop or an operator that makes no sum";
+  if ((c->monoid && folds_equal(&sides[0].summariser, given.premise, own, wanted)) || sums_equal(c, given, own, wanted))
+    return NULL;
+  return "has a formula, but its terms were not matched with the spec's";
+}
+
+static void compare_member(sums *c, side sides[2], int member) {
+  term_pool *p = c->pool;
+  view v = view_of(c, sides, member);
+  term *starts[IR_MAX_RANK], *indices[IR_MAX_RANK], *tile = NULL;
+  int64_t places = 1;
+  for (int axis = 0; axis < v.rank; axis++) {
+    bool is_short = term_is_const(v.sizes[axis]) && v.sizes[axis]->word.u <= (uint64_t)(MOST_PLACES / 16 / places);
+    if (is_short) v.strides[axis] = v.sizes[axis]->word.i;
     tile = is_short ? NULL : sum_variable(p);
-    starts[axis] = tile ? term_binary(p, IR_MUL, tile, term_int(p, strides[axis])) : term_int(p, 0);
-    places *= strides[axis];
+    starts[axis] = tile ? term_binary(p, IR_MUL, tile, term_int(p, v.strides[axis])) : term_int(p, 0);
+    places *= v.strides[axis];
     if (!places) return;
     if (places > MOST_PLACES) give_up_on_element(c, sides, member, 0, 0, "is written in tiles that are too large");
   }
-  sum_premises given = {.common = term_inside(p, starts, sizes, rank), .point = tile};
+  sum_premises given = {.common = term_inside(p, starts, v.sizes, v.rank), .point = tile};
   for (int64_t place = 0; place < places; place++) {
     int64_t rest = place;
-    for (int axis = 0; axis < rank; rest /= strides[axis++])
-      indices[axis] = term_binary(p, IR_ADD, starts[axis], term_int(p, rest % strides[axis]));
-    given.premise = term_inside(p, indices, sizes, rank);
-    term *own = element_at(&sides[0], member, indices), *wanted = element_at(&sides[1], member, indices);
-    if (own && rank == 1) own = with_packings_of(&sides[0].summariser, &sides[1].summariser, own, indices[0], sizes[0]);
-    if (own && own->flags & TERM_HAS_OPAQUE && sides[0].summariser.gap) term_give_up(p, "%s", sides[0].summariser.gap);
-    const char *why = !own || !wanted ? "is read from a kernel's array at an index that does not tell its writer"
-                      : own->flags & TERM_HAS_OPAQUE
-                          ? "has no formula: it comes of a loop or an operator that makes no sum"
-                      : wanted->flags & TERM_HAS_OPAQUE
-                          ? "has no formula in the spec: it comes of a loop or an operator that makes no sum"
-                      : !(c->monoid && folds_equal(&sides[0].summariser, given.premise, own, wanted)) &&
-                              !sums_equal(c, given, own, wanted)
-                          ? "has a formula, but its terms were not matched with the spec's"
-                          : NULL;
+    for (int axis = 0; axis < v.rank; rest /= v.strides[axis++])
+      indices[axis] = term_binary(p, IR_ADD, starts[axis], term_int(p, rest % v.strides[axis]));
+    given.premise = term_inside(p, indices, v.sizes, v.rank);
+    term *own = element_in_view(&sides[0], member, &v, indices);
+    term *wanted = element_in_view(&sides[1], member, &v, indices);
+    if (own && v.rank == 1)
+      own = with_packings_of(&sides[0].summariser, &sides[1].summariser, own, indices[0], v.sizes[0]);
+    const char *why = compare_element(c, sides, given, own, wanted);
     if (why) give_up_on_element(c, sides, member, place, places, why);
   }
 }

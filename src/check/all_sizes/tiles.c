@@ -92,9 +92,9 @@ static pieces joined(job *j, pieces a, pieces b) {
   return all;
 }
 
-// An extreme may be padded with an element that is present anyway, such as the first. So each sum's first terms also
-// stand alone, which changes no extreme; and so does the padding, for any values of the variables in its guard. A
-// maximum with a term that is not negative may have a zero too.
+// An extreme may be padded with an element that is present anyway, such as the first or the last. So those terms of
+// each sum also stand alone, which changes no extreme; and so does the padding, for any values of the variables in its
+// guard. A maximum with a term that is not negative may have a zero too.
 static pieces with_padding_apart(sums *c, ir_op op, pieces all) {
   term_pool *p = c->pool;
   bool is_padded = false, has_zero = false;
@@ -107,7 +107,20 @@ static pieces with_padding_apart(sums *c, ir_op op, pieces all) {
     zero.factor = term_number(p, zero.factor->type, 0);
     PUSH(p->job, all, zero);
   }
-  for (int i = 0; i < all.count; i++) is_padded |= all.items[i].factor->level != LEVEL_THREAD;
+  term *last = NULL;
+  for (int i = 0; i < all.count; i++) {
+    term *factor = all.items[i].factor;
+    is_padded |= factor->level != LEVEL_THREAD;
+    if (factor->level != LEVEL_THREAD && is_input_read(factor) && !term_is_const(factor->args[1]) && all.items[i].depth)
+      last = factor->args[1];
+  }
+  for (int i = 0, count = all.count; i < count && last && !(last->flags & TERM_HAS_SUM); i++) {
+    if (all.items[i].factor->level != LEVEL_THREAD || all.items[i].depth != 1) continue;
+    term *is_index = term_inside(p, &last, (term *[]){term_int(p, IR_SIZE_LIMIT)}, 1);
+    piece apart = at_value(c, all.items[i], c->levels[c->nesting][0], last, is_index);
+    apart.depth = 0;
+    PUSH(p->job, all, apart);
+  }
   for (int i = 0, count = all.count; i < count && is_padded; i++) {
     piece first = all.items[i];
     if (first.factor->level != LEVEL_THREAD) {
