@@ -179,7 +179,7 @@ class Reports(unittest.TestCase):
             return x if x[0] > 9 else x * recurses(x + 1)
 
         def varies(x):
-            y = x if x[0] > 0 else x[0]
+            y = x if x[0] > 0 else (x, x)
             return y
 
         def remembers(x):
@@ -192,10 +192,10 @@ class Reports(unittest.TestCase):
         reasons = {
             catches: ("may raise IndexError at run time", "except IndexError"),
             recurses: ("calls itself", "recurses(x + 1)"),
-            varies: ("an array with 1 axis on one path and a number", "y = x if"),
+            varies: ("an array with 1 axis on one path and a tuple of 2", "y = x if"),
             remembers: ("argument|share its memory", "seen"),
             lambda x: x + np.random.zipf(2): ("`.zipf` of an object of type RandomState", "np.random"),
-            lambda x: np.linalg.eig(x): ("`numpy.linalg.eig` is not supported", "eig"),
+            lambda x: np.linalg.tensorinv(x): ("`numpy.linalg.tensorinv` is not supported", "tensorinv"),
             lambda x: np.unique(x, equal_nan=False): ("this form of `numpy.unique`", "unique"),
             lambda x: x.sum(axis=int(x[0])): ("an axis must be known when compiling", "axis="),
         }

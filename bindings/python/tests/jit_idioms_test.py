@@ -17,7 +17,8 @@ import scipy.linalg
 import scipy.signal
 import scipy.stats
 from jit_support import DEVICE, AgainstNumPy, floats, whole
-from scipy import ndimage, special
+from scipy import ndimage, special, stats
+from scipy.spatial import distance
 
 LOGGER = logging.getLogger("idioms")
 
@@ -84,9 +85,12 @@ class Try(AgainstNumPy):
             except ArithmeticError:
                 return 0.0
 
-        for function in (is_definite, has_row, ratio):
-            with self.subTest(function.__name__), self.assertRaisesRegex(hone.RefusedError, "cannot be caught"):
-                hone.jit(function, device=DEVICE)(np.eye(2))
+        self.assertRaisesRegex(hone.RefusedError, "cannot be caught", hone.jit(has_row, device=DEVICE), np.eye(2))
+        for function in (is_definite, ratio):
+            self.agree(function, np.eye(2))
+            self.assertRaisesRegex(
+                NotImplementedError, "cannot be run", hone.jit(function, device=DEVICE), 0 * np.eye(2)
+            )
 
 
 class Reports(unittest.TestCase):
@@ -298,6 +302,14 @@ class Idioms(AgainstNumPy):
             def __init__(self, scale):
                 self.__scale = scale
 
+            @property
+            def scale(self):
+                return self.__scale
+
+            @scale.setter
+            def scale(self, value):
+                self.__scale = 2 * value
+
             def __scaled(self, x):
                 return self.__scale * x
 
@@ -308,7 +320,9 @@ class Idioms(AgainstNumPy):
             layers = []
             for k in range(depth):
                 layers.append(Layer(weights["w" + str(k)]))
-            return [layer.forward(x) for layer in layers]
+            layers[0].scale += 1
+            outputs = (layer.forward(x) for layer in layers)
+            return list(outputs)
 
         self.agree(network, *[(floats(3), {"w0": 2.0, "w1": 3.0}, depth) for depth in (2, 1, 3)])
 
@@ -338,6 +352,8 @@ class Idioms(AgainstNumPy):
             return source.choices([-1, 1], k=5), source.choices(x, x * x, k=9)
 
         self.agree(drawn, floats(4), np.zeros(2))
+        self.agree(lambda u: (distance.euclidean(u, 1 - u), distance.cityblock(u, 1 - u)), floats(3), floats(2, 2))
+        self.agree(lambda p: (stats.entropy(p), stats.entropy(p, p + 1, 2)), whole(5, below=3), floats(4), np.zeros(2))
         self.agree(lambda a, m: pow(a, -2, m), (3, 17), (-3, -17), (4, 6))
         self.agree(lambda x: ("%.2f" % x[0, 0], np.add.reduceat(x, [0, 2], axis=1)), floats(2, 5))  # noqa: UP031
         self.agree(lambda n, x: (np.kaiser(n, 8), np.i0(x)), (7, 9 * floats(3)), (1, floats(0)))

@@ -81,6 +81,31 @@ class Ragged(AgainstNumPy):
         for function in (stale, copied, twice):
             self.assertRaises(hone.RefusedError, hone.jit(function, device=DEVICE), 2)
 
+    def test_the_callers_rows(self) -> None:
+        def walk(graph, start):
+            total, at = 0.0, start
+            while graph[at]:
+                at, weight = graph[at][-1]
+                total += weight
+            return total
+
+        def grouped(groups, labels, other):
+            for k in range(len(labels)):
+                groups[labels[k]].append(k)
+                groups[labels[k]][0] += 10
+            groups[0], groups[-1] = groups[-1], groups[0]
+            return len(other)
+
+        self.agree(walk, ([[(1, 0.5), (2, 1.5)], [], [(1, 2.0)]], 0))
+        labels, row = whole(9, below=3), [1]
+        self.agree(grouped, ([[5], [], [6, 7]], labels, [1]), ([[], [], []], labels, [1]))
+        groups = [row, [], []]
+        compiled = hone.jit(grouped, device=DEVICE)
+        compiled(groups, 0 * labels[:1], [1])
+        self.assertEqual((row, groups[2] is row), ([11, 0], True))
+        for arguments in (([row, row, []], labels, [1]), ([row, [], []], labels, row)):
+            self.assertRaises(hone.RefusedError, compiled, *arguments)
+
     def test_deeper_lists_are_even(self) -> None:
         def cube(n):
             planes = []

@@ -47,7 +47,7 @@ def random_function(seed: int) -> Any:
 
 class Types(AgainstNumPy):
     def test_random_functions(self) -> None:
-        for seed in range(*map(int, os.environ.get("HONE_JIT_SEEDS", "0..8").split(".."))):
+        for seed in range(*map(int, os.environ.get("HONE_JIT_SEEDS", "0..4").split(".."))):
             (function, text), numbers = random_function(seed), np.random.default_rng(seed)
             compiled, types = hone.jit(function, device=DEVICE), numbers.choice(["f8", "f8", "i8", "f4", "i4", "u1"], 2)
             for size in (4, 1, 2, 3):

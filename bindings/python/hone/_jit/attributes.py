@@ -315,7 +315,10 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     from .indexing import assign
     from .instances import require_assignable
 
-    if isinstance(owner, Instance):
+    kind = owner.kind if isinstance(owner, Instance) else type(getattr(owner, "actual", None))
+    if isinstance(member := class_member(kind, name), property) and member.fset:
+        call(tr.inputs.take(member.fset, f"{tr.inputs.held(kind)}.{name}.fset", name), owner, value)
+    elif isinstance(owner, Instance):
         require_assignable(owner.kind, name)
         set_entry(owner, name, value)
     elif isinstance(owner, Object) and not is_dict(owner) and not is_list(owner):

@@ -1,7 +1,7 @@
 """`try`, where no exception has to be caught while the program runs.
 
 A handler is translated if the exception is certain when compiling. One that always raises only changes which exception
-ends the call. Any other is refused, unless nothing in the body can reach it.
+ends the call. Any other is refused, unless nothing in the body can reach it, or at run time if only a rare failure can.
 """
 
 import ast
@@ -19,6 +19,8 @@ from .values import Unusable, constant
 
 # What Hone's own checks raise, and the text that may have one.
 IMPLICIT = (IndexError, ValueError, np.linalg.LinAlgError)
+# Handlers of these are mostly precautions, which are never run.
+RARE = (np.linalg.LinAlgError, ArithmeticError)
 MAY_FAIL = re.compile(r"[\[@]|\b(?!(assert|print|len|fill|[iuf]\d+)\()\w+\(|^launch")
 
 
@@ -45,16 +47,21 @@ def replacement(handler: ast.ExceptHandler) -> Failure | None:
     return Failure(kind, lambda _: tuple(texts), is_users=True)
 
 
+def uncaught(handler: ast.ExceptHandler) -> Failure:
+    reason = f"this has failed, and the handler at line {handler.lineno} cannot be run; test for the case with `if`"
+    return Failure(NotImplementedError, lambda _: (reason,))
+
+
 def guard_lines(lines: list[Line], handlers: list[tuple[ast.ExceptHandler, Any]]) -> None:
     frame = tr.frames[-1]
-    rescues = [(kinds, replacement(handler)) for handler, kinds in handlers if always_raises(handler)]
+    rescues = [(kinds, replacement(x) if always_raises(x) else uncaught(x)) for x, kinds in handlers]
     for line in lines_in(lines):
         possible = [line.failure.kind] if line.failure else []
         for kind in [*possible, *(IMPLICIT if MAY_FAIL.search(line.text) else ())]:
             own = line.rescued(kind)
             raised = own.kind if own else kind
             handler = next((handler for handler, kinds in handlers if issubclass(raised, kinds)), None)
-            if handler and not always_raises(handler):
+            if handler and not always_raises(handler) and not issubclass(raised, RARE):
                 tr.place = Place(frame.file, handler.lineno, frame.name, frame.caller)
                 raise Refusal(
                     f"line {line.place.line} may raise {raised.__name__} at run time, where it cannot be caught; "

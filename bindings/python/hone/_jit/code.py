@@ -60,13 +60,17 @@ class Line:
     rescues: tuple[list[tuple[Any, Failure | None]], ...] = ()
     """For each `try` around it, from the innermost: what each handler catches, and what it raises instead."""
 
+    is_kept: bool = False
+    """Its value may be computed only to see whether that fails."""
     step: float = math.inf
     """How many lines had been emitted before it."""
 
     def rescued(self, kind: type[BaseException]) -> Failure | None:
         """What takes the place of such an exception, if anything does."""
-        found = None
+        found: Failure | None = None
         for handlers in self.rescues:
+            if found and not found.is_users:
+                break
             found = (
                 next((new for kinds, new in handlers if issubclass(found.kind if found else kind, kinds)), None)
                 or found
@@ -122,7 +126,7 @@ def prune(block: list[Line], uses: Counter[str]) -> list[Line]:
     """Without the values that nothing reads. It counts the uses of the rest, from the last line to the first."""
     kept = []
     for line in reversed(flattened(block)):
-        if line.name and not uses[line.name] and line.body is None:
+        if line.name and not uses[line.name] and line.body is None and not line.is_kept:
             continue
         line.after = []
         uses.update(NAME.findall(line.text))
@@ -141,6 +145,7 @@ def absorb(line: Line, before: list[Line], uses: Counter[str]) -> None:
             not last.name
             or last.name[0] == "p"
             or last.is_var
+            or last.is_kept
             or last.body is not None
             or uses[last.name] != 1
             or last.place != line.place

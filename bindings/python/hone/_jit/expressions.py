@@ -402,6 +402,13 @@ def of_operator(node: ast.BinOp) -> Any:
     return binary(ast.BitAnd, as_python(left), mask) if wraps else binary(type(node.op), left, right)
 
 
+def of_generator(node: ast.GeneratorExp) -> Any:
+    made = streamed(functools.partial(used_up, node))
+    if made.has_effects:
+        raise Refusal("making this generator's items changes something; make it a list")
+    return made
+
+
 def of_constant(node: ast.Constant) -> Any:
     return node.value
 
@@ -426,16 +433,16 @@ EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ast.Lambda: closure_of,
     ast.ListComp: of_comprehension,
     ast.DictComp: of_comprehension,
+    ast.GeneratorExp: of_generator,
     ast.JoinedStr: lambda node: text_from(lambda *parts: "".join(parts), *map(evaluate, node.values)),
     ast.FormattedValue: of_field,
     ast.NamedExpr: of_named,
 }
-NAMES: dict[type, str] = {ast.GeneratorExp: "a generator that is neither unpacked nor a function's argument"}
 
 
 def evaluate(node: ast.expr) -> Any:
     if not isinstance(node, ast.Constant):
         tr.frames[-1].go_to(node)
     if type(node) not in EXPRESSIONS:
-        raise Refusal(f"{NAMES.get(type(node), f'`{ast.unparse(node)}`')} is not supported")
+        raise Refusal(f"`{ast.unparse(node)}` is not supported")
     return EXPRESSIONS[type(node)](node)

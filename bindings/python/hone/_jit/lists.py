@@ -316,6 +316,15 @@ def is_storable(item: Any) -> bool:
     return all(isinstance(x, Array | Either | Maybe) or is_number(x) or (is_list(x) and x is item) for x in parts)
 
 
+def borrow_rows(owner: Object) -> NoReturn:
+    """Starts again, to change a row of the caller's list of lists."""
+    rows = owner.actual
+    if len(set(map(id, rows))) < len(rows) or "rectangular" in tr.lessons or ("rows", id(rows)) in tr.lessons:
+        raise Restart(("unpacked", id(rows)))
+    tr.lessons["rows", id(rows)] = True
+    tr.inputs.borrow(owner, is_read=True)
+
+
 def learn_rows(vector: Vector) -> None:
     """Restarts if the list can have rows of several lengths instead."""
     if (wider := as_ragged(vector.form)) and learn_form(vector.site, wider):
@@ -354,7 +363,7 @@ def changeable(target: Any, more: list[Any], is_needed: bool = False, is_resized
             raise Refusal(target.refusal or "this list cannot be changed here")
         raise Restart("lists")
     if target.copy_of:
-        raise Restart(("unpacked", id(target.copy_of.actual)))
+        borrow_rows(target.copy_of)
     own = target.form
     if target.within:
         return changeable_row(target, target.within[0], more)
@@ -571,17 +580,22 @@ def nesting(thing: Any, most: int = 8) -> int:
 
 def borrow_lists() -> None:
     """Copies the caller's lists that the function changes, or starts lists for what it only appends to them."""
+    from .packing import borrowed_rows, restore_rows
+
     inputs = tr.inputs
     # Inner lists go first, so that an outer one holds what stands for them.
     borrowed = sorted(tr.lessons.get("borrowed", {}).items(), key=lambda entry: nesting(entry[1][0]))
     for key, (actual, path, namespace, is_read) in borrowed:
         inputs.namespace |= namespace
         owner, tr.site = inputs.take(actual, path, "items"), f"the list {path}"
-        if is_read and actual and type(actual[0]) is not tuple:
+        has_rows = (
+            ("rows", key) in tr.lessons and ("unpacked", key) not in tr.lessons and "rectangular" not in tr.lessons
+        )
+        if is_read and not has_rows and actual and type(actual[0]) is not tuple:
             tr.lessons["unpacked", key] = True
-        own = copied_list(owner) if is_read else new_list([])
+        own = borrowed_rows(owner) if has_rows else copied_list(owner) if is_read else new_list([])
         (inputs.borrowed if is_read else inputs.tails)[key] = own
-        inputs.changes.append((owner, own, replace_items if is_read else list.extend))
+        inputs.changes.append((owner, own, restore_rows if has_rows else replace_items if is_read else list.extend))
         if is_read:
             inputs.seen[f"owner of {path}"], inputs.seen[path] = owner, own
     tr.first_writes.clear()

@@ -167,6 +167,7 @@ def get_item(container: Any, key: Any) -> Any:
     if isinstance(container, Array):
         return get(container, key)
     from .calls import call
+    from .packing import packed_items
     from .tables_library import looked_up, value_at
 
     if is_dict(container) and (table := packed_table(container, key)):
@@ -202,7 +203,9 @@ def get_item(container: Any, key: Any) -> Any:
         raise Refusal(f"a subscript of {described(container)} is not supported")
     if isinstance(container, Stream | Instance):
         raise Raises(TypeError, f"{described(container)} is not subscriptable")
-    items = iteration(container)
+    is_computed_place = isinstance(container, Object) and is_list(container) and is_integer(key) and form_of(key).terms
+    are_rows = is_computed_place and container.actual and type(container.actual[0]) is list
+    items = (are_rows and packed_items(container, is_needed=True)) or iteration(container)
     if isinstance(key, slice):
         if isinstance(items, list):
             part = items[slice(*constant((key.start, key.stop, key.step), "a slice of a tuple or list"))]

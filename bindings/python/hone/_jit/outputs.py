@@ -16,6 +16,7 @@ from .elementwise import text_of
 from .inputs import MOST_ITEMS
 from .instances import revived
 from .memory import bases, contents, partners, read, tag_of
+from .packing import restore_rows
 from .ragged import pool_of, row_form, spans_of, witness_of
 from .translation import Refusal, Restart, tr
 from .typecodes import class_of, code_of, require_codes
@@ -185,7 +186,8 @@ class Outline:
 
         return lambda leaves, _: listed(leaves[place], None if own is None else leaves[own], levels)
 
-    def of_ragged(self, vector: Vector) -> Build:
+    def of_rows(self, vector: Vector) -> Build:
+        """All rows that a ragged list has had, and the numbers of those that it has."""
         contents(witness_of(vector))
         pool = self.of_vector(Vector(pool_of(vector), row_form(vector.form)))
         views = [*columns_of(vector), *map(column_of, spans_of(vector)[:2])]
@@ -193,7 +195,15 @@ class Outline:
 
         def build(leaves: Any, kept: Any) -> Any:
             items, (numbers, starts, stops) = pool(leaves, kept), (leaves[k].tolist() for k in places)
-            rows = {k: items[starts[k] : stops[k]] for k in numbers}
+            return [items[start:stop] for start, stop in zip(starts, stops, strict=True)], numbers
+
+        return build
+
+    def of_ragged(self, vector: Vector) -> Build:
+        both = self.of_rows(vector)
+
+        def build(leaves: Any, kept: Any) -> Any:
+            rows, numbers = both(leaves, kept)
             return [rows[k] for k in numbers]
 
         return build
@@ -231,7 +241,10 @@ class Outline:
 
     def changes(self, changed: list[tuple[Object, Any, Any]]) -> Build:
         """What brings the caller's lists and generators up to date."""
-        parts = [(self.of(owner), self.contents_of(own), change) for owner, own, change in changed]
+        parts = [
+            (self.of(owner), (self.of_rows if change is restore_rows else self.contents_of)(own), change)
+            for owner, own, change in changed
+        ]
         return lambda leaves, kept: [change(owner(leaves, kept), own(leaves, kept)) for owner, own, change in parts]
 
     def assignment(self, cell: Cell) -> Build:

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-import importlib
+import importlib.util
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -414,10 +414,12 @@ def run_import(node: ast.Import | ast.ImportFrom) -> None:
         if isinstance(node, ast.Import):
             module = imported(alias.name)
             value = module if alias.asname else importlib.import_module(alias.name.partition(".")[0])
-        elif node.level:
-            raise Refusal("a relative import must stand outside the function")
         else:
-            value = get_attribute(imported(str(node.module), alias.name), alias.name)
+            package = tr.frames[-1].outer("__package__") if node.level else None
+            if node.level and not package:
+                raise Raises(ImportError, "attempted relative import with no known parent package")
+            name = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            value = get_attribute(imported(name, alias.name), alias.name)
         tr.frames[-1].values[alias.asname or alias.name.partition(".")[0]] = value
 
 

@@ -54,18 +54,23 @@ def results(text: str, *forms: tuple[DType, tuple[Int, ...]]) -> list[Any]:
     return [array(f"{name}.{k}", dtype, shape, None) for k, (dtype, shape) in enumerate(forms)]
 
 
+def kept(result: Any) -> Any:
+    """A factorisation may be a test that the matrix has one."""
+    result.buffer.line.is_kept = True
+    return result
+
+
 @handles("numpy.linalg.cholesky")
 def cholesky(a: Any, *, upper: Any = False) -> Any:
     view = matrix_from(a)
-    return array(
-        f"cholesky({text_of(view, floats_for(view))}, {option(upper, 'upper', (0, 1))})", floats_for(view), view.shape
-    )
+    text = f"cholesky({text_of(view, floats_for(view))}, {option(upper, 'upper', (0, 1))})"
+    return kept(array(text, floats_for(view), view.shape))
 
 
 @handles("numpy.linalg.inv")
 def inverse(a: Any) -> Any:
     view = matrix_from(a)
-    return array(f"inverse({text_of(view, floats_for(view))})", floats_for(view), view.shape)
+    return kept(array(f"inverse({text_of(view, floats_for(view))})", floats_for(view), view.shape))
 
 
 @handles("numpy.linalg.det")
@@ -88,7 +93,7 @@ def solved(name: str, a: Any, b: Any, *options: str) -> Any:
     dtype, batch = floats_for(view, right), broadcast_shape(view.shape[:-2], right.shape[:-2])
     require_same(view.shape[-1], right.shape[-min(right.ndim, 2)], name)
     texts = [text_of(fitted(x, (*batch, *x.shape[-2:])), dtype) for x in (view, right)]
-    return array(f"{name}({', '.join([*texts, *options])})", dtype, (*batch, *right.shape[-2:]))
+    return kept(array(f"{name}({', '.join([*texts, *options])})", dtype, (*batch, *right.shape[-2:])))
 
 
 handles("numpy.linalg.solve")(lambda a, b: solved("solve", a, b))

@@ -1,5 +1,6 @@
 """SciPy's solvers, signals and normal distribution, in terms of NumPy's functions. They are translated, never run."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -205,6 +206,31 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
         for k in range(1, min(len(back), i + 1)):
             y[i] -= back[k] * y[i - k]
     return np.moveaxis(y, 0, axis)
+
+
+def gaps(u: Any, v: Any) -> Any:
+    if np.ndim(u) != 1 or np.ndim(v) != 1:
+        raise ValueError("Input vector should be 1-D.")
+    return np.asarray(u) - np.asarray(v)
+
+
+@handles("scipy.spatial.distance.euclidean")
+def euclidean(u: Any, v: Any) -> Any:
+    return float(np.linalg.norm(finite(gaps(u, v), True)))
+
+
+@handles("scipy.spatial.distance.cityblock")
+def cityblock(u: Any, v: Any) -> Any:
+    return np.abs(gaps(u, v)).sum()
+
+
+@handles("scipy.stats.entropy")
+def entropy(pk: Any, qk: Any = None, base: Any = None, axis: Any = 0) -> Any:
+    p = inexact(pk)
+    p, q = p / p.sum(axis, keepdims=True), 1 if qk is None else inexact(qk) / np.sum(qk, axis, keepdims=True)
+    terms = np.where(p > 0, p * np.log(p / q), np.where(p == 0, 0, np.where(p < 0, np.inf, p)))
+    total = -terms.sum(axis) if qk is None else terms.sum(axis)
+    return total if base is None else total / math.log(base)
 
 
 def standardised(x: Any, loc: Any, scale: Any) -> Any:
