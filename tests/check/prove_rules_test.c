@@ -322,9 +322,9 @@ static void mutate_file(job *j, trial file) {
 }
 
 static void mutate_files(job *j, void *data) {
+  const char *chosen = getenv("HONE_MUTANTS");
   for (size_t i = 0; i < COUNT_OF(right); i++)
-    if (!getenv("HONE_MUTANTS") || strstr(right[i], getenv("HONE_MUTANTS")))
-      mutate_file(j, (trial){data, right[i], .source = source_of(j, right[i])});
+    if (!chosen || strstr(right[i], chosen)) mutate_file(j, (trial){data, right[i], .source = source_of(j, right[i])});
 }
 
 static void try_planted_bugs(job *j, void *data) {

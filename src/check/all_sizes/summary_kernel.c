@@ -278,7 +278,7 @@ static term *flat_element(summariser *s, written *w, term *index) {
 }
 
 static term *element_of(summariser *s, written *w, term *const *indices) {
-  if (w->rows) return flat_element(s, w, indices[0]);
+  if (w->rank == 1 && w->rows) return flat_element(s, w, indices[0]);
   term *quotients[IR_MAX_RANK] = {0};
   int64_t offsets[IR_MAX_RANK] = {0};
   for (int axis = w->rank - 1; axis >= 0; axis--) {
