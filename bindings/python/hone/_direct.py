@@ -74,7 +74,12 @@ class Torch:
         return tensor.resolve_neg().clone(memory_format=self.torch.contiguous_format)
 
     def empty(self, like: Any, code: int, shape: tuple[int, ...]) -> tuple[Any, Memory]:
-        tensor = like.new_empty(shape, dtype=self.dtypes[code])
+        dtype = self.dtypes[code]
+        # The first is much the quicker.
+        if like.dtype is dtype and like.shape == shape and like.is_contiguous():
+            tensor = self.torch.empty_like(like)
+        else:
+            tensor = like.new_empty(shape, dtype=dtype)
         return tensor, memory((tensor.data_ptr(), code, shape, tensor.is_cuda))
 
     def stream(self, gpu: int) -> int | None:

@@ -19,6 +19,7 @@ from ._library import SCALAR, ExplainOptions, Type, c_string, failure, library
 from ._operators import key_for
 from ._plan import Plan
 from ._profile import Profile
+from ._records import Spread
 
 MOST_READINGS = 64
 QUICK_SECONDS = 0.002
@@ -74,6 +75,7 @@ class Function:
             self.__signature__ = self._describe(signature.count >= 0)
         self._readings: dict[object, frozenset[int]] = {}
         self._operators: dict[object, Any] = {}
+        self._spreads: dict[str, Function] = {}
         self._key = key_for(self)
         self._is_quick, self._may_print = False, context.may_print or "print" in source
         self._connect()
@@ -144,6 +146,12 @@ class Function:
             if (result := _direct.call(self, arguments, outs, changes)) is not NotImplemented:
                 return result
             result = self._run_natively(arguments, None, None, 0)
+            if (
+                result is NotImplemented
+                and not changes
+                and (result := self._call_spread(arguments, outs)) is not NotImplemented
+            ):
+                return result
         except RefusedError:
             if not any(type(x) is int and wanted is None for x, wanted in zip_longest(arguments, self._types)):
                 raise
@@ -159,6 +167,19 @@ class Function:
             if k in outs:
                 _arrays.overwrite(outs[k], leaf)
         return result
+
+    def _call_spread(self, arguments: tuple[Any, ...], outs: dict[int, Any]) -> Any:
+        if self._context.gpu < 0 or self.__name__ == "<lambda>":
+            return NotImplemented
+        spread = Spread(self.__name__, arguments, self._types)
+        try:
+            if len(spread.leaves) > len(arguments) and spread.source not in self._spreads:
+                self._spreads[spread.source] = Function(self._context, spread.source)
+            function = self._spreads.get(spread.source)
+            return _direct.call(function, tuple(spread.leaves), outs, {}) if function else NotImplemented
+        except RefusedError:
+            # The general way says what is wrong in the user's terms, or converts a member.
+            return NotImplemented
 
     def _run_natively(self, arguments: tuple[Any, ...], targets: Any, stream: int | None, adopted: int) -> Any:
         if self._is_quick and targets and not adopted:

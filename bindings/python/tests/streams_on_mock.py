@@ -78,6 +78,21 @@ class Streams(unittest.TestCase):
         self.assertEqual([x.now[0] for x in results], [1, 2])
         self.assertEqual(ctypes.c_int.in_dll(driver, "mock_context_waits").value, 0)
 
+    def test_tuples_and_structs_are_queued_too(self) -> None:
+        source = """struct Pair { left: f32[_], scale: f32, right: f32[_] }
+            fn f(p: Pair, q: (f32[_], f32[_])) -> (f32[_], f32[_], f32) { return (q.1, p.right, p.scale); }"""
+        stream, function = Stream(), hone.loads(source, "cuda").f
+        first, second, scale = function({"right": self.a, "left": self.b, "scale": 3}, (self.a, self.b))
+        self.assertEqual([first.now[0], second.now[0], scale], [0, 0, 3])
+        stream.synchronize()
+        self.assertEqual([first.now[0], second.now[0]], [2, 1])
+
+    def test_results_follow_the_shapes_of_each_call(self) -> None:
+        Stream()
+        for other in (self.b, self.b, Array((2, 2), "f4"), Array((2, 2), "i4")):
+            first, _ = self.swap(self.a, other)
+            self.assertEqual((first.shape, first.dtype), (other.shape, other.dtype))
+
     def test_another_stream_comes_after_it(self) -> None:
         Stream()
         first = self.swap(self.a, self.b)
