@@ -1,4 +1,4 @@
-// The inside of programs and of the machine. Private to program.c, modules.c, machine.c and the host*.c files.
+// The inside of programs and of the machine. Private to this folder.
 #ifndef HONE_EXEC_HOST_H
 #define HONE_EXEC_HOST_H
 
@@ -29,6 +29,8 @@ typedef struct step {
   engine_label label;
 } step;
 
+typedef LIST(const ir_node *) launch_list;
+
 struct program {
   machine *machine;
   arena memory;
@@ -40,7 +42,7 @@ struct program {
   bool flushes;             // denormals, on a GPU
   int ticket;
   lowering *lowering;
-  LIST(const ir_node *) launches;
+  launch_list launches;
   bool lowered[FORM_COUNT];
   step *steps; // by node
   ir_values unused_params;
@@ -77,9 +79,12 @@ void machine_forget_launch(machine *m);
 bool machine_check(machine *m, int64_t *scratch, failure *why);
 
 // program.c and modules.c: lower all of the program's kernels in one form, or build one and its group, unless that has
-// been done.
+// been done. If the program `is_running`, the groups that lie ahead are built with it.
 bool program_lower(program *p, kernel_form form, failure *why);
-bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why);
+bool program_build(program *p, const ir_node *launch, kernel_form form, bool is_running, failure *why);
+
+// foresight.c, while the program runs
+launch_list foresee_launches(job *j, const program *p);
 
 // host.c
 void host_prepare(job *j, program *p);

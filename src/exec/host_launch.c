@@ -97,7 +97,7 @@ static bool survey(launching *l, const lowered *narrow, bool *suits, failure *wh
 }
 
 static bool use_form(launching *l, kernel_form form, failure *why) {
-  if (!program_build(l->p, l->node, form, why)) return false;
+  if (!program_build(l->p, l->node, form, true, why)) return false;
   l->form = &l->p->steps[l->node->id].forms[form];
   return l->form->kernel || explain_refusal(l, why);
 }

@@ -1,4 +1,5 @@
 // Builds a program's kernels: equal ones once, and the rest in a few modules, which the device compiles side by side.
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -24,7 +25,16 @@ typedef struct building {
   LIST(distinct) kernels;
   LIST(launch_form *) forms;
   LIST(int) chosen; // by form: its kernel
+  const char *sources[MOST_MODULES];
+  int module_count;
 } building;
+
+typedef struct request {
+  program *p;
+  const ir_node *launch;
+  kernel_form form;
+  bool is_running;
+} request;
 
 static bool device_can_run(const device_info *device, const launch_form *form) {
   const lowered *code = form->code;
@@ -34,7 +44,7 @@ static bool device_can_run(const device_info *device, const launch_form *form) {
          (code->inputs.count + 1) * (int64_t)sizeof(uint64_t) <= device->max_argument_bytes;
 }
 
-// Each variant is built by itself, when it is reached.
+// Each variant is built by itself, and only if it is reached.
 static const ir_region *group_of(const ir_node *launch) {
   const ir_region *region = launch->parent;
   while (region->owner && !(launch->attr.flags & IR_VARIANT && region->owner->op == IR_IF)) region = region->parent;
@@ -89,8 +99,7 @@ static const char *module_source(job *j, building *all, int module) {
   return all->p->flushes ? job_format(j, DEVICE_FLUSH_LINE "%s", source) : source;
 }
 
-static void build_job(job *j, void *data) {
-  building *all = data;
+static void write_modules(job *j, building *all) {
   program *p = all->p;
   engine *e = p->machine->engine;
   all->options = program_dialect(p->machine->device, p->target.exact);
@@ -100,16 +109,19 @@ static void build_job(job *j, void *data) {
     if (group_of(p->launches.items[i]) == group_of(all->launch) && device_can_run(p->machine->device, form))
       add_form(j, all, form);
   }
-  const char *sources[MOST_MODULES], *label = p->steps[all->launch->id].label.name;
+  all->module_count = share_out(all, engine_compiles_in_parallel(e) ? MOST_MODULES : 1);
+  for (int i = 0; i < all->module_count; i++) all->sources[i] = module_source(j, all, i);
+}
+
+static void find_kernels(job *j, const building *all, const char *label) {
+  const program *p = all->p;
+  engine *e = p->machine->engine;
   engine_module *modules[MOST_MODULES] = {0};
-  int count = share_out(all, engine_compiles_in_parallel(e) ? MOST_MODULES : 1);
-  for (int i = 0; i < count; i++) sources[i] = module_source(j, all, i);
-  if (!engine_compile_ahead(e, sources, count, p->target.exact, label, j->why)) job_stop(j);
   for (int i = 0; i < all->forms.count; i++) {
     launch_form *form = all->forms.items[i];
     const distinct *one = &all->kernels.items[all->chosen.items[i]];
     if (!modules[one->module] && !form->module)
-      form->module = engine_build(e, sources[one->module], p->target.exact, label, j->why);
+      form->module = engine_build(e, all->sources[one->module], p->target.exact, label, j->why);
     if (!modules[one->module]) modules[one->module] = form->module;
     if (!modules[one->module]) job_stop(j);
     device_entry entry = {one->kernel.symbol, emit_dynamic_shared_bytes(j, &one->kernel, all->options.language),
@@ -120,12 +132,46 @@ static void build_job(job *j, void *data) {
   }
 }
 
-bool program_build(program *p, const ir_node *launch, kernel_form form, failure *why) {
+static int longest_first(const void *a, const void *b) {
+  const char *left = *(const char *const *)a, *right = *(const char *const *)b;
+  return strlen(left) == strlen(right) ? strcmp(left, right) : strlen(left) > strlen(right) ? -1 : 1;
+}
+
+static void build_job(job *j, void *data) {
+  const request *asked = data;
+  program *p = asked->p;
+  engine *e = p->machine->engine;
+  bool looks_ahead = asked->is_running && asked->form == FORM_NARROW && engine_compiles_in_parallel(e);
+  launch_list wanted = looks_ahead ? foresee_launches(j, p) : (launch_list){0};
+  PUSH(j, wanted, asked->launch);
+  LIST(building) groups = {0};
+  LIST(const char *) sources = {0};
+  for (int i = 0; i < wanted.count; i++) {
+    const launch_form *form = &p->steps[wanted.items[i]->id].forms[asked->form];
+    bool is_new = !form->kernel && device_can_run(p->machine->device, form);
+    for (int k = 0; k < groups.count && is_new; k++)
+      is_new = group_of(groups.items[k].launch) != group_of(wanted.items[i]);
+    if (!is_new) continue;
+    building group = {.p = p, .launch = wanted.items[i], .form = asked->form};
+    write_modules(j, &group);
+    PUSH(j, groups, group);
+    for (int k = 0; k < group.module_count; k++) PUSH(j, sources, group.sources[k]);
+  }
+  if (!sources.count) return;
+  qsort((void *)sources.items, (size_t)sources.count, sizeof(char *), longest_first);
+  int count = 1;
+  for (int i = 1; i < sources.count; i++)
+    if (strcmp(sources.items[i], sources.items[count - 1]) != 0) sources.items[count++] = sources.items[i];
+  const char *label = p->steps[asked->launch->id].label.name;
+  if (!engine_compile_ahead(e, sources.items, count, p->target.exact, label, j->why)) job_stop(j);
+  for (int i = 0; i < groups.count; i++) find_kernels(j, &groups.items[i], label);
+}
+
+bool program_build(program *p, const ir_node *launch, kernel_form form, bool is_running, failure *why) {
   if (p->steps[launch->id].forms[form].kernel) return true;
   int64_t start = clock_now();
   arena memory = {0};
-  bool built = program_lower(p, form, why) &&
-               job_run(&memory, why, build_job, &(building){.p = p, .launch = launch, .form = form});
+  bool built = program_lower(p, form, why) && job_run(&memory, why, build_job, &(request){p, launch, form, is_running});
   arena_free(&memory);
   return built && engine_report(p->machine->engine, EVENT_COMPILE, NULL, start, why);
 }

@@ -133,7 +133,7 @@ void program_flush_denormals(program *p) { p->flushes = true; }
 bool program_build_all(program *p, failure *why) {
   for (kernel_form form = FORM_NARROW; form < FORM_COUNT; form++)
     for (int i = 0; i < p->launches.count; i++)
-      if (!program_build(p, p->launches.items[i], form, why)) return false;
+      if (!program_build(p, p->launches.items[i], form, false, why)) return false;
   return true;
 }
 
