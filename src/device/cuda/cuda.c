@@ -22,6 +22,7 @@ enum { ANCHOR_NANOSECONDS = 200000000 };
 
 // Written once, by load_driver.
 static struct { CUDA_CALLS(MEMBER) } driver;
+static cuda_configured_launch *launch_configured;
 static int driver_version, card_count;
 static failure driver_failure;
 static pthread_once_t driver_once = PTHREAD_ONCE_INIT;
@@ -36,6 +37,7 @@ struct device_kernel {
   cuda_function function;
   unsigned dynamic_shared_bytes;
   bool is_cooperative;
+  int largest_cluster; // that may be worth asking for
   device_kernel *next;
 };
 
@@ -195,7 +197,10 @@ static device_kernel *cuda_find(device *d, device_module *module, const device_e
     fail_memory(why);
     return NULL;
   }
-  *kernel = (device_kernel){function, (unsigned)shared, entry->is_cooperative, module->kernels};
+  bool has_clusters = entry->is_cooperative && c->architecture >= CUDA_FIRST_WITH_CLUSTERS && launch_configured &&
+                      CALL(c, cuFuncSetAttribute(function, CUDA_KERNEL_LARGE_CLUSTERS, 1), "", &(failure){0});
+  *kernel = (device_kernel){function, (unsigned)shared, entry->is_cooperative, has_clusters ? CUDA_LARGEST_CLUSTER : 0,
+                            module->kernels};
   return module->kernels = kernel;
 }
 
@@ -229,6 +234,14 @@ static bool cuda_launch(device *d, device_kernel *kernel, const int64_t grid[3],
   if (!enter(c, why)) return false;
   const unsigned g[] = {(unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2]};
   const unsigned b[] = {(unsigned)block[0], (unsigned)block[1], (unsigned)block[2]};
+  // A small grid goes as one cluster if the card has room, since its barrier is then the hardware's.
+  if (grid[0] > 1 && grid[0] <= kernel->largest_cluster) {
+    cuda_launch_attribute sizes = {CUDA_LAUNCH_CLUSTER_SIZES, {g[0], 1, 1}};
+    cuda_launch_config config = {{g[0], 1, 1}, {b[0], b[1], b[2]}, kernel->dynamic_shared_bytes, c->current, &sizes, 1};
+    if (launch_configured(&config, kernel->function, places, NULL) == CUDA_SUCCESS)
+      return leave(c, CUDA_SUCCESS, "", why);
+    kernel->largest_cluster = (int)grid[0] - 1;
+  }
   // The driver starts a cooperative grid only when all of it fits, whoever else uses the card.
   int result = kernel->is_cooperative
                    ? driver.cuLaunchCooperativeKernel(kernel->function, g[0], g[1], g[2], b[0], b[1], b[2],
@@ -429,6 +442,7 @@ static void load_driver(void) {
     fail(why, FAILURE_DEVICE, "NVIDIA's driver lacks %s; Hone needs one for CUDA 11.4 or newer", missing);
     return;
   }
+  system_bind(library, (const char *[]){"cuLaunchKernelEx"}, 1, (void *)&launch_configured);
   int result = driver.cuInit(0);
   if (result != CUDA_NO_DEVICE && check(result, "start", why) &&
       check(driver.cuDriverGetVersion(&driver_version), "give its version", why))

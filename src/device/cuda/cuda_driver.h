@@ -28,8 +28,31 @@ enum {
   CUDA_MAX_SHARED_BYTES_OPT_IN = 97,
 };
 
-enum { CUDA_KERNEL_MAX_THREADS = 0, CUDA_KERNEL_REGISTERS = 4, CUDA_KERNEL_DYNAMIC_SHARED_BYTES = 8 };
+enum {
+  CUDA_KERNEL_MAX_THREADS = 0,
+  CUDA_KERNEL_REGISTERS = 4,
+  CUDA_KERNEL_DYNAMIC_SHARED_BYTES = 8,
+  CUDA_KERNEL_LARGE_CLUSTERS = 14
+};
 enum { CUDA_STREAM_NON_BLOCKING = 1, CUDA_EVENT_UNTIMED = 2, CUDA_CAPTURE_RELAXED = 2, CUDA_STREAM_PER_THREAD = 2 };
+
+enum { CUDA_LAUNCH_CLUSTER_SIZES = 4, CUDA_FIRST_WITH_CLUSTERS = 90, CUDA_LARGEST_CLUSTER = 16 };
+
+typedef struct cuda_launch_attribute {
+  uint64_t which;
+  unsigned value[16];
+} cuda_launch_attribute;
+
+typedef struct cuda_launch_config {
+  unsigned grid[3], block[3], shared_bytes;
+  cuda_stream stream;
+  cuda_launch_attribute *attributes;
+  unsigned attribute_count;
+} cuda_launch_config;
+
+// cuLaunchKernelEx, which the drivers of cards with clusters have.
+typedef int cuda_configured_launch(const cuda_launch_config *config, cuda_function function, void **arguments,
+                                   void **extra);
 
 // X(name, the suffix of its symbol, parameters)
 #define CUDA_CALLS(X)                                                                                                  \

@@ -148,7 +148,16 @@ HELPER u64 agreeing_u64(i32 x) {
 
 //@ meet i64
 // A barrier for the grid; false if a check has failed. The blocks' arrivals add up to 2^31, and so flip the top bit.
-HELPER bool meet_i64(i64 *status, i64 *arrivals, u32 *phase) {
+HELPER bool meet_i64(i64 *status, i64 *arrivals, u32 *phase, bool can_fail) {
+#if __CUDA_ARCH__ >= 900
+  u32 cluster;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(cluster));
+  if (cluster > 1) {
+    // A block that has ended counts as having arrived.
+    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" : : : "memory");
+    return !can_fail || !__syncthreads_or(threadIdx.x == 0 && *(volatile u32 *)status != 0);
+  }
+#endif
   __syncthreads();
   if (gridDim.x == 1) return true;
   bool has_failed = false;
