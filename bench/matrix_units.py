@@ -32,9 +32,9 @@ def product(dtype: Any, n: int, depth: int, m: int) -> Work:
     return Work(function, dtype, [(n, depth), (depth, m)], torch.matmul)
 
 
-def attention(dtype: Any, shape: Shape, causal: bool = False) -> Work:
-    peer = partial(torch.nn.functional.scaled_dot_product_attention, is_causal=causal)
-    return Work("causal_attention" if causal else "attention", dtype, [shape] * 3, peer)
+def attention(dtype: Any, shape: Shape, function: str = "attention") -> Work:
+    peer = partial(torch.nn.functional.scaled_dot_product_attention, is_causal=function == "causal_attention")
+    return Work(function, dtype, [shape] * 3, peer)
 
 
 def layer(x: Tensor, w: Tensor, bias: Tensor) -> Tensor:
@@ -51,7 +51,8 @@ WORKS = {
     "bf16_small": product(torch.bfloat16, 4096, 4096, 4096),
     "layer": Work("layer", torch.bfloat16, [(8192, 8192), (8192, 8192), (8192,)], layer, compiled=True),
     "attention": attention(torch.bfloat16, (8, 16, 4096, 128)),
-    "causal": attention(torch.bfloat16, (8, 16, 4096, 128), causal=True),
+    "causal": attention(torch.bfloat16, (8, 16, 4096, 128), "causal_attention"),
+    "attention_f32_weights": attention(torch.bfloat16, (8, 16, 4096, 128), "attention_in_f32"),
     "attention_small": attention(torch.bfloat16, (8, 16, 2048, 64)),
     "attention_f32": attention(torch.float32, (8, 16, 1024, 64)),
 }

@@ -91,6 +91,10 @@ offset_value split_offset(const ir_value *value) {
   return (offset_value){value, 0};
 }
 
+static bool has_bits_of(const ir_value *all, const ir_value *value) {
+  return all == value || (ir_is(all, IR_OR) && ir_find(all->node->args, value) >= 0);
+}
+
 static bool branch_aligns(const ir_value *value, int power, const ir_region *region) {
   for (; region->owner; region = region->parent) {
     const ir_value *test =
@@ -98,7 +102,7 @@ static bool branch_aligns(const ir_value *value, int power, const ir_region *reg
     if (!test || !ir_is(test, IR_EQ) || !ir_equals(ir_arg(test->node, 1), 0) || !ir_is(ir_arg(test->node, 0), IR_AND))
       continue;
     ir_values sides = ir_arg(test->node, 0)->node->args;
-    if (sides.items[0] == value && ir_is_const(sides.items[1]) &&
+    if (has_bits_of(sides.items[0], value) && ir_is_const(sides.items[1]) &&
         !(~ir_const_word(sides.items[1]).u & (unsigned)(power - 1)))
       return true;
   }

@@ -161,6 +161,7 @@ enum ir_node_flags {
   IR_READS_ONCE = 1 << 26, // LAUNCH: it reads each element of an array about once, so their producers may fuse into it
   // LAUNCH: its arrays are new and of one shape, and it only stores each element once, of all of them in turn.
   IR_WRITES_ONCE = 1 << 27,
+  IR_ROOMY = 1 << 28, // LAUNCH: the compiler is not to save registers by making loads wait for one another
 };
 
 typedef struct ir_attr {

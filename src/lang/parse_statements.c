@@ -104,6 +104,7 @@ static ast *launch_sizes(parser *p) {
 static void launch_statement(parser *p, ast *made) {
   if (accept_prefix(p, "map")) made->integer = IR_MAP;
   if (accept_prefix(p, "crowded")) made->integer |= IR_CROWDED;
+  if (accept_prefix(p, "roomy")) made->integer |= IR_ROOMY;
   if (accept_prefix(p, "fused_input")) made->integer |= IR_READS_ONCE;
   if (accept_prefix(p, "fused_output")) made->integer |= IR_WRITES_ONCE;
   made->a = named_node(p, AST_NAME);

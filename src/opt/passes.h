@@ -170,6 +170,8 @@ opt_pass place_scalars;
 // Passes over lowered kernels.
 // Lets a block go on to its barriers, and end together, when one of its threads fails a CHECK.
 ir_function *guard_barriers(job *j, const ir_function *kernel);
+// Asks ahead for what a user's loop will read down a column.
+ir_function *prefetch_columns(job *j, const ir_function *kernel);
 // Joins loads and stores of neighbours.
 ir_function *widen_accesses(job *j, const ir_function *kernel);
 

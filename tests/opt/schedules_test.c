@@ -69,14 +69,20 @@ static bool needs_units(const trial *t) {
   return strstr(t->entry, "units") || strstr(t->entry, "of_products") || strstr(t->entry, "half_");
 }
 
+static bool needs_sizes(const trial *t) { return needs_units(t) || strstr(t->entry, "both_ways"); }
+
+static bool goes_both_ways(const ir_node *node) {
+  return node->op == IR_LAUNCH && node->attr.text && strcmp(node->attr.text, "rows_and_columns") == 0;
+}
+
 static bool is_on_units(const ir_node *node) {
   const char *kernel = node->op == IR_LAUNCH ? node->attr.text : NULL;
   return kernel && (strcmp(kernel, "contract_fragments") == 0 || strstr(kernel, "_stages"));
 }
 
-// The matrix units have so many variants that only the chosen ones are built.
-static const ir_function *for_units(job *j, const trial *t, opt_target target, int64_t n) {
-  target.matrix_units = 90;
+// The matrix units have so many variants that only the chosen ones are built, and some passes need a call's sizes.
+static const ir_function *for_size(job *j, const trial *t, opt_target target, int64_t n) {
+  target.matrix_units = needs_units(t) ? 90 : 0;
   target.models_units = true;
   return program_optimise(j, t->function, &target,
                           &(opt_run){.oracle = ir_oracle_new(j, t->function, &(ir_word){.i = n})});
@@ -93,9 +99,10 @@ static void try_in_interpreter(job *j, const trial *t, const struct gpu *gpu, in
   // The model of the matrix units gives a half float a whole word.
   if (needs_units(t)) limits.max_shared_bytes *= 2;
   opt_target target = program_target(&device, false);
-  const ir_function *host = needs_units(t) ? NULL : program_optimise(j, t->function, &target, NULL);
-  for (const int64_t *n = t->sizes; *n >= 0 && *n < (needs_units(t) ? 2000 : limit); n++) {
-    if (needs_units(t)) host = for_units(j, t, target, *n);
+  const ir_function *host = needs_sizes(t) ? NULL : program_optimise(j, t->function, &target, NULL);
+  for (const int64_t *n = t->sizes; *n >= 0 && *n < (needs_sizes(t) ? 2000 : limit); n++) {
+    if (needs_sizes(t)) host = for_size(j, t, target, *n);
+    if (needs_sizes(t) && !needs_units(t) && *n == 1025) assert_true(ir_contains(host->body, goes_both_ways));
     if (needs_units(t) && *n == 33) assert_true(ir_contains(host->body, is_on_units));
     // Small arrays that were left in memory would keep a CPU's loops out of its SIMD lanes.
     assert_ptr_equal(keep_in_registers(&(optimiser){.job = j}, host), host);
@@ -189,14 +196,14 @@ static void matches_the_reference(void **state) {
 int main(int count, char **words) {
   if (count > 1) cmocka_set_test_filter(words[1]);
   const struct CMUnitTest tests[] = {
-      ENTRY(map),         ENTRY(grid),        ENTRY(reductions),     ENTRY(scans),
-      ENTRY(filters),     ENTRY(histograms),  ENTRY(sort),           ENTRY(argsort),
-      ENTRY(scatters),    ENTRY(rows),        ENTRY(device_scalars), ENTRY(long_rows),
-      ENTRY(products),    ENTRY(line),        ENTRY(wave),           ENTRY(stages),
-      ENTRY(cube),        ENTRY(pairs),       ENTRY(interiors),      ENTRY(channels),
-      ENTRY(columns),     ENTRY(tables),      ENTRY(windows),        ENTRY(row_sorts),
-      ENTRY(privatised),  ENTRY(grid_totals), ENTRY(units),          ENTRY(stages_of_products),
-      ENTRY(chains),      ENTRY(half_chains), ENTRY(sorts_of_rows),  ENTRY(joined_rows),
-      ENTRY(half_results)};
+      ENTRY(map),          ENTRY(grid),        ENTRY(reductions),     ENTRY(scans),
+      ENTRY(filters),      ENTRY(histograms),  ENTRY(sort),           ENTRY(argsort),
+      ENTRY(scatters),     ENTRY(rows),        ENTRY(device_scalars), ENTRY(long_rows),
+      ENTRY(products),     ENTRY(line),        ENTRY(wave),           ENTRY(stages),
+      ENTRY(cube),         ENTRY(pairs),       ENTRY(interiors),      ENTRY(channels),
+      ENTRY(columns),      ENTRY(tables),      ENTRY(windows),        ENTRY(row_sorts),
+      ENTRY(privatised),   ENTRY(grid_totals), ENTRY(units),          ENTRY(stages_of_products),
+      ENTRY(chains),       ENTRY(half_chains), ENTRY(sorts_of_rows),  ENTRY(joined_rows),
+      ENTRY(half_results), ENTRY(both_ways),   ENTRY(bands)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -387,6 +387,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   find_footprints(&l);
   out->is_folded = !all->target.gpu || (!all->target.subgroup && ir_contains(kernel->body, ir_is_subgroup_op));
   if (out->is_folded) kernel = to_one_thread_blocks(&l, kernel, sizes);
+  if (all->target.matrix_units && !all->target.models_units) kernel = prefetch_columns(j, kernel);
   kernel = ir_transform(j, narrow_integers(j, kernel, &all->target, input_bounds(&l, kernel), narrow), NULL, NULL);
   if (all->target.gpu && narrow) kernel = widen_accesses(j, kernel);
   if (all->target.gpu && ir_contains(kernel->body, waits_for_block)) kernel = guard_barriers(j, kernel);
@@ -399,6 +400,7 @@ lowered *lower_launch(lowering *all, const ir_node *launch, bool narrow) {
   ir_verify(j, kernel);
   out->kernel.function = kernel;
   if (wants_two_blocks(&all->target, out)) out->kernel.least_blocks = 2;
+  if (launch->attr.flags & IR_ROOMY) out->kernel.least_blocks = 1;
   if (out->launch->attr.flags & IR_CROWDED) out->kernel.least_blocks = (int)(1024 / out->kernel.block[0]);
   for (int axis = 0; axis < 3 && out->is_folded; axis++) out->kernel.block[axis] = 1;
   return out;

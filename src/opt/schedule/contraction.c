@@ -117,6 +117,15 @@ static void find_sides(contraction *c, ir_value *value) {
   for (int i = 0; i < operands.count; i++) find_sides(c, operands.items[i]);
 }
 
+// A negation is free in a term, where it would take room in a side beside its operand.
+static ir_values without_negations(job *j, ir_values side) {
+  ir_values kept = {0};
+  for (int i = 0; i < side.count; i++)
+    if (!ir_is(side.items[i], IR_NEG) || ir_find(side, ir_arg(side.items[i]->node, 0)) < 0)
+      PUSH(j, kept, side.items[i]);
+  return kept;
+}
+
 static bool add_mask(contraction *c, ir_value *value, bool truth) {
   if (!is_mixed(c, needs(c, value)) && c->masks.count < MOST_CONDITIONS) {
     c->masks.all[c->masks.count++] = (condition){value, truth};
@@ -207,6 +216,7 @@ static bool analyse(contraction *c) {
   if (!find_masked_product(c)) {
     c->masks.count = 0;
     for (int i = 0; i < terms.count; i++) find_sides(c, terms.items[i]);
+    for (int side = 0; side < 2; side++) c->sides[side] = without_negations(t->r->b->job, c->sides[side]);
   }
   if (!c->sides[0].count || !c->sides[1].count) return false;
   if (bytes_of(c->sides[0]) > MOST_SIDE_BYTES || bytes_of(c->sides[1]) > MOST_SIDE_BYTES ||
@@ -357,12 +367,34 @@ static ir_values call_right(void *data, ir_builder *b, ir_values args) {
   return side_at(data, 1, args);
 }
 
+// The total with each product of a fused term in turn, such as those of a complex product.
+static ir_value *add_products(contraction *c, ir_value *total, ir_value *term) {
+  ir_builder *b = c->t->r->b;
+  bool is_fused = ir_is(term, IR_FMA);
+  if (!(is_fused || ir_is(term, IR_MUL)) || !is_mixed(c, needs(c, term)))
+    return ir_binary(b, IR_ADD, total, evaluate(c, term));
+  ir_value *rest = is_fused ? add_products(c, total, ir_arg(term->node, 2)) : total;
+  return ir_scalar(b, IR_FMA, term->type,
+                   IR_VALUES(evaluate(c, ir_arg(term->node, 0)), evaluate(c, ir_arg(term->node, 1)), rest));
+}
+
+static bool sums_fused_terms(const contraction *c) {
+  for (int i = 0; i < c->reduce->results.count; i++)
+    if (!ir_is_float_sum(c->reduce->regions[1], i) || !ir_is(c->reduce->regions[0]->yields.items[i], IR_FMA))
+      return false;
+  return !c->product && c->t->target->fma;
+}
+
 // (totals, left, right) -> totals
 static ir_values call_step(void *data, ir_builder *b, ir_values args) {
   contraction *c = data;
   int totals = c->reduce->results.count;
   c->stamp++;
   know(c, ir_join(b->job, c->sides[0], c->sides[1]), ir_rest(args, totals));
+  ir_values sums = {0};
+  for (int i = 0; i < totals && sums_fused_terms(c); i++)
+    PUSH(b->job, sums, add_products(c, args.items[i], c->reduce->regions[0]->yields.items[i]));
+  if (sums.count) return sums;
   ir_values terms = evaluate_all(c, c->product ? IR_VALUES(c->product) : c->reduce->regions[0]->yields);
   return ir_inline_operator(c->t->r, c->reduce, ir_join(b->job, ir_slice(args, 0, totals), terms));
 }
@@ -435,6 +467,11 @@ static bool is_left_plain(contraction *c) {
   for (int i = 0; i < c->sides[0].count; i++)
     if (!ir_is(c->sides[0].items[i], IR_INDEX) || !is_always_inside(c, c->sides[0].items[i]->node)) return false;
   return runs_along_turns(c, 0);
+}
+
+// Whether neighbours along each axis have neighbouring indices, and no mask comes between.
+static bool has_plain_axes(const contraction *c) {
+  return c->reduce->attr.rank == 1 && !c->masks.count && __builtin_popcount(c->groups[0] | c->groups[1]) == 2;
 }
 
 static const char *tiles_file(const task *t) { return t->target->gpu ? "tiles_gpu" : "tiles_cpu"; }
@@ -599,5 +636,5 @@ ir_values build_tiles(task *t) {
   task_allocate(t);
   return CALL(tiles_file(t), "contract", SIZES, WORK, AS(left_sample, ELEMENTS(zeros_like(b, c->sides[0]))),
               AS(right_sample, ELEMENTS(zeros_like(b, c->sides[1]))), AS(left_is_plain, TRUTH(is_left_plain(c))),
-              AS(step, FUNCTION_OF(c, call_step)));
+              AS(has_plain_axes, TRUTH(has_plain_axes(c))), AS(step, FUNCTION_OF(c, call_step)));
 }

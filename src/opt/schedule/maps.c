@@ -235,8 +235,10 @@ ir_values build_transposition(task *t) {
   task_allocate(t);
   ir_values shape =
       IR_VALUES(ir_product(t->r->b, other_sizes(t, axis)), t->space.items[axis], t->space.items[t->space.count - 1]);
-  // A GPU's thread reads its cells of a column side by side.
-  if (t->target->gpu || !t->outputs.count) return map_grid(t, shape, task_cost(t), FUNCTION(call_crosswise));
+  if (t->target->gpu)
+    return CALL("gpu", "crosswise_map", VALUE(shape.items[0]), VALUE(shape.items[1]), VALUE(shape.items[2]),
+                ELEMENTS(t->outputs), NUMBER(task_cost(t)), FUNCTION(call_crosswise));
+  if (!t->outputs.count) return map_grid(t, shape, task_cost(t), FUNCTION(call_crosswise));
   return CALL("transposes_cpu", "crosswise_map", VALUE(shape.items[0]), VALUE(shape.items[1]), VALUE(shape.items[2]),
               ELEMENTS(t->outputs), NUMBER(task_cost(t)), FUNCTION(call_cell), FUNCTION(call_put));
 }
