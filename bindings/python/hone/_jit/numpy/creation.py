@@ -174,7 +174,7 @@ def is_long(a: Any) -> bool:
 @primitive
 def is_few(count: Any) -> bool:
     """Whether the arguments tell that a loop of so many turns is too short for SIMD lanes, unless it is written out."""
-    return is_below(form_of(count).hint, 9) and holds(form_of(count) - 1)
+    return is_below(form_of(count).hint, 17) and holds(form_of(count) - 1)
 
 
 @primitive

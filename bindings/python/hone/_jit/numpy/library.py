@@ -404,9 +404,9 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, k = (flat(a), 0) if axis is None else (atleast_1d(a), static(axis) % max(np.ndim(a), 1))
     if np.ndim(repeats) == 0:
         shape = a.shape[:k] + (a.shape[k] * repeats,) + a.shape[k + 1 :]
-        if a.ndim == MOST_AXES:
-            return a[along(k, a.ndim, np.arange(shape[k]) // max(repeats, 1))]
-        copies = a.shape[: k + 1] + (static(repeats) if is_few(repeats) else repeats,) + a.shape[k + 1 :]
+        if a.ndim == MOST_AXES or not is_few(repeats):
+            return tabulate(shape, lambda *at: a[at[:k] + (at[k] // max(repeats, 1),) + at[k + 1 :]])
+        copies = a.shape[: k + 1] + (static(repeats),) + a.shape[k + 1 :]
         return tabulate(copies, lambda *at: a[at[: k + 1] + at[k + 2 :]]).reshape(shape)
     counts = np.broadcast_to(repeats, a.shape[k])
     if np.any(counts < 0):
