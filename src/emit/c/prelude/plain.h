@@ -31,6 +31,10 @@ typedef double f64;
 #pragma STDC FP_CONTRACT OFF
 #else
 #pragma GCC optimize("fp-contract=off")
+#ifdef __AVX512F__
+// It makes shuffles of scalar loads, and gcc 12 takes some of eight doubles for ones that stay in their lanes.
+#pragma GCC optimize("no-tree-slp-vectorize")
+#endif
 #endif
 
 //@ popcount T=u32|u64
