@@ -27,6 +27,7 @@ enum {
   COPY_BLOCK = 1 << 18,
   SPIN_NANOSECONDS = 200000,
   YIELD_NANOSECONDS = 20000000,
+  ROUND = 1 << 20, // more than there are threads
 };
 
 typedef struct worker {
@@ -37,9 +38,9 @@ typedef struct worker {
   struct workers *pool;
 } worker;
 
-// The task and the parts change only while `round` is even and no worker is busy.
+// The task and the parts change only while no worker may join and none is busy.
 struct workers {
-  alignas(LINE) _Atomic uint64_t round; // odd while workers may join
+  alignas(LINE) _Atomic uint64_t round; // a multiple of ROUND that only grows, plus the number of members that may join
   atomic_bool stopping;
   alignas(LINE) device_cpu_entry *entry; // apart, since a launch of one block sets it while the others spin
   const uint64_t *args;
@@ -126,9 +127,11 @@ static void run_blocks(workers *w, int self, int64_t first, int64_t last) {
     run_assignment((const uint64_t *)&own, first, last, w->grid);
 }
 
-static void take_pieces(workers *w, int self) {
-  for (int i = 0; i < w->count; i++) {
-    worker *part = &w->members[(self + i) % w->count];
+static void take_pieces(workers *w, int self, int members) {
+  for (int i = 0; i < members; i++) {
+    // Otherwise each of the others' lines would be waited for in turn.
+    for (int other = 0; i == 1 && other < members; other++) __builtin_prefetch(&w->members[other]);
+    worker *part = &w->members[(self + i) % members];
     while (atomic_load_explicit(&part->next, memory_order_relaxed) < part->end) {
       int64_t first = atomic_fetch_add_explicit(&part->next, w->piece, memory_order_relaxed);
       if (first >= part->end) break;
@@ -160,12 +163,13 @@ static void *serve(void *data) {
 #endif
   for (uint64_t round = 0; !w->stopping;) {
     round = await_round(w, round);
-    if (round % 2 == 0) continue;
+    int own = (int)(self - w->members), members = (int)(round % ROUND);
+    if (own >= members) continue;
     // The caller closes the round and then reads `busy`, so one of the two sees the other.
     self->busy = true;
     if (w->round == round) {
       fesetenv(&w->modes);
-      take_pieces(w, (int)(self - w->members));
+      take_pieces(w, own, members);
     }
     atomic_store_explicit(&self->busy, false, memory_order_release);
   }
@@ -229,25 +233,27 @@ void workers_run_until(workers *w, device_cpu_entry *entry, const uint64_t *args
   w->args = args;
   w->grid = grid;
   w->interrupted = interrupted;
-  if (blocks == 1 || w->count == 1) {
+  if (blocks <= 1 || w->count == 1) {
     run_blocks(w, 0, 0, blocks);
     return;
   }
   if (!has_threads(w)) start_threads(w);
-  int64_t share = blocks / w->count;
+  int members = blocks < w->count ? (int)blocks : w->count;
+  int64_t share = blocks / members;
   w->piece = share / PIECES > 0 ? share / PIECES : 1;
   fegetenv(&w->modes);
   int64_t first = 0;
-  for (int i = 0; i < w->count; i++) {
+  for (int i = 0; i < members; i++) {
     atomic_store_explicit(&w->members[i].next, first, memory_order_relaxed);
-    first += share + (i < blocks % w->count);
+    first += share + (i < blocks % members);
     w->members[i].end = first;
   }
-  w->round++;
+  w->round += members;
   wake_sleepers(w);
-  take_pieces(w, 0);
-  w->round++;
-  for (int i = 1; i < w->threads; i++) await_worker(&w->members[i]);
+  take_pieces(w, 0, members);
+  w->round += ROUND - members;
+  for (int i = 1; i < members; i++) __builtin_prefetch(&w->members[i]);
+  for (int i = 1; i < members && i < w->threads; i++) await_worker(&w->members[i]);
 }
 
 void workers_run(workers *w, device_cpu_entry *entry, const uint64_t *args, const int64_t grid[3]) {
@@ -304,7 +310,7 @@ void workers_free(workers *w) {
   if (!w) return;
   if (has_threads(w)) {
     w->stopping = true;
-    w->round += 2;
+    w->round += ROUND;
     wake_sleepers(w);
     for (int i = 1; i < w->threads; i++) pthread_join(w->members[i].thread, NULL);
   }

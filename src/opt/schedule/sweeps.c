@@ -1,6 +1,6 @@
-// Sweeps: a GPU's schedule of a loop whose turns assign rows or planes, each element from others on its own line, as a
+// Sweeps: the schedule of a loop whose turns assign rows or planes, each element from others on its own line, as a
 // recursive filter or a batch of tridiagonal solves does. The loops are interchanged: one thread takes a line through
-// all the turns, in place.
+// all the turns, in place. On a CPU that pays only if the lines lie along memory.
 //
 //   for i in 1..n { y[i] = x[i] + a * y[i - 1]; }     where y[i] is a row, and each column is a line
 #include "analysis/bounds.h"
@@ -65,6 +65,7 @@ static bool add_step(sweeper *s, const ir_node *node) {
     for (int i = 0; i < node->results.count; i++) set_layout(s, ir_result(node, i), (layout){-1, .owner = node});
     return true;
   }
+  if (!s->optimiser->target->gpu && spans(node, node->attr.rank - 1)) return false;
   layout *old = s->layouts[ir_arg(node, node->attr.rank)->id];
   if (!old || ir_arg(node, node->attr.rank)->region != body || old->member < 0 || old->replaced_by ||
       (old->owner && !have_same_lines(old->owner, node)))
@@ -202,7 +203,7 @@ static bool sweep_node(ir_rewriter *r, const ir_node *node) {
 }
 
 const ir_function *schedule_sweeps(const optimiser *o, const ir_function *function) {
-  if (!o->target->gpu || !ir_contains(function->body, is_put)) return function;
+  if (!ir_contains(function->body, is_put)) return function;
   ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
   ir_keep_everything(r);
   r->hook = sweep_node;
