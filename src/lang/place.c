@@ -12,8 +12,9 @@ static bool is_whole(const place *p) {
 }
 
 static const value *masked_elements(specialiser *s, const value *array, const value *mask) {
-  ir_value *count = ir_product(s->b, array->sizes);
-  ir_values indices = ir_unflatten(s->b, array->sizes, open_indices(s, 1).items[0]);
+  // The sizes are equal. With the mask's, all selections by one mask are seen to be alike.
+  ir_value *count = ir_product(s->b, mask->sizes);
+  ir_values indices = ir_unflatten(s->b, mask->sizes, open_indices(s, 1).items[0]);
   ir_values keep = element_at(s, mask, indices)->leaves;
   ir_region *body = ir_close(s->b, ir_join(s->job, keep, leaves_of(s, element_at(s, array, indices))));
   ir_values results = ir_parallel(s->b, IR_FILTER, IR_VALUES(count), IR_NONE, body, NULL, 0);

@@ -19,6 +19,8 @@ opt_pass tidy;
 opt_pass simplify;
 // Replaces the integers, such as sizes, that nested branches and loops only pass on.
 opt_pass settle_invariants;
+// Gives one size to the arrays that a loop or a branch always leaves equally long.
+opt_pass merge_equal_sizes;
 // Makes constants of the tiny sizes of this call that a long loop works with.
 opt_pass fix_small_sizes;
 // Removes the CHECKs and branches that range analysis decides.
@@ -33,6 +35,8 @@ opt_pass hoist_checks;
 opt_pass hoist_all_checks;
 // Reduces under a mask what would first be selected.
 loop_pass mask_selections;
+// Makes one FILTER of those that have one mask.
+loop_pass join_selections;
 // Moves reductions, sorts and costly maps out of the loop that they do not depend on.
 loop_pass hoist_invariants;
 // Make a loop carry one element of an array, or one row, or the element that the next turn reads.

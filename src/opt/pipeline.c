@@ -74,6 +74,7 @@ static version run_passes(const optimiser *o, version now, opt_pass *const *pass
 
 static const ir_function *normalise_once(const optimiser *o, const ir_function *function) {
   static loop_pass *const steps[] = {mask_selections,
+                                     join_selections,
                                      untile_nests,
                                      hoist_invariants,
                                      inspect_windows,

@@ -346,6 +346,73 @@ class Writer:
         turn = f"var byte = {type}(bytes[i]); {self.one('c ^= byte;', '')} for bit in 0..8 {{ {step} }} y[i] = i64(c);"
         return f"let bytes = sort(u8(x)); var c: {type} = 77; for i in 0..n {{ {turn} }}"
 
+    def meetings(self) -> str:
+        low, high = self.one("0", "0", "3", "n / 2", "-1", "n"), self.one("n - 1", "n - 1", "n - 2", "m", "n")
+        test = self.one("i < j", "i <= j", "j > i", "i + 1 < j", "i < j - 4", "i - 2 <= j")
+        body = self.some(
+            "(y[i], y[j]) = (y[j], y[i]);",
+            "s += x[i] * z[j];",
+            "z[i] = z[j] + 1;",
+            self.one("if x[i] == x[j] { break; }", "if x[i] > 900 { j -= 1; }", "t = t * 3 + j;"),
+            most=2,
+        )
+        steps = f"i += {self.one('1', '1', '2', '3')}; j -= {self.one('1', '1', '2', '5')};"
+        return f"var i = {low}; var j = {high}; while {test} {{ {body} {steps} }} at = i * 9999 + j;"
+
+    def rests(self) -> str:
+        test = self.one("c < 5000", "c % 7 != 0", "x[c % n] > 99", "c < 90 * r", "c + d < 900", "(c + r) % 5 != 0")
+        step = self.one("c = c * 2 + 1;", "c += keys[j]; d = r;", "d += c; c += r;", "c += x[c * 3];")
+        turn = self.one(
+            f"if {test} {{ {step} }}", f"if {test} {{ }} else {{ {step} }}", f"if {test} {{ {step} }} d += 1;"
+        )
+        return self.one(
+            f"for j in 0..n {{ var c = x[j]; var d = 0; for r in 0..m {{ {turn} }} y[j] = c; z[j] = d; }}",
+            f"for r in 0..m {{ let c = y; let d = z; let on = {self.one('c < 5000', 'c + d < 3000', 'c < 90 * r')};"
+            " z = select(on, r, d); y = select(on, c * 2 + x, c); }",
+        )
+
+    def temporaries(self) -> str:
+        made = self.one("sum(w[i] & k)", "sum(w[i, ..k + 1])", "maximum(w[i] * k % 99) + p[k]", "sum(w[i + k] & 5)")
+        use = self.some(
+            "for k in 0..7 { a[k] += e[k] * sum(e) * (w[i] - w[k]); }",
+            "p = (p * 3 + e[keys[..m] % 7] + e[0]) % 999;",
+            "for k in 0..7 { b[..m, k] ^= e[k] + e[6 - k] * w[i]; }",
+            "if x[i] > 300 { q += e[x[..m] % 7] * e[1]; }",
+            "h += f64(tabulate(m, j => sum(e * j) + e[j % 7]));",
+            self.one("s += e[x[i] % 7];", "q[..7] = q[..7] * 3 + e + flip(e);", "q += e[keys[..m] / 5];"),
+            most=2,
+        )
+        span = self.one("0..rows", "3..rows", "rows - 1..-1 by -1", "m..3")
+        return f"for i in {span} {{ let e = tabulate(m / 5 - 1, k => {made}); {use} }}"
+
+    def appends(self) -> str:
+        span = self.one("0..i", "i + 1..m", "0..m", "keys[i]..m by 2", "0..i % 9 - 2")
+        hit = self.one("w[i, j] > 700", "w[i, j] + e < 500", "x[i * j * 2] > 99", "w[i, j] > s")
+        body = self.one(
+            "out = concat(out, [i, j]);",
+            "out = concat(out, [e]); t += j;",
+            "y[s] = i; z[s + 1] = j; s += 2;",
+            "y[s % 99] = e + j; s += keys[j];",
+            "y[s] = y[s - 1] + j; s += 1;",
+        )
+        after = self.one("", "", "", "t += 1;", "q[i % m] = s;", "s += 1;")
+        nest = f"for i in 0..rows {{ let e = x[i]; for j in {span} {{ if {hit} {{ {body} }} }} {after} }}"
+        return f"var out = [5]; {nest} z = concat(z, out);"
+
+    def survivors(self) -> str:
+        steps = self.some(
+            "y[e[gone]] = c[gone] + r;",
+            "z[e[gone]] = r;",
+            "s += sum(c[gone]);",
+            "let l = c[gone]; c += len(l);",
+            "let l = e[gone]; c[0] = r; t += sum(flip(l) * c[gone]);",
+            "if r == 2 { c = concat(c, [1]); }",
+        )
+        ends = ["c = c[!gone];", self.one("e = e[!gone];", "e = e[!gone];", "e = e[!gone] + 1;", "e = e[flip(!gone)];")]
+        self.chance.shuffle(ends)
+        turn = f"{self.one('', 'if len(c) == 0 { break; }')} c = (c * 3 + e) % 1000; let gone = c > 700;"
+        return f"var c = x; var e = iota(n); for r in 0..{self.one('5', 'm')} {{ {turn} {steps} {' '.join(ends)} }} z = concat(z, c, e);"
+
 
 # Each kind of loop, and a schedule that only its parallel form has.
 KINDS: list[tuple[Callable[[Writer], str], str]] = [
@@ -364,6 +431,11 @@ KINDS: list[tuple[Callable[[Writer], str], str]] = [
     (Writer.selections, ""),
     (Writer.running, ""),
     (Writer.strands, "front"),
+    (Writer.meetings, ""),
+    (Writer.rests, ""),
+    (Writer.temporaries, ""),
+    (Writer.appends, "scan"),
+    (Writer.survivors, "filter"),
 ]
 LONG_KINDS = (Writer.search, Writer.prefixes, Writer.keyed, Writer.bits, Writer.bounded, Writer.strands)
 
@@ -388,7 +460,7 @@ class LongLoops(CommandTest):
         return set(done.stderr.split())
 
     def test_agree_with_the_reference(self) -> None:
-        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..75" if SLOW else "0..45").split(".."))
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..80" if SLOW else "0..60").split(".."))
         seen: Counter[str] = Counter()
         for seed in range(start, stop):
             kind, schedule = KINDS[seed % len(KINDS)]
@@ -400,7 +472,7 @@ class LongLoops(CommandTest):
                 n = 33000 if kind is Writer.guesses else 4500 if kind in LONG_KINDS else 1700
                 seen[kind.__name__] += schedule in self.compare(text, n, 40, FORMS, keeps_errors)
         print(seen)
-        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 45 else ():
+        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 60 else ():
             self.assertTrue(seen.get(kind.__name__, 1) or not schedule, schedule)
 
 

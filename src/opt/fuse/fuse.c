@@ -235,7 +235,10 @@ static void decide(fuser *f, const ir_node *tabulate) {
   }
   if (!f->copies && (!only_read || count_sites(reads, 1) > 1)) return;
   int results = tabulate->results.count;
-  bool is_free = !p->loops && p->cost <= (int64_t)FREE_COST * results && p->loads <= (only_read ? results : 0);
+  // An array in each row of a map would keep that from joining the maps that make its rows.
+  const ir_node *around = tabulate->parent->owner;
+  int loads = around && around->op == IR_TABULATE && around->attr.flags & IR_RAISED && yields_arrays(around) ? 2 : 1;
+  bool is_free = !p->loops && p->cost <= (int64_t)FREE_COST * results && p->loads <= (only_read ? loads * results : 0);
   bool everywhere = only_read && (is_prologue(f, p, tabulate, reads) || pays_everywhere(f, p, tabulate, reads));
   p->vanishes = only_read;
   for (int i = 0; i < reads.count; i++) {

@@ -3,11 +3,13 @@
 //
 //   for i in 0..n { for p in starts[i]..starts[i + 1] { y[column[p]] += v[p] * x[i]; } }
 //
-// A counter of the inner turns, as fills a packed triangle, follows from the new index.
+// A counter of the inner turns, as fills a packed triangle, follows from the new index. One that only some of them
+// move, as an append does, is carried by the new loop and becomes a scan.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/normalise/accumulators.h"
 #include "opt/normalise/keys.h"
+#include "opt/normalise/raise.h"
 
 // No run gets that far, so counts may stop there instead of wrapping.
 #define MOST_TURNS ((int64_t)1 << 61)
@@ -130,18 +132,42 @@ static bool is_read_outside(const web *w, const ir_node *inner) {
   return false;
 }
 
-// Whether the nest runs seldom, and has more than a few outer turns.
-static bool is_large(const survey *all, const ir_node *loop) {
+static bool has_many_turns(const survey *all, const ir_node *loop) {
   enum { FEW_TURNS = 32 };
   ir_builder *b = all->forecast->b;
   estimator about = forecast_for(all, loop);
   ir_value *turns = estimate_turns(&about, loop);
-  return turns && runs_seldom(&about, loop) && surely(b, ir_binary(b, IR_LT, ir_number(b, IR_F64, FEW_TURNS), turns));
+  return turns && surely(b, ir_binary(b, IR_LT, ir_number(b, IR_F64, FEW_TURNS), turns));
+}
+
+// The inner loop, if that alone sees the members, and would scatter by a scan of its own in each outer turn; or NULL.
+static const ir_node *scanning_loop(const survey *all, const ir_node *outer) {
+  job *j = all->job;
+  const ir_node *inner = sole_changer(ir_carried(outer), ir_nexts(outer), outer->regions[0]);
+  if (!inner || inner->parent != outer->regions[0] || !is_open(inner) || !makes_array(inner) ||
+      ir_contains(outer->regions[0], keeps_its_order))
+    return NULL;
+  ir_values needs = needs_of(j, inner, outer);
+  if (arrays_among(j, needs).count) return NULL;
+  find_taints(outer, all->taints);
+  IR_EACH_NODE(node, outer->regions[0]) {
+    ir_values used = ir_join(j, node == inner ? ir_bounds(node) : node->args, ir_captures(j, node));
+    for (int i = 0; i < used.count; i++)
+      if (taint_in(all, outer, used.items[i])) return NULL;
+  }
+  raising p = {.all = all, .loop = inner};
+  if (plan_raising(&p)) return NULL;
+  for (const carried_array *a = p.arrays.items; a != END_OF(p.arrays); a++)
+    for (const write *w = a->writes; w < a->writes + a->w.writes.count; w++)
+      if (!w->scatters || a->w.reads.count) return NULL;
+  for (int i = 0; i < inner->results.count; i++)
+    if (p.scalars[i].kind == RECURRENCE_PREFIX) return has_many_turns(all, outer) ? inner : NULL;
+  return NULL;
 }
 
 static bool should_coalesce(const survey *all, const ir_node *loop) {
   job *j = all->job;
-  const ir_node *inner = is_counted(loop) ? inner_loop(j, loop) : NULL;
+  const ir_node *inner = inner_loop(j, loop);
   if (!inner || ir_contains(loop->regions[0], keeps_its_order)) return false;
   bool counts = inner->results.count < loop->results.count, sorts = false, scatters = false;
   taint keyed = keyed_members(all, inner);
@@ -161,12 +187,14 @@ static bool should_coalesce(const survey *all, const ir_node *loop) {
       scatters = scatters || is_scattered(*write, loop);
     }
   }
-  return counts || sorts ? is_large(all, loop) : scatters;
+  estimator about = forecast_for(all, loop);
+  return counts || sorts ? runs_seldom(&about, loop) && has_many_turns(all, loop) : scatters;
 }
 
 // Gives the inner loop.
 static void *plan(survey *all, const ir_node *loop) {
-  return should_coalesce(all, loop) ? (void *)inner_loop(all->job, loop) : NULL;
+  if (!is_counted(loop)) return NULL;
+  return (void *)(should_coalesce(all, loop) ? inner_loop(all->job, loop) : scanning_loop(all, loop));
 }
 
 // Copies the region up to the inner loop, and gives that loop's length and then what it needs.
@@ -222,13 +250,18 @@ static int inner_member(const ir_node *outer, const ir_node *inner, int member) 
   return ir_find(ir_starts(inner), ir_carried(outer).items[member]);
 }
 
+// Whether the inner loop carries it, as it does all but the counters.
+static bool is_passed_on(const ir_node *outer, const ir_node *inner, int member) {
+  return ir_result(outer, member)->rank || inner->results.count == outer->results.count;
+}
+
 // The members, with the counters as they are after so many inner turns.
 static ir_values counted_on(ir_rewriter *r, const ir_node *outer, ir_values starts, ir_value *turns) {
   const survey *all = r->data;
   ir_builder *b = r->b;
   ir_values values = ir_join(b->job, starts, IR_NONE);
   for (int i = 0; i < values.count; i++)
-    if (!values.items[i]->rank)
+    if (!is_passed_on(outer, all->plans[outer->id], i))
       values.items[i] =
           ir_binary(b, IR_ADD, values.items[i],
                     ir_binary(b, IR_MUL, turns, ir_int(b, counter_step(all, outer, all->plans[outer->id], i))));
@@ -258,7 +291,7 @@ static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *fir
   ir_value *total = ir_index(b, counts, IR_VALUES(ir_binary(b, IR_SUB, count, one)));
   ir_loop *flat = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), total, one), 0);
   for (int i = 0; i < starts.count; i++)
-    if (starts.items[i]->rank)
+    if (is_passed_on(outer, inner, i))
       ir_bind(r, ir_carried(inner).items[inner_member(outer, inner, i)],
               ir_carry_sized(b, flat, starts.items[i], ir_sizes(starts.items[i])));
   ir_value *owner = owner_of(b, counts, flat->index);
@@ -274,11 +307,11 @@ static ir_values run_stretch(ir_rewriter *r, const ir_node *outer, ir_value *fir
       ir_inline(r, inner->regions[0], IR_VALUES(ir_binary(b, IR_ADD, ir_get(r, ir_arg(inner, 0)), offset)));
   ir_values nexts = {0};
   for (int i = 0; i < starts.count; i++)
-    if (starts.items[i]->rank) PUSH(b->job, nexts, yields.items[1 + inner_member(outer, inner, i)]);
+    if (is_passed_on(outer, inner, i)) PUSH(b->job, nexts, yields.items[1 + inner_member(outer, inner, i)]);
   b->at = outer->at;
-  ir_values arrays = ir_end_loop(b, flat, ir_bool(b, true), nexts), lasts = counted_on(r, outer, starts, total);
+  ir_values passed = ir_end_loop(b, flat, ir_bool(b, true), nexts), lasts = counted_on(r, outer, starts, total);
   for (int i = 0, next = 0; i < lasts.count; i++)
-    if (lasts.items[i]->rank) lasts.items[i] = arrays.items[next++];
+    if (is_passed_on(outer, inner, i)) lasts.items[i] = passed.items[next++];
   return lasts;
 }
 

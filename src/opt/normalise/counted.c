@@ -9,6 +9,7 @@ typedef struct counter {
   const survey *all;
   ir_value **known; // by value: what a WHILE's condition is in its new body
   ir_value **wide;  // by value: a narrow index as an i64
+  bool has_meeting; // so the counter that falls is still to be closed
 } counter;
 
 // Whether a turn that finds the condition so does nothing, and is the last.
@@ -57,31 +58,55 @@ static bool only_searches(const counter *c, const facts *going_on, const ir_node
   return true;
 }
 
-// A member that moves by `step`, while `index + offset` has not passed `limit`.
+// A member that moves by `step`, while `index + offset` has not passed `limit`. That is fixed, or the start of another
+// member, which comes to meet it by `approach` in each turn.
 typedef struct course {
   const ir_value *index, *limit;
-  int64_t step, offset;
+  int64_t step, offset, approach;
 } course;
 
 static bool is_small(const counter *c, const ir_value *value, const ir_node *loop) {
   return cannot_wrap(c->all->dependences, affine_add((affine){0}, affine_of(value), 4), loop);
 }
 
+enum { MOST_OFFSET = 1 << 20 };
+static bool is_slight(int64_t offset) { return offset > -MOST_OFFSET && offset < MOST_OFFSET; }
+
+// What a turn that goes on adds to an i64 member with a small start; or 0.
+static int64_t pace_of(const counter *c, const ir_node *loop, const facts *going_on, const ir_value *member) {
+  if (!member || member->type != IR_I64 || member->node || member->region != loop->regions[0] ||
+      is_size_of_member(loop, member) || !is_small(c, ir_starts(loop).items[member->index], loop))
+    return 0;
+  offset_value next = split_offset(given(going_on, ir_nexts(loop).items[member->index]));
+  return next.base == member && is_slight(next.offset) ? next.offset : 0;
+}
+
+// `while i < j { i += 1; j -= 1; }`
+static bool find_meeting(const counter *c, const ir_node *loop, const facts *going_on, const ir_node *test,
+                         course *way) {
+  if (test->op == IR_NE || ir_arg(test, 0)->type != IR_I64) return false;
+  offset_value low = split_offset(ir_arg(test, 0)), high = split_offset(ir_arg(test, 1));
+  int64_t rise = pace_of(c, loop, going_on, low.base), fall = -pace_of(c, loop, going_on, high.base);
+  if (rise <= 0 || fall <= 0 || !is_slight(low.offset) || !is_slight(high.offset)) return false;
+  *way = (course){low.base, ir_starts(loop).items[high.base->index], rise, low.offset - high.offset, fall};
+  return true;
+}
+
 static bool find_course(const counter *c, const ir_node *loop, const facts *going_on, const ir_value *condition,
                         course *way) {
-  enum { MOST_OFFSET = 1 << 20 };
   const ir_region *body = loop->regions[0];
   if (!(ir_is(condition, IR_LT) || ir_is(condition, IR_LE) || ir_is(condition, IR_NE)) || condition->region != body)
     return false;
   bool is_first = ir_arg(condition->node, 0)->region == body;
   const ir_value *limit = ir_arg(condition->node, is_first);
-  if (!ir_is_integer(limit->type) || limit->type == IR_U64 || limit->region == body) return false;
+  if (!ir_is_integer(limit->type) || limit->type == IR_U64) return false;
+  if (limit->region == body) return find_meeting(c, loop, going_on, condition->node, way);
   offset_value side = split_offset(ir_arg(condition->node, !is_first));
   const ir_value *index = side.base;
   if (!index || index->node || index->region != body || is_size_of_member(loop, index)) return false;
   offset_value next = split_offset(given(going_on, ir_nexts(loop).items[index->index]));
   if (next.base != index || next.offset == INT64_MIN || !next.offset) return false;
-  *way = (course){index, limit, next.offset, side.offset};
+  *way = (course){index, limit, next.offset, side.offset, 0};
   const ir_value *start = ir_starts(loop).items[index->index];
   bool is_unit = next.offset == 1 || next.offset == -1;
   // These must not get past the limit, or they would wrap.
@@ -92,8 +117,7 @@ static bool find_course(const counter *c, const ir_node *loop, const facts *goin
                                loop->parent, loop);
   if (is_first != (next.offset > 0)) return false;
   if (index->type != IR_I64) return is_unit && !side.offset && ir_is(condition, IR_LT);
-  return !side.offset || (side.offset > -MOST_OFFSET && side.offset < MOST_OFFSET && is_small(c, start, loop) &&
-                          is_small(c, limit, loop));
+  return !side.offset || (is_slight(side.offset) && is_small(c, start, loop) && is_small(c, limit, loop));
 }
 
 // The condition is the loop's own; or in a search, which may end early, one that this implies.
@@ -113,13 +137,18 @@ static bool count_up_to(ir_rewriter *r, const ir_node *node, const facts *going_
            *last = ir_int(b, -1);
   ir_value *to = ir_binary(b, IR_SUB, ir_cast(b, IR_I64, ir_get(r, way.limit)), ir_int(b, way.offset));
   bool is_tame =
-      is_size_at(c->all->dependences, way.limit, node) ||
+      way.approach || is_size_at(c->all->dependences, way.limit, node) ||
       (ir_is_const(way.limit) && ir_const_word(way.limit).i > INT64_MIN && ir_const_word(way.limit).i < INT64_MAX);
   if (!rises) from = ir_binary(b, IR_SUB, last, from);
   if (!rises) to = ir_binary(b, IR_SUB, last, to);
   if (ir_is(condition, IR_LE))
     to = ir_binary(b, IR_ADD, is_tame ? to : ir_binary(b, IR_MIN, to, ir_int(b, INT64_MAX - 1)), ir_int(b, 1));
   ir_value *step = ir_int(b, rises ? way.step : -way.step);
+  if (way.approach) {
+    c->has_meeting = true;
+    ir_value *turns = ir_binary(b, IR_CDIV, ir_binary(b, IR_SUB, to, from), ir_int(b, way.step + way.approach));
+    to = ir_binary(b, IR_ADD, from, ir_binary(b, IR_MUL, turns, step));
+  }
   ir_loop *loop = ir_begin_for(b, from, to, step);
   bool *skipped = NEW_ARRAY(b->job, bool, node->results.count);
   skipped[index->index] = !is_search;
@@ -315,6 +344,8 @@ const ir_function *count_loops(const optimiser *o, const ir_function *function) 
   job *j = o->job;
   const survey *all = survey_of(o, function);
   function = all->function;
-  counter c = {all, NEW_ARRAY(j, ir_value *, function->value_count), NEW_ARRAY(j, ir_value *, function->value_count)};
-  return ir_transform(j, function, count_node, &c);
+  counter c = {all, NEW_ARRAY(j, ir_value *, function->value_count), NEW_ARRAY(j, ir_value *, function->value_count),
+               false};
+  function = ir_transform(j, function, count_node, &c);
+  return c.has_meeting ? count_loops(o, function) : function;
 }

@@ -1,6 +1,8 @@
 // A long loop that does nothing more once it has found something ends there, and is then a search.
 //
 //   for i in 0..n { if at < 0 && x[i] > 2 { at = i; } }       becomes     for i in 0..n { if … { at = i; break; } }
+//
+// So does one in a map whose state has come to rest: `for t in 0..n { z = abs(z) < 2 ? z * z + c : z; }`.
 #include "analysis/traits.h"
 #include "opt/normalise/facts.h"
 
@@ -49,13 +51,36 @@ static bool find_latch(const survey *all, const ir_node *loop, int member, latch
   return false;
 }
 
+// Whether it is the same in all turns that start with the same members.
+static bool follows_from_state(const ir_node *loop, const ir_value *value, int *steps) {
+  const ir_node *node = value->node;
+  if (is_before(value, loop) || !node) return value != index_of(loop);
+  if (--*steps < 0 || !(ir_is_scalar_op(node->op) || node->op == IR_INDEX)) return false;
+  for (int i = 0; i < node->args.count; i++)
+    if (!follows_from_state(loop, ir_arg(node, i), steps)) return false;
+  return true;
+}
+
+// An idle turn leaves such a test as it was, so all later turns are idle too.
+static bool find_rest(const survey *all, const ir_node *loop, latch *found) {
+  enum { FEW_TURNS = 16, MOST_STEPS = 1024 };
+  const ir_value *next = ir_nexts(loop).items[0];
+  int64_t turns = ir_trip_count(ir_bounds(loop));
+  if (!runs_on_device(loop->parent) || (turns >= 0 && turns <= FEW_TURNS) || makes_array(loop) ||
+      !(ir_is(next, IR_SELECT) || ir_is(next, IR_IF)))
+    return false;
+  *found = (latch){ir_arg(next->node, 0), side_of(next, 0) == ir_carried(loop).items[0]};
+  return !is_before(found->test, loop) && follows_from_state(loop, found->test, &(int){MOST_STEPS}) &&
+         is_idle(all, loop, found->test, found->truth);
+}
+
 static void *plan(survey *all, const ir_node *loop) {
   latch found;
   if (!is_open(loop) || ir_node_contains(loop, keeps_its_order)) return NULL;
   for (int i = 0; i < loop->results.count; i++)
     if (!ir_result(loop, i)->rank && find_latch(all, loop, i, &found) && !ir_is_const(found.test) && is_long(all, loop))
       return KEEP(all, found);
-  return NULL;
+  return find_rest(all, loop, &found) ? KEEP(all, found) : NULL;
 }
 
 static bool latch_node(ir_rewriter *r, const ir_node *node) {

@@ -2,6 +2,8 @@
 // instead, under its mask, so that they fuse and nothing waits for the count.
 //
 //   mean(abs(x[m] - y[m]))     becomes     sum(m[i] ? abs(x[i] - y[i]) : 0) / sum(m)
+//
+// Those that must be gathered are gathered together, if they have one mask.
 #include "analysis/traits.h"
 #include "opt/normalise/loops.h"
 
@@ -143,4 +145,86 @@ static bool mask_node(ir_rewriter *r, const ir_node *node) {
 
 const ir_function *mask_selections(survey *all) {
   return plan(all, all->function->body) ? carry_out(all, mask_node, all) : NULL;
+}
+
+typedef struct filter_group {
+  const ir_node *items[MOST_FILTERS], *place; // that one's place is taken by the FILTER for all
+  int count;
+} filter_group;
+
+// Whether the FILTER may run where `earlier` does: it only takes its own elements of arrays that are there by then.
+static bool can_advance(const ir_node *filter, const ir_node *earlier) {
+  const ir_region *body = filter->regions[0];
+  for (int i = 0; i < body->yields.count; i++)
+    if (body->yields.items[i]->region != body) return false;
+  IR_EACH_NODE(node, body) {
+    if (node->op != IR_INDEX || !ir_same_values(ir_rest(node->args, 1), body->params)) return false;
+    const ir_value *array = ir_arg(node, 0);
+    if (array->node && array->node->id >= earlier->id) return false;
+  }
+  return true;
+}
+
+// Whether the FILTER may wait until `later`: nothing before that needs it, or changes what it reads.
+static bool can_wait(const survey *all, const ir_node *filter, const ir_node *later) {
+  if (ir_contains(filter->regions[0], is_check) || ir_contains(filter->regions[0], is_pinned)) return false;
+  for (const ir_node *node = filter->next; node != later->next; node = node->next) {
+    ir_values needs = ir_join(all->job, node->args, ir_captures(all->job, node));
+    for (int i = 0; i < needs.count; i++)
+      if (needs.items[i]->node == filter) return false;
+    if (node->op != IR_FILTER && node->op != IR_TABULATE && makes_array(node)) return false;
+  }
+  return true;
+}
+
+static bool plan_joins(survey *all, const ir_region *region) {
+  bool found = false;
+  IR_EACH_NODE(first, region) {
+    for (int slot = 0; slot < 2 && first->regions[slot] && !is_launch(first); slot++)
+      found |= plan_joins(all, first->regions[slot]);
+    if (first->op != IR_FILTER || all->plans[first->id]) continue;
+    filter_group group = {{first}, first, 1};
+    for (const ir_node *node = first->next; node && group.count < MOST_FILTERS; node = node->next) {
+      if (all->plans[node->id] || !keeps_the_same(first, node)) continue;
+      bool advances = can_advance(node, group.place), waits = !advances;
+      for (int i = 0; i < group.count && waits; i++) waits = can_wait(all, group.items[i], node);
+      if (waits) group.place = node;
+      if (advances || waits) group.items[group.count++] = node;
+    }
+    if (group.count < 2) continue;
+    filter_group *kept = KEEP(all, group);
+    for (int i = 0; i < group.count; i++) all->plans[group.items[i]->id] = kept;
+    found = true;
+  }
+  return found;
+}
+
+static bool join_node(ir_rewriter *r, const ir_node *node) {
+  const ir_node *owner = node->parent->owner;
+  const filter_group *group = node->op == IR_INDEX && owner ? plan_of(r, owner) : NULL;
+  // The CHECK that the sizes are equal may still be to come.
+  if (group && owner->id > group->place->id && ir_arg(node, 0)->sizes[0] != ir_arg(owner, 0)) {
+    ir_bind(r, ir_result(node, 0),
+            ir_index_if_inside(r->b, ir_get(r, ir_arg(node, 0)), ir_get_all(r, ir_rest(node->args, 1))));
+    return true;
+  }
+  group = plan_of(r, node);
+  if (!group || node != group->place) return group != NULL;
+  ir_builder *b = r->b;
+  ir_region *body = ir_open_indexed(b, 1);
+  ir_values yields = {0}, olds = {0};
+  for (int i = 0; i < group->count; i++) {
+    yields = ir_join(b->job, yields, ir_rest(ir_inline(r, group->items[i]->regions[0], body->params), i > 0));
+    olds = ir_join(b->job, olds, ir_rest(group->items[i]->results, i > 0));
+  }
+  ir_close(b, yields);
+  ir_values made = ir_parallel(b, IR_FILTER, ir_get_all(r, ir_space(node)), IR_NONE, body, NULL, 0);
+  ir_bind_all(r, olds, made);
+  for (int i = 0; i < group->count; i++) ir_bind(r, ir_result(group->items[i], 0), made.items[0]);
+  return true;
+}
+
+const ir_function *join_selections(survey *all) {
+  return plan_joins(all, all->function->body) ? merge_equal_sizes(all->optimiser, carry_out(all, join_node, all))
+                                              : NULL;
 }

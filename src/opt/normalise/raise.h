@@ -58,7 +58,7 @@ typedef struct raising {
   recurrence *scalars;
   prefix *prefixes;
   LIST(carried_array) arrays;
-  ir_values shared;       // costly scalars of a turn that elementwise arrays need
+  ir_values shared;       // costly scalars and arrays of a turn that elementwise arrays need
   LIST(affine) distances; // it may be raised only if none of these is negative
   bool is_too_long;       // its turns must first be cut into stretches, for their results to fit in memory
   // While it is being built:

@@ -366,6 +366,31 @@ static const char *plan_array(raising *p, carried_array *a) {
   return NULL;
 }
 
+// Whether it is an array that each turn makes in one shape, and of which it only reads elements.
+static bool is_temporary(const raising *p, const ir_value *value) {
+  if (!ir_is(value, IR_TABULATE) || taint_in(p->all, p->loop, value)) return false;
+  for (int axis = 0; axis < value->rank; axis++)
+    if (!is_before(value->sizes[axis], p->loop)) return false;
+  use_list list = p->all->uses->of[value->id];
+  for (const use *site = list.items; site != END_OF(list); site++)
+    if (!site->node || site->node->op != IR_INDEX) return false;
+  return true;
+}
+
+// Whether those of all the turns fit in memory, and a turn by itself is too small for the device.
+static bool is_worth_keeping(const raising *p, const carried_array *a, const ir_value *value) {
+  enum { FEW_TURNS = 32, LARGE_STEP = 1 << 16, MOST_KEPT = 1 << 26 };
+  ir_builder *b = p->all->forecast->b;
+  if (runs_on_device(p->loop->parent) || value->region != p->loop->regions[0] || yields_arrays(value->node))
+    return false;
+  estimator about = forecast_for(p->all, p->loop);
+  ir_value *turns = estimate_turns(&about, p->loop), *each = estimate_turns(&about, value->node),
+           *step = estimate_turns(&about, a->writes->at.node);
+  return turns && each && step && surely(b, ir_binary(b, IR_LE, ir_number(b, IR_F64, FEW_TURNS), turns)) &&
+         surely(b, ir_binary(b, IR_LE, step, ir_number(b, IR_F64, LARGE_STEP))) &&
+         surely(b, ir_binary(b, IR_LE, ir_binary(b, IR_MUL, turns, each), ir_number(b, IR_F64, MOST_KEPT)));
+}
+
 // Finds what an elementwise array's writes need of the turn. Arithmetic and plain reads are done again for each
 // element.
 static bool find_shared(raising *p, const carried_array *a, ir_values values, int *steps) {
@@ -374,7 +399,7 @@ static bool find_shared(raising *p, const carried_array *a, ir_values values, in
     const ir_value *value = values.items[i];
     const ir_node *node = value->node;
     if (is_before(value, p->loop) || value == index_of(p->loop) || array_of_version(p, value, NULL) == a) continue;
-    if (--*steps < 0 || value->rank) return false;
+    if (--*steps < 0 || (value->rank && !(is_temporary(p, value) && is_worth_keeping(p, a, value)))) return false;
     bool repeats = node && !is_costly(node) &&
                    !(node->op == IR_INDEX && !is_before(ir_arg(node, 0), p->loop) &&
                      array_of_version(p, ir_arg(node, 0), NULL) != a);

@@ -315,6 +315,7 @@ typedef struct element_copier {
   raising *p;
   const carried_array *array;
   ir_values offsets; // of the element in its block
+  ir_value *turn;
 } element_copier;
 
 // Whether all that the node needs has been bound in this copy. What is not is no concern of the element's.
@@ -368,6 +369,11 @@ static bool copy_element_node(ir_rewriter *r, const ir_node *node) {
                    : ir_index(r->b, initial_array(p, e->array), ir_get_all(r, ir_rest(node->args, 1))));
     return true;
   }
+  if (node->op == IR_INDEX && ir_find(p->shared, ir_arg(node, 0)) >= 0 && is_at_hand(e, node)) {
+    ir_values at = ir_join(r->b->job, IR_VALUES(e->turn), ir_get_all(r, ir_rest(node->args, 1)));
+    ir_bind(r, ir_result(node, 0), ir_index(r->b, ir_get(r, ir_arg(node, 0)), at));
+    return true;
+  }
   if (around) return false;
   if (own) {
     ir_value *inside = enter_block(p, own, e->offsets);
@@ -412,7 +418,7 @@ ir_value *interchange(raising *p, carried_array *array, ir_values shared) {
   const write *w = array->writes;
   ir_value *initial = initial_array(p, array);
   ir_values space = {0}, starts = {0}, indices = {0};
-  element_copier e = {p, array, IR_NONE};
+  element_copier e = {p, array, IR_NONE, NULL};
   for (int axis = 0; axis < initial->rank; axis++) {
     bool is_hull = w->extents[axis] == EXTENT_HULL;
     PUSH(b->job, starts, rebuilt(p, is_hull ? NULL : w->at.starts[axis], 0));
@@ -450,9 +456,11 @@ ir_value *interchange(raising *p, carried_array *array, ir_values shared) {
   forget(r, p->loop->regions[0]);
   ir_bind(r, index_of(p->loop), turns->index);
   ir_bind(r, array->w.versions.items[0], ir_carry(b, turns, start));
-  ir_value *turn = ir_binary(b, IR_DIV, ir_binary(b, IR_SUB, turns->index, ir_get(r, ir_arg(p->loop, 0))),
-                             ir_get(r, ir_arg(p->loop, 2)));
-  for (int i = 0; i < shared.count; i++) ir_bind(r, p->shared.items[i], ir_index(b, shared.items[i], IR_VALUES(turn)));
+  e.turn = ir_binary(b, IR_DIV, ir_binary(b, IR_SUB, turns->index, ir_get(r, ir_arg(p->loop, 0))),
+                     ir_get(r, ir_arg(p->loop, 2)));
+  for (int i = 0; i < shared.count; i++)
+    ir_bind(r, p->shared.items[i],
+            p->shared.items[i]->rank ? shared.items[i] : ir_index(b, shared.items[i], IR_VALUES(e.turn)));
   visit_with(r, p->loop->regions[0], copy_element_node, &e);
   b->at = p->loop->at;
   ir_close(b, ir_end_loop(b, turns, ir_bool(b, true), IR_VALUES(ir_get(r, ir_nexts(p->loop).items[array->member]))));

@@ -1,17 +1,20 @@
 // A long sequential loop over tiny arrays, such as a filter's taps or an equation's state, wants them in registers, and
 // a CPU's large map of tiny products wants its lanes along the long axis. So a parameter that gives such a size becomes
-// a constant, in a version for that value.
+// a constant, in a version for that value. Likewise two sizes become one, if they are equal and that settles a CHECK
+// under a condition in a loop, which could not be made before its nest.
 #include "analysis/bounds.h"
 #include "analysis/traits.h"
 #include "opt/passes.h"
 
 enum { LARGEST = 8, WIDEST_PRODUCT = 4, DEEPEST = 6, LEAST_TURNS = 4096, LEAST_ELEMENTS = 65536 };
 
+static bool is_parameter(const ir_value *value) { return !value->node && !value->region->parent; }
+
 // The parameter that alone gives the size, or NULL.
 static const ir_value *source_of(ir_value *size) {
   affine form = affine_of(without_clamp(size));
   const ir_value *atom = form.count == 1 && !form.terms[0].of.atoms[1] ? form.terms[0].of.atoms[0] : NULL;
-  return atom && !atom->node && !atom->region->parent ? atom : NULL;
+  return atom && is_parameter(atom) ? atom : NULL;
 }
 
 static void want_space(bool *is_wanted, const ir_node *node) {
@@ -30,7 +33,7 @@ static void want_sizes(bool *is_wanted, const ir_region *region) {
 
 // NULL unless it follows from the parameters alone.
 static ir_value *copy_arithmetic(ir_rewriter *r, const ir_value *value, int depth) {
-  if (ir_is_const(value) || (!value->node && !value->region->parent)) return ir_get(r, value);
+  if (ir_is_const(value) || is_parameter(value)) return ir_get(r, value);
   ir_value *args[3];
   if (!value->node || !ir_is_scalar_op(value->node->op) || !depth) return NULL;
   for (int i = 0; i < value->node->args.count; i++)
@@ -38,13 +41,19 @@ static ir_value *copy_arithmetic(ir_rewriter *r, const ir_value *value, int dept
   return ir_scalar(r->b, value->node->op, value->type, ir_view(args, value->node->args.count));
 }
 
+// Whether it has many turns, with those of the loops around it.
 static bool is_long(ir_rewriter *r, const ir_node *loop) {
-  if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64 || !ir_contains(loop->regions[0], is_parallel))
-    return false;
-  ir_value *from = copy_arithmetic(r, ir_arg(loop, 0), DEEPEST), *to = copy_arithmetic(r, ir_arg(loop, 1), DEEPEST);
-  return from && to &&
-         ir_equals(
-             ir_decide(r->b, ir_binary(r->b, IR_LE, ir_int(r->b, LEAST_TURNS), ir_binary(r->b, IR_SUB, to, from))), 1);
+  if (loop->op != IR_FOR || !ir_contains(loop->regions[0], is_parallel)) return false;
+  ir_builder *b = r->b;
+  ir_value *least = ir_int(b, LEAST_TURNS), *turns = ir_int(b, 1);
+  for (; loop; loop = loop->parent->owner) {
+    if (loop->op != IR_FOR || ir_arg(loop, 0)->type != IR_I64) continue;
+    ir_value *from = copy_arithmetic(r, ir_arg(loop, 0), DEEPEST), *to = copy_arithmetic(r, ir_arg(loop, 1), DEEPEST);
+    if (!from || !to) continue;
+    ir_value *own = ir_binary(b, IR_MAX, ir_binary(b, IR_MIN, ir_binary(b, IR_SUB, to, from), least), ir_int(b, 0));
+    turns = ir_binary(b, IR_MIN, ir_binary(b, IR_MUL, turns, own), least);
+  }
+  return ir_equals(ir_decide(b, ir_binary(b, IR_LE, least, turns)), 1);
 }
 
 static bool is_tiny(ir_rewriter *r, const ir_value *param) {
@@ -90,6 +99,32 @@ static void find_in(ir_rewriter *r, const ir_region *region, bool *is_fixed) {
   }
 }
 
+// `equals` gives each parameter an earlier one that is equal in this call, or itself.
+static int first_equal(const int *equals, int param) {
+  while (equals[param] != param) param = equals[param];
+  return param;
+}
+
+static void equate(ir_rewriter *r, const ir_value *test, int *equals) {
+  for (int side = 0; side < 2 && ir_is(test, IR_AND); side++) equate(r, ir_arg(test->node, side), equals);
+  if (!ir_is(test, IR_LT)) return;
+  const ir_value *index = ir_arg(test->node, 0), *size = ir_arg(test->node, 1);
+  const ir_node *loop = index->node || index->index ? NULL : index->region->owner;
+  if (!loop || loop->op != IR_FOR || size->type != IR_I64 || !is_parameter(size) || !is_parameter(ir_arg(loop, 1)))
+    return;
+  int x = first_equal(equals, size->index), y = first_equal(equals, ir_arg(loop, 1)->index);
+  if (x != y && ir_equals(ir_decide(r->b, ir_binary(r->b, IR_EQ, ir_get(r, size), ir_get(r, ir_arg(loop, 1)))), 1))
+    equals[x < y ? y : x] = x < y ? x : y;
+}
+
+static void find_equals(ir_rewriter *r, const ir_region *region, bool is_conditional, int *equals) {
+  IR_EACH_NODE(node, region) {
+    if (is_check(node) && is_conditional) equate(r, ir_arg(node, 0), equals);
+    for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++)
+      find_equals(r, node->regions[slot], is_conditional || (node->op == IR_IF && region->repeats), equals);
+  }
+}
+
 const ir_function *fix_small_sizes(const optimiser *o, const ir_function *function) {
   if (!o->run->oracle) return function;
   ir_rewriter *r = ir_rewriter_new(ir_begin(o->job), function);
@@ -100,7 +135,16 @@ const ir_function *fix_small_sizes(const optimiser *o, const ir_function *functi
   r->data = (void *)o->target;
   ir_copy_params(r);
   find_in(r, function->body, is_fixed);
+  int *equals = NEW_ARRAY(o->job, int, params.count);
+  for (int i = 0; i < params.count; i++) equals[i] = i;
+  find_equals(r, function->body, false, equals);
+  for (int i = 0; i < params.count; i++) is_fixed[first_equal(equals, i)] |= is_fixed[i];
   for (int i = 0; i < params.count; i++) {
+    if (equals[i] != i) {
+      ir_bind(r, params.items[i], ir_get(r, params.items[equals[i]]));
+      changes = true;
+      continue;
+    }
     int64_t size = 1;
     while (is_fixed[i] && ir_equals(ir_decide(b, ir_binary(b, IR_EQ, ir_get(r, params.items[i]), ir_int(b, size))), 0))
       size++;
