@@ -313,6 +313,10 @@ class Writer:
             "let e = x[mask]; u = f64(sum(e * sum(e)));",
             self.one("at += argmax(x[mask]);", "t += sum(flip(y[mask]) * z[mask]);", "s += sum(z[x[mask]]);"),
             "for k in 0..m { p[k] = sum(x[keys == k]); }",
+            self.one(
+                "for k in 0..9 { a[k] = sum(w[keys[..rows] % 9 == k], axis=0); }",
+                "q = maximum(w[mask[..rows]], axis=0);",
+            ),
             "q = tabulate(m, k => sum(filter(w[k], e => e > k * 9)));",
         )
         return f"let mask = {mask}; {use}"
@@ -411,7 +415,8 @@ class Writer:
         ends = ["c = c[!gone];", self.one("e = e[!gone];", "e = e[!gone];", "e = e[!gone] + 1;", "e = e[flip(!gone)];")]
         self.chance.shuffle(ends)
         turn = f"{self.one('', 'if len(c) == 0 { break; }')} c = (c * 3 + e) % 1000; let gone = c > 700;"
-        return f"var c = x; var e = iota(n); for r in 0..{self.one('5', 'm')} {{ {turn} {steps} {' '.join(ends)} }} z = concat(z, c, e);"
+        loop = f"for r in 0..{self.one('5', 'm')} {{ {turn} {steps} {' '.join(ends)} }}"
+        return f"var c = x; var e = iota(n); {loop} z = concat(z, c, e);"
 
 
 # Each kind of loop, and a schedule that only its parallel form has.

@@ -33,12 +33,25 @@ static bool keeps_the_same(const ir_node *first, const ir_node *node) {
                    &(int){MOST_STEPS});
 }
 
-// Whether the node goes over the selection, and no more often than that is made.
+// Whether the region is a GPU's map over a short row, whose few threads would each go through the whole selection.
+static bool is_narrow(const survey *all, const selection *s, const ir_region *region) {
+  enum { WIDEST = 256 };
+  const ir_node *map = region->owner;
+  if (!all->optimiser->target->gpu || (map->op != IR_TABULATE && !is_put(map)) || map->parent != s->first->parent ||
+      runs_on_device(map->parent))
+    return false;
+  ir_builder *b = all->forecast->b;
+  estimator about = forecast_for(all, map);
+  ir_value *width = estimate_turns(&about, map);
+  return width && surely(b, ir_binary(b, IR_LE, width, ir_number(b, IR_F64, WIDEST)));
+}
+
+// Whether the node goes over the selection, and not much more often than that is made.
 static bool is_step(const survey *all, const selection *s, const ir_node *node) {
   if (node->attr.rank != 1 || ir_find(s->counts, ir_arg(node, 0)) < 0 || ir_node_contains(node, is_pinned))
     return false;
   for (const ir_region *region = node->parent; region != s->first->parent; region = region->parent)
-    if (region->repeats) return false;
+    if (region->repeats && !(node->op == IR_REDUCE && is_narrow(all, s, region))) return false;
   if (node->op == IR_TABULATE) return !yields_arrays(node);
   if (node->op == IR_SCATTER) return true;
   return node->op == IR_REDUCE && !makes_array(node) && !(all->optimiser->target->exact && has_float(node->results));
@@ -180,7 +193,7 @@ static bool can_wait(const survey *all, const ir_node *filter, const ir_node *la
 static bool plan_joins(survey *all, const ir_region *region) {
   bool found = false;
   IR_EACH_NODE(first, region) {
-    for (int slot = 0; slot < 2 && first->regions[slot] && !is_launch(first); slot++)
+    for (int slot = 0; slot < 2 && first->op != IR_FILTER && first->regions[slot] && !is_launch(first); slot++)
       found |= plan_joins(all, first->regions[slot]);
     if (first->op != IR_FILTER || all->plans[first->id]) continue;
     filter_group group = {{first}, first, 1};
