@@ -465,7 +465,7 @@ class LongLoops(CommandTest):
         return set(done.stderr.split())
 
     def test_agree_with_the_reference(self) -> None:
-        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..80" if SLOW else "0..60").split(".."))
+        start, stop = map(int, os.environ.get("HONE_RANDOM_SEEDS", "0..100").split(".."))
         seen: Counter[str] = Counter()
         for seed in range(start, stop):
             kind, schedule = KINDS[seed % len(KINDS)]
@@ -477,7 +477,7 @@ class LongLoops(CommandTest):
                 n = 33000 if kind is Writer.guesses else 4500 if kind in LONG_KINDS else 1700
                 seen[kind.__name__] += schedule in self.compare(text, n, 40, FORMS, keeps_errors)
         print(seen)
-        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 60 else ():
+        for kind, schedule in KINDS if "as-cuda" in FORMS and stop - start >= 100 else ():
             self.assertTrue(seen.get(kind.__name__, 1) or not schedule, schedule)
 
 
