@@ -55,6 +55,17 @@ class Profile(CommandTest):
         )
         self.assertEqual(json.loads(kernel["detail"])["lines"], PROGRAM.splitlines()[1:3])
 
+    def test_the_variants_that_a_run_reaches_are_compiled_at_once(self) -> None:
+        source = """fn main(a: f32[n, n], k: i64) -> f32[n, n] {
+          let b = k > 0 ? a @ a : a;
+          return k > 1 ? (b + 1) @ transpose(a) : b;
+        }"""
+        (self.folder / "b.hone").write_text(source)
+        self.hone("run", "b.hone", "random:f32[64,64]", "2", "-o", "b.npy", "--profile", "p.csv")
+        labels = [row["label"] for row in self.rows("p.csv")]
+        self.assertEqual(labels.count("kernel/main"), 2)
+        self.assertNotIn("compile/main", labels[labels.index("kernel/main") :])
+
     def test_files_are_host_rows(self) -> None:
         (self.folder / "in.json").write_text("[1,2,3]")
         self.hone("run", "a.hone", "triple", "in.json", "-o", "out.npy", "--profile", "p.csv")

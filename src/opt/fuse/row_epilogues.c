@@ -38,7 +38,7 @@ static const ir_node *elementwise_reader(const uses *u, const ir_value *array) {
 static void find_maps(mover *m, const ir_region *region) {
   IR_EACH_NODE(node, region) {
     for (int slot = 0; slot < 2 && node->regions[slot] && !is_launch(node); slot++) find_maps(m, node->regions[slot]);
-    if (node->op != IR_TABULATE || node->results.count != 1) continue;
+    if (!node->regions[0] || node->op != IR_TABULATE || node->results.count != 1) continue;
     const ir_value *row = node->regions[0]->yields.items[0];
     if (!ir_is(row, IR_TABULATE) || row->region != node->regions[0] || stays_in_place(node)) continue;
     const ir_node *map = elementwise_reader(m->uses, ir_result(node, 0));

@@ -553,7 +553,7 @@ static ir_value *stride_along(contraction *c, const ir_node *read, ir_values ind
   ir_value *stride = ir_int(b, 0);
   for (int i = 0; i < indices.count; i++) {
     ir_value *inner = ir_binary(b, IR_SUB, place_at(c, read, indices.items[i]), place_at(c, read, NULL));
-    if (i)
+    if (i && i < sizes.count)
       *is_regular =
           ir_binary(b, IR_AND, *is_regular, ir_binary(b, IR_EQ, stride, ir_binary(b, IR_MUL, inner, sizes.items[i])));
     stride = inner;
