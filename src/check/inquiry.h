@@ -278,6 +278,7 @@ int first_doubt(const walker *w, property which, int start, bool is_patient);
 const char *describe_unshown(job *j, const obligation *o);
 // With running sums, and what kernels store.
 walker walk_thoroughly(term_pool *p, const inquiry *q);
+bool is_excluded_in_outline(outliner *outlines, const obligation *o);
 bool is_thoroughly_excluded(const walker *w, const obligation *o);
 void decide_safety(job *j, inquiry *q);
 void decide_operators(job *j, inquiry *q);

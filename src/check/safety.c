@@ -3,6 +3,7 @@
 #include "check/inquiry.h"
 
 enum { SEARCH_EFFORT = 3000000, MOST_FAILED_PROOFS = 3, MOST_SUMMARISED_DOUBTS = 32, MOST_HUNTING_TERMS = 30000 };
+enum { MANY_OBLIGATIONS = 400 };
 
 static unsigned open_properties(const inquiry *q) {
   unsigned open = 0;
@@ -64,10 +65,26 @@ const char *describe_unshown(job *j, const obligation *o) {
 
 typedef bool exclusion(solver *, term_pool *, term *, unsigned);
 
+bool is_excluded_in_outline(outliner *outlines, const obligation *o) {
+  for (int i = 0; i < o->cases.count; i++)
+    if (!outliner_excludes(outlines, o->cases.items[i])) return false;
+  return o->cases.count;
+}
+
+// Outlines come first in a long function, and once a whole formula has failed where its outline did not.
 static int next_doubt(const walker *w, property which, int start, exclusion *excludes) {
-  for (; start < w->obligations.count; start++) {
+  outliner *outlines[OUTLINE_PATIENT + 1];
+  for (outline_depth depth = 0; depth <= OUTLINE_PATIENT; depth++)
+    outlines[depth] = outliner_new(w->solver, w->pool, depth);
+  outliner *last_resort = outlines[excludes == solver_excludes_patiently ? OUTLINE_PATIENT : OUTLINE_BRIEF];
+  for (bool by_outline = w->obligations.count > MANY_OBLIGATIONS; start < w->obligations.count; start++) {
     const obligation *o = &w->obligations.items[start];
-    if (o->property == which && !excludes(w->solver, w->pool, o->fault, EFFORT_USUAL)) break;
+    if (o->property != which) continue;
+    bool has_products = o->fault->flags & TERM_HAS_PRODUCT;
+    if (has_products && is_excluded_in_outline(outlines[by_outline ? OUTLINE_PATIENT : OUTLINE_LINEAR], o)) continue;
+    if (excludes(w->solver, w->pool, o->fault, EFFORT_USUAL)) continue;
+    if ((has_products && by_outline) || !is_excluded_in_outline(last_resort, o)) break;
+    by_outline = true;
   }
   return start;
 }
@@ -139,6 +156,9 @@ static bool is_left_over(const leftovers *left, const obligation *o) {
 }
 
 bool is_thoroughly_excluded(const walker *w, const obligation *o) {
+  if (o->property == PROPERTY_RACE && o->gist &&
+      is_excluded_in_outline(outliner_new(w->solver, w->pool, OUTLINE_LINEAR), o))
+    return true;
   for (int is_whole = !o->gist; is_whole < 2; is_whole++) {
     query q = {is_whole ? o->fault : o->gist, ENCODE_INTEGERS, .effort = EFFORT_USUAL, .is_patient = true};
     if (solver_ask(w->solver, w->pool, &q) == ANSWER_NEVER) return true;

@@ -35,9 +35,11 @@ static unsigned listed(job *j, const char *device, const char *entry) {
   unsigned found = 0;
   FILE *list = fopen(excuses, "r");
   assert_non_null(list);
-  for (char line[LINE_TEXT]; fgets(line, sizeof line, list);)
+  for (char line[LINE_TEXT]; fgets(line, sizeof line, list);) {
+    if (getenv("HONE_SLOW") && strstr(line, "(slow)")) continue;
     for (property which = 0; which < PROPERTY_COUNT && strncmp(line, key, strlen(key)) == 0; which++)
       found |= (unsigned)(strstr(line + strlen(key), property_names[which]) != NULL) << which;
+  }
   fclose(list);
   return found;
 }

@@ -13,15 +13,25 @@
 
 #include <cmocka.h>
 
-enum { SECONDS = 4, QUICK_SHARE = 197, SLOW_SHARE = 83, LIGHT_RUNS = 16 };
+enum { SECONDS = 4, SECONDS_FOR_TILES = 100, QUICK_SHARE = 197, SLOW_SHARE = 83, LIGHT_RUNS = 16 };
 
 static const char styles[] = "tests/check/tuned/styles.hone", steps[] = "tests/check/language/steps.hone",
                   ranks[] = "tests/check/language/ranks.hone", assignments[] = "tests/check/language/assignments.hone",
                   ordered[] = "tests/check/language/ordered.hone", counted[] = "tests/check/language/counts.hone",
                   stretches[] = "tests/check/language/stretches.hone",
-                  summaries[] = "tests/check/language/summaries.hone", flat[] = "tests/check/language/flat.hone";
-static const char *const right[] = {
-    "tests/check/tuned/right.hone", summaries, styles, steps, ranks, assignments, ordered, counted, stretches, flat};
+                  summaries[] = "tests/check/language/summaries.hone", flat[] = "tests/check/language/flat.hone",
+                  tiles[] = "tests/check/language/tiles.hone";
+static const char *const right[] = {"tests/check/tuned/right.hone",
+                                    summaries,
+                                    styles,
+                                    steps,
+                                    ranks,
+                                    assignments,
+                                    ordered,
+                                    counted,
+                                    stretches,
+                                    flat,
+                                    tiles};
 
 static const struct {
   const char *from, *to;
@@ -189,6 +199,28 @@ static const planted_bug in_counted[] = {
     {"by_tiles", "for from in 0..height by 4", "for from in 0..(top == 0 ? 0 : height) by 4"},
 };
 
+static const planted_bug in_tiles[] = {
+    {"in_bands", "in_lefts(0, r)", "in_lefts(n >> 35 & 1, r)"},
+    {"in_bands", "clamp(down - above, 1, 4)", "clamp(down - above, 1, above < 1 << 20 ? 4 : 5)"},
+    {"in_bands", "place / rows * 16", "place / rows % (1 << 30) * 16"},
+    {"in_bands", "8 * r, n - 1)", "8 * r, n - 1 + (n >> 39))"},
+    {"in_bands", "let length = k / slabs;", "let length = k / slabs + i64(k > 1 << 40);"},
+    {"in_bands", "turn + 1 & 1", "turn + i64(turn != 1 << 33) & 1"},
+    {"swizzled", "if thread.x < 48 {", "if thread.x < 47 {"},
+    {"in_bands", "block.x / (across * down)", "block.x / (across * down) % (1 << 24)"},
+    {"in_bands", "grid(slabs * ", "grid((slabs + (k >> 44)) * "},
+    {"swizzled", "if thread.x < 48 {", "if thread.x < 48 && global.x != 1 << 37 {"},
+    {"in_bands", "20 + thread.x / 4 + 8 * r;", "20 + thread.x / 4 + 9 * r;"},
+    {"in_bands", "top + thread.x / 4 * 2 + r / 4", "top + thread.x / 4 * 2 + r / 4 + i64(thread.x == 31 && r == 7)"},
+    {"swizzled", "  barrier();\n  y[", "  if block.x != 1 << 36 { barrier(); }\n  y["},
+    {"in_bands", "left + thread.x % 4 * 4 + r % 4", "left + thread.x % 4 * 3 + r % 4"},
+    {"in_bands", "block.x % (across * down));", "block.x % (across * down - (n >> 40)));"},
+    {"by_lanes", "thread.x & (1 << bits) - 1 == 0", "thread.x & (1 << min(bits, 4)) - 1 == 0"},
+    {"swizzled", "if thread.x < 48 {", "if thread.x < 48 && block.x != 1 << 31 {"},
+    {"swizzled", "  barrier();\n  y[", "  barrier();\n  if block.x == 1 << 32 { tile[0, 0] = 0; }\n  y["},
+    {"by_lanes", "min(row, n * m - 1)", "min(row, n * m - i64(n < 1 << 30))"},
+};
+
 typedef struct tally {
   solver *solver;
   int sites, tried, agreed, wrong;
@@ -208,12 +240,27 @@ static bool is_shown_safe(job *j, const inquiry *q) {
   return true;
 }
 
+// By the plain walk, with its footprints and outlines.
+static bool is_plainly_safe(job *j, const inquiry *q) {
+  term_pool *p = term_pool_new(j, false, q->deadline);
+  const checked_function *own = &q->subject->own;
+  walker w = walk_begin(p, q->solver, own, WALK_SAFETY, walk_admitted_inputs(p, q->solver, own));
+  walk_region(&w, own->ir->body);
+  outliner *outlines = outliner_new(q->solver, p, OUTLINE_PATIENT);
+  for (const obligation *o = w.obligations.items; o != END_OF(w.obligations); o++)
+    if (o->property <= PROPERTY_INIT && !is_excluded_in_outline(outlines, o) &&
+        !solver_excludes_patiently(q->solver, p, o->fault, EFFORT_USUAL))
+      return false;
+  return true;
+}
+
 static void prove(job *j, void *data) {
   trial *t = data;
   inquiry *q = t->inquiry;
   term_pool *p = term_pool_new(j, true, q->deadline);
   term **inputs = walk_inputs(p, q->subject->own.ir);
   t->agrees = t->path == counted     ? is_shown_safe(j, q)
+              : t->path == tiles     ? is_plainly_safe(j, q)
               : t->path == ranks     ? prove_for_any_ranks(j, q, false).proved >> PROPERTY_EQUAL & 1
               : t->path == stretches ? running_sums_agree(p, q, inputs)
               : t->path == steps     ? !first_difference(p, q, inputs, &(walker){0})
@@ -241,14 +288,15 @@ static void try_entry(job *j, void *data) {
   trial *t = data;
   const lang_module *module = lang_load_text(j, t->path, t->source, NULL);
   subject s = subject_build(j, t->path, lang_find_function(j, module, t->entry), t->path == ranks ? MOST_RANKS + 1 : 0);
-  inquiry q = {&s,          t->tally->solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES,
+  const int64_t seconds = t->path == tiles ? SECONDS_FOR_TILES : SECONDS; // their effort ends them
+  inquiry q = {&s,          t->tally->solver, j->memory, clock_now() + seconds * 1000000000LL, .wanted = ALL_PROPERTIES,
                .sharers = 8};
   t->inquiry = &q;
   t->tally->tried++;
   inquiry_attempt(j, prove, t);
   if (!t->agrees) return;
   t->tally->agreed++;
-  if (t->path == counted) {
+  if (t->path == counted || t->path == tiles) {
     q = (inquiry){&s,          q.solver, j->memory, clock_now() + SECONDS * 1000000000LL, .wanted = ALL_PROPERTIES,
                   .sharers = 8};
     inquiry_attempt(j, run_for_faults, &q);
@@ -364,6 +412,13 @@ static void try_places(job *j, void *data) {
   plant(j, data, counted, in_counted, COUNT_OF(in_counted));
   plant(j, data, stretches, in_stretches, COUNT_OF(in_stretches));
   plant(j, data, flat, in_flat, COUNT_OF(in_flat));
+  plant(j, data, tiles, in_tiles, COUNT_OF(in_tiles));
+}
+
+static void try_right_tiles(job *j, void *data) {
+  static const char *const entries[] = {"in_bands", "swizzled", "by_lanes"};
+  for (size_t i = 0; i < COUNT_OF(entries); i++)
+    attempt((trial){data, tiles, source_of(j, tiles), .entry = entries[i]});
 }
 
 static tally tally_of(void (*work)(job *, void *)) {
@@ -391,6 +446,7 @@ static void no_rule_proves_its_bug(void **state) {
 static void no_wrong_place_is_proved(void **state) {
   (void)state;
   assert_int_equal(tally_of(try_places).agreed, 0);
+  assert_int_equal(tally_of(try_right_tiles).agreed, 3);
 }
 
 static void no_wrong_mutant_is_proved(void **state) {

@@ -195,6 +195,10 @@ term *invariants_at(walker *w, const invariants *set, const symbol *state, term 
   return all;
 }
 
+static bool is_not_linear(const term *t) {
+  return term_is_product(t) || (t->op >= IR_AND && t->op <= IR_SHR && t->type != IR_BOOL && !term_is_const(t->args[1]));
+}
+
 bool invariants_prune(walker *w, invariants *set, term *condition, const symbol *state, term *turn) {
   term_pool *p = w->pool;
   for (bool pruned = false;; pruned = true) {
@@ -203,6 +207,10 @@ bool invariants_prune(walker *w, invariants *set, term *condition, const symbol 
     for (int i = 0; i < set->guesses.count; i++)
       PUSH(p->job, q.wanted, claim(w, set, &set->guesses.items[i], state, turn));
     answer found = solver_ask(w->solver, p, &q);
+    if (found == ANSWER_UNDECIDED) {
+      q.hides = is_not_linear;
+      found = solver_ask(w->solver, p, &q);
+    }
     if (found == ANSWER_NEVER) return pruned;
     bool named = false;
     for (int i = 0; i < set->guesses.count && found == ANSWER_MAYBE; i++) named |= !q.values[i].u;

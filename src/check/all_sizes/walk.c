@@ -38,7 +38,7 @@ term **walk_inputs(term_pool *p, const ir_function *function) {
   return inputs;
 }
 
-static void assume_count_fits(walker *w, const ir_value *array) {
+void walk_assume_count_fits(walker *w, const ir_value *array) {
   term_pool *p = w->pool;
   term *count = term_exact(p, 1);
   for (int axis = 0; axis < array->rank; axis++)
@@ -56,7 +56,7 @@ walker walk_begin(term_pool *p, solver *s, const checked_function *function, wal
   ir_values params = function->ir->body->params;
   for (int i = 0; i < params.count; i++)
     walk_bind(&w, params.items[i], (symbol){term_at_all(p, inputs[i], p->places, params.items[i]->rank), p->yes, NULL});
-  for (int i = 0; i < params.count; i++) assume_count_fits(&w, params.items[i]);
+  for (int i = 0; i < params.count; i++) walk_assume_count_fits(&w, params.items[i]);
   return w;
 }
 
@@ -90,6 +90,7 @@ void walk_oblige(walker *w, property broken, const ir_node *node, term *fault) {
   if (w->rehearses || broken == PROPERTY_NONE || w->purpose == WALK_OPERATORS) return;
   obligation made = {broken, node, .fault = term_and(w->pool, w->known, fault)};
   if (w->sums && broken == PROPERTY_INIT) made.gist = walk_gist(w, term_and(w->pool, w->path, fault));
+  if (w->purpose == WALK_SAFETY && w->kernel) PUSH(w->pool->job, made.cases, ((suspicion){fault, w->known}));
   if (made.fault != w->pool->no) PUSH(w->pool->job, w->obligations, made);
 }
 

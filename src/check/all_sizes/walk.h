@@ -19,13 +19,15 @@ typedef struct obligation {
   property property;
   const ir_node *node;
   term *fault;
-  term *gist; // follows from that, and may be easier to exclude; or NULL
+  term *gist;           // follows from that, and may be easier to exclude; or NULL
+  suspicion_list cases; // the fault needs one of these to hold, unless there are none
   // For an operator: three operands, the neutral, and the values that it captures.
   term_list witnesses;
   bool is_exact; // the walk has followed all that the operator depends on
 } obligation;
 
 typedef struct counter counter;
+typedef struct footprint footprint;
 
 // A loop or parallel node of a kernel that the walk does not unroll.
 typedef struct scope {
@@ -55,6 +57,7 @@ typedef struct access {
   term *known;   // those, and all other facts
   term *phase;   // names the last barrier
   const scope *scope;
+  const footprint *footprint; // of a store to shared memory, with the earlier ones that are like it; or NULL
 } access;
 
 // A FENCE outside all scopes, after so many accesses.
@@ -69,6 +72,12 @@ typedef struct ticket {
   term *is_drawn, *start, *end;
 } ticket;
 
+typedef struct run_table {
+  const term *of;
+  const scope *scope;
+  const int64_t *values; // by thread and turn
+} run_table;
+
 typedef struct kernel_walk {
   const ir_node *launch;
   int first_term;
@@ -81,6 +90,7 @@ typedef struct kernel_walk {
   bool has_phased_loop;
   LIST(ticket) tickets;
   term *drawn; // what holds of those
+  LIST(run_table) tables;
 } kernel_walk;
 
 typedef struct rank_walk {
@@ -150,6 +160,7 @@ static inline term *walk_term(walker *w, const ir_value *value) { return walk_sy
 static inline void walk_bind(walker *w, const ir_value *value, symbol meaning) { w->symbols[value->id] = meaning; }
 void walk_terms(walker *w, ir_values values, term **terms);
 void walk_assume(walker *w, term *fact);
+void walk_assume_count_fits(walker *w, const ir_value *array); // of elements, as in any array that exists
 // For a fault of a kernel that is arithmetic on indices alone, a formula without the facts that its threads have
 // gained.
 term *walk_gist(walker *w, term *fault);
@@ -193,6 +204,13 @@ void walk_kernel_node(walker *w, const ir_node *node);
 void walk_agree(walker *w, const ir_node *node, const ir_value *value, term *decisive);
 // `t` for another thread: of the same block if `level` is LEVEL_THREAD. Each of `also` is translated in place.
 term *walk_other_thread(walker *w, term_level level, term *t, term **also, int count);
+
+// footprint.c. The first is for a store that is about to be listed.
+const footprint *footprint_of(walker *w, const access *store);
+// With those of the stores that are like it, a formula that holds if none has reached what is read; or NULL.
+term *footprint_misses(walker *w, const access *store, const access *read);
+// The cases of a race in a phase, or between blocks if that is NULL.
+suspicion_list footprint_races(walker *w, const reference *target, term *phase);
 
 // tickets.c, once a kernel has been walked. Gives at least all that it adds to any element of a global array, or NULL.
 term *tickets_note(walker *w, const reference *target);

@@ -307,11 +307,14 @@ void walk_array_node(walker *w, const ir_node *node) {
   term_pool *p = w->pool;
   if (ir_is_parallel(node->op)) {
     walk_parallel(w, node);
+    if (node->op == IR_TABULATE && node->attr.rank > 2 && w->purpose == WALK_SAFETY)
+      walk_assume_count_fits(w, ir_result(node, 0));
     return;
   }
   const ir_value *result = ir_result(node, 0);
   term *indices[IR_MAX_RANK];
   if (node->op == IR_INDEX || node->op == IR_UPDATE) walk_indices(w, node, indices);
+  if (node->op == IR_EMPTY && result->rank > 1 && w->function->unchecked) walk_assume_count_fits(w, result);
   symbol made;
   switch (node->op) {
   case IR_INDEX: made = scalar(w, walk_read(w, walk_symbol(w, ir_arg(node, 0)), indices, ir_arg(node, 0)->rank)); break;

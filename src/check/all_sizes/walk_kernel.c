@@ -73,8 +73,10 @@ static void oblige_pair(walker *w, const meeting *m, const access *own, const ac
   if (m->phase)
     meet = term_and(p, meet, term_and(p, term_equal(p, own->phase, m->phase), term_equal(p, theirs[PHASE], m->phase)));
   walk_oblige(w, PROPERTY_RACE, own->node, term_and(p, term_and(p, own->known, known), meet));
-  if (w->obligations.count > before)
-    w->obligations.items[before].gist = walk_gist(w, term_and(p, term_and(p, own->path, theirs[PATH]), meet));
+  if (w->obligations.count == before) return;
+  obligation *made = &w->obligations.items[before];
+  made->cases.items[0] = (suspicion){term_and(p, term_and(p, own->path, theirs[PATH]), meet), w->kernel->before};
+  made->gist = walk_gist(w, made->cases.items[0].goal);
 }
 
 // Products of sizes are far easier on the solver one pair of accesses at a time. False if those are too many.
@@ -106,7 +108,9 @@ static void oblige_meeting(walker *w, const meeting *m) {
     term *second = tickets_of_other_thread(w, m->phase ? LEVEL_THREAD : LEVEL_BLOCK,
                                            arrives(w, m, conflicts[pair][1], &other_node), others, 3);
     term *fault = term_and(p, term_and(p, first, second), term_not(p, term_all_equal(p, ids, others, 3)));
+    int before = w->obligations.count;
     walk_oblige(w, PROPERTY_RACE, write, fault);
+    if (w->obligations.count > before) w->obligations.items[before].cases = footprint_races(w, m->reference, m->phase);
   }
 }
 
@@ -139,8 +143,9 @@ static void oblige_written(walker *w, const access *read, term *missed) {
     const access *store = &w->accesses.items[i];
     // An atomic update reads first, so what it reaches was written before it.
     bool initialises = store->node->op == IR_STORE || store->node->attr.kind == IR_ATOMIC_EXCHANGE;
-    if (store->reference == read->reference && initialises)
-      missed = term_and(w->pool, missed, witness_misses(w, store, read->indices));
+    if (store->reference != read->reference || !initialises) continue;
+    term *exact = footprint_misses(w, store, read);
+    missed = term_and(w->pool, missed, exact ? exact : witness_misses(w, store, read->indices));
   }
   walk_oblige(w, PROPERTY_INIT, read->node, missed);
 }
@@ -157,6 +162,7 @@ static void walk_access(walker *w, const ir_node *node) {
     oblige_written(w, &made, term_not(p, is_appended));
   made.path = w->path;
   made.known = w->known;
+  if (target->shared && node->op == IR_STORE && w->purpose == WALK_SAFETY) made.footprint = footprint_of(w, &made);
   PUSH(p->job, w->accesses, made);
   if (node->op == IR_STORE) return;
   symbol loaded = walk_unknown(w, ir_result(node, 0));

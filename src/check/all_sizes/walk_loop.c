@@ -49,10 +49,19 @@ static term *in_range(const loop *l, turn t) {
   return term_and(p, term_at_most(p, term_wide(p, l->from), t.index), term_less(p, t.index, term_wide(p, l->to)));
 }
 
+// As the program would write it, so that the `i + 1` of one turn and the `i` of the next are one term.
+static term *index_of(const loop *l, turn t) {
+  term_pool *p = l->walker->pool;
+  bool is_next = l->walker->purpose == WALK_SAFETY && l->from->type == IR_I64 && t.index->op == IR_ADD &&
+                 t.index->args[1] == term_wide(p, l->step) && t.index->level == LEVEL_BLOCK;
+  return is_next ? term_binary(p, IR_ADD, term_cast(p, IR_I64, t.index->args[0]), l->step)
+                 : term_cast(p, l->from->type, t.index);
+}
+
 static outcome walk_turn(const loop *l, turn t, const symbol *state) {
   walker *w = l->walker;
   term_pool *p = w->pool;
-  if (l->from) walk_bind(w, l->body->params.items[0], (symbol){term_cast(p, l->from->type, t.index), p->yes, NULL});
+  if (l->from) walk_bind(w, l->body->params.items[0], (symbol){index_of(l, t), p->yes, NULL});
   for (int i = 0; i < l->carried.count; i++) walk_bind(w, l->carried.items[i], state[i]);
   int universals = w->universals.count;
   walk_region(w, l->body);

@@ -9,6 +9,12 @@ static bool shifts_by_few(const term *t) {
   return term_range(t->args[1]).high - term_range(t->args[1]).low < MOST_CASES;
 }
 
+term *solver_count_of_shift(term_pool *p, term *formula) {
+  term_list shifts = {0};
+  if (formula->flags & TERM_HAS_BITS) term_collect(p, formula, shifts_by_few, &shifts);
+  return shifts.count ? shifts.items[0]->args[1] : NULL;
+}
+
 // With a constant count, a shift and the masks, products and quotients of its result are linear.
 static bool excludes_each_count(solver *s, term_pool *p, term *formula, term *count, unsigned effort) {
   for (wide_int value = term_range(count).high; value >= term_range(count).low; value--) {
@@ -24,9 +30,8 @@ static bool excludes_on_integers(solver *s, term_pool *p, term *formula, unsigne
   query q = {formula, ENCODE_INTEGERS, .effort = formula->flags & TERM_HAS_BITS ? effort / 2 : effort,
              .is_patient = is_patient};
   if (solver_ask(s, p, &q) == ANSWER_NEVER) return true;
-  term_list shifts = {0};
-  if (formula->flags & TERM_HAS_BITS) term_collect(p, formula, shifts_by_few, &shifts);
-  return shifts.count && excludes_each_count(s, p, formula, shifts.items[0]->args[1], effort);
+  term *count = solver_count_of_shift(p, formula);
+  return count && excludes_each_count(s, p, formula, count, effort);
 }
 
 static bool excludes_on_bits(solver *s, term_pool *p, term *formula, unsigned effort) {
@@ -46,17 +51,13 @@ bool solver_excludes_patiently(solver *s, term_pool *p, term *formula, unsigned 
   return excludes_on_integers(s, p, formula, effort, true) || excludes_on_bits(s, p, formula, effort);
 }
 
-static bool is_product(const term *t) {
-  return t->op >= IR_MUL && t->op <= IR_CDIV && !term_is_float(t) && !term_is_const(t->args[1]);
-}
-
 static void find_clamps(term_pool *p, term *t, term_list *found) {
   if (t->stamp == p->stamp || !(t->flags & TERM_HAS_PRODUCT)) return;
   t->stamp = p->stamp;
   for (int i = 0; i < term_arity(t); i++) {
     term *part = t->args[i]->op == IR_CAST ? t->args[i]->args[0] : t->args[i];
     bool is_clamp = (part->op == IR_MIN || part->op == IR_MAX) && part->level == LEVEL_HOST && !term_is_float(part);
-    if (is_product(t) && is_clamp && term_range(part).high < 1 << 30) PUSH(p->job, *found, part);
+    if (term_is_product(t) && is_clamp && term_range(part).high < 1 << 30) PUSH(p->job, *found, part);
     find_clamps(p, t->args[i], found);
   }
 }

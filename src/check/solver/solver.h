@@ -51,6 +51,21 @@ static inline bool is_data_arithmetic(const term *t) {
 // The formula with an unknown for each small size that was chosen by `min` or `max`, where that is a factor or divisor.
 term *solver_without_clamps(term_pool *p, term *formula);
 
+// The count of one of the formula's shifts that has few values, and the same in all of a block's threads; or NULL.
+term *solver_count_of_shift(term_pool *p, term *formula);
+
+// outline.c. A formula in two parts: what is feared, and what is known there.
+typedef struct suspicion {
+  term *goal, *facts;
+} suspicion;
+typedef LIST(suspicion) suspicion_list;
+typedef struct outliner outliner;
+// A linear one knows only the simplest laws of products, so it soon fails if it does.
+typedef enum outline_depth { OUTLINE_LINEAR, OUTLINE_BRIEF, OUTLINE_PATIENT } outline_depth;
+outliner *outliner_new(solver *s, term_pool *p, outline_depth depth);
+// Whether both cannot hold. It is quick where most facts, and most of how the sizes were chosen, do not matter.
+bool outliner_excludes(outliner *o, suspicion s);
+
 // A standing formula over bit vectors, which only grows. It begins with the unknowns whose values are wanted, and only
 // those keep to their intervals.
 void solver_begin(solver *s, term_pool *p, term_list unknowns);

@@ -161,8 +161,7 @@ static void describe(term_pool *p, term *t) {
   }
   if (p->reals) t->flags |= real_flags(t) | term_sign_flags(t);
   if (term_may_be_undefined(t)) t->flags |= TERM_HAS_PARTIAL;
-  if (t->op >= IR_MUL && t->op <= IR_CDIV && !term_is_float(t) && !term_is_const(t->args[1]))
-    t->flags |= TERM_HAS_PRODUCT;
+  if (term_is_product(t)) t->flags |= TERM_HAS_PRODUCT;
   if (needs_bits(p, t)) t->flags |= TERM_HAS_BITS;
 }
 

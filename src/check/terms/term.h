@@ -88,6 +88,10 @@ static inline bool term_is_float(const term *t) { return type_is_float(t->type);
 static inline int term_arity(const term *t) {
   return t->op == TERM_AT ? 2 : t->op == TERM_VARIABLE ? 0 : ir_ops[t->op].arity;
 }
+// Or a quotient or remainder; of integers, the second of which is no constant.
+static inline bool term_is_product(const term *t) {
+  return t->op >= IR_MUL && t->op <= IR_CDIV && !term_is_float(t) && !term_is_const(t->args[1]);
+}
 static inline interval term_range(const term *t) { return t->range[0]; }
 interval interval_of_type(ir_type type);
 // The interval of the exact result of an integer operation, before it wraps.
