@@ -74,7 +74,7 @@ static bool find_nest(const survey *all, mirror *m) {
 static bool plan(survey *all, const ir_region *region) {
   bool found = false;
   IR_EACH_NODE(node, region) {
-    if (node->attr.flags & IR_IN_ORDER || is_launch(node)) continue;
+    if (!node->regions[0] || node->attr.flags & IR_IN_ORDER || is_launch(node)) continue;
     for (int slot = 0; slot < 2 && node->regions[slot]; slot++) found |= plan(all, node->regions[slot]);
     for (int i = 0; i < node->results.count && is_counted(node); i++) {
       mirror m;
