@@ -394,8 +394,6 @@ static void emit_instruction(walker *w, const ir_node *node) {
             node->attr.kind == IR_PTX ? " : \"memory\"" : "");
 }
 
-static bool can_fail(const ir_node *node) { return node->op == IR_CHECK; }
-
 void emit_node(walker *w, const ir_node *node) {
   const dialect *d = w->dialect;
   const ir_value *result = node->results.count ? ir_result(node, 0) : NULL;
@@ -432,7 +430,7 @@ void emit_node(walker *w, const ir_node *node) {
   case IR_BARRIER:
     if (ir_waits_for_grid(node))
       emit_line(w, "if (!meet_i64(status, status + %d, &phase, %d)) return;", KERNEL_BARRIER_WORD,
-                ir_contains(w->function->body, can_fail));
+                ir_contains(w->function->body, ir_checks));
     else if (d->barrier)
       emit_line(w, "%s", d->barrier);
     break;

@@ -9,12 +9,6 @@ typedef struct seer {
   launch_list found;
 } seer;
 
-static bool are_known(const seer *s, ir_values values) {
-  for (int i = 0; i < values.count; i++)
-    if (!s->is_known[values.items[i]->id]) return false;
-  return true;
-}
-
 static void pass_on(seer *s, ir_values from, ir_values to) {
   for (int i = 0; i < to.count; i++) {
     s->words[to.items[i]->id] = s->words[from.items[i]->id];
@@ -26,7 +20,7 @@ static void follow(seer *s, const ir_region *region);
 
 static void follow_loop(seer *s, const ir_node *loop) {
   ir_values ends = ir_slice(loop->args, 0, loop->op == IR_FOR ? 2 : 0);
-  if (ends.count && are_known(s, ends)) {
+  if (ends.count && ir_all_marked(s->is_known, ends)) {
     ir_word bounds[] = {s->words[ends.items[0]->id], s->words[ends.items[1]->id]};
     if (!ir_eval(IR_LT, IR_BOOL, ends.items[0]->type, bounds).u) return;
   }
@@ -37,10 +31,10 @@ static void follow_loop(seer *s, const ir_node *loop) {
 
 static void follow(seer *s, const ir_region *region) {
   IR_EACH_NODE(node, region) {
-    if ((node->op == IR_CONST || ir_is_scalar_op(node->op)) && are_known(s, node->args)) {
+    if ((node->op == IR_CONST || ir_is_scalar_op(node->op)) && ir_all_marked(s->is_known, node->args)) {
       ir_evaluate(node, s->words);
       s->is_known[ir_result(node, 0)->id] = true;
-    } else if (node->op == IR_IF && are_known(s, node->args)) {
+    } else if (node->op == IR_IF && ir_all_marked(s->is_known, node->args)) {
       const ir_region *taken = node->regions[!s->words[ir_arg(node, 0)->id].u];
       follow(s, taken);
       pass_on(s, taken->yields, node->results);

@@ -353,6 +353,12 @@ ir_value *ir_index(ir_builder *b, ir_value *array, ir_values indices) {
   return add_pure(b, b->region, IR_INDEX, array->type, ir_join(b->job, IR_VALUES(array), indices), (ir_word){0});
 }
 
+ir_values ir_zeros_like(ir_builder *b, ir_values samples) {
+  ir_values zeros = {0};
+  for (int i = 0; i < samples.count; i++) PUSH(b->job, zeros, ir_number(b, samples.items[i]->type, 0));
+  return zeros;
+}
+
 ir_values ir_index_each(ir_builder *b, ir_values arrays, ir_values indices) {
   ir_values elements = ir_list(b->job, arrays.count);
   for (int i = 0; i < arrays.count; i++) PUSH(b->job, elements, ir_index(b, arrays.items[i], indices));

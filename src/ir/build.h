@@ -47,6 +47,8 @@ ir_value *ir_const(ir_builder *b, ir_type type, ir_word word);
 ir_value *ir_number(ir_builder *b, ir_type type, int64_t value); // converted to any type
 ir_value *ir_int(ir_builder *b, int64_t value);                  // an i64
 ir_value *ir_bool(ir_builder *b, bool value);
+// A zero of each sample's scalar type.
+ir_values ir_zeros_like(ir_builder *b, ir_values samples);
 ir_value *ir_scalar(ir_builder *b, ir_op op, ir_type result, ir_values args);
 ir_value *ir_unary(ir_builder *b, ir_op op, ir_value *x);
 ir_value *ir_binary(ir_builder *b, ir_op op, ir_value *x, ir_value *y);

@@ -9,6 +9,4 @@ ir_value *ir_fold(ir_builder *b, ir_op op, ir_type result, ir_values args);
 // Gives a closed region to its node.
 void ir_adopt(ir_node *node, int slot, ir_region *region);
 
-static inline bool ir_checks(const ir_node *node) { return node->op == IR_CHECK; }
-
 #endif

@@ -226,6 +226,7 @@ static inline bool ir_is_array(const ir_value *value) { return value->rank > 0 &
 static inline bool ir_waits_for_grid(const ir_node *node) {
   return node->op == IR_BARRIER && node->attr.flags & IR_GRID;
 }
+static inline bool ir_checks(const ir_node *node) { return node->op == IR_CHECK; }
 static inline bool ir_is_subgroup_op(const ir_node *node) { return node->op == IR_SHUFFLE || node->op == IR_BALLOT; }
 static inline bool ir_is_parallel(ir_op op) { return op >= IR_TABULATE && op <= IR_ARGSORT; }
 
@@ -262,6 +263,12 @@ static inline void ir_evaluate(const ir_node *node, ir_word *words) {
 bool ir_same_values(ir_values a, ir_values b);
 // The first place of `value`, or -1.
 int ir_find(ir_values values, const ir_value *value);
+// `marks` has an entry for each value's id.
+static inline bool ir_all_marked(const bool *marks, ir_values values) {
+  for (int i = 0; i < values.count; i++)
+    if (!marks[values.items[i]->id]) return false;
+  return true;
+}
 // Whether `inner` is `outer` or lies within it.
 bool ir_within(const ir_region *inner, const ir_region *outer);
 // Whether the region, at any depth, has a node for which `test` holds. The region may be NULL.

@@ -22,6 +22,25 @@ typedef struct ir_operand {
   const char *name; // if set, that of the parameter that it is for; all of a call's operands have one, or none has
 } ir_operand;
 
+typedef ir_values operand_call(void *data, ir_builder *b, ir_values args);
+
+static inline ir_operand value_operand(job *j, ir_value *value) {
+  return (ir_operand){.kind = IR_OPERAND_VALUE, .values = ir_join(j, IR_VALUES(value), IR_NONE)};
+}
+
+static inline ir_operand elements_operand(ir_values values) {
+  return (ir_operand){.kind = IR_OPERAND_ELEMENTS, .values = values};
+}
+
+static inline ir_operand function_operand(void *data, operand_call *call, bool bare) {
+  return (ir_operand){.kind = IR_OPERAND_FUNCTION, .call = call, .data = data, .bare = bare};
+}
+
+static inline ir_operand named_operand(const char *name, ir_operand operand) {
+  operand.name = name;
+  return operand;
+}
+
 // An i64 that std/internal sees as a `const` of this name.
 typedef struct ir_constant {
   const char *name;

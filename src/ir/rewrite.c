@@ -100,8 +100,7 @@ ir_values ir_inline_operator(ir_rewriter *r, const ir_node *node, ir_values args
   return inline_live(r, op, IR_NONE);
 }
 
-// NULL if the node has no op, or none of its members is live.
-static ir_region *copy_operator(ir_rewriter *r, const ir_node *node) {
+ir_region *ir_copy_operator(ir_rewriter *r, const ir_node *node) {
   if (!node->regions[1]) return NULL;
   ir_values members = ir_live_members(r, node->results, node->regions[1]->yields);
   if (!members.count) return NULL;
@@ -178,7 +177,7 @@ static void copy_loop(ir_rewriter *r, const ir_node *node) {
     ir_unroll(r, node, trips);
     return;
   }
-  ir_region *combine = copy_operator(r, node);
+  ir_region *combine = ir_copy_operator(r, node);
   ir_loop *loop = ir_begin_loop(b, bounds, node->attr.flags);
   loop->combine = combine;
   bool *invariant = ir_invariants(b->job, node);
@@ -218,7 +217,7 @@ static void copy_parallel(ir_rewriter *r, const ir_node *node) {
     op = IR_TABULATE;
   }
   ir_close(b, yields);
-  ir_region *combine = copy_operator(r, node);
+  ir_region *combine = ir_copy_operator(r, node);
   ir_values space = ir_get_all(r, ir_space(node));
   ir_bind_live(r, node->results, ir_parallel(b, op, space, ir_get_all(r, operands), body, combine, node->attr.flags));
   b->region->last->attr.schedule = node->attr.schedule;

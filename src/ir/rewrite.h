@@ -49,6 +49,8 @@ void ir_bind_live(ir_rewriter *r, ir_values old, ir_values values);
 ir_values ir_live_members(ir_rewriter *r, ir_values results, ir_values members);
 // Inlines a node's op on its live members, the left ones and then the right ones.
 ir_values ir_inline_operator(ir_rewriter *r, const ir_node *node, ir_values args);
+// The node's op for its live members, as a closed region; NULL if it has none, or none is live.
+ir_region *ir_copy_operator(ir_rewriter *r, const ir_node *node);
 // The number of turns for a FOR's from, to and step, or -1 if it is not a constant.
 int64_t ir_trip_count(ir_values bounds);
 // Copies a loop with other bounds and other starts for its live members.

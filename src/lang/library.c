@@ -267,10 +267,9 @@ static const value *operand_value(specialiser *s, const ir_operand *operand) {
     function->operand = operand;
     return function;
   }
-  ir_values leaves = operand->values, zeros = {0};
+  ir_values leaves = operand->values;
   if (!leaves.count || !leaves.items[0]->rank) return flat_tuple(s, leaves);
-  for (int i = 0; i < leaves.count; i++) PUSH(s->job, zeros, ir_number(s->b, leaves.items[i]->type, 0));
-  return array_value(s, flat_tuple(s, zeros)->type, leaves, ir_sizes(leaves.items[0]));
+  return array_value(s, flat_tuple(s, ir_zeros_like(s->b, leaves))->type, leaves, ir_sizes(leaves.items[0]));
 }
 
 static const ir_operand *operand_for(specialiser *s, const ast *function, int index, const ir_operand *operands,

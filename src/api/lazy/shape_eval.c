@@ -20,14 +20,7 @@ struct shape_eval {
   bool leaves_checks;
 };
 
-static bool is_check(const ir_node *node) { return node->op == IR_CHECK; }
 static bool is_print(const ir_node *node) { return node->op == IR_PRINT; }
-
-static bool all_marked(const bool *marks, ir_values values) {
-  for (int i = 0; i < values.count; i++)
-    if (!marks[values.items[i]->id]) return false;
-  return true;
-}
 
 static void mark_all(bool *marks, ir_values values) {
   for (int i = 0; i < values.count; i++) marks[values.items[i]->id] = true;
@@ -45,7 +38,7 @@ static void keep_needed(job *j, shape_eval *f, const ir_function *function) {
   int first = f->steps.count;
   for (int i = f->steps.count - 1; i >= 0; i--) {
     const ir_node *node = f->steps.items[i].node;
-    if (!is_check(node) && !needed[ir_result(node, 0)->id]) continue;
+    if (!ir_checks(node) && !needed[ir_result(node, 0)->id]) continue;
     mark_all(needed, node->args);
     f->steps.items[--first] = f->steps.items[i];
   }
@@ -77,11 +70,11 @@ const shape_eval *shape_eval_new(job *j, const ir_function *function) {
     if (node->op == IR_CONST) {
       f->guesses[ir_result(node, 0)->id] = (guess){node->attr.word, true};
       mark_all(knowable, node->results);
-    } else if ((is_portable(node) || is_check(node)) && all_marked(knowable, node->args)) {
+    } else if ((is_portable(node) || ir_checks(node)) && ir_all_marked(knowable, node->args)) {
       PUSH(j, f->steps, ((step){node, prints || f->leaves_checks}));
       mark_all(knowable, node->results);
     } else {
-      f->leaves_checks |= ir_node_contains(node, is_check);
+      f->leaves_checks |= ir_node_contains(node, ir_checks);
       prints |= ir_node_contains(node, is_print);
     }
   }
@@ -117,7 +110,7 @@ shape_eval_outcome shape_eval_run(context *c, const shape_eval *f, future *const
       args[i] = arg.word;
       known &= arg.known;
     }
-    if (!is_check(node)) {
+    if (!ir_checks(node)) {
       const ir_value *result = ir_result(node, 0);
       f->guesses[result->id].known = known;
       if (known)

@@ -10,11 +10,7 @@ typedef struct analysis {
   bool changed, in_lanes;
 } analysis;
 
-static bool all_uniform(const analysis *a, ir_values values) {
-  for (int i = 0; i < values.count; i++)
-    if (!a->uniform[values.items[i]->id]) return false;
-  return true;
-}
+static bool all_uniform(const analysis *a, ir_values values) { return ir_all_marked(a->uniform, values); }
 
 static void limit(analysis *a, ir_values values, bool uniform) {
   for (int i = 0; i < values.count && !uniform; i++) {

@@ -20,7 +20,7 @@ static bool stands_alone(const survey *all, const ir_node *reduce, const ir_node
   ir_values needs = ir_join(all->job, reduce->args, ir_captures(all->job, reduce));
   for (int i = 0; i < needs.count; i++) {
     const ir_value *value = needs.items[i];
-    if (value == index_in(map) && i >= reduce->args.count) continue;
+    if (value == index_of(map) && i >= reduce->args.count) continue;
     if (!is_before(value, map) ||
         (value->node && !ir_is_const(value) && all->uses->start[value->node->id] >= all->uses->start[first->id]))
       return false;
@@ -33,7 +33,7 @@ static const ir_value *matrix_of(const ir_node *reduce, bool is_down, const ir_v
   if (reduce->op != IR_REDUCE || reduce->attr.rank != 1 || !commutes(reduce) ||
       ir_contains(reduce->regions[0], is_loop))
     return NULL;
-  const ir_value *outer = index_in(reduce->parent->owner), *inner = index_in(reduce);
+  const ir_value *outer = index_of(reduce->parent->owner), *inner = index_of(reduce);
   IR_EACH_NODE(node, reduce->regions[0]) {
     if (node->op == IR_INDEX && (!wanted || ir_arg(node, 0) == wanted) &&
         is_before(ir_arg(node, 0), reduce->parent->owner) &&
@@ -52,7 +52,7 @@ static bool can_wait(const survey *all, pairing *p) {
     for (const use *site = list.items; site != END_OF(list); site++) {
       if (site->place < all->uses->start[p->columns->id]) return false;
       if (!ir_within(site->region, p->down->regions[0])) continue;
-      if (!site->node || site->node->op != IR_INDEX || ir_arg(site->node, 1) != index_in(p->down)) return false;
+      if (!site->node || site->node->op != IR_INDEX || ir_arg(site->node, 1) != index_of(p->down)) return false;
       p->reads_rows = true;
     }
   }
@@ -115,8 +115,7 @@ static bool plan(survey *all, const ir_region *region) {
 ir_values total_like(ir_rewriter *r, const ir_node *reduce, ir_value *count, ir_values terms) {
   ir_builder *b = r->b;
   ir_values neutrals = ir_get_all(r, ir_rest(reduce->args, 1));
-  ir_region *body = ir_close(b, terms), *op = ir_open_operator(b, neutrals);
-  ir_close(b, ir_inline_operator(r, reduce, op->params));
+  ir_region *body = ir_close(b, terms), *op = ir_copy_operator(r, reduce);
   return ir_parallel(b, IR_REDUCE, IR_VALUES(count), neutrals, body, op, IR_COMMUTES);
 }
 
@@ -125,7 +124,7 @@ static ir_values total_of_column(ir_rewriter *r, const pairing *p) {
   ir_builder *b = r->b;
   ir_value *task = ir_open_indexed(b, 1)->params.items[0];
   ir_values most = total_like(r, p->down, p->of_tasks.items[0]->sizes[0],
-                              ir_index_each(b, p->of_tasks, IR_VALUES(task, ir_get(r, index_in(p->columns)))));
+                              ir_index_each(b, p->of_tasks, IR_VALUES(task, ir_get(r, index_of(p->columns)))));
   if (!p->left) return most;
   ir_value *first = ir_binary(b, IR_SUB, ir_get(r, ir_arg(p->down, 0)), p->left);
   ir_value *offset = ir_open_indexed(b, 1)->params.items[0];
@@ -152,7 +151,7 @@ static bool pair_node(ir_rewriter *r, const ir_node *node) {
   else if (node == p->down)
     ir_bind_all(r, node->results, total_of_column(r, p));
   else if (node == p->along)
-    ir_bind_all(r, node->results, ir_index_each(r->b, p->of_rows, IR_VALUES(ir_get(r, index_in(p->rows)))));
+    ir_bind_all(r, node->results, ir_index_each(r->b, p->of_rows, IR_VALUES(ir_get(r, index_of(p->rows)))));
   else if (node == p->columns)
     make_pass(r, all, p);
   return node != p->columns && (node != p->rows || p->moves_whole);

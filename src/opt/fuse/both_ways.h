@@ -18,8 +18,6 @@ typedef struct pairing {
   ir_values own;               // its values
 } pairing;
 
-static inline const ir_value *index_in(const ir_node *node) { return node->regions[0]->params.items[0]; }
-
 // Closes the open region, and reduces so many of its terms as `reduce` would.
 ir_values total_like(ir_rewriter *r, const ir_node *reduce, ir_value *count, ir_values terms);
 

@@ -20,7 +20,7 @@ ir_value *bands_pay(ir_builder *b, const opt_target *target, const pairing *p, i
 
 static ir_values values_of_row(ir_rewriter *r, const pairing *p, ir_value *row) {
   if (p->moves_whole) return ir_inline(r, p->rows->regions[0], IR_VALUES(row));
-  ir_bind(r, index_in(p->rows), row);
+  ir_bind(r, index_of(p->rows), row);
   ir_copy_node(r, p->along);
   return ir_get_all(r, p->along->results);
 }
@@ -30,7 +30,7 @@ static ir_values add_band(ir_rewriter *r, pairing *p, ir_values totals, ir_value
   ir_builder *b = r->b;
   ir_region *body = ir_open_indexed(b, 1);
   ir_values sums = ir_index_each(b, totals, body->params);
-  ir_bind(r, index_in(p->columns), body->params.items[0]);
+  ir_bind(r, index_of(p->columns), body->params.items[0]);
   for (int k = 0; k < BAND; k++) {
     p->row = ir_binary(b, IR_ADD, top, ir_int(b, k));
     p->own = own[k];

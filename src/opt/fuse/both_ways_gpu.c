@@ -60,7 +60,7 @@ ir_value *stripes_pay(ir_builder *b, const opt_target *target, const pairing *p,
 }
 
 static void enter_row(const striper *s, ir_value *row) {
-  ir_bind(s->r, index_in(s->p->rows), row);
+  ir_bind(s->r, index_of(s->p->rows), row);
   for (const ir_node *node = s->p->rows->regions[0]->first; s->p->moves_whole && node != s->p->along; node = node->next)
     ir_visit(s->r, node);
 }
@@ -93,7 +93,7 @@ static ir_values call_down(void *data, ir_builder *b, ir_values args) {
   (void)b;
   s->p->row = args.items[0];
   s->p->own = ir_rest(args, 2);
-  ir_bind(s->r, index_in(s->p->columns), args.items[1]);
+  ir_bind(s->r, index_of(s->p->columns), args.items[1]);
   ir_values terms = ir_inline(s->r, s->p->down->regions[0], ir_slice(args, 0, 1));
   s->p->row = NULL;
   return terms;
@@ -114,31 +114,23 @@ static ir_values total_over_stripes(ir_rewriter *r, const pairing *p, ir_values 
   return ir_parallel(b, IR_TABULATE, ir_get_all(r, ir_space(p->rows)), IR_NONE, body, NULL, 0);
 }
 
-#define VALUE(value)                                                                                                   \
-  { .kind = IR_OPERAND_VALUE, .values = IR_VALUES(value) }
-#define ELEMENTS(list)                                                                                                 \
-  { .kind = IR_OPERAND_ELEMENTS, .values = (list) }
-#define FUNCTION(function)                                                                                             \
-  { .kind = IR_OPERAND_FUNCTION, .call = (function), .data = &s }
-
 void run_stripes(const optimiser *o, ir_rewriter *r, pairing *p) {
   ir_builder *b = r->b;
   striper s = {r, p};
-  ir_values kept = p->along ? (p->reads_rows ? p->rows : p->along)->results : IR_NONE, sample = {0};
-  for (int i = 0; i < kept.count; i++) PUSH(b->job, sample, ir_number(b, kept.items[i]->type, 0));
+  ir_values kept = p->along ? (p->reads_rows ? p->rows : p->along)->results : IR_NONE;
   ir_value *height = ir_get(r, ir_arg(p->down, 0));
   const ir_node *last = b->region->last;
-  const ir_operand operands[] = {VALUE(height),
-                                 VALUE(ir_get(r, ir_arg(p->columns, 0))),
-                                 VALUE(ir_bool(b, p->reads_rows)),
-                                 ELEMENTS(sample),
-                                 ELEMENTS(p->along ? ir_get_all(r, ir_rest(p->along->args, 1)) : IR_NONE),
-                                 FUNCTION(call_along),
-                                 FUNCTION(call_row_operator),
-                                 FUNCTION(call_values),
-                                 ELEMENTS(ir_get_all(r, ir_rest(p->down->args, 1))),
-                                 FUNCTION(call_down),
-                                 FUNCTION(call_operator)};
+  const ir_operand operands[] = {value_operand(b->job, height),
+                                 value_operand(b->job, ir_get(r, ir_arg(p->columns, 0))),
+                                 value_operand(b->job, ir_bool(b, p->reads_rows)),
+                                 elements_operand(ir_zeros_like(b, kept)),
+                                 elements_operand(p->along ? ir_get_all(r, ir_rest(p->along->args, 1)) : IR_NONE),
+                                 function_operand(&s, call_along, false),
+                                 function_operand(&s, call_row_operator, false),
+                                 function_operand(&s, call_values, false),
+                                 elements_operand(ir_get_all(r, ir_rest(p->down->args, 1))),
+                                 function_operand(&s, call_down, false),
+                                 function_operand(&s, call_operator, false)};
   ir_values made = o->library->call(o->library, b, "both_ways", "both_ways", operands, COUNT_OF(operands));
   for (ir_node *node = last ? last->next : b->region->first; node; node = node->next)
     if (is_launch(node)) node->attr.schedule = "bands";

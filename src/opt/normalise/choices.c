@@ -142,11 +142,11 @@ static void check_on_path(ir_rewriter *r, const ir_node *check, ir_value *path) 
 
 static void copy_on_path(ir_rewriter *r, const ir_node *node, ir_value *path) {
   ir_builder *b = r->b;
-  ir_values results = ir_live_members(r, node->results, node->results), zeros = {0};
+  ir_values results = ir_live_members(r, node->results, node->results);
   ir_open_branch(b);
   ir_copy_node(r, node);
   ir_region *taken = ir_close(b, ir_get_all(r, results));
-  for (int i = 0; i < results.count; i++) PUSH(b->job, zeros, ir_number(b, results.items[i]->type, 0));
+  ir_values zeros = ir_zeros_like(b, results);
   ir_open_branch(b);
   ir_bind_all(r, results, ir_if(b, path, taken, ir_close(b, zeros)));
 }

@@ -242,8 +242,7 @@ static ir_values sorted_turn(ir_rewriter *r, const sorting *s, ir_value *place, 
 
 static ir_values run_as_one_loop(ir_rewriter *r, const sorting *s, ir_values records) {
   ir_builder *b = r->b;
-  ir_values starts = ir_join(b->job, records, IR_NONE);
-  for (int i = 0; i < s->flat.count; i++) PUSH(b->job, starts, ir_number(b, s->flat.items[i]->type, 0));
+  ir_values starts = ir_join(b->job, records, ir_zeros_like(b, s->flat));
   ir_loop *loop = ir_begin_loop(b, IR_VALUES(ir_int(b, 0), s->order->sizes[0], ir_int(b, 1)), IR_BATCHED);
   ir_values carried = carry_all(b, loop, starts), befores = first_elements(b, s, loop->index);
   ir_value *is_first = is_edge(b, s->keys, loop->index, -1);

@@ -137,14 +137,11 @@ static void run_under_mask(ir_rewriter *r, const selection *s, const ir_node *st
   ir_values operands = ir_get_all(r, ir_rest(step->args, 1)), olds = step->regions[0]->yields;
   ir_values others = ir_join(b->job, step->op == IR_SCATTER ? IR_VALUES(ir_int(b, -1)) : operands, IR_NONE);
   while (others.count < olds.count) PUSH(b->job, others, ir_number(b, olds.items[others.count]->type, 0));
-  ir_region *body = ir_open_indexed(b, 1), *op = NULL;
+  ir_region *body = ir_open_indexed(b, 1);
   ir_value *is_kept = ir_index(b, s->mask, body->params);
   ir_open_branch(b);
   ir_close(b, end_branch(b, is_kept, ir_inline(r, step->regions[0], body->params), others));
-  if (step->regions[1]) {
-    op = ir_open_operator(b, operands);
-    ir_close(b, ir_inline_operator(r, step, op->params));
-  }
+  ir_region *op = ir_copy_operator(r, step);
   unsigned flags = step->attr.flags | (step->op == IR_SCATTER && puts_back(step) ? IR_UNIQUE : 0);
   ir_bind_all(r, step->results, ir_parallel(b, step->op, ir_sizes(s->mask), operands, body, op, flags));
 }

@@ -101,8 +101,7 @@ static ir_values scan_longest_turn(ir_rewriter *r, const running *s) {
   ir_value *term = body->params.items[0];
   if (s->is_suffix) term = ir_binary(b, IR_SUB, ir_binary(b, IR_SUB, length, one), term);
   ir_close(b, ir_inline(r, node->regions[0], IR_VALUES(term)));
-  ir_region *op = ir_open_operator(b, neutrals);
-  ir_close(b, ir_inline_operator(r, node, op->params));
+  ir_region *op = ir_copy_operator(r, node);
   b->at = node->at;
   return ir_parallel(b, IR_SCAN, IR_VALUES(length), neutrals, body, op, node->attr.flags & IR_RAISED);
 }

@@ -239,8 +239,7 @@ static ir_values probe(ir_rewriter *r, const ir_node *first, ir_values wanted) {
     if (ir_equals(passes, 1)) continue;
     ir_open_branch(b);
     ir_region *rest = ir_close(b, probe(r, node->next, wanted));
-    ir_values zeros = {0};
-    for (int i = 0; i < rest->yields.count; i++) PUSH(b->job, zeros, ir_number(b, rest->yields.items[i]->type, 0));
+    ir_values zeros = ir_zeros_like(b, rest->yields);
     ir_open_branch(b);
     return ir_if(b, passes, rest, ir_close(b, zeros));
   }

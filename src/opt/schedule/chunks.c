@@ -15,8 +15,7 @@ static ir_values plan(const task *t) {
 static ir_values total_of(const task *t, const ir_node *reduction, ir_value *count, ir_region *terms) {
   ir_builder *b = t->r->b;
   ir_values neutrals = task_of(t->r, reduction).neutrals;
-  ir_region *op = ir_open_operator(b, neutrals);
-  ir_close(b, ir_inline_operator(t->r, reduction, op->params));
+  ir_region *op = ir_copy_operator(t->r, reduction);
   return ir_parallel(b, IR_REDUCE, IR_VALUES(count), neutrals, terms, op, commutes(reduction) ? IR_COMMUTES : 0);
 }
 

@@ -634,7 +634,7 @@ ir_values build_tiles(task *t) {
   ir_builder *b = t->r->b;
   contraction *c = contraction_for(t);
   task_allocate(t);
-  return CALL(tiles_file(t), "contract", SIZES, WORK, AS(left_sample, ELEMENTS(zeros_like(b, c->sides[0]))),
-              AS(right_sample, ELEMENTS(zeros_like(b, c->sides[1]))), AS(left_is_plain, TRUTH(is_left_plain(c))),
+  return CALL(tiles_file(t), "contract", SIZES, WORK, AS(left_sample, ELEMENTS(ir_zeros_like(b, c->sides[0]))),
+              AS(right_sample, ELEMENTS(ir_zeros_like(b, c->sides[1]))), AS(left_is_plain, TRUTH(is_left_plain(c))),
               AS(has_plain_axes, TRUTH(has_plain_axes(c))), AS(step, FUNCTION_OF(c, call_step)));
 }

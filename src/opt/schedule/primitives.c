@@ -105,7 +105,7 @@ ir_values build_scan(task *t) {
 // The kept elements are the start of a longer array.
 ir_values build_filter(task *t) {
   ir_builder *b = t->r->b;
-  ir_values sample = zeros_like(b, ir_rest(ir_live_members(t->r, t->node->results, t->node->results), 1));
+  ir_values sample = ir_zeros_like(b, ir_rest(ir_live_members(t->r, t->node->results, t->node->results), 1));
   store_if_costly(t);
   ir_values results = is_inner(t)
                           ? CALL("serial", "compact", VALUE(element_count(t)), ELEMENTS(sample), FUNCTION(call_body))

@@ -109,8 +109,7 @@ static bool mask_reduction(void *data, const ir_node *node) {
   pop_override(shape->t);
   ir_open_branch(b);
   ir_close(b, ir_if(b, is_inside, inside, ir_close(b, neutrals)));
-  ir_region *op = ir_open_operator(b, neutrals);
-  ir_close(b, ir_inline_operator(r, node, op->params));
+  ir_region *op = ir_copy_operator(r, node);
   b->at = node->at;
   ir_bind_live(r, node->results,
                ir_parallel(b, IR_REDUCE, IR_VALUES(shape->count), neutrals, terms, op, node->attr.flags));

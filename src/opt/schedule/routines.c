@@ -36,8 +36,7 @@ static ir_values call_version(ir_rewriter *r, const ir_node *node, ir_values arg
   job *j = r->b->job;
   ir_library *library = ((const chooser *)r->data)->optimiser->library;
   LIST(ir_operand) operands = {0};
-  PUSH(j, operands,
-       ((ir_operand){.kind = IR_OPERAND_VALUE, .values = ir_join(j, IR_VALUES(ir_bool(r->b, is_inside)), IR_NONE)}));
+  PUSH(j, operands, value_operand(j, ir_bool(r->b, is_inside)));
   for (int i = 0, parts; i < args.count; i += parts) {
     parts = node->attr.word.u >> i & 1 ? 2 : 1;
     PUSH(j, operands,

@@ -43,12 +43,6 @@ int64_t task_cost(const task *t) {
   return cost + region_cost(t->node->regions[1]) + (int64_t)LOAD_COST * t->outputs.count;
 }
 
-ir_values zeros_like(ir_builder *b, ir_values samples) {
-  ir_values zeros = {0};
-  for (int i = 0; i < samples.count; i++) PUSH(b->job, zeros, ir_number(b, samples.items[i]->type, 0));
-  return zeros;
-}
-
 int64_t bytes_of(ir_values scalars) {
   int64_t bytes = 0;
   for (int i = 0; i < scalars.count; i++) bytes += ir_type_size(scalars.items[i]->type);

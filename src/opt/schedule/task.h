@@ -34,25 +34,6 @@ typedef struct task {
   const struct schedule_row *row;
 } task;
 
-typedef ir_values operand_call(void *data, ir_builder *b, ir_values args);
-
-static inline ir_operand value_operand(job *j, ir_value *value) {
-  return (ir_operand){.kind = IR_OPERAND_VALUE, .values = ir_join(j, IR_VALUES(value), IR_NONE)};
-}
-
-static inline ir_operand elements_operand(ir_values values) {
-  return (ir_operand){.kind = IR_OPERAND_ELEMENTS, .values = values};
-}
-
-static inline ir_operand function_operand(void *data, operand_call *call, bool bare) {
-  return (ir_operand){.kind = IR_OPERAND_FUNCTION, .call = call, .data = data, .bare = bare};
-}
-
-static inline ir_operand named_operand(const char *name, ir_operand operand) {
-  operand.name = name;
-  return operand;
-}
-
 // These expect the task as `t`.
 #define VALUE(value) value_operand(t->r->b->job, value)
 #define NUMBER(number) VALUE(ir_int(t->r->b, number))
@@ -95,7 +76,6 @@ bool are_outside(const task *t, ir_values values);
 const ir_node *next_loop(const task *t, const ir_node *node);
 // The body's first loop, if that is a reduction of one length for all rows with no loop inside; else NULL.
 const ir_node *first_reduction(const task *t);
-ir_values zeros_like(ir_builder *b, ir_values samples);
 int64_t bytes_of(ir_values scalars);
 // Function operands: (references of the outputs, indices) -> terms, and (left, right) -> combined.
 operand_call call_body, call_operator;

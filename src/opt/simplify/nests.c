@@ -146,8 +146,7 @@ bool join_reductions(ir_rewriter *r, const uses *u, const ir_node *outer, bool r
   ir_bind_all(r, outer->regions[0]->params, body->params);
   for (const ir_node *node = outer->regions[0]->first; node != inner; node = node->next) ir_visit(r, node);
   ir_close(b, ir_compact(b->job, ir_inline(r, inner->regions[0], ir_rest(body->params, outer->attr.rank))));
-  ir_region *op = ir_open_operator(b, neutrals);
-  ir_close(b, ir_inline_operator(r, outer, op->params));
+  ir_region *op = ir_copy_operator(r, outer);
   b->at = outer->at;
   ir_bind_live(r, outer->results, ir_parallel(b, IR_REDUCE, space, neutrals, body, op, outer->attr.flags));
   return true;

@@ -102,8 +102,7 @@ static ir_values totals_before(ir_rewriter *r, const solver *s, ir_value *first,
   ir_values neutrals = ir_get_all(r, ir_rest(s->reduce->args, 1));
   ir_region *rows = ir_open_indexed(b, 1), *terms = ir_open_indexed(b, 1);
   ir_close(b, terms_at(r, s, ir_binary(b, IR_ADD, first, rows->params.items[0]), terms->params.items[0], members));
-  ir_region *op = ir_open_operator(b, neutrals);
-  ir_close(b, ir_inline_operator(r, s->reduce, op->params));
+  ir_region *op = ir_copy_operator(r, s->reduce);
   ir_close(b, ir_parallel(b, IR_REDUCE, IR_VALUES(count), neutrals, terms, op, IR_COMMUTES));
   return ir_parallel(b, IR_TABULATE, IR_VALUES(turns), IR_NONE, rows, NULL, 0);
 }
