@@ -196,7 +196,8 @@ term *invariants_at(walker *w, const invariants *set, const symbol *state, term 
 }
 
 static bool is_not_linear(const term *t) {
-  return term_is_product(t) || (t->op >= IR_AND && t->op <= IR_SHR && t->type != IR_BOOL && !term_is_const(t->args[1]));
+  bool joins_bits = t->op >= IR_AND && t->op <= IR_SHR && t->type != IR_BOOL && term_arity(t) == 2;
+  return term_is_product(t) || (joins_bits && !term_is_const(t->args[1]));
 }
 
 bool invariants_prune(walker *w, invariants *set, term *condition, const symbol *state, term *turn) {
